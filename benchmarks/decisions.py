@@ -1,4 +1,4 @@
-"""The figures of docs/guide-choosing.md: python -m benchmarks.decisions [--seeds N]
+"""The figures of docs/guides/buying.md: python -m benchmarks.decisions [--seeds N]
 
 Does a utility rank the 84 triples of used-car makes as a price model's held-out error does? Data:
 "100,000 UK Used Car Data set", Kaggle (adityadesai13).

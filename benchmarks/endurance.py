@@ -16,15 +16,15 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measuring import FEDVOL, report
-from fedvol.operator import Operator
-from fedvol_client.invitation import Invitation
-from fedvol_client.link import GrpcLink
-from fedvol_client.participant import Participant
-from fedvol_client.state import State
+from fedvol.api.operator import Operator
+from fedvol_client.session.invitation import Invitation
+from fedvol_client.session.participant import Participant
+from fedvol_client.session.state import State
+from fedvol_client.session.user import User
 from fedvol_client.summary import Table
-from fedvol_client.user import User
+from fedvol_client.transport.link import GrpcLink
 from fedvol_core.arrays import Floats
-from fedvol_core.pooled import pooled_shares
+from fedvol_core.reference.pooled import pooled_shares
 from fedvol_core.terms import Terms, parse_terms
 
 COLUMNS = 8  # enough that every row has a cell of its own, so that the pooled shares are exact

@@ -1,4 +1,4 @@
-"""The figures of docs/integrity.md: python -m benchmarks.integrity [PART...]"""
+"""The figures of docs/explanation/integrity.md: python -m benchmarks.integrity [PART...]"""
 
 import argparse
 import os
@@ -10,14 +10,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from fedvol.terms_template import terms_template
+from fedvol.api.terms_template import terms_template
 from fedvol_client.reading import ReadOptions, ReadReport, read_table
+from fedvol_core.cells.merging import merge_rows
 from fedvol_core.flags import flag_providers, splitting_note
-from fedvol_core.merging import merge_rows
 from fedvol_core.terms import parse_terms
 from fedvol_core.valuation import value
-from tests.integrity import cheats
-from tests.integrity.playing import ledger_for, outcome, payment_terms, trial
+from tests.core.integrity import cheats
+from tests.core.integrity.playing import ledger_for, outcome, payment_terms, trial
 from tests.support import ledger_of
 
 ROOT = Path(__file__).resolve().parent.parent

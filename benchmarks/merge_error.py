@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.valuation_data import MAKES, cars, housing, wine
 from fedvol_core.arrays import Floats
-from fedvol_core.pooled import pooled_shares
+from fedvol_core.reference.pooled import pooled_shares
 from fedvol_core.valuation import value
 from tests.support import ledger_of
 

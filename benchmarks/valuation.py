@@ -16,7 +16,7 @@ import numpy as np
 
 from benchmarks.valuation_data import MAKES, cars, housing
 from fedvol_core.arrays import Floats
-from fedvol_core.ledger import Ledger
+from fedvol_core.cells.ledger import Ledger
 from fedvol_core.valuation import Game, shapley, value
 from tests.support import ledger_of
 

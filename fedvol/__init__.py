@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING
 from fedvol_core.errors import FedvolError, InputError
 
 if TYPE_CHECKING:
-    from fedvol.federation import Federation, simulate
-    from fedvol.provider import join
+    from fedvol.api.federation import Federation, simulate
+    from fedvol.api.provider import join
+    from fedvol.api.result import Result
     from fedvol.research import compare, inflation, robustness
-    from fedvol.result import Result
     from fedvol_client.reading import ReadOptions
-    from fedvol_core.volume import log_robust_volume, robust_volume, volume
+    from fedvol_core.cells.volume import log_robust_volume, robust_volume, volume
 
 __all__ = [
     "Federation",
@@ -37,12 +37,12 @@ __all__ = [
 
 # Loaded on first use, so that the commands start quickly.
 _HOMES = {
-    "fedvol.federation": ("Federation", "simulate"),
-    "fedvol.provider": ("join",),
+    "fedvol.api.federation": ("Federation", "simulate"),
+    "fedvol.api.provider": ("join",),
     "fedvol.research": ("compare", "inflation", "robustness"),
-    "fedvol.result": ("Result",),
+    "fedvol.api.result": ("Result",),
     "fedvol_client.reading": ("ReadOptions",),
-    "fedvol_core.volume": ("log_robust_volume", "robust_volume", "volume"),
+    "fedvol_core.cells.volume": ("log_robust_volume", "robust_volume", "volume"),
 }
 
 if not TYPE_CHECKING:

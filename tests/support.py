@@ -5,9 +5,9 @@ import sys
 
 import numpy as np
 
-from fedvol.replay import grids_of, replayed_ledger
+from fedvol.receipts.replay import grids_of, replayed_ledger
 from fedvol_client.summary import Table
-from fedvol_core.scale import pooled_scale
+from fedvol_core.cells.scale import pooled_scale
 from fedvol_core.terms import parse_terms
 
 

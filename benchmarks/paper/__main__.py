@@ -1,4 +1,4 @@
-"""Run the experiments, and redraw the tables and figures of docs/paper.md."""
+"""Run the experiments, and redraw the tables and figures of docs/evaluation/paper.md."""
 
 import time
 from pathlib import Path
@@ -29,10 +29,10 @@ EXPERIMENTS = {
     help="The folder of public data sets.  [default: ../shared/data]",
 )
 def main(names: tuple[str, ...], data: Path) -> None:
-    """Run the named experiments, or all four, and redraw their parts of docs/paper.md."""
+    """Run the named experiments, or all four, and redraw their parts of the page."""
     if not (data / "expected.json").exists():
         raise click.UsageError(f"{data} does not hold the data sets. Pass --data FOLDER.")
-    path = ROOT / "docs" / "paper.md"
+    path = ROOT / "docs" / "evaluation" / "paper.md"
     for name in names or EXPERIMENTS:
         start = time.process_time()
         experiment = EXPERIMENTS[name]

@@ -1,4 +1,4 @@
-"""The measured parts of docs/paper.md: Markdown tables between markers, and figures."""
+"""The measured parts of docs/evaluation/paper.md: Markdown tables between markers, and figures."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence

@@ -1,8 +1,8 @@
 """Whether a study with these terms can be run at all."""
 
 from fedvol_core import limits
+from fedvol_core.cells.plan import most_blocks
 from fedvol_core.errors import InputError
-from fedvol_core.plan import most_blocks
 from fedvol_core.terms import Terms
 from fedvol_core.valuation import check_feasible
 

@@ -30,7 +30,7 @@ def network_options(command: Callable[..., Any]) -> Callable[..., Any]:
     def with_route(*args: Any, proxy: str | None, ca: Path | None, **given: Any) -> Any:
         # gRPC's own resolver misses names that only the system knows, such as those of a VPN.
         os.environ.setdefault("GRPC_DNS_RESOLVER", "native")
-        from fedvol_client.link import Route
+        from fedvol_client.transport.link import Route
 
         return command(*args, route=Route(proxy, ca), **given)
 

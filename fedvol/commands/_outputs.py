@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fedvol import export
+from fedvol.api.row_counts import RowCounts
 from fedvol.commands._options import FILE, json_option
-from fedvol.row_counts import RowCounts
+from fedvol.render import export
 from fedvol_core.errors import FedvolError, InputError
 
 if TYPE_CHECKING:
-    from fedvol.provider import Loaded
-    from fedvol.result import Result
+    from fedvol.api.provider import Loaded
+    from fedvol.api.result import Result
 
 _OPTIONS = (
     json_option,
@@ -56,12 +56,12 @@ class Outputs:
         counts: Mapping[str, RowCounts] | None = None,
     ) -> None:
         """Print the result and write the files, given the tables read here or else their counts."""
-        from fedvol.printing import print_result
-        from fedvol.terminal import TerminalUser, say
+        from fedvol.render.printing import print_result
+        from fedvol.render.terminal import TerminalUser, say
 
         print_result(result, self.as_json)
         if self.receipt:
-            from fedvol.receipt import write_receipt
+            from fedvol.receipts.receipt import write_receipt
 
             write_receipt(self.receipt, result)
             say(f"Wrote {self.receipt}.", stderr=True)
@@ -69,7 +69,7 @@ class Outputs:
             result.write_csv(self.csv)
             say(f"Wrote {self.csv}.", stderr=True)
         if self.report:
-            from fedvol.report import render
+            from fedvol.render.report import render
 
             with TerminalUser(log_status=False) as user:
                 user.status("Writing the report.")
@@ -79,7 +79,7 @@ class Outputs:
 
 
 def _is_receipt(path: Path) -> bool:
-    from fedvol.receipt import read_receipt
+    from fedvol.receipts.receipt import read_receipt
 
     try:
         return export.starts_as_receipt(path) and bool(read_receipt(path))

@@ -19,10 +19,10 @@ def command(invite: Path | None, state: Path | None, full: bool, as_json: bool) 
     """
     import json
 
-    from fedvol_client.history import read_participation, study_folders
-    from fedvol_client.invitation import read_invitation
-    from fedvol_client.readable import describe
-    from fedvol_client.state import State, default_root
+    from fedvol_client.session.history import read_participation, study_folders
+    from fedvol_client.session.invitation import read_invitation
+    from fedvol_client.session.readable import describe
+    from fedvol_client.session.state import State, default_root
 
     root = state or default_root()
     folders = study_folders(root)

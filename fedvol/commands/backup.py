@@ -16,7 +16,7 @@ def command(target: Path, state: Path, as_json: bool) -> None:
 
     The copy is a state folder itself: to restore it, start `fedvol serve --state` on a copy of it.
     """
-    from fedvol_server.backup import back_up
+    from fedvol_server.storage.backup import back_up
 
     studies = back_up(state, target)
     if as_json:

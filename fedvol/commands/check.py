@@ -8,7 +8,7 @@ from fedvol.commands._reading import reading_options
 from fedvol_core.errors import InputError
 
 if TYPE_CHECKING:
-    from fedvol.preflight import Preflight
+    from fedvol.api.preflight import Preflight
     from fedvol_client.reading import ReadOptions
 
 
@@ -33,12 +33,12 @@ def command(
     """
     import json
 
-    from fedvol.preflight import preflight
-    from fedvol.provider import load
-    from fedvol.study_file import settings_from
-    from fedvol.terminal import TerminalUser
-    from fedvol_client.invitation import read_invitation
+    from fedvol.api.preflight import preflight
+    from fedvol.api.provider import load
+    from fedvol.api.study_file import settings_from
+    from fedvol.render.terminal import TerminalUser
     from fedvol_client.reading import complete_terms
+    from fedvol_client.session.invitation import read_invitation
     from fedvol_core.terms import parse_terms
 
     if study and invite:
@@ -64,7 +64,7 @@ def command(
 
 
 def _print(checked: "Preflight") -> None:
-    from fedvol.terminal import print_table, say
+    from fedvol.render.terminal import print_table, say
 
     table = checked.loaded.table
     say("\n".join([*checked.loaded.report.routine, ""]))

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 import click
 
 from fedvol.commands._options import FILE, FOLDER, json_option
-from fedvol.export import starts_as_receipt
+from fedvol.render.export import starts_as_receipt
 from fedvol_core.errors import InputError
 
 if TYPE_CHECKING:
-    from fedvol.result import Result
+    from fedvol.api.result import Result
 
 MAX_RESULT_BYTES = 1 << 27
 
@@ -37,8 +37,8 @@ def command(
     RESULT-OR-STUDY is a study's name, with --state; or a file that --receipt or --json wrote for
     the operator.
     """
-    from fedvol.prices import read_prices
-    from fedvol.printing import print_choice
+    from fedvol.analysis.prices import read_prices
+    from fedvol.render.printing import print_choice
 
     if more_own and not own:
         raise click.UsageError(f"Got an extra argument, {more_own[0]!r}. Is --own missing?")
@@ -49,18 +49,18 @@ def command(
 
 
 def _result(source: str, state: Path | None) -> "Result":
-    from fedvol.result import Result
-    from fedvol_client.files import read_small
+    from fedvol.api.result import Result
+    from fedvol_io.files import read_small
 
     if state:
-        from fedvol.operator import Operator
+        from fedvol.api.operator import Operator
 
         with Operator(state) as operator:
             return operator.result(source)
     path = Path(source)
     what = "a result or a receipt, or else a study's name and --state"
     if starts_as_receipt(path):
-        from fedvol.receipt import read_receipt
+        from fedvol.receipts.receipt import read_receipt
 
         return read_receipt(path)
     data = read_small(path, what, MAX_RESULT_BYTES)

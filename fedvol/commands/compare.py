@@ -56,9 +56,9 @@ def command(
     Each FILE is one provider, named by its stem or as NAME=FILE. The baselines pool the rows on
     this machine, so use tables that you may see in full.
     """
+    from fedvol.api.study_file import settings_from
+    from fedvol.render.terminal import TerminalUser, say
     from fedvol.research.methods import compare_sources
-    from fedvol.study_file import settings_from
-    from fedvol.terminal import TerminalUser, say
 
     given = {"target": target, "columns": _split(columns), "omega": omega}
     settings = settings_from(study, given)
@@ -79,7 +79,7 @@ def _split(names: str | None) -> list[str] | None:
 
 
 def _print(comparison: "Comparison") -> None:
-    from fedvol.terminal import print_table, say
+    from fedvol.render.terminal import print_table, say
 
     shares, methods = comparison.shares, list(comparison.values)
     print_table(

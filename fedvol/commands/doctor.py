@@ -7,7 +7,7 @@ from fedvol.commands._network import network_options
 from fedvol.commands._options import FILE, json_option
 
 if TYPE_CHECKING:
-    from fedvol_client.link import Route
+    from fedvol_client.transport.link import Route
 
 _COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
 
@@ -26,8 +26,8 @@ def command(invite: Path, route: "Route", as_json: bool) -> None:
     import json
     import sys
 
-    from fedvol_client.diagnosis import diagnose
-    from fedvol_client.invitation import read_invitation
+    from fedvol_client.session.invitation import read_invitation
+    from fedvol_client.transport.diagnosis import diagnose
     from fedvol_core.errors import printable
 
     invitation = read_invitation(invite)

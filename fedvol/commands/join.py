@@ -10,13 +10,13 @@ from fedvol.commands._reading import reading_options
 from fedvol_core.errors import InputError
 
 if TYPE_CHECKING:
-    from fedvol.provider import Loaded
-    from fedvol.row_counts import RowCounts
-    from fedvol.terminal import TerminalUser
-    from fedvol_client.invitation import Invitation
-    from fedvol_client.link import Route
+    from fedvol.api.provider import Loaded
+    from fedvol.api.row_counts import RowCounts
+    from fedvol.render.terminal import TerminalUser
     from fedvol_client.reading import ReadOptions
-    from fedvol_client.state import State
+    from fedvol_client.session.invitation import Invitation
+    from fedvol_client.session.state import State
+    from fedvol_client.transport.link import Route
 
 
 @click.command("join")
@@ -61,13 +61,13 @@ def command(
 
     The files make one table. If this is stopped, run it again and it carries on.
     """
-    from fedvol.joining import Joiner
-    from fedvol.provider import load, saved_result, take_part
-    from fedvol.row_counts import keep_counts
-    from fedvol_client.invitation import read_invitation
-    from fedvol_client.link import GrpcLink
-    from fedvol_client.provider_key import read_provider_key
-    from fedvol_client.state import State, default_root
+    from fedvol.api.provider import load, saved_result, take_part
+    from fedvol.api.row_counts import keep_counts
+    from fedvol.commands._joining import Joiner
+    from fedvol_client.session.invitation import read_invitation
+    from fedvol_client.session.provider_key import read_provider_key
+    from fedvol_client.session.state import State, default_root
+    from fedvol_client.transport.link import GrpcLink
 
     invitation = read_invitation(invite)
     folder = State(state or default_root(), invitation)
@@ -109,7 +109,7 @@ def command(
 
 
 def _counts(folder: "State") -> "dict[str, RowCounts]":
-    from fedvol.row_counts import kept_counts
+    from fedvol.api.row_counts import kept_counts
 
     counts = kept_counts(folder)
     return {folder.record.provider: counts} if counts else {}
@@ -118,10 +118,10 @@ def _counts(folder: "State") -> "dict[str, RowCounts]":
 def _dry_run(
     invitation: "Invitation", loaded: "Loaded", keyed: bool, path: Path | None, user: "TerminalUser"
 ) -> None:
-    from fedvol.disclosure_page import write_disclosure
-    from fedvol.preflight import preflight
-    from fedvol.terminal import say
-    from fedvol_client.files import file_name
+    from fedvol.api.preflight import preflight
+    from fedvol.render.disclosure_page import write_disclosure
+    from fedvol.render.terminal import say
+    from fedvol_io.files import file_name
 
     checked = preflight(loaded, invitation.provider)
     user.clear()

@@ -12,8 +12,8 @@ def command(file: Path) -> None:
 
     With it, a coordinator that forges the roster still cannot learn the keys behind cell tokens.
     """
-    from fedvol.terminal import say
-    from fedvol_client.provider_key import write_provider_key
+    from fedvol.render.terminal import say
+    from fedvol_client.session.provider_key import write_provider_key
 
     write_provider_key(file)
     say(

@@ -8,7 +8,7 @@ from fedvol.commands._options import FILE, provider_state
 from fedvol_core.errors import InputError, quoted
 
 if TYPE_CHECKING:
-    from fedvol_client.link import Route
+    from fedvol_client.transport.link import Route
 
 
 @click.command("leave")
@@ -21,11 +21,11 @@ def command(invite: Path, state: Path | None, yes: bool, route: "Route") -> None
 
     You get no share of a study that is still running. A result already made stands.
     """
-    from fedvol.terminal import TerminalUser
-    from fedvol_client.calls import Calls
-    from fedvol_client.invitation import read_invitation
-    from fedvol_client.link import GrpcLink
-    from fedvol_client.state import State, default_root
+    from fedvol.render.terminal import TerminalUser
+    from fedvol_client.session.invitation import read_invitation
+    from fedvol_client.session.state import State, default_root
+    from fedvol_client.transport.calls import Calls
+    from fedvol_client.transport.link import GrpcLink
 
     invitation = read_invitation(invite)
     folder, study = State(state or default_root(), invitation), quoted(invitation.terms.name)

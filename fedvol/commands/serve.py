@@ -6,7 +6,7 @@ import click
 from fedvol.commands._options import FILE, coordinator_state
 
 if TYPE_CHECKING:
-    from fedvol_server.tls import PublicTls
+    from fedvol_server.transport.tls import PublicTls
 
 
 @click.command("serve")
@@ -70,9 +70,9 @@ def command(
     import signal
     from contextlib import ExitStack, suppress
 
-    from fedvol_server import logs
-    from fedvol_server.addresses import reach_warning
-    from fedvol_server.server import Server
+    from fedvol_server.monitoring import logs
+    from fedvol_server.transport.addresses import reach_warning
+    from fedvol_server.transport.server import Server
 
     public = _public_tls(address, tls_cert, tls_key, tls_ca, behind_proxy)
     logs.configure(log_format == "json", log_level)
@@ -91,13 +91,13 @@ def command(
     with ExitStack() as stack:
         executor, meter = None, None
         if dask is not None:
-            from fedvol_client.summary.cluster import check_scheduler
-            from fedvol_server.cluster import dask_executor
+            from fedvol_client.summary.outofcore.cluster import check_scheduler
+            from fedvol_server.study.cluster import dask_executor
 
             check_scheduler(dask)
             executor = stack.enter_context(dask_executor(dask))
         if metrics is not None:
-            from fedvol_server.metrics import Metrics
+            from fedvol_server.monitoring.metrics import Metrics
 
             meter = Metrics()
         observe = meter.observe if meter else None
@@ -123,7 +123,7 @@ def command(
 def _public_tls(
     address: str | None, cert: Path | None, key: Path | None, ca: Path | None, behind_proxy: bool
 ) -> "PublicTls | None":
-    from fedvol_server.tls import PublicTls
+    from fedvol_server.transport.tls import PublicTls
 
     if bool(cert) != bool(key):
         raise click.UsageError("--tls-cert and --tls-key go together.")

@@ -45,10 +45,10 @@ def command(
     Each FILE is one provider, named by its stem or as NAME=FILE. The real coordinator and clients
     run over loopback TLS.
     """
-    from fedvol.federation import run_simulation
-    from fedvol.sensitivity import rerun_variations
-    from fedvol.study_file import settings_from
-    from fedvol.terminal import TerminalUser
+    from fedvol.analysis.sensitivity import rerun_variations
+    from fedvol.api.federation import run_simulation
+    from fedvol.api.study_file import settings_from
+    from fedvol.render.terminal import TerminalUser
 
     outputs.check()
     names = None if columns is None else [name.strip() for name in columns.split(",")]

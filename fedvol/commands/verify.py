@@ -40,15 +40,15 @@ def command(
     import json
     from contextlib import ExitStack
 
-    from fedvol.provider import load
-    from fedvol.receipt import read_receipt
-    from fedvol.terminal import TerminalUser, say
-    from fedvol.verification import Findings, check_deliverers, verify
-    from fedvol_client.invitation import read_invitation
-    from fedvol_core.authenticity import check_evidence
+    from fedvol.api.provider import load
+    from fedvol.receipts.receipt import read_receipt
+    from fedvol.receipts.verification import Findings, check_deliverers, verify
+    from fedvol.render.terminal import TerminalUser, say
+    from fedvol_client.session.invitation import read_invitation
+    from fedvol_core.crypto.keys import fingerprint
     from fedvol_core.errors import ProtocolError
-    from fedvol_core.keys import fingerprint
-    from fedvol_core.wire import require
+    from fedvol_core.protocol.wire import require
+    from fedvol_core.results.authenticity import check_evidence
 
     deliveries, invitation = named_files(files), invite and read_invitation(invite)
     roster = None

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from fedvol.research.baselines import paper_scale
 from fedvol_client.reading import ReadOptions, ReadReport, Source, complete_terms, read_table
 from fedvol_core.arrays import Floats
+from fedvol_core.cells.scale import Scale
 from fedvol_core.errors import InputError, listed, quoted
-from fedvol_core.scale import Scale
 from fedvol_core.terms import Terms, parse_terms
 
 LEAKED = 0.5  # of the validation rows; coarse columns make a few coincide by chance

@@ -10,9 +10,9 @@ import polars as pl
 import pytest
 
 import fedvol as api
-from fedvol.preflight import preflight
-from fedvol.provider import load
-from fedvol_client.link import GrpcLink
+from fedvol.api.preflight import preflight
+from fedvol.api.provider import load
+from fedvol_client.transport.link import GrpcLink
 from fedvol_core.terms import parse_terms
 from fedvol_protos.operator_pb2 import STAGE_ENROLLED, STAGE_INVITED, STAGE_LEFT
 from tests.support import fedvol, gaussian_tables, write_csv

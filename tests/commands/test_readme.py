@@ -59,7 +59,7 @@ def test_five_makes_in_processes_of_their_own_get_the_expected_shares(data, expe
 
 
 def test_the_manuals_example_passes_in_a_users_own_test_suite(tmp_path):
-    page = (ROOT / "docs/python.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/guides/python.md").read_text(encoding="utf-8")
     example = re.search(r"<!-- example: federation -->\n```python\n(.*?)```", page, re.DOTALL)[1]
     (tmp_path / "test_example.py").write_text(example)
     command = [sys.executable, "-m", "pytest", "-q", "test_example.py"]
@@ -69,7 +69,7 @@ def test_the_manuals_example_passes_in_a_users_own_test_suite(tmp_path):
 
 def test_every_link_in_the_manual_leads_somewhere():
     links = 0
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]:
         for target in re.findall(r"\]\((?!https?:)([^)\s]+)\)", page.read_text(encoding="utf-8")):
             name, _, anchor = target.partition("#")
             path = page.parent / name if name else page

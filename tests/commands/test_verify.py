@@ -11,12 +11,12 @@ import pytest
 from click.testing import CliRunner
 
 from fedvol.cli import cli
-from fedvol.receipt import write_receipt
-from fedvol_client import inbox, outbox
-from fedvol_client.user import User
-from fedvol_core import wire
-from fedvol_core.inspection import inspect_rows
-from fedvol_core.scale import moments_of, pooled_scale
+from fedvol.receipts.receipt import write_receipt
+from fedvol_client.session import inbox, outbox
+from fedvol_client.session.user import User
+from fedvol_core.cells.scale import moments_of, pooled_scale
+from fedvol_core.flags.inspection import inspect_rows
+from fedvol_core.protocol import wire
 from fedvol_protos import documents_pb2 as pb
 from fedvol_protos import operator_pb2
 from tests.support import fedvol, gaussian_tables, write_csv

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fedvol_core.census import take_census
-from fedvol_core.plan import make_plan
-from fedvol_core.tokens import Cells, cmac_rows
+from fedvol_core.cells.census import take_census
+from fedvol_core.cells.plan import make_plan
+from fedvol_core.crypto.tokens import Cells, cmac_rows
 
 
 def planned(holdings, min_group=20):

@@ -1,6 +1,6 @@
 """Ways to make a wrong message from a right one."""
 
-from fedvol_core import wire
+from fedvol_core.protocol import wire
 
 NAN, INF = float("nan"), float("inf")
 _UNKNOWN_FIELD = b"\xfa\x07\x80\x40" + bytes(8192)

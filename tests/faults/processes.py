@@ -12,17 +12,17 @@ import threading
 import time
 from contextlib import contextmanager
 
-from fedvol_client.link import GrpcLink, Unreachable
-from fedvol_client.participant import Participant
-from fedvol_client.state import State
+from fedvol_client.session.participant import Participant
+from fedvol_client.session.state import State
+from fedvol_client.session.user import User
 from fedvol_client.summary import Table
-from fedvol_client.user import User
+from fedvol_client.transport.link import GrpcLink, Unreachable
 from fedvol_core.errors import FedvolError
-from fedvol_server import jobs
-from fedvol_server.coordinator import Coordinator
-from fedvol_server.home import Home
-from fedvol_server.server import Server
-from fedvol_server.store import Store
+from fedvol_server.storage.home import Home
+from fedvol_server.storage.store import Store
+from fedvol_server.study import jobs
+from fedvol_server.study.coordinator import Coordinator
+from fedvol_server.transport.server import Server
 
 TRY_AGAIN = 75  # the exit status of a client that has met nothing worse than a delay
 
@@ -32,8 +32,8 @@ CONTEXT.set_forkserver_preload(
     [
         *(
             __name__,
-            "fedvol.operator",
-            "fedvol_server.backup",
+            "fedvol.api.operator",
+            "fedvol_server.storage.backup",
             "tests.faults.world",
             "numpy.ma",
             "numpy.random",

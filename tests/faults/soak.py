@@ -22,11 +22,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from threading import Event, Thread
 
-from fedvol.operator import Operator
-from fedvol_client.link import GrpcLink
-from fedvol_client.state import State
-from fedvol_core.endpoint import parse_endpoint
-from fedvol_server.backup import back_up
+from fedvol.api.operator import Operator
+from fedvol_client.session.state import State
+from fedvol_client.transport.link import GrpcLink
+from fedvol_core.protocol.endpoint import parse_endpoint
+from fedvol_server.storage.backup import back_up
 from tests.faults import processes
 from tests.faults.relay import Relay
 from tests.faults.world import overlapping, undisturbed

@@ -6,13 +6,13 @@ import grpc
 import pytest
 from google.protobuf.message_factory import GetMessageClass
 
-from fedvol_core import keys
-from fedvol_core.endpoint import SERVER_NAME
-from fedvol_core.refusal import Code, Refusal
+from fedvol_core.crypto import keys
+from fedvol_core.protocol.endpoint import SERVER_NAME
+from fedvol_core.protocol.phases import Phase
+from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_protos import documents_pb2, operator_pb2
 from fedvol_protos import provider_pb2 as pb
-from fedvol_server.phases import Phase
-from fedvol_server.server import Server
+from fedvol_server.transport.server import Server
 from tests.faults.world import held
 
 PROVIDERS = pb.DESCRIPTOR.services_by_name["ProviderService"]

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pytest
 
-from fedvol_server.phases import Phase
+from fedvol_core.protocol.phases import Phase
 from tests.faults.world import Stopped, overlapping, undisturbed
 
 

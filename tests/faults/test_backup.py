@@ -6,11 +6,11 @@ from contextlib import closing
 
 import pytest
 
-from fedvol_client.user import WarningUser
+from fedvol_client.session.user import WarningUser
 from fedvol_core.errors import FedvolError, InputError
-from fedvol_server import store
-from fedvol_server.backup import back_up
-from fedvol_server.phases import Phase
+from fedvol_core.protocol.phases import Phase
+from fedvol_server.storage import store
+from fedvol_server.storage.backup import back_up
 from tests.faults.world import RUNNING, overlapping, undisturbed
 
 

@@ -10,13 +10,13 @@ import grpc
 import numpy as np
 import pytest
 
-from fedvol_client import link
-from fedvol_client.link import Unreachable
-from fedvol_client.state import State
+from fedvol_client.session.state import State
+from fedvol_client.transport import link
+from fedvol_client.transport.link import Unreachable
 from fedvol_core.errors import FedvolError, InputError
 from fedvol_core.limits import CHUNK_BYTES
-from fedvol_core.pooled import pooled_shares
-from fedvol_server.phases import Phase
+from fedvol_core.protocol.phases import Phase
+from fedvol_core.reference.pooled import pooled_shares
 from tests.faults.world import Listener, Stopped, overlapping, undisturbed, wait_until
 
 

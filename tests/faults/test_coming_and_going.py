@@ -7,13 +7,13 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
-from fedvol_client.user import WarningUser
+from fedvol_client.session.user import WarningUser
 from fedvol_core.errors import FedvolError
 from fedvol_core.limits import CHUNK_BYTES
-from fedvol_core.refusal import Refusal
+from fedvol_core.protocol.phases import Phase
+from fedvol_core.protocol.refusal import Refusal
 from fedvol_protos import documents_pb2 as pb
-from fedvol_server.documents import Kind
-from fedvol_server.phases import Phase
+from fedvol_server.storage.documents import Kind
 from tests.faults.world import RUNNING, Stopped, overlapping, undisturbed
 
 BEFORE_THE_PLAN = [phase for phase in RUNNING if phase < Phase.BLOCKS]

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import fedvol
-from fedvol.operator import Operator
-from fedvol_server.server import Server
+from fedvol.api.operator import Operator
+from fedvol_server.transport.server import Server
 from tests.faults.world import wait_until
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"

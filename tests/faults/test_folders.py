@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from fedvol_client.invitation import read_invitation
+from fedvol_client.session.invitation import read_invitation
 from fedvol_core.errors import FedvolError
-from fedvol_server.home import IDENTITY, STORE, Home
-from fedvol_server.phases import Phase
-from fedvol_server.server import Server
+from fedvol_core.protocol.phases import Phase
+from fedvol_server.storage.home import IDENTITY, STORE, Home
+from fedvol_server.transport.server import Server
 from tests.faults.world import Stopped
 
 

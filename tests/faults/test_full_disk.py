@@ -5,15 +5,16 @@ from contextlib import contextmanager
 import pytest
 from click.testing import CliRunner
 
+from fedvol.api.operator import Operator
 from fedvol.commands.study import manage
-from fedvol.operator import Operator
-from fedvol_client.link import Unreachable
+from fedvol_client.transport.link import Unreachable
 from fedvol_core.errors import FedvolError
-from fedvol_server import store, worker
-from fedvol_server.backup import back_up
-from fedvol_server.home import Home
-from fedvol_server.phases import Phase
-from fedvol_server.server import Server
+from fedvol_core.protocol.phases import Phase
+from fedvol_server.storage import store
+from fedvol_server.storage.backup import back_up
+from fedvol_server.storage.home import Home
+from fedvol_server.study import worker
+from fedvol_server.transport.server import Server
 from tests.faults.world import held, overlapping, undisturbed, wait_until
 
 resource = pytest.importorskip("resource", reason="needs a limit on the size of files")

@@ -11,18 +11,19 @@ from google.protobuf.descriptor import FieldDescriptor
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fedvol_client.invitation import read_invitation
-from fedvol_client.link import GrpcLink
-from fedvol_client.user import User
-from fedvol_core import keys, wire
+from fedvol_client.session.invitation import read_invitation
+from fedvol_client.session.user import User
+from fedvol_client.transport.link import GrpcLink
+from fedvol_core.crypto import keys
 from fedvol_core.errors import FedvolError, InputError
 from fedvol_core.feasibility import check_study
-from fedvol_core.refusal import Code, Refusal
+from fedvol_core.protocol import wire
+from fedvol_core.protocol.phases import Phase
+from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_core.terms import KEYS, parse_terms, terms_from_json
 from fedvol_protos import documents_pb2 as pb
 from fedvol_protos import provider_pb2
-from fedvol_server import lifecycle
-from fedvol_server.phases import Phase
+from fedvol_server.study import lifecycle
 from tests.faults.forgery import INF, NAN, signer
 from tests.faults.world import Stopped, held, serving
 

@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 import pytest
 from click.testing import CliRunner
 
-from fedvol import operator
+from fedvol.api import operator
 from fedvol.cli import cli
 from fedvol_core.errors import FedvolError, InputError
-from fedvol_core.refusal import Refusal
-from fedvol_server.phases import Phase
-from fedvol_server.server import Server
+from fedvol_core.protocol.phases import Phase
+from fedvol_core.protocol.refusal import Refusal
+from fedvol_server.transport.server import Server
 
 
 @pytest.fixture

@@ -11,11 +11,11 @@ from dataclasses import replace
 import pytest
 
 from benchmarks import endurance
+from fedvol.api.operator import Operator
 from fedvol.commands.study.watch import WATCH_SECONDS
-from fedvol.operator import Operator
-from fedvol_client.link import GrpcLink
-from fedvol_server.phases import Phase
-from fedvol_server.server import Server
+from fedvol_client.transport.link import GrpcLink
+from fedvol_core.protocol.phases import Phase
+from fedvol_server.transport.server import Server
 from tests.faults.soak import Soak
 from tests.faults.world import World, wait_until
 from tests.support import FEDVOL, fedvol

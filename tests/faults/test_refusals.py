@@ -5,13 +5,15 @@ import json
 import numpy as np
 import pytest
 
-from fedvol.status import print_status
-from fedvol_core import keys, limits, wire
-from fedvol_core.refusal import Code, Refusal
+from fedvol.render.status import print_status
+from fedvol_core import limits
+from fedvol_core.crypto import keys
+from fedvol_core.protocol import wire
+from fedvol_core.protocol.phases import Phase
+from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_protos import documents_pb2 as pb
 from fedvol_protos import operator_pb2, provider_pb2
 from fedvol_protos.provider_pb2 import UPLOAD_BLOCKS, UPLOAD_CELLS, UPLOAD_KEY
-from fedvol_server.phases import Phase
 from tests.faults.forgery import INF, NAN, changed, padded, signer
 from tests.faults.world import RUNNING, held, overlapping
 from tests.support import terms_of

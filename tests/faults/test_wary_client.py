@@ -2,8 +2,10 @@
 
 import pytest
 
-from fedvol_core import keys, wire
+from fedvol_core.crypto import keys
 from fedvol_core.errors import FedvolError, ProtocolError
+from fedvol_core.protocol import wire
+from fedvol_core.protocol.phases import Phase
 from fedvol_protos import documents_pb2 as pb
 from fedvol_protos import provider_pb2
 from fedvol_protos.provider_pb2 import (
@@ -12,7 +14,6 @@ from fedvol_protos.provider_pb2 import (
     DOWNLOAD_ROSTER,
     DOWNLOAD_VERDICT,
 )
-from fedvol_server.phases import Phase
 from tests.faults.forgery import NAN, changed, signer
 from tests.faults.world import serving
 

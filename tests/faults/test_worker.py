@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from fedvol.api.operator import Operator
 from fedvol.commands.study import manage
-from fedvol.operator import Operator
 from fedvol_core.errors import FedvolError
-from fedvol_core.refusal import Refusal
-from fedvol_server import jobs, worker
-from fedvol_server.phases import Phase
-from fedvol_server.server import Server
+from fedvol_core.protocol.phases import Phase
+from fedvol_core.protocol.refusal import Refusal
+from fedvol_server.study import jobs, worker
+from fedvol_server.transport.server import Server
 from tests.faults import processes
 from tests.faults.world import Listener, World, overlapping, wait_until
 

@@ -7,24 +7,24 @@ from contextlib import closing, suppress
 
 import numpy as np
 
-from fedvol.operator import Operator
-from fedvol_client.calls import Calls
-from fedvol_client.link import Unreachable
-from fedvol_client.participant import Participant
-from fedvol_client.state import State
+from fedvol.api.operator import Operator
+from fedvol_client.session.participant import Participant
+from fedvol_client.session.state import State
+from fedvol_client.session.user import User
 from fedvol_client.summary import Table
-from fedvol_client.user import User
-from fedvol_core import keys
-from fedvol_core.endpoint import Endpoint
-from fedvol_core.refusal import Code, Refusal
+from fedvol_client.transport.calls import Calls
+from fedvol_client.transport.link import Unreachable
+from fedvol_core.crypto import keys
+from fedvol_core.protocol.endpoint import Endpoint
+from fedvol_core.protocol.phases import ROUNDS, Phase
+from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_core.valuation import value
 from fedvol_protos.provider_pb2 import FetchResponse
-from fedvol_server import home
-from fedvol_server.coordinator import Coordinator
-from fedvol_server.operator_desk import OperatorDesk
-from fedvol_server.phases import ROUNDS, Phase
-from fedvol_server.provider_desk import ProviderDesk
-from fedvol_server.services import desk_method, refusal_for
+from fedvol_server.api.operator import OperatorDesk
+from fedvol_server.api.provider import ProviderDesk
+from fedvol_server.storage import home
+from fedvol_server.study.coordinator import Coordinator
+from fedvol_server.transport.services import desk_method, refusal_for
 from tests.support import gaussian_tables, ledger_of, terms_of
 
 RUNNING = [phase for phase in Phase if not phase.has_ended]

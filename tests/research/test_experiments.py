@@ -18,7 +18,7 @@ RVSV, VSV, IGSV = map(METHODS.index, ("RVSV", "VSV", "IGSV"))
 
 def check_report(experiment, results, folder):
     """Its tables have a place on the page, and its figures are shown there and small."""
-    text = (ROOT / "docs" / "paper.md").read_text("utf-8")
+    text = (ROOT / "docs" / "evaluation" / "paper.md").read_text("utf-8")
     tables = experiment.report(results, folder)
     filled = page.fill(text, tables)
     assert tables

@@ -5,16 +5,16 @@ import dataclasses
 import numpy as np
 import pytest
 
-from fedvol_client import outbox
-from fedvol_client.state import Record
+from fedvol_client.session import outbox
+from fedvol_client.session.state import Record
 from fedvol_client.summary import Table
-from fedvol_core import wire
+from fedvol_core.cells.scale import pooled_scale
+from fedvol_core.cells.volume import cell_of
+from fedvol_core.crypto.keys import derive_keys
+from fedvol_core.crypto.tokens import tokens_of
 from fedvol_core.errors import ProtocolError
-from fedvol_core.keys import derive_keys
-from fedvol_core.scale import pooled_scale
+from fedvol_core.protocol import wire
 from fedvol_core.terms import parse_terms
-from fedvol_core.tokens import tokens_of
-from fedvol_core.volume import cell_of
 from fedvol_protos import documents_pb2 as pb
 
 KEYS = derive_keys(b"secret", b"", b"")

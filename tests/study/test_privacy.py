@@ -9,8 +9,8 @@ import polars as pl
 import pytest
 
 import fedvol
-from fedvol_client.link import GrpcLink
-from fedvol_server.store import Store
+from fedvol_client.transport.link import GrpcLink
+from fedvol_server.storage.store import Store
 from tests.support import ledger_of
 
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fedvol
-from fedvol_core.pooled import pooled_shares
+from fedvol_core.reference.pooled import pooled_shares
 from fedvol_core.valuation import value
 from tests.support import gaussian_tables, ledger_of, terms_of
 

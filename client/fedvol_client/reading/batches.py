@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from fedvol_client.reading import limits
-from fedvol_client.reading.features import ColumnReader
 from fedvol_client.reading.matching import Wanted
-from fedvol_client.reading.numbers import NumberStyle
 from fedvol_client.reading.options import ReadOptions, ReadReport
 from fedvol_client.reading.sources import Source, open_tables
 from fedvol_client.reading.table import CellError, Chunk, ColumnError, Table
+from fedvol_client.reading.values.features import ColumnReader
+from fedvol_client.reading.values.numbers import NumberStyle
 from fedvol_core.arrays import Bools, Floats
 from fedvol_core.errors import InputError, quoted
 from fedvol_core.terms import Terms

@@ -9,11 +9,11 @@ from fedvol_client.reading.options import ReadOptions
 from fedvol_client.reading.sources import Source, open_tables
 from fedvol_client.reading.survey import Finding, examine, is_row_id, sample
 from fedvol_client.reading.table import Table
-from fedvol_client.reading.text import DEFAULT_MODEL, load_encoder
-from fedvol_core.columns import Column
+from fedvol_client.reading.values.text import DEFAULT_MODEL, load_encoder
 from fedvol_core.errors import InputError, listed, quoted
-from fedvol_core.fields import Fields
 from fedvol_core.terms import KEYS
+from fedvol_core.terms.columns import Column
+from fedvol_core.terms.fields import Fields
 
 Tables = Mapping[str, Sequence[Source]]
 Settings = dict[str, dict[str, object]]

@@ -6,8 +6,8 @@ from functools import lru_cache
 
 from fedvol_client.reading.options import ReadOptions
 from fedvol_client.reading.table import Table
-from fedvol_core.columns import Column, folded
 from fedvol_core.errors import InputError, listed, nearest, quoted
+from fedvol_core.terms.columns import Column, folded
 
 GENERATED_NAME = re.compile(r"x[1-9]\d*")
 

@@ -15,7 +15,7 @@ _CHOICES = {
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """What a file cannot say for itself; docs/files.md describes each. None means detect."""
+    """What a file cannot say for itself. None means detect. See docs/reference/files.md."""
 
     sheet: str | None = None
     array: str | None = None

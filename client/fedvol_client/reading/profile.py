@@ -9,13 +9,13 @@ import polars as pl
 
 from fedvol_client.reading.batches import table_features
 from fedvol_client.reading.matching import Wanted, name_key
-from fedvol_client.reading.numbers import without_missing
 from fedvol_client.reading.options import ReadOptions
 from fedvol_client.reading.sources import Source, open_tables
 from fedvol_client.reading.survey import Finding, examine, is_row_id, sample
+from fedvol_client.reading.values.numbers import without_missing
 from fedvol_core.arrays import Floats
-from fedvol_core.columns import Column, Kind, level_key
 from fedvol_core.errors import InputError
+from fedvol_core.terms.columns import Column, Kind, level_key
 
 MAX_LEVELS = 20
 _PROFILED_VALUES = 20_000_000

@@ -12,13 +12,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fedvol_client.reading import arrays, frames, limits
-from fedvol_client.reading.delimited import open_delimited
+from fedvol_client.reading import limits
+from fedvol_client.reading.formats import arrays, frames
+from fedvol_client.reading.formats.delimited import open_delimited
+from fedvol_client.reading.formats.records import open_records
+from fedvol_client.reading.formats.textfile import TextFile
+from fedvol_client.reading.formats.workbook import open_workbook
 from fedvol_client.reading.matching import Wanted
-from fedvol_client.reading.records import open_records
 from fedvol_client.reading.table import Table
-from fedvol_client.reading.textfile import TextFile
-from fedvol_client.reading.workbook import open_workbook
 from fedvol_core.errors import InputError, listed, nearest, printable, quoted
 
 

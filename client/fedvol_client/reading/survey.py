@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from fedvol_client.reading.dates import read_date
-from fedvol_client.reading.features import BOOLEANS, is_textual, split_lists
-from fedvol_client.reading.numbers import look_numeric, without_missing
 from fedvol_client.reading.table import Table
-from fedvol_core.columns import Kind
+from fedvol_client.reading.values.dates import read_date
+from fedvol_client.reading.values.features import BOOLEANS, is_textual, split_lists
+from fedvol_client.reading.values.numbers import look_numeric, without_missing
+from fedvol_core.terms.columns import Kind
 
 _SAMPLE_ROWS = 20_000
 _SAMPLE_VALUES = 2_000_000

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fedvol_client.summary.grouping import Groups, fences_of, nearly_sorted
-from fedvol_client.summary.hashing import Words, row_hashes
-from fedvol_client.summary.workspace import Columns
+from fedvol_client.summary.outofcore.grouping import Groups, fences_of, nearly_sorted
+from fedvol_client.summary.outofcore.hashing import Words, row_hashes
+from fedvol_client.summary.outofcore.workspace import Columns
 from fedvol_core.arrays import Bytes, Floats, Ints, run_starts, strides
-from fedvol_core.disclosure import witnesses
-from fedvol_core.keys import StudyKeys
-from fedvol_core.ledger import COARSE_GRIDS
-from fedvol_core.plan import Assignment
-from fedvol_core.scale import Scale
+from fedvol_core.cells.disclosure import witnesses
+from fedvol_core.cells.ledger import COARSE_GRIDS
+from fedvol_core.cells.plan import Assignment
+from fedvol_core.cells.scale import Scale
+from fedvol_core.cells.volume import cell_of
+from fedvol_core.crypto.keys import StudyKeys
+from fedvol_core.crypto.tokens import as_int32, halves, tags_of, tokens_of
 from fedvol_core.terms import Terms
-from fedvol_core.tokens import as_int32, halves, tags_of, tokens_of
-from fedvol_core.volume import cell_of
 
 Block = tuple[int, int, Floats, float]  # its number, cells, Gram matrix and peak in one part
 

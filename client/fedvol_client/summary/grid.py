@@ -7,16 +7,22 @@ from functools import cache
 import numpy as np
 
 from fedvol_client.summary import cells as tasks
-from fedvol_client.summary.grouping import cuts_of, part_count, parts_of
-from fedvol_client.summary.workspace import LocalWorkspace, Status, Stored, Workspace, counted
+from fedvol_client.summary.outofcore.grouping import cuts_of, part_count, parts_of
+from fedvol_client.summary.outofcore.workspace import (
+    LocalWorkspace,
+    Status,
+    Stored,
+    Workspace,
+    counted,
+)
 from fedvol_core.arrays import Floats, Ints, offsets, spans
-from fedvol_core.disclosure import Planned, is_dominated, singled_out, witnesses
-from fedvol_core.keys import StudyKeys
-from fedvol_core.ledger import COARSE_GRIDS
-from fedvol_core.plan import Assignment
-from fedvol_core.scale import Scale
+from fedvol_core.cells.disclosure import Planned, is_dominated, singled_out, witnesses
+from fedvol_core.cells.ledger import COARSE_GRIDS
+from fedvol_core.cells.plan import Assignment
+from fedvol_core.cells.scale import Scale
+from fedvol_core.crypto.keys import StudyKeys
+from fedvol_core.crypto.tokens import Cells
 from fedvol_core.terms import Terms
-from fedvol_core.tokens import Cells
 
 _PILE = 8  # parts' witnesses of one block that may gather before they are thinned
 
@@ -140,7 +146,7 @@ class Grid:
 
 def merged_grid(rows: Floats, counts: Ints, scale: Scale, keys: StudyKeys, terms: Terms) -> Grid:
     """The grid of a table in memory, after rows within `merge_radius` have become one."""
-    from fedvol_core.merging import merge_rows
+    from fedvol_core.cells.merging import merge_rows
 
     z, counts = merge_rows(scale.standardise(rows), counts, terms.merge_radius, terms.grid_width)
     # Rule 2 now looks at the merged rows. Rounding makes a mean of equal values equal them.

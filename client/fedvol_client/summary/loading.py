@@ -8,9 +8,9 @@ import numpy as np
 
 from fedvol_client.reading import ReadOptions, ReadReport, Source, expand, read_batches
 from fedvol_client.reading.batches import check_losses, kept_batches
+from fedvol_client.summary.outofcore.workspace import Columns, LocalWorkspace, Status, counted
 from fedvol_client.summary.rows import sort_batch
 from fedvol_client.summary.table import Table
-from fedvol_client.summary.workspace import Columns, LocalWorkspace, Status, counted
 from fedvol_core.arrays import Ints
 from fedvol_core.errors import InputError, printable
 from fedvol_core.terms import Terms
@@ -46,7 +46,7 @@ def load_on_cluster(
     address: str,
     status: Status,
 ) -> tuple[Table, ReadReport]:
-    from fedvol_client.summary.cluster import ClusterWorkspace
+    from fedvol_client.summary.outofcore.cluster import ClusterWorkspace
 
     report = ReadReport()
     files = [_file(source) for source in expand(sources, report.notes)]

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fedvol_client.summary.grouping import Groups, fences_of
-from fedvol_client.summary.hashing import row_hashes
-from fedvol_client.summary.workspace import Columns
+from fedvol_client.summary.outofcore.grouping import Groups, fences_of
+from fedvol_client.summary.outofcore.hashing import row_hashes
+from fedvol_client.summary.outofcore.workspace import Columns
 from fedvol_core.arrays import Floats, Ints, strides
-from fedvol_core.disclosure import witnesses
-from fedvol_core.scale import Moments, combine, moments_of
+from fedvol_core.cells.disclosure import witnesses
+from fedvol_core.cells.scale import Moments, combine, moments_of
 
 RUN_BYTES = 8 << 20  # smaller batches are joined
 

@@ -8,13 +8,19 @@ import numpy as np
 
 from fedvol_client.summary import rows as tasks
 from fedvol_client.summary.grid import Grid, merged_grid
-from fedvol_client.summary.grouping import cuts_of, part_count, parts_of
-from fedvol_client.summary.workspace import LocalWorkspace, Status, Stored, Workspace, counted
+from fedvol_client.summary.outofcore.grouping import cuts_of, part_count, parts_of
+from fedvol_client.summary.outofcore.workspace import (
+    LocalWorkspace,
+    Status,
+    Stored,
+    Workspace,
+    counted,
+)
 from fedvol_core.arrays import Floats, Ints, offsets
-from fedvol_core.disclosure import singled_out
+from fedvol_core.cells.disclosure import singled_out
+from fedvol_core.cells.scale import Moments, Scale, combine
+from fedvol_core.crypto.keys import StudyKeys
 from fedvol_core.errors import InputError
-from fedvol_core.keys import StudyKeys
-from fedvol_core.scale import Moments, Scale, combine
 from fedvol_core.terms import Terms
 
 MOST_MERGED_VALUES = 1 << 27  # distinct rows × features under `merge_radius`: 1 GiB

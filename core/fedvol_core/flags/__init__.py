@@ -1,6 +1,7 @@
 """What a reader of the shares should know about each provider. A flag never changes a share.
 
-docs/integrity.md lists the codes. A provider reads its own flags, so they hold its own figures,
+docs/explanation/integrity.md lists the codes.
+A provider reads its own flags, so they hold its own figures,
 names of peers, and only rough ratios to what is typical of the others.
 """
 
@@ -9,6 +10,7 @@ from itertools import chain
 import numpy as np
 
 from fedvol_core.arrays import Floats
+from fedvol_core.cells.ledger import Ledger
 from fedvol_core.flags.categories import category_flags
 from fedvol_core.flags.crowding import crowding_flags
 from fedvol_core.flags.moments import moment_flags
@@ -18,8 +20,7 @@ from fedvol_core.flags.shape import shape_flags
 from fedvol_core.flags.splitting import splitting_note
 from fedvol_core.flags.survey import Survey
 from fedvol_core.flags.two import condensed
-from fedvol_core.ledger import Ledger
-from fedvol_core.result import Flag
+from fedvol_core.results.result import Flag
 
 __all__ = ["flag_providers", "payment_warnings", "splitting_note"]
 

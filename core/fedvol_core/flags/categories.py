@@ -9,7 +9,7 @@ import numpy as np
 from fedvol_core.arrays import Floats
 from fedvol_core.errors import listed
 from fedvol_core.flags.survey import Findings, Survey
-from fedvol_core.result import Flag
+from fedvol_core.results.result import Flag
 
 RARE = 0.02  # of the others' rows
 FAVOURED = 3.0  # its rate, over the others'

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from fedvol_core.arrays import Bools, Floats, Ints, offsets
+from fedvol_core.cells.ledger import COARSE_GRIDS
 from fedvol_core.flags.survey import Findings, Survey, figure, roughly
-from fedvol_core.ledger import COARSE_GRIDS
-from fedvol_core.result import Flag
+from fedvol_core.results.result import Flag
 
 HEAVY_COPYING = 2.0  # rows per distinct row, over what is usual in the study
 FEWEST_CELLS = 30

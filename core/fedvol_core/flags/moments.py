@@ -7,7 +7,7 @@ import numpy as np
 from fedvol_core.arrays import Bools, Floats
 from fedvol_core.errors import listed, quoted
 from fedvol_core.flags.survey import Findings, Survey, figure, roughly
-from fedvol_core.result import Flag
+from fedvol_core.results.result import Flag
 
 FEWEST_VALUES = 10
 FAR_MEAN = 2.0  # typical deviations

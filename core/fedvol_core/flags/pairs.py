@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from fedvol_core.arrays import Bools, Floats, Ints, spans, totals
+from fedvol_core.cells.ledger import Overlap
 from fedvol_core.errors import listed
 from fedvol_core.flags.survey import Findings, Survey, correlations
-from fedvol_core.ledger import Overlap
-from fedvol_core.result import Flag
+from fedvol_core.results.result import Flag
 
 LARGE_OVERLAP = 0.25  # of the cells that chance would leave unshared
 FEWEST_SHARED = 10

@@ -12,7 +12,7 @@ import numpy as np
 from fedvol_core.arrays import Bools, Floats, Ints
 from fedvol_core.errors import listed
 from fedvol_core.flags.survey import Findings, Survey, correlations, figure, roughly
-from fedvol_core.result import Flag
+from fedvol_core.results.result import Flag
 
 RIDGE = 1e-3  # keeps collinear and locally constant columns comparable
 LONE_PEER_NOISE = 3.0  # in Gaussian errors, assumed where there is no pair of peers to measure

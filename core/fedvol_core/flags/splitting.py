@@ -9,10 +9,10 @@ import math
 
 import numpy as np
 
+from fedvol_core.cells.ledger import Ledger
 from fedvol_core.errors import listed
 from fedvol_core.flags.crowding import FEWEST_CELLS, occupancies
 from fedvol_core.flags.survey import Survey
-from fedvol_core.ledger import Ledger
 
 SURPLUS = 1.2  # cells, over one provider's for as many rows
 NEARLY_AS_LARGE = 0.8  # a yardstick's distinct rows, over the group's

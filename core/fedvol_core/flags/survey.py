@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from fedvol_core.arrays import Bools, Floats, Ints
+from fedvol_core.cells.ledger import Ledger
 from fedvol_core.flags.payment import unbounded_columns
-from fedvol_core.ledger import Ledger
-from fedvol_core.result import Flag
+from fedvol_core.results.result import Flag
 
 Findings = Iterator[tuple[int, Flag]]  # a provider's index, and a flag for it
 

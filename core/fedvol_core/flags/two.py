@@ -4,7 +4,7 @@ from typing import Any
 
 from fedvol_core.errors import listed, quoted
 from fedvol_core.flags.survey import figure
-from fedvol_core.result import Flag
+from fedvol_core.results.result import Flag
 
 # What two different populations show. Copies, overlap and unit slips are worth a flag each.
 DIFFERENCES = (

@@ -1,4 +1,4 @@
-"""From the coordinator's ledger to shares. docs/valuation.md gives the definitions."""
+"""From the coordinator's ledger to shares. docs/explanation/valuation.md gives the definitions."""
 
 from fedvol_core.valuation.budget import check_feasible
 from fedvol_core.valuation.engine import Valuation, value

@@ -8,17 +8,17 @@ from typing import Literal
 import numpy as np
 
 from fedvol_core.arrays import Floats
+from fedvol_core.cells.ledger import Ledger
 from fedvol_core.errors import FedvolError, InputError
-from fedvol_core.ledger import Ledger
-from fedvol_core.result import Flag
+from fedvol_core.results.result import Flag
 from fedvol_core.terms import Terms
 from fedvol_core.valuation import budget, notes
-from fedvol_core.valuation.chains import Chains
-from fedvol_core.valuation.exact import exact_values
+from fedvol_core.valuation.exact.enumeration import exact_values
 from fedvol_core.valuation.frame import NEARLY_COLLINEAR
 from fedvol_core.valuation.game import Game
 from fedvol_core.valuation.merge import is_approximate, merge_error
-from fedvol_core.valuation.sampled import estimates
+from fedvol_core.valuation.sampling.chains import Chains
+from fedvol_core.valuation.sampling.sampled import estimates
 from fedvol_core.valuation.work import Work
 
 # Relative differences this small are rounding.

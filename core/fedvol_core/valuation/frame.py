@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedvol_core.arrays import Floats, Ints
+from fedvol_core.cells.ledger import Ledger
+from fedvol_core.cells.scale import Scale
 from fedvol_core.errors import InputError
-from fedvol_core.ledger import Ledger
-from fedvol_core.scale import Scale
 
 # Eigenvalues of the grand coalition's Gram matrix, relative to the largest.
 COLLINEAR = 1e-6

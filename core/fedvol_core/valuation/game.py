@@ -4,12 +4,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fedvol_core.arrays import Floats
+from fedvol_core.cells.ledger import Ledger
 from fedvol_core.errors import InputError, listed, quoted
-from fedvol_core.ledger import Ledger
+from fedvol_core.utilities.regression import Regression
 from fedvol_core.valuation import packed
 from fedvol_core.valuation.frame import frame_of
 from fedvol_core.valuation.holdings import Holdings, by_owner, grand_weights, parts_of
-from fedvol_core.valuation.regression import Regression
 
 # A coalition whose least whitened eigenvalue is no more than this is worth 0.
 SINGULAR = 1e-9

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedvol_core.arrays import Floats, Ints, offsets, spans, totals
-from fedvol_core.ledger import Ledger
+from fedvol_core.cells.ledger import Ledger
 from fedvol_core.valuation.rho import Rho
 
 # The most numbers in one temporary array: 8 MiB.

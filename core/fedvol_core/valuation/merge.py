@@ -9,7 +9,7 @@ mean eigenvalue t, and taken to be worth t^power.
 import numpy as np
 
 from fedvol_core.arrays import Floats, Ints, totals
-from fedvol_core.ledger import Ledger
+from fedvol_core.cells.ledger import Ledger
 from fedvol_core.valuation.game import Game
 from fedvol_core.valuation.holdings import Parts, parts_of
 from fedvol_core.valuation.semivalues import quadrature

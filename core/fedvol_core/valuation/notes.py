@@ -3,9 +3,9 @@
 import numpy as np
 
 from fedvol_core.arrays import Floats, Ints
+from fedvol_core.cells.ledger import Ledger
 from fedvol_core.errors import InputError, listed
-from fedvol_core.ledger import Ledger
-from fedvol_core.result import Flag
+from fedvol_core.results.result import Flag
 from fedvol_core.terms import Terms
 from fedvol_core.valuation.frame import COLLINEAR, NEARLY_COLLINEAR
 from fedvol_core.valuation.game import SINGULAR, Game

@@ -31,8 +31,8 @@ def init(
     reading: "ReadOptions",
 ) -> None:
     """Write commented terms from a sample of the data."""
-    from fedvol.terminal import say
-    from fedvol.terms_template import terms_template
+    from fedvol.api.terms_template import terms_template
+    from fedvol.render.terminal import say
 
     if output.exists():
         raise InputError(f"{output} already exists. Move it, or pass another --output.")

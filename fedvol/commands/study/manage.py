@@ -12,8 +12,8 @@ from fedvol.commands._options import FILE, FOLDER, coordinator_state, json_optio
 from fedvol_core.errors import FedvolError, InputError, listed, quoted
 
 if TYPE_CHECKING:
-    from fedvol.operator import Operator
-    from fedvol_client.invitation import Invitation
+    from fedvol.api.operator import Operator
+    from fedvol_client.session.invitation import Invitation
 
 _invitations = click.option(
     "--invitations",
@@ -40,9 +40,9 @@ _days = click.option(
 @json_option
 def create(terms_file: Path, state: Path, invitations: Path, days: float, as_json: bool) -> None:
     """Start a study, and write an invitation for each provider."""
-    from fedvol.operator import Operator, invitation_path
-    from fedvol.study_file import settings_from
-    from fedvol.terminal import say
+    from fedvol.api.operator import Operator, invitation_path
+    from fedvol.api.study_file import settings_from
+    from fedvol.render.terminal import say
     from fedvol_core.flags import payment_warnings
     from fedvol_core.terms import parse_terms
 
@@ -86,8 +86,8 @@ def invite(
     state folder or changed its data. The old invitation and credential stop working. Once the plan
     is made, the provider's data can no longer change.
     """
-    from fedvol.operator import Operator, invitation_path
-    from fedvol.terminal import say
+    from fedvol.api.operator import Operator, invitation_path
+    from fedvol.render.terminal import say
 
     with Operator(state) as operator:
         _check_replaceable(invitation_path(invitations, provider), operator.status(name).study_id)
@@ -104,7 +104,7 @@ def invite(
 @json_option
 def remove(name: str, provider: str, state: Path, as_json: bool) -> None:
     """Go on without a provider, and erase its submissions."""
-    from fedvol.operator import Operator
+    from fedvol.api.operator import Operator
 
     with Operator(state) as operator:
         operator.remove(name, provider)
@@ -117,7 +117,7 @@ def remove(name: str, provider: str, state: Path, as_json: bool) -> None:
 @json_option
 def retry(name: str, state: Path, as_json: bool) -> None:
     """Take up a study that failed with its submissions kept."""
-    from fedvol.operator import Operator
+    from fedvol.api.operator import Operator
 
     with Operator(state) as operator:
         sentence = f"{quoted(name)} has not failed, so there is nothing to try again."
@@ -136,7 +136,7 @@ def retry(name: str, state: Path, as_json: bool) -> None:
 @json_option
 def cancel(name: str, state: Path, as_json: bool) -> None:
     """End a study with no result, and erase its submissions."""
-    from fedvol.operator import Operator
+    from fedvol.api.operator import Operator
 
     with Operator(state) as operator:
         operator.cancel(name)
@@ -150,8 +150,8 @@ def cancel(name: str, state: Path, as_json: bool) -> None:
 @json_option
 def delete(name: str, state: Path, force: bool, as_json: bool) -> None:
     """Erase a study that has ended, result included."""
-    from fedvol.operator import Operator
-    from fedvol.status import awaits_result
+    from fedvol.api.operator import Operator
+    from fedvol.render.status import awaits_result
 
     with Operator(state) as operator:
         study = operator.status(name)
@@ -166,7 +166,7 @@ def delete(name: str, state: Path, force: bool, as_json: bool) -> None:
 
 
 def _check_replaceable(path: Path, study_id: str) -> None:
-    from fedvol_client.invitation import read_invitation
+    from fedvol_client.session.invitation import read_invitation
 
     try:
         other = read_invitation(path)
@@ -205,13 +205,13 @@ def _check_writable(folder: Path) -> None:
 
 
 def _save(invitations: Sequence["Invitation"], folder: Path) -> dict[str, str]:
-    from fedvol.operator import save_invitation
+    from fedvol.api.operator import save_invitation
 
     return {one.provider: str(save_invitation(one, folder)) for one in invitations}
 
 
 def _hand_out(first: "Invitation", paths: dict[str, str], as_json: bool) -> None:
-    from fedvol.terminal import say
+    from fedvol.render.terminal import say
 
     if as_json:
         click.echo(json.dumps({"study": first.terms.name, "invitations": paths}, indent=2))
@@ -222,6 +222,6 @@ def _hand_out(first: "Invitation", paths: dict[str, str], as_json: bool) -> None
 
 
 def _report(operator: "Operator", name: str, sentence: str, as_json: bool) -> None:
-    from fedvol.status import details
+    from fedvol.render.status import details
 
     click.echo(json.dumps(details(operator.status(name)), indent=2) if as_json else sentence)

@@ -14,7 +14,7 @@ from fedvol.commands._outputs import Outputs, output_options
 @output_options
 def result(name: str, state: Path, sensitivity: bool, outputs: Outputs) -> None:
     """Print a finished study's result."""
-    from fedvol.operator import Operator
+    from fedvol.api.operator import Operator
 
     outputs.check()
     with Operator(state) as operator:

@@ -18,8 +18,8 @@ WATCH_SECONDS = 1.0
 @json_option
 def list_studies(state: Path, as_json: bool) -> None:
     """List the studies."""
-    from fedvol.operator import Operator
-    from fedvol.status import outline, print_studies
+    from fedvol.api.operator import Operator
+    from fedvol.render.status import outline, print_studies
 
     with Operator(state) as operator:
         studies = operator.studies()
@@ -40,8 +40,8 @@ def status(name: str, state: Path, watch: bool, as_json: bool) -> None:
     With --watch, the exit status is 0 if the study ends with a result, and --json prints one line
     for each change.
     """
-    from fedvol.operator import Operator
-    from fedvol.status import details, print_status
+    from fedvol.api.operator import Operator
+    from fedvol.render.status import details, print_status
 
     if watch:
         return _watch(name, state, as_json)
@@ -54,10 +54,10 @@ def status(name: str, state: Path, watch: bool, as_json: bool) -> None:
 
 
 def _watch(name: str, state: Path, as_json: bool) -> None:
-    from fedvol.operator import NoSuchName, Operator
-    from fedvol.status import details, print_status
-    from fedvol.terminal import say
-    from fedvol_client.link import Unreachable
+    from fedvol.api.operator import NoSuchName, Operator
+    from fedvol.render.status import details, print_status
+    from fedvol.render.terminal import say
+    from fedvol_client.transport.link import Unreachable
     from fedvol_protos.documents_pb2 import PHASE_DONE
 
     shown, lost = None, False

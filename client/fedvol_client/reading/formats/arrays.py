@@ -1,0 +1,117 @@
+"""NumPy arrays: in memory, in .npy files and in .npz archives. Nothing is ever unpickled."""
+
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+
+from fedvol_client.reading.formats.frames import numpy_column, sliced
+from fedvol_client.reading.matching import Wanted
+from fedvol_client.reading.table import Chunk, Table, check_width
+from fedvol_core.errors import InputError, listed, printable, quoted
+
+_CACHED_VALUES = 1 << 15
+
+
+@contextmanager
+def _refusing_damage(label: str) -> Iterator[None]:
+    try:
+        yield
+    except (
+        ValueError,
+        EOFError,
+        MemoryError,
+        RuntimeError,
+        TokenError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
+        cause = "it holds Python objects" if "bject" in str(error) else printable(str(error)[:200])
+        raise InputError(
+            f"{label} cannot be read as NumPy data ({cause}). Save it again as plain numbers."
+        ) from error
+
+
+def open_npy(path: Path, label: str, wanted: Wanted) -> Table:
+    with _refusing_damage(label):
+        array = np.load(path, mmap_mode="r", allow_pickle=False)
+    return open_array(array, label, wanted)
+
+
+def open_npz(path: Path, label: str, wanted: Wanted) -> Table:
+    """The archive's one matrix, with any vectors as long as it as further, named columns."""
+    with _refusing_damage(label), np.load(path, allow_pickle=False) as archive:
+        keys, choice = list(archive.files), wanted.options.array
+        arrays = {key: np.asarray(archive[key]) for key in keys if choice in (None, key)}
+    if not arrays:
+        raise InputError(f"{label} has no array {quoted(choice)}. Pass --array {listed(keys)}.")
+    arrays = {key: a[:, 0] if a.shape[1:] == (1,) else a for key, a in arrays.items()}
+    vectors = {key: array for key, array in arrays.items() if array.ndim == 1}
+    tables = [key for key, array in arrays.items() if array.ndim > 1 or array.dtype.names]
+    if len(arrays) == 1 and not wanted.count(vectors):
+        tables = list(arrays)
+    if len(tables) == 1:
+        main = arrays[tables[0]]
+        beside = {k: v for k, v in vectors.items() if k != tables[0] and v.shape == main.shape[:1]}
+        return open_array(main, label, wanted, f"the array {quoted(tables[0])}", beside)
+    if not tables and len(lengths := {len(vector) for vector in vectors.values()}) == 1:
+        return _table(label, "named arrays", list(vectors), list(vectors.values()), lengths.pop())
+    raise InputError(f"{label} holds the arrays {listed(keys)}. Choose one with --array NAME.")
+
+
+def open_array(
+    array: Any,
+    label: str,
+    wanted: Wanted,
+    form: str = "an array",
+    beside: Mapping[str, Any] | None = None,
+) -> Table:
+    if isinstance(array, np.matrix):
+        array = np.asarray(array)
+    if array.ndim not in ((1,) if array.dtype.names else (1, 2)):
+        raise InputError(
+            f"{label} has the shape {array.shape}. Reshape it to rows and columns, such as with "
+            "x.reshape(len(x), -1)."
+        )
+    unnamed = 0
+    if array.dtype.names:
+        names = list(array.dtype.names)
+        columns = [array[name] for name in names]
+    else:
+        array = array[:, None] if array.ndim == 1 else array
+        width = array.shape[1]
+        check_width(label, width)
+        columns, names = list(array.T), wanted.names
+        if len(names) != width:
+            if wanted.options.names:
+                raise InputError(
+                    f"{label} has {width} columns, but {len(names)} names are given. Name each."
+                )
+            names, unnamed = [f"x{index + 1}" for index in range(width)], width
+    beside = beside or {}
+    table = _table(label, form, [*names, *beside], [*columns, *beside.values()], len(array))
+    if array.dtype.kind in "fiu" and not beside and not isinstance(array, np.ma.MaskedArray):
+        table.chunks = partial(_transposed_chunks, array)
+    table.unnamed, table.beside = unnamed, len(beside)
+    return table
+
+
+def _transposed_chunks(array: Any, positions: Sequence[int], rows: int) -> Iterator[Chunk]:
+    """Columns copied a few rows at a time; one by one, each would pull in the whole array."""
+    step = max(64, _CACHED_VALUES // array.shape[1])
+    for start in range(0, len(array), rows):
+        block = array[start : start + rows]
+        columns = np.empty((len(positions), len(block)), array.dtype)
+        for at in range(0, len(block), step):
+            columns[:, at : at + step] = block[at : at + step].T[positions]
+        yield Chunk(list(map(numpy_column, columns)), range(start + 1, start + 1 + len(block)))
+
+
+def _table(label: str, form: str, names: list[str], columns: list[Any], length: int) -> Table:
+    return sliced(label, form, names, length, lambda at, rows: numpy_column(columns[at][rows]))

@@ -1,0 +1,113 @@
+"""Dates and times as days since 1970, in UTC."""
+
+import re
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+
+from fedvol_client.reading.table import CellError, first
+from fedvol_core.arrays import Floats
+from fedvol_core.terms.columns import days
+
+_MONTHS = {
+    spelling: number
+    for number, name in enumerate(
+        re.findall(
+            r"\w+",
+            "january february march april may june july august september october november december",
+        ),
+        start=1,
+    )
+    for spelling in (name, name[:3], name[:4])
+}
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+_PART = r"([0-9]{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?"
+_GAP = r"(?:[-/.]|[.,]? )"
+_DATE = re.compile(
+    rf"{_WEEKDAY}{_PART}{_GAP}{_PART}{_GAP}([0-9]{{1,4}})"
+    r"(?:(?:t|,? )([0-9]{1,2})(:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?) ?(am|pm)?"
+    r" ?(z|utc|gmt|[+-][0-9]{2}(?::?[0-9]{2})?)?)?"
+)
+_ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ].*)?|[12][0-9]{7}(?:T.*)?")
+
+
+def read_date(text: str, order: str) -> float | None:
+    """`text` in days, if it is a date. `order`, "dmy" or "mdy", applies where the year is last."""
+    if _ISO.fullmatch(text):
+        try:
+            return days(datetime.fromisoformat(text))
+        except ValueError:
+            pass
+    match = _DATE.fullmatch(" ".join(text.lower().split()))
+    if not match:
+        return None
+    one, two, three, hours, rest, half, zone = match.groups()
+    if len(one) == 4 and one.isdigit():
+        year, month, day = one, two, three
+    elif one in _MONTHS or (order == "mdy" and two not in _MONTHS):
+        month, day, year = one, two, three
+    else:
+        day, month, year = one, two, three
+    try:
+        hour = int(hours or 0)
+        if half:
+            if not 1 <= hour <= 12:
+                return None
+            hour = hour % 12 + 12 * (half == "pm")
+        offset = zone if zone and zone[0] in "+-" else ""
+        stamp = f"{year}-{_MONTHS.get(month) or int(month):02}-{int(day):02}"
+        return days(datetime.fromisoformat(f"{stamp}T{hour:02}{rest or ':00'}{offset}"))
+    except ValueError:
+        return None
+
+
+def typed_days(values: pl.Series) -> Floats:
+    """A Date or Datetime column in days, with NaN for null."""
+    micro = values.dt.epoch("us")
+    per_day = 86_400_000_000
+    if micro.abs().gt(2**53).any():
+        # Past 2^53 microseconds a float is inexact; Python divides whole numbers exactly.
+        return np.array([np.nan if value is None else value / per_day for value in micro])
+    return np.asarray(micro.cast(pl.Float64).to_numpy() / per_day, dtype=np.float64)
+
+
+class DateParser:
+    """Parses one column of trimmed text, and remembers whether its days or months come first."""
+
+    def __init__(self, order: str | None) -> None:
+        self.order = order
+
+    def parse(self, texts: pl.Series) -> Floats:
+        distinct = texts.drop_nulls().unique(maintain_order=True)
+        spellings: list[str] = distinct.to_list()
+        if self.order is None:
+            self._settle(spellings, texts)
+        read = pl.Series([read_date(s, self.order or "dmy") for s in spellings], dtype=pl.Float64)
+        if (at := first(read.is_null())) is not None:
+            order = {"dmy": " with the day first", "mdy": " with the month first", None: ""}
+            raise CellError(
+                first(texts == spellings[at]) or 0,
+                f"is not a date{order[self.order]}. Write it like 2021-03-31, with the year in "
+                "full, or list it in the column's missing_values.",
+            )
+        if not spellings:
+            return np.full(len(texts), np.nan)
+        return np.asarray(texts.replace_strict(distinct, read).to_numpy(), dtype=np.float64)
+
+    def _settle(self, spellings: list[str], texts: pl.Series) -> None:
+        unclear = None
+        for text in spellings:
+            if _ISO.fullmatch(text):
+                continue
+            day_first, month_first = read_date(text, "dmy"), read_date(text, "mdy")
+            if (day_first is None) != (month_first is None):
+                self.order = "mdy" if day_first is None else "dmy"
+                return
+            if unclear is None and day_first != month_first:
+                unclear = text
+        if unclear is not None:
+            raise CellError(
+                first(texts == unclear) or 0,
+                "could have the day or the month first. Pass --date-order dmy or --date-order mdy.",
+            )

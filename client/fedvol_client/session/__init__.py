@@ -1,0 +1,1 @@
+"""A provider's part in one study: its rounds, its state and its audit log."""

@@ -1,0 +1,155 @@
+"""The one door out: everything about its table that a provider sends is built here.
+
+In order: column moments, the sealed study secret, cell tokens with counts, and Gram matrices. No
+function here puts a row, a cell's mean or a cell's coordinates into a message.
+"""
+
+import numpy as np
+
+from fedvol_client.session.invitation import Invitation
+from fedvol_client.session.packing import CellReport
+from fedvol_client.session.state import Record
+from fedvol_client.summary import Grid, Table
+from fedvol_core.cells.disclosure import FEW, joined_grams, settle
+from fedvol_core.cells.plan import most_blocks
+from fedvol_core.crypto import keys
+from fedvol_core.errors import InputError, listed, quoted
+from fedvol_core.protocol import wire
+from fedvol_core.terms import Terms, default_min_group
+from fedvol_protos import documents_pb2 as pb
+
+
+class Declined(InputError):
+    """The provider cannot go on. `reason` is all that the coordinator is told."""
+
+    def __init__(self, reason: str, advice: str) -> None:
+        super().__init__(f"{reason} {advice}")
+        self.reason = reason
+
+
+def check_terms(terms: Terms, accepted_min_group: int | None) -> None:
+    """Refuse terms that protect less than the default, unless the user has accepted that."""
+    usual = default_min_group(len(terms.features))
+    if terms.min_group < min(usual, accepted_min_group or usual):
+        effect = "turns the disclosure rules off" if terms.min_group == 1 else f"is under {usual}"
+        raise Declined(
+            f"The terms set min_group = {terms.min_group}, which {effect}.",
+            f"Small blocks give rows away. To agree, pass --accept-min-group {terms.min_group}.",
+        )
+
+
+def check_size(count: int, unit: str, table: Table, name: str) -> None:
+    """Rule 1 for the whole table: first of its distinct rows, then of its cells."""
+    least = table.terms.min_group
+    if count >= least and count:
+        return
+    if not table.rows + table.withheld:
+        raise InputError(f"The table of {quoted(name)} has no rows to use. Check the file.")
+    withheld = (
+        f"{table.withheld:,} more were withheld, because {listed(table.withheld_for)} would single "
+        "them out. "
+    )
+    raise Declined(
+        f"The table of {quoted(name)} has too few {unit}: {count:,}, and the terms' min_group is "
+        f"{least:,}. min_group = {max(count, 1)} would do.",
+        f"{withheld if table.withheld else ''}Add rows, or ask the operator for other terms.",
+    )
+
+
+def table_risks(grid: Grid, terms: Terms) -> list[str]:
+    """How the whole table breaks rules 2 and 3. No folding of blocks can mend that."""
+    if terms.min_group == 1:
+        return []
+    risks = []
+    if grid.dominated:
+        risks.append(
+            "One cell carries over half of the table's spread, so its Gram matrix would nearly "
+            "spell out that cell's rows. It is probably an outlier."
+        )
+    # Rows were withheld until rule 2 held, but that was before any were merged.
+    if terms.merge_radius and grid.whole().singles_out(np.array([0])):
+        risks.append(
+            "Once rows within merge_radius have become one, a rare category or value is left in "
+            f"{FEW} rows or fewer, which the Gram matrix would nearly spell out. Remove such rows, "
+            "or ask the operator for terms with fewer categories."
+        )
+    return risks
+
+
+def enrolment(invitation: Invitation, record: Record, table: Table) -> pb.Signed:
+    """Two public keys, and for each feature a count, a mean and a sum of squares."""
+    check_size(table.distinct_rows, "distinct rows", table, invitation.provider)
+    signing_key = bytes.fromhex(record.signing_key)
+    message = pb.Enrolment(
+        study_id=invitation.study_id,
+        provider=invitation.provider,
+        terms_digest=keys.digest(invitation.terms_json.encode()),
+        verifying_key=keys.verifying_key(signing_key),
+        sealing_key=keys.sealing_key(bytes.fromhex(record.opening_key)),
+        count=table.moments.count.tolist(),
+        mean=table.moments.mean.tolist(),
+        squares=table.moments.squares.tolist(),
+    )
+    return wire.signed(message, signing_key)
+
+
+def key_proposal(
+    record: Record, roster: pb.Roster, context: bytes, secret: bytes, provider_key: bytes
+) -> pb.KeyProposal:
+    """A random secret, sealed to each provider. It says nothing about the table."""
+    key_check = keys.derive_keys(secret, provider_key, context).check
+    envelopes = (
+        pb.Envelope(
+            context=context,
+            sender=record.provider,
+            recipient=member.name,
+            sealed_secret=keys.seal(secret, member.sealing_key, context),
+            key_check=key_check,
+        )
+        for member in roster.members
+    )
+    signing_key = bytes.fromhex(record.signing_key)
+    return pb.KeyProposal(envelopes=[wire.signed(envelope, signing_key) for envelope in envelopes])
+
+
+def cell_report(
+    record: Record, table: Table, grid: Grid, context: bytes, key_check: bytes
+) -> CellReport:
+    """For each occupied cell a keyed token, a keyed tag and a row count; and a few totals."""
+    cells = grid.cells
+    check_size(len(cells), "cells", table, record.provider)
+    narrowest = np.min_scalar_type(cells.counts.max()).newbyteorder("<")
+    tokens, counts, tags = (
+        np.ascontiguousarray(array, dtype).data.cast("B")
+        for array, dtype in ((cells.tokens, "u1"), (cells.counts, narrowest), (cells.tags, "<u4"))
+    )
+    summary = pb.CellSummary(
+        context=context,
+        rows=table.rows,
+        cells=len(cells),
+        coarse_cells=grid.coarse_cells,
+        key_check=key_check,
+        list_digest=wire.list_digest(tokens, counts, tags),
+    )
+    return CellReport(wire.signed(summary, bytes.fromhex(record.signing_key)), tokens, counts, tags)
+
+
+def block_list(record: Record, terms: Terms, grid: Grid, context: bytes, plan: bytes) -> pb.Signed:
+    """One Gram matrix for each block of the plan that passes the disclosure rules.
+
+    Whatever the plan asks, `settle` folds a block that fails into the main block.
+    """
+    message = wire.parse(pb.Plan, plan)
+    wire.require(message.context == context, "The plan was made for another roster.")
+    # Unmatched cells are nobody else's, so there is no honest reason to ask for a second block.
+    most = most_blocks(terms.gram_width, len(terms.providers)) if terms.match_cells else 1
+    planned = grid.planned(wire.read_assignment(message, len(grid), most))
+    placement = settle(planned, terms.min_group)
+    rows, columns = np.triu_indices(terms.gram_width)
+    blocks = pb.BlockList(
+        context=context,
+        plan_digest=keys.digest(plan),
+        placement=placement.tolist(),
+        grams=joined_grams(planned, placement)[:, rows, columns].astype("<f8").tobytes(),
+    )
+    return wire.signed(blocks, bytes.fromhex(record.signing_key))

@@ -1,0 +1,86 @@
+"""A message that a provider sends, spelled out from its own bytes."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from fedvol_core.cells.ledger import COARSE_GRIDS
+from fedvol_core.errors import quoted
+from fedvol_core.protocol import wire
+from fedvol_core.terms import Terms
+from fedvol_protos import documents_pb2 as pb
+from fedvol_protos.provider_pb2 import DeclineRequest
+
+
+def describe(kind: str, data: bytes, terms: Terms, most: int | None) -> Iterator[str]:
+    """Lines of text. Long lists stop after `most` entries, and say so."""
+    if kind == "enrolment":
+        yield from _enrolment(_payload(pb.Enrolment, data), terms, most and 5 * most)
+    elif kind == "key":
+        yield from _proposal(wire.parse(pb.KeyProposal, data), most)
+    elif kind == "cells":
+        yield from _cells(wire.parse(pb.CellReport, data), most)
+    elif kind == "blocks":
+        yield from _blocks(_payload(pb.BlockList, data), terms, most)
+    elif kind == "decline":
+        yield f"Reason: {wire.parse(DeclineRequest, data).reason}"
+    elif kind == "leave":
+        yield "A request to erase this provider's submissions."
+
+
+def _payload(kind: type[wire.M], data: bytes) -> wire.M:
+    return wire.parse(kind, wire.parse(pb.Signed, data).payload)
+
+
+def _rest(total: int, most: int | None, what: str) -> Iterator[str]:
+    if most is not None and total > most:
+        yield f"... and {total - most:,} more {what}"
+
+
+def _enrolment(message: pb.Enrolment, terms: Terms, most: int | None) -> Iterator[str]:
+    yield f"Provider {quoted(message.provider)} in study {message.study_id}"
+    yield f"Public keys {message.verifying_key.hex()} (signing)"
+    yield f"            {message.sealing_key.hex()} (sealing)"
+    width = max(7, *map(len, terms.features))
+    yield f"{'feature':<{width}} {'count':>12} {'mean':>24} {'sum of squares':>24}"
+    rows = zip(terms.features[:most], message.count, message.mean, message.squares, strict=False)
+    for name, count, mean, squares in rows:
+        yield f"{name:<{width}} {count:>12} {mean!r:>24} {squares!r:>24}"
+    yield from _rest(len(terms.features), most, "features")
+
+
+def _proposal(message: pb.KeyProposal, most: int | None) -> Iterator[str]:
+    yield "A random secret, sealed to each provider:"
+    for document in message.envelopes[:most]:
+        envelope = wire.parse(pb.Envelope, document.payload)
+        sealed = envelope.sealed_secret.hex()
+        yield f"{quoted(envelope.recipient)} {sealed if most is None else sealed[:32] + '...'}"
+    yield from _rest(len(message.envelopes), most, "providers")
+
+
+def _cells(message: pb.CellReport, most: int | None) -> Iterator[str]:
+    summary = wire.parse(pb.CellSummary, message.summary.payload)
+    cells = wire.read_cells(message.list, summary)
+    coarse = zip(summary.coarse_cells, COARSE_GRIDS, strict=True)
+    yield f"{summary.rows:,} rows in {summary.cells:,} cells"
+    yield "Cells on coarser grids: " + ", ".join(f"{n:,} at {step} × omega" for n, step in coarse)
+    yield f"{'token':<32} {'tag':<8} rows"
+    for token, tag, count in zip(cells.tokens[:most], cells.tags, cells.counts, strict=False):
+        yield f"{token.tobytes().hex()} {tag.tobytes().hex()} {count:>4}"
+    yield from _rest(len(cells), most, "cells")
+
+
+def _blocks(message: pb.BlockList, terms: Terms, most: int | None) -> Iterator[str]:
+    placement, grams = wire.read_blocks(message, terms.gram_width)
+    names: Sequence[str] = ["(constant)"] * bool(terms.target) + list(terms.features)
+    width, side = max(map(len, names)), most and most + 1
+    yield f"Planned blocks: {len(placement):,}. Gram matrices (standardised): {len(grams):,}"
+    for number, gram in enumerate(grams[: most and 2]):
+        planned = np.flatnonzero(placement == number)
+        holds = ", ".join([*map(str, planned[:side]), *_rest(len(planned), side, "blocks")])
+        yield f"Matrix {number}, of planned block {holds}:"
+        for name, row in zip(names[:side], gram.tolist(), strict=False):
+            numbers = (f"{x!r:>24}" if most is None else f"{x:>10.4g}" for x in row[:side])
+            yield f"  {name:<{width}} {' '.join(numbers)}"
+        yield from _rest(len(names), side, "rows and columns")
+    yield from _rest(len(grams), most and 2, "matrices")

@@ -1,0 +1,188 @@
+"""A provider's state folder: its keys for one study, and every message that it has sent.
+
+STATE/STUDY-PROVIDER-ID/
+    state.json     secrets, the pinned table, and how far the provider has come
+    credential-X   the credential drawn for each invitation
+    messages/      each message, saved before it is sent and replayed from here
+    roster-N.bin   the roster and the sealed study secret of each attempt
+    envelope-N.bin
+    terms.json     the terms, without which the messages mean little
+    rows-X.json    how many rows of a table were read, dropped and withheld
+    audit.jsonl    one line for each time that a message was sent
+    evidence.bin   the signed result with this provider's signed submissions
+    result.json
+"""
+
+import json
+import os
+import re
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+
+import click
+import filelock
+
+from fedvol_client.session.invitation import Invitation
+from fedvol_core.crypto.keys import KEY_BYTES, digest
+from fedvol_core.errors import FedvolError
+from fedvol_io.files import file_name, flush_folder, naming, read_versioned, write_private
+
+FORMAT = 1
+TERMS = "terms.json"
+_LONGEST_LINE = 4096
+_KEY = f"[0-9a-f]{{{2 * KEY_BYTES}}}"
+
+
+def default_root() -> Path:
+    return Path(os.environ.get("FEDVOL_STATE") or click.get_app_dir("fedvol", roaming=False))
+
+
+def _new_key() -> str:
+    return secrets.token_hex(KEY_BYTES)
+
+
+@dataclass
+class Record:
+    """The contents of state.json. Keys and digests are hex."""
+
+    study: str
+    study_id: str
+    provider: str
+    signing_key: str = field(default_factory=_new_key, repr=False)
+    opening_key: str = field(default_factory=_new_key, repr=False)
+    private_token_key: str = field(default_factory=_new_key, repr=False)
+    credential: str = field(default_factory=_new_key, repr=False)
+    invitation: str = ""  # digest of the token in use
+    enrolled: bool = False  # the coordinator has acknowledged that token
+    table: str = ""  # digest of the rows that the enrolment describes
+    # Numbers the files of the key and cell rounds. It is the roster's epoch, unless a coordinator
+    # that was restored from a backup has used an epoch twice.
+    attempt: int = 0
+    key_check: str = ""  # of the study secret that this attempt's cells are made with
+
+    def is_sound(self) -> bool:
+        keys = (self.signing_key, self.opening_key, self.private_token_key, self.credential)
+        return all(type(getattr(self, f.name)) is f.type for f in fields(self)) and all(
+            re.fullmatch(_KEY, key) for key in keys
+        )
+
+
+class State:
+    """Read and write only inside `locked`."""
+
+    def __init__(self, root: Path, invitation: Invitation, durable: bool = True) -> None:
+        self.root = root
+        key = digest(f"{invitation.study_id}/{invitation.provider}".encode()).hex()[:12]
+        names = (file_name(name)[:24] for name in (invitation.terms.name, invitation.provider))
+        self.folder = root / "-".join([*names, key])
+        self._durable = durable
+        self._invitation = invitation
+        self.record = self._read()
+
+    def _read(self) -> Record:
+        path, invitation = self.folder / "state.json", self._invitation
+        if not path.exists():
+            return Record(invitation.terms.name, invitation.study_id, invitation.provider)
+        values = read_versioned(path, "a provider's state", FORMAT)
+        # A missing key must not be drawn afresh.
+        if values.keys() == {f.name for f in fields(Record)}:
+            record = Record(**values)
+            mine = (record.study_id, record.provider) == (invitation.study_id, invitation.provider)
+            if mine and record.is_sound():
+                return record
+        raise self.damaged("state.json")
+
+    @property
+    def token_digest(self) -> str:
+        return digest(self._invitation.token.encode()).hex()
+
+    @property
+    def is_enrolled(self) -> bool:
+        """With this very invitation: a new one for the same study starts afresh."""
+        return self.record.enrolled and self.record.invitation == self.token_digest
+
+    def credential(self) -> str:
+        """The credential to call with. Each invitation gets its own, so a new one revokes the old.
+
+        The record keeps the old one until the coordinator has taken the new: an outdated invitation
+        that is run by mistake must not lose the credential that works.
+        """
+        if self.is_enrolled:
+            return self.record.credential
+        name = f"credential-{self.token_digest[:12]}"
+        if (saved := self.read(name)) is None:
+            self.write(name, saved := _new_key().encode())
+        if not re.fullmatch(_KEY, credential := saved.decode(errors="replace")):
+            raise self.damaged(name)
+        if not self.record.enrolled:
+            self.record.credential = credential  # to leave with, should the answer be lost
+        return credential
+
+    def damaged(self, name: str) -> FedvolError:
+        return FedvolError(
+            f"{self.folder / name} is damaged or missing. Restore it; or move the folder away and "
+            "ask the operator for a new invitation (`fedvol study invite`)."
+        )
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.folder.mkdir(mode=0o700, exist_ok=True)
+        (self.folder / "messages").mkdir(exist_ok=True)
+        if self._durable:
+            flush_folder(self.root)
+        lock = filelock.FileLock(self.folder / "lock", blocking=False)
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise FedvolError(
+                f"Another fedvol is already at work in {self.folder}. Let it finish, or stop it."
+            ) from None
+        try:
+            self.record = self._read()
+            yield
+        finally:
+            lock.release()
+
+    def save(self) -> None:
+        values = {"format": FORMAT} | asdict(self.record)
+        self.write("state.json", json.dumps(values, indent=2).encode())
+
+    def write(self, name: str, data: bytes) -> None:
+        write_private(self.folder / name, data, self._durable)
+
+    def read(self, name: str) -> bytes | None:
+        try:
+            return (self.folder / name).read_bytes()
+        except FileNotFoundError:
+            return None
+
+    def has(self, name: str) -> bool:
+        return (self.folder / name).exists()
+
+    def log(self, kind: str, name: str, data: bytes) -> None:
+        """Note in the audit log that the message saved as `name` is about to be sent."""
+        if not self.has(TERMS):
+            self.write(TERMS, self._invitation.terms_json.encode())
+        entry = {
+            "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+            "to": self._invitation.coordinator.address,
+            "kind": kind,
+            "file": name,
+            "bytes": len(data),
+            "sha256": digest(data).hex(),
+        }
+        path = self.folder / "audit.jsonl"
+        with naming(path), path.open("a+b") as file:
+            # Half a line is of a message that was never sent: a crash or a full disk came first.
+            start = file.seek(max(0, file.seek(0, os.SEEK_END) - _LONGEST_LINE))
+            if (tail := file.read()) and not tail.endswith(b"\n"):
+                file.truncate(start + tail.rfind(b"\n") + 1)
+            file.write(json.dumps(entry).encode() + b"\n")
+            if self._durable:
+                file.flush()
+                os.fsync(file.fileno())

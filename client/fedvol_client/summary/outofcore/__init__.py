@@ -1,0 +1,1 @@
+"""Tables that do not fit in memory: on disk, or on a Dask cluster."""

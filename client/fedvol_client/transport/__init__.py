@@ -1,0 +1,1 @@
+"""How a provider's documents reach the coordinator."""

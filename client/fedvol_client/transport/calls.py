@@ -1,0 +1,80 @@
+"""ProviderService as plain methods, with documents cut into chunks and put together again."""
+
+from collections.abc import Callable
+
+from google.protobuf.message import Message
+
+from fedvol_client.transport.link import SHORT_PATIENCE, Link, Response, download, retried
+from fedvol_core.crypto.keys import digest
+from fedvol_core.limits import CHUNK_BYTES, MAX_CELLS, MAX_ENVELOPE_BYTES
+from fedvol_core.protocol.wire import require
+from fedvol_protos import provider_pb2 as pb
+from fedvol_protos.documents_pb2 import Chunk, Signed
+
+_LARGEST = {
+    pb.DOWNLOAD_ROSTER: 4 << 20,
+    pb.DOWNLOAD_ENVELOPE: MAX_ENVELOPE_BYTES,
+    pb.DOWNLOAD_PLAN: 2 * MAX_CELLS + 1000,
+    pb.DOWNLOAD_VERDICT: 256 << 20,
+}
+
+
+class Calls:
+    def __init__(self, link: Link, credential: str, on_retry: Callable[[str], None]) -> None:
+        self.patience = SHORT_PATIENCE
+        self.credential = credential
+        self._link = link
+        self._on_retry = on_retry
+
+    def enrol(self, token: str, enrolment: bytes) -> None:
+        request = pb.EnrolRequest(
+            enrolment=Signed.FromString(enrolment),
+            credential_digest=digest(self.credential.encode()),
+        )
+        self._call("Enrol", request, pb.EnrolResponse, token)
+
+    def poll(self, wait_seconds: int) -> pb.PollResponse:
+        return self._call("Poll", pb.PollRequest(wait_seconds=wait_seconds), pb.PollResponse)
+
+    def submit(
+        self, upload: pb.Upload, epoch: int, data: bytes, on_progress: Callable[[float], None]
+    ) -> None:
+        whole, offset = digest(data), 0
+        # The coordinator says where to go on, which is further ahead when an upload is resumed.
+        for _ in range(3 * (len(data) // CHUNK_BYTES + 1)):
+            piece = data[offset : offset + CHUNK_BYTES]
+            chunk = Chunk(digest=whole, size=len(data), offset=offset, data=piece)
+            request = pb.SubmitRequest(upload=upload, epoch=epoch, chunk=chunk)
+            offset = self._call("Submit", request, pb.SubmitResponse).received
+            if offset >= len(data):
+                return
+            on_progress(offset / len(data))
+        require(False, "The coordinator keeps asking for chunks that it was sent.")
+
+    def fetch(self, kind: pb.Download, epoch: int) -> bytes:
+        def chunk(offset: int) -> Chunk:
+            request = pb.FetchRequest(download=kind, epoch=epoch, offset=offset)
+            chunk = self._call("Fetch", request, pb.FetchResponse).chunk
+            require(chunk.size <= _LARGEST[kind], "The coordinator's document is too large.")
+            require(
+                len(chunk.data) == min(CHUNK_BYTES, chunk.size - offset),
+                "The coordinator sent a chunk of the wrong length.",
+            )
+            return chunk
+
+        return download(chunk)
+
+    def decline(self, request: pb.DeclineRequest, token: str | None) -> None:
+        self._call("Decline", request, pb.DeclineResponse, token)
+
+    def leave(self) -> None:
+        self._call("Leave", pb.LeaveRequest(), pb.LeaveResponse)
+
+    def _call(
+        self, rpc: str, request: Message, response: type[Response], secret: str | None = None
+    ) -> Response:
+        def call() -> Response:
+            name = f"ProviderService/{rpc}"
+            return self._link.call(name, secret or self.credential, request, response)
+
+        return retried(call, self.patience, self._on_retry)

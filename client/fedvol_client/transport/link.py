@@ -1,0 +1,221 @@
+"""Calls to the coordinator over gRPC and TLS, retried with back-off."""
+
+import random
+import re
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol, Self, TypeVar
+
+import grpc
+from google.protobuf.message import Message
+
+from fedvol_client.transport.proxies import Proxy, proxy_for
+from fedvol_client.transport.trust import authorities
+from fedvol_core.crypto.keys import digest
+from fedvol_core.errors import FedvolError, printable
+from fedvol_core.protocol import wire
+from fedvol_core.protocol.endpoint import PROTOCOL, PROTOCOL_KEY, Endpoint
+from fedvol_core.protocol.refusal import Code, Refusal
+from fedvol_protos.documents_pb2 import Chunk
+
+Response = TypeVar("Response", bound=Message)
+
+CALL_SECONDS = 120
+SHORT_PATIENCE = 5.0  # seconds to keep trying when nothing is at stake yet
+LONGEST_PAUSE = 30.0
+MAX_ANSWER_BYTES = 32 << 20  # the status of a study at every limit is the longest
+MAX_DOWNLOAD_BYTES = (2 << 30) - 1  # the most that a protobuf message can hold
+
+_OPTIONS = [
+    # gRPC's own reading of the proxy variables ignores upper case and applies to loopback.
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.use_local_subchannel_pool", 1),
+    ("grpc.max_reconnect_backoff_ms", 2_000),
+    ("grpc.max_receive_message_length", MAX_ANSWER_BYTES),
+    # Pings find a connection that died under a call. Between calls there are none: an idle
+    # connection is closed before a firewall can forget it.
+    ("grpc.keepalive_time_ms", 30_000),
+    ("grpc.client_idle_timeout_ms", 30_000),
+]
+# gRPC's account of a failed connection, and ours. The first match counts.
+_CAUSES = {
+    r"proxy returned response code (\d+)": r"the proxy answered with HTTP status \1",
+    r"http2 header with status: (\d+)": r"a server in front of it answered with HTTP status \1",
+    r"certificate.verify|Hostname Verification|peer name": "its certificate is not accepted",
+    r"ALPN": "what answers there does not speak HTTP/2",
+    r"Handshake read failed": "it did not finish the TLS handshake",
+    r"handshake failed": "the TLS handshake failed",
+    r"resolving|lookup failed|DNS": "the name cannot be looked up",
+    r"refused": "the connection was refused",
+    r"Deadline Exceeded|timed out|timeout": "there was no answer in time",
+    r"Socket closed|reset|RST_STREAM|Stream removed|GOAWAY|Broken pipe": "the connection was cut",
+}
+
+
+class Unreachable(FedvolError):
+    """The call did not get through. It may or may not have had its effect."""
+
+
+@dataclass(frozen=True)
+class Route:
+    """What a site adds to an invitation in order to reach the coordinator."""
+
+    # A URL, or "none" to connect directly. None leaves it to the environment.
+    proxy: str | None = field(default=None, repr=False)
+    ca: Path | None = None  # trusted beside what the invitation names
+
+
+class Link(Protocol):
+    def call(self, rpc: str, secret: str, request: Message, response: type[Response]) -> Response:
+        """Make one call, such as "ProviderService/Poll". Raises Refusal or Unreachable."""
+
+
+class GrpcLink:
+    """Connects on the first call. Threads may share it."""
+
+    def __init__(self, endpoint: Endpoint, route: Route | None = None) -> None:
+        route = route or Route()
+        self._endpoint = endpoint
+        self._proxy = proxy_for(endpoint.address, route.proxy)
+        self._credentials = grpc.ssl_channel_credentials(authorities(endpoint, route.ca).encode())
+        self._lock = threading.Lock()
+        self._channel: grpc.Channel | None = None
+        self._calls = 0  # in progress
+
+    def call(self, rpc: str, secret: str, request: Message, response: type[Response]) -> Response:
+        answer, _ = self.exchange(f"/fedvol.v1.{rpc}", request.SerializeToString(), secret)
+        return wire.parse(response, answer)
+
+    def exchange(
+        self, path: str, request: bytes, secret: str | None = None, seconds: float = CALL_SECONDS
+    ) -> tuple[bytes, dict[str, Any]]:
+        """One call of any method. Returns the answer and its trailing metadata."""
+        metadata = [(PROTOCOL_KEY, str(PROTOCOL))]
+        if secret is not None:
+            metadata.append(("authorization", f"Bearer {secret}"))
+        with self._connected() as channel:
+            method: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(path)
+            try:
+                answer, call = method.with_call(request, seconds, tuple(metadata))
+            except grpc.RpcError as error:
+                raise self._error_for(error) from None
+        return answer, _trailers(call)
+
+    def close(self) -> None:
+        with self._lock:
+            self._disconnect()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @contextmanager
+    def _connected(self) -> Iterator[grpc.Channel]:
+        with self._lock:
+            channel = self._channel = self._channel or self._dial()
+            self._calls += 1
+        healthy = False
+        try:
+            yield channel
+            healthy = True
+        except Refusal:
+            healthy = True
+            raise
+        finally:
+            with self._lock:
+                self._calls -= 1
+                # A failed channel would go on dialling, on a back-off of its own and with a stale
+                # address. Without it, each try of the caller's is one fresh attempt.
+                if not (healthy or self._calls):
+                    self._disconnect()
+
+    def _disconnect(self) -> None:
+        if self._channel:
+            self._channel.close()
+            self._channel = None
+
+    def _dial(self) -> grpc.Channel:
+        endpoint, proxy = self._endpoint, self._proxy
+        options = [*_OPTIONS, ("grpc.ssl_target_name_override", endpoint.server_name)]
+        if endpoint.check_host:
+            options.append(("grpc.default_authority", endpoint.address))
+        if proxy:
+            # Not `grpc.http_proxy`: it takes the password inside a URL, which gRPC may log.
+            options.append(("grpc.http_connect_server", endpoint.address))
+            if proxy.authorization:
+                header = f"Proxy-Authorization:{proxy.authorization}"
+                options.append(("grpc.http_connect_headers", header))
+        target = f"dns:///{(proxy or endpoint).address}"
+        return grpc.secure_channel(target, self._credentials, options)
+
+    def _error_for(self, error: grpc.RpcError) -> FedvolError:
+        code, details = error.code(), printable((error.details() or "")[:2000])
+        if PROTOCOL_KEY in _trailers(error):
+            if code is grpc.StatusCode.UNAVAILABLE:
+                return Unreachable(details)
+            return Refusal(Code.__members__.get(code.name, Code.INTERNAL), details)
+        if code is grpc.StatusCode.RESOURCE_EXHAUSTED and "larger than max" in details:
+            return Refusal(Code.RESOURCE_EXHAUSTED, f"A message is too large: {details}.")
+        if self._proxy and re.search("proxy returned response code 40[17]", details):
+            # Trying again could get the account locked.
+            return FedvolError(login_refused(self._proxy))
+        # Whatever its code, this is the network's doing, and may pass.
+        way = f" through the proxy {self._proxy.address}" if self._proxy else ""
+        return Unreachable(
+            f"Cannot reach the coordinator at {self._endpoint.address}{way}: {_cause(details)}."
+        )
+
+
+def login_refused(proxy: Proxy) -> str:
+    fault = "refuses this user name and password" if proxy.authorization else "wants a password"
+    return (
+        f"The proxy {proxy.address}, from {proxy.source}, {fault}. Name it as "
+        f"http://USER:PASSWORD@{proxy.address}, with any % in the password written as %25."
+    )
+
+
+def _trailers(call: Any) -> dict[str, Any]:
+    return dict(call.trailing_metadata() or ())
+
+
+def _cause(details: str) -> str:
+    for pattern, words in _CAUSES.items():
+        if match := re.search(pattern, details, re.IGNORECASE):
+            return match.expand(words)
+    return details.rstrip(".") or "the call failed on the way"
+
+
+def retried(
+    call: Callable[[], Response], patience: float, on_retry: Callable[[str], None]
+) -> Response:
+    """`call()`, again and again for `patience` seconds while the coordinator is out of reach."""
+    start, pause = time.monotonic(), 0.1
+    while True:
+        try:
+            return call()
+        except Unreachable as error:
+            if time.monotonic() + pause > start + patience:
+                raise
+            on_retry(str(error))
+        time.sleep(pause * random.uniform(0.5, 1))
+        pause = min(2 * pause, LONGEST_PAUSE)
+
+
+def download(fetch: Callable[[int], Chunk]) -> bytes:
+    """A whole document, given a way to fetch its chunk at an offset."""
+    first = fetch(0)
+    wire.require(first.size <= MAX_DOWNLOAD_BYTES, "The coordinator's document is too large.")
+    data = bytearray(first.data)
+    while len(data) < first.size:
+        piece = fetch(len(data)).data
+        wire.require(piece, "The coordinator sent an empty chunk.")
+        data += piece
+    whole = bytes(data)
+    wire.require(digest(whole) == first.digest, "The coordinator's document arrived damaged.")
+    return whole

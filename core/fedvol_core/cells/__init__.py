@@ -1,0 +1,1 @@
+"""From rows to cells, and from everyone's cells to blocks."""

@@ -1,0 +1,1 @@
+"""Signatures, the study secret and cell tokens, built on the `cryptography` library."""

@@ -1,0 +1,88 @@
+"""A provider's own stray values, found before they inflate its share and get it flagged.
+
+A skewed column has values many deviations out that are no mistake. So a value is a stray only if
+a gap parts it from the rest that is wider than their whole range, and wider than the spacing of
+that tail would lead one to expect.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from fedvol_core.arrays import Floats
+from fedvol_core.errors import listed, quoted
+from fedvol_core.terms.columns import DAY, EPOCH, Column
+
+FEWEST_VALUES = 20
+MOST_STRAYS = 0.05  # of a column's values, at each end; more are a population of their own
+TAIL = 30  # values whose spacing tells how heavy a tail is
+SURPRISE = 6.0  # a power-law tail has such a gap with probability about exp(-6)
+MOST_SENTENCES = 8
+
+
+def own_outliers(
+    rows: Floats, features: Sequence[str], columns: Sequence[Column] = ()
+) -> list[str]:
+    """Sentences on the features of unscaled (n, d) rows that have strays. NaN is missing.
+
+    With `columns`, dates and logarithms are quoted as the file has them.
+    """
+    by_name = {column.name: column for column in columns}
+    sentences, names = [], []
+    for column, name in zip(rows.T, features, strict=True):
+        values = np.sort(column[np.isfinite(column)])
+        if len(values) < FEWEST_VALUES:
+            continue
+        start, end = _strays(-values[::-1]), len(values) - _strays(values)
+        if end - start < len(values):
+            names.append(name)
+            strays = np.concatenate((values[:start], values[end:]))
+            sentences.append(_sentence(name, strays, values[start:end], by_name.get(name)))
+    if len(sentences) > MOST_SENTENCES + 1:
+        more = f"There are such values in {listed(names[MOST_SENTENCES:])} too."
+        return [*sentences[:MOST_SENTENCES], more]
+    return sentences
+
+
+def _strays(ascending: Floats) -> int:
+    """How many values at the upper end are strays."""
+    most = int(MOST_STRAYS * len(ascending))
+    falling = ascending[::-1]
+    # The range is taken from within the other end, whose own strays would hide these.
+    floor, middle = ascending[most], ascending[len(ascending) // 2]
+    gaps = falling[:most] - falling[1 : most + 1]
+    for count in (np.flatnonzero(gaps > falling[1 : most + 1] - floor)[::-1] + 1).tolist():
+        rest = falling[count:]
+        # Any gap looks wide beside an indicator or a column that is nearly all one value.
+        if np.count_nonzero(rest != middle) < len(rest) / 10 or len(np.unique(rest)) < 3:
+            continue
+        tail = rest[: min(TAIL, len(rest) // 4) + 1] - floor
+        logs = np.log(tail[tail > 0])
+        # Hill's estimate. In a power-law tail, each log gap times its rank has this mean.
+        heaviness = (logs[:-1] - logs[-1]).mean() if len(logs) > 1 else 0.0
+        if count * (np.log(falling[count - 1] - floor) - logs[0]) > SURPRISE * heaviness:
+            return int(count)
+    return 0
+
+
+def _sentence(name: str, strays: Floats, rest: Floats, column: Column | None) -> str:
+    farthest = strays[np.abs(strays - rest[len(rest) // 2]).argmax()]
+    worst, low, high = (_as_written(value, column) for value in (farthest, rest[0], rest[-1]))
+    if len(strays) == 1:
+        found, them = f"one value, {worst},", "it"
+    else:
+        found, them = f"{len(strays):,} values, such as {worst},", "them"
+    return (
+        f"The column {quoted(name)} has {found} far from the rest, which run from {low} "
+        f"to {high}. Stray values raise a share and can get it flagged. Correct or remove "
+        f"{them}, or ask the operator to give the column a min and max or missing_values."
+    )
+
+
+def _as_written(value: float, column: Column | None) -> str:
+    if column and column.kind == "date":
+        with suppress(OverflowError):
+            return (EPOCH + float(value) * DAY).date().isoformat()
+        return f"{value:,.0f} days from 1970"
+    return f"{np.exp(value) if column and column.transform == 'log' else value:.10g}"

@@ -1,0 +1,87 @@
+"""Where a coordinator is, how to recognise it, and which protocol it speaks."""
+
+import ipaddress
+import re
+from dataclasses import dataclass
+
+from fedvol_core.errors import InputError, quoted
+from fedvol_core.terms.fields import Fields
+
+# The name in the coordinator's own certificates. It is fixed so that the address may change.
+SERVER_NAME = "coordinator.fedvol.invalid"
+
+# Grows with any change that an older peer would misread, the way cells are computed included.
+PROTOCOL = 1
+# Metadata of every call, and trailing metadata of every answer. An error that lacks it was made
+# by something on the way, and not by the coordinator.
+PROTOCOL_KEY = "fedvol-protocol"
+# Trailing metadata of a health check: the coordinator's clock, in seconds since 1970.
+TIME_KEY = "fedvol-time"
+
+_ADDRESS = re.compile(r"(?:\[([0-9A-Fa-f:.]+)\]|([A-Za-z0-9._-]{1,253})):([0-9]{1,5})")
+
+
+def split_address(address: str) -> tuple[str, int]:
+    match = _ADDRESS.fullmatch(address)
+    if not match or int(match[3]) > 65535:
+        raise InputError(
+            f"{quoted(address)} is not an address. Write HOST:PORT, such as 127.0.0.1:7433."
+        )
+    return match[1] or match[2], int(match[3])
+
+
+def join_address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def ip_of(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    """The IP address that `host` spells, or None for a name."""
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return None
+    return getattr(address, "ipv4_mapped", None) or address
+
+
+def is_loopback(host: str) -> bool:
+    if address := ip_of(host):
+        return address.is_loopback
+    return host.lower().rstrip(".").rpartition(".")[2] == "localhost"
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """By default the coordinator shows a certificate for SERVER_NAME from its own CA.
+
+    With `check_host` the certificate is for the host in `address`, as on the web.
+    """
+
+    address: str
+    authority: str  # the CA's certificate as PEM; with `check_host`, empty means the public CAs
+    check_host: bool = False
+
+    @property
+    def host(self) -> str:
+        return split_address(self.address)[0]
+
+    @property
+    def server_name(self) -> str:
+        return self.host.rstrip(".") if self.check_host else SERVER_NAME
+
+    def to_mapping(self) -> dict[str, object]:
+        values = {
+            "address": self.address,
+            "authority": self.authority,
+            "check_host": self.check_host,
+        }
+        return {key: value for key, value in values.items() if value}
+
+
+def parse_endpoint(values: object, where: str) -> Endpoint:
+    fields = Fields(values, ("address", "authority", "check_host"), where)
+    address, authority = fields.text("address"), fields.text("authority")
+    check_host = fields.flag("check_host", False)
+    if address is None or not (authority or check_host):
+        raise InputError(f"The coordinator's address or certificate is missing from {where}.")
+    split_address(address)
+    return Endpoint(address, authority or "", check_host)

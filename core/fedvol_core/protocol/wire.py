@@ -1,0 +1,186 @@
+"""Documents from the other side become checked, typed values here. Inner code trusts them."""
+
+import dataclasses
+import hashlib
+from typing import TypeVar
+
+import numpy as np
+from google.protobuf.message import DecodeError, Message
+
+from fedvol_core import limits
+from fedvol_core.arrays import Floats, Ints
+from fedvol_core.cells.ledger import COARSE_GRIDS, Overlap
+from fedvol_core.cells.plan import Assignment, Layout
+from fedvol_core.cells.scale import Moments, Scale
+from fedvol_core.crypto import keys
+from fedvol_core.crypto.tokens import TOKEN_BYTES, Cells, halves
+from fedvol_core.errors import ProtocolError
+from fedvol_protos import documents_pb2 as pb
+
+M = TypeVar("M", bound=Message)
+
+# Sums of such values over all providers, and of their squares, stay finite.
+LARGEST_MEAN = 1e140
+LARGEST_SQUARES = 1e300
+
+_LABELS: dict[type[Message], str] = {
+    pb.Enrolment: "enrolment",
+    pb.Envelope: "envelope",
+    pb.CellSummary: "cell summary",
+    pb.BlockList: "blocks",
+    pb.Verdict: "verdict",
+}
+
+
+def require(condition: object, fault: str) -> None:
+    if not condition:
+        raise ProtocolError(fault)
+
+
+def parse(kind: type[M], data: bytes | bytearray) -> M:
+    try:
+        with memoryview(data) as view:  # protobuf reads a view in place
+            return kind.FromString(view)  # type: ignore[arg-type]
+    except (DecodeError, UnicodeDecodeError):
+        raise ProtocolError(f"The {kind.DESCRIPTOR.name} is not a valid message.") from None
+
+
+def consume(kind: type[M], data: bytearray) -> M:
+    """Parse a large document and free its bytes, as reading its fields makes another copy."""
+    message = parse(kind, data)
+    data.clear()
+    return message
+
+
+def signed(message: Message, signing_key: bytes) -> pb.Signed:
+    payload = message.SerializeToString()
+    signature = keys.sign(signing_key, _LABELS[type(message)], payload)
+    return pb.Signed(payload=payload, signature=signature)
+
+
+def verified(kind: type[M], document: pb.Signed, verifying_key: bytes) -> M:
+    keys.verify(verifying_key, _LABELS[kind], document.payload, document.signature)
+    return parse(kind, document.payload)
+
+
+def read_moments(enrolment: pb.Enrolment, features: int) -> Moments:
+    require(
+        len(enrolment.count) == len(enrolment.mean) == len(enrolment.squares) == features,
+        f"The enrolment must have a count, a mean and squares for each of {features} features.",
+    )
+    require(
+        0 < max(enrolment.count) <= limits.MAX_ROWS, "The enrolment counts no rows or too many."
+    )
+    mean, squares = np.array(enrolment.mean), np.array(enrolment.squares)
+    require(
+        (np.abs(mean) <= LARGEST_MEAN).all()
+        and ((squares >= 0) & (squares <= LARGEST_SQUARES)).all(),
+        f"The enrolment's means must be finite and within {LARGEST_MEAN:g}, and its squares finite "
+        "and not negative.",
+    )
+    count = np.array(enrolment.count, dtype=np.int64)
+    require(not squares[count < 2].any(), "The enrolment has a spread where it has no two values.")
+    return Moments(count, mean, squares)
+
+
+def read_scale(roster: pb.Roster, features: int) -> Scale:
+    mean, deviation = np.array(roster.mean), np.array(roster.deviation)
+    require(
+        mean.shape == deviation.shape == (features,)
+        and (np.abs(mean) <= 2 * LARGEST_MEAN).all()
+        and ((deviation >= 0) & (deviation <= LARGEST_SQUARES)).all(),
+        f"The roster must have a finite mean and deviation for each of {features} features.",
+    )
+    return Scale(mean, deviation)
+
+
+def list_digest(
+    tokens: bytes | memoryview, counts: bytes | memoryview, tags: bytes | memoryview
+) -> bytes:
+    digest = hashlib.sha256(tokens)
+    digest.update(counts)
+    digest.update(tags)
+    return digest.digest()
+
+
+def read_cells(cells: pb.CellList, summary: pb.CellSummary) -> Cells:
+    size, tokens, counts, tags = summary.cells, cells.tokens, cells.counts, cells.tags
+    require(
+        0 < size <= limits.MAX_CELLS
+        and len(tokens) == size * TOKEN_BYTES
+        and len(tags) == size * 4
+        and len(counts) in (size, 2 * size, 4 * size, 8 * size),
+        "The tokens, counts and tags do not fit the summary's number of cells.",
+    )
+    require(
+        list_digest(tokens, counts, tags) == summary.list_digest,
+        "The cells are not those that the summary signs.",
+    )
+    parsed = Cells(
+        np.frombuffer(tokens, dtype=np.uint8).reshape(size, TOKEN_BYTES),
+        np.frombuffer(counts, dtype=f"<u{len(counts) // size}"),
+        np.frombuffer(tags, dtype="<u4"),
+    )
+    first, second = halves(parsed.tokens).T
+    ties = np.flatnonzero(first[1:] <= first[:-1])
+    require(
+        ((first[ties] == first[ties + 1]) & (second[ties] < second[ties + 1])).all(),
+        "The tokens must be sorted, with none repeated.",
+    )
+    require(
+        parsed.counts.min() > 0
+        and parsed.counts.sum(dtype=np.float64) == summary.rows <= limits.MAX_ROWS,
+        "The cells' counts must be positive and add up to the summary's rows.",
+    )
+    coarse = [size, *summary.coarse_cells]
+    require(
+        len(coarse) == len(COARSE_GRIDS) + 1 and coarse == sorted(coarse)[::-1] and coarse[-1],
+        "A coarser grid must have at least one cell and no more than a finer one.",
+    )
+    return parsed
+
+
+def read_assignment(plan: pb.Plan, cells: int, most_blocks: int) -> Assignment:
+    require(0 < plan.blocks <= most_blocks, f"The plan must have 1 to {most_blocks} blocks.")
+    packed = plan.assignment or bytes(2 * cells)
+    require(len(packed) == 2 * cells, "The plan does not place each cell in exactly one block.")
+    assignment = np.frombuffer(packed, dtype="<u2")
+    require(assignment.max() == plan.blocks - 1, "The plan's blocks are not those that it counts.")
+    return assignment
+
+
+def read_blocks(blocks: pb.BlockList, width: int) -> tuple[Ints, Floats]:
+    """Where each planned block went, and the (B, width, width) Gram matrices."""
+    placement = np.array(blocks.placement, dtype=np.int64)
+    count = len(np.unique(placement))
+    require(
+        count and placement[0] == 0 and placement.max() == count - 1,
+        "The placement must put the main block in matrix 0 and leave no matrix empty.",
+    )
+    upper = np.triu_indices(width)
+    require(
+        len(blocks.grams) == 8 * count * len(upper[0]),
+        f"The blocks must be {count} upper triangles of {width} by {width} matrices.",
+    )
+    packed = np.frombuffer(blocks.grams, dtype="<f8").reshape(count, -1)
+    require((np.abs(packed) <= LARGEST_MEAN).all(), "A Gram matrix has a value that is not finite.")
+    grams = np.empty((count, width, width))
+    grams[:, upper[0], upper[1]] = grams[:, upper[1], upper[0]] = packed
+    return placement, grams
+
+
+def write_layout(layout: Layout) -> bytes:
+    arrays = {f.name: getattr(layout.overlap, f.name) for f in dataclasses.fields(Overlap)}
+    arrays |= {f.name: getattr(layout, f.name) for f in dataclasses.fields(Layout)[1:]}
+    return pb.Layout(**{name: array.tolist() for name, array in arrays.items()}).SerializeToString()
+
+
+def read_layout(data: bytes) -> Layout:
+    """A layout that the coordinator wrote or signed."""
+    message = parse(pb.Layout, data)
+
+    def arrays(fields: tuple[dataclasses.Field[object], ...]) -> list[Ints]:
+        return [np.fromiter(getattr(message, field.name), dtype=np.int64) for field in fields]
+
+    overlap = Overlap(*arrays(dataclasses.fields(Overlap)))
+    return Layout(overlap, *arrays(dataclasses.fields(Layout)[1:]))

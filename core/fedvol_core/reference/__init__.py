@@ -1,0 +1,1 @@
+"""The yardstick: shares computed from everyone's rows in one place."""

@@ -1,0 +1,1 @@
+"""A study's result: its fields, its payouts and the evidence behind it."""

@@ -1,0 +1,47 @@
+"""From the signed submissions behind a result to the ledger that valuation reads."""
+
+from fedvol_core.cells.ledger import Account, Ledger
+from fedvol_core.crypto.keys import digest
+from fedvol_core.errors import FedvolError
+from fedvol_core.protocol import wire
+from fedvol_core.terms import Terms, terms_from_json
+from fedvol_protos import documents_pb2 as pb
+
+
+def basis_of(submissions: pb.Submissions) -> pb.Basis:
+    return pb.Basis(
+        provider=submissions.provider,
+        enrolment_digest=digest(submissions.enrolment.payload),
+        cell_summary_digest=digest(submissions.cell_summary.payload),
+        blocks_digest=digest(submissions.blocks.payload),
+    )
+
+
+def account_of(submissions: pb.Submissions, terms: Terms) -> Account:
+    enrolment = wire.parse(pb.Enrolment, submissions.enrolment.payload)
+    summary = wire.parse(pb.CellSummary, submissions.cell_summary.payload)
+    moments = wire.read_moments(enrolment, len(terms.features))
+    coarse = tuple(summary.coarse_cells)
+    return Account(submissions.provider, moments, summary.rows, summary.cells, coarse)
+
+
+def ledger_from(evidence: pb.Evidence) -> Ledger:
+    """The ledger in an operator's evidence. Signatures are not checked here."""
+    layout = wire.read_layout(evidence.layout)
+    if not evidence.layout or len(evidence.submissions) != layout.part_provider.max() + 1:
+        raise FedvolError(
+            "This needs every provider's submissions, which only the operator has, and only as "
+            "long as no provider has left the study."
+        )
+    terms = terms_from_json(evidence.terms_json)
+    answers = [
+        wire.read_blocks(wire.parse(pb.BlockList, one.blocks.payload), terms.gram_width)
+        for one in evidence.submissions
+    ]
+    return Ledger(
+        terms,
+        tuple(account_of(one, terms) for one in evidence.submissions),
+        wire.read_scale(wire.parse(pb.Roster, evidence.roster), len(terms.features)),
+        layout.overlap,
+        layout.blocks(answers),
+    )

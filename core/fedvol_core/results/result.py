@@ -1,0 +1,131 @@
+"""A study's result, as it is signed, stored and printed. See docs/reference/results.md."""
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any, Self
+
+from fedvol_core.errors import InputError
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Flag:
+    """Something about one provider that a reader of its share should know. It moves no share."""
+
+    code: str
+    message: str
+    evidence: Mapping[str, object] = field(default_factory=dict)  # JSON values
+
+
+@dataclass(frozen=True)
+class ProviderResult:
+    """One provider's entry in a result."""
+
+    name: str
+    share: float
+    shares_by_utility: Mapping[str, float]
+    sampling_error: float
+    merge_error: float
+    log_robust_volume: float | None
+    rows: int
+    cells: int
+    shared_cells: int
+    payout: Decimal | None
+    flags: tuple[Flag, ...]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The fields of a result. A provider's copy may list only that provider."""
+
+    study: str
+    terms: Mapping[str, Any]
+    dimension: int
+    method: str
+    evaluations: int
+    approximate: bool
+    log_robust_volume: float | None
+    rows: int
+    removed: tuple[str, ...]
+    warnings: tuple[str, ...]
+    providers: tuple[ProviderResult, ...]
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """Each provider's share, by name."""
+        return {provider.name: provider.share for provider in self.providers}
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as JSON values."""
+        values = {f.name: getattr(self, f.name) for f in dataclasses.fields(Outcome)}
+        providers = [
+            vars(provider)
+            | {
+                "payout": None if provider.payout is None else str(provider.payout),
+                "flags": [dict(vars(flag)) for flag in provider.flags],
+            }
+            for provider in self.providers
+        ]
+        lists = {"removed": [*self.removed], "warnings": [*self.warnings], "providers": providers}
+        return {"format": FORMAT} | values | lists
+
+    def to_json(self, indent: int | None = 2) -> str:
+        return json.dumps(self.to_dict(), indent=indent, allow_nan=False)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        """Read what `to_json` wrote."""
+        try:
+            values = json.loads(text)
+            if values["format"] > FORMAT:
+                raise InputError(
+                    f"The result is in format {values['format']}, and this fedvol reads up to "
+                    f"{FORMAT}. Upgrade fedvol."
+                )
+            return cls(
+                study=str(values["study"]),
+                terms=dict(values["terms"]),
+                dimension=int(values["dimension"]),
+                method=str(values["method"]),
+                evaluations=int(values["evaluations"]),
+                approximate=bool(values["approximate"]),
+                log_robust_volume=_optional(values["log_robust_volume"]),
+                rows=int(values["rows"]),
+                removed=tuple(map(str, values["removed"])),
+                warnings=tuple(map(str, values["warnings"])),
+                providers=tuple(map(_provider, values["providers"])),
+            )
+        except InputError:
+            raise
+        except (ArithmeticError, LookupError, RecursionError, TypeError, ValueError) as error:
+            raise InputError(
+                f"This is not a fedvol result ({type(error).__name__}: {error}). "
+                "`fedvol study result NAME --json` writes one."
+            ) from error
+
+
+def _optional(value: Any) -> float | None:
+    return None if value is None else float(value)
+
+
+def _provider(values: Any) -> ProviderResult:
+    return ProviderResult(
+        name=str(values["name"]),
+        share=float(values["share"]),
+        shares_by_utility={k: float(v) for k, v in dict(values["shares_by_utility"]).items()},
+        sampling_error=float(values["sampling_error"]),
+        merge_error=float(values["merge_error"]),
+        log_robust_volume=_optional(values["log_robust_volume"]),
+        rows=int(values["rows"]),
+        cells=int(values["cells"]),
+        shared_cells=int(values["shared_cells"]),
+        payout=None if values["payout"] is None else Decimal(values["payout"]),
+        flags=tuple(
+            Flag(str(flag["code"]), str(flag["message"]), dict(flag["evidence"]))
+            for flag in values["flags"]
+        ),
+    )

@@ -1,0 +1,21 @@
+"""The terms of a study: parsed once, frozen, and the same for every party."""
+
+from fedvol_core.terms.terms import (
+    DEFAULT_OMEGA,
+    KEYS,
+    Terms,
+    checked_name,
+    default_min_group,
+    parse_terms,
+    terms_from_json,
+)
+
+__all__ = [
+    "DEFAULT_OMEGA",
+    "KEYS",
+    "Terms",
+    "checked_name",
+    "default_min_group",
+    "parse_terms",
+    "terms_from_json",
+]

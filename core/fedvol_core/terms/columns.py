@@ -1,0 +1,232 @@
+"""What the terms say about one column, and the features that it becomes."""
+
+import re
+import unicodedata
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from functools import cached_property
+from typing import Literal, get_args
+
+from fedvol_core import limits
+from fedvol_core.errors import InputError, quoted
+from fedvol_core.terms.fields import Fields, as_number
+
+Kind = Literal["number", "boolean", "date", "category", "embedding", "text"]
+Transform = Literal["none", "log"]
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+DAY = timedelta(days=1)
+
+_COMMON_KEYS = ("kind", "aliases", "missing_values")
+_KIND_KEYS: dict[Kind, tuple[str, ...]] = {
+    "number": ("min", "max", "transform"),
+    "boolean": (),
+    "date": ("min", "max"),
+    "category": ("categories", "other"),
+    "embedding": ("dimensions", "min", "max"),
+    "text": ("model", "fingerprint", "dimensions"),
+}
+KEYS = tuple(dict.fromkeys(sum(_KIND_KEYS.values(), _COMMON_KEYS)))
+
+# Terms come from another party, so a model is a name on the hub and never a path.
+MODEL_NAME = re.compile(r"(?!.*(\.\.|--))\w[\w.-]{0,95}/\w[\w.-]{0,95}", re.ASCII)
+_FINGERPRINT = re.compile(r"sha256:[0-9a-f]{64}")
+_WHOLE_WITH_POINT = re.compile(r"(-?[0-9]+)[.,]0*")
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column of the terms. A date's bounds are days since 1970; `other` is a category."""
+
+    name: str
+    min: float | None = None
+    max: float | None = None
+    categories: tuple[str, ...] = ()
+    kind: Kind = "number"
+    aliases: tuple[str, ...] = ()
+    missing_values: tuple[float | str, ...] = ()
+    transform: Transform = "none"
+    other: str | None = None
+    dimensions: int | None = None
+    model: str | None = None
+    fingerprint: str | None = None
+
+    @cached_property
+    def features(self) -> tuple[str, ...]:
+        """Names of the numbers that a value becomes. The first category is all zeros."""
+        if self.categories:
+            return tuple(f"{self.name}={level}" for level in self.categories[1:])
+        if self.dimensions:
+            return tuple(f"{self.name}[{index}]" for index in range(self.dimensions))
+        return (self.name,)
+
+    @property
+    def width(self) -> int:
+        """How many features there are, without building their names."""
+        return len(self.categories) - 1 if self.categories else self.dimensions or 1
+
+    @property
+    def is_category(self) -> bool:
+        """Whether the features are 0/1 indicators of which at most one is set."""
+        return bool(self.categories)
+
+    def to_mapping(self) -> dict[str, object]:
+        """The settings that differ from the defaults, as JSON values that `parse_column` reads."""
+        settings = {
+            "kind": self.kind if self.kind in ("boolean", "date") else None,
+            "aliases": list(self.aliases) or None,
+            "missing_values": list(self.missing_values) or None,
+            "min": self._shown(self.min),
+            "max": self._shown(self.max),
+            "transform": None if self.transform == "none" else self.transform,
+            "categories": list(self.categories) or None,
+            "other": self.other,
+            "dimensions": self.dimensions,
+            "model": self.model,
+            "fingerprint": self.fingerprint,
+        }
+        return {key: value for key, value in settings.items() if value is not None}
+
+    def _shown(self, bound: float | None) -> float | str | None:
+        if bound is None or self.kind != "date":
+            return bound
+        moment = EPOCH + timedelta(seconds=round(bound * DAY.total_seconds()))
+        return moment.isoformat().removesuffix("T00:00:00+00:00")
+
+
+def folded(name: str) -> str:
+    """`name` without what sites differ in: case, spacing, and how Unicode spells a letter."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def level_key(level: str) -> str:
+    """What a category is matched by. One site's code 3 is another's 3.0."""
+    key = folded(level)
+    whole = _WHOLE_WITH_POINT.fullmatch(key)
+    return whole[1] if whole else key
+
+
+def days(moment: date) -> float:
+    """Days since 1970 began. A time with no zone is taken as UTC."""
+    if not isinstance(moment, datetime):
+        moment = datetime.combine(moment, time())
+    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - EPOCH) / DAY
+
+
+def parse_column(name: str, settings: object) -> Column:
+    """Read a `[column.NAME]` table."""
+    if not name.strip():
+        raise InputError("A column in the terms has an empty name. Name it or remove it.")
+    fields = Fields(settings, KEYS, f"column {quoted(name)}")
+    kind = _kind(fields)
+    categories, other = _categories(fields) if kind == "category" else ((), None)
+    column = Column(
+        name=name,
+        min=_bound(fields, "min", kind),
+        max=_bound(fields, "max", kind),
+        categories=categories,
+        kind=kind,
+        aliases=fields.texts("aliases"),
+        missing_values=_scalars(fields, "missing_values"),
+        transform=fields.choice("transform", get_args(Transform)),
+        other=other,
+        dimensions=fields.whole("dimensions", 1, limits.MAX_FEATURES),
+        model=fields.text("model"),
+        fingerprint=fields.text("fingerprint"),
+    )
+    if not all(alias.strip() for alias in column.aliases):
+        fields.refuse("aliases", "names that are not empty")
+    if column.min is not None and column.max is not None and column.min >= column.max:
+        fields.refuse("max", "above min")
+    for key, bound in (("min", column.min), ("max", column.max)):
+        if column.transform == "log" and bound is not None and bound <= 0:
+            fields.refuse(key, "above 0, since bounds apply before the logarithm")
+    if kind == "embedding" and not column.dimensions:
+        raise InputError(
+            f"In {fields.where}, give the length of its lists, such as dimensions = 384."
+        )
+    if kind == "text":
+        _check_encoder(column, fields)
+    return column
+
+
+def _kind(fields: Fields) -> Kind:
+    given = [key for key, value in fields.values.items() if value is not None]
+    kind: Kind = fields.choice("kind", get_args(Kind))
+    if "kind" not in given:
+        if "categories" in given:
+            kind = "category"
+        elif "model" in given:
+            kind = "text"
+        elif "dimensions" in given:
+            kind = "embedding"
+        elif any(isinstance(fields.values.get(key), date) for key in ("min", "max")):
+            kind = "date"
+    for key in given:
+        if key not in _COMMON_KEYS + _KIND_KEYS[kind]:
+            fits = " or ".join(quoted(other) for other, keys in _KIND_KEYS.items() if key in keys)
+            raise InputError(
+                f"In {fields.where}, {key} is for the kind {fits}, but the column's kind is "
+                f"{quoted(kind)}. Remove {key}, or change the kind."
+            )
+    return kind
+
+
+def _bound(fields: Fields, key: str, kind: Kind) -> float | None:
+    value = fields.values.get(key)
+    if value is None or kind != "date":
+        return fields.number(key)
+    with suppress(ValueError, OverflowError):
+        moment = datetime.fromisoformat(value) if isinstance(value, str) else value
+        if isinstance(moment, datetime):
+            moment = moment.replace(microsecond=0)
+        if isinstance(moment, date) and 1 < moment.year < 9999:
+            return days(moment)
+    fields.refuse(key, "a date such as 2020-01-31")
+
+
+def _scalars(fields: Fields, key: str) -> tuple[float | str, ...]:
+    values = fields.values.get(key)
+    if values is None:
+        return ()
+    if isinstance(values, list | tuple):
+        read = [str(v) if isinstance(v, str | date) else as_number(v) for v in values]
+        if None not in read:
+            return tuple(value for value in read if value is not None)
+    fields.refuse(key, 'a list of numbers or of words in quotes, such as [0, "unknown"]')
+
+
+def _categories(fields: Fields) -> tuple[tuple[str, ...], str | None]:
+    levels: dict[str, str] = {}
+    for value in _scalars(fields, "categories"):
+        level = value if isinstance(value, str) else repr(value).removesuffix(".0")
+        if not level.strip() or level_key(level) in levels:
+            raise InputError(
+                f"In {fields.where}, the category {quoted(level)} is empty or appears twice "
+                "(case and spaces do not count). Remove it."
+            )
+        levels[level_key(level)] = level
+    other = fields.values.get("other")
+    if isinstance(other, bool):
+        other = "other" if other else None
+    if other is not None:
+        if not isinstance(other, str) or not other.strip():
+            fields.refuse("other", 'the category for undeclared values, such as "Other"')
+        other = levels.setdefault(level_key(other), other)
+    if not 2 <= len(levels) <= limits.MAX_FEATURES:
+        fields.refuse("categories", f"a list of 2 to {limits.MAX_FEATURES:,} names")
+    return tuple(levels.values()), other
+
+
+def _check_encoder(column: Column, fields: Fields) -> None:
+    if not column.model or not MODEL_NAME.fullmatch(column.model):
+        fields.refuse("model", 'a name on the Hugging Face hub, such as "Xenova/all-MiniLM-L6-v2"')
+    if not column.fingerprint or not column.dimensions:
+        raise InputError(
+            f"In {fields.where}, the encoder's fingerprint and dimensions must be pinned, since "
+            "features from different encoders are not comparable. "
+            f"`fedvol study init SAMPLE --text {quoted(column.name)}` writes both."
+        )
+    if not _FINGERPRINT.fullmatch(column.fingerprint):
+        fields.refuse("fingerprint", '"sha256:" and 64 hexadecimal digits')

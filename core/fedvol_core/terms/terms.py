@@ -1,0 +1,268 @@
+"""The terms of a study: parsed once, frozen, and the same for every party."""
+
+import dataclasses
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time
+from decimal import Decimal, InvalidOperation
+from functools import cached_property
+from typing import Literal, get_args
+
+from fedvol_core import limits
+from fedvol_core.errors import InputError, nearest, quoted
+from fedvol_core.terms.columns import Column, parse_column
+from fedvol_core.terms.fields import Fields, as_number
+
+Utility = Literal["volume", "per-dimension", "regression"]
+Method = Literal["auto", "exact", "sampled"]
+Value = Literal["shapley", "banzhaf", "beta", "leave-one-out"]
+Publish = Literal["own", "all"]
+Missing = Literal["drop", "mean"]
+
+DEFAULT_OMEGA = 0.1
+
+
+@dataclass(frozen=True)
+class Terms:
+    """A study's settings; docs/reference/terms.md describes each. Build one with `parse_terms`."""
+
+    name: str
+    providers: tuple[str, ...]
+    columns: tuple[Column, ...]
+    target: Column | None
+    names: tuple[str, ...]
+    missing: Missing
+    max_dropped: float
+    omega: float
+    alpha: float | None
+    merge_radius: float
+    min_group: int
+    match_cells: bool
+    utility: Utility
+    components: int | None
+    ridge: float
+    value: Value
+    beta: tuple[float, float]
+    method: Method
+    tolerance: float | None
+    max_evaluations: int | None
+    seed: int
+    publish: Publish
+    budget: Decimal | None
+    deadline: datetime | None
+
+    @property
+    def read_columns(self) -> tuple[Column, ...]:
+        """The columns that a provider reads: those on the grid, then the target."""
+        return (*self.columns, self.target) if self.target else self.columns
+
+    @cached_property
+    def features(self) -> tuple[str, ...]:
+        """Names of the numbers in a parsed row; the target, if any, is the last."""
+        return tuple(name for column in self.read_columns for name in column.features)
+
+    @property
+    def grid_width(self) -> int:
+        """How many leading features place a row in its cell: all but the target."""
+        return len(self.features) - bool(self.target)
+
+    @property
+    def gram_width(self) -> int:
+        """The side of a block's Gram matrix: of `z`, or with a target of `[1, z, y]`."""
+        return len(self.features) + bool(self.target)
+
+    @cached_property
+    def category_slices(self) -> tuple[slice, ...]:
+        """Where each category column's indicators lie in a parsed row."""
+        slices, start = [], 0
+        for column in self.columns:
+            if column.is_category:
+                slices.append(slice(start, start + len(column.features)))
+            start += len(column.features)
+        return tuple(slices)
+
+    def to_mapping(self) -> dict[str, object]:
+        """Every setting, defaults included, as JSON values that `parse_terms` reads back."""
+        mapping = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return mapping | {
+            "providers": list(self.providers),
+            "columns": [column.name for column in self.columns],
+            "target": self.target.name if self.target else None,
+            "names": list(self.names),
+            "beta": list(self.beta),
+            "budget": None if self.budget is None else str(self.budget),
+            "deadline": self.deadline.isoformat() if self.deadline else None,
+            "column": {c.name: s for c in self.read_columns if (s := c.to_mapping())},
+        }
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_mapping(), separators=(",", ":"))
+
+
+KEYS = (*(field.name for field in dataclasses.fields(Terms)), "column")
+
+
+def default_min_group(features: int) -> int:
+    """The fewest cells in a block that a client accepts without its user's say."""
+    return max(20, 2 * features)
+
+
+def terms_from_json(text: str) -> Terms:
+    """Read terms as they travel and are stored."""
+    if len(text) > limits.MAX_TERMS_BYTES:
+        raise InputError(f"The terms are longer than {limits.MAX_TERMS_BYTES:,} bytes.")
+    try:
+        values = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"The terms are not valid JSON: {error}.") from error
+    return parse_terms(values)
+
+
+def parse_terms(values: object, where: str = "the terms") -> Terms:
+    """Check a table of settings and fill in the defaults."""
+    fields = Fields(values, KEYS, where)
+    name = fields.text("name")
+    if name is None:
+        raise InputError(f'There is no study name in {where}. Add a line such as name = "pilot".')
+    columns, target = _columns(fields)
+    width = sum(column.width for column in columns) + bool(target)
+    if width > limits.MAX_FEATURES:
+        raise InputError(
+            f"The columns in {where} make {width:,} features; the limit is "
+            f"{limits.MAX_FEATURES:,}. Name fewer columns or categories."
+        )
+    max_dropped = fields.number("max_dropped", 0, 1)
+    terms = Terms(
+        name=checked_name(name, "study"),
+        providers=_providers(fields),
+        columns=columns,
+        target=target,
+        names=fields.texts("names"),
+        missing=fields.choice("missing", get_args(Missing)),
+        max_dropped=0.2 if max_dropped is None else max_dropped,
+        omega=fields.number("omega", 1e-4, 100) or DEFAULT_OMEGA,
+        alpha=fields.number("alpha", 0, 1),
+        merge_radius=fields.number("merge_radius", 0, 100) or 0.0,
+        min_group=fields.whole("min_group", 1, limits.MAX_CELLS) or default_min_group(width),
+        match_cells=fields.flag("match_cells", True),
+        utility=fields.choice("utility", get_args(Utility)),
+        components=fields.whole("components", 1, width - bool(target)),
+        ridge=fields.number("ridge", 0, 1000) or 0.0,
+        value=fields.choice("value", get_args(Value)),
+        beta=_beta(fields),
+        method=fields.choice("method", get_args(Method)),
+        tolerance=fields.number("tolerance", 1e-9, 1),
+        max_evaluations=fields.whole("max_evaluations", 1, 10**12),
+        seed=fields.whole("seed", 0, 2**32 - 1) or 0,
+        publish=fields.choice("publish", get_args(Publish)),
+        budget=_budget(fields),
+        deadline=_deadline(fields),
+    )
+    if terms.alpha == 1:
+        fields.refuse("alpha", "below 1, or copies would count in full")
+    if (terms.utility == "regression") != bool(target):
+        raise InputError(
+            f'In {where}, utility = "regression" and target = "COLUMN" go together. '
+            "Give both or neither."
+        )
+    return terms
+
+
+def checked_name(name: str, kind: str) -> str:
+    """`name`, if a study or provider may be called so."""
+    if not 0 < len(name) <= limits.MAX_NAME_LENGTH or name != name.strip():
+        raise InputError(
+            f"The {kind} name {quoted(name)} must have 1 to {limits.MAX_NAME_LENGTH} characters "
+            "and no space at either end."
+        )
+    if not name.isprintable():
+        raise InputError(f"The {kind} name {quoted(name)} has a control character. Remove it.")
+    return name
+
+
+def _refuse_repeats(names: Sequence[str], kind: str, where: str) -> None:
+    seen = set()
+    for name in names:
+        # Columns match, and on some systems invitation files collide, whatever their case.
+        if (folded := name.strip().casefold()) in seen:
+            raise InputError(f"The {kind} {quoted(name)} appears twice in {where}. Keep one.")
+        seen.add(folded)
+
+
+def _providers(fields: Fields) -> tuple[str, ...]:
+    providers = fields.texts("providers")
+    if len(providers) > limits.MAX_PROVIDERS:
+        raise InputError(
+            f"There are {len(providers):,} providers in {fields.where}; the limit is "
+            f"{limits.MAX_PROVIDERS:,}."
+        )
+    _refuse_repeats(providers, "provider", fields.where)
+    return tuple(checked_name(name, "provider") for name in providers)
+
+
+def _columns(fields: Fields) -> tuple[tuple[Column, ...], Column | None]:
+    target = fields.text("target")
+    names = [name for name in fields.texts("columns") if name != target]
+    if not names:
+        raise InputError(
+            f'There are no columns in {fields.where}. Add a line such as columns = ["age", "bmi"].'
+        )
+    every = [*names, target] if target else names
+    _refuse_repeats(every, "column", fields.where)
+    settings = fields.values.get("column") or {}
+    if not isinstance(settings, Mapping):
+        fields.refuse("column", "a table for each column, such as [column.age]")
+    for name in settings.keys() - set(every):
+        guess = nearest(str(name), every)
+        raise InputError(
+            f"There are settings for the column {quoted(name)} in {fields.where}, but it is not "
+            f"among the columns. {f'Did you mean {quoted(guess)}?' if guess else 'Add it there.'}"
+        )
+    parsed = tuple(parse_column(name, settings.get(name, {})) for name in every)
+    if not target:
+        return parsed, None
+    if parsed[-1].is_category or len(parsed[-1].features) != 1:
+        fields.refuse("target", "a column of single numbers")
+    return parsed[:-1], parsed[-1]
+
+
+def _beta(fields: Fields) -> tuple[float, float]:
+    value = fields.values.get("beta")
+    if value is None:
+        return 4.0, 1.0
+    if isinstance(value, list | tuple) and len(value) == 2:
+        first, second = map(as_number, value)
+        if first and second and 1 <= first <= 1000 and 1 <= second <= 1000:
+            return first, second
+    fields.refuse("beta", "two numbers from 1 to 1000, such as [4, 1]")
+
+
+def _budget(fields: Fields) -> Decimal | None:
+    value = fields.values.get("budget")
+    if value is None:
+        return None
+    try:
+        amount = Decimal(str(value))
+        cents = amount.quantize(Decimal("0.01"))
+        if 0 < amount < 10**18 and cents == amount:
+            return cents
+    except (InvalidOperation, ValueError):
+        pass
+    fields.refuse("budget", 'a positive amount with at most two decimals, such as "10000.00"')
+
+
+def _deadline(fields: Fields) -> datetime | None:
+    value = fields.values.get("deadline")
+    if value is None:
+        return None
+    try:
+        if isinstance(value, str):
+            value = (date if len(value) <= 10 else datetime).fromisoformat(value)
+        if isinstance(value, datetime):
+            return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+        if isinstance(value, date):
+            return datetime.combine(value, time(23, 59, 59), UTC)
+    except (ValueError, OverflowError):
+        pass
+    fields.refuse("deadline", "a date or time such as 2030-06-30 or 2030-06-30T17:00:00Z")

@@ -1,0 +1,34 @@
+"""Values from every coalition that they depend on. Memory does not grow with their number."""
+
+from functools import partial
+
+import numpy as np
+
+from fedvol_core.arrays import Floats
+from fedvol_core.terms import Terms
+from fedvol_core.valuation.budget import exact_plan
+from fedvol_core.valuation.exact.cube import Cube
+from fedvol_core.valuation.game import Game
+from fedvol_core.valuation.semivalues import contributions, log_weights, members_of
+from fedvol_core.valuation.work import Work
+
+
+def exact_values(game: Game, terms: Terms, work: Work) -> Floats:
+    """(U, M) semivalues under each utility, not yet normalised."""
+    plan = exact_plan(game)
+    cube = Cube(game.holdings, plan.bits) if plan.transform else None
+    task = partial(_cube_values, game, cube, plan.bits, np.exp(log_weights(terms, game.providers)))
+    total = np.zeros((len(game.utilities), game.providers))
+    for outcome in work.map(task, range(0, 1 << game.providers, 1 << plan.bits)):
+        total += outcome
+    return total
+
+
+def _cube_values(game: Game, cube: Cube | None, bits: int, weights: Floats, start: int) -> Floats:
+    members = members_of(start, bits, game.providers)
+    if cube:
+        grams, tallies = cube.grams(start, members), cube.tallies(start, members)
+        logs = game.evaluate_sums(grams, tallies, game.regular @ members)
+    else:
+        logs = game.evaluate(members)
+    return contributions(np.exp(logs), members, weights)

@@ -1,0 +1,1 @@
+"""Values estimated from random orders of arrival."""

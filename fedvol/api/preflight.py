@@ -1,0 +1,126 @@
+"""What a table would do in a study, worked out offline from its own scale."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fedvol.api.provider import Loaded
+from fedvol.receipts.replay import grids_of
+from fedvol_client.session import outbox
+from fedvol_client.summary import Grid, Table
+from fedvol_core.cells.scale import pooled_scale
+from fedvol_core.errors import InputError, listed
+from fedvol_core.flags.outliers import own_outliers
+
+OMEGAS = (0.05, 0.1, 0.2, 0.5, 1.0)
+# A larger table is not read into memory to look for strays and to try other grids.
+EXAMINED_ROWS, EXAMINED_VALUES = 2_000_000, 50_000_000
+
+
+@dataclass(frozen=True)
+class Occupancy:
+    omega: float
+    cells: int
+    rows_alone: int  # distinct rows that are alone in their cell
+
+
+@dataclass(frozen=True)
+class Preflight:
+    loaded: Loaded
+    cells: int  # at the terms' omega
+    occupancy: list[Occupancy]
+    warnings: list[str]
+    risks: list[str]  # the warnings that bear on privacy; they quote no value
+    obstacle: str | None  # why the terms cannot be met
+
+    def to_dict(self) -> dict[str, Any]:
+        report, table = self.loaded.report, self.loaded.table
+        return {
+            "reading": report.routine,
+            "assumptions": report.assumptions,
+            "rows_read": report.rows_read,
+            "rows_dropped": report.rows_dropped,
+            "missing": {column: n for column, n in report.missing.items() if n},
+            "clipped": {column: n for column, n in report.clipped.items() if n},
+            "rows_withheld": table.withheld,
+            "withheld_for": list(table.withheld_for),
+            "rows": table.rows,
+            "distinct_rows": table.distinct_rows,
+            "cells": self.cells,
+            "grids": [vars(one) for one in self.occupancy],
+            "warnings": self.warnings,
+            "meets_terms": self.obstacle is None,
+            "obstacle": self.obstacle,
+        }
+
+    def account(self) -> list[tuple[str, str]]:
+        """What became of the rows, and why."""
+        values, terms = self.to_dict(), self.loaded.table.terms
+
+        def by_column(counts: dict[str, int]) -> str:
+            return ", ".join(f"{n:,} in {listed([column])}" for column, n in counts.items())
+
+        dropped, withheld = f"{values['rows_dropped']:,}", f"{values['rows_withheld']:,}"
+        if values["missing"]:
+            kept = "; the rest take the pooled mean" if terms.missing == "mean" else ""
+            dropped += f" (values missing: {by_column(values['missing'])}{kept})"
+        if values["rows_withheld"]:
+            withheld += f" (singled out by a rare value of {listed(values['withheld_for'])})"
+        return [
+            ("Rows read", f"{values['rows_read']:,}"),
+            ("Dropped", dropped),
+            ("Clipped", by_column(values["clipped"]) or "0"),
+            ("Withheld", withheld),
+            ("Used", f"{values['rows']:,}, of which {values['distinct_rows']:,} distinct"),
+        ]
+
+
+def preflight(loaded: Loaded, name: str) -> Preflight:
+    table, terms = loaded.table, loaded.table.terms
+    cells, occupancy, warnings, risks = 0, [], [], list[str]()
+    if table.rows:
+        grid = _own_grid(table)
+        cells = len(grid)
+        risks = outbox.table_risks(grid, terms)
+        constant = np.flatnonzero(pooled_scale([table.moments]).deviation == 0)
+        if constant.size:
+            names = listed([terms.features[index] for index in constant])
+            warnings.append(f"All rows have the same value in {names}, which lowers their worth.")
+    if _fits(table):
+        warnings += strays(table)
+        distinct = table.in_memory()[0]
+        for omega in sorted({*OMEGAS, terms.omega}):
+            # Each distinct row once, so that a cell's count is its number of distinct rows.
+            once = Table.of([distinct.copy()], dataclasses.replace(terms, omega=omega))
+            counts = _own_grid(once).cells.counts
+            occupancy.append(Occupancy(omega, len(counts), int(np.count_nonzero(counts == 1))))
+    elif table.rows:
+        warnings.append("The table is too large to be examined for outliers or on other grids.")
+    obstacle = None
+    try:
+        outbox.check_size(cells, "cells", table, name)
+    except InputError as error:
+        obstacle = str(error)
+    try:
+        outbox.check_terms(terms, None)
+    except InputError as error:
+        risks.append(str(error))
+    return Preflight(loaded, cells, occupancy, [*risks, *warnings], risks, obstacle)
+
+
+def strays(table: Table) -> list[str]:
+    """Sentences on values that look like slips, if the table is small enough to look."""
+    if not _fits(table):
+        return []
+    return own_outliers(table.in_memory()[0], table.terms.features, table.terms.read_columns)
+
+
+def _fits(table: Table) -> bool:
+    most = min(EXAMINED_ROWS, EXAMINED_VALUES // len(table.terms.features))
+    return 0 < table.distinct_rows <= most
+
+
+def _own_grid(table: Table) -> Grid:
+    return grids_of({"": table}, pooled_scale([table.moments]))[""]

@@ -1,0 +1,33 @@
+"""Terms as users give them: a TOML file, keyword arguments, or both."""
+
+import tomllib
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+
+from fedvol_core.errors import InputError
+from fedvol_core.limits import MAX_TERMS_BYTES
+from fedvol_core.terms import KEYS
+from fedvol_core.terms.fields import Fields
+from fedvol_io.files import read_small
+
+StrPath = str | PathLike[str]
+
+
+def settings_from(study: StrPath | None, overrides: Mapping[str, object]) -> dict[str, object]:
+    """The file's settings, if there is a file, with `overrides` on top. Only keys are checked."""
+    settings = {} if study is None else _read(Path(study))
+    Fields(overrides, KEYS, "the terms")
+    return settings | {key: value for key, value in overrides.items() if value is not None}
+
+
+def _read(path: Path) -> dict[str, object]:
+    data = read_small(path, "a file of terms (`fedvol study init` writes one)", MAX_TERMS_BYTES)
+    try:
+        settings = tomllib.loads(data.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save the terms as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+    Fields(settings, KEYS, str(path))
+    return settings

@@ -1,0 +1,61 @@
+"""The person's side of `fedvol join`: consent, and the review of each message."""
+
+import shutil
+
+from fedvol.api.preflight import strays
+from fedvol.api.provider import Loaded
+from fedvol.render.consent import consent_text
+from fedvol.render.terminal import TerminalUser
+from fedvol_client.session import outbox
+from fedvol_client.session.history import repeat_warning
+from fedvol_client.session.invitation import Invitation
+from fedvol_client.session.readable import describe
+from fedvol_client.session.state import State
+from fedvol_core.errors import InputError, printable
+
+REVIEW = "review.txt"
+
+
+class Joiner(TerminalUser):
+    def __init__(self, invitation: Invitation, state: State, yes: bool, review: bool) -> None:
+        super().__init__(yes)
+        self._invitation, self._state, self._review = invitation, state, review
+
+    def consent(self, loaded: Loaded, has_provider_key: bool, accepted: int | None) -> None:
+        """Return if the client may go on to speak to the coordinator."""
+        invitation, table = self._invitation, loaded.table
+        enrolled = self._state.is_enrolled
+        if not enrolled:
+            try:
+                outbox.check_terms(invitation.terms, accepted)
+                outbox.check_size(table.distinct_rows, "distinct rows", table, invitation.provider)
+            except outbox.Declined as declined:
+                if self._yes:
+                    return  # the client will decline, and say why at both ends
+                raise InputError(f"{declined} Nothing was sent.") from None
+            width = min(100, shutil.get_terminal_size().columns)
+            self.tell(consent_text(invitation, has_provider_key, width))
+            for note in loaded.report.routine:
+                self.tell(note)
+        self.tell(f"Your table: {loaded.sentence()}")
+        if not enrolled:
+            for assumption in loaded.report.assumptions:
+                self.tell(f"Assumed: {assumption}", "bold yellow")
+            repeat = repeat_warning(self._state, invitation.terms, table.moments)
+            for warning in filter(None, [*strays(table), repeat]):
+                self.tell(f"Warning: {warning}", "yellow")
+            self.confirm("Join on these terms?")
+
+    def review(self, kind: str, message: bytes) -> None:
+        if not self._review:
+            return
+        terms, path = self._invitation.terms, self._state.folder / REVIEW
+        whole = "".join(f"{printable(line)}\n" for line in describe(kind, message, terms, None))
+        self._state.write(REVIEW, whole.encode())
+        self.tell(f"\nAbout to send: {kind}, {len(message):,} bytes (in full: {path})")
+        for line in describe(kind, message, terms, 5):
+            self.tell(f"    {printable(line)}")
+        try:
+            self.ask("Send it?")
+        finally:
+            path.unlink(missing_ok=True)

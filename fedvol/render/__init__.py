@@ -1,0 +1,1 @@
+"""Results and terms as text, tables and pages."""

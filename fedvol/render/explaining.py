@@ -1,0 +1,217 @@
+"""Why a provider's share differs from its share of the rows, from what a result's holder knows."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedvol.analysis.sensitivity import column_features, lists_everyone
+from fedvol.api.result import Result
+from fedvol_core.errors import quoted
+from fedvol_core.protocol import wire
+from fedvol_core.results.evidence import account_of
+from fedvol_core.results.result import ProviderResult
+from fedvol_core.terms import terms_from_json
+from fedvol_protos import documents_pb2 as pb
+
+# Smaller differences than these explain too little to be worth a sentence.
+NOTABLE_FRACTION = 0.03
+NOTABLE_SPREAD = 1.12
+NOTABLE_GAPS = 0.1
+NOTABLE_IN_OTHERS = 0.1
+MOST_COLUMNS_NAMED = 3
+
+
+# A sentence, and which way its cause moves a share: 1 up, -1 down, 0 either.
+Cause = tuple[int, str]
+
+
+@dataclass(frozen=True)
+class Profile:
+    """A provider's distinct rows, by column."""
+
+    spread: Mapping[str, float]  # root mean square distance from the pooled mean, in deviations
+    gaps: Mapping[str, float]  # the fraction with no value, at least
+    lacking: float  # the mean of the gaps
+
+
+def percent(fraction: float, decimals: int = 1) -> str:
+    """A fraction as a percentage, which reads 0% or 100% only for that or for rounding."""
+    if -1e-12 < fraction <= 0:
+        return "0%"
+    needed = 1 - math.floor(math.log10(abs(fraction) * 100))
+    if needed > 5:
+        return "<0.0001%" if fraction > 0 else "−0.0000%"
+    if 1e-9 < 1 - fraction < 0.005:
+        needed = max(0, math.floor(-math.log10(2 * (1 - fraction))) - 1)
+    return f"{fraction:.{max(decimals, needed)}%}".replace("-", "−")
+
+
+def own_entry(result: Result) -> ProviderResult | None:
+    """The entry of the provider whose copy this is, if it is known to be a provider's."""
+    evidence = result._evidence
+    if evidence and not evidence.layout and len(evidence.submissions) == 1:
+        name = evidence.submissions[0].provider
+        return next((entry for entry in result.providers if entry.name == name), None)
+    return None if lists_everyone(result) else result.providers[0]
+
+
+def profiles(result: Result) -> dict[str, Profile]:
+    """From each one's own moments: a provider's copy gives only its own, and JSON gives none."""
+    evidence = result._evidence
+    if evidence is None or not evidence.submissions:
+        return {}
+    terms = terms_from_json(evidence.terms_json)
+    scale = wire.read_scale(wire.parse(pb.Roster, evidence.roster), len(terms.features))
+    columns = {
+        column: varying
+        for column, features in column_features(terms).items()
+        if (varying := [feature for feature in features if scale.deviation[feature] > 0])
+    }
+    deviation = np.where(scale.deviation > 0, scale.deviation, np.inf)
+    found = {}
+    for one in evidence.submissions:
+        account = account_of(one, terms)
+        moments = account.moments
+        within = np.sqrt(moments.squares / np.maximum(moments.count, 1))
+        distance = np.hypot(within, moments.mean - scale.mean) * (moments.count > 0) / deviation
+        gaps = 1 - moments.count / max(moments.count.max(), account.cells)
+        found[one.provider] = Profile(
+            {column: math.sqrt(np.mean(distance[at] ** 2)) for column, at in columns.items()},
+            {column: float(gaps[at].max()) for column, at in columns.items()},
+            float(np.mean([gaps[at].max() for at in columns.values()])),
+        )
+    return found
+
+
+def reasons(result: Result, entry: ProviderResult, known: Mapping[str, Profile]) -> list[str]:
+    """Sentences about `entry`, led by those that point the way its share differs from its rows.
+
+    Those about the others appear only if the result lists them.
+    """
+    everyone, profile = lists_everyone(result), known.get(entry.name)
+    if everyone and len(result.providers) == 1:
+        return ["It is the only provider."]
+    causes = [*_evening(result, entry), *_repeats(result, entry, everyone)]
+    causes += _overlap(result, entry, everyone)
+    if result.terms["utility"] == "regression":
+        causes[:0] = _fit(result)
+    elif profile:
+        causes += [*_completeness(result, profile, known), *_columns(profile)]
+    of_rows = entry.rows / result.rows
+    way = 1 if entry.share > of_rows else -1
+    found = [text for _, text in sorted(causes, key=lambda cause: cause[0] == -way)]
+    notable = abs(entry.share - of_rows) > NOTABLE_FRACTION * of_rows + entry.sampling_error
+    if notable and all(direction == -way for direction, _ in causes):
+        found.insert(
+            0,
+            f"No single cause stands out for a share {'above' if way > 0 else 'below'} its share "
+            "of the rows. How its columns vary together counts too, and so do the others' tables.",
+        )
+    elif not found:
+        found.append("Its share is about its share of the rows.")
+    if not everyone:
+        found.append(
+            "A share is relative. The others' repeated rows, overlaps and spread move it too, and "
+            "this copy of the result does not list those."
+        )
+    return found
+
+
+def _evening(result: Result, entry: ProviderResult) -> Iterator[Cause]:
+    equal = 1 / (len(result.terms["providers"]) - len(result.removed))
+    other = entry.shares_by_utility["per-dimension"]
+    drawn = abs(other - equal) - abs(entry.share - equal)
+    size = max(abs(entry.share), entry.rows / result.rows)
+    if result.terms["utility"] == "volume" and drawn > NOTABLE_FRACTION * size:
+        text = (
+            f"The volume utility draws shares towards an equal split ({percent(equal)}). "
+            f"Per dimension, its share would be {percent(other)}."
+        )
+        yield 1 if entry.share > other else -1, text
+
+
+def _repeats(result: Result, entry: ProviderResult, everyone: bool) -> Iterator[Cause]:
+    own = 1 - entry.cells / entry.rows
+    others = 0.0
+    if everyone:
+        cells = sum(other.cells for other in result.providers) - entry.cells
+        others = 1 - cells / (result.rows - entry.rows)
+    if -NOTABLE_IN_OTHERS <= own - others <= NOTABLE_FRACTION:
+        return
+    counted = "count for less" if result.terms["alpha"] else "add next to nothing"
+    against = f", against {percent(others, 0)} of the others' rows" if everyone else ""
+    text = (
+        f"Its {entry.rows:,} rows fill {entry.cells:,} cells, so {percent(own, 0)} repeat or "
+        f"closely resemble another of its rows{against}. Such rows {counted}."
+    )
+    yield -1 if own > others else 1, text
+
+
+def _overlap(result: Result, entry: ProviderResult, everyone: bool) -> Iterator[Cause]:
+    own, others, against = entry.shared_cells / entry.cells, 0.0, ""
+    if everyone:
+        rest = [other for other in result.providers if other is not entry]
+        others = sum(other.shared_cells for other in rest) / sum(other.cells for other in rest)
+        against = f", who share {percent(others, 0)} of theirs"
+    if -NOTABLE_IN_OTHERS <= own - others <= NOTABLE_FRACTION:
+        return
+    credit = (
+        "Nobody is missed for a cell that another has."
+        if result.terms["value"] == "leave-one-out"
+        else "The holders of a cell split the credit for it."
+    )
+    text = (
+        f"It shares {entry.shared_cells:,} of its {entry.cells:,} cells ({percent(own, 0)}) with "
+        f"other providers{against}. {credit}"
+    )
+    yield -1 if own > others else 1, text
+
+
+def _fit(result: Result) -> Iterator[Cause]:
+    text = (
+        f"It is paid for how much its rows improve a fit of {quoted(result.terms['target'])}. "
+        "Once a fit is good, more rows add little; rows that follow another rule make it worse."
+    )
+    yield 0, text
+
+
+def _completeness(
+    result: Result, profile: Profile, known: Mapping[str, Profile]
+) -> Iterator[Cause]:
+    if result.terms["missing"] != "mean" or len(known) < max(2, len(result.providers)):
+        return
+    lacking = [known[p.name].lacking for p in result.providers]
+    pool = float(np.average(lacking, weights=[p.cells for p in result.providers]))
+    if pool - profile.lacking > NOTABLE_FRACTION:
+        text = (
+            f"It is more complete than the pool: {percent(profile.lacking, 0)} of its values are "
+            f"missing, against {percent(pool, 0)} of the pool's. A gap adds no spread."
+        )
+        yield 1, text
+
+
+def _columns(profile: Profile) -> Iterator[Cause]:
+    spread, gaps = profile.spread, profile.gaps
+    if absent := [quoted(c) for c in gaps if gaps[c] == 1]:
+        yield -1, f"It has no values in {_phrase(absent)}, so it adds no spread there."
+    lacking = sorted((c for c in gaps if NOTABLE_GAPS < gaps[c] < 1), key=lambda c: -gaps[c])
+    if lacking:
+        named = _phrase([f"{quoted(c)} ({percent(gaps[c], 0)})" for c in lacking])
+        yield -1, f"Many of its rows lack {named}. A gap adds no spread."
+    ordered = sorted((c for c in spread if gaps[c] < 1), key=lambda c: spread[c])
+    wide = [column for column in reversed(ordered) if spread[column] > NOTABLE_SPREAD]
+    narrow = [column for column in ordered if spread[column] < 1 / NOTABLE_SPREAD]
+    for way, columns, how, effect in ((1, wide, "more", "raise"), (-1, narrow, "less", "lower")):
+        if columns:
+            named = _phrase([f"{quoted(c)} ({spread[c]:.2f}×)" for c in columns])
+            text = f"It has {how} spread than the pool in {named}, which tends to {effect} a share."
+            yield way, text
+
+
+def _phrase(items: Sequence[str]) -> str:
+    shown = [*items[:MOST_COLUMNS_NAMED]]
+    if len(items) > len(shown):
+        shown.append(f"{len(items) - len(shown)} more")
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))

@@ -1,0 +1,202 @@
+"""A result or a choice as text, and a result in a notebook."""
+
+from collections.abc import Callable
+from html import escape
+
+import click
+
+from fedvol.analysis.choosing import Basket, Choice, Seller
+from fedvol.analysis.sensitivity import largest_move, ranges
+from fedvol.api.result import Result
+from fedvol.render.explaining import own_entry, percent, profiles, reasons
+from fedvol.render.terminal import print_table, say
+from fedvol_core.errors import listed, printable
+from fedvol_core.results.result import ProviderResult
+
+UTILITIES = {
+    "volume": "robust volume",
+    "per-dimension": "robust volume per dimension",
+    "regression": "regression R²",
+}
+VALUES = {
+    "shapley": "Shapley",
+    "banzhaf": "Banzhaf",
+    "beta": "Beta Shapley",
+    "leave-one-out": "leave-one-out",
+}
+MOST_PROVIDERS_ACROSS = 6
+MOST_NOTEBOOK_ROWS = 50
+
+
+def print_result(result: Result, as_json: bool) -> None:
+    """The result on standard output, and its warnings on standard error."""
+    if as_json:
+        click.echo(result.to_json())
+    else:
+        say(f"{headline(result)}\n", style="bold")
+        columns = _columns(result)
+        print_table([*columns], ([cell(p) for cell in columns.values()] for p in result.providers))
+        if own := own_entry(result):
+            rows, share = percent(own.rows / result.rows), percent(own.share)
+            say(f"\n{own.name} has {rows} of the rows and a share of {share}.")
+            for reason in reasons(result, own, profiles(result)):
+                say(f"- {reason}")
+        if result._variations is not None:
+            _print_sensitivity(result)
+    for note in _notes(result):
+        say(note, stderr=True, style="yellow")
+
+
+def headline(result: Result) -> str:
+    return (
+        f"{result.study}: {result.method} {VALUES[result.terms['value']]} shares of "
+        f"{UTILITIES[result.terms['utility']]}, in {result.dimension} "
+        f"dimension{'s' * (result.dimension != 1)}"
+    )
+
+
+def _notes(result: Result) -> list[str]:
+    flags = [f"Flag on {p.name}: {flag.message}" for p in result.providers for flag in p.flags]
+    return [f"Warning: {warning}" for warning in result.warnings] + flags
+
+
+def _columns(result: Result) -> dict[str, Callable[[ProviderResult], str]]:
+    pooled = result.pooled_shares
+    columns: dict[str, Callable[[ProviderResult], str]] = {
+        "provider": lambda p: p.name,
+        "share": lambda p: f"{p.share:.4f}",
+    }
+    if result.method == "sampled":
+        columns["± sampling"] = lambda p: f"{p.sampling_error:.1e}"
+    if result.approximate:
+        columns["± merging"] = lambda p: f"{p.merge_error:.1e}"
+    if pooled:
+        columns["pooled"] = lambda p: f"{pooled[p.name]:.4f}"
+        columns["difference"] = lambda p: f"{p.share - pooled[p.name]:+.1e}"
+    if result.terms.get("budget"):
+        columns["payout"] = lambda p: f"{p.payout:,}"
+    columns["rows"] = lambda p: f"{p.rows:,}"
+    columns["cells"] = lambda p: f"{p.cells:,}"
+    if result.terms["match_cells"]:
+        columns["shared"] = lambda p: f"{p.shared_cells:,}"
+    return columns
+
+
+def _print_sensitivity(result: Result) -> None:
+    variations, agreed = result.sensitivity, result.shares
+    tried = {one.label: one.shares for one in variations if one.shares}
+    extremes = ranges(result, variations)
+    say("\nShares under other terms\n", style="bold")
+    if len(agreed) <= MOST_PROVIDERS_ACROSS:
+        least, most = ({name: pair[end] for name, pair in extremes.items()} for end in (0, 1))
+        rows = {"as agreed": agreed, **tried, "least": least, "most": most}
+        print_table(
+            ["terms", *agreed],
+            ([label, *(f"{row[name]:.4f}" for name in agreed)] for label, row in rows.items()),
+        )
+    else:
+        moves = {label: largest_move(result, shares) for label, shares in tried.items()}
+        print_table(
+            ["terms", "moves most", "by"],
+            ([label, name, f"{move:+.4f}"] for label, (name, move) in moves.items()),
+            left=(0, 1),
+        )
+        say("")
+        print_table(
+            ["provider", "as agreed", "least", "most"],
+            ([name, *(f"{x:.4f}" for x in (agreed[name], *extremes[name]))] for name in agreed),
+        )
+    say("")
+    if any(one.kind == "column" for one in variations):
+        say("With a column left out, cells stay as they were.")
+    if error := max((one.sampling_error or 0 for one in variations), default=0):
+        say(f"These shares are sampled, with errors of up to {error:.1e}.")
+    for one in variations:
+        if one.reason:
+            say(f"No shares for {one.label}. {one.reason}")
+
+
+def notebook_html(result: Result) -> str:
+    def text(value: str) -> str:
+        return escape(printable(value))
+
+    columns = _columns(result)
+    head = "".join(f"<th>{text(name)}</th>" for name in columns)
+    body = "".join(
+        f"<tr>{''.join(f'<td>{text(cell(p))}</td>' for cell in columns.values())}</tr>"
+        for p in result.providers[:MOST_NOTEBOOK_ROWS]
+    )
+    notes = _notes(result)
+    if len(notes) > MOST_NOTEBOOK_ROWS:
+        notes[MOST_NOTEBOOK_ROWS:] = [f"{len(notes) - MOST_NOTEBOOK_ROWS:,} more are not shown."]
+    if (hidden := len(result.providers) - MOST_NOTEBOOK_ROWS) > 0:
+        notes.insert(0, f"{hidden:,} more providers are in to_frame().")
+    # The classes keep MathJax from reading a name such as $x$ as a formula.
+    return (
+        f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{text(headline(result))}</b></p>'
+        f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+        f"<ul>{''.join(f'<li>{text(note)}</li>' for note in notes)}</ul></div>"
+    )
+
+
+def print_choice(choice: Choice, as_json: bool) -> None:
+    """The choice on standard output, and its warnings on standard error."""
+    if as_json:
+        click.echo(choice.to_json())
+    else:
+        _print_sellers(choice)
+        if choice.best:
+            _print_sets(choice, choice.best)
+    for warning in choice.warnings:
+        say(f"Warning: {warning}", stderr=True, style="yellow")
+
+
+def _value(value: float) -> str:
+    # Small coalitions in many dimensions have volumes that four decimals would show as 0.
+    return f"{value:.4f}" if value == 0 or abs(value) >= 5e-4 else f"{value:.1e}"
+
+
+def _print_sellers(choice: Choice) -> None:
+    say(
+        f"{choice.study}: {UTILITIES[choice.utility]}, where all providers are worth 1",
+        style="bold",
+    )
+    if choice.own:
+        say(f"You own {listed(choice.own)}, worth {_value(choice.own_value)}.")
+    say("")
+    columns: dict[str, Callable[[Seller], str]] = {
+        "seller": lambda s: s.name,
+        "adds" if choice.own else "worth alone": lambda s: _value(s.adds),
+    }
+    if choice.sellers[0].price is not None:
+        columns["price"] = lambda s: f"{s.price:,}"
+    if choice.best and choice.best.names:
+        columns["adds to the best set"] = lambda s: (
+            "" if s.adds_to_best is None else _value(s.adds_to_best)
+        )
+    print_table([*columns], ([cell(s) for cell in columns.values()] for s in choice.sellers))
+
+
+def _print_sets(choice: Choice, best: Basket) -> None:
+    how = (
+        "Greedy: there are too many sets to value them all, so a better one may exist."
+        if choice.method == "greedy"
+        else "Exact: no other set is possible."
+        if choice.evaluations == 1
+        else f"Exact: all {choice.evaluations:,} possible sets were valued."
+    )
+    chosen = ", ".join(best.names) or (
+        "buy nothing, since every seller costs more than the sum"
+        if choice.evaluations == 1
+        else "buy nothing, since no affordable set adds any value"
+    )
+    say(f"\nBest set{' found' * (choice.method != 'exact')}: {chosen}", style="bold")
+    say(f"{how}\n")
+    print_table(
+        ["set", "worth with yours" if choice.own else "worth", *["cost"] * (best.cost is not None)],
+        (
+            [", ".join(one.names) or "(nothing)", _value(one.value)]
+            + ([] if one.cost is None else [f"{one.cost:,}"])
+            for one in (best, *choice.runners_up)
+        ),
+    )

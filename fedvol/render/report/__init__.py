@@ -1,0 +1,60 @@
+"""One self-contained page that explains a result. It needs the report extra.
+
+The page is made from the result alone, so a provider's can show only what its copy holds.
+"""
+
+from collections.abc import Mapping
+
+import jinja2
+from markupsafe import Markup
+
+from fedvol.analysis.sensitivity import largest_move, lists_everyone
+from fedvol.api.result import Result
+from fedvol.api.row_counts import RowCounts
+from fedvol.render.explaining import own_entry, percent
+from fedvol.render.report import charts, facts, wording
+from fedvol_core.errors import printable
+from fedvol_core.terms import parse_terms
+
+
+def render(result: Result, counts: Mapping[str, RowCounts] | None = None) -> str:
+    """The page. `counts` are of the tables that were read on this machine, by provider."""
+    terms = parse_terms(dict(result.terms), "the result's terms")
+    entries = facts.entries_of(result, counts or {})
+    own = own_entry(result)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__name__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_shown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "percent": percent,
+        "number": "{:,}".format,
+        "points": wording.points,
+    }
+    return environment.get_template("page.html").render(
+        result=result,
+        terms=terms,
+        entries=entries,
+        own=next((entry for entry in entries if entry.result is own), None),
+        everyone=lists_everyone(result),
+        count=len(terms.providers) - len(result.removed),
+        few=len(entries) <= facts.FEW,
+        explained=facts.worth_explaining(entries),
+        coalitions=facts.coalitions_of(result, entries),
+        overlap=facts.overlap_of(result),
+        spread=facts.spread_of(entries),
+        flags=facts.flags_of(entries),
+        variations=result.sensitivity,
+        largest_move=largest_move,
+        charts=charts,
+        wording=wording,
+    )
+
+
+def _shown(value: object) -> object:
+    """Control characters, such as those that reverse text, are spelled out."""
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value

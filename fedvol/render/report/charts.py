@@ -1,0 +1,263 @@
+"""The page's charts. A few providers are drawn by name, and many as points."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.colors import Colormap, LinearSegmentedColormap
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+from matplotlib.transforms import BboxBase
+
+from fedvol.analysis.sensitivity import Variation
+from fedvol.render.explaining import percent
+from fedvol.render.report.drawing import (
+    BLUE,
+    INK,
+    MUTED,
+    ORANGE,
+    PALE,
+    Chart,
+    chart,
+    in_percent,
+    labels,
+    name_rows,
+)
+from fedvol.render.report.facts import FEW, Coalitions, Entry, Grid
+from fedvol_core.arrays import Floats
+
+MOST_NAMED_POINTS = 8
+
+
+def shares(entries: Sequence[Entry]) -> Markup:
+    names = [entry.name for entry in entries]
+    share, rows, errors = np.array([(e.share, e.of_rows, e.error) for e in entries]).T
+    description = "Each provider's share beside its share of the rows"
+    if len(entries) > FEW:
+        with chart(description, 4.4) as drawn:
+            axes = drawn.figure.subplots()
+            _scatter(axes, rows, share, errors, ("Share of the rows", "Share"), "paid by rows")
+            _name_points(drawn, axes, names, rows, share, np.abs(share - rows))
+            return drawn.svg()
+    with chart(description, 0.75 + 0.52 * len(entries)) as drawn:
+        _paired_bars(drawn, names, ("Share", share), ("Share of the rows", rows), errors)
+        return drawn.svg()
+
+
+def alone_and_lost(found: Coalitions) -> Markup:
+    alone, lost = np.array(found.alone), np.array(found.lost)
+    description = "Each provider's value alone, and what the rest lose without it"
+    titles = ("Worth alone", "What the rest lose without it")
+    if len(found.names) > FEW:
+        with chart(description, 4.0) as drawn:
+            axes = drawn.figure.subplots()
+            _scatter(axes, alone, lost, np.zeros(len(lost)), titles)
+            odd = np.abs(lost.argsort().argsort() - alone.argsort().argsort()).astype(np.float64)
+            odd[[lost.argmax(), lost.argmin(), alone.argmax()]] = np.inf
+            _name_points(drawn, axes, found.names, alone, lost, odd)
+            return drawn.svg()
+    with chart(description, 0.7 + 0.3 * len(found.names)) as drawn:
+        panels = drawn.figure.subplots(1, 2, sharey=True)
+        for axes, title, values in zip(panels, titles, (alone, lost), strict=True):
+            axes.barh(range(len(values)), values, 0.62, color=BLUE)
+            _write_values(axes, range(len(values)), values, values, INK)
+            axes.set_title(title)
+            name_rows(axes, found.names)
+            in_percent(axes.xaxis)
+            axes.margins(x=0.25)
+            low, high = axes.get_xlim()
+            ticks = MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high)
+            axes.set_xticks([tick for tick in ticks if low <= tick <= min(high, 1)])
+        return drawn.svg()
+
+
+def curves(found: Coalitions) -> Markup:
+    with chart("Value as providers are added, largest or smallest share first", 3.2) as drawn:
+        axes, few = drawn.figure.subplots(), len(found.names) <= FEW
+        best, worst = found.best_first, found.worst_first
+        axes.fill_between(found.sizes, worst, best, color=PALE, alpha=0.25, linewidth=0)
+        axes.plot(found.sizes, best, "o-" if few else "-", color=BLUE, label="Best first")
+        axes.plot(found.sizes, worst, "s--" if few else "--", color=ORANGE, label="Worst first")
+        axes.set(xlabel="Providers", ylabel="Value, against that of all")
+        axes.xaxis.set_major_locator(MaxNLocator(FEW + 1 if few else 10, integer=True))
+        axes.margins(x=0.02)
+        in_percent(axes.yaxis)
+        drawn.figure.legend(loc="outside upper right", ncols=2)
+        return drawn.svg()
+
+
+def overlaps(grid: Grid) -> Markup:
+    colours = LinearSegmentedColormap.from_list("overlap", ["#f3f6f9", BLUE])
+
+    def text(value: float) -> str:
+        return "" if not value > 0 else "<1%" if value < 0.005 else f"{value:.0%}"
+
+    # Against the largest, but a few cells in common should still look like few.
+    depth = grid.values / max(0.25, float(np.nan_to_num(grid.values).max()))
+    return _heatmap(
+        "The part of each provider's cells that another has", grid, depth, colours, text
+    )
+
+
+def spread(grid: Grid) -> Markup:
+    colours = LinearSegmentedColormap.from_list("spread", ["#e59a5c", "#f7f7f5", BLUE])
+    depth = np.log2(np.clip(grid.values, 0.5, 2)) / 2 + 0.5
+    return _heatmap("Spread by provider and column", grid, depth, colours, "{:.2f}×".format)
+
+
+def sensitivity(entries: Sequence[Entry], variations: Sequence[Variation]) -> Markup:
+    description = "The range of each share under other terms"
+    share, least, most = np.array([(e.share, e.least, e.most) for e in entries]).T
+    if len(entries) > FEW:
+        with chart(description, 3.2) as drawn:
+            axes, ranks = drawn.figure.subplots(), np.arange(1, len(entries) + 1)
+            axes.fill_between(ranks, least, most, step="mid", color=PALE, lw=0, label="Range")
+            axes.plot(ranks, share, color=BLUE, drawstyle="steps-mid", label="As agreed")
+            axes.set(xlabel="Providers, from the largest share to the smallest", ylabel="Share")
+            axes.xaxis.set_major_locator(MaxNLocator(10, integer=True))
+            axes.margins(x=0.01)
+            in_percent(axes.yaxis)
+            drawn.figure.legend(loc="outside upper right", ncols=2)
+            return drawn.svg()
+    with chart(description, 0.85 + 0.34 * len(entries)) as drawn:
+        axes, rows = drawn.figure.subplots(), np.arange(len(entries))
+        axes.hlines(rows, least, most, color="#dbe2ea", linewidth=12, label="Range")
+        tried = [[one.shares[e.name] for e in entries] for one in variations if one.shares]
+        each_row = np.tile(rows, len(tried))
+        axes.plot(np.ravel(tried), each_row, "|", color=MUTED, ms=12, label="One change")
+        axes.plot(share, rows, "o", color=BLUE, ms=7, label="As agreed")
+        for row, entry in enumerate(entries):
+            span = f"{percent(entry.least)} to {percent(entry.most)}"
+            axes.annotate(span, (entry.most, row), (9, 0), textcoords="offset points", va="center")
+        name_rows(axes, [entry.name for entry in entries])
+        in_percent(axes.xaxis)
+        axes.set_xlim(min(0, least.min() * 1.1), most.max() * 1.25)
+        drawn.figure.legend(loc="outside upper right", ncols=3)
+        return drawn.svg()
+
+
+def _paired_bars(
+    drawn: Chart,
+    names: Sequence[str],
+    first: tuple[str, Floats],
+    second: tuple[str, Floats],
+    errors: Floats,
+) -> None:
+    axes, rows = drawn.figure.subplots(), np.arange(len(names))
+    axes.barh(rows - 0.15, first[1], 0.42, color=BLUE, label=first[0])
+    axes.barh(rows + 0.23, second[1], 0.26, color=PALE, label=second[0])
+    if errors.max() > 0.004 * first[1].max():  # anything shorter would be a smudge
+        axes.errorbar(first[1], rows - 0.15, xerr=errors, fmt="none", ecolor=INK, capsize=3, lw=1)
+    _write_values(axes, rows - 0.15, first[1], first[1] + errors, INK, weight="bold")
+    _write_values(axes, rows + 0.25, second[1], second[1], MUTED, size=9)
+    name_rows(axes, names)
+    in_percent(axes.xaxis)
+    axes.margins(x=0.1)
+    drawn.figure.legend(loc="outside upper right", ncols=2)
+
+
+def _write_values(
+    axes: Axes,
+    rows: Iterable[float],
+    values: Floats,
+    ends: Floats,
+    colour: str,
+    weight: str = "normal",
+    size: float = 10,
+) -> None:
+    for row, value, end in zip(rows, values, ends, strict=True):
+        axes.annotate(
+            percent(value),
+            (max(end, 0), row),
+            (5, 0),
+            textcoords="offset points",
+            va="center_baseline",
+            color=colour,
+            weight=weight,
+            size=size,
+        )
+
+
+def _scatter(
+    axes: Axes, x: Floats, y: Floats, errors: Floats, titles: tuple[str, str], diagonal: str = ""
+) -> None:
+    """An axis is logarithmic if its values are positive and span more than a factor of 30."""
+    if errors.any():
+        axes.vlines(x, y - errors, y + errors, color=INK, linewidth=0.6)
+    axes.plot(x, y, "o", color=BLUE, alpha=0.7, ms=5, markeredgewidth=0)
+    logs = [bool(v.min() > 0 and v.max() > 30 * v.min()) for v in (x, y)]
+    if diagonal:
+        logs = [any(logs) and bool(y.min() > 0)] * 2
+        ends = [min(x.min(), y.min()), max(x.max(), y.max())]
+        axes.plot(ends, ends, "--", color=MUTED, linewidth=1, label=f"If {diagonal}", zorder=1)
+        axes.legend(loc="upper left")
+    for key, axis, title, log in zip("xy", (axes.xaxis, axes.yaxis), titles, logs, strict=True):
+        axes.set(**{f"{key}scale": "log" if log else "linear"})
+        axis.set_label_text(title + " (logarithmic scale)" * log)
+        if log and np.ptp(np.log10(axis.get_data_interval())) < 3:
+            axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axis.set_minor_formatter(NullFormatter())
+        in_percent(axis)
+    axes.margins(0.06)
+
+
+def _name_points(
+    drawn: Chart, axes: Axes, names: Sequence[str], x: Floats, y: Floats, interest: Floats
+) -> None:
+    """Name the most interesting points, skipping a name that would cover another."""
+    drawn.figure.draw_without_rendering()
+    places = axes.transAxes.inverted().transform(axes.transData.transform(np.column_stack([x, y])))
+    taken: list[BboxBase] = []
+    short = labels(names)
+    for index in np.argsort(-interest, kind="stable")[: 3 * MOST_NAMED_POINTS]:
+        for across, up in ((6, 0), (-6, 0), (-2, 9), (2, -9), (-2, -9), (2, 9)):
+            text = axes.annotate(
+                short[index],
+                (x[index], y[index]),
+                (across, up),
+                textcoords="offset points",
+                ha="left" if across > 0 else "right",
+                va="center",
+                size=9,
+                in_layout=False,
+            )
+            box = text.get_window_extent().padded(2)
+            inside = axes.bbox.x0 <= box.x0 and box.x1 <= axes.bbox.x1
+            covered = box.count_contains(axes.transAxes.transform(places))
+            if inside and not covered and not box.count_overlaps(taken):
+                taken.append(box)
+                break
+            text.remove()
+        if len(taken) == MOST_NAMED_POINTS:
+            return
+
+
+def _heatmap(
+    description: str, grid: Grid, depth: Floats, colours: Colormap, text: Callable[[float], str]
+) -> Markup:
+    """`depth` runs from 0 to 1 along the colours. Every figure is written too."""
+    columns = labels(grid.columns)
+    longest = max(map(len, columns))
+    slanted = longest * len(columns) > 64
+    height = 0.45 + 0.3 * len(grid.rows) + 0.05 * longest * slanted
+    with chart(description, height) as drawn:
+        axes = drawn.figure.subplots()
+        across, down = np.arange(len(columns) + 1) - 0.5, np.arange(len(grid.rows) + 1) - 0.5
+        axes.pcolormesh(across, down, depth, cmap=colours, vmin=0, vmax=1, edgecolors="white", lw=1)
+        for (row, column), value in np.ndenumerate(grid.values):
+            if written := text(float(value)):
+                colour = "white" if colours(depth[row, column])[1] < 0.52 else INK
+                axes.text(column, row, written, ha="center", va="center", size=9, color=colour)
+        name_rows(axes, grid.rows)
+        axes.xaxis.tick_top()
+        axes.set_xticks(
+            range(len(columns)),
+            columns,
+            color=INK,
+            rotation=40 * slanted,
+            ha="left" if slanted else "center",
+            rotation_mode="anchor",
+        )
+        axes.tick_params(length=0)
+        axes.spines[:].set_visible(False)
+        return drawn.svg()

@@ -1,0 +1,189 @@
+"""The terms and the method in plain words."""
+
+from fedvol.api.result import Result
+from fedvol.render.explaining import percent
+from fedvol_core.errors import listed, quoted
+from fedvol_core.results.result import ProviderResult
+from fedvol_core.terms import Terms
+from fedvol_core.terms.columns import Column
+
+_VALUES = {
+    "shapley": "what it adds, averaged over every order in which the providers could have joined "
+    "(the Shapley value)",
+    "banzhaf": "what it adds, averaged over every group of the others (the Banzhaf value), scaled "
+    "so that the shares sum to 100%",
+    "beta": "what it adds to groups of the others, weighted by their size (Beta Shapley), scaled "
+    "so that the shares sum to 100%",
+    "leave-one-out": "what all the others lose without it, scaled so that the shares sum to 100%",
+}
+_MOST_CATEGORIES = 12
+
+
+def points(difference: float) -> str:
+    """A difference between two fractions, in percentage points with its sign."""
+    if abs(difference) < 1e-6:
+        return "0"
+    return ("+" if difference > 0 else "") + percent(difference).removesuffix("%")
+
+
+def measure(terms: Terms) -> str:
+    """What the shares are shares of, to follow "measures"."""
+    if terms.target:
+        return f"how much each table helps a linear model to predict {quoted(terms.target.name)}"
+    return "how much variety each table adds to the pool, not its accuracy or fitness for a task"
+
+
+def accuracy(result: Result) -> str:
+    sampling = max(provider.sampling_error for provider in result.providers)
+    merging = max(provider.merge_error for provider in result.providers)
+    sentences = [
+        "No sampling was needed."
+        if result.method == "exact"
+        else f"The shares are estimated from {result.evaluations:,} groups of providers, to within "
+        f"{_size(sampling)} percentage points (95% interval)."
+    ]
+    if result.approximate:
+        sentences.append(
+            "Providers occupy some of the same cells and send only summaries, so a share may "
+            f"differ from that of the pooled rows: by an estimated {_size(merging)} points or "
+            "less, nine times in ten."
+        )
+    if result.pooled_shares:
+        gap = max(abs(share - result.pooled_shares[n]) for n, share in result.shares.items())
+        sentences.append(
+            f"Checked against the pooled rows, the largest gap is {_size(gap)} points."
+        )
+    return " ".join(sentences)
+
+
+def payout_is_scaled(entry: ProviderResult, terms: Terms) -> bool:
+    """Whether another's negative share has cost this provider more than rounding could."""
+    if not terms.budget or entry.payout is None:
+        return False
+    budget = float(terms.budget)
+    return entry.share * budget - float(entry.payout) > 0.01 + 1e-9 * budget
+
+
+def _size(fraction: float) -> str:
+    return percent(fraction).removesuffix("%").replace("<", "under ")
+
+
+def plain_terms(terms: Terms) -> list[tuple[str, str]]:
+    """A heading and a sentence or two for each term that bears on the shares."""
+    found = [
+        ("Worth", _utility(terms)),
+        ("Share", f"A provider's share is {_VALUES[terms.value]}."),
+        ("Cells", _cells(terms)),
+        ("Overlap", _overlap(terms)),
+        (
+            "Missing values",
+            "A row with a missing value is dropped. A table may lose up to "
+            f"{percent(terms.max_dropped, 0)} of its rows that way."
+            if terms.missing == "drop"
+            else "A missing value is taken as the pooled mean, so it adds no spread.",
+        ),
+        ("Privacy", _privacy(terms)),
+        (
+            "Results",
+            "Each provider is sent only its own entry, whose flags may name another."
+            if terms.publish == "own"
+            else "Each provider is sent every provider's entry.",
+        ),
+    ]
+    if terms.budget:
+        found.append(
+            (
+                "Payment",
+                f"{terms.budget:,} is split in proportion to the shares, a negative one counting "
+                "as 0. Cents left over go to the largest remainders, so the sum is exact.",
+            )
+        )
+    return found
+
+
+def _utility(terms: Terms) -> str:
+    if terms.target:
+        text = (
+            "A group of providers is worth the R², over all providers' cells, of a linear model "
+            f"of {quoted(terms.target.name)} fitted to the group's own cells."
+        )
+    else:
+        text = "A group of providers is worth the robust volume that its rows span"
+        text += (
+            ", taken per dimension so that it grows in step with the number of distinct rows."
+            if terms.utility == "per-dimension"
+            else ": the more varied they are, the more."
+        )
+    if terms.components:
+        text += f" At most {terms.components} main directions of the pooled data count."
+    if terms.ridge:
+        text += f" A ridge of {terms.ridge:g} is added in every direction."
+    return text
+
+
+def _cells(terms: Terms) -> str:
+    text = f"Rows are placed on a grid whose cells are {terms.omega:g} standard deviations wide. "
+    text += (
+        f"Further rows in a cell count for less and less (α = {terms.alpha:g})."
+        if terms.alpha
+        else "Further rows in a cell add next to nothing, so exact copies do not pay."
+    )
+    if terms.merge_radius:
+        text += f" A provider's rows within {terms.merge_radius:g} deviations are merged first."
+    return text
+
+
+def _overlap(terms: Terms) -> str:
+    if not terms.match_cells:
+        return "Cells were not compared, so rows that two providers hold count twice."
+    credit = "none is missed for it" if terms.value == "leave-one-out" else "they split the credit"
+    return f"A cell that several providers occupy counts once, and {credit}."
+
+
+def _privacy(terms: Terms) -> str:
+    if terms.min_group == 1:
+        return "The rules against disclosure were off, so a summary may have been a single row."
+    return (
+        f"Providers sent counts, coded cells and summaries of at least {terms.min_group:,} cells "
+        "each, and withheld rows that stood out. This is aggregation, not differential privacy."
+    )
+
+
+def plain_columns(terms: Terms) -> dict[str, list[str]]:
+    """The columns' names, grouped by their description."""
+    groups: dict[str, list[str]] = {}
+    for column in terms.read_columns:
+        text = _plain_column(column) + "; the target" * (column is terms.target)
+        groups.setdefault(text, []).append(column.name)
+    return groups
+
+
+def _plain_column(column: Column) -> str:
+    settings = column.to_mapping()
+    parts = [
+        f"one of {listed(column.categories, _MOST_CATEGORIES)}"
+        if column.is_category
+        else {
+            "number": "a number",
+            "boolean": "yes or no",
+            "date": "a date",
+            "embedding": f"a list of {column.width:,} numbers",
+            "text": f"text, encoded by {column.model}",
+        }[column.kind]
+    ]
+    bounds = [
+        f"{words} {_plain(settings[key])}"
+        for key, words in (("min", "at least"), ("max", "at most"))
+        if key in settings
+    ]
+    if bounds:
+        parts.append(f"clipped to {' and '.join(bounds)}")
+    if column.transform == "log":
+        parts.append("taken as its logarithm")
+    if column.missing_values:
+        parts.append(f"missing where it is {' or '.join(map(_plain, column.missing_values))}")
+    return "; ".join(parts)
+
+
+def _plain(value: object) -> str:
+    return f"{value:.12g}" if isinstance(value, float) else str(value)

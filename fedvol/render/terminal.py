@@ -1,0 +1,104 @@
+"""Progress, questions and tables in a terminal. Nothing here reads users' text as markup."""
+
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from typing import Self
+
+import click
+from rich import box
+from rich.console import Console
+from rich.status import Status
+from rich.table import Table
+from rich.text import Text
+
+from fedvol_client.session.user import User
+from fedvol_core.errors import FedvolError, InputError, printable
+
+LOG_SECONDS = 10  # between lines of progress that differ only in a figure, outside a terminal
+
+
+def console(stderr: bool = False) -> Console:
+    stream = sys.stderr if stderr else sys.stdout
+    # A pipe or a log has no width to fit.
+    width = None if stream.isatty() else 10_000
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
+
+
+def say(text: str, stderr: bool = False, style: str | None = None) -> None:
+    lines = "\n".join(map(printable, text.split("\n")))
+    console(stderr).print(lines, style=style)
+
+
+def print_table(
+    headings: Sequence[str], rows: Iterable[Sequence[str]], left: Sequence[int] = (0,)
+) -> None:
+    """Columns are aligned to the right, as numbers are, but for those in `left`."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for index, heading in enumerate(headings):
+        justify = "left" if index in left else "right"
+        table.add_column(Text(printable(heading)), justify=justify, overflow="fold")  # type: ignore[arg-type]
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    console().print(table)
+
+
+class TerminalUser(User):
+    """Speaks on standard error. Use it in a `with` block, which clears the last status."""
+
+    def __init__(self, yes: bool = True, log_status: bool = True) -> None:
+        self._yes = yes
+        self._log_status = log_status
+        self._console = console(stderr=True)
+        self._spinner: Status | None = None
+        self._last = ("", 0.0)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        if self._spinner:
+            self._spinner.stop()
+            self._spinner = None
+
+    def tell(self, text: str, style: str | None = None) -> None:
+        self._console.print("\n".join(map(printable, text.split("\n"))), style=style)
+
+    def status(self, text: str) -> None:
+        if self._console.is_terminal:
+            self._spinner = self._spinner or self._console.status("")
+            self._spinner.update(Text(printable(text)))
+            self._spinner.start()
+        elif self._log_status:
+            last, when = self._last
+            recent = time.monotonic() < when + LOG_SECONDS
+            if text != last and not (recent and text.split("(")[0] == last.split("(")[0]):
+                self.tell(text)
+                self._last = text, time.monotonic()
+
+    def warn(self, text: str) -> None:
+        self.tell(f"Warning: {text}", "yellow")
+        self.confirm("Go on?")
+
+    def confirm(self, question: str) -> None:
+        """Return if the user agrees, now or with --yes."""
+        if not self._yes:
+            self.ask(question)
+
+    def ask(self, question: str) -> None:
+        """Return if the user agrees now."""
+        self.clear()
+        try:
+            agreed = click.confirm(question, err=True)
+        except click.Abort:
+            click.echo(err=True)
+            if sys.stdin.isatty():
+                raise
+            raise InputError(
+                "There is no terminal to ask on. Run this in one, or pass --yes to agree."
+            ) from None
+        if not agreed:
+            raise FedvolError("Stopped at your word. Run the command again to go on.")

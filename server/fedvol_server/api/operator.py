@@ -1,0 +1,252 @@
+"""OperatorService, as functions from a secret and a request to a response."""
+
+import hmac
+import logging
+import math
+import re
+import time
+
+from fedvol_core.errors import listed, nearest, quoted
+from fedvol_core.feasibility import check_study
+from fedvol_core.protocol.phases import Phase, Stage
+from fedvol_core.protocol.refusal import Code, Refusal
+from fedvol_core.protocol.wire import require
+from fedvol_core.terms import terms_from_json
+from fedvol_protos import documents_pb2
+from fedvol_protos import operator_pb2 as pb
+from fedvol_server.storage.documents import Kind
+from fedvol_server.storage.store import Provider, Study
+from fedvol_server.study import lifecycle
+from fedvol_server.study.coordinator import Coordinator
+
+log = logging.getLogger(__name__)
+
+_WORK = (documents_pb2.PHASE_PLANNING, documents_pb2.PHASE_VALUING)
+
+
+class OperatorDesk:
+    def __init__(self, coordinator: Coordinator, credential: str) -> None:
+        self._coordinator = coordinator
+        self._store = coordinator.store
+        self._credential = credential
+
+    def authenticate(self, secret: str) -> None:
+        if not hmac.compare_digest(secret.encode(), self._credential.encode()):
+            raise Refusal(
+                Code.UNAUTHENTICATED,
+                "This is not the operator's credential. Pass this coordinator's --state folder.",
+            )
+
+    def create_study(self, secret: str, request: pb.CreateStudyRequest) -> pb.CreateStudyResponse:
+        self.authenticate(secret)
+        require(re.fullmatch("[0-9a-f]{32}", request.study_id), "A study id is 32 hex digits.")
+        terms = terms_from_json(request.terms_json)
+        check_study(terms)
+        require(
+            tuple(invitee.provider for invitee in request.invitees) == terms.providers
+            and len({invitee.token_digest for invitee in request.invitees}) == len(terms.providers),
+            "Each provider of the terms needs an invitation of its own, in order.",
+        )
+        deadline = terms.deadline.timestamp() if terms.deadline else None
+        study = Study(request.study_id, terms.name, time.time(), deadline)
+        require(not lifecycle.is_overdue(study), "The terms' deadline has passed. Set a later one.")
+        store = self._store
+        with store.transaction():
+            if existing := store.study_named(study.name) or store.study(study.id):
+                if existing.id == study.id and store.terms_json(study.id) == request.terms_json:
+                    return pb.CreateStudyResponse()
+                raise Refusal(
+                    Code.ALREADY_EXISTS,
+                    f"There is already a study named {quoted(existing.name)}. Choose another name, "
+                    "or erase that one with `fedvol study delete`.",
+                )
+            for invitee in request.invitees:
+                self._check_invitee(invitee)
+            providers = [
+                Provider(study.id, i, one.provider, Stage.INVITED, one.token_digest, one.expires)
+                for i, one in enumerate(request.invitees)
+            ]
+            store.add_study(study, request.terms_json, providers)
+        log.info("study %s created, named %r", study.id, study.name)
+        return pb.CreateStudyResponse()
+
+    def list_studies(self, secret: str, request: pb.ListStudiesRequest) -> pb.ListStudiesResponse:
+        self.authenticate(secret)
+        self._coordinator.tend()
+        with self._store.transaction():
+            return pb.ListStudiesResponse(studies=map(self._outline, self._store.studies()))
+
+    def get_study(self, secret: str, request: pb.GetStudyRequest) -> pb.GetStudyResponse:
+        self.authenticate(secret)
+        status = self._coordinator.hold(
+            lambda: self._status(request.name),
+            lambda status: status.phase in _WORK,
+            request.wait_seconds,
+        )
+        return pb.GetStudyResponse(study=status)
+
+    def fetch_result(self, secret: str, request: pb.FetchResultRequest) -> pb.FetchResultResponse:
+        self.authenticate(secret)
+        documents = self._store.documents
+        with self._store.transaction():
+            study = self._study(request.name)
+            head = documents.head(study.id, Kind.EVIDENCE if request.evidence else Kind.VERDICT)
+            if head is None:
+                why = study.reason or "`fedvol study status` shows whom it waits for."
+                yet = "" if study.phase.has_ended else " yet"
+                message = f"The study {quoted(study.name)} has no result{yet}. {why}"
+                raise Refusal(Code.FAILED_PRECONDITION, message)
+            chunk = documents.chunk(head, request.offset)
+            require(chunk, "No chunk starts at that offset.")
+            return pb.FetchResultResponse(chunk=chunk)
+
+    def invite_provider(
+        self, secret: str, request: pb.InviteProviderRequest
+    ) -> pb.InviteProviderResponse:
+        self.authenticate(secret)
+        invitee = request.invitee
+        with self._store.transaction():
+            study = self._study(request.name)
+            provider = self._provider(study, invitee.provider)
+            if provider.invitation != invitee.token_digest:
+                self._check_invitee(invitee)
+                if provider.stage.is_gone or (study.phase > Phase.DONE and not study.failed_in):
+                    raise Refusal(
+                        Code.FAILED_PRECONDITION,
+                        f"The study is over for {quoted(provider.name)}. Create a new one.",
+                    )
+                lifecycle.reinvite(
+                    self._store, study, provider, invitee.token_digest, invitee.expires
+                )
+        log.info("study %s: provider %d invited again", study.id, provider.position)
+        self._coordinator.changed(study.id)
+        return pb.InviteProviderResponse()
+
+    def remove_provider(
+        self, secret: str, request: pb.RemoveProviderRequest
+    ) -> pb.RemoveProviderResponse:
+        self.authenticate(secret)
+        with self._store.transaction():
+            study = self._study(request.name)
+            provider = self._provider(study, request.provider)
+            if not provider.stage.is_gone:
+                _refuse_if_ended(study)
+                if len(self._store.present(study)) <= 2:
+                    raise Refusal(
+                        Code.FAILED_PRECONDITION,
+                        "A study needs two providers. To end it, use `fedvol study cancel`.",
+                    )
+                lifecycle.drop(self._store, study, provider, Stage.REMOVED)
+        log.info("study %s: provider %d removed", study.id, provider.position)
+        self._coordinator.changed(study.id)
+        return pb.RemoveProviderResponse()
+
+    def retry_study(self, secret: str, request: pb.RetryStudyRequest) -> pb.RetryStudyResponse:
+        self.authenticate(secret)
+        with self._store.transaction():
+            study = self._study(request.name)
+            if study.failed_in:
+                lifecycle.resume(self._store, study)
+            elif study.phase > Phase.DONE:
+                raise Refusal(
+                    Code.FAILED_PRECONDITION,
+                    f"The study {quoted(study.name)} has ended, and its submissions are erased. "
+                    "Create a new one.",
+                )
+        log.info("study %s is tried again", study.id)
+        self._coordinator.changed(study.id)
+        return pb.RetryStudyResponse()
+
+    def cancel_study(self, secret: str, request: pb.CancelStudyRequest) -> pb.CancelStudyResponse:
+        self.authenticate(secret)
+        with self._store.transaction():
+            study = self._study(request.name)
+            if study.phase is not Phase.CANCELLED:
+                _refuse_if_ended(study)
+                lifecycle.end(self._store, study, Phase.CANCELLED, "The operator cancelled it.")
+        log.info("study %s cancelled", study.id)
+        self._coordinator.changed(study.id)
+        return pb.CancelStudyResponse()
+
+    def delete_study(self, secret: str, request: pb.DeleteStudyRequest) -> pb.DeleteStudyResponse:
+        self.authenticate(secret)
+        with self._store.transaction():
+            study = self._study(request.name)
+            if not study.phase.has_ended:
+                raise Refusal(
+                    Code.FAILED_PRECONDITION,
+                    f"The study {quoted(study.name)} is running. Use `fedvol study cancel` first.",
+                )
+            self._store.delete_study(study)
+        self._store.compact()
+        log.info("study %s deleted", study.id)
+        self._coordinator.changed(study.id)
+        return pb.DeleteStudyResponse()
+
+    def _check_invitee(self, invitee: pb.Invitee) -> None:
+        require(
+            len(invitee.token_digest) == 32
+            and not self._store.invited_with(invitee.token_digest)
+            and math.isfinite(invitee.expires),
+            "An invitation needs the 32-byte digest of a new token, and a time of expiry.",
+        )
+
+    def _study(self, name: str) -> Study:
+        study = self._store.study_named(name)
+        if study is None:
+            guess = nearest(name, [study.name for study in self._store.studies()])
+            hint = f"Did you mean {quoted(guess)}?" if guess else "`fedvol study list` shows all."
+            raise Refusal(Code.NOT_FOUND, f"There is no study named {quoted(name)}. {hint}")
+        if lifecycle.is_overdue(study):
+            lifecycle.expire(self._store, study)
+        return study
+
+    def _provider(self, study: Study, name: str) -> Provider:
+        providers = {provider.name: provider for provider in self._store.providers(study)}
+        if name not in providers:
+            raise Refusal(
+                Code.NOT_FOUND,
+                f"The study has no provider {quoted(name)}. It has {listed([*providers])}.",
+            )
+        return providers[name]
+
+    def _outline(self, study: Study) -> pb.StudyStatus:
+        trouble = self._coordinator.worker.trouble(study.id) if study.phase.is_work else ""
+        return pb.StudyStatus(
+            name=study.name,
+            study_id=study.id,
+            phase=f"PHASE_{study.phase.name}",
+            blocked=not study.phase.has_ended and bool(trouble or self._store.declining(study, 1)),
+            reason=study.reason or trouble,
+            can_retry=bool(study.failed_in),
+            progress=self._coordinator.worker.progress(study.id),
+            created=study.created,
+            context=study.context,
+        )
+
+    def _status(self, name: str) -> tuple[str, pb.StudyStatus]:
+        with self._store.transaction():
+            study = self._study(name)
+            status = self._outline(study)
+            status.terms_json = self._store.terms_json(study.id)
+            status.providers.extend(
+                pb.ProviderStatus(
+                    name=provider.name,
+                    stage=f"STAGE_{provider.stage.name}",
+                    declined=provider.declined,
+                    last_seen=provider.last_seen,
+                    invitation_expires=0 if provider.credential else provider.expires,
+                    fetched_result=study.phase is Phase.DONE
+                    and bool(self._store.documents.head(study.id, Kind.FETCHED, provider.position)),
+                )
+                for provider in self._store.providers(study)
+            )
+            return study.id, status
+
+
+def _refuse_if_ended(study: Study) -> None:
+    if study.phase.has_ended and not study.failed_in:
+        raise Refusal(
+            Code.FAILED_PRECONDITION,
+            f"The study {quoted(study.name)} has already ended. `fedvol study delete` erases it.",
+        )

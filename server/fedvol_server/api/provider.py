@@ -1,0 +1,220 @@
+"""ProviderService, as functions from a secret and a request to a response."""
+
+import logging
+import time
+
+from fedvol_core import limits
+from fedvol_core.crypto.keys import digest
+from fedvol_core.errors import quoted
+from fedvol_core.protocol.phases import ROUNDS, Phase, Stage
+from fedvol_core.protocol.refusal import Code, Refusal
+from fedvol_core.protocol.wire import require
+from fedvol_protos import provider_pb2 as pb
+from fedvol_server.storage.documents import EVERYONE, Kind
+from fedvol_server.storage.store import Provider, Study
+from fedvol_server.study import checks, lifecycle, uploads
+from fedvol_server.study.coordinator import Coordinator
+from fedvol_server.transport.services import UNKNOWN_SECRET
+
+log = logging.getLogger(__name__)
+
+NAMES_SHOWN = 10
+LAST_SEEN_STEP = 30  # seconds; finer would make every poll a write to disk
+
+_STEPS = {
+    (Phase.KEY, Stage.ENROLLED): pb.STEP_PROPOSE_KEY,
+    (Phase.CELLS, Stage.ENROLLED): pb.STEP_SEND_CELLS,
+    (Phase.BLOCKS, Stage.SENT_CELLS): pb.STEP_SEND_BLOCKS,
+    (Phase.DONE, Stage.SENT_BLOCKS): pb.STEP_FETCH_RESULT,
+}
+_DOWNLOADS = {
+    pb.DOWNLOAD_ROSTER: Kind.ROSTER,
+    pb.DOWNLOAD_ENVELOPE: Kind.ENVELOPE,
+    pb.DOWNLOAD_PLAN: Kind.PLAN,
+    pb.DOWNLOAD_VERDICT: Kind.VERDICT,
+}
+
+
+class ProviderDesk:
+    """The secret alone picks the study and the provider: no request can name another."""
+
+    def __init__(self, coordinator: Coordinator) -> None:
+        self._coordinator = coordinator
+        self._store = coordinator.store
+
+    def enrol(self, secret: str, request: pb.EnrolRequest) -> pb.EnrolResponse:
+        store = self._store
+        with store.transaction():
+            study, provider = self._seen(store.invited_with(digest(secret.encode())))
+            document = request.enrolment.SerializeToString()
+            stored = store.documents.head(study.id, Kind.ENROLMENT, provider.position)
+            differs = stored and stored.digest != digest(document)
+            if provider.credential == request.credential_digest:
+                if differs and study.phase < Phase.BLOCKS:
+                    raise Refusal(Code.ALREADY_EXISTS, "This provider enrolled with other moments.")
+                return pb.EnrolResponse()
+            _refuse_spent_invitation(provider)
+            _refuse_if_out(study, provider)
+            if differs and provider.stage is Stage.SENT_CELLS:
+                raise Refusal(
+                    Code.FAILED_PRECONDITION,
+                    f"{quoted(provider.name)} cannot start again: the plan is made. Run this with "
+                    "the state folder and the rows that it first joined with. If either is lost, "
+                    "the operator must use `fedvol study remove`, or create a new study.",
+                )
+            require(
+                len(request.credential_digest) == 32
+                and not store.holder_of(request.credential_digest),
+                "The credential's digest must be 32 bytes, and new.",
+            )
+            terms_json, terms = store.terms_json(study.id), lifecycle.terms_of(store, study)
+            checks.check_enrolment(request.enrolment, study.id, provider.name, terms_json, terms)
+            if provider.stage is Stage.INVITED:
+                provider.stage = Stage.ENROLLED
+                store.documents.put(study.id, Kind.ENROLMENT, document, provider.position)
+            provider.credential, provider.declined = request.credential_digest, ""
+            store.save_provider(provider)
+            lifecycle.advance(store, study)
+        log.info("study %s: provider %d enrolled", study.id, provider.position)
+        self._coordinator.changed(study.id)
+        return pb.EnrolResponse()
+
+    def poll(self, secret: str, request: pb.PollRequest) -> pb.PollResponse:
+        return self._coordinator.hold(
+            lambda: self._standing(secret),
+            lambda response: response.step == pb.STEP_WAIT,
+            request.wait_seconds,
+        )
+
+    def _standing(self, secret: str) -> tuple[str, pb.PollResponse]:
+        store = self._store
+        with store.transaction():
+            study, provider = self._caller(secret)
+            response = pb.PollResponse(phase=f"PHASE_{study.phase.name}", epoch=study.epoch)
+            if reason := _why_out(study, provider):
+                response.step, response.reason = pb.STEP_STOP, reason
+                return study.id, response
+            response.step = _STEPS.get((study.phase, provider.stage), pb.STEP_WAIT)
+            response.progress = self._coordinator.worker.progress(study.id)
+            response.reason = self._coordinator.worker.trouble(study.id)
+            if response.step == pb.STEP_WAIT and study.phase in ROUNDS:
+                stage, _ = ROUNDS[study.phase]
+                response.waiting_count = store.count_at_stage(study, stage)
+                response.waiting_for.extend(
+                    p.name for p in store.at_stage(study, stage, NAMES_SHOWN)
+                )
+                response.blocked_by.extend(p.name for p in store.declining(study, NAMES_SHOWN))
+            return study.id, response
+
+    def submit(self, secret: str, request: pb.SubmitRequest) -> pb.SubmitResponse:
+        def caller() -> tuple[Study, Provider]:
+            return self._in_epoch(secret, request.epoch)
+
+        received, study_id = uploads.receive(self._store, caller, request.upload, request.chunk)
+        if received == request.chunk.size:
+            self._coordinator.changed(study_id)
+        return pb.SubmitResponse(received=received)
+
+    def fetch(self, secret: str, request: pb.FetchRequest) -> pb.FetchResponse:
+        store = self._store
+        with store.transaction():
+            study, provider = self._in_epoch(secret, request.epoch)
+            require(request.download in _DOWNLOADS, "There is no such kind of download.")
+            kind = _DOWNLOADS[request.download]
+            public = kind is Kind.ROSTER or (
+                kind is Kind.VERDICT and lifecycle.terms_of(store, study).publish == "all"
+            )
+            head = store.documents.head(study.id, kind, EVERYONE if public else provider.position)
+            if head is None:
+                raise Refusal(Code.FAILED_PRECONDITION, f"There is no {kind} to fetch now.")
+            chunk = store.documents.chunk(head, request.offset)
+            require(chunk, "No chunk starts at that offset.")
+            if kind is Kind.VERDICT and request.offset + limits.CHUNK_BYTES >= head.size:
+                store.documents.put(study.id, Kind.FETCHED, b"", provider.position)
+            return pb.FetchResponse(chunk=chunk)
+
+    def decline(self, secret: str, request: pb.DeclineRequest) -> pb.DeclineResponse:
+        store, secret_digest = self._store, digest(secret.encode())
+        with store.transaction():
+            enrolled = store.holder_of(secret_digest)
+            study, provider = self._seen(enrolled or store.invited_with(secret_digest))
+            if not enrolled:
+                _refuse_spent_invitation(provider)
+            _refuse_if_out(study, provider)
+            require(
+                0 < len(request.reason) <= limits.MAX_REASON_LENGTH,
+                f"A reason has 1 to {limits.MAX_REASON_LENGTH:,} characters.",
+            )
+            if provider.stage is Stage.SENT_BLOCKS:
+                raise Refusal(Code.FAILED_PRECONDITION, "There is no round left to decline.")
+            provider.declined = request.reason
+            store.save_provider(provider)
+        log.warning("study %s: provider %d declined", study.id, provider.position)
+        self._coordinator.changed(study.id)
+        return pb.DeclineResponse()
+
+    def leave(self, secret: str, request: pb.LeaveRequest) -> pb.LeaveResponse:
+        with self._store.transaction():
+            study, provider = self._caller(secret)
+            if not provider.stage.is_gone:
+                lifecycle.drop(self._store, study, provider, Stage.LEFT)
+        log.info("study %s: provider %d left", study.id, provider.position)
+        self._coordinator.changed(study.id)
+        return pb.LeaveResponse()
+
+    def _caller(self, secret: str) -> tuple[Study, Provider]:
+        return self._seen(self._store.holder_of(digest(secret.encode())))
+
+    def _in_epoch(self, secret: str, epoch: int) -> tuple[Study, Provider]:
+        study, provider = self._caller(secret)
+        _refuse_if_out(study, provider)
+        if epoch != study.epoch:
+            raise Refusal(Code.ABORTED, "The roster has changed. Poll again.")
+        return study, provider
+
+    def _seen(self, provider: Provider | None) -> tuple[Study, Provider]:
+        study = provider and self._store.study(provider.study)
+        if not (provider and study):
+            raise Refusal(Code.UNAUTHENTICATED, UNKNOWN_SECRET)
+        if lifecycle.is_overdue(study):
+            lifecycle.expire(self._store, study)
+        if (now := time.time()) > provider.last_seen + LAST_SEEN_STEP:
+            provider.last_seen = now
+            self._store.save_provider(provider)
+        return study, provider
+
+
+def _why_out(study: Study, provider: Provider) -> str:
+    """Why the study holds nothing more for this provider; empty if it does."""
+    if provider.stage.is_gone:
+        how = "left" if provider.stage is Stage.LEFT else "was removed by the operator from"
+        return f"{quoted(provider.name)} {how} the study {quoted(study.name)}."
+    if study.failed_in:
+        return (
+            f"The study {quoted(study.name)} failed. {study.reason} Its submissions are kept: once "
+            "the operator has used `fedvol study retry`, run this again."
+        )
+    if study.phase > Phase.DONE:
+        return f"The study {quoted(study.name)} ended with no result. {study.reason}"
+    return ""
+
+
+def _refuse_if_out(study: Study, provider: Provider) -> None:
+    if reason := _why_out(study, provider):
+        code = Code.PERMISSION_DENIED if provider.stage.is_gone else Code.FAILED_PRECONDITION
+        raise Refusal(code, reason)
+
+
+def _refuse_spent_invitation(provider: Provider) -> None:
+    way_out = "ask the operator for a new one (`fedvol study invite`)."
+    if provider.credential is not None:
+        raise Refusal(
+            Code.PERMISSION_DENIED,
+            f"The invitation for {quoted(provider.name)} has already been used. To carry on, pass "
+            f"the --state folder that it was used with; if that is lost, {way_out}",
+        )
+    if time.time() > provider.expires:
+        raise Refusal(
+            Code.PERMISSION_DENIED,
+            f"The invitation for {quoted(provider.name)} has expired: {way_out}",
+        )

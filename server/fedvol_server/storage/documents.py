@@ -1,0 +1,124 @@
+"""Documents in the store, kept in the chunks that they travel in."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from itertools import chain
+
+from fedvol_core.crypto.keys import digest
+from fedvol_core.limits import CHUNK_BYTES
+from fedvol_protos.documents_pb2 import Chunk
+
+EVERYONE = -1  # the position of a document that belongs to the study, not to one provider
+
+# SQLite keeps up to a page of a row's start among other rows, and can leave a stray copy of that
+# when it moves them. Behind this much padding, data lies only in pages that erasing blanks.
+_PADDING = 4096
+
+
+class Kind(StrEnum):
+    ENROLMENT = "enrolment"
+    ROSTER = "roster"
+    KEY = "key"
+    ENVELOPE = "envelope"
+    CELLS = "cells"
+    CELL_SUMMARY = "cell summary"
+    PLAN = "plan"
+    LAYOUT = "layout"
+    BLOCKS = "blocks"
+    VERDICT = "verdict"
+    EVIDENCE = "evidence"
+    FETCHED = "fetched"  # empty: it notes that a provider was sent its verdict
+
+
+@dataclass(frozen=True)
+class Head:
+    id: int
+    digest: bytes
+    size: int
+    received: int  # below `size` while an upload is under way
+
+
+class Documents:
+    """Use only inside the store's transaction."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self.erased = True  # a crash may have come between an erasure and its checkpoint
+
+    def head(self, study: str, kind: Kind, position: int = EVERYONE) -> Head | None:
+        row = self._db.execute(
+            "SELECT id, digest, size, received FROM documents "
+            "WHERE study = ? AND kind = ? AND position = ?",
+            (study, kind, position),
+        ).fetchone()
+        return Head(*row) if row else None
+
+    def begin(self, study: str, kind: Kind, position: int, whole: bytes, size: int) -> Head:
+        """Make room for a document with the digest `whole`, in place of any that was there."""
+        self.erase(study, [kind], position)
+        cursor = self._db.execute(
+            "INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?, 0)",
+            (study, kind, position, whole, size),
+        )
+        return Head(cursor.lastrowid or 0, whole, size, 0)
+
+    def append(self, head: Head, data: bytes | memoryview) -> Head:
+        received = head.received + len(data)
+        self._db.execute(
+            "INSERT INTO chunks VALUES (?, ?, zeroblob(?), ?)",
+            (head.id, head.received, _PADDING, data),
+        )
+        self._db.execute("UPDATE documents SET received = ? WHERE id = ?", (received, head.id))
+        return Head(head.id, head.digest, head.size, received)
+
+    def put(self, study: str, kind: Kind, data: bytes, position: int = EVERYONE) -> None:
+        head = self.begin(study, kind, position, digest(data), len(data))
+        for start in range(0, len(data), CHUNK_BYTES):
+            head = self.append(head, memoryview(data)[start : start + CHUNK_BYTES])
+
+    def get(self, study: str, kind: Kind, position: int = EVERYONE) -> bytes:
+        """What there is of a document; nothing if there is none."""
+        return b"".join(self._pieces(study, kind, position))
+
+    def buffer(self, study: str, kind: Kind, position: int, tail: bytes = b"") -> bytearray:
+        """As `get`, followed by `tail`, without holding a large document twice on the way."""
+        head = self.head(study, kind, position)
+        data, start = bytearray((head.received if head else 0) + len(tail)), 0
+        for piece in chain(self._pieces(study, kind, position), [tail]):
+            data[start : start + len(piece)] = piece
+            start += len(piece)
+        return data
+
+    def _pieces(self, study: str, kind: Kind, position: int) -> Iterator[bytes]:
+        rows = self._db.execute(
+            "SELECT data FROM chunks JOIN documents ON document = id "
+            "WHERE study = ? AND kind = ? AND position = ? ORDER BY start",
+            (study, kind, position),
+        )
+        return (data for (data,) in rows)
+
+    def chunk(self, head: Head, offset: int) -> Chunk | None:
+        query = "SELECT data FROM chunks WHERE document = ? AND start = ?"
+        row = self._db.execute(query, (head.id, min(offset, head.size))).fetchone()
+        return row and Chunk(digest=head.digest, size=head.size, offset=offset, data=row[0])
+
+    def erase(self, study: str, kinds: Iterable[Kind], position: int | None = None) -> None:
+        """Erase these kinds of one provider's documents, or of everyone's."""
+        query = "DELETE FROM documents WHERE study = ? AND kind = ?"
+        for kind in kinds:
+            if position is None:
+                cursor = self._db.execute(query, (study, kind))
+            else:
+                cursor = self._db.execute(f"{query} AND position = ?", (study, kind, position))
+            self.erased |= cursor.rowcount > 0
+
+    def hollow(self, study: str, kind: Kind) -> None:
+        """Erase the contents of this kind, but remember their digests to recognise a replay."""
+        self._db.execute(
+            "DELETE FROM chunks WHERE document IN "
+            "(SELECT id FROM documents WHERE study = ? AND kind = ?)",
+            (study, kind),
+        )
+        self.erased = True

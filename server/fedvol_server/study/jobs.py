@@ -1,0 +1,147 @@
+"""The coordinator's own two pieces of work: making the plan, and valuing."""
+
+import dataclasses
+import logging
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from fedvol_core.cells.census import take_census
+from fedvol_core.cells.plan import make_plan
+from fedvol_core.crypto import keys
+from fedvol_core.crypto.tokens import Cells
+from fedvol_core.protocol import wire
+from fedvol_core.protocol.phases import Phase
+from fedvol_core.results.conclusion import conclude
+from fedvol_core.results.evidence import basis_of, ledger_from
+from fedvol_core.results.result import Outcome
+from fedvol_core.valuation import value
+from fedvol_protos import documents_pb2 as pb
+from fedvol_server.storage.documents import Kind
+from fedvol_server.storage.store import Provider, Store, Study
+from fedvol_server.study import lifecycle
+
+log = logging.getLogger(__name__)
+
+
+class Outdated(Exception):
+    """The study changed, or the coordinator is stopping: the work's result is not wanted."""
+
+
+@dataclass
+class Job:
+    study: Study  # as it was when the work began
+    progress: float = 0.0
+    trouble: str = ""
+    counted: bool = False  # the store counts the present try
+    dropped: threading.Event = field(default_factory=threading.Event)
+
+    def is_for(self, study: Study | None) -> bool:
+        mine = self.study
+        return study is not None and (study.phase, study.revision) == (mine.phase, mine.revision)
+
+    def report(self, progress: float) -> None:
+        if self.dropped.is_set():
+            raise Outdated
+        self.progress = progress
+
+    @contextmanager
+    def transaction(self, store: Store) -> Iterator[Study]:
+        """The store's transaction and the study, if that still needs this job."""
+        with store.transaction():
+            study = store.study(self.study.id)
+            if not study or self.dropped.is_set() or not self.is_for(study):
+                raise Outdated
+            yield study
+
+
+def plan(store: Store, job: Job) -> None:
+    with job.transaction(store) as study:
+        terms, providers = lifecycle.terms_of(store, study), store.present(study)
+    census = take_census([_cells(store, job, provider) for provider in providers])
+    layout, assignments = make_plan(census, terms.min_group, terms.gram_width)
+    with job.transaction(store) as study:
+        for provider, assignment in zip(providers, assignments, strict=True):
+            blocks = int(assignment.max()) + 1
+            packed = assignment.astype("<u2").tobytes() if blocks > 1 else b""
+            plan = pb.Plan(context=study.context, blocks=blocks, assignment=packed)
+            store.documents.put(study.id, Kind.PLAN, plan.SerializeToString(), provider.position)
+        store.documents.put(study.id, Kind.LAYOUT, wire.write_layout(layout))
+        store.documents.hollow(study.id, Kind.CELLS)
+        store.save_study(dataclasses.replace(study, phase=Phase.BLOCKS, tries=0))
+    log.info("study %s is planned", study.id)
+
+
+def _cells(store: Store, job: Job, provider: Provider) -> Cells:
+    with job.transaction(store):
+        data = store.documents.buffer(provider.study, Kind.CELLS, provider.position)
+    report = wire.consume(pb.CellReport, data)
+    return wire.read_cells(report.list, pb.CellSummary.FromString(report.summary.payload))
+
+
+def settle(store: Store, job: Job, signing_key: bytes, executor: Executor | None) -> None:
+    """Value the study, and store the signed result."""
+    with job.transaction(store) as study:
+        providers = store.present(study)
+        evidence = _evidence(store, study, providers, signing_key)
+    ledger = ledger_from(evidence)
+    outcome = conclude(
+        ledger,
+        value(ledger, job.report, executor),
+        [member.name for member in pb.Roster.FromString(evidence.roster).members],
+        pb.Layout.FromString(evidence.layout).twins,
+    )
+    basis = [basis_of(submissions) for submissions in evidence.submissions]
+    layout_digest = keys.digest(evidence.layout)
+
+    def verdict(shown: Outcome, rests_on: list[pb.Basis]) -> pb.Signed:
+        message = pb.Verdict(
+            study_id=study.id,
+            context=study.context,
+            result_json=shown.to_json(indent=None),
+            basis=rests_on,
+            layout_digest=layout_digest,
+        )
+        return wire.signed(message, signing_key)
+
+    evidence.verdict.CopyFrom(verdict(outcome, basis))
+    statements = {
+        provider.position: verdict(dataclasses.replace(outcome, providers=(entry,)), [own])
+        for provider, entry, own in zip(providers, outcome.providers, basis, strict=True)
+        if ledger.terms.publish == "own"
+    }
+    with job.transaction(store) as study:
+        put = store.documents.put
+        put(study.id, Kind.EVIDENCE, evidence.SerializeToString())
+        put(study.id, Kind.VERDICT, evidence.verdict.SerializeToString())
+        for position, statement in statements.items():
+            put(study.id, Kind.VERDICT, statement.SerializeToString(), position)
+        store.documents.hollow(study.id, Kind.BLOCKS)
+        store.documents.erase(study.id, [Kind.ENVELOPE, Kind.PLAN, Kind.LAYOUT])
+        store.save_study(dataclasses.replace(study, phase=Phase.DONE, tries=0))
+    log.info("study %s is valued", study.id)
+
+
+def _evidence(
+    store: Store, study: Study, providers: list[Provider], signing_key: bytes
+) -> pb.Evidence:
+    def signed(kind: Kind, provider: Provider) -> pb.Signed:
+        return pb.Signed.FromString(store.documents.get(study.id, kind, provider.position))
+
+    return pb.Evidence(
+        coordinator_key=keys.verifying_key(signing_key),
+        terms_json=store.terms_json(study.id),
+        roster=store.documents.get(study.id, Kind.ROSTER),
+        layout=store.documents.get(study.id, Kind.LAYOUT),
+        submissions=[
+            pb.Submissions(
+                provider=provider.name,
+                enrolment=signed(Kind.ENROLMENT, provider),
+                cell_summary=signed(Kind.CELL_SUMMARY, provider),
+                blocks=signed(Kind.BLOCKS, provider),
+            )
+            for provider in providers
+        ],
+    )

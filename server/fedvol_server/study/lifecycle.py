@@ -1,0 +1,147 @@
+"""How a study moves from phase to phase. Each function runs inside the store's transaction."""
+
+import time
+
+from fedvol_core.cells.scale import pooled_scale
+from fedvol_core.crypto.keys import roster_context
+from fedvol_core.errors import quoted
+from fedvol_core.protocol import wire
+from fedvol_core.protocol.phases import ROUNDS, Phase, Stage
+from fedvol_core.terms import Terms
+from fedvol_protos import documents_pb2 as pb
+from fedvol_server.storage.documents import Kind
+from fedvol_server.storage.store import Provider, Store, Study
+
+
+def terms_of(store: Store, study: Study) -> Terms:
+    return store.terms(study.id)
+
+
+def enrolment_of(store: Store, provider: Provider) -> pb.Enrolment:
+    document = store.documents.get(provider.study, Kind.ENROLMENT, provider.position)
+    return pb.Enrolment.FromString(pb.Signed.FromString(document).payload)
+
+
+def advance(store: Store, study: Study) -> None:
+    """End the present round if it waits for nobody."""
+    if study.phase in ROUNDS:
+        stage, following = ROUNDS[study.phase]
+        if not store.at_stage(study, stage, 1):
+            study.phase = following
+            if following is Phase.KEY:
+                _write_roster(store, study)
+    store.save_study(study)
+
+
+def _write_roster(store: Store, study: Study) -> None:
+    features = len(terms_of(store, study).features)
+    enrolments = [enrolment_of(store, provider) for provider in store.present(study)]
+    scale = pooled_scale([wire.read_moments(enrolment, features) for enrolment in enrolments])
+    roster = pb.Roster(
+        epoch=study.epoch,
+        members=[
+            pb.Member(name=e.provider, verifying_key=e.verifying_key, sealing_key=e.sealing_key)
+            for e in enrolments
+        ],
+        mean=scale.mean.tolist(),
+        deviation=scale.deviation.tolist(),
+    ).SerializeToString()
+    store.documents.put(study.id, Kind.ROSTER, roster)
+    study.context = roster_context(study.id, store.terms_json(study.id), roster)
+
+
+def _reopen(store: Store, study: Study) -> None:
+    """Go back to enrolment: another set of providers needs another scale and another secret."""
+    if study.phase is not Phase.ENROL:
+        study.epoch += 1
+    study.phase, study.context, study.key_check = Phase.ENROL, b"", b""
+    store.documents.erase(study.id, set(Kind) - {Kind.ENROLMENT})
+    for provider in store.present(study):
+        if provider.stage > Stage.INVITED:
+            provider.stage, provider.declined = Stage.ENROLLED, ""
+            store.save_provider(provider)
+
+
+def end(store: Store, study: Study, phase: Phase, reason: str) -> None:
+    """End a study with no result. Nothing that providers sent is needed any more."""
+    study.phase, study.reason, study.failed_in = phase, reason, 0
+    study.revision += 1
+    store.documents.erase(study.id, Kind)
+    store.save_study(study)
+
+
+def set_aside(store: Store, study: Study, reason: str) -> None:
+    """Fail a study for a fault of the coordinator's. It keeps its submissions, for `resume`."""
+    study.failed_in, study.phase, study.reason = study.phase, Phase.FAILED, reason
+    store.save_study(study)
+
+
+def resume(store: Store, study: Study) -> None:
+    """Drop any work in progress, and give the work of a study that was set aside new tries."""
+    if study.failed_in:
+        study.phase, study.failed_in, study.reason = Phase(study.failed_in), 0, ""
+    study.revision += 1
+    study.tries = 0
+    store.save_study(study)
+
+
+def is_overdue(study: Study) -> bool:
+    waiting = study.phase <= Phase.BLOCKS
+    return waiting and study.deadline is not None and time.time() > study.deadline
+
+
+def expire(store: Store, study: Study) -> None:
+    when = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(study.deadline))
+    end(store, study, Phase.EXPIRED, f"The deadline of {when} passed before all had answered.")
+
+
+def drop(store: Store, study: Study, provider: Provider, stage: Stage) -> None:
+    """Erase a provider's submissions and go on without it."""
+    present = [other.position for other in store.present(study)]
+    provider.stage, provider.declined = stage, ""
+    store.save_provider(provider)
+    store.documents.erase(study.id, Kind, provider.position)
+    resume(store, study)
+    if study.phase is Phase.DONE:
+        _strike_from_evidence(store, study, provider)
+    if study.phase.has_ended:
+        return
+    if len(present) <= 2:
+        reason = f"Only one provider remained when {quoted(provider.name)} left."
+        end(store, study, Phase.CANCELLED, reason)
+        return
+    if study.phase < Phase.BLOCKS:
+        _reopen(store, study)
+    else:
+        # A client answers one plan, so from here on the scale and the blocks stay as they are.
+        layout = wire.read_layout(store.documents.get(study.id, Kind.LAYOUT))
+        reduced = layout.without(present.index(provider.position))
+        store.documents.put(study.id, Kind.LAYOUT, wire.write_layout(reduced))
+    advance(store, study)
+
+
+def _strike_from_evidence(store: Store, study: Study, provider: Provider) -> None:
+    evidence = pb.Evidence.FromString(store.documents.get(study.id, Kind.EVIDENCE))
+    names = [submissions.provider for submissions in evidence.submissions]
+    del evidence.submissions[names.index(provider.name)]
+    store.documents.put(study.id, Kind.EVIDENCE, evidence.SerializeToString())
+
+
+def reinvite(store: Store, study: Study, provider: Provider, token: bytes, expires: float) -> None:
+    """Replace a provider's invitation and revoke its credential. Before the plan, it starts again.
+
+    After the plan its submissions stay, because the others answer only one.
+    """
+    planned = (study.failed_in or study.phase) >= Phase.BLOCKS
+    enrolled = provider.stage > Stage.INVITED
+    provider.invitation, provider.expires = token, expires
+    provider.credential, provider.declined = None, ""
+    if not planned:
+        provider.stage = Stage.INVITED
+    store.save_provider(provider)
+    store.documents.erase(study.id, [Kind.FETCHED], provider.position)
+    if enrolled and not planned:
+        store.documents.erase(study.id, Kind, provider.position)
+        resume(store, study)
+        _reopen(store, study)
+        store.save_study(study)

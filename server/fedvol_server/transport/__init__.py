@@ -1,0 +1,1 @@
+"""gRPC and TLS in front of the coordinator's calls."""

@@ -1,0 +1,193 @@
+"""The gRPC shell around the desks: the one place where errors become status codes."""
+
+import logging
+import re
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+from urllib.parse import unquote
+
+import grpc
+from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
+from google.protobuf.message import Message
+from google.protobuf.message_factory import GetMessageClass
+
+from fedvol_core.crypto.keys import digest
+from fedvol_core.errors import FedvolError
+from fedvol_core.protocol import wire
+from fedvol_core.protocol.endpoint import PROTOCOL, PROTOCOL_KEY
+from fedvol_core.protocol.refusal import Code, Refusal
+from fedvol_server.storage.store import Store
+from fedvol_server.transport.throttle import Throttle
+
+log = logging.getLogger(__name__)
+
+Admit = Callable[[str], None]  # raises a Refusal unless the secret is known
+
+MARK = (PROTOCOL_KEY, str(PROTOCOL))
+MAX_DETAILS_BYTES = 2_000  # they travel percent-encoded, in metadata that is capped at 8 KiB
+UNKNOWN_SECRET = (
+    "The coordinator does not know this invitation or credential: the invitation was replaced, or "
+    "the study deleted. Run `fedvol join` with your newest invitation, or ask the operator for one."
+)
+
+
+@dataclass
+class Call:
+    """What logs and metrics know of a call."""
+
+    method: str
+    code: str = "OK"
+    seconds: float = 0.0
+    received: int = 0  # bytes
+    sent: int = 0
+
+
+def desk_method(desk: object, rpc: str) -> Callable[[str, Message], Message]:
+    """The desk's method for an RPC: `CreateStudy` is `create_study`."""
+    method: Callable[[str, Message], Message] = getattr(
+        desk, re.sub(r"\B([A-Z])", r"_\1", rpc).lower()
+    )
+    return method
+
+
+def refusal_for(error: Exception) -> Refusal:
+    if isinstance(error, Refusal):
+        return error
+    if isinstance(error, FedvolError):
+        return Refusal(Code.INVALID_ARGUMENT, str(error))
+    if isinstance(error, sqlite3.OperationalError):
+        log.error("the store cannot be written: %s", error)
+        return Refusal(Code.UNAVAILABLE, f"The coordinator cannot use its store: {error}.")
+    log.error("a call failed", exc_info=error)
+    return Refusal(Code.INTERNAL, "The coordinator failed. Its log says why.")
+
+
+def admit_provider(store: Store, secret: str) -> None:
+    key = digest(secret.encode())
+    with store.transaction():
+        known = store.holder_of(key) or store.invited_with(key)
+    if not known:
+        raise Refusal(Code.UNAUTHENTICATED, UNKNOWN_SECRET)
+
+
+class Gate:
+    """Makes the handlers, and takes each call through the same checks, log and metrics.
+
+    Every method is served as a stream of requests, which on the wire is no different. That way a
+    stranger is refused on the metadata alone: gRPC would otherwise spend a thread on waiting for a
+    request that need never come.
+    """
+
+    def __init__(self, observe: Callable[[Call], None] | None = None) -> None:
+        self._observe = observe
+        self._throttle = Throttle()
+
+    def service(
+        self, service: ServiceDescriptor, desk: object, admit: Admit
+    ) -> grpc.GenericRpcHandler:
+        def unary(rpc: MethodDescriptor) -> "grpc.RpcMethodHandler[Any, Any]":
+            method, request_type = desk_method(desk, rpc.name), GetMessageClass(rpc.input_type)
+
+            def answer(requests: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
+                with self.passage(rpc.name, context) as call:
+                    admit(secret := bearer(context))
+                    request = only(requests)
+                    call.received = len(request)
+                    response = method(secret, wire.parse(request_type, request)).SerializeToString()
+                    call.sent = len(response)
+                    return response
+
+            return grpc.stream_unary_rpc_method_handler(answer)
+
+        methods = {rpc.name: unary(rpc) for rpc in service.methods}
+        return grpc.method_handlers_generic_handler(service.full_name, methods)
+
+    def fallback(self) -> grpc.GenericRpcHandler:
+        """Answers methods that this version lacks. Add it last."""
+
+        def answer(requests: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
+            with self.passage("unknown", context):
+                raise Refusal(
+                    Code.UNIMPLEMENTED,
+                    f"The coordinator, which speaks protocol {PROTOCOL}, has no such call. Use the "
+                    "same version of fedvol on both sides.",
+                )
+
+        class Fallback(grpc.GenericRpcHandler):
+            def service(self, details: Any) -> "grpc.RpcMethodHandler[Any, Any]":
+                return grpc.stream_unary_rpc_method_handler(answer)
+
+        return Fallback()
+
+    @contextmanager
+    def passage(self, method: str, context: grpc.ServicerContext) -> Iterator[Call]:
+        call, start, peer = Call(method), time.monotonic(), _address(context.peer())
+        context.set_trailing_metadata((MARK,))
+        try:
+            _check_protocol(context)
+            yield call
+        except grpc.RpcError:  # from reading the request: the caller has gone
+            call.code = "CANCELLED"
+            raise
+        except Exception as error:
+            refusal = refusal_for(error)
+            if refusal.code is Code.UNAUTHENTICATED:
+                refusal = self._throttle.failed(peer, refusal)
+            call.code = refusal.code.name
+            details = str(refusal).encode(errors="replace")[:MAX_DETAILS_BYTES]
+            context.abort(grpc.StatusCode[call.code], details.decode(errors="ignore"))
+        finally:
+            call.seconds = time.monotonic() - start
+            log.debug("%s from %s: %s", method, peer, call.code, extra=vars(call) | {"peer": peer})
+            if self._observe:
+                self._observe(call)
+
+
+def bearer(context: grpc.ServicerContext) -> str:
+    value = _metadata(context, "authorization") or ""
+    if not value.startswith("Bearer "):
+        raise Refusal(Code.UNAUTHENTICATED, "The call has no `authorization: Bearer` metadata.")
+    return value.removeprefix("Bearer ")
+
+
+def only(requests: Iterator[bytes]) -> bytes:
+    received = list(islice(requests, 2))
+    if not received:
+        # An upload that is cut short can look like one that ended, and must be tried again.
+        raise Refusal(Code.UNAVAILABLE, "The call's request did not arrive.")
+    wire.require(len(received) == 1, "A call carries one request.")
+    return received[0]
+
+
+def _check_protocol(context: grpc.ServicerContext) -> None:
+    """A caller that names no version, such as grpcurl, is taken to mean this one."""
+    theirs = _metadata(context, PROTOCOL_KEY)
+    if theirs is None:
+        return
+    wire.require(re.fullmatch("[0-9]{1,9}", theirs), f"`{PROTOCOL_KEY}` must be a whole number.")
+    if int(theirs) != PROTOCOL:
+        newer = int(theirs) > PROTOCOL
+        raise Refusal(
+            Code.UNIMPLEMENTED,
+            f"This client speaks protocol {theirs}, and the coordinator speaks {PROTOCOL}. "
+            + (
+                "Ask the operator to upgrade fedvol, or install the operator's version."
+                if newer
+                else "Upgrade fedvol on this machine."
+            ),
+        )
+
+
+def _metadata(context: grpc.ServicerContext, name: str) -> str | None:
+    values = (value for key, value in context.invocation_metadata() if key == name)
+    return next((value for value in values if isinstance(value, str)), None)
+
+
+def _address(peer: str) -> str:
+    """The IP address in gRPC's "ipv4:127.0.0.1:5000" or "ipv6:%5B::1%5D:5000"."""
+    return unquote(peer).partition(":")[2].rpartition(":")[0].strip("[]")

@@ -1,0 +1,227 @@
+"""The page as a browser shows it."""
+
+import dataclasses
+import os
+import re
+import shutil
+
+import numpy as np
+import pytest
+
+import fedvol
+from fedvol.render.explaining import percent, profiles, reasons
+from fedvol.render.report import render
+from tests.analysis.studies import COLUMNS, NAMES, TERMS, awkward_tables, run
+from tests.support import gaussian_tables, write_csv
+
+QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+# Pairs of a chart's level texts that cover each other, and texts that its edge cuts off.
+COLLISIONS = """() => [...document.querySelectorAll("svg")].flatMap(svg => {
+  const edge = svg.getBoundingClientRect();
+  const texts = [...svg.querySelectorAll("text")].map(t => [t, t.getBoundingClientRect()]);
+  const level = texts.filter(([t]) => Math.abs(t.getCTM().b) < 1e-6);
+  return [
+    ...texts.filter(([, r]) => r.left < edge.left - 1 || r.right > edge.right + 1
+      || r.top < edge.top - 2 || r.bottom > edge.bottom + 2).map(([t]) => [t.textContent]),
+    ...level.flatMap(([t, a], i) => level.slice(0, i).filter(([, b]) =>
+      Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1
+      && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 4
+    ).map(([u]) => [t.textContent, u.textContent])),
+  ];
+})"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not path:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens a page offline. It may load nothing else, and the browser may have no complaint."""
+    context, trouble = browser.new_context(offline=True), []
+
+    def opened(html):
+        (path := tmp_path / "page.html").write_text(html, "utf-8")
+        page = context.new_page()
+        page.on("request", lambda r: r.url == path.as_uri() or trouble.append(r.url))
+        page.on("console", lambda message: trouble.append(message.text))
+        page.goto(path.as_uri())
+        return page
+
+    yield opened
+    context.close()
+    assert trouble == []
+
+
+@pytest.fixture(scope="module")
+def report(awkward):
+    return render(awkward.result)
+
+
+def texts(page, selector):
+    return [text.strip() for text in page.locator(selector).all_text_contents()]
+
+
+def assert_reads_well(page):
+    assert page.evaluate(COLLISIONS) == []
+    assert page.evaluate("[...document.links].filter(a => !document.querySelector(a.hash))") == []
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    # What is wider than the paper is cut off without a word.
+    page.set_viewport_size({"width": 680, "height": 800})
+    page.emulate_media(media="print")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 680
+
+
+def printed_pages(page):
+    return len(re.findall(rb"/Type\s*/Page\b", page.pdf(format="A4")))
+
+
+def test_names_stay_text_in_the_page_and_its_charts(show, report):
+    page = show(report)
+    assert page.locator("script, img").count() == 0
+    assert page.title() == f"{TERMS['name']}: valuation report"
+    assert set(texts(page, "#shares bdi")) == set(NAMES)
+    for section in ("split", "alone", "overlap", "spread", "sensitivity"):
+        assert set(NAMES) <= set(texts(page, f"#{section} svg text")), section
+    assert set(COLUMNS) <= set(texts(page, "#spread svg text"))
+    assert set(texts(page, "#terms bdi")) == set(COLUMNS)
+    assert_reads_well(page)
+    assert printed_pages(page) <= 6
+
+
+def test_the_page_shows_the_figures_of_the_result(show, report, awkward):
+    page, result = show(report), awkward.result
+    for entry in result.providers:
+        row = page.locator("#shares tbody tr", has_text=entry.name).inner_text()
+        assert f"{entry.share:.2%}" in row
+        assert f"{entry.payout:,}" in row
+        others = [name for name in NAMES if name != entry.name]
+        figures = result.game.value(entry.name), 1 - result.game.value(*others)
+        assert {*map(percent, figures)} <= set(texts(page, "#alone svg text"))
+    assert "1,000.01" in texts(page, "#shares tfoot td")
+    assert texts(page, "#pairs td") == ["100", f"{100 / 431:.1%}", f"{100 / 217:.1%}"]
+    assert "cells stay as they were" in page.locator("#sensitivity").inner_text()
+    why = page.locator(".card", has_text=NAMES[2]).inner_text()
+    assert "450 rows fill 150 cells" in why
+    assert 'more spread than the pool in "=2+2"' in why
+
+
+def test_spread_is_the_distance_from_the_pooled_mean_in_pooled_deviations(awkward):
+    tables = {name: np.unique(rows, axis=0) for name, rows in awkward_tables().items()}
+    pool = np.vstack([*tables.values()])
+    for name, rows in tables.items():
+        expected = np.sqrt((((rows - pool.mean(0)) / pool.std(0)) ** 2).mean(0))
+        assert [*profiles(awkward.result)[name].spread.values()] == pytest.approx(expected)
+        assert profiles(awkward.copies[name]) == {name: profiles(awkward.result)[name]}
+
+
+def test_gaps_explain_both_the_share_that_falls_and_the_one_that_rises():
+    tables = gaussian_tables(100, 100)
+    tables["b"][:60, 0] = np.nan
+    result = fedvol.simulate(tables, missing="mean", omega=0.001)
+    whole, gappy = (" ".join(reasons(result, p, profiles(result))) for p in result.providers)
+    assert result.shares["a"] > result.shares["b"]
+    assert "0% of its values are missing, against 10% of the pool's" in whole
+    assert 'lack "x1" (60%)' in gappy
+
+
+def test_a_statement_shows_nothing_of_the_others_entries(show, awkward):
+    *others, own = awkward.result.providers
+    page = show(render(awkward.copies[own.name]))
+    shown = " ".join([page.locator("body").inner_text(), *texts(page, "svg text")])
+    assert texts(page, "h1") == [own.name]
+    assert {f"{own.share:.2%}", f"{own.payout:,}"} <= set(shown.split())
+    for other in others:
+        for private in (other.name, f"{other.share:.1%}", f"{other.share:.2%}", str(other.payout)):
+            assert private not in shown
+        assert str(other.rows) not in shown.split()
+    assert_reads_well(page)
+
+
+def test_join_writes_a_statement_with_rows_read_and_dropped(show, fedvol_federation, tmp_path):
+    tables = gaussian_tables(100, 60)
+    tables["a"][:7, 0] = np.nan
+    invitations = fedvol_federation.create_study(
+        name="pilot", providers=[*tables], columns=["x1", "x2", "x3"], publish="all"
+    )
+    table, path = write_csv(tmp_path / "a.csv", tables["a"]), tmp_path / "statement.html"
+    command = ["join", invitations["a"], table, "--yes", "--report", path]
+    run(*command, "--dry-run")  # whose page the statement may replace
+    while "a has 60.8% of the rows" not in run(*command, "--no-wait").stdout:
+        fedvol.join(invitations["b"], tables["b"], wait=False)
+    page = show(path.read_text("utf-8"))
+    assert texts(page, "#rows td:not(.text)")[:4] == ["100", "7", "0", "93"]
+    assert texts(page, "#shares bdi") == ["a", "b"]
+    assert page.locator("#alone, #overlap, #curves").count() == 0
+    assert "b" not in texts(page, "#spread svg text")
+
+
+def test_two_hundred_providers_make_a_page_that_can_be_read(show):
+    random = np.random.default_rng(0)
+    sizes = random.lognormal(3.8, 0.6, 200).astype(int) + 20
+    tables = {f"Clinic {i:03}": random.normal(size=(n, 2)) for i, n in enumerate(sizes)}
+    for i in range(20):
+        tables[f"Clinic {i:03}"] = np.vstack(
+            [tables[f"Clinic {i:03}"], tables[f"Clinic 1{i:02}"][i:]]
+        )
+    result = fedvol.simulate(tables, omega=0.001, budget="2500000", tolerance=0.01)
+    html = render(result)
+    assert len(html) < 1 << 20
+    page = show(html)
+    assert set(texts(page, "#shares bdi")) == set(tables)
+    closest = sorted(range(20), key=lambda i: i / sizes[100 + i])[:3]
+    assert texts(page, "#pairs tbody th")[:3] == [
+        f"Clinic {i:03} and Clinic 1{i:02}" for i in closest
+    ]
+    assert max(chart.bounding_box()["height"] for chart in page.locator("svg").all()) < 700
+    assert_reads_well(page)
+    assert printed_pages(page) <= 14
+
+
+def test_a_result_read_from_json_makes_a_page_of_what_it_holds(awkward):
+    again = fedvol.Result.from_json(awkward.result.to_json())
+    assert 'id="curves"' in render(again)
+    page = render(dataclasses.replace(again, _coalition_values=None))
+    assert 'id="curves"' not in page
+    assert "does not say between whom" in page
+
+
+def test_a_regression_with_a_negative_share_reads_well(show):
+    tables = gaussian_tables(100, 1000, 100, columns=2)
+    for name, slope in {"a": 1, "b": 1, "c": -1}.items():
+        tables[name][:, 1] = slope * tables[name][:, 0]
+    terms = {"utility": "regression", "target": "x2", "omega": 0.001, "budget": 10}
+    page = show(render(fedvol.simulate(tables, **terms)))
+    share, *rest = texts(page, "#shares tbody tr:last-child td")
+    assert share.startswith("−")
+    assert "0.00" in rest
+    assert 'predict "x2"' in page.locator(".lead").inner_text()
+    assert_reads_well(page)
+
+
+def test_a_finished_study_that_a_provider_left_still_makes_a_page(fedvol_federation):
+    tables = gaussian_tables(60, 50)
+    invitations = fedvol_federation.create_study(name="s", providers=[*tables], columns=[*"xyz"])
+    while None in [fedvol.join(invitations[n], tables[n], wait=False) for n in tables]:
+        pass
+    run("leave", invitations["b"], "--yes")
+    result = fedvol_federation.result("s")
+    assert "coalition_values" not in result.to_dict()
+    page = render(result)
+    assert "Valuation report" in page
+    assert 'id="curves"' not in page

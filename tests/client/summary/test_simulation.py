@@ -1,0 +1,22 @@
+"""How a simulation shares the machine among its clients."""
+
+import threading
+
+import numpy as np
+
+import fedvol
+from fedvol_client.summary import Table
+
+
+def test_the_last_client_to_enrol_does_not_place_its_rows_alone(monkeypatch):
+    monkeypatch.setattr("fedvol.api.federation.processors", lambda: 2)
+    pair, discretise, met = threading.Barrier(2, timeout=30), Table.discretise, []
+
+    def in_pairs(table, scale, keys):
+        met.append(pair.wait())
+        return discretise(table, scale, keys)
+
+    monkeypatch.setattr(Table, "discretise", in_pairs)
+    random = np.random.default_rng(0)
+    fedvol.simulate({name: random.normal(size=(200, 3)) for name in "abcd"})
+    assert len(met) == 4

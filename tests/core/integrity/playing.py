@@ -1,0 +1,51 @@
+"""A study in memory, from raw tables to shares and flags."""
+
+import tomllib
+
+import numpy as np
+import polars as pl
+
+from fedvol.api.terms_template import terms_template
+from fedvol_client.reading import ReadOptions
+from fedvol_core.flags import flag_providers
+from fedvol_core.valuation import value
+from tests.core.integrity.cheats import CHEAT, played, random_split
+from tests.support import ledger_of
+
+
+def payment_terms(rows):
+    """What `fedvol study init --for-payment` drafts from 1,000 of `rows`, named x1, x2, ..."""
+    sample = np.random.default_rng(1000).permutation(rows)[:1000]
+    frame = pl.LazyFrame({f"x{number}": column for number, column in enumerate(sample.T, 1)})
+    return tomllib.loads(terms_template([frame], ReadOptions(), "test", [], for_payment=True))
+
+
+def ledger_for(tables, **settings):
+    """The ledger of tables clipped to the terms' bounds, as reading them would."""
+    if bounds := settings.get("column"):
+        low, high = ([bounds[name][key] for name in settings["columns"]] for key in ("min", "max"))
+        tables = {name: np.clip(rows, low, high) for name, rows in tables.items()}
+    return ledger_of(tables, **settings)
+
+
+def outcome(tables, **settings):
+    """Each provider's share, and its flags by code."""
+    ledger = ledger_for(tables, **settings)
+    shares = value(ledger).shares
+    flags = [{flag.code: flag for flag in own} for own in flag_providers(ledger, shares)]
+    return dict(zip(tables, shares, strict=True)), dict(zip(tables, flags, strict=True))
+
+
+def trial(rows, cheats, seed, **settings):
+    """Four random providers of 1,000 rows, of which the first tries each of `cheats`.
+
+    Returns its honest share, and for each cheat its share and the codes of its flags.
+    """
+    rng = np.random.default_rng(seed)
+    tables = random_split(rows, [1000] * 4, rng)
+    results = {}
+    for label, cheat in cheats.items():
+        shares, flags = outcome(played(tables, cheat, np.random.default_rng([seed, 1])), **settings)
+        names = [name for name in shares if name.startswith(CHEAT)]
+        results[label] = sum(shares[n] for n in names), {c for n in names for c in flags[n]}
+    return outcome(tables, **settings)[0]["p1"], results

@@ -1,0 +1,167 @@
+import itertools
+import math
+
+import numpy as np
+import pytest
+
+from fedvol_core.cells.volume import log_robust_volume
+from fedvol_core.errors import InputError
+from fedvol_core.reference.pooled import pooled_shares
+from fedvol_core.valuation import Game, shapley, value, without_features
+from fedvol_core.valuation.exact.cube import Cube
+from fedvol_core.valuation.sampling.chains import Chains, Queues
+from fedvol_core.valuation.semivalues import members_of
+from tests.core.valuation.studies import (
+    all_coalitions,
+    copies,
+    study,
+    unequal,
+    with_target,
+    with_terms,
+)
+
+
+def standardised(tables):
+    distinct = np.vstack([np.unique(table, axis=0) for table in tables])
+    return [(table - distinct.mean(axis=0)) / distinct.std(axis=0) for table in tables]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"utility": "per-dimension"},
+        {"value": "banzhaf"},
+        {"value": "beta", "beta": [2.5, 1.5]},
+        {"value": "leave-one-out"},
+        {"alpha": 0.02},
+        {"alpha": 0},
+        {"components": 3},
+        {"ridge": 0.1, "utility": "per-dimension"},
+        {"match_cells": False},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("columns", [6, 26])
+def test_copies_in_unmixed_blocks_get_the_pooled_shares(settings, columns):
+    tables = copies(5, columns)
+    ledger = study(tables, min_group=1, **settings)
+    valuation = value(ledger)
+    assert valuation.shares == pytest.approx(pooled_shares(tables, ledger.terms), abs=1e-9)
+    assert (valuation.method, valuation.approximate) == ("exact", False)
+    assert not valuation.sampling_error.any()
+    assert not valuation.merge_error.any()
+
+
+@pytest.mark.parametrize("alpha", [None, 0.5, 0.999])
+@pytest.mark.parametrize("rows", [24, 400])
+def test_every_coalition_has_its_own_robust_volume(alpha, rows):
+    tables = copies(5, 2, rows)
+    game = Game(study(tables, min_group=1, omega=1e-3, alpha=alpha))
+    z, coalitions = standardised(tables), all_coalitions(5)[1:]
+    plain = [
+        log_robust_volume(np.vstack(list(itertools.compress(z, inside))), 1e-3, alpha)
+        for inside in coalitions
+    ]
+    assert game.log_values(coalitions) + game.log_robust_volume == pytest.approx(plain, abs=2e-9)
+
+
+def test_reported_volumes_are_in_standardised_units():
+    tables = unequal(3, 6)
+    valuation, z = value(study(tables)), standardised(tables)
+    assert valuation.log_robust_volume == pytest.approx(log_robust_volume(np.vstack(z)))
+    assert valuation.log_robust_volumes == pytest.approx([log_robust_volume(t) for t in z])
+
+
+@pytest.fixture(scope="module")
+def tangled():
+    """Twelve providers with uneven cells and mixed blocks, and a target."""
+    tables = with_target(unequal(12, 3, rows=150))
+    return study(tables, omega=0.3, utility="regression", target="x4")
+
+
+@pytest.mark.parametrize("alpha", [None, 1e-5, 0.3])
+@pytest.mark.parametrize("bits", [3, 9, 12])
+def test_subset_transforms_agree_with_one_coalition_at_a_time(tangled, bits, alpha):
+    holdings = Game(with_terms(tangled, alpha=alpha)).holdings
+    cube = Cube(holdings, bits)
+    for start in range(0, 4096, 1536 if bits == 3 else 1 << max(bits, 11)):
+        members = members_of(start, bits, 12)
+        np.testing.assert_allclose(cube.grams(start, members), holdings.grams(members), atol=1e-12)
+        np.testing.assert_allclose(
+            holdings.rho.log_product(cube.tallies(start, members)),
+            holdings.rho.log_product(holdings.tallies(members)),
+            rtol=0,
+            atol=1e-9,
+        )
+
+
+def test_many_overlapping_providers_get_the_shapley_value_of_their_game(tangled):
+    game, valuation = Game(tangled), value(tangled)
+    assert set(valuation.shares_by_utility) == {"volume", "per-dimension", "regression"}
+    for utility, shares in valuation.shares_by_utility.items():
+        assert shares == pytest.approx(shapley(game.values(all_coalitions(12), utility)), abs=1e-9)
+
+
+@pytest.mark.parametrize("alpha", [None, 0.01])
+@pytest.mark.parametrize("columns", [2, 8])
+def test_following_an_order_agrees_with_one_coalition_at_a_time(columns, alpha):
+    game = Game(study(unequal(300, columns, rows=20), alpha=alpha, omega=0.02))
+    chains, order = Chains(game), np.random.default_rng(0).permutation(300)
+    prefixes = np.argsort(order) <= np.arange(300)[:, None]
+    each = np.eye(300, dtype=bool)
+    assert chains.walk(order[None])[0][0, 0] == pytest.approx(game.values(prefixes), rel=1e-9)
+    assert chains.alone()[0] == pytest.approx(game.log_values(each), abs=1e-9)
+    assert chains.without()[0] == pytest.approx(game.log_values(~each), abs=1e-9)
+
+
+def test_queues_line_up_each_groups_members_in_order_of_arrival():
+    holders = np.array([0, 3, 0, 1, 2, 4, 1, 2, 4])
+    queues = Queues(np.array([2, 4, 3]), holders, 5)
+    arrived = holders[queues.arrivals(np.array([4, 2, 3, 0, 1]))]
+    assert [arrived[turn].tolist() for turn in queues.turns] == [[4, 4, 3], [1, 1, 0], [2, 2], [0]]
+
+
+def test_shapley_is_the_mean_over_all_orders():
+    values = np.r_[0, np.random.default_rng(0).random(31)]
+    totals = np.zeros(5)
+    for order in itertools.permutations(range(5)):
+        totals[list(order)] += np.diff(values[np.cumsum(1 << np.array(order))], prepend=0)
+    assert shapley(values) == pytest.approx(totals / math.factorial(5))
+    with pytest.raises(InputError, match="2 \\*\\* M values"):
+        shapley(values[1:])
+
+
+@pytest.mark.parametrize("method", ["auto", "exact", "sampled"])
+@pytest.mark.parametrize("kind", ["shapley", "banzhaf", "beta", "leave-one-out"])
+def test_a_lone_provider_gets_everything(method, kind):
+    assert value(study(unequal(1, 3), method=method, value=kind)).shares.tolist() == [1.0]
+
+
+def test_values_that_sum_to_nothing_are_not_made_into_shares():
+    with pytest.raises(InputError, match="can replace any one provider"):
+        value(study(unequal(1, 3) * 3, value="leave-one-out", alpha=0))
+
+
+def test_the_empty_coalition_is_worth_nothing_even_with_a_ridge():
+    game = Game(study(unequal(2, 3), ridge=0.5))
+    assert game.values([[False, False], [True, True]]).tolist() == [0, 1]
+
+
+def test_a_game_refuses_what_it_cannot_value():
+    game = Game(study(unequal(3, 3)))
+    with pytest.raises(InputError, match="3 columns"):
+        game.values(np.ones((1, 4), dtype=bool))
+    with pytest.raises(InputError, match='no utility "regression"'):
+        game.values(np.ones((1, 3), dtype=bool), "regression")
+
+
+@pytest.mark.parametrize("target", [False, True])
+def test_leaving_a_feature_out_is_like_never_having_had_it(target):
+    tables = with_target(unequal(3, 6))
+    full, fewer = ({"utility": "regression", "target": x} if target else {} for x in ("x7", "x6"))
+    ledger = study(tables, omega=0.01, **full)
+    expected = value(study([np.delete(t, 1, axis=1) for t in tables], omega=0.01, **fewer))
+    assert value(without_features(ledger, [1])).shares == pytest.approx(expected.shares, abs=1e-9)
+    with pytest.raises(InputError, match="can be left out"):
+        without_features(ledger, [7])

@@ -1,0 +1,114 @@
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from fedvol_core.errors import FedvolError, InputError
+from fedvol_core.valuation import value
+from fedvol_server.study.cluster import dask_executor
+from tests.core.valuation.studies import study, unequal, with_terms
+
+
+class Cancelled(Exception):
+    pass
+
+
+def cancel_once_under_way(fraction):
+    if fraction > 0.02:
+        raise Cancelled
+
+
+@pytest.fixture(scope="module")
+def ledgers():
+    """One study for each way of working: plain cubes, subset transforms and sampling."""
+    return [
+        study(unequal(15, 8)),
+        study(unequal(17, 3, rows=300)),
+        study(unequal(60, 4), tolerance=1e-9, max_evaluations=120_000),
+    ]
+
+
+@pytest.fixture(scope="module")
+def endless():
+    return study(unequal(34, 3), method="exact", omega=1e-3)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    ) as running:
+        yield running
+
+
+def test_progress_only_rises_and_ends_at_one(ledgers):
+    for ledger in ledgers:
+        heard = []
+        value(ledger, heard.append)
+        assert heard == sorted(heard)
+        assert (heard[0], heard[-1]) == (0, 1)
+        assert any(0.1 < fraction < 0.9 for fraction in heard)
+
+
+def test_raising_in_progress_cancels_work_that_would_take_hours(endless):
+    with pytest.raises(Cancelled):
+        value(endless, cancel_once_under_way)
+    with pytest.raises(Cancelled):
+        value(with_terms(endless, method="sampled", tolerance=1e-9), cancel_once_under_way)
+
+
+def test_threads_give_the_same_shares(ledgers):
+    with ThreadPoolExecutor(3) as executor:
+        for ledger in ledgers:
+            assert value(ledger, executor=executor).shares.tolist() == value(ledger).shares.tolist()
+
+
+def test_an_executor_that_drops_tasks_is_an_error_not_a_wrong_share(endless):
+    def drop_everything(fraction):
+        if fraction > 0.02:
+            executor.shutdown(wait=False, cancel_futures=True)
+
+    with ThreadPoolExecutor(1) as executor, pytest.raises(FedvolError, match="workers"):
+        value(endless, drop_everything, executor)
+
+
+def test_dask_workers_give_the_same_shares(cluster, ledgers, endless):
+    with dask_executor(cluster.scheduler_address) as executor:
+        with pytest.raises(Cancelled):
+            value(endless, cancel_once_under_way, executor)
+        for ledger in ledgers:
+            before = cluster.scheduler.n_tasks
+            spread = value(ledger, executor=executor)
+            assert cluster.scheduler.n_tasks > before
+            assert spread.shares == pytest.approx(value(ledger).shares, abs=1e-12)
+
+
+def test_a_scheduler_without_workers_is_an_error():
+    distributed = pytest.importorskip("distributed")
+    with (
+        distributed.LocalCluster(
+            n_workers=0,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        ) as empty,
+        pytest.raises(FedvolError, match="no workers"),
+        dask_executor(empty.scheduler_address, timeout=1),
+    ):
+        pass
+
+
+def test_a_scheduler_that_is_not_there_is_an_error():
+    pytest.importorskip("distributed")
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
+        with pytest.raises(FedvolError, match="Cannot reach"), dask_executor(address, timeout=0.3):
+            pass
+    with pytest.raises(InputError, match="empty"), dask_executor(""):
+        pass
