@@ -43,3 +43,11 @@ def test_the_default_min_group_grows_with_the_features():
 def test_faulty_terms_are_refused_with_the_way_out(change, message):
     with pytest.raises(InputError, match=message):
         parse_terms(BASE | change)
+
+
+def test_terms_that_set_nothing_new_have_only_the_keys_that_the_first_release_knew():
+    assert " ".join(parse_terms({"name": "test", "columns": ["x"]}).to_mapping()) == (
+        "name providers columns target names missing max_dropped omega alpha merge_radius "
+        "min_group match_cells utility components ridge value beta method tolerance "
+        "max_evaluations seed publish budget deadline column"
+    )

@@ -51,6 +51,7 @@ class Terms:
     publish: Publish
     budget: Decimal | None
     deadline: datetime | None
+    # A term that release 0.1.0 did not know comes below, with a default: see `to_mapping`.
 
     @property
     def read_columns(self) -> tuple[Column, ...]:
@@ -83,9 +84,14 @@ class Terms:
         return tuple(slices)
 
     def to_mapping(self) -> dict[str, object]:
-        """Every setting, defaults included, as JSON values that `parse_terms` reads back."""
-        mapping = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-        return mapping | {
+        """The settings as JSON values that `parse_terms` reads back.
+
+        A client refuses terms with a key that it does not know. So a term that came after release
+        0.1.0 is left out while it has its default, and older clients can join such a study.
+        """
+        values = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        unset = {f.name for f in dataclasses.fields(self) if values[f.name] == f.default}
+        mapping = values | {
             "providers": list(self.providers),
             "columns": [column.name for column in self.columns],
             "target": self.target.name if self.target else None,
@@ -95,6 +101,7 @@ class Terms:
             "deadline": self.deadline.isoformat() if self.deadline else None,
             "column": {c.name: s for c in self.read_columns if (s := c.to_mapping())},
         }
+        return {key: value for key, value in mapping.items() if key not in unset}
 
     def to_json(self) -> str:
         return json.dumps(self.to_mapping(), separators=(",", ":"))
