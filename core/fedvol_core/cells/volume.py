@@ -8,12 +8,9 @@ from numpy.typing import ArrayLike
 
 from fedvol_core.arrays import Floats, Ints
 from fedvol_core.errors import InputError, quoted
-from fedvol_core.terms import DEFAULT_OMEGA
+from fedvol_core.terms import DEFAULT_OMEGA, GRID_OFFSET
 
 Statistic = Literal["mean", "centre"]
-
-# Keeps a value that equals the mean, give or take rounding, off a cell's edge.
-GRID_OFFSET = 2.0**-16
 
 
 def cell_of(z: Floats, omega: float) -> Floats:

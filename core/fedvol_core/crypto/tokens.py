@@ -7,8 +7,8 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from numpy.typing import NDArray
 
 from fedvol_core.arrays import Bytes, Floats, strides
-from fedvol_core.cells.volume import GRID_OFFSET
 from fedvol_core.errors import ProtocolError
+from fedvol_core.terms import GRID_OFFSET
 
 TOKEN_BYTES = 16
 _BLOCK = 16

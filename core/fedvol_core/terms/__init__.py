@@ -2,6 +2,7 @@
 
 from fedvol_core.terms.terms import (
     DEFAULT_OMEGA,
+    GRID_OFFSET,
     KEYS,
     Terms,
     checked_name,
@@ -12,6 +13,7 @@ from fedvol_core.terms.terms import (
 
 __all__ = [
     "DEFAULT_OMEGA",
+    "GRID_OFFSET",
     "KEYS",
     "Terms",
     "checked_name",

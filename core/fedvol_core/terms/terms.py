@@ -21,6 +21,8 @@ Publish = Literal["own", "all"]
 Missing = Literal["drop", "mean"]
 
 DEFAULT_OMEGA = 0.1
+# Keeps a value that equals the mean, give or take rounding, off a cell's edge.
+GRID_OFFSET = 2.0**-16
 
 
 @dataclass(frozen=True)
