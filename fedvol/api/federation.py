@@ -25,6 +25,7 @@ from fedvol_client.summary.outofcore.workspace import Answer, counted, processor
 from fedvol_client.transport.link import GrpcLink
 from fedvol_core.errors import FedvolError, InputError, quoted
 from fedvol_core.feasibility import check_study
+from fedvol_core.notes import Note
 from fedvol_core.reference.pooled import check_poolable, pooled_shares
 from fedvol_core.terms import Terms, parse_terms
 from fedvol_protos import documents_pb2, operator_pb2
@@ -82,7 +83,7 @@ class Federation:
             if status.blocked and status.reason:  # the coordinator itself is stuck
                 raise FedvolError(status.reason)
             if status.phase == documents_pb2.PHASE_VALUING:
-                user.status(f"Valuing ({status.progress:.0%}).")
+                user.status(Note("valuing", {"done": status.progress}))
             elif status.phase != documents_pb2.PHASE_PLANNING:
                 return status
 
@@ -109,13 +110,10 @@ class Federation:
             def all_enrolled() -> bool:
                 return self._operator.status(terms.name).phase != documents_pb2.PHASE_ENROL
 
-            user.status(f"Running {len(clients):,} clients.")
             crew.enrol(run, list(clients), all_enrolled)
             while (status := self._await_work(terms.name, user)).phase in _AWAITED:
                 due = [p.name for p in status.providers if p.stage == _AWAITED[status.phase]]
-                doing = f"Running {len(due):,} clients"
-                user.status(f"{doing}.")
-                crew.map(run, due, doing)
+                crew.map(run, due, Note("running-clients", {"clients": len(due)}))
         if status.phase != documents_pb2.PHASE_DONE:
             raise FedvolError(status.reason)
         return self._operator.result(terms.name)
@@ -137,12 +135,13 @@ class _Crew:
         self._count = min(8, processors())
         self._stopping = False
 
-    def heed(self, status: str) -> None:
+    def heed(self, status: Note) -> None:
         """A table's status: it is called between any two pieces of work on the table."""
         if self._stopping:
             raise CancelledError
 
-    def map(self, work: Callable[[str], Answer], names: Sequence[str], doing: str) -> list[Answer]:
+    def map(self, work: Callable[[str], Answer], names: Sequence[str], doing: Note) -> list[Answer]:
+        self._user.status(doing)
         with self._threads() as threads:
             return self._results([threads.submit(work, name) for name in names], doing)
 
@@ -153,10 +152,13 @@ class _Crew:
 
         The last to enrol goes straight on to its cells, and must not have the machine to itself.
         """
-        doing = f"Running {len(names):,} clients"
+        doing = Note("running-clients", {"clients": len(names)})
+        self._user.status(doing)
         with self._threads() as threads:
             first = [threads.submit(run, name) for name in names]
-            ended = counted(as_completed(first), len(first), doing, self._user.status)
+            ended = counted(
+                as_completed(first), len(first), doing.code, self._user.status, **doing.facts
+            )
             busy = set(first).difference(islice(ended, max(0, len(first) - self._count)))
             while busy and not all_enrolled():
                 busy = wait(busy, _GLANCE_SECONDS).not_done
@@ -171,9 +173,9 @@ class _Crew:
             for future in first:
                 future.result()
 
-    def _results(self, futures: Sequence[Future[Answer]], doing: str) -> list[Answer]:
+    def _results(self, futures: Sequence[Future[Answer]], doing: Note) -> list[Answer]:
         results = (future.result() for future in futures)
-        return list(counted(results, len(futures), doing, self._user.status))
+        return list(counted(results, len(futures), doing.code, self._user.status, **doing.facts))
 
     @contextmanager
     def _threads(self) -> Iterator[ThreadPoolExecutor]:
@@ -224,14 +226,13 @@ def run_simulation(
     if check:
         check_poolable(len(tables))
 
-    user.status("Reading the tables.")
     # With a table for every processor, threads within a table would only take more memory.
     each = 1 if len(sources) >= processors() else None
     crew = _Crew(user)
     read = crew.map(
         lambda name: load(sources[name], terms, reading, name, status=crew.heed, threads=each),
         list(sources),
-        "Reading the tables",
+        Note("reading-tables"),
     )
     loaded = dict(zip(sources, read, strict=True))
     for name, one in loaded.items():
@@ -244,7 +245,7 @@ def run_simulation(
     with Federation() as federation:
         result = federation._run(terms, loaded, user, crew)
     if check:
-        user.status("Computing the shares again from pooled rows.")
+        user.status(Note("valuing-pooled-rows"))
         rows = [np.repeat(*one.table.in_memory(), axis=0) for one in loaded.values()]
         try:
             pooled = dict(zip(loaded, pooled_shares(rows, terms).tolist(), strict=True))

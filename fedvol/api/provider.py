@@ -1,6 +1,6 @@
 """A provider's side for Python users and the commands: load a table, and take part."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -17,6 +17,8 @@ from fedvol_client.session.state import State, default_root
 from fedvol_client.session.user import User, WarningUser
 from fedvol_client.summary import Table
 from fedvol_client.summary.loading import load_here, load_on_cluster
+from fedvol_client.summary.outofcore.workspace import Status
+from fedvol_client.summary.table import silent
 from fedvol_client.transport.link import GrpcLink, Link, Route
 from fedvol_core.errors import InputError, listed
 from fedvol_core.terms import Terms
@@ -80,7 +82,7 @@ def load(
     *,
     spill: Path | None = None,
     dask: str | None = None,
-    status: Callable[[str], None] = lambda text: None,
+    status: Status = silent,
     threads: int | None = None,
 ) -> Loaded:
     """Read and summarise a table, on the Dask cluster at the address `dask` if there is one.

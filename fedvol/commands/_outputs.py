@@ -12,6 +12,7 @@ from fedvol.api.row_counts import RowCounts
 from fedvol.commands._options import FILE, json_option
 from fedvol.render import export
 from fedvol_core.errors import FedvolError, InputError
+from fedvol_core.notes import Note
 
 if TYPE_CHECKING:
     from fedvol.api.provider import Loaded
@@ -72,7 +73,7 @@ class Outputs:
             from fedvol.render.report import render
 
             with TerminalUser(log_status=False) as user:
-                user.status("Writing the report.")
+                user.status(Note("writing-report"))
                 counts = counts or {name: RowCounts.of(one) for name, one in (loaded or {}).items()}
                 export.write_text(self.report, render(result, counts))
             say(f"Wrote {self.report}.", stderr=True)

@@ -6,6 +6,7 @@ import click
 from fedvol.commands._network import network_options
 from fedvol.commands._options import FILE, provider_state
 from fedvol_core.errors import InputError, quoted
+from fedvol_core.notes import Note
 
 if TYPE_CHECKING:
     from fedvol_client.transport.link import Route
@@ -39,5 +40,9 @@ def command(invite: Path, state: Path | None, yes: bool, route: "Route") -> None
         with folder.locked():
             folder.write("messages/leave.bin", b"")
             folder.log("leave", "messages/leave.bin", b"")
-            Calls(link, folder.record.credential, user.status).leave()
+            Calls(
+                link,
+                folder.record.credential,
+                lambda fault: user.status(Note("retrying", {"fault": fault})),
+            ).leave()
         user.tell(f"Left {study}. The coordinator reports your submissions erased.")

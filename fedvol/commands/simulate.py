@@ -8,6 +8,7 @@ from fedvol.commands._options import FILE
 from fedvol.commands._outputs import Outputs, output_options
 from fedvol.commands._providers import named_files
 from fedvol.commands._reading import reading_options
+from fedvol_core.notes import Note
 
 if TYPE_CHECKING:
     from fedvol_client.reading import ReadOptions
@@ -57,7 +58,7 @@ def command(
     with TerminalUser(log_status=False) as user:
         result, loaded = run_simulation(tables, settings, reading, check, user)
         if sensitivity:
-            user.status("Valuing again under other terms.")
+            user.status(Note("valuing-other-terms"))
             reruns = rerun_variations(
                 result,
                 has_gaps=any(any(one.report.missing.values()) for one in loaded.values()),

@@ -6,6 +6,7 @@ import click
 from fedvol.commands._options import FILE, json_option
 from fedvol.commands._providers import named_files
 from fedvol.commands._reading import reading_options
+from fedvol_core.notes import Note
 
 if TYPE_CHECKING:
     from fedvol_client.reading import ReadOptions
@@ -69,7 +70,7 @@ def command(
             )
         check_deliverers(known, [*deliveries])
         with TerminalUser(log_status=False) as user, ExitStack() as stack:
-            user.status("Verifying.")
+            user.status(Note("verifying"))
             tables = {
                 name: stack.enter_context(load(paths, known.terms, reading, name)).table
                 for name, paths in deliveries.items()

@@ -14,6 +14,8 @@ from rich.text import Text
 
 from fedvol_client.session.user import User
 from fedvol_core.errors import FedvolError, InputError, printable
+from fedvol_core.notes import Note
+from fedvol_core.wording import words
 
 LOG_SECONDS = 10  # between lines of progress that differ only in a figure, outside a terminal
 
@@ -43,6 +45,11 @@ def print_table(
     console().print(table)
 
 
+def _same_work(one: Note, other: Note) -> bool:
+    """Whether two notes of progress differ at most in how far the work has come."""
+    return one.code == other.code and {**one.facts, "done": 0} == {**other.facts, "done": 0}
+
+
 class TerminalUser(User):
     """Speaks on standard error. Use it in a `with` block, which clears the last status."""
 
@@ -51,7 +58,7 @@ class TerminalUser(User):
         self._log_status = log_status
         self._console = console(stderr=True)
         self._spinner: Status | None = None
-        self._last = ("", 0.0)
+        self._logged = (Note(""), 0.0)  # the last line of progress, and when it was written
 
     def __enter__(self) -> Self:
         return self
@@ -67,17 +74,17 @@ class TerminalUser(User):
     def tell(self, text: str, style: str | None = None) -> None:
         self._console.print("\n".join(map(printable, text.split("\n"))), style=style)
 
-    def status(self, text: str) -> None:
+    def status(self, note: Note) -> None:
         if self._console.is_terminal:
             self._spinner = self._spinner or self._console.status("")
-            self._spinner.update(Text(printable(text)))
+            self._spinner.update(Text(printable(words(note))))
             self._spinner.start()
         elif self._log_status:
-            last, when = self._last
+            last, when = self._logged
             recent = time.monotonic() < when + LOG_SECONDS
-            if text != last and not (recent and text.split("(")[0] == last.split("(")[0]):
-                self.tell(text)
-                self._last = text, time.monotonic()
+            if note != last and not (recent and _same_work(note, last)):
+                self.tell(words(note))
+                self._logged = note, time.monotonic()
 
     def warn(self, text: str) -> None:
         self.tell(f"Warning: {text}", "yellow")

@@ -18,6 +18,7 @@ from fedvol_client.reading import ReadOptions, Source
 from fedvol_client.session.user import User
 from fedvol_core.arrays import Floats
 from fedvol_core.errors import FedvolError, InputError, listed, quoted
+from fedvol_core.notes import Note
 from fedvol_core.valuation import shapley
 
 METHODS = ("RVSV", "VSV", "IGSV", "VLSV", "LOO")
@@ -86,7 +87,7 @@ def compare_sources(
         )
     warnings: list[str] = []
     methods = _chosen(methods, bool(validation), warnings)
-    user.status("Reading the tables.")
+    user.status(Note("reading-tables"))
     pool = read_pool(tables, validation, settings, options)
     for note in pool.notes:
         user.tell(note)
@@ -94,7 +95,7 @@ def compare_sources(
     run = _Run(pool, settings, igsv_rows, warnings)
     values, seconds = {}, {}
     for method in methods:
-        user.status(f"Computing {method}.")
+        user.status(Note("computing-method", {"method": method}))
         start = time.perf_counter()
         values[method] = dict(zip(tables, run.values(method).tolist(), strict=True))
         seconds[method] = time.perf_counter() - start

@@ -214,9 +214,10 @@ def test_a_row_with_no_value_at_all_is_a_cell_too(world):
 
 def test_ctrl_c_says_how_to_carry_on(world, right):
     class Impatient(Listener):
-        tell = Listener.status
+        def tell(self, text):
+            self.heard.append(text)
 
-        def status(self, text):
+        def status(self, note):
             raise KeyboardInterrupt
 
     study, user = world.study(), Impatient()

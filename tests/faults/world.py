@@ -19,6 +19,7 @@ from fedvol_core.protocol.endpoint import Endpoint
 from fedvol_core.protocol.phases import ROUNDS, Phase
 from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_core.valuation import value
+from fedvol_core.wording import words
 from fedvol_protos.provider_pb2 import FetchResponse
 from fedvol_server.api.operator import OperatorDesk
 from fedvol_server.api.provider import ProviderDesk
@@ -50,8 +51,8 @@ class Listener(User):
     def __init__(self):
         self.heard = []
 
-    def status(self, text):
-        self.heard.append(text)
+    def status(self, note):
+        self.heard.append(words(note))
 
 
 class World:

@@ -19,6 +19,7 @@ from fedvol_client.transport.link import SHORT_PATIENCE, Link, Unreachable
 from fedvol_core import limits
 from fedvol_core.crypto import keys
 from fedvol_core.errors import FedvolError, InputError, ProtocolError, printable, quoted
+from fedvol_core.notes import Note
 from fedvol_core.protocol import wire
 from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_core.results.result import Outcome
@@ -89,7 +90,7 @@ class Participant:
 
     def _on_retry(self, fault: str) -> None:
         if self._calls.patience > SHORT_PATIENCE:
-            self._user.status(f"{fault} Trying again.")
+            self._user.status(Note("retrying", {"fault": fault}))
 
     def _follow(self, wait: bool) -> Outcome | None:
         hold, pause, previous, repeats = 0, SHORTEST_POLL, None, 0
@@ -106,7 +107,7 @@ class Participant:
                 continue
             if not self._state.has(BLOCKS) and standing.phase < documents.PHASE_VALUING:
                 self._check_table(decline=False)
-            self._user.status(printable(standing.reason[:2000]) or waiting_for(standing))
+            self._user.status(waiting_for(standing))
             if not wait:
                 return None
             if repeats:  # a busy coordinator does not hold calls
@@ -329,7 +330,7 @@ class Participant:
     def _discretise(
         self, company: inbox.Company, study_keys: keys.StudyKeys
     ) -> tuple[Grid, CellReport]:
-        self._user.status("Placing rows in cells.")
+        self._user.status(Note("placing-rows"))
         grid = self._table.discretise(company.scale, study_keys)
         self._grid = study_keys.check, grid
         return grid, outbox.cell_report(
@@ -355,7 +356,7 @@ class Participant:
             _UPLOADS[kind],
             epoch,
             self._message(kind, name, build),
-            lambda part: self._user.status(f"Sending {kind} ({part:.0%})."),
+            lambda part: self._user.status(Note("sending", {"kind": kind, "done": part})),
         )
 
     def _message(self, kind: str, name: str, build: Callable[[], Message | CellReport]) -> bytes:

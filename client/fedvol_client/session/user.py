@@ -2,13 +2,14 @@
 
 import warnings
 
-from fedvol_core.errors import listed
+from fedvol_core.errors import printable
+from fedvol_core.notes import Note
 from fedvol_protos import documents_pb2, provider_pb2
 
 _AWAITED = {
-    documents_pb2.PHASE_ENROL: "to enrol",
-    documents_pb2.PHASE_CELLS: "to send cells",
-    documents_pb2.PHASE_BLOCKS: "to send blocks",
+    documents_pb2.PHASE_ENROL: "enrolment",
+    documents_pb2.PHASE_CELLS: "cells",
+    documents_pb2.PHASE_BLOCKS: "blocks",
 }
 
 
@@ -18,7 +19,7 @@ class User:
     def tell(self, text: str) -> None:
         """Something has happened."""
 
-    def status(self, text: str) -> None:
+    def status(self, note: Note) -> None:
         """What the client is doing or waiting for now. Each replaces the one before."""
 
     def warn(self, text: str) -> None:
@@ -35,16 +36,18 @@ class WarningUser(User):
         warnings.warn(text, stacklevel=2)
 
 
-def waiting_for(standing: provider_pb2.PollResponse) -> str:
-    """What a study with nothing for this provider to do is waiting for, as a sentence."""
+def waiting_for(standing: provider_pb2.PollResponse) -> Note:
+    """What a study with nothing for this provider to do is waiting for."""
+    if standing.reason:
+        return Note("coordinator-says", {"reason": printable(standing.reason[:2000])})
     if standing.phase == documents_pb2.PHASE_VALUING:
-        return f"The coordinator is valuing ({standing.progress:.0%})."
+        return Note("coordinator-valuing", {"done": standing.progress})
     if standing.phase not in _AWAITED:
-        return "The coordinator is making the plan."
-    names = listed(standing.waiting_for, 10)
-    if standing.waiting_count > len(standing.waiting_for):
-        names = f"{standing.waiting_count:,} providers, among them {names},"
-    sentence = f"Waiting for {names} {_AWAITED[standing.phase]}."
-    if standing.blocked_by:
-        sentence += f" {listed(standing.blocked_by)} declined; the operator can see why."
-    return sentence
+        return Note("coordinator-planning")
+    facts = {
+        "awaited": _AWAITED[standing.phase],
+        "names": list(standing.waiting_for),
+        "count": standing.waiting_count,
+        "declined": list(standing.blocked_by),
+    }
+    return Note("waiting-for-providers", facts)

@@ -48,9 +48,7 @@ class Grid:
         self._ruler = ruler = tasks.Ruler.of(scale, keys, terms)
 
         placed = workspace.run(tasks.place_rows, ((part, ruler) for part in parts))
-        kept, fences = zip(
-            *counted(placed, len(parts), "Placing rows in cells", status), strict=True
-        )
+        kept, fences = zip(*counted(placed, len(parts), "placing-rows", status), strict=True)
         self._runs, coarse_runs, self._row_cells = zip(*kept, strict=True)
         run_fences, coarse_fences = zip(*fences, strict=True)
         del kept
@@ -66,7 +64,7 @@ class Grid:
             (part, ruler, np.min_scalar_type(rows)) for part in parts_of(self._runs, self._cuts)
         )
         merged = workspace.run(tasks.merge_cells, jobs)
-        kept, norms = zip(*counted(merged, count, "Averaging cells", status), strict=True)
+        kept, norms = zip(*counted(merged, count, "averaging-cells", status), strict=True)
         self._lists, self._run_cells = zip(*kept, strict=True)
         self._starts = offsets(np.array([len(part) for part in self._lists]))
 
@@ -117,7 +115,7 @@ class Grid:
             return
         parts = zip(parts_of(self._runs, self._cuts), by_part, strict=True)
         done = self._workspace.run(tasks.block_grams, ((p, self._ruler, own) for p, own in parts))
-        for _, found in counted(done, len(by_part), "Forming Gram matrices", self._status):
+        for _, found in counted(done, len(by_part), "forming-grams", self._status):
             yield found
 
     def _witnesses(self, by_part: Sequence[Assignment]) -> dict[int, list[Floats]]:
@@ -135,7 +133,7 @@ class Grid:
         jobs = zip(self._rows, self._row_cells, by_run, [categories] * len(by_run), strict=True)
         done = self._workspace.run(tasks.block_witnesses, jobs)
         piles: dict[int, list[Floats]] = defaultdict(list)
-        for _, found in counted(done, len(by_run), "Checking blocks", self._status):
+        for _, found in counted(done, len(by_run), "checking-blocks", self._status):
             for block, rows in found:
                 piles[block].append(rows)
                 if len(piles[block]) > _PILE:

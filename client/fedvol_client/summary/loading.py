@@ -56,7 +56,7 @@ def load_on_cluster(
     try:
         jobs = [(share, terms, options) for share in _shares(files, workspace.threads)]
         runs, fences = [], []
-        done = counted(workspace.run(_read_share, jobs), len(jobs), "Reading the files", status)
+        done = counted(workspace.run(_read_share, jobs), len(jobs), "reading-files", status)
         for kept, (run_fences, part) in done:
             runs.append(kept.pop())
             fences.append(run_fences)

@@ -21,12 +21,13 @@ from fedvol_core.cells.disclosure import singled_out
 from fedvol_core.cells.scale import Moments, Scale, combine
 from fedvol_core.crypto.keys import StudyKeys
 from fedvol_core.errors import InputError
+from fedvol_core.notes import Note
 from fedvol_core.terms import Terms
 
 MOST_MERGED_VALUES = 1 << 27  # distinct rows × features under `merge_radius`: 1 GiB
 
 
-def silent(text: str) -> None:
+def silent(note: Note) -> None:
     """A status that nobody watches."""
 
 
@@ -61,7 +62,7 @@ class Table:
             fences.append(run_fences)
             read += rows
             if len(runs) > 1:
-                status(f"Reading the table ({read:,} rows).")
+                status(Note("reading-rows", {"done": read}))
         return cls.of_runs(runs, fences, read, terms, workspace, status)
 
     @classmethod
@@ -79,7 +80,7 @@ class Table:
         jobs = ((part, terms.category_slices) for part in parts_of(runs, cuts_of(fences, count)))
         merged = workspace.run(tasks.merge_part, jobs)
         parts, outlines = [], []
-        for kept, outline in counted(merged, count, "Finding distinct rows", status):
+        for kept, outline in counted(merged, count, "finding-distinct-rows", status):
             parts.append(kept.pop())
             outlines.append(outline)
         runs.clear()
@@ -113,7 +114,7 @@ class Table:
 
     def discretise(self, scale: Scale, keys: StudyKeys) -> Grid:
         if self.terms.merge_radius:
-            self._status("Merging rows that lie close together.")
+            self._status(Note("merging-rows"))
             return merged_grid(*self.in_memory(), scale, keys, self.terms)
         return Grid(self._parts, self.rows, scale, keys, self.terms, self.workspace, self._status)
 

@@ -17,6 +17,7 @@ from fedvol_client.reading import ReadOptions, limits, read_table
 from fedvol_client.session.user import User
 from fedvol_client.summary.outofcore import workspace
 from fedvol_core.errors import FedvolError, InputError
+from fedvol_core.wording import words
 from tests.client.summary.samples import SETTINGS, awkward_frame, sent, terms_with
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="finds open files through /proc")
@@ -123,7 +124,7 @@ def test_a_folder_that_cannot_be_made_is_named(little_memory, tmp_path):
 
 def test_long_work_reports_its_progress(little_memory, tmp_path):
     heard = []
-    with loaded(tmp_path, status=heard.append) as one:
+    with loaded(tmp_path, status=lambda note: heard.append(words(note))) as one:
         sent(one.table)
     assert "Reading the table (5,000 rows)." in heard
     for step in ("Finding distinct rows", "Placing rows in cells", "Checking blocks"):

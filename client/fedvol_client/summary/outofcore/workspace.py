@@ -20,11 +20,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fedvol_core.errors import FedvolError, printable
+from fedvol_core.notes import Note
 
 Answer = TypeVar("Answer")
 Columns = tuple[NDArray[Any], ...]  # equally long
 Task = Callable[..., tuple[Sequence[Columns], Answer]]  # returns what to keep, and a small answer
-Status = Callable[[str], None]
+Status = Callable[[Note], None]  # hears of progress; see fedvol_core.wording.progress
 
 MEMORY_BYTES = 384 << 20  # what one table may keep in memory; the work itself needs more
 MOST_THREADS = 4  # each needs memory for the piece that it works on
@@ -70,11 +71,13 @@ class Workspace(Protocol):
     def close(self) -> None: ...
 
 
-def counted(steps: Iterable[Answer], total: int, doing: str, status: Status) -> Iterator[Answer]:
-    """`steps`, with progress reported if there are several."""
+def counted(
+    steps: Iterable[Answer], total: int, code: str, status: Status, **facts: object
+) -> Iterator[Answer]:
+    """`steps`, with a note of progress after each if there are several."""
     for done, step in enumerate(steps, start=1):
         if total > 1:
-            status(f"{doing} ({done / total:.0%}).")
+            status(Note(code, facts | {"done": done / total}))
         yield step
 
 
