@@ -22,6 +22,7 @@ from fedvol_client.session.participant import Participant
 from fedvol_client.session.state import State
 from fedvol_client.session.user import User
 from fedvol_client.summary import Table
+from fedvol_client.transport.calls import Calls
 from fedvol_client.transport.link import GrpcLink
 from fedvol_core.arrays import Floats
 from fedvol_core.reference.pooled import pooled_shares
@@ -44,7 +45,7 @@ def _take_part(parts: list[tuple[Invitation, Floats]], folder: Path) -> None:
         table = Table.of([rows.copy()], invitation.terms)
         state = State(folder / "providers", invitation, durable=False)
         with GrpcLink(invitation.coordinator) as link:
-            Participant(invitation, table, state, link, User()).run()
+            Participant(invitation, table, state, Calls(link), User()).run()
 
     with ThreadPoolExecutor(len(parts)) as threads:
         list(threads.map(lambda part: run(*part), parts))

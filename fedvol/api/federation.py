@@ -22,6 +22,7 @@ from fedvol_client.session.participant import Participant
 from fedvol_client.session.state import State
 from fedvol_client.session.user import User, WarningUser
 from fedvol_client.summary.outofcore.workspace import Answer, counted, processors
+from fedvol_client.transport.calls import Calls
 from fedvol_client.transport.link import GrpcLink
 from fedvol_core.errors import FedvolError, InputError, quoted
 from fedvol_core.feasibility import check_study
@@ -97,7 +98,7 @@ class Federation:
                     one,
                     tables[one.provider].table,
                     State(self._folder / "providers", one, durable=False),
-                    link,
+                    Calls(link),
                     _Simulated(one.provider, user),
                     accepted_min_group=terms.min_group,
                 )

@@ -10,16 +10,9 @@ from google.protobuf.message import Message
 
 from fedvol.api.result import Result
 from fedvol_client.session.invitation import Invitation
-from fedvol_client.transport.link import (
-    SHORT_PATIENCE,
-    GrpcLink,
-    Link,
-    Response,
-    Route,
-    Unreachable,
-    download,
-    retried,
-)
+from fedvol_client.transport.calls import Link, Response, download, retried
+from fedvol_client.transport.interface import SHORT_PATIENCE, Unavailable, Unreachable
+from fedvol_client.transport.link import GrpcLink, Route
 from fedvol_core.crypto.keys import digest
 from fedvol_core.errors import InputError
 from fedvol_core.feasibility import check_study
@@ -151,9 +144,9 @@ class Operator:
 
         try:
             return retried(call, self.patience, lambda fault: None)
+        except Unavailable:  # it is running, since it answered
+            raise
         except Unreachable as error:
-            if not str(error).startswith("Cannot reach"):  # it answered, say that its disk is full
-                raise
             raise Unreachable(f"{error} Is `fedvol serve --state {self._state}` running?") from None
         except Refusal as refusal:
             if refusal.code in _USERS_FAULT:

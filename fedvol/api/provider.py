@@ -19,7 +19,8 @@ from fedvol_client.summary import Table
 from fedvol_client.summary.loading import load_here, load_on_cluster
 from fedvol_client.summary.outofcore.workspace import Status
 from fedvol_client.summary.table import silent
-from fedvol_client.transport.link import GrpcLink, Link, Route
+from fedvol_client.transport.calls import Calls, Link
+from fedvol_client.transport.link import GrpcLink, Route
 from fedvol_core.errors import InputError, listed
 from fedvol_core.terms import Terms
 from fedvol_protos.documents_pb2 import Evidence
@@ -107,7 +108,10 @@ def take_part(
     accept_min_group: int | None,
 ) -> Result | None:
     key = b"" if provider_key is None else read_provider_key(Path(provider_key))
-    if Participant(invitation, table, state, link, user, key, accept_min_group).run(wait) is None:
+    if (
+        Participant(invitation, table, state, Calls(link), user, key, accept_min_group).run(wait)
+        is None
+    ):
         return None
     return saved_result(state)
 

@@ -16,6 +16,7 @@ from fedvol_client.session.participant import Participant
 from fedvol_client.session.state import State
 from fedvol_client.session.user import User
 from fedvol_client.summary import Table
+from fedvol_client.transport.calls import Calls
 from fedvol_client.transport.link import GrpcLink, Unreachable
 from fedvol_core.errors import FedvolError
 from fedvol_server.storage.home import Home
@@ -104,7 +105,7 @@ def provide(invitation, rows, root, wait, chance, seed):
     table, state = Table.of([rows], invitation.terms), State(root, invitation)
     try:
         with GrpcLink(invitation.coordinator) as link:
-            outcome = Participant(invitation, table, state, link, User()).run(wait)
+            outcome = Participant(invitation, table, state, Calls(link), User()).run(wait)
     except FedvolError as error:
         if not (isinstance(error, Unreachable) or "fedvol study retry" in str(error)):
             raise

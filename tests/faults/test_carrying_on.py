@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from fedvol_client.session.state import State
-from fedvol_client.transport import link
-from fedvol_client.transport.link import Unreachable
+from fedvol_client.transport import calls
+from fedvol_client.transport.interface import Unreachable
 from fedvol_core.errors import FedvolError, InputError
 from fedvol_core.limits import CHUNK_BYTES
 from fedvol_core.protocol.phases import Phase
@@ -33,7 +33,7 @@ def test_a_whole_study_runs_in_memory_and_gives_the_pooled_shares(world, monkeyp
 
 @pytest.fixture
 def lose_each_answer_once(world, monkeypatch):
-    monkeypatch.setattr(link.random, "uniform", lambda low, high: 0)
+    monkeypatch.setattr(calls.random, "uniform", lambda low, high: 0)
     lose = itertools.cycle([True, False])
 
     def around(rpc, request, send):

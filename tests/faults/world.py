@@ -13,7 +13,7 @@ from fedvol_client.session.state import State
 from fedvol_client.session.user import User
 from fedvol_client.summary import Table
 from fedvol_client.transport.calls import Calls
-from fedvol_client.transport.link import Unreachable
+from fedvol_client.transport.interface import Unavailable
 from fedvol_core.crypto import keys
 from fedvol_core.protocol.endpoint import Endpoint
 from fedvol_core.protocol.phases import ROUNDS, Phase
@@ -21,11 +21,11 @@ from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_core.valuation import value
 from fedvol_core.wording import words
 from fedvol_protos.provider_pb2 import FetchResponse
+from fedvol_server.api.dispatch import refusal_for, rpc_method
 from fedvol_server.api.operator import OperatorDesk
 from fedvol_server.api.provider import ProviderDesk
 from fedvol_server.storage import home
 from fedvol_server.study.coordinator import Coordinator
-from fedvol_server.transport.services import desk_method, refusal_for
 from tests.support import gaussian_tables, ledger_of, terms_of
 
 RUNNING = [phase for phase in Phase if not phase.has_ended]
@@ -86,7 +86,7 @@ class World:
 
     def _attach(self, working):
         self.coordinator = (Coordinator if working else _Idle)(self.store, self._signing_key)
-        self._desks = {
+        self._services = {
             "ProviderService": ProviderDesk(self.coordinator),
             "OperatorService": OperatorDesk(
                 self.coordinator, self.home.identity.operator_credential
@@ -122,11 +122,11 @@ class World:
         def send(request):
             try:
                 copy = type(request).FromString(request.SerializeToString())
-                answer = desk_method(self._desks[service], name)(secret, copy)
+                answer = rpc_method(self._services[service], name)(secret, copy)
             except Exception as error:
                 refusal = refusal_for(error)
                 if refusal.code is Code.UNAVAILABLE:
-                    raise Unreachable(str(refusal)) from error
+                    raise Unavailable(str(refusal)) from error
                 raise Refusal(refusal.code, str(refusal)) from error
             return response.FromString(answer.SerializeToString())
 
@@ -175,7 +175,9 @@ class Study:
     def client(self, name, user=None, link=None, **options):
         table = Table.of([np.array(self.tables[name])], self.terms)
         invitation, state = self.invitations[name], self.state(name)
-        return Participant(invitation, table, state, link or self.world, user or User(), **options)
+        return Participant(
+            invitation, table, state, Calls(link or self.world), user or User(), **options
+        )
 
     def run(self, name, user=None, **options):
         return self.client(name, user, **options).run(wait=False)

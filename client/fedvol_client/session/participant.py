@@ -14,8 +14,7 @@ from fedvol_client.session.packing import CellReport
 from fedvol_client.session.state import State
 from fedvol_client.session.user import User, waiting_for
 from fedvol_client.summary import Grid, Table
-from fedvol_client.transport.calls import Calls
-from fedvol_client.transport.link import SHORT_PATIENCE, Link, Unreachable
+from fedvol_client.transport.interface import SHORT_PATIENCE, Transport, Unreachable
 from fedvol_core import limits
 from fedvol_core.crypto import keys
 from fedvol_core.errors import FedvolError, InputError, ProtocolError, printable, quoted
@@ -51,7 +50,7 @@ class Participant:
         invitation: Invitation,
         table: Table,
         state: State,
-        link: Link,
+        transport: Transport,
         user: User,
         provider_key: bytes = b"",
         accepted_min_group: int | None = None,
@@ -59,7 +58,7 @@ class Participant:
         self._invitation = invitation
         self._table = table
         self._state = state
-        self._link = link
+        self._transport = transport
         self._user = user
         self._provider_key = provider_key
         self._accepted_min_group = accepted_min_group
@@ -70,11 +69,12 @@ class Participant:
         """Take part until there is a result. Without `wait`, return None instead of waiting."""
         state = self._state
         with state.locked():
-            self._calls = Calls(self._link, state.credential(), self._on_retry)
+            self._transport.credential = state.credential()
+            self._transport.patience, self._transport.on_retry = SHORT_PATIENCE, self._on_retry
             try:
                 if not self._state.is_enrolled:
                     self._enrol()
-                self._calls.patience = math.inf if wait else SHORT_PATIENCE
+                self._transport.patience = math.inf if wait else SHORT_PATIENCE
                 return self._follow(wait)
             except outbox.Declined as declined:
                 self._decline(declined.reason)
@@ -89,7 +89,7 @@ class Participant:
                 ) from None
 
     def _on_retry(self, fault: str) -> None:
-        if self._calls.patience > SHORT_PATIENCE:
+        if self._transport.patience > SHORT_PATIENCE:
             self._user.status(Note("retrying", {"fault": fault}))
 
     def _follow(self, wait: bool) -> Outcome | None:
@@ -117,13 +117,13 @@ class Participant:
 
     def _poll(self, hold: int) -> pb.PollResponse:
         try:
-            return self._calls.poll(hold)
+            return self._transport.poll(hold)
         except Refusal as refusal:
             if refusal.code is not Code.UNAUTHENTICATED:
                 raise
         # A coordinator that was restored from a backup may have forgotten the enrolment.
         self._enrol()
-        return self._calls.poll(0)
+        return self._transport.poll(0)
 
     def _take(self, standing: pb.PollResponse) -> Outcome | None:
         """Take the step that the coordinator names. Only the last gives a result."""
@@ -165,13 +165,13 @@ class Participant:
             "enrolment", name, lambda: outbox.enrolment(self._invitation, record, self._table)
         )
         try:
-            self._calls.enrol(self._invitation.token, message)
+            self._transport.enrol(self._invitation.token, message)
         except Refusal as refusal:
             if refusal.code is Code.ALREADY_EXISTS:
                 raise InputError(f"{_CHANGED} {_CHANGED_ADVICE}") from None
             raise
         record.invitation, record.table, record.enrolled = state.token_digest, table, True
-        record.credential = self._calls.credential
+        record.credential = self._transport.credential
         state.save()
         self._user.tell(f"Enrolled in {quoted(record.study)} as {quoted(record.provider)}.")
 
@@ -194,7 +194,7 @@ class Participant:
 
     def _send_cells(self, epoch: int) -> None:
         company, state = self._roster(epoch), self._state
-        envelope = self._calls.fetch(pb.DOWNLOAD_ENVELOPE, epoch)
+        envelope = self._transport.fetch(pb.DOWNLOAD_ENVELOPE, epoch)
         study_keys = self._open(envelope, company)
         if state.record.key_check != study_keys.check.hex():
             if state.record.key_check:
@@ -218,7 +218,7 @@ class Participant:
             if not (self._grid and self._grid[0].hex() == record.key_check):
                 self._rediscretise(company, epoch)
             assert self._grid
-            plan = self._calls.fetch(pb.DOWNLOAD_PLAN, epoch)
+            plan = self._transport.fetch(pb.DOWNLOAD_PLAN, epoch)
             terms = self._invitation.terms
             return outbox.block_list(record, terms, self._grid[1], company.context, plan)
 
@@ -229,7 +229,7 @@ class Participant:
     def _rediscretise(self, company: inbox.Company, epoch: int) -> None:
         """Make the grid of an earlier run again. The plan goes by the order of the tokens sent."""
         sent = self._sent_summary()
-        study_keys = self._open(self._calls.fetch(pb.DOWNLOAD_ENVELOPE, epoch), company)
+        study_keys = self._open(self._transport.fetch(pb.DOWNLOAD_ENVELOPE, epoch), company)
         if self._discretise(company, study_keys)[1].summary != sent:
             self._grid = None
             raise outbox.Declined(
@@ -239,7 +239,7 @@ class Participant:
 
     def _fetch_result(self, epoch: int) -> Outcome:
         state, invitation = self._state, self._invitation
-        verdict = wire.parse(documents.Signed, self._calls.fetch(pb.DOWNLOAD_VERDICT, epoch))
+        verdict = wire.parse(documents.Signed, self._transport.fetch(pb.DOWNLOAD_VERDICT, epoch))
         own = None
         if state.has(BLOCKS):
             own = documents.Submissions(
@@ -258,7 +258,7 @@ class Participant:
             verdict=verdict,
             coordinator_key=invitation.coordinator_key,
             terms_json=invitation.terms_json,
-            roster=roster or self._calls.fetch(pb.DOWNLOAD_ROSTER, epoch),
+            roster=roster or self._transport.fetch(pb.DOWNLOAD_ROSTER, epoch),
             submissions=[own] if own else [],
         )
         self._keep_earlier(verdict)
@@ -280,10 +280,10 @@ class Participant:
     def _decline(self, reason: str) -> None:
         request = pb.DeclineRequest(reason=reason[: limits.MAX_REASON_LENGTH])
         name = f"messages/decline-{keys.digest(reason.encode()).hex()[:12]}.bin"
-        self._calls.patience = 0
+        self._transport.patience = 0
         with suppress(FedvolError, OSError):  # the reason for declining matters more to the user
             self._message("decline", name, lambda: request)
-            self._calls.decline(
+            self._transport.decline(
                 request, None if self._state.is_enrolled else self._invitation.token
             )
 
@@ -298,7 +298,7 @@ class Participant:
         """The checked roster. It is fetched each time: after a restore, an epoch can be another."""
         state, record = self._state, self._state.record
         self._check_table(decline=True)
-        data = self._calls.fetch(pb.DOWNLOAD_ROSTER, epoch)
+        data = self._transport.fetch(pb.DOWNLOAD_ROSTER, epoch)
         company = self._company
         if company is None or (company.data, company.roster.epoch) != (data, epoch):
             company = inbox.check_roster(data, epoch, self._invitation, record, self._table.moments)
@@ -352,7 +352,7 @@ class Participant:
     def _submit(
         self, kind: str, name: str, epoch: int, build: Callable[[], Message | CellReport]
     ) -> None:
-        self._calls.submit(
+        self._transport.submit(
             _UPLOADS[kind],
             epoch,
             self._message(kind, name, build),

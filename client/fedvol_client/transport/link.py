@@ -1,34 +1,27 @@
-"""Calls to the coordinator over gRPC and TLS, retried with back-off."""
+"""Single calls to the coordinator over gRPC and TLS."""
 
-import random
 import re
 import threading
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Self
 
 import grpc
 from google.protobuf.message import Message
 
+from fedvol_client.transport.calls import Response
+from fedvol_client.transport.interface import Unavailable, Unreachable
 from fedvol_client.transport.proxies import Proxy, proxy_for
 from fedvol_client.transport.trust import authorities
-from fedvol_core.crypto.keys import digest
 from fedvol_core.errors import FedvolError, printable
 from fedvol_core.protocol import wire
 from fedvol_core.protocol.endpoint import PROTOCOL, PROTOCOL_KEY, Endpoint
 from fedvol_core.protocol.refusal import Code, Refusal
-from fedvol_protos.documents_pb2 import Chunk
-
-Response = TypeVar("Response", bound=Message)
 
 CALL_SECONDS = 120
-SHORT_PATIENCE = 5.0  # seconds to keep trying when nothing is at stake yet
-LONGEST_PAUSE = 30.0
 MAX_ANSWER_BYTES = 32 << 20  # the status of a study at every limit is the longest
-MAX_DOWNLOAD_BYTES = (2 << 30) - 1  # the most that a protobuf message can hold
 
 _OPTIONS = [
     # gRPC's own reading of the proxy variables ignores upper case and applies to loopback.
@@ -56,10 +49,6 @@ _CAUSES = {
 }
 
 
-class Unreachable(FedvolError):
-    """The call did not get through. It may or may not have had its effect."""
-
-
 @dataclass(frozen=True)
 class Route:
     """What a site adds to an invitation in order to reach the coordinator."""
@@ -67,11 +56,6 @@ class Route:
     # A URL, or "none" to connect directly. None leaves it to the environment.
     proxy: str | None = field(default=None, repr=False)
     ca: Path | None = None  # trusted beside what the invitation names
-
-
-class Link(Protocol):
-    def call(self, rpc: str, secret: str, request: Message, response: type[Response]) -> Response:
-        """Make one call, such as "ProviderService/Poll". Raises Refusal or Unreachable."""
 
 
 class GrpcLink:
@@ -158,7 +142,7 @@ class GrpcLink:
         code, details = error.code(), printable((error.details() or "")[:2000])
         if PROTOCOL_KEY in _trailers(error):
             if code is grpc.StatusCode.UNAVAILABLE:
-                return Unreachable(details)
+                return Unavailable(details)
             return Refusal(Code.__members__.get(code.name, Code.INTERNAL), details)
         if code is grpc.StatusCode.RESOURCE_EXHAUSTED and "larger than max" in details:
             return Refusal(Code.RESOURCE_EXHAUSTED, f"A message is too large: {details}.")
@@ -189,33 +173,3 @@ def _cause(details: str) -> str:
         if match := re.search(pattern, details, re.IGNORECASE):
             return match.expand(words)
     return details.rstrip(".") or "the call failed on the way"
-
-
-def retried(
-    call: Callable[[], Response], patience: float, on_retry: Callable[[str], None]
-) -> Response:
-    """`call()`, again and again for `patience` seconds while the coordinator is out of reach."""
-    start, pause = time.monotonic(), 0.1
-    while True:
-        try:
-            return call()
-        except Unreachable as error:
-            if time.monotonic() + pause > start + patience:
-                raise
-            on_retry(str(error))
-        time.sleep(pause * random.uniform(0.5, 1))
-        pause = min(2 * pause, LONGEST_PAUSE)
-
-
-def download(fetch: Callable[[int], Chunk]) -> bytes:
-    """A whole document, given a way to fetch its chunk at an offset."""
-    first = fetch(0)
-    wire.require(first.size <= MAX_DOWNLOAD_BYTES, "The coordinator's document is too large.")
-    data = bytearray(first.data)
-    while len(data) < first.size:
-        piece = fetch(len(data)).data
-        wire.require(piece, "The coordinator sent an empty chunk.")
-        data += piece
-    whole = bytes(data)
-    wire.require(digest(whole) == first.digest, "The coordinator's document arrived damaged.")
-    return whole

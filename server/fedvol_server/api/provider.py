@@ -10,11 +10,11 @@ from fedvol_core.protocol.phases import ROUNDS, Phase, Stage
 from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_core.protocol.wire import require
 from fedvol_protos import provider_pb2 as pb
+from fedvol_server.api.dispatch import UNKNOWN_SECRET
 from fedvol_server.storage.documents import EVERYONE, Kind
 from fedvol_server.storage.store import Provider, Study
 from fedvol_server.study import checks, lifecycle, uploads
 from fedvol_server.study.coordinator import Coordinator
-from fedvol_server.transport.services import UNKNOWN_SECRET
 
 log = logging.getLogger(__name__)
 

@@ -1,4 +1,4 @@
-"""A running coordinator: one TLS port in front of the two desks."""
+"""A running coordinator: one TLS port in front of the two services."""
 
 import json
 import logging
@@ -17,13 +17,14 @@ from fedvol_core.crypto.keys import verifying_key
 from fedvol_core.errors import FedvolError
 from fedvol_core.protocol.endpoint import Endpoint, join_address, split_address
 from fedvol_protos import operator_pb2, provider_pb2
+from fedvol_server.api.dispatch import admit_provider
 from fedvol_server.api.operator import OperatorDesk
 from fedvol_server.api.provider import ProviderDesk
 from fedvol_server.storage import home
 from fedvol_server.study.coordinator import MAX_HELD_CALLS, Coordinator
 from fedvol_server.transport.addresses import check_dialable, check_free
 from fedvol_server.transport.health import Health, reflection
-from fedvol_server.transport.services import Call, Gate, admit_provider
+from fedvol_server.transport.services import Call, Gate
 from fedvol_server.transport.tls import Keyring, PublicTls
 
 log = logging.getLogger(__name__)

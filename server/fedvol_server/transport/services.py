@@ -1,8 +1,7 @@
-"""The gRPC shell around the desks: the one place where errors become status codes."""
+"""The gRPC shell around the two services: the one place where errors become status codes."""
 
 import logging
 import re
-import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,15 +12,12 @@ from urllib.parse import unquote
 
 import grpc
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
-from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
-from fedvol_core.crypto.keys import digest
-from fedvol_core.errors import FedvolError
 from fedvol_core.protocol import wire
 from fedvol_core.protocol.endpoint import PROTOCOL, PROTOCOL_KEY
 from fedvol_core.protocol.refusal import Code, Refusal
-from fedvol_server.storage.store import Store
+from fedvol_server.api.dispatch import refusal_for, rpc_method
 from fedvol_server.transport.throttle import Throttle
 
 log = logging.getLogger(__name__)
@@ -30,10 +26,6 @@ Admit = Callable[[str], None]  # raises a Refusal unless the secret is known
 
 MARK = (PROTOCOL_KEY, str(PROTOCOL))
 MAX_DETAILS_BYTES = 2_000  # they travel percent-encoded, in metadata that is capped at 8 KiB
-UNKNOWN_SECRET = (
-    "The coordinator does not know this invitation or credential: the invitation was replaced, or "
-    "the study deleted. Run `fedvol join` with your newest invitation, or ask the operator for one."
-)
 
 
 @dataclass
@@ -45,34 +37,6 @@ class Call:
     seconds: float = 0.0
     received: int = 0  # bytes
     sent: int = 0
-
-
-def desk_method(desk: object, rpc: str) -> Callable[[str, Message], Message]:
-    """The desk's method for an RPC: `CreateStudy` is `create_study`."""
-    method: Callable[[str, Message], Message] = getattr(
-        desk, re.sub(r"\B([A-Z])", r"_\1", rpc).lower()
-    )
-    return method
-
-
-def refusal_for(error: Exception) -> Refusal:
-    if isinstance(error, Refusal):
-        return error
-    if isinstance(error, FedvolError):
-        return Refusal(Code.INVALID_ARGUMENT, str(error))
-    if isinstance(error, sqlite3.OperationalError):
-        log.error("the store cannot be written: %s", error)
-        return Refusal(Code.UNAVAILABLE, f"The coordinator cannot use its store: {error}.")
-    log.error("a call failed", exc_info=error)
-    return Refusal(Code.INTERNAL, "The coordinator failed. Its log says why.")
-
-
-def admit_provider(store: Store, secret: str) -> None:
-    key = digest(secret.encode())
-    with store.transaction():
-        known = store.holder_of(key) or store.invited_with(key)
-    if not known:
-        raise Refusal(Code.UNAUTHENTICATED, UNKNOWN_SECRET)
 
 
 class Gate:
@@ -88,10 +52,10 @@ class Gate:
         self._throttle = Throttle()
 
     def service(
-        self, service: ServiceDescriptor, desk: object, admit: Admit
+        self, service: ServiceDescriptor, api: object, admit: Admit
     ) -> grpc.GenericRpcHandler:
         def unary(rpc: MethodDescriptor) -> "grpc.RpcMethodHandler[Any, Any]":
-            method, request_type = desk_method(desk, rpc.name), GetMessageClass(rpc.input_type)
+            method, request_type = rpc_method(api, rpc.name), GetMessageClass(rpc.input_type)
 
             def answer(requests: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
                 with self.passage(rpc.name, context) as call:

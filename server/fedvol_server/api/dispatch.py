@@ -1,0 +1,48 @@
+"""What every transport does with a call: admit the caller, find the method, and word a failure."""
+
+import logging
+import re
+import sqlite3
+from collections.abc import Callable
+
+from google.protobuf.message import Message
+
+from fedvol_core.crypto.keys import digest
+from fedvol_core.errors import FedvolError
+from fedvol_core.protocol.refusal import Code, Refusal
+from fedvol_server.storage.store import Store
+
+log = logging.getLogger(__name__)
+
+UNKNOWN_SECRET = (
+    "The coordinator does not know this invitation or credential: the invitation was replaced, or "
+    "the study deleted. Run `fedvol join` with your newest invitation, or ask the operator for one."
+)
+
+
+def rpc_method(service: object, rpc: str) -> Callable[[str, Message], Message]:
+    """The service's method for an RPC: `CreateStudy` is `create_study`."""
+    method: Callable[[str, Message], Message] = getattr(
+        service, re.sub(r"\B([A-Z])", r"_\1", rpc).lower()
+    )
+    return method
+
+
+def refusal_for(error: Exception) -> Refusal:
+    if isinstance(error, Refusal):
+        return error
+    if isinstance(error, FedvolError):
+        return Refusal(Code.INVALID_ARGUMENT, str(error))
+    if isinstance(error, sqlite3.OperationalError):
+        log.error("the store cannot be written: %s", error)
+        return Refusal(Code.UNAVAILABLE, f"The coordinator cannot use its store: {error}.")
+    log.error("a call failed", exc_info=error)
+    return Refusal(Code.INTERNAL, "The coordinator failed. Its log says why.")
+
+
+def admit_provider(store: Store, secret: str) -> None:
+    key = digest(secret.encode())
+    with store.transaction():
+        known = store.holder_of(key) or store.invited_with(key)
+    if not known:
+        raise Refusal(Code.UNAUTHENTICATED, UNKNOWN_SECRET)
