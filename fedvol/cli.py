@@ -1,18 +1,37 @@
 """The `fedvol` command: gathers the subcommands; turns errors into messages and exit statuses."""
 
 import gc
-import importlib
 import os
-import pkgutil
 import sys
 
 import click
 
-from fedvol import commands
+from fedvol.commands._group import LazyGroup
 from fedvol_core.errors import FedvolError, InputError, printable
 
+COMMANDS = {
+    "audit": ("audit:command", "Print every message that this provider has sent."),
+    "backup": ("backup:command", "Copy a coordinator's state folder, even while it runs."),
+    "check": ("check:command", "See how your table is read, and whether it meets the terms."),
+    "choose": ("choose:command", "Show what each seller adds, and the best set to buy."),
+    "compare": ("compare:command", "Set fedvol's shares beside the paper's baselines."),
+    "demo": ("demo:command", "Value five made-up providers, two of which cheat."),
+    "doctor": ("doctor:command", "Find out why this machine cannot reach a coordinator."),
+    "join": ("join:command", "Take part in a study with your table."),
+    "keygen": ("keygen:command", "Make a key for providers to share among themselves."),
+    "leave": ("leave:command", "Leave a study, and have your submissions erased."),
+    "serve": ("serve:command", "Run a coordinator."),
+    "simulate": ("simulate:command", "Value tables on this machine, as a federation would."),
+    "study": ("study:command", "Create and manage the studies of a running coordinator."),
+    "verify": ("verify:command", "Check a receipt, and delivered rows against it."),
+}
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+
+@click.group(
+    cls=LazyGroup,
+    table=COMMANDS,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(package_name="fedvol")
 def cli() -> None:
     """Value several organisations' tables without pooling them.
@@ -21,16 +40,11 @@ def cli() -> None:
     """
 
 
-# Each public module of fedvol.commands offers one `command`, and imports what is slow to load only
-# when that runs, so that `fedvol --help` stays quick.
-for module in pkgutil.iter_modules(commands.__path__):
-    if not module.name.startswith("_"):
-        cli.add_command(importlib.import_module(f"{commands.__name__}.{module.name}").command)
-
-
 def main() -> None:
     # gRPC's own log lines repeat, less clearly, what our messages say.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # gRPC's own resolver misses names that only the system knows, such as those of a VPN.
+    os.environ.setdefault("GRPC_DNS_RESOLVER", "native")
     if sys.argv[1:2] == ["simulate"]:
         # It loads every library, and looking for cycles among their objects takes a sixth of that
         # time. Commands that may run for days keep the default, to free memory sooner.

@@ -1,7 +1,6 @@
 """The options with which a site says how it reaches the coordinator."""
 
 import functools
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import click
 
 from fedvol.commands._options import FILE
+from fedvol_client.transport.link import Route
 
 _proxy = click.option(
     "--proxy",
@@ -28,10 +28,6 @@ def network_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(command)
     def with_route(*args: Any, proxy: str | None, ca: Path | None, **given: Any) -> Any:
-        # gRPC's own resolver misses names that only the system knows, such as those of a VPN.
-        os.environ.setdefault("GRPC_DNS_RESOLVER", "native")
-        from fedvol_client.transport.link import Route
-
         return command(*args, route=Route(proxy, ca), **given)
 
     return _proxy(_ca(with_route))

@@ -4,19 +4,20 @@ import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from fedvol.api.provider import Loaded
+from fedvol.api.result import Result
 from fedvol.api.row_counts import RowCounts
 from fedvol.commands._options import FILE, json_option
+from fedvol.receipts.receipt import read_receipt, write_receipt
 from fedvol.render import export
+from fedvol.render.printing import print_result
+from fedvol.render.terminal import TerminalUser, say
 from fedvol_core.errors import FedvolError, InputError
 from fedvol_core.notes import Note
-
-if TYPE_CHECKING:
-    from fedvol.api.provider import Loaded
-    from fedvol.api.result import Result
 
 _OPTIONS = (
     json_option,
@@ -52,18 +53,13 @@ class Outputs:
 
     def emit(
         self,
-        result: "Result",
-        loaded: "Mapping[str, Loaded] | None" = None,
+        result: Result,
+        loaded: Mapping[str, Loaded] | None = None,
         counts: Mapping[str, RowCounts] | None = None,
     ) -> None:
         """Print the result and write the files, given the tables read here or else their counts."""
-        from fedvol.render.printing import print_result
-        from fedvol.render.terminal import TerminalUser, say
-
         print_result(result, self.as_json)
         if self.receipt:
-            from fedvol.receipts.receipt import write_receipt
-
             write_receipt(self.receipt, result)
             say(f"Wrote {self.receipt}.", stderr=True)
         if self.csv:
@@ -80,8 +76,6 @@ class Outputs:
 
 
 def _is_receipt(path: Path) -> bool:
-    from fedvol.receipts.receipt import read_receipt
-
     try:
         return export.starts_as_receipt(path) and bool(read_receipt(path))
     except FedvolError:

@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from fedvol_client.reading import ReadOptions
+
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 _OPTIONS = (
@@ -41,8 +43,6 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(command)
     def with_reading(*args: Any, **given: Any) -> Any:
-        from fedvol_client.reading import ReadOptions
-
         names, separator = given.pop("names"), given.pop("separator")
         reading = ReadOptions(
             names=_names(names) if names else (),

@@ -1,8 +1,13 @@
+import json
 from pathlib import Path
 
 import click
 
 from fedvol.commands._options import FILE, json_option, provider_state
+from fedvol_client.session.history import read_participation, study_folders
+from fedvol_client.session.invitation import read_invitation
+from fedvol_client.session.readable import describe
+from fedvol_client.session.state import State, default_root
 from fedvol_core.errors import FedvolError, printable, quoted
 
 
@@ -17,13 +22,6 @@ def command(invite: Path | None, state: Path | None, full: bool, as_json: bool) 
     With an invitation, only those of that study. Calls that only ask for news or fetch a document
     say nothing of the table, and are not logged.
     """
-    import json
-
-    from fedvol_client.session.history import read_participation, study_folders
-    from fedvol_client.session.invitation import read_invitation
-    from fedvol_client.session.readable import describe
-    from fedvol_client.session.state import State, default_root
-
     root = state or default_root()
     folders = study_folders(root)
     if invite:

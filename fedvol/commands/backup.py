@@ -5,6 +5,7 @@ import click
 
 from fedvol.commands._options import FOLDER, coordinator_state, json_option
 from fedvol_core.errors import printable
+from fedvol_server.storage.backup import back_up
 
 
 @click.command("backup")
@@ -16,8 +17,6 @@ def command(target: Path, state: Path, as_json: bool) -> None:
 
     The copy is a state folder itself: to restore it, start `fedvol serve --state` on a copy of it.
     """
-    from fedvol_server.storage.backup import back_up
-
     studies = back_up(state, target)
     if as_json:
         click.echo(json.dumps({"backup": str(target), "studies": studies}))

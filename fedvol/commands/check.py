@@ -1,15 +1,18 @@
+import json
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from fedvol.api.preflight import Preflight, preflight
+from fedvol.api.provider import load
+from fedvol.api.study_file import settings_from
 from fedvol.commands._options import FILE, json_option
 from fedvol.commands._reading import reading_options
+from fedvol.render.terminal import TerminalUser, print_table, say
+from fedvol_client.reading import ReadOptions, complete_terms
+from fedvol_client.session.invitation import read_invitation
 from fedvol_core.errors import InputError
-
-if TYPE_CHECKING:
-    from fedvol.api.preflight import Preflight
-    from fedvol_client.reading import ReadOptions
+from fedvol_core.terms import parse_terms
 
 
 @click.command("check")
@@ -25,22 +28,12 @@ def command(
     study: Path | None,
     invite: Path | None,
     as_json: bool,
-    reading: "ReadOptions",
+    reading: ReadOptions,
 ) -> None:
     """See how your table is read, and whether it meets the terms.
 
     The files make one table. Nothing is sent. Exits with status 2 if the terms cannot be met.
     """
-    import json
-
-    from fedvol.api.preflight import preflight
-    from fedvol.api.provider import load
-    from fedvol.api.study_file import settings_from
-    from fedvol.render.terminal import TerminalUser
-    from fedvol_client.reading import complete_terms
-    from fedvol_client.session.invitation import read_invitation
-    from fedvol_core.terms import parse_terms
-
     if study and invite:
         raise InputError("--study and --invite both give terms. Pass one.")
     with TerminalUser(log_status=False) as user:
@@ -63,9 +56,7 @@ def command(
         raise InputError(checked.obstacle)
 
 
-def _print(checked: "Preflight") -> None:
-    from fedvol.render.terminal import print_table, say
-
+def _print(checked: Preflight) -> None:
     table = checked.loaded.table
     say("\n".join([*checked.loaded.report.routine, ""]))
     for label, text in checked.account():

@@ -1,14 +1,16 @@
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from fedvol.analysis.prices import read_prices
+from fedvol.api.operator import Operator
+from fedvol.api.result import Result
 from fedvol.commands._options import FILE, FOLDER, json_option
+from fedvol.receipts.receipt import read_receipt
 from fedvol.render.export import starts_as_receipt
+from fedvol.render.printing import print_choice
 from fedvol_core.errors import InputError
-
-if TYPE_CHECKING:
-    from fedvol.api.result import Result
+from fedvol_io.files import read_small
 
 MAX_RESULT_BYTES = 1 << 27
 
@@ -37,9 +39,6 @@ def command(
     RESULT-OR-STUDY is a study's name, with --state; or a file that --receipt or --json wrote for
     the operator.
     """
-    from fedvol.analysis.prices import read_prices
-    from fedvol.render.printing import print_choice
-
     if more_own and not own:
         raise click.UsageError(f"Got an extra argument, {more_own[0]!r}. Is --own missing?")
     asked = None if prices is None else read_prices(prices)
@@ -48,20 +47,13 @@ def command(
     print_choice(choice, as_json)
 
 
-def _result(source: str, state: Path | None) -> "Result":
-    from fedvol.api.result import Result
-    from fedvol_io.files import read_small
-
+def _result(source: str, state: Path | None) -> Result:
     if state:
-        from fedvol.api.operator import Operator
-
         with Operator(state) as operator:
             return operator.result(source)
     path = Path(source)
     what = "a result or a receipt, or else a study's name and --state"
     if starts_as_receipt(path):
-        from fedvol.receipts.receipt import read_receipt
-
         return read_receipt(path)
     data = read_small(path, what, MAX_RESULT_BYTES)
     try:

@@ -1,17 +1,17 @@
 """`fedvol compare`: RVSV beside the paper's baselines."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from fedvol.api.study_file import settings_from
 from fedvol.commands._options import FILE, json_option
 from fedvol.commands._providers import named_files
 from fedvol.commands._reading import reading_options
-
-if TYPE_CHECKING:
-    from fedvol.research import Comparison
-    from fedvol_client.reading import ReadOptions
+from fedvol.render.terminal import TerminalUser, print_table, say
+from fedvol.research import Comparison
+from fedvol.research.methods import compare_sources
+from fedvol_client.reading import ReadOptions
 
 MEANINGS = {
     "RVSV": "Shapley value of robust volume, through the federation",
@@ -49,17 +49,13 @@ def command(
     omega: float | None,
     igsv_rows: int | None,
     as_json: bool,
-    reading: "ReadOptions",
+    reading: ReadOptions,
 ) -> None:
     """Set fedvol's shares beside the paper's baselines.
 
     Each FILE is one provider, named by its stem or as NAME=FILE. The baselines pool the rows on
     this machine, so use tables that you may see in full.
     """
-    from fedvol.api.study_file import settings_from
-    from fedvol.render.terminal import TerminalUser, say
-    from fedvol.research.methods import compare_sources
-
     given = {"target": target, "columns": _split(columns), "omega": omega}
     settings = settings_from(study, given)
     with TerminalUser(log_status=False) as user:
@@ -78,9 +74,7 @@ def _split(names: str | None) -> list[str] | None:
     return None if names is None else [name.strip() for name in names.split(",")]
 
 
-def _print(comparison: "Comparison") -> None:
-    from fedvol.render.terminal import print_table, say
-
+def _print(comparison: Comparison) -> None:
     shares, methods = comparison.shares, list(comparison.values)
     print_table(
         ["share", *methods],

@@ -1,12 +1,12 @@
 import click
 
+from fedvol.api.demo import demo_rows
+from fedvol.render.terminal import print_table, say
+
 
 @click.command("demo")
 def command() -> None:
     """Value five made-up providers, two of which cheat."""
-    from fedvol.api.demo import demo_rows
-    from fedvol.render.terminal import print_table, say
-
     say("Five providers, each with 400 distinct rows, and a coordinator, over loopback TLS.\n")
     headings = ["provider", "submits", "rows", "plain volume pays", "robust volume pays"]
     print_table(headings, demo_rows(), left=(0, 1))

@@ -1,13 +1,16 @@
+import dataclasses
+import json
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from fedvol.commands._network import network_options
 from fedvol.commands._options import FILE, json_option
-
-if TYPE_CHECKING:
-    from fedvol_client.transport.link import Route
+from fedvol_client.session.invitation import read_invitation
+from fedvol_client.transport.diagnosis import diagnose
+from fedvol_client.transport.link import Route
+from fedvol_core.errors import printable
 
 _COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
 
@@ -16,20 +19,12 @@ _COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
 @click.argument("invite", type=FILE)
 @network_options
 @json_option
-def command(invite: Path, route: "Route", as_json: bool) -> None:
+def command(invite: Path, route: Route, as_json: bool) -> None:
     """Find out why this machine cannot reach a coordinator.
 
     It checks the name, the connection, the proxy, TLS, the version and the clock. It reads no
     data, and does not use up the invitation.
     """
-    import dataclasses
-    import json
-    import sys
-
-    from fedvol_client.session.invitation import read_invitation
-    from fedvol_client.transport.diagnosis import diagnose
-    from fedvol_core.errors import printable
-
     invitation = read_invitation(invite)
     findings = []
     for finding in diagnose(invitation, route):

@@ -1,22 +1,24 @@
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from fedvol.api.preflight import preflight
+from fedvol.api.provider import Loaded, load, saved_result, take_part
+from fedvol.api.row_counts import RowCounts, keep_counts, kept_counts
+from fedvol.commands._joining import Joiner
 from fedvol.commands._network import network_options
 from fedvol.commands._options import FILE, provider_state
 from fedvol.commands._outputs import Outputs, output_options
 from fedvol.commands._reading import reading_options
+from fedvol.render.disclosure_page import write_disclosure
+from fedvol.render.terminal import TerminalUser, say
+from fedvol_client.reading import ReadOptions
+from fedvol_client.session.invitation import Invitation, read_invitation
+from fedvol_client.session.provider_key import read_provider_key
+from fedvol_client.session.state import State, default_root
+from fedvol_client.transport.link import GrpcLink, Route
 from fedvol_core.errors import InputError
-
-if TYPE_CHECKING:
-    from fedvol.api.provider import Loaded
-    from fedvol.api.row_counts import RowCounts
-    from fedvol.render.terminal import TerminalUser
-    from fedvol_client.reading import ReadOptions
-    from fedvol_client.session.invitation import Invitation
-    from fedvol_client.session.state import State
-    from fedvol_client.transport.link import Route
+from fedvol_io.files import file_name
 
 
 @click.command("join")
@@ -54,21 +56,13 @@ def command(
     accept_min_group: int | None,
     dask: str | None,
     outputs: Outputs,
-    route: "Route",
-    reading: "ReadOptions",
+    route: Route,
+    reading: ReadOptions,
 ) -> None:
     """Take part in a study with your table.
 
     The files make one table. If this is stopped, run it again and it carries on.
     """
-    from fedvol.api.provider import load, saved_result, take_part
-    from fedvol.api.row_counts import keep_counts
-    from fedvol.commands._joining import Joiner
-    from fedvol_client.session.invitation import read_invitation
-    from fedvol_client.session.provider_key import read_provider_key
-    from fedvol_client.session.state import State, default_root
-    from fedvol_client.transport.link import GrpcLink
-
     invitation = read_invitation(invite)
     folder = State(state or default_root(), invitation)
     keyed = provider_key is not None and bool(read_provider_key(provider_key))
@@ -108,21 +102,14 @@ def command(
             click.echo("null")
 
 
-def _counts(folder: "State") -> "dict[str, RowCounts]":
-    from fedvol.api.row_counts import kept_counts
-
+def _counts(folder: State) -> dict[str, RowCounts]:
     counts = kept_counts(folder)
     return {folder.record.provider: counts} if counts else {}
 
 
 def _dry_run(
-    invitation: "Invitation", loaded: "Loaded", keyed: bool, path: Path | None, user: "TerminalUser"
+    invitation: Invitation, loaded: Loaded, keyed: bool, path: Path | None, user: TerminalUser
 ) -> None:
-    from fedvol.api.preflight import preflight
-    from fedvol.render.disclosure_page import write_disclosure
-    from fedvol.render.terminal import say
-    from fedvol_io.files import file_name
-
     checked = preflight(loaded, invitation.provider)
     user.clear()
     path = path or Path(f"{file_name(invitation.provider)}-disclosure.html")

@@ -3,6 +3,8 @@ from pathlib import Path
 import click
 
 from fedvol.commands._options import FILE
+from fedvol.render.terminal import say
+from fedvol_client.session.provider_key import write_provider_key
 
 
 @click.command("keygen")
@@ -12,9 +14,6 @@ def command(file: Path) -> None:
 
     With it, a coordinator that forges the roster still cannot learn the keys behind cell tokens.
     """
-    from fedvol.render.terminal import say
-    from fedvol_client.session.provider_key import write_provider_key
-
     write_provider_key(file)
     say(
         f"Wrote {file}. Give it to every provider, by a way that the operator cannot read. Each "

@@ -1,15 +1,16 @@
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from fedvol.commands._network import network_options
 from fedvol.commands._options import FILE, provider_state
+from fedvol.render.terminal import TerminalUser
+from fedvol_client.session.invitation import read_invitation
+from fedvol_client.session.state import State, default_root
+from fedvol_client.transport.calls import Calls
+from fedvol_client.transport.link import GrpcLink, Route
 from fedvol_core.errors import InputError, quoted
 from fedvol_core.notes import Note
-
-if TYPE_CHECKING:
-    from fedvol_client.transport.link import Route
 
 
 @click.command("leave")
@@ -17,17 +18,11 @@ if TYPE_CHECKING:
 @provider_state
 @click.option("--yes", is_flag=True, help="Leave without being asked.")
 @network_options
-def command(invite: Path, state: Path | None, yes: bool, route: "Route") -> None:
+def command(invite: Path, state: Path | None, yes: bool, route: Route) -> None:
     """Leave a study, and have your submissions erased.
 
     You get no share of a study that is still running. A result already made stands.
     """
-    from fedvol.render.terminal import TerminalUser
-    from fedvol_client.session.invitation import read_invitation
-    from fedvol_client.session.state import State, default_root
-    from fedvol_client.transport.calls import Calls
-    from fedvol_client.transport.link import GrpcLink
-
     invitation = read_invitation(invite)
     folder, study = State(state or default_root(), invitation), quoted(invitation.terms.name)
     if not folder.has("state.json"):

@@ -1,12 +1,17 @@
+import logging
+import queue
+import signal
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from fedvol.commands._options import FILE, coordinator_state
-
-if TYPE_CHECKING:
-    from fedvol_server.transport.tls import PublicTls
+from fedvol_server.monitoring import logs
+from fedvol_server.monitoring.metrics import Metrics
+from fedvol_server.transport.addresses import reach_warning
+from fedvol_server.transport.server import Server
+from fedvol_server.transport.tls import PublicTls
 
 
 @click.command("serve")
@@ -65,15 +70,6 @@ def command(
     The first start makes a certificate authority and a store in the state folder. Ctrl-C or
     SIGTERM lets calls in progress finish, and the next start carries on with every study.
     """
-    import logging
-    import queue
-    import signal
-    from contextlib import ExitStack, suppress
-
-    from fedvol_server.monitoring import logs
-    from fedvol_server.transport.addresses import reach_warning
-    from fedvol_server.transport.server import Server
-
     public = _public_tls(address, tls_cert, tls_key, tls_ca, behind_proxy)
     logs.configure(log_format == "json", log_level)
     log = logging.getLogger("fedvol_server")
@@ -97,8 +93,6 @@ def command(
             check_scheduler(dask)
             executor = stack.enter_context(dask_executor(dask))
         if metrics is not None:
-            from fedvol_server.monitoring.metrics import Metrics
-
             meter = Metrics()
         observe = meter.observe if meter else None
         server = stack.enter_context(
@@ -122,9 +116,7 @@ def command(
 
 def _public_tls(
     address: str | None, cert: Path | None, key: Path | None, ca: Path | None, behind_proxy: bool
-) -> "PublicTls | None":
-    from fedvol_server.transport.tls import PublicTls
-
+) -> PublicTls | None:
     if bool(cert) != bool(key):
         raise click.UsageError("--tls-cert and --tls-key go together.")
     if cert and behind_proxy:

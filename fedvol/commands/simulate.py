@@ -1,17 +1,18 @@
 import dataclasses
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from fedvol.analysis.sensitivity import rerun_variations
+from fedvol.api.federation import run_simulation
+from fedvol.api.study_file import settings_from
 from fedvol.commands._options import FILE
 from fedvol.commands._outputs import Outputs, output_options
 from fedvol.commands._providers import named_files
 from fedvol.commands._reading import reading_options
+from fedvol.render.terminal import TerminalUser
+from fedvol_client.reading import ReadOptions
 from fedvol_core.notes import Note
-
-if TYPE_CHECKING:
-    from fedvol_client.reading import ReadOptions
 
 
 @click.command("simulate")
@@ -39,18 +40,13 @@ def command(
     check: bool,
     sensitivity: bool,
     outputs: Outputs,
-    reading: "ReadOptions",
+    reading: ReadOptions,
 ) -> None:
     """Value tables on this machine, as a federation would.
 
     Each FILE is one provider, named by its stem or as NAME=FILE. The real coordinator and clients
     run over loopback TLS.
     """
-    from fedvol.analysis.sensitivity import rerun_variations
-    from fedvol.api.federation import run_simulation
-    from fedvol.api.study_file import settings_from
-    from fedvol.render.terminal import TerminalUser
-
     outputs.check()
     names = None if columns is None else [name.strip() for name in columns.split(",")]
     settings = settings_from(study, {"columns": names, "omega": omega})

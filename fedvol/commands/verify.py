@@ -1,15 +1,23 @@
+import json
+from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from fedvol.api.provider import load
 from fedvol.commands._options import FILE, json_option
 from fedvol.commands._providers import named_files
 from fedvol.commands._reading import reading_options
+from fedvol.receipts.receipt import read_receipt
+from fedvol.receipts.verification import Findings, check_deliverers, verify
+from fedvol.render.terminal import TerminalUser, say
+from fedvol_client.reading import ReadOptions
+from fedvol_client.session.invitation import read_invitation
+from fedvol_core.crypto.keys import fingerprint
+from fedvol_core.errors import ProtocolError
 from fedvol_core.notes import Note
-
-if TYPE_CHECKING:
-    from fedvol_client.reading import ReadOptions
+from fedvol_core.protocol.wire import require
+from fedvol_core.results.authenticity import check_evidence
 
 _HEADINGS = {
     "confirmed": ("OK", "green"),
@@ -32,25 +40,12 @@ def command(
     files: tuple[str, ...],
     invite: Path | None,
     as_json: bool,
-    reading: "ReadOptions",
+    reading: ReadOptions,
 ) -> None:
     """Check a receipt, and delivered rows against it.
 
     Works offline and needs no study secret. Exits with status 1 on a mismatch.
     """
-    import json
-    from contextlib import ExitStack
-
-    from fedvol.api.provider import load
-    from fedvol.receipts.receipt import read_receipt
-    from fedvol.receipts.verification import Findings, check_deliverers, verify
-    from fedvol.render.terminal import TerminalUser, say
-    from fedvol_client.session.invitation import read_invitation
-    from fedvol_core.crypto.keys import fingerprint
-    from fedvol_core.errors import ProtocolError
-    from fedvol_core.protocol.wire import require
-    from fedvol_core.results.authenticity import check_evidence
-
     deliveries, invitation = named_files(files), invite and read_invitation(invite)
     roster = None
     try:

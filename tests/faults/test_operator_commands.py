@@ -1,6 +1,7 @@
 """The operator's commands lose nothing unasked, and say what they have done."""
 
 import json
+from contextlib import nullcontext
 from datetime import UTC, datetime
 
 import pytest
@@ -17,8 +18,7 @@ from fedvol_server.transport.server import Server
 @pytest.fixture
 def command(world, monkeypatch):
     """Runs `fedvol study` against the world, and returns its output on one line."""
-    real = operator.Operator
-    monkeypatch.setattr(operator, "Operator", lambda state: real(state, world))
+    monkeypatch.setattr(operator, "GrpcLink", lambda *arguments: nullcontext(world))
     monkeypatch.chdir(world.folder)
 
     def run(*arguments):

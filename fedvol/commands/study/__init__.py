@@ -1,23 +1,21 @@
 import click
 
-from fedvol.commands.study import init, manage, result, watch
+from fedvol.commands._group import LazyGroup
+
+COMMANDS = {
+    "cancel": ("study.manage:cancel", "End a study with no result, and erase its submissions."),
+    "create": ("study.manage:create", "Start a study, and write an invitation for each provider."),
+    "delete": ("study.manage:delete", "Erase a study that has ended, result included."),
+    "init": ("study.init:init", "Write commented terms from a sample of the data."),
+    "invite": ("study.manage:invite", "Replace a provider's invitation."),
+    "list": ("study.watch:list_studies", "List the studies."),
+    "remove": ("study.manage:remove", "Go on without a provider, and erase its submissions."),
+    "result": ("study.result:result", "Print a finished study's result."),
+    "retry": ("study.manage:retry", "Take up a study that failed with its submissions kept."),
+    "status": ("study.watch:status", "Show who is at which round."),
+}
 
 
-@click.group("study")
+@click.group("study", cls=LazyGroup, table=COMMANDS)
 def command() -> None:
     """Create and manage the studies of a running coordinator."""
-
-
-for subcommand in (
-    init.init,
-    manage.create,
-    watch.list_studies,
-    watch.status,
-    result.result,
-    manage.invite,
-    manage.remove,
-    manage.retry,
-    manage.cancel,
-    manage.delete,
-):
-    command.add_command(subcommand)

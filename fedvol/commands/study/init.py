@@ -1,14 +1,13 @@
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from fedvol.api.terms_template import terms_template
 from fedvol.commands._options import FILE
 from fedvol.commands._reading import reading_options
+from fedvol.render.terminal import say
+from fedvol_client.reading import ReadOptions
 from fedvol_core.errors import InputError
-
-if TYPE_CHECKING:
-    from fedvol_client.reading import ReadOptions
 
 
 @click.command()
@@ -28,12 +27,9 @@ def init(
     providers: str,
     for_payment: bool,
     text: tuple[str, ...],
-    reading: "ReadOptions",
+    reading: ReadOptions,
 ) -> None:
     """Write commented terms from a sample of the data."""
-    from fedvol.api.terms_template import terms_template
-    from fedvol.render.terminal import say
-
     if output.exists():
         raise InputError(f"{output} already exists. Move it, or pass another --output.")
     names = [provider.strip() for provider in providers.split(",") if provider.strip()]

@@ -4,16 +4,19 @@ import json
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from fedvol.api.operator import Operator, invitation_path, save_invitation
+from fedvol.api.study_file import settings_from
 from fedvol.commands._options import FILE, FOLDER, coordinator_state, json_option
+from fedvol.render.status import awaits_result, details
+from fedvol.render.terminal import say
+from fedvol_client.session.invitation import Invitation, read_invitation
 from fedvol_core.errors import FedvolError, InputError, listed, quoted
-
-if TYPE_CHECKING:
-    from fedvol.api.operator import Operator
-    from fedvol_client.session.invitation import Invitation
+from fedvol_core.flags import payment_warnings
+from fedvol_core.terms import parse_terms
+from fedvol_protos.operator_pb2 import STAGE_INVITED, STAGE_SENT_CELLS
 
 _invitations = click.option(
     "--invitations",
@@ -40,12 +43,6 @@ _days = click.option(
 @json_option
 def create(terms_file: Path, state: Path, invitations: Path, days: float, as_json: bool) -> None:
     """Start a study, and write an invitation for each provider."""
-    from fedvol.api.operator import Operator, invitation_path
-    from fedvol.api.study_file import settings_from
-    from fedvol.render.terminal import say
-    from fedvol_core.flags import payment_warnings
-    from fedvol_core.terms import parse_terms
-
     terms = parse_terms(settings_from(terms_file, {}), str(terms_file))
     with Operator(state) as operator:
         for provider in terms.providers:
@@ -86,9 +83,6 @@ def invite(
     state folder or changed its data. The old invitation and credential stop working. Once the plan
     is made, the provider's data can no longer change.
     """
-    from fedvol.api.operator import Operator, invitation_path
-    from fedvol.render.terminal import say
-
     with Operator(state) as operator:
         _check_replaceable(invitation_path(invitations, provider), operator.status(name).study_id)
         _check_writable(invitations)
@@ -104,8 +98,6 @@ def invite(
 @json_option
 def remove(name: str, provider: str, state: Path, as_json: bool) -> None:
     """Go on without a provider, and erase its submissions."""
-    from fedvol.api.operator import Operator
-
     with Operator(state) as operator:
         operator.remove(name, provider)
         _report(operator, name, f"{quoted(name)} goes on without {quoted(provider)}.", as_json)
@@ -117,8 +109,6 @@ def remove(name: str, provider: str, state: Path, as_json: bool) -> None:
 @json_option
 def retry(name: str, state: Path, as_json: bool) -> None:
     """Take up a study that failed with its submissions kept."""
-    from fedvol.api.operator import Operator
-
     with Operator(state) as operator:
         sentence = f"{quoted(name)} has not failed, so there is nothing to try again."
         if operator.status(name).can_retry:
@@ -136,8 +126,6 @@ def retry(name: str, state: Path, as_json: bool) -> None:
 @json_option
 def cancel(name: str, state: Path, as_json: bool) -> None:
     """End a study with no result, and erase its submissions."""
-    from fedvol.api.operator import Operator
-
     with Operator(state) as operator:
         operator.cancel(name)
         _report(operator, name, f"Cancelled {quoted(name)}.", as_json)
@@ -150,9 +138,6 @@ def cancel(name: str, state: Path, as_json: bool) -> None:
 @json_option
 def delete(name: str, state: Path, force: bool, as_json: bool) -> None:
     """Erase a study that has ended, result included."""
-    from fedvol.api.operator import Operator
-    from fedvol.render.status import awaits_result
-
     with Operator(state) as operator:
         study = operator.status(name)
         lacking = [provider.name for provider in study.providers if awaits_result(study, provider)]
@@ -166,8 +151,6 @@ def delete(name: str, state: Path, force: bool, as_json: bool) -> None:
 
 
 def _check_replaceable(path: Path, study_id: str) -> None:
-    from fedvol_client.session.invitation import read_invitation
-
     try:
         other = read_invitation(path)
     except InputError:  # there is none, or it is of no use
@@ -179,9 +162,7 @@ def _check_replaceable(path: Path, study_id: str) -> None:
         )
 
 
-def _effect_of_inviting(operator: "Operator", name: str, provider: str) -> str:
-    from fedvol_protos.operator_pb2 import STAGE_INVITED, STAGE_SENT_CELLS
-
+def _effect_of_inviting(operator: Operator, name: str, provider: str) -> str:
     stage = next(one.stage for one in operator.status(name).providers if one.name == provider)
     if stage == STAGE_INVITED:
         effect = "It starts afresh: anything that it had sent is erased."
@@ -204,15 +185,11 @@ def _check_writable(folder: Path) -> None:
     tempfile.TemporaryFile(dir=folder).close()
 
 
-def _save(invitations: Sequence["Invitation"], folder: Path) -> dict[str, str]:
-    from fedvol.api.operator import save_invitation
-
+def _save(invitations: Sequence[Invitation], folder: Path) -> dict[str, str]:
     return {one.provider: str(save_invitation(one, folder)) for one in invitations}
 
 
-def _hand_out(first: "Invitation", paths: dict[str, str], as_json: bool) -> None:
-    from fedvol.render.terminal import say
-
+def _hand_out(first: Invitation, paths: dict[str, str], as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps({"study": first.terms.name, "invitations": paths}, indent=2))
         return
@@ -221,7 +198,5 @@ def _hand_out(first: "Invitation", paths: dict[str, str], as_json: bool) -> None
     say("Each works once. Send it privately to its provider, who runs `fedvol join INVITE FILE`.")
 
 
-def _report(operator: "Operator", name: str, sentence: str, as_json: bool) -> None:
-    from fedvol.render.status import details
-
+def _report(operator: Operator, name: str, sentence: str, as_json: bool) -> None:
     click.echo(json.dumps(details(operator.status(name)), indent=2) if as_json else sentence)

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import click
 
+from fedvol.api.operator import Operator
 from fedvol.commands._options import coordinator_state
 from fedvol.commands._outputs import Outputs, output_options
 
@@ -14,8 +15,6 @@ from fedvol.commands._outputs import Outputs, output_options
 @output_options
 def result(name: str, state: Path, sensitivity: bool, outputs: Outputs) -> None:
     """Print a finished study's result."""
-    from fedvol.api.operator import Operator
-
     outputs.check()
     with Operator(state) as operator:
         found = operator.result(name)

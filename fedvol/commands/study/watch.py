@@ -7,8 +7,13 @@ from pathlib import Path
 
 import click
 
+from fedvol.api.operator import NoSuchName, Operator
 from fedvol.commands._options import coordinator_state, json_option
+from fedvol.render.status import details, outline, print_status, print_studies
+from fedvol.render.terminal import say
+from fedvol_client.transport.link import Unreachable
 from fedvol_core.errors import InputError
+from fedvol_protos.documents_pb2 import PHASE_DONE
 
 WATCH_SECONDS = 1.0
 
@@ -18,9 +23,6 @@ WATCH_SECONDS = 1.0
 @json_option
 def list_studies(state: Path, as_json: bool) -> None:
     """List the studies."""
-    from fedvol.api.operator import Operator
-    from fedvol.render.status import outline, print_studies
-
     with Operator(state) as operator:
         studies = operator.studies()
     if as_json:
@@ -40,9 +42,6 @@ def status(name: str, state: Path, watch: bool, as_json: bool) -> None:
     With --watch, the exit status is 0 if the study ends with a result, and --json prints one line
     for each change.
     """
-    from fedvol.api.operator import Operator
-    from fedvol.render.status import details, print_status
-
     if watch:
         return _watch(name, state, as_json)
     with Operator(state) as operator:
@@ -54,12 +53,6 @@ def status(name: str, state: Path, watch: bool, as_json: bool) -> None:
 
 
 def _watch(name: str, state: Path, as_json: bool) -> None:
-    from fedvol.api.operator import NoSuchName, Operator
-    from fedvol.render.status import details, print_status
-    from fedvol.render.terminal import say
-    from fedvol_client.transport.link import Unreachable
-    from fedvol_protos.documents_pb2 import PHASE_DONE
-
     shown, lost = None, False
     while True:
         try:

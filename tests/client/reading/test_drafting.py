@@ -129,7 +129,7 @@ def test_the_options_reach_a_command_as_one_value():
 def test_nothing_heavy_or_optional_is_imported_before_it_is_needed(read):
     script = f"""
 import sys
-import fedvol.commands._reading
+import fedvol.cli
 assert not {{"numpy", "polars"}} & set(sys.modules)
 sys.modules.update(dict.fromkeys(["pandas", "pyarrow", "onnxruntime"]))
 from fedvol_client.reading import ReadOptions, complete_terms
