@@ -8,9 +8,10 @@ import numpy as np
 
 from fedvol_client.reading import limits
 from fedvol_client.reading.matching import Wanted
-from fedvol_client.reading.options import ReadOptions, ReadReport
+from fedvol_client.reading.options import ReadOptions
+from fedvol_client.reading.raw import CellError, Chunk, ColumnError, RawTable
+from fedvol_client.reading.report import ReadReport
 from fedvol_client.reading.sources import Source, open_tables
-from fedvol_client.reading.table import CellError, Chunk, ColumnError, Table
 from fedvol_client.reading.values.features import ColumnReader
 from fedvol_client.reading.values.numbers import NumberStyle
 from fedvol_core.arrays import Bools, Floats
@@ -70,7 +71,7 @@ def kept_batches(
     Adds each source's own label to `labels`.
     """
     wanted = Wanted(options, terms.read_columns, terms.names)
-    for table in open_tables(sources, wanted, label, report.notes):
+    for table in open_tables(sources, wanted, label, report.accounts):
         labels.append(table.label)
         for columns in table_features(table, wanted):
             rows = len(columns[0][0])
@@ -86,7 +87,7 @@ def kept_batches(
             report.rows_dropped += rows - len(batch)
             if len(batch):
                 yield batch
-        report.notes.append(" ".join([f"{table.label} is read as {table.form}.", *table.notes]))
+        report.accounts.append(table.account)
 
 
 def check_losses(labels: Sequence[str], label: str, report: ReadReport, terms: Terms) -> None:
@@ -99,10 +100,10 @@ def check_losses(labels: Sequence[str], label: str, report: ReadReport, terms: T
         raise _too_many_dropped(whole, read, kept, Counter(report.missing), terms)
 
 
-def table_features(table: Table, wanted: Wanted) -> Iterator[list[Features]]:
+def table_features(table: RawTable, wanted: Wanted) -> Iterator[list[Features]]:
     """For each chunk of `table`, every wanted column's features."""
     located = wanted.locate(table)
-    style = NumberStyle(wanted.options, table.point_is_usual, table.notes)
+    style = NumberStyle(wanted.options, table.point_is_usual, table.account)
     readers = [ColumnReader(column, style, table.may_end_in_total) for column in wanted.columns]
     most = max(1, limits.BATCH_BYTES // (8 * sum(column.width for column in wanted.columns)))
     positions = [position for group in located for position in group]
@@ -121,16 +122,16 @@ def table_features(table: Table, wanted: Wanted) -> Iterator[list[Features]]:
             if start == rows:
                 place = f"{table.unit} {chunk.places[0]}"
                 if any(reader.holds_total() for reader in readers):
-                    table.notes.append(f"The total on {place} is skipped.")
+                    table.account.note("total-skipped", place=place)
                     continue
-                table.notes.append(f"Though labelled a total, {place} is no sum, and is kept.")
+                table.account.note("total-kept", place=place)
             yield [
                 _features(reader, table, table.names[group[0]], chunk)
                 for reader, group in zip(readers, located, strict=True)
             ]
 
 
-def _features(reader: ColumnReader, table: Table, name: str, chunk: Chunk) -> Features:
+def _features(reader: ColumnReader, table: RawTable, name: str, chunk: Chunk) -> Features:
     try:
         return reader.features()
     except ColumnError as error:

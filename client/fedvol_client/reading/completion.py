@@ -1,45 +1,33 @@
 """Fills in the terms that only the data can tell."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from datetime import date
 
+from fedvol_client.reading.kinds import Seen, look_at
 from fedvol_client.reading.matching import GENERATED_NAME, Wanted, name_key
 from fedvol_client.reading.options import ReadOptions
+from fedvol_client.reading.raw import RawTable
 from fedvol_client.reading.sources import Source, open_tables
-from fedvol_client.reading.survey import Finding, examine, is_row_id, sample
-from fedvol_client.reading.table import Table
 from fedvol_client.reading.values.text import DEFAULT_MODEL, load_encoder
-from fedvol_core.errors import InputError, listed, quoted
+from fedvol_core.errors import InputError, quoted
+from fedvol_core.notes import Note
 from fedvol_core.terms import KEYS
 from fedvol_core.terms.columns import Column
 from fedvol_core.terms.fields import Fields
+from fedvol_core.wording import words
 
 Tables = Mapping[str, Sequence[Source]]
 Settings = dict[str, dict[str, object]]
 
 _KIND_KEYS = ("kind", "categories", "dimensions", "model", "transform")
 
-NOT_EVERYWHERE = "not in every file (--rename maps other spellings)"
-
-
-@dataclass
-class _Seen:
-    """One column across all files."""
-
-    name: str
-    files: int = 0
-    findings: list[Finding] = field(default_factory=list)
-    row_id: bool = True
-    beside: bool = False
-
 
 def complete_terms(
     tables: Tables, settings: Mapping[str, object], options: ReadOptions
-) -> tuple[dict[str, object], list[str]]:
+) -> tuple[dict[str, object], list[Note]]:
     """Raw `settings` with columns, evident kinds and encoders filled in; and what was decided."""
     fields = Fields(settings, KEYS, "the terms")
-    completed, notes = dict(settings), list[str]()
+    completed, notes = dict(settings), list[Note]()
     given = settings.get("column") or {}
     if not isinstance(given, Mapping) or not all(isinstance(v, Mapping) for v in given.values()):
         fields.refuse("column", "a table for each column, such as [column.age]")
@@ -66,7 +54,7 @@ def complete_terms(
     return completed, notes
 
 
-def pin_encoder(name: str, values: dict[str, object], options: ReadOptions) -> list[str]:
+def pin_encoder(name: str, values: dict[str, object], options: ReadOptions) -> list[Note]:
     """Add a text column's model, fingerprint and dimensions to its settings, where absent."""
     if values.get("fingerprint") and values.get("dimensions") and values.get("model"):
         return []
@@ -74,7 +62,8 @@ def pin_encoder(name: str, values: dict[str, object], options: ReadOptions) -> l
     encoder = load_encoder(model, options.model_folder, str(pinned) if pinned else None)
     values |= {"model": model, "fingerprint": encoder.fingerprint}
     values.setdefault("dimensions", encoder.dimensions)
-    return [f"Embedding {quoted(name)} with {model}, whose fingerprint is {encoder.fingerprint}."]
+    facts = {"column": name, "model": model, "fingerprint": encoder.fingerprint}
+    return [Note("encoder-pinned", facts)]
 
 
 def _plain(name: str, each: Settings) -> Column:
@@ -84,7 +73,7 @@ def _plain(name: str, each: Settings) -> Column:
     return Column(name, aliases=fields.texts("aliases"))
 
 
-def _all(tables: Tables, wanted: Wanted) -> Iterator[Table]:
+def _all(tables: Tables, wanted: Wanted) -> Iterator[RawTable]:
     for label, sources in tables.items():
         yield from open_tables(sources, wanted, label, [])
 
@@ -95,32 +84,31 @@ def _fill_kinds(
     each: Settings,
     names: list[str],
     options: ReadOptions,
-    notes: list[str],
+    notes: list[Note],
 ) -> None:
-    """Give each column with no kind the one that the first table with values in it shows."""
-    undecided = {name for name in columns if _lacks_kind(each.get(name, {}))}
+    """Give each column with no kind the one that the tables show."""
+    undecided = [name for name in columns if _lacks_kind(each.get(name, {}))]
     wanted = Wanted(options, [_plain(name, each) for name in columns], names)
+    seen: dict[str, Seen] = {}
     for table in _all(tables, wanted) if undecided else ():
-        owners = {at: wanted.owner(name) for at, name in enumerate(table.names)}
-        found = {at: columns[owner] for at, owner in owners.items() if owner is not None}
-        found = {at: name for at, name in found.items() if name in undecided}
-        for name, values in zip(found.values(), sample(table, list(found)), strict=True):
-            finding = examine(values)
-            if finding.kind:
-                undecided.discard(name)
-            own = each.get(name, {})
-            bounds = [own[key] for key in ("min", "max") if key in own]
-            if finding.kind == "embedding":
-                each[name] = own | {"dimensions": finding.dimensions}
-                notes.append(f"Reading {quoted(name)} as lists of {finding.dimensions} numbers.")
-            elif "kind" not in own and (
-                (finding.kind == "boolean" and not bounds)
-                or (finding.kind == "date" and all(isinstance(b, str | date) for b in bounds))
-            ):
-                each[name] = own | {"kind": finding.kind}
-                notes.append(f"Reading {quoted(name)} as {finding.kind}s.")
-        if not undecided:
-            return
+        look_at(table, wanted, seen, set(undecided))
+        if sum(column.is_settled for column in seen.values()) == len(undecided):
+            break
+    for name in undecided:
+        finding = seen.get(name_key(name), Seen(name)).finding
+        own = each.get(name, {})
+        bounds = [own[key] for key in ("min", "max") if key in own]
+        if finding.kind == "embedding":
+            each[name] = own | {"dimensions": finding.dimensions}
+        elif "kind" not in own and (
+            (finding.kind == "boolean" and not bounds)
+            or (finding.kind == "date" and all(isinstance(b, str | date) for b in bounds))
+        ):
+            each[name] = own | {"kind": finding.kind}
+        else:
+            continue
+        facts = {"column": name, "kind": finding.kind, "dimensions": finding.dimensions}
+        notes.append(Note("kind-chosen", facts))
 
 
 def _lacks_kind(values: Mapping[str, object]) -> bool:
@@ -135,12 +123,12 @@ def _common_columns(
     target: str | None,
     names: list[str],
     options: ReadOptions,
-    notes: list[str],
+    notes: list[Note],
 ) -> tuple[list[str], list[str]]:
     """The columns to value, and the names for sources that have none."""
     declared = [_plain(name, each) for name in dict.fromkeys([*each, *filter(None, [target])])]
     spelling = Wanted(options, declared)
-    seen: dict[str, _Seen] = {}
+    seen: dict[str, Seen] = {}
     arrays: dict[int, str] = {}
     files, first_names = 0, list[str]()
     for table in _all(tables, Wanted(options, (), names)):
@@ -149,13 +137,13 @@ def _common_columns(
             continue
         files += 1
         first_names = first_names or [spelling.renamed(name) for name in table.names]
-        _record(table, spelling, seen)
+        look_at(table, spelling, seen)
     if len(arrays) > 1:
         sizes = " and ".join(f"{label} has {width}" for width, label in list(arrays.items())[:2])
         raise InputError(f"The arrays differ in their number of columns: {sizes}.")
     if not files:
         columns = [f"x{index + 1}" for index in range(next(iter(arrays), 0))]
-        notes.append(f"Valuing the arrays' {len(columns)} columns.")
+        notes.append(Note("array-columns-chosen", {"count": len(columns)}))
         return columns, names
     columns, reasons = [], dict[str, list[str]]()
     for column in seen.values():
@@ -164,50 +152,28 @@ def _common_columns(
             columns.append(column.name)
         else:
             reasons.setdefault(reason, []).append(column.name)
-    left = [f"Leaving out {listed(group, 20)}: {reason}." for reason, group in reasons.items()]
+    left = [
+        Note("columns-left-out", {"columns": group, "reason": reason})
+        for reason, group in reasons.items()
+    ]
     valued = [name for name in columns if name != target]
     if not valued:
         raise InputError(
-            " ".join(["The tables have no numeric column in common.", *left])
+            " ".join(["The tables have no numeric column in common.", *map(words, left)])
             + " Name the columns in the terms, and map other spellings with --rename."
         )
-    notes += [f"Valuing the columns {listed(valued, 40)}.", *left]
+    notes += [Note("columns-chosen", {"columns": valued}), *left]
     # Files that use an array's own names, x1, x2, ..., match it by name whatever their order.
     if arrays and not names and not all(GENERATED_NAME.fullmatch(name_key(c)) for c in columns):
         names = first_names if len(first_names) in arrays else columns
     return columns, names
 
 
-def _record(table: Table, spelling: Wanted, seen: dict[str, _Seen]) -> None:
-    owners = [spelling.owner(name) for name in table.names]
-    own = [
-        spelling.renamed(name) if owner is None else spelling.columns[owner].name
-        for name, owner in zip(table.names, owners, strict=True)
-    ]
-    columns = {name_key(name): (at, name) for at, name in enumerate(own) if name}
-    unsettled = []
-    for key, (at, name) in columns.items():
-        column = seen.setdefault(key, _Seen(name))
-        column.files += 1
-        column.beside |= at >= len(own) - table.beside
-        # Once a column is known to hold measurements, other files can only confirm it.
-        if column.row_id or Finding("number") not in column.findings:
-            unsettled.append((at, column))
-    samples = sample(table, [at for at, _ in unsettled])
-    for (_, column), values in zip(unsettled, samples, strict=True):
-        column.findings.append(finding := examine(values))
-        if finding.kind == "number":
-            column.row_id &= is_row_id(column.name, values)
+def _reason_to_leave(column: Seen, files: int) -> str | None:
+    numeric = column.has_numbers or column.finding.kind == "embedding"
+    return column.reason_to_leave(files) or (None if numeric else "not-numeric")
 
 
-def _reason_to_leave(column: _Seen, files: int) -> str | None:
-    kinds = {finding.kind for finding in column.findings}
-    if column.files < files:
-        return NOT_EVERYWHERE
-    if column.beside:
-        return "not part of the archive's matrix"
-    if "number" in kinds:
-        return "a row id" if column.row_id else None
-    if "embedding" in kinds:
-        return None
-    return "empty" if kinds == {None} else "not numeric (name such a column to value it)"
+def may_be_misspelt(note: Note) -> bool:
+    """Whether a note of `complete_terms` is on columns that were left out for want of one file."""
+    return note.code == "columns-left-out" and note.facts["reason"] == "not-everywhere"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from fedvol_client.reading.options import ReadOptions
-from fedvol_client.reading.table import Table
+from fedvol_client.reading.raw import RawTable
 from fedvol_core.errors import InputError, listed, nearest, quoted
 from fedvol_core.terms.columns import Column, folded
 
@@ -40,11 +40,16 @@ class Wanted:
         """Which of the terms' columns a table's column is."""
         return self._owners.get(name_key(self.renamed(name)))
 
+    def spelling(self, name: str) -> str:
+        """What the terms call a table's column, or else its own name."""
+        owner = self.owner(name)
+        return self.renamed(name) if owner is None else self.columns[owner].name
+
     def count(self, names: Iterable[str]) -> int:
         """How many of the terms' columns are among `names`."""
         return len({self.owner(name) for name in names} - {None})
 
-    def locate(self, table: Table) -> list[list[int]]:
+    def locate(self, table: RawTable) -> list[list[int]]:
         """Each column's position in `table`; in an array an embedding may take several."""
         found: list[list[int]] = [[] for _ in self.columns]
         for position, name in enumerate(table.names):
@@ -60,13 +65,13 @@ class Wanted:
             if found[index] and name_key(own := table.names[found[index][0]]) != name_key(
                 column.name
             ):
-                table.notes.append(f"Its column {quoted(own)} is read as {quoted(column.name)}.")
+                table.account.note("column-renamed", own=own, column=column.name)
         absent = [index for index, positions in enumerate(found) if not positions]
         if absent and not self._by_position(table, found, absent):
             raise self._miss(table, [self.columns[index].name for index in absent])
         return found
 
-    def _by_position(self, table: Table, found: list[list[int]], absent: list[int]) -> bool:
+    def _by_position(self, table: RawTable, found: list[list[int]], absent: list[int]) -> bool:
         columns = [self.columns[index] for index in absent]
         widths = [column.width if column.kind == "embedding" else 1 for column in columns]
         if (
@@ -79,11 +84,10 @@ class Wanted:
         for index, width in zip(absent, widths, strict=True):
             found[index] = list(range(start, start + width))
             start += width
-        order = listed([column.name for column in columns])
-        table.notes.append(f"Its columns have no names and are taken in order as {order}.")
+        table.account.note("columns-by-position", columns=[column.name for column in columns])
         return True
 
-    def _miss(self, table: Table, absent: list[str]) -> InputError:
+    def _miss(self, table: RawTable, absent: list[str]) -> InputError:
         if table.unnamed:
             return InputError(
                 f"{table.label} has {table.unnamed} unnamed columns, which do not line up with "

@@ -1,4 +1,4 @@
-"""A site's own choices about its files, and the account of how they were read."""
+"""A site's own choices about how its files are read."""
 
 import io
 from collections.abc import Mapping, Sequence
@@ -51,33 +51,3 @@ class ReadOptions:
                     f"{quoted(self.encoding)} is not a text encoding. Use a name such as utf-8, "
                     "utf-16 or cp1252."
                 ) from error
-
-
-def assumed(sentence: str) -> str:
-    """A note on a guess that could move a share. It takes a line of its own in its file's note."""
-    return f"\n{sentence}\n"
-
-
-@dataclass
-class ReadReport:
-    """Filled in while reading. `missing` counts among the rows read, `clipped` among those kept."""
-
-    rows_read: int = 0
-    rows_dropped: int = 0
-    missing: dict[str, int] = field(default_factory=dict)
-    clipped: dict[str, int] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)  # both of the following, file by file
-
-    @property
-    def routine(self) -> list[str]:
-        """How each file was read. It quotes no value."""
-        return [" ".join(filter(None, map(str.strip, n.split("\n")[::2]))) for n in self.notes]
-
-    @property
-    def assumptions(self) -> list[str]:
-        """Guesses that the user should confirm. They may quote values."""
-        return [
-            f"In {note.partition(' is read as ')[0]}, {sentence}"
-            for note in self.notes
-            for sentence in note.split("\n")[1::2]
-        ]

@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from fedvol_client.reading.batches import table_features
-from fedvol_client.reading.matching import Wanted, name_key
+from fedvol_client.reading.kinds import Seen, look_at
+from fedvol_client.reading.matching import Wanted
 from fedvol_client.reading.options import ReadOptions
 from fedvol_client.reading.sources import Source, open_tables
-from fedvol_client.reading.survey import Finding, examine, is_row_id, sample
 from fedvol_client.reading.values.numbers import without_missing
 from fedvol_core.arrays import Floats
 from fedvol_core.errors import InputError
@@ -19,6 +19,12 @@ from fedvol_core.terms.columns import Column, Kind, level_key
 
 MAX_LEVELS = 20
 _PROFILED_VALUES = 20_000_000
+_REASONS = {
+    "not-everywhere": "not in every file",
+    "beside-matrix": "not part of the archive's matrix",
+    "row-id": "a row id",
+    "empty": "empty, or of a type that cannot be valued",
+}
 
 
 @dataclass
@@ -37,41 +43,23 @@ class Profile:
 def profile(sources: Sequence[Source], options: ReadOptions) -> list[Profile]:
     """Every column of the sample, in order."""
     wanted = Wanted(options)
-    names: dict[str, str] = {}
-    samples: dict[str, list[pl.Series]] = {}
-    beside, files = set(), 0
+    seen: dict[str, Seen] = {}
+    files = 0
     for table in open_tables(sources, wanted, "The sample", []):
         files += 1
-        own = {name_key(wanted.renamed(name)): at for at, name in enumerate(table.names)}
-        own.pop("", None)
-        for (key, at), values in zip(own.items(), sample(table, list(own.values())), strict=True):
-            names.setdefault(key, wanted.renamed(table.names[at]))
-            samples.setdefault(key, []).append(values)
-            if at >= len(table.names) - table.beside:
-                beside.add(key)
-    profiles = []
-    for key, name in names.items():
-        if len(samples[key]) < files:
-            profiles.append(Profile(name, left_out="not in every file"))
-        elif key in beside:
-            profiles.append(Profile(name, left_out="not part of the archive's matrix"))
-        else:
-            profiles.append(_classify(name, samples[key]))
+        look_at(table, wanted, seen)
+    profiles = [_classify(column, files) for column in seen.values()]
     _measure(sources, options, [each for each in profiles if each.kind not in (None, "category")])
     return profiles
 
 
-def _classify(name: str, samples: list[pl.Series]) -> Profile:
-    findings = [finding for values in samples if (finding := examine(values)).kind]
-    if not findings:
-        return Profile(name, left_out="empty, or of a type that cannot be valued")
-    if Finding("number") in findings:
-        if all(is_row_id(name, values) for values in samples):
-            return Profile(name, left_out="a row id")
-        return Profile(name, "number")
-    if findings[0].kind != "text":
-        return Profile(name, findings[0].kind, dimensions=findings[0].dimensions)
-    raw = pl.concat([values.cast(pl.String) for values in samples]).str.strip_chars()
+def _classify(column: Seen, files: int) -> Profile:
+    name, finding = column.name, column.finding
+    if reason := column.reason_to_leave(files):
+        return Profile(name, left_out=_REASONS[reason])
+    if finding.kind != "text":
+        return Profile(name, finding.kind, dimensions=finding.dimensions)
+    raw = pl.concat(column.texts).str.strip_chars()
     texts = without_missing(raw)
     # Beside Light and Heavy, None is an answer.
     texts = raw.zip_with(raw.str.to_lowercase().is_in(["none", "nil"]).fill_null(False), texts)

@@ -5,6 +5,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
@@ -13,14 +14,15 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fedvol_client.reading import limits
-from fedvol_client.reading.formats import arrays, frames
+from fedvol_client.reading.formats import arrays, columnar, frames
 from fedvol_client.reading.formats.delimited import open_delimited
 from fedvol_client.reading.formats.records import open_records
 from fedvol_client.reading.formats.textfile import TextFile
 from fedvol_client.reading.formats.workbook import open_workbook
 from fedvol_client.reading.matching import Wanted
-from fedvol_client.reading.table import Table
-from fedvol_core.errors import InputError, listed, nearest, printable, quoted
+from fedvol_client.reading.raw import RawTable
+from fedvol_client.reading.report import Account
+from fedvol_core.errors import InputError, nearest, printable, quoted
 
 
 class ArrowStream(Protocol):
@@ -42,21 +44,21 @@ _OTHER_PACKING = (b"BZh91AY", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b
 _SHEET_EXTENT = re.compile(rb'<dimension ref="(?:[A-Z]+\d+:)?([A-Z]{1,3})(\d{1,9})"')
 
 
-def expand(sources: Sequence[Source], notes: list[str] | None = None) -> list[Source]:
+def expand(sources: Sequence[Source], accounts: list[Account] | None = None) -> list[Source]:
     """`sources`, with each folder replaced by the tables in and below it, in order of name."""
-    notes = [] if notes is None else notes
+    accounts = [] if accounts is None else accounts
     expanded: list[Source] = []
     for source in sources:
         if isinstance(source, str) and not source:
             raise InputError("A file's name is empty. Give its path.")
         if isinstance(source, str | os.PathLike) and Path(source).is_dir():
-            expanded += _folder(Path(source), notes)
+            expanded += _folder(Path(source), accounts)
         else:
             expanded.append(source)
     return expanded
 
 
-def _folder(folder: Path, notes: list[str]) -> list[Path]:
+def _folder(folder: Path, accounts: list[Account]) -> list[Path]:
     files = []
     for root, folders, names in os.walk(folder, onerror=_raise):
         folders[:] = filter(_is_visible, folders)
@@ -70,7 +72,8 @@ def _folder(folder: Path, notes: list[str]) -> list[Path]:
             ".csv, .parquet or .xlsx. Name the files themselves."
         )
     if rest := sorted(path.name for path in set(files) - set(tables)):
-        notes.append(f"In the folder {printable(str(folder))}, {listed(rest)} went unread.")
+        accounts.append(account := Account(printable(str(folder))))
+        account.note("files-unread", folder=account.label, files=rest)
     return tables
 
 
@@ -88,10 +91,10 @@ def _suffix(path: Path) -> str:
 
 
 def open_tables(
-    sources: Sequence[Source], wanted: Wanted, label: str, notes: list[str]
-) -> Iterator[Table]:
+    sources: Sequence[Source], wanted: Wanted, label: str, accounts: list[Account]
+) -> Iterator[RawTable]:
     """Each of a provider's sources in turn. `label` names those that are not files."""
-    expanded = expand(sources, notes)
+    expanded = expand(sources, accounts)
     name = printable(label) or "The table"
     if not expanded:
         raise InputError(f"{name} has no files. Name at least one.")
@@ -102,7 +105,7 @@ def open_tables(
             yield _open_object(source, f"{name} (part {number})" if expanded[1:] else name, wanted)
 
 
-def _open_object(source: Any, label: str, wanted: Wanted) -> Table:
+def _open_object(source: Any, label: str, wanted: Wanted) -> RawTable:
     if isinstance(source, pl.Series) or (hasattr(source, "iloc") and source.ndim == 1):
         source = source.to_frame()
     if isinstance(source, np.ndarray):
@@ -123,7 +126,7 @@ def _open_object(source: Any, label: str, wanted: Wanted) -> Table:
     )
 
 
-def _open_file(path: Path, wanted: Wanted) -> Table:
+def _open_file(path: Path, wanted: Wanted) -> RawTable:
     label = printable(str(path))
     try:
         if not path.is_file():
@@ -133,9 +136,9 @@ def _open_file(path: Path, wanted: Wanted) -> Table:
     except OSError as error:
         raise InputError(f"{label} cannot be read: {error.strerror}.") from error
     if start.startswith(b"PAR1") and (not start[4:].isascii() or not start.decode().isprintable()):
-        return frames.open_parquet(path, label)
+        return columnar.open_parquet(path, label)
     if start.startswith((b"ARROW1\0", b"\xff\xff\xff\xff")):
-        return frames.open_arrow(path, label, is_stream=start[0] == 0xFF)
+        return columnar.open_arrow(path, label, is_stream=start[0] == 0xFF)
     if start.startswith(b"\x93NUMPY"):
         return arrays.open_npy(path, label, wanted)
     if start.startswith(b"PK\x03\x04"):
@@ -144,7 +147,7 @@ def _open_file(path: Path, wanted: Wanted) -> Table:
         return open_workbook(path, label, wanted)
     if start.startswith(_OTHER_PACKING):
         raise InputError(f"{label} is compressed, but not with gzip. Unpack it first.")
-    text = TextFile(path, label, wanted.options.encoding)
+    text = TextFile(partial(path.open, "rb"), path.stat().st_size, label, wanted.options.encoding)
     opening = next(text.blocks(4096), "")
     if json := re.match(r'\s*(\[\s*)?\{\s*["}]', opening):
         return open_records(text, wanted, is_array=bool(json[1]))
@@ -162,7 +165,7 @@ def _absent(path: Path, label: str) -> InputError:
     return InputError(f"There is no file {label}. {hint}")
 
 
-def _open_archive(path: Path, label: str, wanted: Wanted) -> Table:
+def _open_archive(path: Path, label: str, wanted: Wanted) -> RawTable:
     try:
         with zipfile.ZipFile(path) as archive:
             members = archive.infolist()

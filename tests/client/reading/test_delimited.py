@@ -52,7 +52,7 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(read, kind):
 def test_the_notes_say_how_a_file_was_read(read):
     text = "Bericht\nSteuer(£);b\n1,5;2\n3;4\n".encode("cp1252")
     read(text, options={"rename": {"steuer(£)": "a"}})
-    (note,) = read.report.notes
+    (note,) = read.report.routine
     for fact in ("CP1252", "semicolons", "line 2", '"Steuer(£)" is read as "a"', "decimal commas"):
         assert fact in note
 

@@ -9,16 +9,19 @@ import pytest
 from click.testing import CliRunner
 from numpy.testing import assert_array_equal
 
-from fedvol.api.terms_template import bounds, terms_template
+from fedvol.api.drafting import bounds
+from fedvol.api.terms_template import terms_template
 from fedvol.commands._reading import reading_options
 from fedvol_client.reading import ReadOptions, complete_terms
 from fedvol_core.errors import InputError
 from fedvol_core.terms import parse_terms
+from fedvol_core.wording import words
 
 
 def complete(*sources, **settings):
     tables = {f"site {index}": [source] for index, source in enumerate(sources)}
-    return complete_terms(tables, settings, ReadOptions())
+    completed, notes = complete_terms(tables, settings, ReadOptions())
+    return completed, [words(note) for note in notes]
 
 
 def test_the_common_numeric_columns_are_taken_and_the_rest_are_named(read):

@@ -172,7 +172,7 @@ def test_a_folder_is_one_table_whatever_its_files_formats(read, tmp_path):
         read.write("not a table", name)
     assert [path.name for path in expand([tmp_path])] == ["1.csv", "2.parquet"]
     assert read(tmp_path).tolist() == [[1, 2], [3, 4]]
-    assert '"README.txt" went unread' in read.report.notes[0]
+    assert '"README.txt" went unread' in read.report.routine[0]
 
 
 @pytest.mark.parametrize("name", ["t.csv.gz", "t[1]*.parquet", "t.arrow", "t.xlsx", "t.npz"])

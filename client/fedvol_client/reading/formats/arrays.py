@@ -13,7 +13,7 @@ import numpy as np
 
 from fedvol_client.reading.formats.frames import numpy_column, sliced
 from fedvol_client.reading.matching import Wanted
-from fedvol_client.reading.table import Chunk, Table, check_width
+from fedvol_client.reading.raw import Chunk, RawTable, check_width
 from fedvol_core.errors import InputError, listed, printable, quoted
 
 _CACHED_VALUES = 1 << 15
@@ -38,13 +38,13 @@ def _refusing_damage(label: str) -> Iterator[None]:
         ) from error
 
 
-def open_npy(path: Path, label: str, wanted: Wanted) -> Table:
+def open_npy(path: Path, label: str, wanted: Wanted) -> RawTable:
     with _refusing_damage(label):
         array = np.load(path, mmap_mode="r", allow_pickle=False)
     return open_array(array, label, wanted)
 
 
-def open_npz(path: Path, label: str, wanted: Wanted) -> Table:
+def open_npz(path: Path, label: str, wanted: Wanted) -> RawTable:
     """The archive's one matrix, with any vectors as long as it as further, named columns."""
     with _refusing_damage(label), np.load(path, allow_pickle=False) as archive:
         keys, choice = list(archive.files), wanted.options.array
@@ -71,7 +71,7 @@ def open_array(
     wanted: Wanted,
     form: str = "an array",
     beside: Mapping[str, Any] | None = None,
-) -> Table:
+) -> RawTable:
     if isinstance(array, np.matrix):
         array = np.asarray(array)
     if array.ndim not in ((1,) if array.dtype.names else (1, 2)):
@@ -113,5 +113,5 @@ def _transposed_chunks(array: Any, positions: Sequence[int], rows: int) -> Itera
         yield Chunk(list(map(numpy_column, columns)), range(start + 1, start + 1 + len(block)))
 
 
-def _table(label: str, form: str, names: list[str], columns: list[Any], length: int) -> Table:
+def _table(label: str, form: str, names: list[str], columns: list[Any], length: int) -> RawTable:
     return sliced(label, form, names, length, lambda at, rows: numpy_column(columns[at][rows]))

@@ -23,7 +23,8 @@ from fedvol_client.reading.formats.layout import (
 )
 from fedvol_client.reading.formats.textfile import TextFile
 from fedvol_client.reading.matching import Wanted
-from fedvol_client.reading.table import Chunk, Table, check_width
+from fedvol_client.reading.raw import Chunk, RawTable, check_width
+from fedvol_client.reading.report import Account
 from fedvol_core.errors import InputError, quoted
 
 # In order of preference: where commas and semicolons both fit, the commas are decimal.
@@ -46,7 +47,7 @@ class _Reading:
     agreement: float  # the share of rows that are as wide
 
 
-def open_delimited(file: TextFile, wanted: Wanted) -> Table:
+def open_delimited(file: TextFile, wanted: Wanted) -> RawTable:
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE))
     head = _head(file)
     separator = wanted.options.separator
@@ -65,8 +66,7 @@ def open_delimited(file: TextFile, wanted: Wanted) -> Table:
     body = _Body(file, reading, layout)
     spelled = _SEPARATORS.get(reading.separator, quoted(reading.separator))
     shape = f"separated by {spelled}" if reading.width > 1 else "in one column"
-    body.notes += describe(layout, reading.lines, "line")
-    return Table(
+    table = RawTable(
         file.label,
         f"text ({file.description}) {shape}",
         layout.names,
@@ -74,8 +74,10 @@ def open_delimited(file: TextFile, wanted: Wanted) -> Table:
         unit="line",
         may_end_in_total=True,
         point_is_usual=reading.separator != ";" or reading.width == 1,
-        notes=body.notes,
     )
+    body.account = table.account
+    describe(layout, reading.lines, "line", table.account)
+    return table
 
 
 def _head(file: TextFile) -> list[str]:
@@ -144,7 +146,7 @@ class _Body:
             "".join(row[self.named :]).strip() for row in reading.rows[layout.start :]
         )
         self.width = reading.width if padded or needed <= reading.width < self.named else self.named
-        self.notes: list[str] = []
+        self.account = Account(file.label)
 
     def chunks(self, positions: Sequence[int], _rows: int) -> Iterator[Chunk]:
         blocks = self.file.blocks(limits.TEXT_BLOCK)
@@ -193,7 +195,7 @@ class _Body:
             "".join(row(index)[self.named :]).strip() for index in range(count)
         ):
             return None
-        frame = pl.read_csv(
+        split = pl.read_csv(
             data,
             skip_lines=1,
             has_header=False,
@@ -202,7 +204,7 @@ class _Body:
             infer_schema=False,
             columns=(order := sorted(set(positions))),
         )
-        columns = dict(zip(order, frame.get_columns(), strict=True))
+        columns = dict(zip(order, split.get_columns(), strict=True))
         total = last and is_total(row(count - 1))
         return Chunk([columns[at] for at in positions], range(line, line + count), total)
 
@@ -253,8 +255,7 @@ class _Body:
         if len(row) == self.width and not "".join(row[self.named :]).strip():
             return True
         if row[0].startswith("#") and len(row) < self.width:
-            if (note := "Lines of comment, which start with #, are skipped.") not in self.notes:
-                self.notes.append(note)
+            self.account.note("comments-skipped")
             return False
         if _FOOTER.fullmatch(self.separator.join(row).strip()):
             return False

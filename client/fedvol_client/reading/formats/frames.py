@@ -1,23 +1,20 @@
-"""Typed tables: Parquet and Arrow files, and frames in memory."""
+"""Data frames: those of Polars and pandas, and whatever else offers Arrow's interface."""
 
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from fedvol_client.reading.matching import Wanted
-from fedvol_client.reading.table import Chunk, Table, series_of
+from fedvol_client.reading.raw import Chunk, RawTable, series_of
 from fedvol_core.errors import InputError, printable
-
-_SMALL_FILE = 1 << 20  # bytes; streaming costs more than such a file's whole read
 
 
 @contextmanager
-def _refusing_damage(label: str, form: str) -> Iterator[None]:
+def refusing_damage(label: str, form: str) -> Iterator[None]:
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
@@ -25,31 +22,15 @@ def _refusing_damage(label: str, form: str) -> Iterator[None]:
         raise InputError(f"{label} cannot be read as {form} ({cause}). Export it again.") from error
 
 
-def open_parquet(path: Path, label: str) -> Table:
-    with _refusing_damage(label, "Parquet"):
-        # An absolute path cannot be taken for a URL.
-        scan = pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False)
-        return open_lazy(scan, label, "Parquet", small=path.stat().st_size < _SMALL_FILE)
-
-
-def open_arrow(path: Path, label: str, is_stream: bool) -> Table:
-    with _refusing_damage(label, "Arrow"):
-        if is_stream:
-            with path.open("rb") as file:
-                return open_frame(pl.read_ipc_stream(file), label, "an Arrow stream")
-        scan = pl.scan_ipc(path.absolute(), glob=False, hive_partitioning=False)
-        return open_lazy(scan, label, "Arrow", small=path.stat().st_size < _SMALL_FILE)
-
-
-def open_lazy(scan: pl.LazyFrame, label: str, form: str, small: bool = False) -> Table:
-    with _refusing_damage(label, form):
+def open_lazy(scan: pl.LazyFrame, label: str, form: str, small: bool = False) -> RawTable:
+    with refusing_damage(label, form):
         names = scan.collect_schema().names()
 
     def chunks(positions: Sequence[int], rows: int) -> Iterator[Chunk]:
         everything = list(positions) == list(range(len(names)))
         chosen = scan if everything else scan.select(pl.nth(positions))
         start = 1
-        with _refusing_damage(label, form):
+        with refusing_damage(label, form):
             # A small file can still unpack to many rows, so its first read is bounded too.
             head = chosen.head(rows).collect() if small else None
             whole = head is not None and len(head) < rows
@@ -58,23 +39,23 @@ def open_lazy(scan: pl.LazyFrame, label: str, form: str, small: bool = False) ->
                 start += len(frame)
 
     def first_rows(positions: Sequence[int], rows: int) -> list[pl.Series]:
-        with _refusing_damage(label, form):
+        with refusing_damage(label, form):
             return scan.select(pl.nth(positions)).head(rows).collect().get_columns()
 
-    return Table(label, form, names, chunks, head=first_rows)
+    return RawTable(label, form, names, chunks, head=first_rows)
 
 
 def _stream(scan: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
     return iter(scan.collect_batches(chunk_size=rows, lazy=True))
 
 
-def open_frame(frame: pl.DataFrame, label: str, form: str) -> Table:
+def open_frame(frame: pl.DataFrame, label: str, form: str) -> RawTable:
     return sliced(
         label, form, frame.columns, len(frame), lambda at, rows: frame.to_series(at)[rows]
     )
 
 
-def open_pandas(frame: Any, label: str, wanted: Wanted) -> Table:
+def open_pandas(frame: Any, label: str, wanted: Wanted) -> RawTable:
     """A pandas frame, column by column: its own Arrow export would need pyarrow."""
 
     def column(position: int, rows: slice) -> pl.Series:
@@ -116,7 +97,7 @@ def numpy_column(values: Any) -> pl.Series:
 
 def sliced(
     label: str, form: str, names: list[str], length: int, column: Callable[[int, slice], pl.Series]
-) -> Table:
+) -> RawTable:
     """A table of `length` rows, of which `column(position, rows)` gives any part."""
 
     def chunks(positions: Sequence[int], rows: int) -> Iterator[Chunk]:
@@ -125,17 +106,17 @@ def sliced(
             columns = [column(position, slice(start, stop)) for position in positions]
             yield Chunk(columns, range(start + 1, stop + 1))
 
-    return Table(label, form, names, chunks)
+    return RawTable(label, form, names, chunks)
 
 
 # A reader of record batches can be read only once, and a study reads its table more than once.
 _IMPORTED: dict[int, pl.DataFrame] = {}
 
 
-def open_arrow_object(source: Any, label: str) -> Table:
+def open_arrow_object(source: Any, label: str) -> RawTable:
     frame = _IMPORTED.get(id(source))
     if frame is None:
-        with _refusing_damage(label, "Arrow"):
+        with refusing_damage(label, "Arrow"):
             frame = pl.DataFrame(source)
         if hasattr(source, "read_next_batch"):
             with suppress(TypeError):  # not every object can be watched

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fedvol_client.reading.matching import Wanted
-from fedvol_client.reading.options import assumed
+from fedvol_client.reading.report import Account
 from fedvol_client.reading.values.numbers import MISSING
-from fedvol_core.errors import InputError, listed
+from fedvol_core.errors import InputError
 
 Row = Sequence[str]
 
@@ -151,18 +151,13 @@ def headerless(label: str) -> InputError:
     )
 
 
-def describe(layout: Layout, places: Sequence[int], unit: str) -> list[str]:
-    """Notes on a layout, given each row's line or row number."""
+def describe(layout: Layout, places: Sequence[int], unit: str, account: Account) -> None:
+    """Record a layout, given each row's line or row number."""
     if layout.header is None:
-        return ["It has no header, so its columns take the names given."]
-    notes = [f"Its header is on {unit} {places[layout.header]}."]
+        account.note("no-header")
+        return
+    account.note("header-found", place=f"{unit} {places[layout.header]}")
     if layout.start > layout.header + 1:
-        notes.append(f"The units on {unit} {places[layout.start - 1]} are skipped.")
+        account.note("units-skipped", place=f"{unit} {places[layout.start - 1]}")
     if layout.replaced and list(layout.replaced) != layout.names:
-        notes.append(
-            assumed(
-                f"the columns headed {listed(layout.replaced)} are taken in order as "
-                f"{listed(layout.names)}. To match them by name, pass --rename instead of --names."
-            )
-        )
-    return notes
+        account.assume("assumed-order", header=list(layout.replaced), names=layout.names)

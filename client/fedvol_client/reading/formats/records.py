@@ -9,7 +9,7 @@ import numpy as np
 from fedvol_client.reading import limits
 from fedvol_client.reading.formats.textfile import TextFile
 from fedvol_client.reading.matching import Wanted, name_key
-from fedvol_client.reading.table import Chunk, Table, check_width, series_of
+from fedvol_client.reading.raw import Chunk, RawTable, check_width, series_of
 from fedvol_core.errors import InputError, quoted
 
 Record = tuple[int, dict[str, object]]
@@ -18,7 +18,7 @@ _CHUNK_VALUES = 1 << 20
 _NAMING_RECORDS = 1000
 
 
-def open_records(file: TextFile, wanted: Wanted, is_array: bool) -> Table:
+def open_records(file: TextFile, wanted: Wanted, is_array: bool) -> RawTable:
     unit = "record" if is_array else "line"
     loaded = list(_array(file)) if is_array else None
 
@@ -67,7 +67,7 @@ def open_records(file: TextFile, wanted: Wanted, is_array: bool) -> Table:
             yield Chunk([series_of(column) for column in columns], places)
 
     form = f"{'JSON' if is_array else 'JSON Lines'} ({file.description})"
-    return Table(file.label, form, names, chunks, unit=unit)
+    return RawTable(file.label, form, names, chunks, unit=unit)
 
 
 def _lines(file: TextFile) -> Iterator[tuple[int, object]]:

@@ -4,10 +4,9 @@ import codecs
 import gzip
 import io
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import BinaryIO, cast
+from typing import IO, BinaryIO, cast
 
 from fedvol_client.reading import limits
 from fedvol_core.errors import InputError
@@ -25,10 +24,13 @@ _PROBE_BYTES = 4 << 20
 class TextFile:
     """A text file that can be read from its start any number of times."""
 
-    def __init__(self, path: Path, label: str, encoding: str | None) -> None:
-        self.path = path
+    def __init__(
+        self, open_bytes: Callable[[], IO[bytes]], size: int, label: str, encoding: str | None
+    ) -> None:
+        self._open_bytes = open_bytes
+        self._size = size
         self.label = label
-        with path.open("rb") as file:
+        with open_bytes() as file:
             self.gzipped = file.read(2) == b"\x1f\x8b"
         with self._open() as file:
             self.encoding = encoding or self._detect(file.read(_PROBE_BYTES))
@@ -58,8 +60,8 @@ class TextFile:
     @contextmanager
     def _open(self) -> Iterator[BinaryIO]:
         try:
-            with gzip.open(self.path) if self.gzipped else self.path.open("rb") as file:
-                yield cast(BinaryIO, file)
+            with self._open_bytes() as file:
+                yield cast(BinaryIO, gzip.GzipFile(fileobj=file) if self.gzipped else file)
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise InputError(f"{self.label} is damaged ({error}). Export it again.") from error
         except UnicodeError as error:
@@ -71,7 +73,7 @@ class TextFile:
     def blocks(self, size: int) -> Iterator[str]:
         """Whole lines, about `size` characters at a time, each ending in a line feed."""
         most = limits.MAX_STREAMED_BYTES
-        most = min(most, max(64 << 20, limits.MAX_PACKING * self.path.stat().st_size))
+        most = min(most, max(64 << 20, limits.MAX_PACKING * self._size))
         with self._open() as file, io.TextIOWrapper(file, self.encoding) as text:
             total = 0
             while block := text.read(size):

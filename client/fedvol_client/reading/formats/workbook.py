@@ -16,15 +16,14 @@ from fedvol_client.reading.formats.layout import (
     is_total,
 )
 from fedvol_client.reading.matching import Wanted, name_key
-from fedvol_client.reading.options import assumed
-from fedvol_client.reading.table import Chunk, Table, number_text
+from fedvol_client.reading.raw import Chunk, RawTable, number_text
 from fedvol_core.errors import InputError, listed, printable, quoted
 
 if TYPE_CHECKING:
     from fastexcel import DType, ExcelReader
 
 
-def open_workbook(path: Path, label: str, wanted: Wanted) -> Table:
+def open_workbook(path: Path, label: str, wanted: Wanted) -> RawTable:
     try:
         import fastexcel
     except ImportError as error:
@@ -38,12 +37,7 @@ def open_workbook(path: Path, label: str, wanted: Wanted) -> Table:
         sheet, rivals = _choose(book, label, wanted)
         table = _sheet_table(book, sheet, label, wanted)
         if rivals:
-            table.notes.append(
-                assumed(
-                    f"only the sheet {quoted(sheet)} is read, though most of its columns are on "
-                    f"{listed(rivals)} too. Pass --sheet to confirm, or put all rows on one sheet."
-                )
-            )
+            table.account.assume("assumed-sheet", sheet=sheet, others=rivals)
         return table
     except fastexcel.FastExcelError as error:
         cause = printable(str(error).partition("\n")[0][:200])
@@ -90,7 +84,7 @@ def _choose(book: "ExcelReader", label: str, wanted: Wanted) -> tuple[str, list[
     return best[0], [sheet for sheet, score in scores.items() if 2 * score > most]
 
 
-def _sheet_table(book: "ExcelReader", sheet: str, label: str, wanted: Wanted) -> Table:
+def _sheet_table(book: "ExcelReader", sheet: str, label: str, wanted: Wanted) -> RawTable:
     cells = _load(book, sheet, "string")
     if cells.is_empty():
         raise InputError(f"The sheet {quoted(sheet)} of {label} is empty.")
@@ -102,7 +96,6 @@ def _sheet_table(book: "ExcelReader", sheet: str, label: str, wanted: Wanted) ->
             f"{label} has {cells.width} columns, but {len(layout.names)} names are given. "
             "Name each."
         )
-    notes = describe(layout, range(1, len(cells) + 1), "row")
     worded = cells.select(pl.any_horizontal(pl.all().str.contains(r"[\p{L}\p{N}]")))
     keep = worded.to_series().fill_null(False).to_numpy().copy()
     doubtful = np.flatnonzero(~keep)
@@ -120,9 +113,9 @@ def _sheet_table(book: "ExcelReader", sheet: str, label: str, wanted: Wanted) ->
         yield Chunk(columns, rows + 1, total)
 
     form = f"the sheet {quoted(sheet)} of a workbook"
-    return Table(
-        label, form, layout.names, chunks, may_end_in_total=True, point_is_usual=False, notes=notes
-    )
+    table = RawTable(label, form, layout.names, chunks, may_end_in_total=True, point_is_usual=False)
+    describe(layout, range(1, len(cells) + 1), "row", table.account)
+    return table
 
 
 def _exact(texts: pl.Series, numbers: pl.Series, truths: pl.Series) -> pl.Series:

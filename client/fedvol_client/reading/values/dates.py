@@ -6,7 +6,7 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
-from fedvol_client.reading.table import CellError, first
+from fedvol_client.reading.raw import CellError, first
 from fedvol_core.arrays import Floats
 from fedvol_core.terms.columns import days
 

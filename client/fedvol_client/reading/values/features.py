@@ -9,8 +9,7 @@ import polars as pl
 
 from fedvol_client.reading import limits
 from fedvol_client.reading.formats.layout import is_total
-from fedvol_client.reading.options import assumed
-from fedvol_client.reading.table import CellError, ColumnError, first
+from fedvol_client.reading.raw import CellError, ColumnError, first
 from fedvol_client.reading.values.dates import DateParser, read_date, typed_days
 from fedvol_client.reading.values.numbers import (
     INFINITE,
@@ -68,9 +67,7 @@ class ColumnReader:
         self.numbers = NumberParser(column.name, style, self.words)
         self.dates = DateParser(self.options.date_order)
         self.parts: Sequence[pl.Series] = ()
-        self.notes = style.notes
-        self.undeclared = 0  # rows that went to the category `other`
-        self.undeclared_at: int | None = None  # the place of the note that counts them
+        self.account = style.account
         self.doubted = False
 
     def take(self, parts: Sequence[pl.Series]) -> None:
@@ -176,25 +173,14 @@ class ColumnReader:
         return widened(texts.replace_strict(distinct, pl.Series(found, dtype=pl.Float64)))
 
     def _note_undeclared(self, strangers: pl.Series, rows: int) -> None:
-        name, other = quoted(self.column.name), quoted(self.column.other)
-        if self.undeclared_at is None:
-            self.undeclared_at = len(self.notes)
-            self.notes.append("")
-        self.undeclared += len(strangers)
-        self.notes[self.undeclared_at] = (
-            f"Undeclared values of {name} that count as {other}: {self.undeclared:,}."
-        )
+        facts = {"column": self.column.name, "other": self.column.other}
+        self.account.count("undeclared-values", len(strangers), **facts)
         counts = strangers.alias("value").value_counts()
         text, count = counts.sort("count", "value", descending=[True, False]).row(0)
         if count >= max(COMMON_ROWS, COMMON_PART * rows) and not self.doubted:
             self.doubted = True
             levels = [level for level in self.column.categories if level != self.column.other]
-            self.notes.append(
-                assumed(
-                    f"the column {name} often has {quoted(text)}, which is not declared and counts "
-                    f"as {other}. If it means a declared category ({listed(levels)}), spell it so."
-                )
-            )
+            self.account.assume("assumed-other", value=text, levels=levels, **facts)
 
     def _undeclared(self, text: str) -> str:
         if self.column.kind == "boolean":

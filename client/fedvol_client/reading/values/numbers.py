@@ -5,8 +5,9 @@ import re
 import numpy as np
 import polars as pl
 
-from fedvol_client.reading.options import ReadOptions, assumed
-from fedvol_client.reading.table import CellError, first
+from fedvol_client.reading.options import ReadOptions
+from fedvol_client.reading.report import Account
+from fedvol_client.reading.raw import CellError, first
 from fedvol_core.arrays import Floats
 from fedvol_core.errors import quoted
 
@@ -78,10 +79,10 @@ def widened(values: pl.Series) -> Floats:
 class NumberStyle:
     """What one file's columns have shown of its decimal mark."""
 
-    def __init__(self, options: ReadOptions, point_is_usual: bool, notes: list[str]) -> None:
+    def __init__(self, options: ReadOptions, point_is_usual: bool, account: Account) -> None:
         self.options = options
         self.point_is_usual = point_is_usual
-        self.notes = notes
+        self.account = account
         self.marks: set[str] = set()
 
 
@@ -91,6 +92,7 @@ class NumberParser:
     def __init__(self, name: str, style: NumberStyle, missing: frozenset[str]) -> None:
         self.name = name
         self.style = style
+        self.account = style.account
         self.missing = missing
         self.mark = style.options.decimal
         self.unit: str | None = None
@@ -135,9 +137,9 @@ class NumberParser:
             raise CellError(row, self._fault(row, mark))
         digits = self._bare.str.replace_all(_GROUPS[mark], "").str.replace(",", ".", literal=True)
         if mark == ",":
-            self._note("Numbers have decimal commas.")
+            self.account.note("decimal-commas")
         if (digits.str.starts_with("-") & self._trimmed.str.contains(r"^[^-−]*[-)][^0-9]*$")).any():
-            self._note(f"In {quoted(self.name)}, (12) and 12- are read as -12.")
+            self.account.note("accountants-minus", column=self.name)
         return widened(self._in_units(digits).cast(pl.Float64))
 
     def _assumed_mark(self, row: int) -> str:
@@ -152,11 +154,7 @@ class NumberParser:
         usual = usual and not self._trimmed.str.contains(_CURRENCY).any()
         if not suspect and (len(marks) == 1 or usual):
             if mark in texts[row]:
-                self._assume(
-                    f"has values such as {texts[row]}, which are read as decimals. Pass --decimal "
-                    f"{'comma' if mark == '.' else 'point'} if they are thousands, or --decimal "
-                    f"{'point' if mark == '.' else 'comma'} to confirm."
-                )
+                self.account.assume("assumed-decimal", column=self.name, example=texts[row], mark=mark)
             return mark
         raise CellError(
             row,
@@ -188,7 +186,7 @@ class NumberParser:
         if (row := first(units != self.unit)) is not None:
             raise CellError(row, f"is in another unit than the {self.unit} above it. Convert it.")
         if self.unit != "%":
-            self._note(f"The {self.unit} in {quoted(self.name)} is ignored, not converted.")
+            self.account.note("currency-ignored", column=self.name, currency=self.unit)
             return digits
         choice = self.style.options.percent
         unmarked = units.is_null() & digits.str.contains("[1-9]")
@@ -199,20 +197,10 @@ class NumberParser:
                 "read 12% as 12, or --percent fraction to read it as 0.12.",
             )
         if choice is None:
-            self._assume(
-                "has percent signs, and 12% is read as 12. Pass --percent fraction if the other "
-                "providers have 0.12, as a workbook does, or --percent number to confirm."
-            )
+            self.account.assume("assumed-percent", column=self.name)
         if choice != "fraction":
             return digits
         # Moving the exponent gives the same float as the fraction written out; dividing may not.
         parts = digits.str.extract_groups(r"^([^eE]*)(?:[eE]([+-]?[0-9]{1,9}))?").struct.unnest()
         power = parts["2"].cast(pl.Int64).fill_null(0) - 2 * units.is_not_null().cast(pl.Int64)
         return parts["1"] + "e" + power.cast(pl.String)
-
-    def _assume(self, what: str) -> None:
-        self._note(assumed(f"the column {quoted(self.name)} {what}"))
-
-    def _note(self, note: str) -> None:
-        if note not in self.style.notes:
-            self.style.notes.append(note)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fedvol_client.reading.table import CellError
+from fedvol_client.reading.raw import CellError
 from fedvol_core.arrays import Floats
 
 # Together these keep chance matches rare, even among small counts or in a heavy tail.

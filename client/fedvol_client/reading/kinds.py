@@ -1,13 +1,14 @@
-"""A look at a table's first rows, to tell what its columns hold."""
+"""What kind of values a column holds, as far as the first rows of every source show it."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
-from fedvol_client.reading.table import Table
+from fedvol_client.reading.matching import Wanted, name_key
+from fedvol_client.reading.raw import RawTable
 from fedvol_client.reading.values.dates import read_date
 from fedvol_client.reading.values.features import BOOLEANS, is_textual, split_lists
 from fedvol_client.reading.values.numbers import look_numeric, without_missing
@@ -15,6 +16,8 @@ from fedvol_core.terms.columns import Kind
 
 _SAMPLE_ROWS = 20_000
 _SAMPLE_VALUES = 2_000_000
+# Where sources disagree, the earlier kind wins, and reading reports the values that do not fit it.
+_PRECEDENCE = ("number", "embedding", "date", "boolean", "text", None)
 _ID_WORD = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid)$|^id[\W_])|[a-z](?:Id|ID)$")
 _INDEX_NAME = re.compile(
     r"|unnamed: \d+|__index_level_\d+__|index|idx|row ?_?(?:id|num|number|no|nr)?|rownames|#",
@@ -30,7 +33,75 @@ class Finding:
     dimensions: int | None = None
 
 
-def sample(table: Table, positions: Sequence[int]) -> list[pl.Series]:
+@dataclass
+class Seen:
+    """One column across all sources."""
+
+    name: str
+    files: int = 0  # how many have it
+    beside: bool = False  # whether an archive holds it beside its matrix
+    row_id: bool = True  # whether it numbers the rows wherever it holds numbers
+    binary: bool = True  # whether all its numbers are 0 or 1
+    findings: set[Finding] = field(default_factory=set)
+    texts: list[pl.Series] = field(default_factory=list)  # the samples that hold words
+
+    def add(self, values: pl.Series) -> None:
+        self.findings.add(finding := examine(values))
+        if finding.kind == "number":
+            self.row_id &= is_row_id(self.name, values)
+            self.binary &= _is_binary(values)
+        elif finding.kind == "text":
+            self.texts.append(values.cast(pl.String))
+
+    @property
+    def has_numbers(self) -> bool:
+        return Finding("number") in self.findings
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether it is known to hold measurements, which other sources can only confirm."""
+        return self.has_numbers and not (self.row_id or self.binary)
+
+    @property
+    def finding(self) -> Finding:
+        """The column's kind, whatever the order of the sources."""
+        if Finding("boolean") in self.findings and self.has_numbers and self.binary:
+            return Finding("boolean")
+        return min(
+            self.findings or [Finding(None)],
+            key=lambda finding: (_PRECEDENCE.index(finding.kind), finding.dimensions),
+        )
+
+    def reason_to_leave(self, files: int) -> str | None:
+        """Why it is not valued unless it is asked for, whatever its kind, among `files` sources."""
+        if self.files < files:
+            return "not-everywhere"
+        if self.beside:
+            return "beside-matrix"
+        if self.has_numbers and self.row_id:
+            return "row-id"
+        return None if self.finding.kind else "empty"
+
+
+def look_at(
+    table: RawTable, wanted: Wanted, seen: dict[str, Seen], only: Collection[str] | None = None
+) -> None:
+    """Add what `table` shows to `seen`, whose keys are `name_key`s of the terms' spellings."""
+    own = [wanted.spelling(name) for name in table.names]
+    columns = {name_key(name): (at, name) for at, name in enumerate(own) if name}
+    unsettled = {}
+    for key, (at, name) in columns.items():
+        if only is None or name in only:
+            column = seen.setdefault(key, Seen(name))
+            column.files += 1
+            column.beside |= at >= len(own) - table.beside
+            if not column.is_settled:
+                unsettled[at] = column
+    for column, values in zip(unsettled.values(), sample(table, list(unsettled)), strict=True):
+        column.add(values)
+
+
+def sample(table: RawTable, positions: Sequence[int]) -> list[pl.Series]:
     """The first rows of some columns."""
     rows = max(100, min(_SAMPLE_ROWS, _SAMPLE_VALUES // max(1, len(positions))))
     if positions and table.head and len((head := table.head(positions, rows))[0]):
@@ -88,6 +159,11 @@ def _examine_text(texts: pl.Series) -> Finding:
 def _lists(values: pl.Series) -> Finding:
     lengths = [length for length in values.list.len().head(1000) if length]
     return Finding("embedding", lengths[0]) if lengths else Finding(None)
+
+
+def _is_binary(values: pl.Series) -> bool:
+    numbers = values.cast(pl.String).str.strip_chars() if is_textual(values) else values
+    return bool(numbers.cast(pl.Float64, strict=False).drop_nans().is_in([0.0, 1.0]).all())
 
 
 def is_row_id(name: str, values: pl.Series) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from fedvol_client.reading import limits
+from fedvol_client.reading.report import Account
 from fedvol_core.arrays import Ints
 from fedvol_core.errors import InputError
 
@@ -28,8 +29,11 @@ class Chunk:
 
 
 @dataclass
-class Table:
-    """An open source. `chunks(positions, rows)` yields those columns, about `rows` at a time."""
+class RawTable:
+    """A source that is open, with its values as they are stored.
+
+    `chunks(positions, rows)` yields those columns, about `rows` at a time.
+    """
 
     label: str
     form: str  # "Parquet"
@@ -40,12 +44,14 @@ class Table:
     may_end_in_total: bool = False
     beside: int = 0  # how many trailing columns are vectors that an archive holds beside its matrix
     point_is_usual: bool = True  # whether 1.234 may be taken as a decimal without evidence
-    notes: list[str] = field(default_factory=list)
+    account: Account = field(init=False)
     # The first rows of some columns, where `chunks` would read far ahead of them.
     head: Callable[[Sequence[int], int], list[pl.Series]] | None = None
 
     def __post_init__(self) -> None:
         check_width(self.label, len(self.names))
+        self.account = Account(self.label)
+        self.account.note("read-as", source=self.label, form=self.form)
 
 
 class CellError(Exception):

@@ -1,0 +1,68 @@
+"""The account of how a provider's sources were read."""
+
+from dataclasses import dataclass, field
+
+from fedvol_core.notes import Note
+from fedvol_core.wording import words
+
+
+@dataclass
+class Account:
+    """How one file, folder or frame was read. `fedvol_core.wording.reading` words its codes."""
+
+    label: str
+    notes: list[Note] = field(default_factory=list)  # they quote no value
+    guesses: list[Note] = field(default_factory=list)  # they may
+
+    def note(self, code: str, **facts: object) -> None:
+        """Record something routine, once."""
+        if (note := Note(code, facts)) not in self.notes:
+            self.notes.append(note)
+
+    def count(self, code: str, count: int, **facts: object) -> None:
+        """Add to the `count` of a routine note."""
+        for at, note in enumerate(self.notes):
+            if note == Note(code, facts | {"count": note.facts.get("count")}):
+                self.notes[at] = Note(code, facts | {"count": note.facts["count"] + count})
+                return
+        self.notes.append(Note(code, facts | {"count": count}))
+
+    def assume(self, code: str, **facts: object) -> None:
+        """Record a guess that could move a share, once."""
+        if (guess := Note(code, {"source": self.label, **facts})) not in self.guesses:
+            self.guesses.append(guess)
+
+
+@dataclass
+class ReadReport:
+    """Filled in while reading. `missing` counts among the rows read, `clipped` among those kept."""
+
+    rows_read: int = 0
+    rows_dropped: int = 0
+    missing: dict[str, int] = field(default_factory=dict)
+    clipped: dict[str, int] = field(default_factory=dict)
+    accounts: list[Account] = field(default_factory=list)
+
+    def add(self, part: "ReadReport") -> None:
+        """Take in the report on another part of the same table."""
+        self.rows_read += part.rows_read
+        self.rows_dropped += part.rows_dropped
+        self.accounts += part.accounts
+        for whole, counts in ((self.missing, part.missing), (self.clipped, part.clipped)):
+            for column, count in counts.items():
+                whole[column] = whole.get(column, 0) + count
+
+    @property
+    def guesses(self) -> list[Note]:
+        """What the user should confirm."""
+        return [guess for account in self.accounts for guess in account.guesses]
+
+    @property
+    def routine(self) -> list[str]:
+        """How each source was read, in words."""
+        return [" ".join(map(words, account.notes)) for account in self.accounts]
+
+    @property
+    def assumptions(self) -> list[str]:
+        """The guesses, in words."""
+        return [words(guess) for guess in self.guesses]

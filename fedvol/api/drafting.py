@@ -1,0 +1,191 @@
+"""Settings for a new study, drafted from a sample of the data. `terms_template` writes them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+from typing import Any
+
+import numpy as np
+
+from fedvol_client.reading import ReadOptions, Source
+from fedvol_client.reading.completion import pin_encoder
+from fedvol_client.reading.matching import name_key
+from fedvol_client.reading.profile import Profile, profile
+from fedvol_core.arrays import Floats
+from fedvol_core.errors import InputError, listed, quoted
+from fedvol_core.terms import parse_terms
+
+# A level this rare is not named: every party reads the terms, and its rows would be withheld.
+_FEWEST_OF_A_LEVEL = 5
+# Of the rows. A rarer level is a whole dimension that no bound clips, so a few rows could own it.
+_RAREST_FOR_PAYMENT = 0.02
+_MOST_MISSING = 0.5
+_MOST_DROPPED = 0.2  # of the rows, which is the default of max_dropped
+
+
+@dataclass(frozen=True)
+class DraftOptions:
+    """What the operator asks of a draft."""
+
+    name: str = "study"
+    providers: Sequence[str] = ()
+    for_payment: bool = False
+    text: Sequence[str] = ()  # columns to embed with the default model
+
+
+@dataclass
+class Draft:
+    """Settings in the order of writing, with what explains them. A column's are a draft too."""
+
+    values: dict[str, Any] = field(default_factory=dict)
+    comments: dict[str, str] = field(default_factory=dict)  # by the setting that each precedes
+    examples: set[str] = field(default_factory=set)  # settings that are shown but not made
+    columns: dict[str, "Draft"] = field(default_factory=dict)
+
+    def put(self, key: str, value: object, why: str = "", *, example: bool = False) -> None:
+        """Make a setting, or replace it where it stands."""
+        self.values[key], self.comments[key] = value, why
+        self.examples.discard(key)
+        if example:
+            self.examples.add(key)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What `parse_terms` takes."""
+        made = {key: value for key, value in self.values.items() if key not in self.examples}
+        columns = {name: own for name, draft in self.columns.items() if (own := draft.settings)}
+        return made | ({"column": columns} if columns else {})
+
+
+def draft_terms(sample: Sequence[Source], reading: ReadOptions, asked: DraftOptions) -> Draft:
+    """Terms that read `sample`, and that `parse_terms` accepts."""
+    profiles = profile(sample, reading)
+    _choose(profiles, asked.text, asked.for_payment)
+    used = [each for each in profiles if each.kind]
+    left_out = [f"{quoted(each.name)} ({each.left_out})" for each in profiles if not each.kind]
+    if not used:
+        raise InputError(f"The sample has no column to value: {', '.join(left_out[:8])}.")
+    draft = Draft()
+    draft.put("name", asked.name)
+    draft.put("providers", list(asked.providers or ["north", "south"]), example=not asked.providers)
+    why = "Columns match by name, whatever their order, case or surrounding spaces."
+    if left_out:
+        why += f"\nLeft out: {', '.join(left_out)}."
+    draft.put("columns", [each.name for each in used], why)
+    if reading.names:
+        draft.put("names", list(reading.names), "The columns of a file that has no header.")
+    _draft_missing(draft, used)
+    _draft_valuation(draft, asked)
+    draft.columns = {each.name: _draft_column(each, reading, asked) for each in used}
+    parse_terms(draft.settings)
+    return draft
+
+
+def _named_levels(column: Profile, for_payment: bool) -> list[str]:
+    rows = sum(count for _, count in column.levels)
+    fewest = max(_FEWEST_OF_A_LEVEL, _RAREST_FOR_PAYMENT * rows * for_payment)
+    return [level for level, count in column.levels if count >= fewest]
+
+
+def _choose(profiles: list[Profile], text: Sequence[str], for_payment: bool) -> None:
+    for each in profiles:
+        if each.kind == "category" and each.levels[0][1] < _FEWEST_OF_A_LEVEL:
+            each.kind, each.left_out = None, "text with no common value"
+        elif for_payment and each.kind and each.levels and len(_named_levels(each, True)) < 2:
+            each.kind, each.left_out = None, "no two values are common enough to pay on"
+        elif each.kind and each.missing > _MOST_MISSING:
+            each.kind, each.left_out = None, f"missing in {each.missing:.0%} of rows"
+    by_key = {name_key(each.name): each for each in profiles}
+    for name in text:
+        if name_key(name) not in by_key:
+            raise InputError(
+                f"The sample has no column {quoted(name)} to embed. Its columns are "
+                f"{listed([each.name for each in profiles], 20)}."
+            )
+        by_key[name_key(name)].kind = "text"
+
+
+def _draft_missing(draft: Draft, used: list[Profile]) -> None:
+    gaps = sorted((each for each in used if each.missing), key=lambda each: -each.missing)
+    why = 'A row with a missing value is dropped ("drop") or takes the pooled mean ("mean").'
+    if gaps:
+        shares = ", ".join(f"{quoted(each.name)} in {each.missing:.1%}" for each in gaps[:6])
+        why += f" The sample lacks {shares} of rows."
+    too_many = sum(each.missing for each in gaps) > _MOST_DROPPED
+    draft.put("missing", "mean" if too_many else "drop", why)
+
+
+def _draft_valuation(draft: Draft, asked: DraftOptions) -> None:
+    draft.put("omega", 0.1, "The side of a cell, in standard deviations.")
+    if not asked.for_payment:
+        draft.put(
+            "utility",
+            "volume",
+            'The paper\'s "volume", or "per-dimension", which suits many columns. If money rides '
+            "on the shares, draft the terms with --for-payment instead.",
+        )
+        return
+    draft.put(
+        "merge_radius",
+        0.4,
+        "For payment: rows this close count as one, so copies with slight noise gain little, and "
+        "values beyond a column's min and max are clipped, so outliers gain less. Where rows "
+        "crowd, splitting a table among several names still pays: check who each provider is.",
+    )
+    draft.put("utility", "per-dimension")
+    draft.put("budget", "10000.00", example=True)
+
+
+def _draft_column(column: Profile, reading: ReadOptions, asked: DraftOptions) -> Draft:
+    draft = Draft()
+    if column.kind == "text":
+        pin_encoder(column.name, draft.values, reading)
+    elif column.kind == "embedding":
+        draft.put("dimensions", column.dimensions)
+    elif column.kind == "category":
+        draft.put("categories", levels := _named_levels(column, asked.for_payment))
+        if asked.for_payment:
+            why = "Rare values count as the commonest, or a few rows could earn a large share."
+            draft.put("other", levels[0], why)
+        else:
+            why = "This takes undeclared values, which are otherwise an error."
+            draft.put("other", "Other", why, example=len(levels) == len(column.levels))
+    elif column.kind != "number":
+        draft.put("kind", column.kind)
+    if asked.for_payment and column.kind in ("number", "date") and column.values is not None:
+        low, high = bounds(column.values)
+        draft.put("min", _year(low, 0) if column.kind == "date" else _number(low))
+        draft.put("max", _year(high, 1) if column.kind == "date" else _number(high))
+    return draft
+
+
+def bounds(values: Floats) -> tuple[float, float]:
+    """Round limits that hold nearly all of `values`, and that a few wild ones cannot move."""
+    ordered = np.sort(values)
+    trimmed = max(len(ordered) // 100, min(2, len(ordered) // 8))
+    low, high = float(ordered[trimmed]), float(ordered[-1 - trimmed])
+    if low == high:  # nearly constant, as a rare flag is: its few other values are the point
+        others = ordered[ordered != low]
+        typical = float(np.median(others)) if len(others) else low
+        low, high = min(low, typical), max(high, typical)
+    spread = high - low or abs(low) or 1.0
+    # The margin leaves room for providers whose data differs from the sample.
+    floor = 0.0 if low >= 0 and np.mean(values < 0) < 0.001 else -math.inf
+    low, high = max(floor, low - spread / 4), high + spread / 4
+    digits = -math.floor(math.log10(spread / 4))
+    step = 10.0**-digits
+    return round(math.floor(low / step) * step, digits), round(
+        math.ceil(high / step) * step, digits
+    )
+
+
+def _year(days: float, later: int) -> date:
+    """The first of January on or before `days`, or with `later = 1` the one after."""
+    day = date(1970, 1, 1) + timedelta(min(max(days, -700_000), 2_900_000))
+    return date(day.year + later, 1, 1)
+
+
+def _number(value: float) -> float:
+    """A whole bound without its point, where TOML's integers can hold it."""
+    return int(value) if float(value).is_integer() and abs(value) < 2**53 else value
