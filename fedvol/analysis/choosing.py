@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from fedvol.analysis.prices import cents_of
+from fedvol.analysis.amounts import cents_of
 from fedvol.analysis.search import Search
 from fedvol_core.arrays import Bools, Floats
 from fedvol_core.errors import InputError, listed, quoted

@@ -16,7 +16,7 @@ from fedvol.api.provider import Data, Loaded, load, options_of, sources_of
 from fedvol.api.result import Result
 from fedvol.api.study_file import StrPath, settings_from
 from fedvol_client.reading import ReadOptions, complete_terms
-from fedvol_client.reading.completion import NOT_EVERYWHERE
+from fedvol_client.reading.completion import may_be_misspelt
 from fedvol_client.session.outbox import check_size
 from fedvol_client.session.participant import Participant
 from fedvol_client.session.state import State
@@ -29,6 +29,7 @@ from fedvol_core.feasibility import check_study
 from fedvol_core.notes import Note
 from fedvol_core.reference.pooled import check_poolable, pooled_shares
 from fedvol_core.terms import Terms, parse_terms
+from fedvol_core.wording import words
 from fedvol_protos import documents_pb2, operator_pb2
 from fedvol_server.transport.server import Server
 
@@ -221,7 +222,7 @@ def run_simulation(
     settings, notes = complete_terms(sources, settings, reading)
     for note in notes:
         # Such a column may be misspelt in one file, and the shares differ without it.
-        (user.warn if NOT_EVERYWHERE in note else user.tell)(note)
+        (user.warn if may_be_misspelt(note) else user.tell)(words(note))
     terms = parse_terms({"name": "simulation"} | settings | {"providers": list(tables)})
     check_study(terms)
     if check:

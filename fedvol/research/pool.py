@@ -12,6 +12,7 @@ from fedvol_core.arrays import Floats
 from fedvol_core.cells.scale import Scale
 from fedvol_core.errors import InputError, listed, quoted
 from fedvol_core.terms import Terms, parse_terms
+from fedvol_core.wording import words
 
 LEAKED = 0.5  # of the validation rows; coarse columns make a few coincide by chance
 
@@ -63,7 +64,7 @@ def read_pool(
     rows = [read(name, sources) for name, sources in tables.items()]
     if held_out is not None:
         warnings += _leaks(dict(zip(tables, rows, strict=True)), held_out)
-    return Pool(terms, rows, held_out, paper_scale(rows), notes, warnings)
+    return Pool(terms, rows, held_out, paper_scale(rows), [*map(words, notes)], warnings)
 
 
 def _leaks(tables: Mapping[str, Floats], validation: Floats) -> list[str]:

@@ -49,7 +49,7 @@ def load_on_cluster(
     from fedvol_client.summary.outofcore.cluster import ClusterWorkspace
 
     report = ReadReport()
-    files = [_file(source) for source in expand(sources, report.notes)]
+    files = [_file(source) for source in expand(sources, report.accounts)]
     if not files:
         raise InputError(f"{printable(name) or 'The table'} has no files. Name at least one.")
     workspace = ClusterWorkspace(address)
@@ -60,7 +60,7 @@ def load_on_cluster(
         for kept, (run_fences, part) in done:
             runs.append(kept.pop())
             fences.append(run_fences)
-            _add(report, part)
+            report.add(part)
         check_losses([printable(str(path)) for path, _ in files], name, report, terms)
         rows = report.rows_read - report.rows_dropped
         return Table.of_runs(runs, fences, rows, terms, workspace, status), report
@@ -108,12 +108,3 @@ def _read_share(
     batches = kept_batches([path for path, _ in files], terms, options, report, "", [])
     kept, (fences, _) = sort_batch(np.concatenate([np.empty((0, len(terms.features))), *batches]))
     return kept, (fences, report)
-
-
-def _add(report: ReadReport, part: ReadReport) -> None:
-    report.rows_read += part.rows_read
-    report.rows_dropped += part.rows_dropped
-    report.notes += part.notes
-    for whole, counts in ((report.missing, part.missing), (report.clipped, part.clipped)):
-        for column, count in counts.items():
-            whole[column] = whole.get(column, 0) + count
