@@ -13,6 +13,7 @@ from fedvol_client.reading import ReadOptions, complete_terms
 from fedvol_client.session.invitation import read_invitation
 from fedvol_core.errors import InputError
 from fedvol_core.terms import parse_terms
+from fedvol_core.wording import words
 
 
 @click.command("check")
@@ -45,7 +46,7 @@ def command(
             settings, notes = complete_terms({name: files}, settings_from(study, {}), reading)
             terms = parse_terms({"name": "check"} | settings)
             for note in notes:
-                user.tell(note)
+                user.tell(words(note))
         with load(files, terms, reading, name, status=user.status) as loaded:
             checked = preflight(loaded, name)
     if as_json:
