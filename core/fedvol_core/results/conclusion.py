@@ -4,17 +4,12 @@ import math
 from collections.abc import Sequence
 
 from fedvol_core.cells.ledger import Ledger
-from fedvol_core.errors import listed
+from fedvol_core.notes import Note
+from fedvol_core.wording import words
 from fedvol_core.flags import flag_providers, payment_warnings, splitting_note
 from fedvol_core.results.payout import payouts
 from fedvol_core.results.result import Flag, Outcome, ProviderResult
 from fedvol_core.valuation import Valuation
-
-TWIN = Flag(
-    "near-identical-table",
-    "Its table differs from a block of another provider's in only a few cells, so the coordinator "
-    "could work out the rows that make the difference.",
-)
 
 
 def conclude(
@@ -26,6 +21,8 @@ def conclude(
     amounts = payouts(terms.budget, shares) if terms.budget else [None] * count
     shared = ledger.overlap.shared_cells(count)
     flags = flag_providers(ledger, valuation.shares)
+    for twin in set(twins):
+        flags[twin].append(Note("near-identical-table"))
     providers = tuple(
         ProviderResult(
             name=account.name,
@@ -40,7 +37,7 @@ def conclude(
             cells=account.cells,
             shared_cells=int(shared[i]),
             payout=amounts[i],
-            flags=(*valuation.flags[i], *flags[i], *([TWIN] if i in twins else [])),
+            flags=tuple(map(Flag.of, (*valuation.flags[i], *flags[i]))),
         )
         for i, account in enumerate(ledger.accounts)
     )
@@ -50,20 +47,13 @@ def conclude(
     warnings = [*valuation.warnings, *payment_warnings(terms)]
     if splitting_note(ledger):
         # Every provider reads the warnings, so the names and counts are left to `fedvol verify`.
-        warnings.append(
-            "Some small providers keep clearly more cells than one provider does of as many rows, "
-            "because rows merge only within a provider. One table under several names would gain "
-            "so, as honest small tables do. `fedvol verify` on the operator's receipt names them."
-        )
+        warnings.append(Note("small-providers-gain"))
     if removed:
-        warnings.append(f"The study went on without {listed(removed)}.")
+        warnings.append(Note("providers-removed", {"providers": removed}))
     if late := [name for name in roster if name not in present]:
-        warnings.append(
-            f"The plan was already made when {listed(late)} went, so the pooled scale still "
-            "includes those rows. A new study of the others may give different shares."
-        )
+        warnings.append(Note("scale-includes-removed", {"providers": late}))
     if not terms.match_cells:
-        warnings.append("Cells were not matched, so rows that two providers hold count twice.")
+        warnings.append(Note("cells-not-matched"))
     return Outcome(
         study=terms.name,
         terms=terms.to_mapping(),
@@ -74,7 +64,8 @@ def conclude(
         log_robust_volume=_finite(valuation.log_robust_volume),
         rows=sum(account.rows for account in ledger.accounts),
         removed=tuple(removed),
-        warnings=tuple(warnings),
+        warnings=tuple(map(words, warnings)),
+        notes=tuple(warnings),
         providers=providers,
     )
 

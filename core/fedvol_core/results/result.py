@@ -8,6 +8,9 @@ from decimal import Decimal
 from typing import Any, Self
 
 from fedvol_core.errors import InputError
+from fedvol_core.notes import Note
+from fedvol_core.results import release_0_1
+from fedvol_core.wording import words
 
 FORMAT = 1
 
@@ -18,7 +21,14 @@ class Flag:
 
     code: str
     message: str
-    evidence: Mapping[str, object] = field(default_factory=dict)  # JSON values
+    evidence: Mapping[str, object] = field(default_factory=dict)  # the figures among the facts
+    facts: Mapping[str, Any] = field(default_factory=dict)  # all that the message is made from
+
+    @classmethod
+    def of(cls, note: Note) -> Self:
+        """`note`, with its words."""
+        evidence = release_0_1.evidence_of(note.code, note.facts)
+        return cls(note.code, words(note), evidence, note.facts)
 
 
 @dataclass(frozen=True)
@@ -53,6 +63,7 @@ class Outcome:
     removed: tuple[str, ...]
     warnings: tuple[str, ...]
     providers: tuple[ProviderResult, ...]
+    notes: tuple[Note, ...] = field(default=(), kw_only=True)  # one for each of `warnings`
 
     @property
     def shares(self) -> dict[str, float]:
@@ -71,7 +82,8 @@ class Outcome:
             for provider in self.providers
         ]
         lists = {"removed": [*self.removed], "warnings": [*self.warnings], "providers": providers}
-        return {"format": FORMAT} | values | lists
+        notes = [{"code": note.code, "facts": dict(note.facts)} for note in self.notes]
+        return {"format": FORMAT} | values | lists | {"notes": notes}
 
     def to_json(self, indent: int | None = 2) -> str:
         return json.dumps(self.to_dict(), indent=indent, allow_nan=False)
@@ -98,6 +110,7 @@ class Outcome:
                 removed=tuple(map(str, values["removed"])),
                 warnings=tuple(map(str, values["warnings"])),
                 providers=tuple(map(_provider, values["providers"])),
+                notes=_notes(values),
             )
         except InputError:
             raise
@@ -112,6 +125,18 @@ def _optional(value: Any) -> float | None:
     return None if value is None else float(value)
 
 
+def _notes(values: Any) -> tuple[Note, ...]:
+    if "notes" not in values:
+        return tuple(release_0_1.note_of(str(warning)) for warning in values["warnings"])
+    return tuple(Note(str(note["code"]), dict(note["facts"])) for note in values["notes"])
+
+
+def _flag(values: Any) -> Flag:
+    evidence = dict(values["evidence"])
+    facts = dict(values["facts"]) if "facts" in values else evidence
+    return Flag(str(values["code"]), str(values["message"]), evidence, facts)
+
+
 def _provider(values: Any) -> ProviderResult:
     return ProviderResult(
         name=str(values["name"]),
@@ -124,8 +149,5 @@ def _provider(values: Any) -> ProviderResult:
         cells=int(values["cells"]),
         shared_cells=int(values["shared_cells"]),
         payout=None if values["payout"] is None else Decimal(values["payout"]),
-        flags=tuple(
-            Flag(str(flag["code"]), str(flag["message"]), dict(flag["evidence"]))
-            for flag in values["flags"]
-        ),
+        flags=tuple(map(_flag, values["flags"])),
     )

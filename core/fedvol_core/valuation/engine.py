@@ -10,7 +10,7 @@ import numpy as np
 from fedvol_core.arrays import Floats
 from fedvol_core.cells.ledger import Ledger
 from fedvol_core.errors import FedvolError, InputError
-from fedvol_core.results.result import Flag
+from fedvol_core.notes import Note
 from fedvol_core.terms import Terms
 from fedvol_core.valuation import budget, notes
 from fedvol_core.valuation.exact.enumeration import exact_values
@@ -39,8 +39,8 @@ class Valuation:
     dimension: int
     log_robust_volume: float  # of all providers, in standardised units and the kept directions
     log_robust_volumes: Floats  # of each alone; minus infinity for 0
-    warnings: list[str]  # fit for every provider to see
-    flags: list[list[Flag]]
+    warnings: list[Note]  # fit for every provider to see
+    flags: list[list[Note]]
 
 
 def value(

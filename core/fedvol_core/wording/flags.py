@@ -1,0 +1,235 @@
+"""The flags on one provider. Each sentence calls that provider "it"."""
+
+from typing import Any
+
+from fedvol_core.errors import listed, quoted
+from fedvol_core.wording.table import says
+
+
+@says("worth-zero-alone")
+def _worth_zero_alone(
+    columns: list[str], dimensions_spanned: int, dimension: int, too_few_cells: bool
+) -> str:
+    if too_few_cells:
+        cause = f"it has fewer cells than the {dimension} dimensions of {listed(columns)}"
+    else:
+        cause = f"its rows are constant or collinear in {listed(columns)}"
+    return (
+        f"Alone, its volume is 0: {cause}. It still earns a share for what it adds to others. "
+        "A small ridge in the terms would give it a volume of its own."
+    )
+
+
+@says("constant-alone")
+def _constant_alone(columns: list[str]) -> str:
+    return (
+        f"Its rows all have the same value in {listed(columns)}. Alone, it has no spread "
+        "there: only that value's distance from the pooled mean keeps its volume above 0."
+    )
+
+
+WHY_NEGATIVE = {
+    "within-errors": ", but by less than its sampling_error and merge_error together, so its "
+    "true share may well be positive",
+    "worse-fit": ": on average, its rows make the fit to all providers' cells worse",
+    "shared-cells": ": on average, its rows pull the means of shared cells together, which a "
+    "smaller omega lessens",
+}
+
+
+@says("negative-share")
+def _negative_share(share: float, cause: str) -> str:
+    return f"Its share is negative{WHY_NEGATIVE[cause]}. It is paid nothing."
+
+
+@says("near-identical-table")
+def _near_identical_table() -> str:
+    return (
+        "Its table differs from a block of another provider's in only a few cells, so the "
+        "coordinator could work out the rows that make the difference."
+    )
+
+
+@says("heavy-copying")
+def _heavy_copying(rows: int, distinct_rows: int) -> str:
+    return (
+        f"Only {distinct_rows:,} of its {rows:,} rows are distinct. Exact copies earn next to "
+        "nothing, but may mean that a file was read twice or the table padded."
+    )
+
+
+@says("near-copies")
+def _near_copies(distinct_rows: int, cells: int, cell_side: float, only_peer: bool) -> str:
+    return (
+        f"Its {distinct_rows:,} distinct rows come down to {cells:,} cells of side {cell_side:g}, "
+        "far fewer than the others' tables suggest. Many may be noisy copies of one another."
+        f"{_either(only_peer)}"
+    )
+
+
+@says("scattered-rows")
+def _scattered_rows(cells: int, rows: int, ratio: float, only_peer: bool) -> str:
+    return (
+        f"Its rows occupy about {_figure(ratio)} times as many cells as the same number of the "
+        f"others' rows do. It may hold more varied records, or added noise.{_either(only_peer)}"
+    )
+
+
+@says("large-overlap")
+def _large_overlap(cells: int, peers: list[dict[str, Any]], more: int) -> str:
+    first, *others = [peer["name"] for peer in peers]
+    also = f", and many with {_listed(others, more)}" if others else ""
+    return (
+        f"It shares {peers[0]['shared_cells']:,} of its {cells:,} cells with {quoted(first)}, far "
+        f"more than chance explains{also}. They split the value of those rows; the study cannot "
+        "know who had them first."
+    )
+
+
+@says("look-alike")
+def _look_alike(peers: list[str], more: int) -> str:
+    return (
+        f"Its column means are closer to those of {_listed(peers, more)} than independent "
+        "samples ever are. The tables may be noisy copies of one, or each centred on its mean."
+    )
+
+
+@says("unit-slip")
+def _unit_slip(
+    columns: list[str], more: int, factor: float, offset: float, units: list[str], only_peer: bool
+) -> str:
+    size = f"{_figure(factor)} times" if factor > 1 else f"1/{_figure(1 / factor)} of"
+    shifted = f", {'plus' if offset > 0 else 'minus'} {_figure(abs(offset))}" if offset else ""
+    return (
+        f"In both mean and spread, its {quoted(columns[0])} looks like {size} the others'"
+        f"{shifted}. The column may be in {' rather than '.join(units) or 'other units'}."
+        f"{_see_also(columns, more)}{_either(only_peer)}"
+    )
+
+
+@says("unusual-mean")
+def _unusual_mean(
+    columns: list[str],
+    more: int,
+    mean: float,
+    deviations: float,
+    as_written: bool,
+    at_bound: bool,
+    only_peer: bool,
+) -> str:
+    # A mean of logarithms, or of days since 1970, would tell the reader nothing.
+    shown = f"{_figure(mean)}, " if as_written else ""
+    side = "above" if deviations > 0 else "below"
+    cause = " Most of it lies at the column's bound, as values in other units would."
+    return (
+        f"Its mean {quoted(columns[0])} is {shown}about {_figure(abs(deviations))} deviations "
+        f"{side} the others'.{cause if at_bound else ''}{_see_also(columns, more)}"
+        f"{_either(only_peer)}"
+    )
+
+
+@says("unusual-spread")
+def _unusual_spread(
+    columns: list[str], more: int, ratio: float, most_columns: bool, only_peer: bool
+) -> str:
+    if most_columns:
+        return (
+            f"Its columns are typically about {_figure(ratio)} times as spread out as the others', "
+            f"{quoted(columns[0])} most of all. Stretched or extreme rows raise a share."
+            f"{_either(only_peer)}"
+        )
+    if ratio:
+        finding = f"is about {_figure(ratio)} times as spread out as the others'."
+    else:
+        finding = "has one value throughout, while the others' varies."
+    if ratio > 1:
+        finding += " One mistyped value can do that, and it raises a share."
+    return f"Its {quoted(columns[0])} {finding}{_see_also(columns, more)}{_either(only_peer)}"
+
+
+RELATIONS = {
+    "reversed": "related the other way round",
+    "weaker": "less closely related",
+    "stronger": "more closely related",
+}
+
+
+@says("unusual-correlations")
+def _unusual_correlations(
+    columns: list[str], correlation: float, standard_errors: float, change: str, only_peer: bool
+) -> str:
+    return (
+        f"Its correlations are unlike the others': above all, {listed(columns)} are "
+        f"{RELATIONS[change]}. Noise, invented rows or swapped columns do that, and so does "
+        f"another population.{_either(only_peer)}"
+    )
+
+
+@says("value-in-few-rows")
+def _value_in_few_rows(distinct_rows: int, only_peer: bool, ratio: float | None = None) -> str:
+    if ratio:
+        return (
+            f"On average a cell of its table is worth about {_figure(ratio)} times one of the "
+            "others', yet it covers no more ground. Its share may rest on a few extreme rows, "
+            f"or on added noise.{_either(only_peer)}"
+        )
+    return (
+        f"It earns more than the typical provider with only {distinct_rows:,} distinct rows, under "
+        "a tenth as many. Its share rests on rows that are few and unlike the others'."
+        f"{_either(only_peer)}"
+    )
+
+
+@says("rare-category")
+def _rare_category(columns: list[str], more: int, distinct_rows: int) -> str:
+    return (
+        f"It has {distinct_rows:,} distinct rows with {quoted(columns[0])}, which is rare or "
+        "absent in the others' tables. Such rows can raise a share a great deal, rightly labelled "
+        f"or not.{_see_also(columns, more)}"
+    )
+
+
+@says("unlike-peer")
+def _unlike_peer(peer: str, differences: dict[str, dict[str, Any]]) -> str:
+    clauses = "; ".join(_difference(code, facts) for code, facts in differences.items())
+    return (
+        f"Beside {quoted(peer)}, {clauses}. The two may hold different populations, and either "
+        "may be the odd one out."
+    )
+
+
+def _difference(code: str, facts: dict[str, Any]) -> str:
+    columns, ratio = facts.get("columns", []), facts.get("ratio")
+    if code == "unusual-mean":
+        shift = facts["deviations"]
+        side = "higher" if shift > 0 else "lower"
+        return f"its mean {quoted(columns[0])} is about {_figure(abs(shift))} deviations {side}"
+    if code == "unusual-correlations":
+        return f"its {listed(columns)} are related differently"
+    if code == "unusual-spread":
+        if not ratio:
+            return f"its {quoted(columns[0])} has one value throughout"
+        return f"it is {'more' if ratio > 1 else 'less'} spread out in {listed(columns, 2)}"
+    if not ratio:
+        return "it earns more with far fewer rows"
+    if code == "scattered-rows":
+        return f"as many of its rows fill about {_figure(ratio)} times as many cells"
+    return f"a cell of its table is worth about {_figure(ratio)} times as much"
+
+
+def _either(only_peer: bool) -> str:
+    return " With two providers, either may be the odd one out." if only_peer else ""
+
+
+def _listed(names: list[str], more: int) -> str:
+    """`names` as a phrase, followed by the number of those that the facts leave out."""
+    return f"{', '.join(map(quoted, names))} and {more} more" if more else listed(names)
+
+
+def _see_also(columns: list[str], more: int) -> str:
+    return f" See also {_listed(columns[1:], more)}." if columns[1:] else ""
+
+
+def _figure(value: float) -> str:
+    """A rounded number as people write it."""
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.4g}"

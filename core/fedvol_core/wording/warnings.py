@@ -1,0 +1,137 @@
+"""A result's warnings. Every provider reads them, so they hold no figure of any one provider."""
+
+from fedvol_core.errors import listed
+from fedvol_core.wording.table import says
+
+
+@says("constant-columns")
+def _constant_columns(columns: list[str]) -> str:
+    return f"Left out for being constant across all providers: {listed(columns)}."
+
+
+@says("collinear-columns")
+def _collinear_columns(columns: list[str], dimension: int, features: int) -> str:
+    return (
+        f"The columns {listed(columns)} are collinear: some follow from the others. The tables are "
+        f"valued in {dimension} dimensions instead of {features}."
+    )
+
+
+@says("nearly-collinear-columns")
+def _nearly_collinear_columns(columns: list[str], move: float, components: int) -> str:
+    return (
+        f"The columns {listed(columns)} are nearly collinear, and a share moves by more than "
+        f"{move} without the thin directions between them. Noise or coarser rounding in those "
+        f"columns may be earning the extra share. Leave one of them out, or set components = "
+        f"{components}."
+    )
+
+
+@says("alpha-too-large")
+def _alpha_too_large(alpha: float) -> str:
+    return (
+        f"alpha = {alpha:g} is more than 1 over the number of occupied cells, so the product of ρ "
+        "drowns the volume and the shares mostly count cells. Leave alpha out to get the default."
+    )
+
+
+@says("utilities-disagree")
+def _utilities_disagree(gap: float) -> str:
+    return (
+        f"The volume and per-dimension utilities give shares that differ by more than {gap}. "
+        '"volume" is the published measure and fits a few columns; with many it pays everyone '
+        'nearly alike. "per-dimension" grows in step with the number of distinct rows, and fits '
+        "wide tables or very unequal providers."
+    )
+
+
+@says("some-share-negative")
+def _some_share_negative() -> str:
+    return (
+        "At least one share is negative. It is reported as it is; payouts count it as 0 and scale "
+        "the others to the budget."
+    )
+
+
+@says("values-cancel")
+def _values_cancel(value: str) -> str:
+    return _unsteady("Positive and negative values mostly cancel", value)
+
+
+@says("providers-replaceable")
+def _providers_replaceable(value: str, fraction: float) -> str:
+    cause = f"What each provider adds last sums to under {fraction:.0%} of the whole"
+    return _unsteady(cause, value)
+
+
+def _unsteady(cause: str, value: str) -> str:
+    advice = "" if value == "shapley" else ' Use value = "shapley" for steadier ones.'
+    return f"{cause}, so small differences decide the shares.{advice}"
+
+
+@says("sampling-stopped")
+def _sampling_stopped(evaluations: int, tolerance: float) -> str:
+    return (
+        f"Sampling stopped after {evaluations:,} evaluations with some sampling_error above the "
+        f"tolerance of {tolerance:.2g}. Set a higher max_evaluations for closer shares."
+    )
+
+
+@says("approximate-shares")
+def _approximate_shares() -> str:
+    return (
+        "Providers share cells, and their blocks do not say exactly what lies in each, so the "
+        "shares approximate those of the pooled rows. Each provider's merge_error estimates by how "
+        "much."
+    )
+
+
+@says("rough-shares")
+def _rough_shares(fraction: float) -> str:
+    return (
+        f"Some merge_error exceeds {fraction:.0%} of the mean share, so these shares are rough. If "
+        "different rows fall into the same cells, a smaller omega or more columns would part them. "
+        "If providers hold copies of the same rows, a smaller min_group would help."
+    )
+
+
+@says("terms-reward-cheating")
+def _terms_reward_cheating(settings: list[str], unbounded_columns: list[str]) -> str:
+    gaps = {
+        "merge_radius": "noisy copies count as new rows (set merge_radius)",
+        "bounds": "a few extreme values can take most of it "
+        f"(set min and max for {listed(unbounded_columns)})",
+        "utility": 'one table earns more under several names (set utility = "per-dimension")',
+    }
+    return (
+        "This study has a budget, but its terms reward cheating: "
+        f"{'; '.join(gaps[setting] for setting in settings)}. "
+        "`fedvol study init --for-payment` writes safer terms."
+    )
+
+
+@says("small-providers-gain")
+def _small_providers_gain() -> str:
+    return (
+        "Some small providers keep clearly more cells than one provider does of as many rows, "
+        "because rows merge only within a provider. One table under several names would gain "
+        "so, as honest small tables do. `fedvol verify` on the operator's receipt names them."
+    )
+
+
+@says("providers-removed")
+def _providers_removed(providers: list[str]) -> str:
+    return f"The study went on without {listed(providers)}."
+
+
+@says("scale-includes-removed")
+def _scale_includes_removed(providers: list[str]) -> str:
+    return (
+        f"The plan was already made when {listed(providers)} went, so the pooled scale still "
+        "includes those rows. A new study of the others may give different shares."
+    )
+
+
+@says("cells-not-matched")
+def _cells_not_matched() -> str:
+    return "Cells were not matched, so rows that two providers hold count twice."
