@@ -13,6 +13,7 @@ from fedvol_client.summary import Grid, Table
 from fedvol_core.cells.scale import pooled_scale
 from fedvol_core.errors import InputError, listed
 from fedvol_core.flags.outliers import own_outliers
+from fedvol_core.wording import words
 
 OMEGAS = (0.05, 0.1, 0.2, 0.5, 1.0)
 # A larger table is not read into memory to look for strays and to try other grids.
@@ -114,7 +115,8 @@ def strays(table: Table) -> list[str]:
     """Sentences on values that look like slips, if the table is small enough to look."""
     if not _fits(table):
         return []
-    return own_outliers(table.in_memory()[0], table.terms.features, table.terms.read_columns)
+    notes = own_outliers(table.in_memory()[0], table.terms.features, table.terms.read_columns)
+    return [*map(words, notes)]
 
 
 def _fits(table: Table) -> bool:

@@ -20,6 +20,7 @@ from fedvol_core.results.authenticity import Authentic, scales_agree
 from fedvol_core.results.evidence import ledger_from
 from fedvol_core.results.payout import payouts
 from fedvol_core.valuation import Valuation, value
+from fedvol_core.wording import words
 from fedvol_protos import documents_pb2 as pb
 
 RELATIVE = 1e-6  # far above rounding between machines, far below anything worth cheating for
@@ -78,7 +79,7 @@ def verify(evidence: pb.Evidence, known: Authentic, tables: Mapping[str, Table])
             "That the result follows from the submissions: this receipt does not hold them all."
         )
     if removed := known.outcome.removed:
-        scale = ", and the pooled scale, which was made before" * known.planned_with_others
+        scale = ", and the pooled scale, which was made before" if known.planned_with_others else ""
         findings.unchecked.append(f"Why the study went on without {listed(removed)}{scale}.")
 
     if empty := [name for name, table in tables.items() if not table.rows]:
@@ -103,7 +104,7 @@ def verify(evidence: pb.Evidence, known: Authentic, tables: Mapping[str, Table])
             )
             continue
         found = inspect_rows(table.in_memory()[0], known.scale, known.terms.features)
-        findings.suspicions += [f"{quoted(name)}: {finding}" for finding in found]
+        findings.suspicions += [f"{quoted(name)}: {words(finding)}" for finding in found]
 
     if missing := [name for name in known.members if name not in tables]:
         findings.unchecked.append(f"Overlap and shares against the rows: give {listed(missing)}.")
@@ -149,13 +150,15 @@ def _second_opinion(
     """Flags that the result lacks. Another version's thresholds may differ, so none is a fault."""
     flags = dict(zip(known.members, flag_providers(ledger, valuation.shares), strict=True))
     found = [
-        f"{quoted(entry.name)} earns a flag that the result does not show: {flag.message}"
+        f"{quoted(entry.name)} earns a flag that the result does not show: {words(flag)}"
         for entry in known.outcome.providers
         for flag in flags[entry.name]
         if flag.code not in {shown.code for shown in entry.flags}
     ]
-    for sentence in (*found, splitting_note(ledger)):
-        if sentence and sentence not in findings.suspicions:
+    if splitting := splitting_note(ledger):
+        found.append(words(splitting))
+    for sentence in found:
+        if sentence not in findings.suspicions:
             findings.suspicions.append(sentence)
 
 
@@ -227,7 +230,7 @@ def _payout_faults(known: Authentic) -> Iterator[str]:
         (entry,) = entries
         most = Fraction(budget) * Fraction(max(entry.share, 0))
         slack = Fraction(1, 100) + Fraction(budget) / 10**12
-        diluted = any("share is negative" in warning for warning in known.outcome.warnings)
+        diluted = any(note.code == "some-share-negative" for note in known.outcome.notes)
         least = 0 if diluted else most - slack
         if entry.payout is None or not entry.payout.is_finite():
             yield f"{quoted(entry.name)} has no payout, though the terms have a budget."

@@ -17,6 +17,7 @@ from fedvol_client.session.user import User
 from fedvol_core.cells.scale import moments_of, pooled_scale
 from fedvol_core.flags.inspection import inspect_rows
 from fedvol_core.protocol import wire
+from fedvol_core.wording import words
 from fedvol_protos import documents_pb2 as pb
 from fedvol_protos import operator_pb2
 from tests.support import fedvol, gaussian_tables, write_csv
@@ -185,14 +186,14 @@ def signed_again(study, receipt, change, bare=False):
 def test_a_coordinator_cannot_drop_repeat_or_short_change_a_provider(make_study):
     study = make_study(budget="100.00", publish="all")
     receipt = receipt_of(study)
-    for change, words in (
+    for change, phrase in (
         (lambda entries: entries.pop(), 'leaves out "c"'),
         (lambda entries: entries.append(entries[0]), "lists a provider twice"),
         (lambda entries: entries[1].update(payout="1.00"), '"b" is due'),
         (lambda entries: entries[1].update(share=0.01), "add up to"),
         (lambda entries: entries[1].update(share=float("nan")), "not a number"),
     ):
-        assert words in mismatches(signed_again(study, receipt, change, bare=True))
+        assert phrase in mismatches(signed_again(study, receipt, change, bare=True))
     fewer = signed_again(study, receipt, lambda entries: entries[1].update(rows=7), bare=True)
     assert '"b" has 120 rows' in mismatches(fewer, **study.files)
 
@@ -296,7 +297,7 @@ def test_edited_submissions_terms_and_signers_are_caught(study):
 def findings_on(rows):
     rows = np.random.default_rng(0).permutation(np.unique(rows, axis=0))
     names = [f"x{i}" for i in range(rows.shape[1])]
-    return " ".join(inspect_rows(rows, pooled_scale([moments_of(rows)]), names))
+    return " ".join(map(words, inspect_rows(rows, pooled_scale([moments_of(rows)]), names)))
 
 
 @pytest.fixture(scope="module")

@@ -1,8 +1,11 @@
 """What a reader of the shares should know about each provider. A flag never changes a share.
 
-docs/explanation/integrity.md lists the codes.
-A provider reads its own flags, so they hold its own figures,
-names of peers, and only rough ratios to what is typical of the others.
+docs/reference/codes.md lists the codes. A provider reads its own flags, so they hold its own
+figures, names of peers, and only rough ratios to what is typical of the others.
+
+A constant marked "tuned" was chosen on random splits of the three data sets of
+`benchmarks.integrity`, to flag the cheats there and at most one honest provider in twenty. One that
+is neither marked nor derived is a judgement of what is worth a reader's attention.
 """
 
 from itertools import chain
@@ -14,33 +17,33 @@ from fedvol_core.cells.ledger import Ledger
 from fedvol_core.flags.categories import category_flags
 from fedvol_core.flags.crowding import crowding_flags
 from fedvol_core.flags.moments import moment_flags
+from fedvol_core.flags.overview import Overview
 from fedvol_core.flags.pairs import pair_flags
 from fedvol_core.flags.payment import payment_warnings
 from fedvol_core.flags.shape import shape_flags
 from fedvol_core.flags.splitting import splitting_note
-from fedvol_core.flags.survey import Survey
 from fedvol_core.flags.two import condensed
-from fedvol_core.results.result import Flag
+from fedvol_core.notes import Note
 
 __all__ = ["flag_providers", "payment_warnings", "splitting_note"]
 
 
-def flag_providers(ledger: Ledger, shares: Floats) -> list[list[Flag]]:
+def flag_providers(ledger: Ledger, shares: Floats) -> list[list[Note]]:
     """The flags of each of `ledger.accounts`, given their (M,) shares."""
-    flags: list[list[Flag]] = [[] for _ in ledger.accounts]
+    flags: list[list[Note]] = [[] for _ in ledger.accounts]
     if len(flags) < 2:
         return flags
-    survey = Survey(ledger)
-    moments = list(moment_flags(survey))
+    overview = Overview(ledger)
+    moments = list(moment_flags(overview))
     # A table that lies elsewhere has odd products about the pooled mean whatever its shape.
     displaced = np.zeros(len(flags), dtype=bool)
     displaced[[provider for provider, flag in moments if flag.code != "unusual-spread"]] = True
     for provider, flag in chain(
-        crowding_flags(survey),
-        pair_flags(survey),
+        crowding_flags(overview),
+        pair_flags(overview),
         moments,
-        shape_flags(survey, shares, displaced),
-        category_flags(survey),
+        shape_flags(overview, shares, displaced),
+        category_flags(overview),
     ):
         flags[provider].append(flag)
     if len(flags) == 2:

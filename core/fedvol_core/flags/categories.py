@@ -7,22 +7,20 @@ whole dimension of the volume. So relabelling a few rows can double a share.
 import numpy as np
 
 from fedvol_core.arrays import Floats
-from fedvol_core.errors import listed
-from fedvol_core.flags.survey import Findings, Survey
-from fedvol_core.results.result import Flag
+from fedvol_core.flags.overview import Findings, Overview, first_named
+from fedvol_core.notes import Note
 
 RARE = 0.02  # of the others' rows
 FAVOURED = 3.0  # its rate, over the others'
 CHANCE = 0.01  # that a provider sampled like the others is flagged
-MOST_NAMED = 5
 
 
-def category_flags(survey: Survey) -> Findings:
-    if not survey.indicator.any():
+def category_flags(overview: Overview) -> Findings:
+    if not overview.indicator.any():
         return
     from scipy.special import bdtrc
 
-    names, held, rows = _levels(survey)
+    names, held, rows = _levels(overview)
     all_held, all_rows = held.sum(axis=0), np.maximum(rows.sum(axis=0), 1)
     theirs = (all_held - held) / np.maximum(all_rows - rows, 1)
     rare = (theirs < RARE) & (rows < all_rows)
@@ -34,27 +32,20 @@ def category_flags(survey: Survey) -> Findings:
         levels = np.flatnonzero(favoured[provider])
         levels = levels[np.argsort(chance[provider, levels], kind="stable")]
         named, count = [names[level] for level in levels], int(held[provider, levels[0]])
-        also = f" See also {listed(named[1:], MOST_NAMED - 1)}." if named[1:] else ""
-        message = (
-            f"It has {count:,} distinct rows with {listed(named[:1])}, which is rare or absent "
-            f"in the others' tables. Such rows can raise a share a great deal, rightly labelled or "
-            f"not.{also}"
-        )
-        evidence = {"columns": named[:MOST_NAMED], "distinct_rows": count}
-        yield provider, Flag("rare-category", message, evidence)
+        yield provider, Note("rare-category", first_named(named) | {"distinct_rows": count})
 
 
-def _levels(survey: Survey) -> tuple[list[str], Floats, Floats]:
+def _levels(overview: Overview) -> tuple[list[str], Floats, Floats]:
     """Every level, the first too; (M, levels) the rows that have it, and those with any value."""
     names: list[str] = []
     held, rows = [], []
     start = 0
-    for column in survey.ledger.terms.read_columns:
+    for column in overview.ledger.terms.read_columns:
         part = slice(start, start := start + column.width)
-        if survey.indicator[part.start]:
-            rates = survey.mean[:, part]
+        if overview.indicator[part.start]:
+            rates = overview.mean[:, part]
             rates = np.column_stack([1 - rates.sum(axis=1), rates])
             names += [f"{column.name}={level}" for level in column.categories or ("false", "true")]
-            rows.append(np.broadcast_to(survey.count[:, part.start, None], rates.shape))
+            rows.append(np.broadcast_to(overview.count[:, part.start, None], rates.shape))
             held.append(np.round(np.clip(rates, 0, 1) * rows[-1]))
     return names, np.hstack(held), np.hstack(rows).astype(np.float64)

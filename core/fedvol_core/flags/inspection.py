@@ -9,17 +9,30 @@ import numpy as np
 
 from fedvol_core.arrays import Floats
 from fedvol_core.cells.scale import Scale
-from fedvol_core.errors import listed
+from fedvol_core.notes import Note
 
 PROBES = 1_000  # rows whose neighbours are searched
 MOST_ROWS = 200_000  # rows that the other tests look at
-NEIGHBOURS = 64
-GAP = 2.0
+NEIGHBOURS = 64  # enough to see past 32 copies of a row
+GAP = 2.0  # the ratio of one neighbour's distance to the last one's that ends a clump
+JITTERED = 0.6  # of the columns, in which a noisy copy differs from its nearest neighbour
 NEAR_COPIES = 0.25  # of rows, beyond what chance gives
 NOISY = 0.03  # of rows
 
+RECORDED_DIGITS = 6  # the most that a value written down by a person or an instrument usually has
+COMPUTED_COLUMN = 0.95  # with this part of its values longer, a column is computed throughout
+# A row is lengthened or not if at least this part of its values agree. Rows in between may be at
+# most PARTLY_LENGTHENED times as many as the lengthened ones.
+WHOLE_ROW, PARTLY_LENGTHENED = 0.75, 0.25
 
-def inspect_rows(rows: Floats, scale: Scale, features: Sequence[str]) -> list[str]:
+VARIED_PERCENTILES = (85, 15)  # a column that is equal at both is nearly constant
+ROWS_PER_COLUMN = 10  # to estimate correlations
+REFITS, CORE = 5, 0.8  # times that the correlations are fitted, each on this part of the rows
+THIN = 0.05  # the variance of a direction, in standardised units, that a correlation keeps thin
+STRAY = 8  # deviations of a thin direction, for each deviation of a row's most extreme column
+
+
+def inspect_rows(rows: Floats, scale: Scale, features: Sequence[str]) -> list[Note]:
     """Findings on (n, d) distinct, unscaled rows, whose order must not follow their values."""
     varies = scale.deviation > 0
     z = scale.standardise(rows)[:, varies]
@@ -33,7 +46,7 @@ def inspect_rows(rows: Floats, scale: Scale, features: Sequence[str]) -> list[st
     return [finding for finding in findings if finding]
 
 
-def _near_copies(z: Floats) -> str | None:
+def _near_copies(z: Floats) -> Note | None:
     """Copies with noise form tight clumps: beyond the last copy, neighbours jump in distance."""
     from scipy.spatial import cKDTree
 
@@ -43,63 +56,55 @@ def _near_copies(z: Floats) -> str | None:
     half = NEIGHBOURS // 2
     clumped = (distances[:, 1 : half + 1] > GAP * distances[:, :half]).any(axis=1)
     # Honest rows of whole numbers clump too, but their neighbours agree exactly in most columns.
-    jittered = (z[neighbours[:, 1]] != probes).mean(axis=1) > 0.6
+    jittered = (z[neighbours[:, 1]] != probes).mean(axis=1) > JITTERED
     # In m dimensions, the gap follows the k-th neighbour by chance with probability GAP^(-mk).
     dimensions = np.log(2) / max(np.median(np.log(distances[:, -1] / distances[:, half - 1])), 1e-3)
     chance = 1 - np.prod(1 - GAP ** (-dimensions * np.arange(1, half + 1)))
-    share = np.mean(clumped & jittered)
-    if share <= chance + NEAR_COPIES:
+    fraction = np.mean(clumped & jittered)
+    if fraction <= chance + NEAR_COPIES:
         return None
     distance = np.median(distances[clumped & jittered, 0])
-    return (
-        f"About {share:.0%} of its distinct rows lie in tight clumps, some {distance:.2g} "
-        "deviations from a neighbour. They look like copies with noise added."
-    )
+    return Note("clumped-rows", {"fraction": float(fraction), "distance": float(distance)})
 
 
-def _added_decimals(rows: Floats, features: Sequence[str]) -> str | None:
+def _added_decimals(rows: Floats, features: Sequence[str]) -> Note | None:
     """Recorded values have few decimals; those with noise added have as many as a float holds."""
     size = np.maximum(np.abs(rows), 1e-300)
-    scaled = rows / 10.0 ** (np.floor(np.log10(size)) - 5)
-    # At most six digits, give or take rounding in float64. Zeros and ones say nothing.
+    scaled = rows / 10.0 ** (np.floor(np.log10(size)) - (RECORDED_DIGITS - 1))
+    # Few digits, give or take rounding in float64. Zeros and ones say nothing.
     short = np.abs(scaled - np.round(scaled)) < 1e-6
     telling = np.isfinite(rows) & (rows != 0) & (np.abs(rows) != 1)
     long = (telling & ~short).sum(axis=0) / np.maximum(telling.sum(axis=0), 1)
-    mixed = (long > NOISY) & (long < 0.95)
+    mixed = (long > NOISY) & (long < COMPUTED_COLUMN)
     if mixed.sum() < 2:
         return None
     # One column may be a ratio that is only sometimes round. Noise lengthens whole rows.
     lengthened = (telling & ~short)[:, mixed].mean(axis=1)
-    share = np.mean(lengthened > 0.75)
-    if share <= NOISY or np.mean((lengthened > 0.25) & (lengthened <= 0.75)) > share / 4:
+    fraction = np.mean(lengthened > WHOLE_ROW)
+    partly = np.mean((lengthened > 1 - WHOLE_ROW) & (lengthened <= WHOLE_ROW))
+    if fraction <= NOISY or partly > PARTLY_LENGTHENED * fraction:
         return None
-    names = listed([name for name, flagged in zip(features, mixed, strict=True) if flagged], 4)
-    return (
-        f"About {share:.0%} of its distinct rows have many more digits than the rest, in {names}. "
-        "They look computed, not recorded."
-    )
+    names = [name for name, flagged in zip(features, mixed, strict=True) if flagged]
+    return Note("computed-rows", {"fraction": float(fraction), "columns": names})
 
 
-def _broken_correlations(z: Floats) -> str | None:
+def _broken_correlations(z: Floats) -> Note | None:
     """Independent noise is ordinary in each column, but ignores what ties the columns together."""
-    z = z[:, np.subtract(*np.percentile(z, [85, 15], axis=0)) > 0]
-    if z.shape[1] < 2 or len(z) < 10 * z.shape[1]:
+    z = z[:, np.subtract(*np.percentile(z, VARIED_PERCENTILES, axis=0)) > 0]
+    if z.shape[1] < 2 or len(z) < ROWS_PER_COLUMN * z.shape[1]:
         return None
     z = (z - z.mean(axis=0)) / z.std(axis=0)
     core = z
-    for _ in range(5):  # refit on the rows that fit best, so that the noise cannot hide itself
+    for _ in range(REFITS):  # refit on the rows that fit best, so that the noise cannot hide itself
         spreads, axes = np.linalg.eigh(np.cov(core.T))
         scores = (z - core.mean(axis=0)) @ axes / np.sqrt(np.maximum(spreads, 1e-6))
         distance = (scores**2).sum(axis=1)
-        core = z[distance <= np.quantile(distance, 0.8)]
-    thin = spreads < 0.05
+        core = z[distance <= np.quantile(distance, CORE)]
+    thin = spreads < THIN
     if not thin.any():
         return None
     # Honest rows that stray in a thin direction are mostly large ones, which stray in all.
-    strays = np.abs(scores[:, thin]).max(axis=1) > 8 * np.maximum(1, np.abs(z).max(axis=1))
+    strays = np.abs(scores[:, thin]).max(axis=1) > STRAY * np.maximum(1, np.abs(z).max(axis=1))
     if strays.mean() <= NOISY:
         return None
-    return (
-        f"About {strays.mean():.0%} of its distinct rows break correlations that the rest keep "
-        "closely, without being extreme in any column. They look like added noise."
-    )
+    return Note("uncorrelated-rows", {"fraction": float(strays.mean())})

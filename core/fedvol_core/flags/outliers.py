@@ -11,25 +11,27 @@ from contextlib import suppress
 import numpy as np
 
 from fedvol_core.arrays import Floats
-from fedvol_core.errors import listed, quoted
+from fedvol_core.notes import Note
 from fedvol_core.terms.columns import DAY, EPOCH, Column
 
 FEWEST_VALUES = 20
 MOST_STRAYS = 0.05  # of a column's values, at each end; more are a population of their own
 TAIL = 30  # values whose spacing tells how heavy a tail is
 SURPRISE = 6.0  # a power-law tail has such a gap with probability about exp(-6)
-MOST_SENTENCES = 8
+# To have a tail, a column needs this part of its values off the median, and so many distinct.
+VARIED, FEWEST_DISTINCT = 0.1, 3
+MOST_NOTES = 8
 
 
 def own_outliers(
     rows: Floats, features: Sequence[str], columns: Sequence[Column] = ()
-) -> list[str]:
-    """Sentences on the features of unscaled (n, d) rows that have strays. NaN is missing.
+) -> list[Note]:
+    """Notes on the features of unscaled (n, d) rows that have strays. NaN is missing.
 
     With `columns`, dates and logarithms are quoted as the file has them.
     """
     by_name = {column.name: column for column in columns}
-    sentences, names = [], []
+    notes, names = [], []
     for column, name in zip(rows.T, features, strict=True):
         values = np.sort(column[np.isfinite(column)])
         if len(values) < FEWEST_VALUES:
@@ -38,11 +40,11 @@ def own_outliers(
         if end - start < len(values):
             names.append(name)
             strays = np.concatenate((values[:start], values[end:]))
-            sentences.append(_sentence(name, strays, values[start:end], by_name.get(name)))
-    if len(sentences) > MOST_SENTENCES + 1:
-        more = f"There are such values in {listed(names[MOST_SENTENCES:])} too."
-        return [*sentences[:MOST_SENTENCES], more]
-    return sentences
+            notes.append(_note(name, strays, values[start:end], by_name.get(name)))
+    if len(notes) > MOST_NOTES + 1:
+        more = Note("more-stray-values", {"columns": names[MOST_NOTES:]})
+        return [*notes[:MOST_NOTES], more]
+    return notes
 
 
 def _strays(ascending: Floats) -> int:
@@ -55,7 +57,8 @@ def _strays(ascending: Floats) -> int:
     for count in (np.flatnonzero(gaps > falling[1 : most + 1] - floor)[::-1] + 1).tolist():
         rest = falling[count:]
         # Any gap looks wide beside an indicator or a column that is nearly all one value.
-        if np.count_nonzero(rest != middle) < len(rest) / 10 or len(np.unique(rest)) < 3:
+        varied = np.count_nonzero(rest != middle) / len(rest)
+        if varied < VARIED or len(np.unique(rest)) < FEWEST_DISTINCT:
             continue
         tail = rest[: min(TAIL, len(rest) // 4) + 1] - floor
         logs = np.log(tail[tail > 0])
@@ -66,18 +69,11 @@ def _strays(ascending: Floats) -> int:
     return 0
 
 
-def _sentence(name: str, strays: Floats, rest: Floats, column: Column | None) -> str:
+def _note(name: str, strays: Floats, rest: Floats, column: Column | None) -> Note:
     farthest = strays[np.abs(strays - rest[len(rest) // 2]).argmax()]
     worst, low, high = (_as_written(value, column) for value in (farthest, rest[0], rest[-1]))
-    if len(strays) == 1:
-        found, them = f"one value, {worst},", "it"
-    else:
-        found, them = f"{len(strays):,} values, such as {worst},", "them"
-    return (
-        f"The column {quoted(name)} has {found} far from the rest, which run from {low} "
-        f"to {high}. Stray values raise a share and can get it flagged. Correct or remove "
-        f"{them}, or ask the operator to give the column a min and max or missing_values."
-    )
+    facts = {"column": name, "count": len(strays), "farthest": worst, "low": low, "high": high}
+    return Note("stray-values", facts)
 
 
 def _as_written(value: float, column: Column | None) -> str:

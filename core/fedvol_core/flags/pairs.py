@@ -6,36 +6,33 @@ import numpy as np
 
 from fedvol_core.arrays import Bools, Floats, Ints, spans, totals
 from fedvol_core.cells.ledger import Overlap
-from fedvol_core.errors import listed
-from fedvol_core.flags.survey import Findings, Survey, correlations
-from fedvol_core.results.result import Flag
+from fedvol_core.flags.overview import MOST_NAMED, Findings, Overview, correlations, first_named
+from fedvol_core.notes import Note
 
 LARGE_OVERLAP = 0.25  # of the cells that chance would leave unshared
 FEWEST_SHARED = 10
 LOOK_ALIKE_CHANCE = 0.005  # that an honest provider has a look-alike in the study
-MOST_NAMED = 5
-CHUNK_VALUES = 1 << 22
+OVERLAP_ERRORS = 4  # Poisson standard errors: passed by chance about once in 30,000 pairs
+# Means are compared in columns with so many values that they are near normal, and in so many
+# columns that agreement in all is a surprise.
+FEWEST_VALUES, FEWEST_COLUMNS = 50, 3
+# Holder sets with more than this part of the providers are counted by a dense product.
+WIDE_SET = 1 / 16
+CHUNK_VALUES = 1 << 22  # in one temporary array: 32 MiB
 
 
-def pair_flags(survey: Survey) -> Findings:
-    overlap, names = survey.ledger.overlap, [account.name for account in survey.ledger.accounts]
+def pair_flags(overview: Overview) -> Findings:
+    overlap, names = overview.ledger.overlap, [account.name for account in overview.ledger.accounts]
     even_cells = overlap.pattern_cells * overlap.pattern_even
-    shared = _in_common(overlap, overlap.set_cells, survey.size)
+    shared = _in_common(overlap, overlap.set_cells, overview.size)
     even = _in_common(
-        overlap, totals(overlap.pattern_set, even_cells, len(overlap.set_size)), survey.size
+        overlap, totals(overlap.pattern_set, even_cells, len(overlap.set_size)), overview.size
     )
-    large = _large_overlaps(survey, shared, even)
+    large = _large_overlaps(overview, shared, even)
     for provider in np.flatnonzero(large.any(axis=1)).tolist():
         peers = np.flatnonzero(large[provider])
         peers = peers[np.argsort(-shared[provider, peers], kind="stable")]
-        cells, most = int(survey.cells[provider]), int(shared[provider, peers[0]])
-        named = [names[peer] for peer in peers]
-        message = (
-            f"It shares {most:,} of its {cells:,} cells with {listed(named[:1])}, far more than "
-            "chance explains"
-            + (f", and many with {listed(named[1:], MOST_NAMED - 1)}" if named[1:] else "")
-            + ". They split the value of those rows; the study cannot know who had them first."
-        )
+        cells, more = int(overview.cells[provider]), len(peers[MOST_NAMED:])
         details = [
             {
                 "name": names[peer],
@@ -44,16 +41,12 @@ def pair_flags(survey: Survey) -> Findings:
             }
             for peer in peers[:MOST_NAMED]
         ]
-        yield provider, Flag("large-overlap", message, {"cells": cells, "peers": details})
+        yield provider, Note("large-overlap", {"cells": cells, "peers": details, "more": more})
 
-    alike = _look_alikes(survey) & ~large
+    alike = _look_alikes(overview) & ~large
     for provider in np.flatnonzero(alike.any(axis=1)).tolist():
         named = [names[peer] for peer in np.flatnonzero(alike[provider])]
-        message = (
-            f"Its column means are closer to those of {listed(named, MOST_NAMED)} than independent "
-            "samples ever are. The tables may be noisy copies of one, or each centred on its mean."
-        )
-        yield provider, Flag("look-alike", message, {"peers": named[:MOST_NAMED]})
+        yield provider, Note("look-alike", first_named(named, "peers"))
 
 
 def _in_common(overlap: Overlap, cells: Ints, providers: int) -> Floats:
@@ -61,7 +54,7 @@ def _in_common(overlap: Overlap, cells: Ints, providers: int) -> Floats:
     common = np.zeros((providers, providers))
     sizes = np.where(cells > 0, overlap.set_size, 0)
     # Listing a set's pairs costs its size squared; a row of a dense product costs M², but cheaply.
-    wide = sizes > max(2, providers // 16)
+    wide = sizes > max(2, int(WIDE_SET * providers))
     for size in np.unique(sizes[(sizes > 1) & ~wide]).tolist():
         for sets in _chunks(np.flatnonzero(sizes == size), size * size):
             holders = overlap.set_holders[overlap.set_start[sets, None] + np.arange(size)]
@@ -80,23 +73,23 @@ def _chunks(sets: Ints, values_each: int) -> list[Ints]:
     return [sets[start : start + step] for start in range(0, len(sets), step)]
 
 
-def _large_overlaps(survey: Survey, shared: Floats, even: Floats) -> Bools:
+def _large_overlaps(overview: Overview, shared: Floats, even: Floats) -> Bools:
     """(M, M), symmetric. In few or coarse columns honest tables share most cells by chance."""
-    overlap, cells = survey.ledger.overlap, survey.cells[:, None]
+    overlap, cells = overview.ledger.overlap, overview.cells[:, None]
     repeated = np.repeat(overlap.pattern_cells, overlap.pattern_size) * (overlap.pattern_rows > 1)
-    within = np.sqrt(totals(overlap.pattern_holders, repeated, survey.size) + 1.0)
+    within = np.sqrt(totals(overlap.pattern_holders, repeated, overview.size) + 1.0)
     # Independent rows meet across two tables at most twice as often as they do within them
     # (Cauchy–Schwarz).
     by_chance = 2 * np.outer(within, within)
     large = _far_above(shared, by_chance, cells)
-    if survey.size > 2:
+    if overview.size > 2:
         # Copies and merged rows loosen that bound; what third parties share is then the measure.
         large |= _far_above(even, _of_third_parties(shared / cells) * cells, cells)
     return large | large.T
 
 
 def _far_above(found: Floats, expected: Floats, cells: Ints) -> Bools:
-    least = np.maximum(LARGE_OVERLAP * (cells - expected), 4 * np.sqrt(expected))
+    least = np.maximum(LARGE_OVERLAP * (cells - expected), OVERLAP_ERRORS * np.sqrt(expected))
     far: Bools = found - expected >= np.maximum(least, FEWEST_SHARED)
     return far
 
@@ -109,25 +102,29 @@ def _of_third_parties(fraction: Floats) -> Floats:
     return median
 
 
-def _look_alikes(survey: Survey) -> Bools:
+def _look_alikes(overview: Overview) -> Bools:
     """(M, M), symmetric: whose means differ by far less than their sampling error."""
-    alike = np.zeros((survey.size, survey.size), dtype=bool)
-    features = survey.shape_features
-    unit = survey.ledger.scale.deviation[features]
-    mean = (survey.mean[:, features] - survey.ledger.scale.mean[features]) / unit
-    count = survey.count[:, features]
-    error = np.where(count >= 50, (survey.deviation[:, features] / unit) ** 2, 0) / (count + 1)
-    for provider in range(survey.size):
+    alike = np.zeros((overview.size, overview.size), dtype=bool)
+    features = overview.shape_features
+    unit = overview.ledger.scale.deviation[features]
+    mean = (overview.mean[:, features] - overview.ledger.scale.mean[features]) / unit
+    count = overview.count[:, features]
+    error = np.where(count >= FEWEST_VALUES, (overview.deviation[:, features] / unit) ** 2, 0) / (
+        count + 1
+    )
+    for provider in range(overview.size):
         varies = error[provider] > 1e-100
-        if varies.sum() < 3:
+        if varies.sum() < FEWEST_COLUMNS:
             continue
         # Correlated columns agree together, so they count as fewer (Satterthwaite).
-        correlation = correlations(survey.products[provider][np.ix_(varies, varies)])
+        correlation = correlations(overview.products[provider][np.ix_(varies, varies)])
         freedom = varies.sum() ** 2 / max((correlation**2).sum(), varies.sum())
         gaps = (mean[:, varies] - mean[provider, varies]) ** 2
         chi_squared = freedom * (gaps / (error[:, varies] + error[provider, varies])).mean(axis=1)
         # The lower tail of χ² is at most (x/2)^(k/2) / Γ(k/2 + 1).
-        log_chance = math.log(LOOK_ALIKE_CHANCE / (survey.size - 1)) + math.lgamma(freedom / 2 + 1)
+        log_chance = math.log(LOOK_ALIKE_CHANCE / (overview.size - 1)) + math.lgamma(
+            freedom / 2 + 1
+        )
         alike[provider] = chi_squared < 2 * math.exp(2 * log_chance / freedom)
     np.fill_diagonal(alike, False)
     return alike & alike.T

@@ -1,6 +1,6 @@
 """The warning for terms that pay out money without the protections against cheating."""
 
-from fedvol_core.errors import listed
+from fedvol_core.notes import Note
 from fedvol_core.terms import Terms
 
 
@@ -13,22 +13,17 @@ def unbounded_columns(terms: Terms) -> list[str]:
     ]
 
 
-def payment_warnings(terms: Terms) -> list[str]:
+def payment_warnings(terms: Terms) -> list[Note]:
     """A warning if the terms pay out a budget but leave a known way to inflate a share open."""
     if terms.budget is None:
         return []
-    gaps = []
-    if not terms.merge_radius:
-        gaps.append("noisy copies count as new rows (set merge_radius)")
-    if unbounded := unbounded_columns(terms):
-        gaps.append(
-            f"a few extreme values can take most of it (set min and max for {listed(unbounded)})"
-        )
-    if terms.utility == "volume":
-        gaps.append('one table earns more under several names (set utility = "per-dimension")')
-    if not gaps:
-        return []
-    return [
-        f"This study has a budget, but its terms reward cheating: {'; '.join(gaps)}. "
-        "`fedvol study init --for-payment` writes safer terms."
-    ]
+    unbounded = unbounded_columns(terms)
+    unsafe = {
+        "merge_radius": not terms.merge_radius,
+        "bounds": bool(unbounded),
+        "utility": terms.utility == "volume",
+    }
+    if settings := [setting for setting, is_unsafe in unsafe.items() if is_unsafe]:
+        facts = {"settings": settings, "unbounded_columns": unbounded}
+        return [Note("terms-reward-cheating", facts)]
+    return []

@@ -10,49 +10,51 @@ import math
 import numpy as np
 
 from fedvol_core.cells.ledger import Ledger
-from fedvol_core.errors import listed
 from fedvol_core.flags.crowding import FEWEST_CELLS, occupancies
-from fedvol_core.flags.survey import Survey
+from fedvol_core.flags.overview import Overview
+from fedvol_core.notes import Note
 
-SURPLUS = 1.2  # cells, over one provider's for as many rows
+SURPLUS = 1.2  # cells, over one provider's for as many rows; tuned
 NEARLY_AS_LARGE = 0.8  # a yardstick's distinct rows, over the group's
 
 
-def splitting_note(ledger: Ledger) -> str | None:
-    """A sentence on the smallest providers, if they keep more cells apart than as one."""
+def splitting_note(ledger: Ledger) -> Note | None:
+    """A note on the smallest providers, if they keep more cells apart than as one."""
     if not ledger.terms.merge_radius or len(ledger.accounts) < 3:
         return None
-    survey, overlap = Survey(ledger), ledger.overlap
-    occupancy = occupancies(survey)
-    by_size = np.argsort(survey.distinct, kind="stable")
+    overview, overlap = Overview(ledger), ledger.overlap
+    occupancy = occupancies(overview)
+    by_size = np.argsort(overview.distinct, kind="stable")
     first_holder = np.minimum.reduceat(
         np.argsort(by_size)[overlap.set_holders], overlap.set_start[:-1]
     )
-    apart = np.bincount(first_holder, overlap.set_cells, survey.size).cumsum()
-    rows = survey.distinct[by_size].cumsum()
+    apart = np.bincount(first_holder, overlap.set_cells, overview.size).cumsum()
+    rows = overview.distinct[by_size].cumsum()
 
     def cells_for(distinct: int, peer: int) -> float:
         """Errs on the high side, both in thinning a merged table and in scaling one up."""
-        part = distinct / survey.distinct[peer]
+        part = distinct / overview.distinct[peer]
         if part >= 1:
-            return float(part * survey.cells[peer])
+            return float(part * overview.cells[peer])
         return math.exp(occupancy[peer].thinned(part * occupancy[peer].total)[0])
 
     found = []
-    for last in range(1, survey.size - 1):
-        large = survey.distinct >= NEARLY_AS_LARGE * rows[last]
+    for last in range(1, overview.size - 1):
+        large = overview.distinct >= NEARLY_AS_LARGE * rows[last]
         large[by_size[: last + 1]] = False
         if not large.any():
             break
-        together = np.median([cells_for(rows[last], peer) for peer in survey.panel(large)])
+        together = np.median([cells_for(rows[last], peer) for peer in overview.panel(large)])
         if apart[last] >= max(SURPLUS * together, together + FEWEST_CELLS):
             found.append((apart[last] - together, last, together))
     if not found:
         return None
     _, last, together = max(found)
     names = [ledger.accounts[index].name for index in sorted(by_size[: last + 1])]
-    return (
-        f"{listed(names)} keep {apart[last]:,.0f} cells of their {rows[last]:,} distinct rows, "
-        f"where one provider keeps about {together:,.0f} of as many: rows merge only within a "
-        "provider. Honest small providers gain so too. Check that they are separate organisations."
-    )
+    facts = {
+        "providers": names,
+        "cells": round(apart[last]),
+        "distinct_rows": int(rows[last]),
+        "cells_as_one": round(together),
+    }
+    return Note("small-providers-named", facts)

@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 
 from fedvol_core.cells.ledger import Ledger
-from fedvol_core.notes import Note
-from fedvol_core.wording import words
 from fedvol_core.flags import flag_providers, payment_warnings, splitting_note
+from fedvol_core.notes import Note
 from fedvol_core.results.payout import payouts
 from fedvol_core.results.result import Flag, Outcome, ProviderResult
 from fedvol_core.valuation import Valuation
+from fedvol_core.wording import words
 
 
 def conclude(

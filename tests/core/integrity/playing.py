@@ -8,6 +8,7 @@ import polars as pl
 from fedvol.api.terms_template import terms_template
 from fedvol_client.reading import ReadOptions
 from fedvol_core.flags import flag_providers
+from fedvol_core.results.result import Flag
 from fedvol_core.valuation import value
 from tests.core.integrity.cheats import CHEAT, played, random_split
 from tests.support import ledger_of
@@ -32,7 +33,7 @@ def outcome(tables, **settings):
     """Each provider's share, and its flags by code."""
     ledger = ledger_for(tables, **settings)
     shares = value(ledger).shares
-    flags = [{flag.code: flag for flag in own} for own in flag_providers(ledger, shares)]
+    flags = [{flag.code: Flag.of(flag) for flag in own} for own in flag_providers(ledger, shares)]
     return dict(zip(tables, shares, strict=True)), dict(zip(tables, flags, strict=True))
 
 

@@ -5,6 +5,7 @@ import pytest
 
 import fedvol
 from fedvol_core.flags import splitting_note
+from fedvol_core.wording import words
 from tests.core.integrity import cheats
 from tests.core.integrity.playing import ledger_for, outcome, payment_terms, trial
 
@@ -51,7 +52,7 @@ def test_the_operator_hears_what_small_providers_gain_by_being_several(studies):
         return splitting_note(ledger_for(tables, **terms | change))
 
     split = [250] * 4 + [1000] * 3
-    assert note("cars", split).startswith('"p1", "p2", "p3" and "p4" keep')
+    assert words(note("cars", split)).startswith('"p1", "p2", "p3" and "p4" keep')
     assert note("cars", [1000] * 4) is None
     assert note("cars", split, merge_radius=0) is None
     assert note("california", split) is None

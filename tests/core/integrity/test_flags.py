@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 
 from fedvol_core.flags import flag_providers, payment_warnings
 from fedvol_core.flags.pairs import _in_common
+from fedvol_core.results.result import Flag
+from fedvol_core.wording import words
 from tests.core.integrity import cheats
 from tests.support import ledger_of, terms_of
 
@@ -24,10 +26,10 @@ def honest(providers=4, rows=600, width=6, seed=0):
 def flagged(tables, shares=None, **terms):
     """The flags, by code, of those providers that have any."""
     shares = np.full(len(tables), 1 / len(tables)) if shares is None else np.array(shares)
-    found = flag_providers(ledger_of(tables, **terms), shares)
+    found = [[*map(Flag.of, own)] for own in flag_providers(ledger_of(tables, **terms), shares)]
     assert len(found) == len(tables)
     for flag in (flag for flags in found for flag in flags):
-        json.dumps(flag.evidence, allow_nan=False)
+        json.dumps([flag.evidence, flag.facts], allow_nan=False)
         assert flag.message.endswith(".")
         assert not {"nan", "inf"} & set(flag.message.replace(",", " ").split())
     return {n: {f.code: f for f in flags} for n, flags in zip(tables, found, strict=True) if flags}
@@ -108,7 +110,7 @@ def test_noisy_copies_under_other_names_look_alike():
 
 
 @pytest.mark.parametrize(
-    ("times", "plus", "words"),
+    ("times", "plus", "phrase"),
     [
         (10_000, 0, "10,000 times"),
         (0.001, 0, "1/1,000 of"),
@@ -117,14 +119,14 @@ def test_noisy_copies_under_other_names_look_alike():
     ],
 )
 @pytest.mark.parametrize("providers", [3, 4])
-def test_a_unit_slip_is_named(providers, times, plus, words):
+def test_a_unit_slip_is_named(providers, times, plus, phrase):
     tables = honest(providers)
     tables["p3"][:, 3] = tables["p3"][:, 3] * times + plus
     found = flagged(tables)
     assert codes(found) == {"p3": {"unit-slip"}}
     flag = found["p3"]["unit-slip"]
     assert flag.evidence == {"columns": ["x4"], "factor": times, "offset": plus}
-    assert words in flag.message
+    assert phrase in flag.message
 
 
 def test_a_unit_slip_is_named_in_a_column_of_logarithms():
@@ -287,6 +289,6 @@ def test_terms_with_every_protection_or_no_budget_get_no_warning():
     ],
 )
 def test_a_budget_without_a_protection_is_warned_of_that_one(change, advice):
-    (warning,) = payment_warnings(terms_of(honest(width=2), **SAFE | change))
+    (warning,) = map(words, payment_warnings(terms_of(honest(width=2), **SAFE | change)))
     assert advice in warning
     assert warning.count("(set ") == 1

@@ -1,8 +1,13 @@
 import numpy as np
 import pytest
 
-from fedvol_core.flags.outliers import own_outliers
+from fedvol_core.flags import outliers
+from fedvol_core.wording import words
 from tests.core.integrity import cheats
+
+
+def own_outliers(rows, features):
+    return [*map(words, outliers.own_outliers(rows, features))]
 
 
 def test_a_blood_pressure_of_950_is_named_with_the_way_out(data):

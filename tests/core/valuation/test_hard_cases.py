@@ -4,7 +4,9 @@ from numpy.random import default_rng
 
 from fedvol_core.errors import InputError
 from fedvol_core.reference.pooled import pooled_shares
+from fedvol_core.results.result import Flag
 from fedvol_core.valuation import Game, value
+from fedvol_core.wording import words
 from tests.core.valuation.studies import study, unequal, with_target
 
 
@@ -12,8 +14,8 @@ def valued(tables, **settings):
     return value(study(tables, **{"min_group": 1} | settings))
 
 
-def warning(valuation, words):
-    (found,) = [text for text in valuation.warnings if words in text]
+def warning(valuation, phrase):
+    (found,) = [text for text in map(words, valuation.warnings) if phrase in text]
     assert "site-" not in found
     return found
 
@@ -76,7 +78,7 @@ def test_near_collinearity_that_moves_no_share_is_not_warned_of():
     p = (default_rng(0).dirichlet([5] * 4, 3000) * 100).round(1)
     valuation = valued(np.split(p, 3))
     assert valuation.dimension == 4
-    assert not any("collinear" in text for text in valuation.warnings)
+    assert not any("collinear" in words(note) for note in valuation.warnings)
 
 
 def test_providers_with_no_spread_in_a_column_are_flagged(abc, answers):
@@ -85,7 +87,7 @@ def test_providers_with_no_spread_in_a_column_are_flagged(abc, answers):
     valuation = valued(tables)
     assert valuation.shares == pytest.approx(answers[5], abs=1e-5)
     assert codes(valuation) == [["constant-alone"], ["constant-alone"], []]
-    assert valuation.flags[0][0].evidence == {"columns": ["x4"]}
+    assert Flag.of(valuation.flags[0][0]).evidence == {"columns": ["x4"]}
 
 
 def test_a_provider_worth_nothing_alone_is_flagged_with_the_columns(abc):
@@ -93,7 +95,10 @@ def test_a_provider_worth_nothing_alone_is_flagged_with_the_columns(abc):
     tables = [np.vstack([t, -t]) for t in abc]
     valuation = valued(tables)
     assert codes(valuation) == [[], ["worth-zero-alone"], []]
-    assert valuation.flags[1][0].evidence == {"columns": ["x1", "x3"], "dimensions_spanned": 2}
+    assert Flag.of(valuation.flags[1][0]).evidence == {
+        "columns": ["x1", "x3"],
+        "dimensions_spanned": 2,
+    }
     assert valuation.log_robust_volumes[1] == -np.inf
     assert valuation.shares[1] > 0.05
     assert codes(valued(tables, ridge=0.01)) == [[], [], []]
@@ -126,7 +131,7 @@ def test_a_float32_copy_splits_one_share(abc, answers):
 
 def test_a_fixed_alpha_that_drowns_the_volume_is_warned_of(abc):
     assert "alpha = 0.1" in warning(valued(abc, alpha=0.1), "drowns")
-    assert not any("drowns" in text for text in valued(abc, alpha=0.001).warnings)
+    assert not any("drowns" in words(note) for note in valued(abc, alpha=0.001).warnings)
 
 
 def test_utilities_that_disagree_are_warned_of():
@@ -153,7 +158,7 @@ def test_shares_that_the_blocks_leave_rough_are_warned_of():
     assert "smaller omega" in warning(value(study(unequal(10, 1))), "these shares are rough")
     close = value(study(unequal(3, 3, rows=400)))
     assert close.approximate
-    assert not any("rough" in text for text in close.warnings)
+    assert not any("rough" in words(note) for note in close.warnings)
 
 
 def test_values_that_cancel_are_warned_of_and_their_errors_grow_with_the_shares():

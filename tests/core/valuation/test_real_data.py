@@ -7,6 +7,7 @@ import pytest
 from fedvol_core.errors import InputError
 from fedvol_core.reference.pooled import pooled_shares
 from fedvol_core.valuation import Game, value
+from fedvol_core.wording import words
 from tests.core.valuation.studies import study, unequal, with_target
 
 REGRESSION = {"utility": "regression", "target": "x6"}
@@ -38,7 +39,7 @@ def test_car_makers_get_nearly_their_pooled_shares_and_are_told_so(makes, expect
     assert shares["volume"] == pytest.approx(answer["volume"], abs=1e-3)
     assert shares["per-dimension"] == pytest.approx(answer["per_dimension"], abs=1e-3)
     assert valuation.approximate
-    assert any("approximate" in text for text in valuation.warnings)
+    assert any("approximate" in words(note) for note in valuation.warnings)
     assert 0 < valuation.merge_error.min() <= valuation.merge_error.max() < 5e-3
 
 
@@ -81,7 +82,7 @@ def test_a_fit_that_is_worse_than_the_mean_is_worth_nothing():
     valuation = value(ledger := study(tables, **REGRESSION))
     assert Game(ledger).values([[False, False, True]]).tolist() == [0]
     assert valuation.shares[2] < 0
-    assert "fit" in valuation.flags[2][0].message
+    assert "fit" in words(valuation.flags[2][0])
 
 
 def test_a_constant_target_is_refused():

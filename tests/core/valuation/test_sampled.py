@@ -9,6 +9,7 @@ from fedvol_core.valuation import Game, check_feasible, value
 from fedvol_core.valuation.sampling.orders import Orders
 from fedvol_core.valuation.sampling.sampled import _cross_fit
 from fedvol_core.valuation.semivalues import log_weights
+from fedvol_core.wording import words
 from tests.core.valuation.studies import study, unequal, with_target, with_terms
 
 
@@ -93,7 +94,7 @@ def test_a_share_that_is_negative_within_its_error_is_not_blamed_on_the_rows():
     doubtful = (valuation.shares < 0) & (valuation.shares > -valuation.sampling_error)
     assert doubtful.any()
     for provider in np.flatnonzero(doubtful):
-        assert "may well be positive" in valuation.flags[provider][-1].message
+        assert "may well be positive" in words(valuation.flags[provider][-1])
 
 
 def test_controls_beat_plain_orders_tenfold():
@@ -136,13 +137,13 @@ def test_sampling_goes_on_until_the_tolerance_is_met(forty):
     fine = value(with_terms(forty, tolerance=tolerance))
     assert fine.sampling_error.max() <= tolerance
     assert fine.evaluations > 4 * rough.evaluations
-    assert not any("stopped" in text for text in fine.warnings)
+    assert not any("stopped" in words(note) for note in fine.warnings)
 
 
 def test_stopping_short_of_the_tolerance_is_warned_of(forty):
     valuation = value(with_terms(forty, tolerance=1e-9, max_evaluations=20_000))
     assert 19_900 < valuation.evaluations <= 20_000
-    assert any("Sampling stopped" in text for text in valuation.warnings)
+    assert any("Sampling stopped" in words(note) for note in valuation.warnings)
 
 
 def test_auto_is_exact_only_where_that_is_affordable(twelve, forty):

@@ -8,16 +8,17 @@ import numpy as np
 from fedvol_core.arrays import Bools, Floats, Ints
 from fedvol_core.cells.ledger import Ledger
 from fedvol_core.flags.payment import unbounded_columns
-from fedvol_core.results.result import Flag
+from fedvol_core.notes import Note
 
-Findings = Iterator[tuple[int, Flag]]  # a provider's index, and a flag for it
+Findings = Iterator[tuple[int, Note]]  # a provider's index, and a flag for it
 
 PANEL = 8  # peers that stand for all the others where a comparison is costly
 SHAPE_WIDTH = 32  # features on which tables' shapes are compared
+MOST_NAMED = 5  # columns or peers in one flag
 LADDER = np.array([1, 1.1, 1.2, 1.5, 2, 3, 5, 7, 10])
 
 
-class Survey:
+class Overview:
     """M providers and d features."""
 
     def __init__(self, ledger: Ledger) -> None:
@@ -54,11 +55,14 @@ class Survey:
         by_size = np.argsort(self.distinct, kind="stable")
         return evenly(by_size[eligible[by_size]], PANEL)
 
-    def flag(self, code: str, message: str, **evidence: object) -> Flag:
-        """A flag that rests on a comparison with the others."""
-        if self.size == 2:
-            message += " With two providers, either may be the odd one out."
-        return Flag(code, message, evidence)
+    def comparison(self, code: str, **facts: object) -> Note:
+        """A flag that rests on a comparison with the others, of whom there may be only one."""
+        return Note(code, facts | {"only_peer": self.size == 2})
+
+
+def first_named(names: list[str], key: str = "columns") -> dict[str, object]:
+    """Facts that give the first few `names` under `key`, and the number of the rest."""
+    return {key: names[:MOST_NAMED], "more": len(names[MOST_NAMED:])}
 
 
 def evenly(items: Ints, most: int) -> Ints:
@@ -74,11 +78,6 @@ def roughly(ratio: float) -> float:
     power, rest = divmod(math.log10(min(max(ratio, 1e-99), 1e99)), 1)
     rung = LADDER[np.abs(np.log10(LADDER) - rest).argmin()]
     return float(f"{rung * 10**power:.2g}")
-
-
-def figure(value: float) -> str:
-    """A rounded number as people write it."""
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.4g}"
 
 
 def correlations(products: Floats) -> Floats:
