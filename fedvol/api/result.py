@@ -1,112 +1,33 @@
 """A result as Python users meet it."""
 
-import dataclasses
-import json
-import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING
 
+from fedvol.analysis.analysed import AnalysedResult
 from fedvol.analysis.choosing import Amount, Choice, choose
-from fedvol.analysis.coalitions import MOST_LISTED_PROVIDERS, CoalitionGame
-from fedvol.analysis.sensitivity import Variation, column_variations, utility_variations
+from fedvol.receipts.receipt import read_evidence, starts_as_receipt
 from fedvol.render import export
-from fedvol_core.cells.ledger import Ledger
+from fedvol.render.printing import notebook_html
 from fedvol_core.errors import InputError
-from fedvol_core.protocol import wire
-from fedvol_core.results.evidence import ledger_from
-from fedvol_core.results.result import Outcome
-from fedvol_core.terms import parse_terms
-from fedvol_protos.documents_pb2 import Evidence, Verdict
+from fedvol_io.files import read_small
 
 if TYPE_CHECKING:
     import polars as pl
 
+MAX_RESULT_BYTES = 1 << 27
+
 
 @dataclass(frozen=True)
-class Result(Outcome):
-    """A study's result. docs/reference/results.md describes each field."""
+class Result(AnalysedResult):
+    """A study's result. docs/reference/results.md describes each field.
 
-    pooled_shares: Mapping[str, float] | None = None  # from `simulate(..., check=True)`
-    _evidence: Evidence | None = field(default=None, repr=False, compare=False)
-    # What JSON carries in place of the evidence.
-    _coalition_values: tuple[float, ...] | None = field(default=None, repr=False, compare=False)
-    _variations: tuple[Variation, ...] | None = field(default=None, repr=False, compare=False)
-
-    @classmethod
-    def _from_evidence(cls, evidence: Evidence) -> Self:
-        verdict = wire.verified(Verdict, evidence.verdict, evidence.coordinator_key)
-        return dataclasses.replace(cls.from_json(verdict.result_json), _evidence=evidence)
-
-    @classmethod
-    def from_json(cls, text: str | bytes) -> Self:
-        """Read what `to_json` wrote. JSON is not signed: a receipt is."""
-        result = super().from_json(text)
-        values = json.loads(text)
-        pooled = listing = variations = None
-        try:
-            if "check" in values:
-                pooled = {n: float(values["check"]["pooled_shares"][n]) for n in result.shares}
-            if "coalition_values" in values:
-                listing = tuple(map(float, values["coalition_values"]))
-                terms = parse_terms(dict(result.terms))
-                if lacking := {"utility", "match_cells"} - result.terms.keys():
-                    raise ValueError(f"the terms lack {min(lacking)}")
-                # Sorting the entries, say by share, would give each the values of another.
-                if [*result.shares] != [n for n in terms.providers if n not in result.removed]:
-                    raise ValueError("the providers are not those of the terms, in that order")
-                if result.dimension < 1:
-                    raise ValueError("dimension is not positive")
-                if not len(listing) == 2 ** len(result.providers) == 2 ** len(result.shares):
-                    raise ValueError("coalition_values does not match the providers")
-                if not all(0 <= value < math.inf for value in listing):
-                    raise ValueError("coalition_values holds something that is not a value")
-            if "sensitivity" in values:
-                variations = tuple(Variation(**one) for one in values["sensitivity"])
-        except (ArithmeticError, LookupError, TypeError, ValueError) as error:
-            raise InputError(
-                f"This result is damaged ({type(error).__name__}: {error}). "
-                "`fedvol study result NAME --json` writes it again."
-            ) from error
-        return dataclasses.replace(
-            result, pooled_shares=pooled, _coalition_values=listing, _variations=variations
-        )
-
-    @property
-    def _has_ledger(self) -> bool:
-        """Whether this is the operator's copy, with every provider's submissions."""
-        evidence = self._evidence
-        return bool(
-            evidence and evidence.layout and len(evidence.submissions) == len(self.providers)
-        )
-
-    @cached_property
-    def _ledger(self) -> Ledger:
-        return ledger_from(self._evidence or Evidence())
-
-    @cached_property
-    def game(self) -> CoalitionGame:
-        """The game behind the shares. The operator's result has one; a provider's does not."""
-        if self._coalition_values:
-            return CoalitionGame._from_listing([*self.shares], self._coalition_values)
-        if self._evidence is None:
-            raise InputError(
-                "This result does not hold the values of coalitions. JSON has them only in the "
-                f"operator's copy, and for at most {MOST_LISTED_PROVIDERS} providers. Use the "
-                "study itself, or the operator's receipt (--receipt)."
-            )
-        return CoalitionGame._from_ledger(self._ledger)
-
-    @cached_property
-    def sensitivity(self) -> tuple[Variation, ...]:
-        """The shares under each other utility and, for the operator, without each column."""
-        if self._variations is not None:
-            return self._variations
-        columns = column_variations(self._ledger) if self._has_ledger else []
-        return (*utility_variations(self), *columns)
+    `shares` maps each provider to its share, and `providers` holds their full entries. `game`,
+    `sensitivity` and `choose` look behind the shares. `to_json`, `to_frame`, `write_csv` and
+    `write_report` export them.
+    """
 
     def choose(
         self,
@@ -116,41 +37,42 @@ class Result(Outcome):
         prices: Mapping[str, Amount] | None = None,
         spend: Amount | None = None,
     ) -> Choice:
-        """What each seller adds to `own`, and the best `pick` sellers or the best for `spend`."""
+        """Say what each seller adds to the data that you have, and which sellers to buy from.
+
+        `own` names the providers whose data you have. With `pick`, this finds the best set of that
+        many sellers. With `prices` by seller and `spend`, it finds the best set for that sum.
+        It needs the operator's result.
+        """
         return choose(self, [own] if isinstance(own, str) else [*own], pick, prices, spend)
 
-    def to_dict(self) -> dict[str, Any]:
-        values = super().to_dict()
-        if pooled := self.pooled_shares:
-            difference = max(abs(share - pooled[name]) for name, share in self.shares.items())
-            values["check"] = {"pooled_shares": dict(pooled), "largest_difference": difference}
-        if self._variations is not None:
-            values["sensitivity"] = [dataclasses.asdict(one) for one in self._variations]
-        if self._coalition_values:
-            values["coalition_values"] = [*self._coalition_values]
-        elif self._has_ledger and len(self.providers) <= MOST_LISTED_PROVIDERS:
-            values |= {"coalition_values": listing} if (listing := self.game._listing()) else {}
-        return values
-
     def to_frame(self) -> "pl.DataFrame":
-        """One row for each provider, with the CSV's columns. Payouts are decimals."""
-        import polars as pl
+        """A Polars frame with one row for each provider, and the columns of `write_csv`."""
+        import polars as pl  # the operator's commands need none
 
         return pl.DataFrame(export.table_of(self), schema_overrides={"payout": pl.Decimal(20, 2)})
 
     def write_csv(self, path: str | PathLike[str]) -> None:
-        """Write what `--csv` does."""
+        """Write each provider's share, errors, payout, counts and flags for a spreadsheet."""
         export.write_text(Path(path), export.csv_text(self))
 
     def write_report(self, path: str | PathLike[str]) -> None:
-        """Write what `--report` does. Needs the report extra."""
+        """Write one self-contained HTML page that explains the result. Needs the report extra."""
         export.check_report_extra()
         export.check_writable(Path(path))
-        from fedvol.render.report import render
+        from fedvol.render.report import render  # needs the extra
 
         export.write_text(Path(path), render(self))
 
     def _repr_html_(self) -> str:
-        from fedvol.render.printing import notebook_html
-
         return notebook_html(self)
+
+
+def read_result(path: Path, what: str = "a result or a receipt") -> Result:
+    """The result in a file that --json or --receipt wrote. Errors say that `what` was expected."""
+    if starts_as_receipt(path):
+        return Result._from_evidence(read_evidence(path))
+    data = read_small(path, what, MAX_RESULT_BYTES)
+    try:
+        return Result.from_json(data)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None

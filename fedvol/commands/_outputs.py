@@ -12,7 +12,7 @@ from fedvol.api.provider import Loaded
 from fedvol.api.result import Result
 from fedvol.api.row_counts import RowCounts
 from fedvol.commands._options import FILE, json_option
-from fedvol.receipts.receipt import read_receipt, write_receipt
+from fedvol.receipts.receipt import read_evidence, starts_as_receipt, write_receipt
 from fedvol.render import export
 from fedvol.render.printing import print_result
 from fedvol.render.terminal import TerminalUser, say
@@ -77,7 +77,7 @@ class Outputs:
 
 def _is_receipt(path: Path) -> bool:
     try:
-        return export.starts_as_receipt(path) and bool(read_receipt(path))
+        return starts_as_receipt(path) and bool(read_evidence(path))
     except FedvolError:
         return False
 

@@ -4,15 +4,9 @@ import click
 
 from fedvol.analysis.prices import read_prices
 from fedvol.api.operator import Operator
-from fedvol.api.result import Result
+from fedvol.api.result import Result, read_result
 from fedvol.commands._options import FILE, FOLDER, json_option
-from fedvol.receipts.receipt import read_receipt
-from fedvol.render.export import starts_as_receipt
 from fedvol.render.printing import print_choice
-from fedvol_core.errors import InputError
-from fedvol_io.files import read_small
-
-MAX_RESULT_BYTES = 1 << 27
 
 
 @click.command("choose")
@@ -51,12 +45,4 @@ def _result(source: str, state: Path | None) -> Result:
     if state:
         with Operator(state) as operator:
             return operator.result(source)
-    path = Path(source)
-    what = "a result or a receipt, or else a study's name and --state"
-    if starts_as_receipt(path):
-        return read_receipt(path)
-    data = read_small(path, what, MAX_RESULT_BYTES)
-    try:
-        return Result.from_json(data)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+    return read_result(Path(source), "a result or a receipt, or else a study's name and --state")

@@ -1,4 +1,3 @@
-import dataclasses
 from pathlib import Path
 
 import click
@@ -60,5 +59,5 @@ def command(
                 has_gaps=any(any(one.report.missing.values()) for one in loaded.values()),
                 rerun=lambda change: run_simulation(tables, {**settings, **change}, reading)[0],
             )
-            result = dataclasses.replace(result, _variations=(*result.sensitivity, *reruns))
+            result = result.with_sensitivity(*reruns)
     outputs.emit(result, loaded)

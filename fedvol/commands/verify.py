@@ -8,7 +8,7 @@ from fedvol.api.provider import load
 from fedvol.commands._options import FILE, json_option
 from fedvol.commands._providers import named_files
 from fedvol.commands._reading import reading_options
-from fedvol.receipts.receipt import read_receipt
+from fedvol.receipts.receipt import read_evidence
 from fedvol.receipts.verification import Findings, check_deliverers, verify
 from fedvol.render.terminal import TerminalUser, say
 from fedvol_client.reading import ReadOptions
@@ -49,8 +49,7 @@ def command(
     deliveries, invitation = named_files(files), invite and read_invitation(invite)
     roster = None
     try:
-        evidence = read_receipt(receipt)._evidence
-        assert evidence is not None
+        evidence = read_evidence(receipt)
         known = check_evidence(evidence)
         roster = fingerprint(known.context)
         if invitation:

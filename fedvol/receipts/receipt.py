@@ -2,10 +2,11 @@
 
 import base64
 import json
+import re
 from pathlib import Path
 from typing import Any
 
-from fedvol.api.result import Result
+from fedvol.analysis.record import ResultRecord
 from fedvol_core.errors import FedvolError, InputError, ProtocolError
 from fedvol_core.protocol import wire
 from fedvol_io.files import read_versioned, write_private
@@ -17,7 +18,7 @@ MAX_RECEIPT_BYTES = 3 << 30
 _WHAT = "a receipt (`fedvol study result NAME --receipt FILE` writes one)"
 
 
-def write_receipt(path: Path, result: Result) -> None:
+def write_receipt(path: Path, result: ResultRecord) -> None:
     evidence = result._evidence
     if evidence is None:
         raise FedvolError("This result was read from JSON, so it has no signatures to export.")
@@ -30,8 +31,16 @@ def write_receipt(path: Path, result: Result) -> None:
     write_private(path, json.dumps(values, indent=2).encode() + b"\n")
 
 
-def read_receipt(path: Path) -> Result:
-    """The result in a receipt, once the coordinator's signature on it is checked."""
+def starts_as_receipt(path: Path) -> bool:
+    """Judged by its first keys, since a receipt, or a table mistaken for one, may be huge."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return bool(re.search(rb'"(result|evidence)"\s*:', file.read(64)))
+
+
+def read_evidence(path: Path) -> Evidence:
+    """The evidence in a receipt, once the coordinator's signature on its result is checked."""
     values = read_versioned(path, _WHAT, FORMAT, MAX_RECEIPT_BYTES)
     try:
         shown, data = values["result"], base64.b64decode(values["evidence"], validate=True)
@@ -39,12 +48,12 @@ def read_receipt(path: Path) -> Result:
         raise InputError(f"{path} is not {_WHAT}, or is damaged.") from None
     try:
         evidence = wire.parse(Evidence, data)
-        result = Result._from_evidence(evidence)
+        ResultRecord._from_evidence(evidence)
     except ProtocolError as error:
         raise ProtocolError(f"{path} has been altered. {error}") from None
     if place := _first_difference(shown, _signed_result(evidence), "result"):
         raise ProtocolError(f"{path} has been edited: {place}.")
-    return result
+    return evidence
 
 
 def _signed_result(evidence: Evidence) -> Any:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fedvol.analysis.analysed import AnalysedResult
 from fedvol.analysis.sensitivity import column_features, lists_everyone
-from fedvol.api.result import Result
 from fedvol_core.errors import quoted
 from fedvol_core.protocol import wire
 from fedvol_core.results.evidence import account_of
@@ -48,7 +48,7 @@ def percent(fraction: float, decimals: int = 1) -> str:
     return f"{fraction:.{max(decimals, needed)}%}".replace("-", "−")
 
 
-def own_entry(result: Result) -> ProviderResult | None:
+def own_entry(result: AnalysedResult) -> ProviderResult | None:
     """The entry of the provider whose copy this is, if it is known to be a provider's."""
     evidence = result._evidence
     if evidence and not evidence.layout and len(evidence.submissions) == 1:
@@ -57,7 +57,7 @@ def own_entry(result: Result) -> ProviderResult | None:
     return None if lists_everyone(result) else result.providers[0]
 
 
-def profiles(result: Result) -> dict[str, Profile]:
+def profiles(result: AnalysedResult) -> dict[str, Profile]:
     """From each one's own moments: a provider's copy gives only its own, and JSON gives none."""
     evidence = result._evidence
     if evidence is None or not evidence.submissions:
@@ -85,7 +85,9 @@ def profiles(result: Result) -> dict[str, Profile]:
     return found
 
 
-def reasons(result: Result, entry: ProviderResult, known: Mapping[str, Profile]) -> list[str]:
+def reasons(
+    result: AnalysedResult, entry: ProviderResult, known: Mapping[str, Profile]
+) -> list[str]:
     """Sentences about `entry`, led by those that point the way its share differs from its rows.
 
     Those about the others appear only if the result lists them.
@@ -119,7 +121,7 @@ def reasons(result: Result, entry: ProviderResult, known: Mapping[str, Profile])
     return found
 
 
-def _evening(result: Result, entry: ProviderResult) -> Iterator[Cause]:
+def _evening(result: AnalysedResult, entry: ProviderResult) -> Iterator[Cause]:
     equal = 1 / (len(result.terms["providers"]) - len(result.removed))
     other = entry.shares_by_utility["per-dimension"]
     drawn = abs(other - equal) - abs(entry.share - equal)
@@ -132,7 +134,7 @@ def _evening(result: Result, entry: ProviderResult) -> Iterator[Cause]:
         yield 1 if entry.share > other else -1, text
 
 
-def _repeats(result: Result, entry: ProviderResult, everyone: bool) -> Iterator[Cause]:
+def _repeats(result: AnalysedResult, entry: ProviderResult, everyone: bool) -> Iterator[Cause]:
     own = 1 - entry.cells / entry.rows
     others = 0.0
     if everyone:
@@ -149,7 +151,7 @@ def _repeats(result: Result, entry: ProviderResult, everyone: bool) -> Iterator[
     yield -1 if own > others else 1, text
 
 
-def _overlap(result: Result, entry: ProviderResult, everyone: bool) -> Iterator[Cause]:
+def _overlap(result: AnalysedResult, entry: ProviderResult, everyone: bool) -> Iterator[Cause]:
     own, others, against = entry.shared_cells / entry.cells, 0.0, ""
     if everyone:
         rest = [other for other in result.providers if other is not entry]
@@ -169,7 +171,7 @@ def _overlap(result: Result, entry: ProviderResult, everyone: bool) -> Iterator[
     yield -1 if own > others else 1, text
 
 
-def _fit(result: Result) -> Iterator[Cause]:
+def _fit(result: AnalysedResult) -> Iterator[Cause]:
     text = (
         f"It is paid for how much its rows improve a fit of {quoted(result.terms['target'])}. "
         "Once a fit is good, more rows add little; rows that follow another rule make it worse."
@@ -178,7 +180,7 @@ def _fit(result: Result) -> Iterator[Cause]:
 
 
 def _completeness(
-    result: Result, profile: Profile, known: Mapping[str, Profile]
+    result: AnalysedResult, profile: Profile, known: Mapping[str, Profile]
 ) -> Iterator[Cause]:
     if result.terms["missing"] != "mean" or len(known) < max(2, len(result.providers)):
         return

@@ -4,7 +4,6 @@ import csv
 import importlib.util
 import io
 import os
-import re
 import secrets
 import tempfile
 import unicodedata
@@ -77,11 +76,6 @@ def is_csv(path: Path) -> bool:
 
 def is_report(path: Path) -> bool:
     return any(mark in _start(path) for mark in REPORT_MARKS)
-
-
-def starts_as_receipt(path: Path) -> bool:
-    """Judged by its first keys, since a receipt, or a table mistaken for one, may be huge."""
-    return path.is_file() and bool(re.search(r'"(result|evidence)"\s*:', _start(path)[:64]))
 
 
 def _start(path: Path) -> str:

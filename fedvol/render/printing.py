@@ -5,9 +5,9 @@ from html import escape
 
 import click
 
+from fedvol.analysis.analysed import AnalysedResult
 from fedvol.analysis.choosing import Basket, Choice, Seller
 from fedvol.analysis.sensitivity import largest_move, ranges
-from fedvol.api.result import Result
 from fedvol.render.explaining import own_entry, percent, profiles, reasons
 from fedvol.render.terminal import print_table, say
 from fedvol_core.errors import listed, printable
@@ -28,7 +28,7 @@ MOST_PROVIDERS_ACROSS = 6
 MOST_NOTEBOOK_ROWS = 50
 
 
-def print_result(result: Result, as_json: bool) -> None:
+def print_result(result: AnalysedResult, as_json: bool) -> None:
     """The result on standard output, and its warnings on standard error."""
     if as_json:
         click.echo(result.to_json())
@@ -47,7 +47,7 @@ def print_result(result: Result, as_json: bool) -> None:
         say(note, stderr=True, style="yellow")
 
 
-def headline(result: Result) -> str:
+def headline(result: AnalysedResult) -> str:
     return (
         f"{result.study}: {result.method} {VALUES[result.terms['value']]} shares of "
         f"{UTILITIES[result.terms['utility']]}, in {result.dimension} "
@@ -55,12 +55,12 @@ def headline(result: Result) -> str:
     )
 
 
-def _notes(result: Result) -> list[str]:
+def _notes(result: AnalysedResult) -> list[str]:
     flags = [f"Flag on {p.name}: {flag.message}" for p in result.providers for flag in p.flags]
     return [f"Warning: {warning}" for warning in result.warnings] + flags
 
 
-def _columns(result: Result) -> dict[str, Callable[[ProviderResult], str]]:
+def _columns(result: AnalysedResult) -> dict[str, Callable[[ProviderResult], str]]:
     pooled = result.pooled_shares
     columns: dict[str, Callable[[ProviderResult], str]] = {
         "provider": lambda p: p.name,
@@ -82,7 +82,7 @@ def _columns(result: Result) -> dict[str, Callable[[ProviderResult], str]]:
     return columns
 
 
-def _print_sensitivity(result: Result) -> None:
+def _print_sensitivity(result: AnalysedResult) -> None:
     variations, agreed = result.sensitivity, result.shares
     tried = {one.label: one.shares for one in variations if one.shares}
     extremes = ranges(result, variations)
@@ -116,7 +116,7 @@ def _print_sensitivity(result: Result) -> None:
             say(f"No shares for {one.label}. {one.reason}")
 
 
-def notebook_html(result: Result) -> str:
+def notebook_html(result: AnalysedResult) -> str:
     def text(value: str) -> str:
         return escape(printable(value))
 

@@ -2,6 +2,7 @@ import csv
 import dataclasses
 import decimal
 import json
+import pickle
 import re
 import subprocess
 import sys
@@ -38,6 +39,14 @@ def test_payouts_sum_to_the_budget_and_are_within_a_cent_of_fair(cents, shares):
 
 def test_an_odd_cent_goes_to_the_first_of_equals():
     assert [*map(str, payouts(Decimal("100.00"), [1 / 3] * 3))] == ["33.34", "33.33", "33.33"]
+
+
+def test_a_result_pickles_after_its_game_was_used(awkward):
+    for result in (awkward.result, Result.from_json(awkward.result.to_json())):
+        value = result.game.value(*NAMES[:2])
+        copy = pickle.loads(pickle.dumps(result))
+        assert copy == result
+        assert copy.game.value(*NAMES[:2]) == value
 
 
 def test_the_csv_keeps_formulas_as_text_and_numbers_exact(awkward, tmp_path):

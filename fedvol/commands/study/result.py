@@ -1,4 +1,3 @@
-import dataclasses
 from pathlib import Path
 
 import click
@@ -19,5 +18,5 @@ def result(name: str, state: Path, sensitivity: bool, outputs: Outputs) -> None:
     with Operator(state) as operator:
         found = operator.result(name)
     if sensitivity:
-        found = dataclasses.replace(found, _variations=found.sensitivity)
+        found = found.with_sensitivity()
     outputs.emit(found)

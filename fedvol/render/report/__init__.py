@@ -8,8 +8,8 @@ from collections.abc import Mapping
 import jinja2
 from markupsafe import Markup
 
+from fedvol.analysis.analysed import AnalysedResult
 from fedvol.analysis.sensitivity import largest_move, lists_everyone
-from fedvol.api.result import Result
 from fedvol.api.row_counts import RowCounts
 from fedvol.render.explaining import own_entry, percent
 from fedvol.render.report import charts, facts, wording
@@ -17,7 +17,7 @@ from fedvol_core.errors import printable
 from fedvol_core.terms import parse_terms
 
 
-def render(result: Result, counts: Mapping[str, RowCounts] | None = None) -> str:
+def render(result: AnalysedResult, counts: Mapping[str, RowCounts] | None = None) -> str:
     """The page. `counts` are of the tables that were read on this machine, by provider."""
     terms = parse_terms(dict(result.terms), "the result's terms")
     entries = facts.entries_of(result, counts or {})

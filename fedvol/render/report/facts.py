@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fedvol.analysis.analysed import AnalysedResult
 from fedvol.analysis.sensitivity import ranges
-from fedvol.api.result import Result
 from fedvol.api.row_counts import RowCounts
 from fedvol.render.explaining import profiles, reasons
 from fedvol_core.arrays import Bools, Floats, Ints, spans, totals
@@ -76,7 +76,7 @@ class Overlaps:
     shared: float  # the fraction of all occupied cells that have several holders
 
 
-def entries_of(result: Result, counts: Mapping[str, RowCounts]) -> list[Entry]:
+def entries_of(result: AnalysedResult, counts: Mapping[str, RowCounts]) -> list[Entry]:
     """Largest share first."""
     known, extremes = profiles(result), ranges(result, result.sensitivity)
     entries = []
@@ -115,7 +115,7 @@ def flags_of(entries: Sequence[Entry]) -> dict[str, list[tuple[str, str]]]:
     return flags
 
 
-def coalitions_of(result: Result, entries: Sequence[Entry]) -> Coalitions | None:
+def coalitions_of(result: AnalysedResult, entries: Sequence[Entry]) -> Coalitions | None:
     if len(entries) < 2 or not (result._has_ledger or result._coalition_values):
         return None
     game, count = result.game, len(entries)
@@ -133,7 +133,7 @@ def coalitions_of(result: Result, entries: Sequence[Entry]) -> Coalitions | None
     )
 
 
-def overlap_of(result: Result) -> Overlaps | None:
+def overlap_of(result: AnalysedResult) -> Overlaps | None:
     """Among all of a few providers, or else among those of the closest pairs."""
     providers = result.providers
     if not result._has_ledger or not any(provider.shared_cells for provider in providers):

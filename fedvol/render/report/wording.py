@@ -1,6 +1,6 @@
 """The terms and the method in plain words."""
 
-from fedvol.api.result import Result
+from fedvol.analysis.analysed import AnalysedResult
 from fedvol.render.explaining import percent
 from fedvol_core.errors import listed, quoted
 from fedvol_core.results.result import ProviderResult
@@ -33,7 +33,7 @@ def measure(terms: Terms) -> str:
     return "how much variety each table adds to the pool, not its accuracy or fitness for a task"
 
 
-def accuracy(result: Result) -> str:
+def accuracy(result: AnalysedResult) -> str:
     sampling = max(provider.sampling_error for provider in result.providers)
     merging = max(provider.merge_error for provider in result.providers)
     sentences = [

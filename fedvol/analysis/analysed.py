@@ -1,0 +1,64 @@
+"""What can be computed from a result's record: its game, and its shares under other terms."""
+
+import dataclasses
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+from fedvol.analysis.coalitions import MOST_LISTED_PROVIDERS, CoalitionGame
+from fedvol.analysis.record import ResultRecord
+from fedvol.analysis.sensitivity import Variation, column_variations, utility_variations
+from fedvol_core.cells.ledger import Ledger
+from fedvol_core.errors import InputError
+from fedvol_core.results.evidence import ledger_from
+from fedvol_protos.documents_pb2 import Evidence
+
+
+@dataclass(frozen=True)
+class AnalysedResult(ResultRecord):
+    """A record with the analyses of it. Each is computed on first use, and then kept."""
+
+    @property
+    def _has_ledger(self) -> bool:
+        """Whether this is the operator's copy, with every provider's submissions."""
+        evidence = self._evidence
+        return bool(
+            evidence and evidence.layout and len(evidence.submissions) == len(self.providers)
+        )
+
+    @cached_property
+    def _ledger(self) -> Ledger:
+        return ledger_from(self._evidence or Evidence())
+
+    @cached_property
+    def game(self) -> CoalitionGame:
+        """The value of any coalition. The operator's result has a game; a provider's does not."""
+        if self._coalition_values:
+            return CoalitionGame._from_listing([*self.shares], self._coalition_values)
+        if self._evidence is None:
+            raise InputError(
+                "This result does not hold the values of coalitions. JSON has them only in the "
+                f"operator's copy, and for at most {MOST_LISTED_PROVIDERS} providers. Use the "
+                "study itself, or the operator's receipt (--receipt)."
+            )
+        return CoalitionGame._from_ledger(self._ledger)
+
+    @cached_property
+    def sensitivity(self) -> tuple[Variation, ...]:
+        """The shares under each other utility and, for the operator, without each column."""
+        if self._variations is not None:
+            return self._variations
+        columns = column_variations(self._ledger) if self._has_ledger else []
+        return (*utility_variations(self), *columns)
+
+    def with_sensitivity(self, *more: Variation) -> Self:
+        """A copy that shows `sensitivity`, and `more`, when it is printed or written as JSON."""
+        return dataclasses.replace(self, _variations=(*self.sensitivity, *more))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as JSON values. The operator's lists the coalitions of a small study."""
+        values = super().to_dict()
+        small = len(self.providers) <= MOST_LISTED_PROVIDERS
+        if small and self._has_ledger and (listing := self.game._listing()):
+            values["coalition_values"] = listing
+        return values
