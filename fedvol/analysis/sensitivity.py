@@ -129,9 +129,7 @@ def rerun_variations(
         try:
             found = rerun(change)
         except FedvolError as error:
-            # An error's last sentence says how to mend the terms, which nobody chose here.
-            cause, stop, _ = str(error).rpartition(". ")
-            yield Variation(kind, setting, None, reason=f"{cause}." if stop else str(error))
+            yield Variation(kind, setting, None, reason=str(error))
         else:
             largest = max(provider.sampling_error for provider in found.providers)
             yield Variation(kind, setting, found.shares, largest)

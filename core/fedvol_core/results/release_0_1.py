@@ -30,6 +30,8 @@ OPENINGS = {
     "cells-not-matched": "Cells were not matched",
 }
 
+UNKNOWN = "unknown"  # the code of a sentence that somebody has edited
+
 # The facts that a flag's `evidence` showed. A later flag's evidence is all of its facts.
 EVIDENCE = {
     "worth-zero-alone": ("columns", "dimensions_spanned"),
@@ -50,7 +52,7 @@ EVIDENCE = {
 def note_of(warning: str) -> Note:
     """The code of a warning that 0.1.0 wrote. Its facts are not recovered."""
     codes = (code for code, opening in OPENINGS.items() if re.match(opening, warning))
-    return Note(next(codes, "unknown"))
+    return Note(next(codes, UNKNOWN))
 
 
 def evidence_of(code: str, facts: Mapping[str, Any]) -> dict[str, Any]:
