@@ -1,15 +1,16 @@
 """A receipt: a signed result with the signed submissions that it rests on, as one JSON file."""
 
-import base64
 import json
 import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from fedvol.analysis.record import ResultRecord
-from fedvol_core.errors import FedvolError, InputError, ProtocolError
+from fedvol_core.errors import FedvolError, ProtocolError
 from fedvol_core.protocol import wire
-from fedvol_io.files import read_versioned, write_private
+from fedvol_io.files import write_private
+from fedvol_io.stored import read_stored, stored_bytes
 from fedvol_protos.documents_pb2 import Evidence, Verdict
 
 FORMAT = 1
@@ -18,17 +19,19 @@ MAX_RECEIPT_BYTES = 3 << 30
 _WHAT = "a receipt (`fedvol study result NAME --receipt FILE` writes one)"
 
 
+@dataclass(frozen=True)
+class _Stored:
+    result: Any  # a copy of the signed result, for people to read
+    evidence: bytes  # an Evidence message, in base 64
+
+
 def write_receipt(path: Path, result: ResultRecord) -> None:
     evidence = result._evidence
     if evidence is None:
         raise FedvolError("This result was read from JSON, so it has no signatures to export.")
-    values = {
-        "format": FORMAT,
-        "result": _signed_result(evidence),  # a copy for people to read
-        "evidence": base64.b64encode(evidence.SerializeToString()).decode(),
-    }
+    stored = _Stored(_signed_result(evidence), evidence.SerializeToString())
     # It holds Gram matrices, which are not for everyone on the machine.
-    write_private(path, json.dumps(values, indent=2).encode() + b"\n")
+    write_private(path, stored_bytes(stored, FORMAT))
 
 
 def starts_as_receipt(path: Path) -> bool:
@@ -41,17 +44,13 @@ def starts_as_receipt(path: Path) -> bool:
 
 def read_evidence(path: Path) -> Evidence:
     """The evidence in a receipt, once the coordinator's signature on its result is checked."""
-    values = read_versioned(path, _WHAT, FORMAT, MAX_RECEIPT_BYTES)
+    stored = read_stored(path, _Stored, _WHAT, FORMAT, limit=MAX_RECEIPT_BYTES)
     try:
-        shown, data = values["result"], base64.b64decode(values["evidence"], validate=True)
-    except (KeyError, TypeError, ValueError):
-        raise InputError(f"{path} is not {_WHAT}, or is damaged.") from None
-    try:
-        evidence = wire.parse(Evidence, data)
+        evidence = wire.parse(Evidence, stored.evidence)
         ResultRecord._from_evidence(evidence)
     except ProtocolError as error:
         raise ProtocolError(f"{path} has been altered. {error}") from None
-    if place := _first_difference(shown, _signed_result(evidence), "result"):
+    if place := _first_difference(stored.result, _signed_result(evidence), "result"):
         raise ProtocolError(f"{path} has been edited: {place}.")
     return evidence
 

@@ -4,7 +4,7 @@ import csv
 import importlib.util
 import io
 import os
-import secrets
+import stat
 import tempfile
 import unicodedata
 from collections.abc import Callable
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fedvol_core.errors import FedvolError, InputError
+from fedvol_io.files import write_file
 
 if TYPE_CHECKING:
     from fedvol_core.results.result import Outcome
@@ -112,12 +113,9 @@ def check_report_extra() -> None:
 def write_text(path: Path, text: str) -> None:
     """Replace `path` in one step, so that a failure leaves what was there."""
     check_writable(path)
-    path = path.resolve()
-    draft = path.with_name(f".fedvol-{secrets.token_hex(8)}")
-    try:
-        draft.write_bytes(text.encode())
-        if path.exists():
-            draft.chmod(path.stat().st_mode)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    if path.exists():
+        mode = stat.S_IMODE(path.stat().st_mode)
+        write_file(path.resolve(), text.encode(), mode)
+        path.chmod(mode)  # whatever the umask
+    else:
+        write_file(path.resolve(), text.encode())

@@ -25,7 +25,7 @@ from threading import Event, Thread
 from fedvol.api.operator import Operator
 from fedvol_client.session.state import State
 from fedvol_client.transport.link import GrpcLink
-from fedvol_core.protocol.endpoint import parse_endpoint
+from fedvol_io.access import read_access
 from fedvol_server.storage.backup import back_up
 from tests.faults import processes
 from tests.faults.relay import Relay
@@ -53,8 +53,7 @@ class Soak:
         try:
             while not self._port():
                 assert not self._over.wait(0.01), "the coordinator did not start"
-            access = json.loads((self._state / "operator.json").read_text())
-            with GrpcLink(parse_endpoint(access["public"], "operator.json")) as link:
+            with GrpcLink(read_access(self._state).public) as link:
                 self._operator = Operator(self._state, link)
                 self._operator.patience = 120
                 list(threads.map(self._study, range(studies)))

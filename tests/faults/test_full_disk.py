@@ -1,6 +1,8 @@
 """Writes really fail, at a limit on the size of files: the error shows, and nothing is harmed."""
 
+import errno
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -85,7 +87,7 @@ def test_a_client_sends_nothing_that_it_could_not_save(world, right):
     with room_for(1500), pytest.raises(OSError, match=r"cells-1\.bin"):
         study.run("a")
     assert study.due() == ["a", "b", "c"]
-    assert not list(study.state("a").folder.rglob("*.new"))
+    assert not list(study.state("a").folder.rglob(".fedvol-draft-*"))
     assert study.finish() == right
 
 
@@ -104,10 +106,17 @@ def test_a_backup_with_no_room_leaves_nothing(world):
     assert not list((world.folder / "backups").iterdir())
 
 
-def test_a_study_whose_invitations_cannot_be_saved_is_not_left_behind(tmp_path):
+def test_a_study_whose_invitations_cannot_be_saved_is_not_left_behind(tmp_path, monkeypatch):
     terms, state, folder = tmp_path / "study.toml", tmp_path / "state", tmp_path / "invitations"
     terms.write_text('name = "x"\nproviders = ["a", "b"]\ncolumns = ["x"]')
-    (folder / "b.invite.new").mkdir(parents=True)  # in the way of the second
+    replace = Path.replace
+
+    def full_at_the_second(draft, target):
+        if target.name == "b.invite":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        replace(draft, target)
+
+    monkeypatch.setattr(Path, "replace", full_at_the_second)
     arguments = [str(terms), f"--state={state}", f"--invitations={folder}"]
     with Server(state, "127.0.0.1:0", durable=False), Operator(state) as operator:
         assert isinstance(CliRunner().invoke(manage.create, arguments).exception, OSError)

@@ -6,9 +6,9 @@ import signal
 import subprocess
 import sys
 from contextlib import ExitStack
-from dataclasses import replace
 
 import pytest
+from msgspec import structs
 
 from benchmarks import endurance
 from fedvol.api.operator import Operator
@@ -47,7 +47,7 @@ def test_a_watch_follows_a_live_backup_a_stop_and_a_restore_to_the_end(tmp_path,
         return process
 
     def run(name, address):
-        endpoint = replace(study.invitations[name].coordinator, address=address)
+        endpoint = structs.replace(study.invitations[name].coordinator, address=address)
         with GrpcLink(endpoint) as link:
             return study.client(name, link=link).run(wait=False)
 

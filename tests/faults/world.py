@@ -1,6 +1,5 @@
 """The real coordinator and clients in one process, with function calls where gRPC would be."""
 
-import json
 import sqlite3
 import time
 from contextlib import closing, suppress
@@ -20,6 +19,7 @@ from fedvol_core.protocol.phases import ROUNDS, Phase
 from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_core.valuation import value
 from fedvol_core.wording import words
+from fedvol_io.access import ACCESS, Access
 from fedvol_protos.provider_pb2 import FetchResponse
 from fedvol_server.api.dispatch import refusal_for, rpc_method
 from fedvol_server.api.operator import OperatorDesk
@@ -73,15 +73,10 @@ class World:
         self._signing_key = bytes.fromhex(identity.signing_key)
         self.store = self.home.store
         self._attach(working=False)
-        endpoint = Endpoint("127.0.0.1:1", identity.authority).to_mapping()
-        access = {
-            "format": home.FORMAT,
-            "credential": identity.operator_credential,
-            "coordinator_key": keys.verifying_key(self._signing_key).hex(),
-            "local": endpoint,
-            "public": endpoint,
-        }
-        self.home.write(home.ACCESS, json.dumps(access))
+        endpoint = Endpoint("127.0.0.1:1", identity.authority)
+        key = keys.verifying_key(self._signing_key).hex()
+        access = Access(identity.operator_credential, key, endpoint, endpoint)
+        self.home.write(ACCESS, access.to_bytes())
         self.operator = Operator(self.state, self)
 
     def _attach(self, working):

@@ -20,7 +20,7 @@ import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import click
@@ -29,11 +29,16 @@ import filelock
 from fedvol_client.session.invitation import Invitation
 from fedvol_core.crypto.keys import KEY_BYTES, digest
 from fedvol_core.errors import FedvolError
-from fedvol_io.files import file_name, flush_folder, naming, read_versioned, write_private
+from fedvol_io.files import file_name, flush_folder, naming, remove_drafts, write_private
+from fedvol_io.stored import Hex32, read_stored, stored_bytes
 
 FORMAT = 1
 TERMS = "terms.json"
 _LONGEST_LINE = 4096
+_WAY_OUT = (
+    "Restore it; or move the folder away and ask the operator for a new invitation (`fedvol study "
+    "invite`)."
+)
 _KEY = f"[0-9a-f]{{{2 * KEY_BYTES}}}"
 
 
@@ -52,10 +57,10 @@ class Record:
     study: str
     study_id: str
     provider: str
-    signing_key: str = field(default_factory=_new_key, repr=False)
-    opening_key: str = field(default_factory=_new_key, repr=False)
-    private_token_key: str = field(default_factory=_new_key, repr=False)
-    credential: str = field(default_factory=_new_key, repr=False)
+    signing_key: Hex32 = field(default_factory=_new_key, repr=False)
+    opening_key: Hex32 = field(default_factory=_new_key, repr=False)
+    private_token_key: Hex32 = field(default_factory=_new_key, repr=False)
+    credential: Hex32 = field(default_factory=_new_key, repr=False)
     invitation: str = ""  # digest of the token in use
     enrolled: bool = False  # the coordinator has acknowledged that token
     table: str = ""  # digest of the rows that the enrolment describes
@@ -64,11 +69,12 @@ class Record:
     attempt: int = 0
     key_check: str = ""  # of the study secret that this attempt's cells are made with
 
-    def is_sound(self) -> bool:
-        keys = (self.signing_key, self.opening_key, self.private_token_key, self.credential)
-        return all(type(getattr(self, f.name)) is f.type for f in fields(self)) and all(
-            re.fullmatch(_KEY, key) for key in keys
-        )
+
+# What release 0.1.0 wrote. None may fall back to its default: a lost key must not be drawn afresh.
+_REQUIRED = (
+    *("signing_key", "opening_key", "private_token_key", "credential"),
+    *("invitation", "enrolled", "table", "attempt", "key_check"),
+)
 
 
 class State:
@@ -87,14 +93,11 @@ class State:
         path, invitation = self.folder / "state.json", self._invitation
         if not path.exists():
             return Record(invitation.terms.name, invitation.study_id, invitation.provider)
-        values = read_versioned(path, "a provider's state", FORMAT)
-        # A missing key must not be drawn afresh.
-        if values.keys() == {f.name for f in fields(Record)}:
-            record = Record(**values)
-            mine = (record.study_id, record.provider) == (invitation.study_id, invitation.provider)
-            if mine and record.is_sound():
-                return record
-        raise self.damaged("state.json")
+        what = "a provider's state"
+        record = read_stored(path, Record, what, FORMAT, way_out=_WAY_OUT, required=_REQUIRED)
+        if (record.study_id, record.provider) != (invitation.study_id, invitation.provider):
+            raise self.damaged("state.json")
+        return record
 
     @property
     def token_digest(self) -> str:
@@ -123,10 +126,7 @@ class State:
         return credential
 
     def damaged(self, name: str) -> FedvolError:
-        return FedvolError(
-            f"{self.folder / name} is damaged or missing. Restore it; or move the folder away and "
-            "ask the operator for a new invitation (`fedvol study invite`)."
-        )
+        return FedvolError(f"{self.folder / name} is damaged or missing. {_WAY_OUT}")
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -143,14 +143,15 @@ class State:
                 f"Another fedvol is already at work in {self.folder}. Let it finish, or stop it."
             ) from None
         try:
+            remove_drafts(self.folder)
+            remove_drafts(self.folder / "messages")
             self.record = self._read()
             yield
         finally:
             lock.release()
 
     def save(self) -> None:
-        values = {"format": FORMAT} | asdict(self.record)
-        self.write("state.json", json.dumps(values, indent=2).encode())
+        self.write("state.json", stored_bytes(self.record, FORMAT))
 
     def write(self, name: str, data: bytes) -> None:
         write_private(self.folder / name, data, self._durable)

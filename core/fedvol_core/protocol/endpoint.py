@@ -2,7 +2,8 @@
 
 import ipaddress
 import re
-from dataclasses import dataclass
+
+import msgspec
 
 from fedvol_core.errors import InputError, quoted
 from fedvol_core.terms.fields import Fields
@@ -49,16 +50,20 @@ def is_loopback(host: str) -> bool:
     return host.lower().rstrip(".").rpartition(".")[2] == "localhost"
 
 
-@dataclass(frozen=True)
-class Endpoint:
+class Endpoint(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """By default the coordinator shows a certificate for SERVER_NAME from its own CA.
 
     With `check_host` the certificate is for the host in `address`, as on the web.
     """
 
     address: str
-    authority: str  # the CA's certificate as PEM; with `check_host`, empty means the public CAs
+    authority: str = ""  # the CA's certificate as PEM. With `check_host`, empty means public CAs
     check_host: bool = False
+
+    def __post_init__(self) -> None:
+        split_address(self.address)
+        if not (self.authority or self.check_host):
+            raise InputError("The coordinator's certificate is missing.")
 
     @property
     def host(self) -> str:
@@ -67,14 +72,6 @@ class Endpoint:
     @property
     def server_name(self) -> str:
         return self.host.rstrip(".") if self.check_host else SERVER_NAME
-
-    def to_mapping(self) -> dict[str, object]:
-        values = {
-            "address": self.address,
-            "authority": self.authority,
-            "check_host": self.check_host,
-        }
-        return {key: value for key, value in values.items() if value}
 
 
 def parse_endpoint(values: object, where: str) -> Endpoint:

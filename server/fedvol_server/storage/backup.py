@@ -7,7 +7,8 @@ from contextlib import closing
 from pathlib import Path
 
 from fedvol_core.errors import FedvolError, InputError
-from fedvol_server.storage.home import IDENTITY, STORE, flush, read_identity, unusable_store
+from fedvol_io.files import flush_file, flush_folder
+from fedvol_server.storage.home import IDENTITY, STORE, read_identity, unusable_store
 from fedvol_server.storage.store import checked_format
 
 
@@ -30,8 +31,9 @@ def back_up(state: Path, target: Path) -> int:
             (draft / name).touch(mode=0o600)
         shutil.copyfile(state / IDENTITY, draft / IDENTITY)
         studies = _copy_store(state, draft)
-        for path in (draft / IDENTITY, draft / STORE, draft):
-            flush(path)
+        flush_file(draft / IDENTITY)
+        flush_file(draft / STORE)
+        flush_folder(draft)
         draft.rename(target)
     except sqlite3.OperationalError as error:
         raise FedvolError(
@@ -42,7 +44,7 @@ def back_up(state: Path, target: Path) -> int:
         raise unusable_store(state, error) from error
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-    flush(target.parent)
+    flush_folder(target.parent)
     return studies
 
 

@@ -1,25 +1,24 @@
 """The coordinator's state folder: its identity and its store, made once and never replaced."""
 
-import json
-import os
 import secrets
 import sqlite3
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import filelock
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
-from fedvol_core.crypto.keys import KEY_BYTES, verifying_key
-from fedvol_core.errors import FedvolError
+from fedvol_core.crypto.keys import KEY_BYTES
+from fedvol_core.errors import FedvolError, InputError
+from fedvol_io.files import flush_folder, remove_drafts, write_private
+from fedvol_io.stored import Hex32, Text, read_stored, stored_bytes
 from fedvol_server.storage.certificates import new_authority
 from fedvol_server.storage.store import Store
 
 FORMAT = 1
 IDENTITY = "identity.json"
 STORE = "store.sqlite"
-ACCESS = "operator.json"
 _FIRST_START = "identity.first"  # the identity, until there is a store beside it
 
 
@@ -27,8 +26,8 @@ _FIRST_START = "identity.first"  # the identity, until there is a store beside i
 class Identity:
     authority: str  # the CA's certificate, as PEM
     authority_key: str = field(repr=False)
-    signing_key: str = field(repr=False)  # hex; signs results
-    operator_credential: str = field(repr=False)
+    signing_key: Hex32 = field(repr=False)  # signs results
+    operator_credential: Text = field(repr=False)
 
 
 class Home:
@@ -46,6 +45,7 @@ class Home:
                 f"Another coordinator is using {folder}. Stop it, or pass another --state folder."
             ) from None
         try:
+            remove_drafts(folder)
             self._found()
             self.identity = read_identity(folder)
             self.store = Store(folder / STORE, durable)
@@ -60,23 +60,9 @@ class Home:
         self.store.close()
         self._lock.release()
 
-    def write(self, name: str, text: str) -> None:
+    def write(self, name: str, data: bytes) -> None:
         """Replace a file in one step. Only the folder's owner can read it."""
-        draft = self.folder / f"{name}.new"
-        try:
-            with open(draft, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-                file.write(text.encode())
-        except OSError as error:
-            draft.unlink(missing_ok=True)
-            raise OSError(error.errno, error.strerror, str(self.folder / name)) from None
-        self._rename(draft, self.folder / name)
-
-    def _rename(self, source: Path, target: Path) -> None:
-        if self._durable:
-            flush(source)
-        source.replace(target)
-        if self._durable:
-            flush(self.folder)
+        write_private(self.folder / name, data, self._durable)
 
     def _found(self) -> None:
         """Make the identity and the store of a new folder.
@@ -90,10 +76,12 @@ class Home:
         if not first.exists():
             key, authority = new_authority()
             made = Identity(authority, key, secrets.token_hex(KEY_BYTES), secrets.token_urlsafe(32))
-            self.write(_FIRST_START, json.dumps({"format": FORMAT} | asdict(made), indent=2))
+            self.write(_FIRST_START, stored_bytes(made, FORMAT))
         store.touch(mode=0o600)
         Store(store, self._durable).close()
-        self._rename(first, identity)
+        first.replace(identity)
+        if self._durable:
+            flush_folder(self.folder)
 
 
 def read_identity(folder: Path) -> Identity:
@@ -105,21 +93,17 @@ def read_identity(folder: Path) -> Identity:
                 f"{path} is missing or empty, and a new one would lock out every provider. Restore "
                 "a backup, or pass an empty --state folder to start afresh."
             )
+    way_out = "Restore it from a backup."
     try:
-        values = json.loads(identity.read_bytes())
-        if (version := values.pop("format")) > FORMAT:
-            raise FedvolError(
-                f"{identity} is in format {version}, and this fedvol reads up to {FORMAT}. "
-                "Upgrade fedvol."
-            )
-        if not all(isinstance(value, str) and value for value in values.values()):
-            raise ValueError("every value is text")
-        verifying_key(bytes.fromhex(values["signing_key"]))
-        x509.load_pem_x509_certificate(values["authority"].encode())
-        load_pem_private_key(values["authority_key"].encode(), password=None)
-        return Identity(**values)
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
-        raise FedvolError(f"{identity} is damaged. Restore it from a backup.") from error
+        found = read_stored(identity, Identity, "a coordinator's identity", FORMAT, way_out=way_out)
+    except InputError as error:  # no option of the user's is at fault
+        raise FedvolError(str(error)) from None
+    try:
+        x509.load_pem_x509_certificate(found.authority.encode())
+        load_pem_private_key(found.authority_key.encode(), password=None)
+    except (TypeError, ValueError) as error:
+        raise FedvolError(f"{identity} is damaged. {way_out}") from error
+    return found
 
 
 def unusable_store(folder: Path, error: sqlite3.Error) -> FedvolError:
@@ -127,14 +111,3 @@ def unusable_store(folder: Path, error: sqlite3.Error) -> FedvolError:
     if isinstance(error, sqlite3.OperationalError):
         way_out = "Check that the disk has room, and that this user may write there."
     return FedvolError(f"{folder / STORE} cannot be used: {error}. {way_out}")
-
-
-def flush(path: Path) -> None:
-    """Make a file's contents, or the names in a folder, outlast a power cut."""
-    if path.is_dir() and os.name == "nt":  # Windows cannot open a folder, and journals its names
-        return
-    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -1,6 +1,5 @@
 """A running coordinator: one TLS port in front of the two services."""
 
-import json
 import logging
 import shutil
 import sqlite3
@@ -16,6 +15,7 @@ import grpc
 from fedvol_core.crypto.keys import verifying_key
 from fedvol_core.errors import FedvolError
 from fedvol_core.protocol.endpoint import Endpoint, join_address, split_address
+from fedvol_io.access import ACCESS, Access
 from fedvol_protos import operator_pb2, provider_pb2
 from fedvol_server.api.dispatch import admit_provider
 from fedvol_server.api.operator import OperatorDesk
@@ -158,19 +158,14 @@ class Server:
 
     def _write_access(self, local: Endpoint, public: Endpoint) -> None:
         identity = self._home.identity
-        access = {
-            "format": home.FORMAT,
-            "credential": identity.operator_credential,
-            "coordinator_key": verifying_key(bytes.fromhex(identity.signing_key)).hex(),
-            "local": local.to_mapping(),
-            "public": public.to_mapping(),
-        }
-        files = {AUTHORITY: identity.authority, home.ACCESS: json.dumps(access, indent=2)}
-        for name, text in files.items():
+        key = verifying_key(bytes.fromhex(identity.signing_key)).hex()
+        access = Access(identity.operator_credential, key, local, public)
+        files = {AUTHORITY: identity.authority.encode(), ACCESS: access.to_bytes()}
+        for name, data in files.items():
             path = self.state / name
             # Left alone when it is right, so that a restart needs no room on the disk for it.
-            if not (path.exists() and path.read_bytes() == text.encode()):
-                self._home.write(name, text)
+            if not (path.exists() and path.read_bytes() == data):
+                self._home.write(name, data)
 
     def _drain(self) -> None:
         self._health.stop()

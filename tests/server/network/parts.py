@@ -21,8 +21,9 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 import fedvol
 from fedvol.api.operator import Operator, save_invitation
-from fedvol_core.protocol.endpoint import ip_of, parse_endpoint, split_address
+from fedvol_core.protocol.endpoint import ip_of, split_address
 from fedvol_core.reference.pooled import pooled_shares
+from fedvol_io.access import read_access
 from tests.support import FEDVOL, gaussian_tables, terms_of
 
 ROOT = Path(__file__).resolve().parents[3]
@@ -62,8 +63,8 @@ def accepts(port):
 
 def access(state):
     """The operator's credential, and the endpoint on the coordinator's own machine."""
-    values = json.loads((state / "operator.json").read_text())
-    return values["credential"], parse_endpoint(values["local"], "the test")
+    found = read_access(state)
+    return found.credential, found.local
 
 
 def invite(state, tables=TABLES, **terms):

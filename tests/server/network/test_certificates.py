@@ -1,10 +1,10 @@
-import dataclasses
 import socket
 import ssl
 from datetime import datetime, timedelta
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ed25519, rsa
+from msgspec import structs
 
 import fedvol
 from fedvol_client.session.invitation import read_invitation
@@ -99,7 +99,7 @@ def test_a_public_certificate_is_checked_against_the_systems_cas_and_the_host(
     monkeypatch.setenv("SSL_CERT_FILE", str(company.file))
     complete(state, invitations, proxy=route.proxy)
     by_number = endpoint.address.replace(NAME, "127.0.0.1")
-    assert not reaches(dataclasses.replace(endpoint, address=by_number))
+    assert not reaches(structs.replace(endpoint, address=by_number))
 
 
 def test_old_invitations_outlive_a_restart_and_a_new_certificate(state, company):

@@ -5,6 +5,7 @@ import time
 from types import SimpleNamespace
 
 import pytest
+from msgspec import structs
 
 from fedvol_client.session.invitation import read_invitation
 from fedvol_client.transport import diagnosis, link
@@ -37,7 +38,7 @@ def invitation(server, state):
 
 
 def moved(invitation, address, **changes):
-    endpoint = dataclasses.replace(invitation.coordinator, address=address, **changes)
+    endpoint = structs.replace(invitation.coordinator, address=address, **changes)
     return dataclasses.replace(invitation, coordinator=endpoint)
 
 
