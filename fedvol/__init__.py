@@ -13,7 +13,8 @@ from fedvol_core.errors import FedvolError, InputError
 
 if TYPE_CHECKING:
     from fedvol.api.federation import Federation, simulate
-    from fedvol.api.provider import join
+    from fedvol.api.joining import join, leave
+    from fedvol.api.operator import Operator
     from fedvol.api.result import Result
     from fedvol.research import compare, inflation, robustness
     from fedvol_client.reading import ReadOptions
@@ -23,11 +24,13 @@ __all__ = [
     "Federation",
     "FedvolError",
     "InputError",
+    "Operator",
     "ReadOptions",
     "Result",
     "compare",
     "inflation",
     "join",
+    "leave",
     "log_robust_volume",
     "robust_volume",
     "robustness",
@@ -38,7 +41,8 @@ __all__ = [
 # Loaded on first use, so that the commands start quickly.
 _HOMES = {
     "fedvol.api.federation": ("Federation", "simulate"),
-    "fedvol.api.provider": ("join",),
+    "fedvol.api.joining": ("join", "leave"),
+    "fedvol.api.operator": ("Operator",),
     "fedvol.research": ("compare", "inflation", "robustness"),
     "fedvol.api.result": ("Result",),
     "fedvol_client.reading": ("ReadOptions",),

@@ -7,13 +7,16 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, as_co
 from contextlib import ExitStack, contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import Self
+from typing import Self, Unpack
 
 import numpy as np
 
-from fedvol.api.operator import Operator, save_invitation
+from fedvol.api.invitations import save_invitation
+from fedvol.api.keywords import StudyKeywords, TermKeywords
+from fedvol.api.operator import Operator
 from fedvol.api.provider import Data, Loaded, load, options_of, sources_of
 from fedvol.api.result import Result
+from fedvol.api.status import StudyStatus
 from fedvol.api.study_file import StrPath, settings_from
 from fedvol_client.reading import ReadOptions, complete_terms
 from fedvol_client.reading.completion import may_be_misspelt
@@ -59,6 +62,7 @@ class Federation:
             self._stack = stack.pop_all()
 
     def close(self) -> None:
+        """Stop the coordinator and remove its files."""
         self._stack.close()
 
     def __enter__(self) -> Self:
@@ -67,9 +71,11 @@ class Federation:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def create_study(self, study: StrPath | None = None, **terms: object) -> dict[str, Path]:
+    def create_study(
+        self, study: StrPath | None = None, **terms: Unpack[StudyKeywords]
+    ) -> dict[str, Path]:
         """Start a study from a file of terms, keywords or both. Returns each one's invitation."""
-        invitations = self._operator.create(parse_terms(settings_from(study, terms)))
+        invitations = self._operator.create(study, **terms)
         folder = self._folder / invitations[0].study_id
         folder.mkdir()
         return {one.provider: save_invitation(one, folder) for one in invitations}
@@ -79,7 +85,7 @@ class Federation:
         self._await_work(name, User())
         return self._operator.result(name)
 
-    def _await_work(self, name: str, user: User) -> operator_pb2.StudyStatus:
+    def _await_work(self, name: str, user: User) -> StudyStatus:
         while True:
             status = self._operator.status(name, wait_seconds=20)
             if status.blocked and status.reason:  # the coordinator itself is stuck
@@ -196,7 +202,7 @@ def simulate(
     *,
     check: bool = False,
     reading: ReadOptions | None = None,
-    **terms: object,
+    **terms: Unpack[TermKeywords],
 ) -> Result:
     """Value named tables as a federation would, with a client for each.
 

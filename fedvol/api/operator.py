@@ -1,35 +1,48 @@
-"""The operator's calls to a running coordinator, with the credential from its state folder."""
+"""The operator's side of a running coordinator. The commands and the console call only this."""
 
 import secrets
 import time
+from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Self
+from typing import Self, Unpack
 
 from google.protobuf.message import Message
 
+from fedvol.api.access import read_access, write_credential
+from fedvol.api.invitations import (
+    check_room_for_new,
+    check_room_for_replacement,
+    invitation_path,
+    save_invitation,
+)
+from fedvol.api.keywords import StudyKeywords
 from fedvol.api.result import Result
+from fedvol.api.status import StudyStatus, StudySummary, read_status, read_summary
+from fedvol.api.study_file import StrPath, settings_from
 from fedvol_client.session.invitation import Invitation
 from fedvol_client.transport.calls import Link, Response, download, retried
 from fedvol_client.transport.interface import SHORT_PATIENCE, Unavailable, Unreachable
 from fedvol_client.transport.link import GrpcLink, Route
 from fedvol_core.crypto.keys import digest
-from fedvol_core.errors import InputError
+from fedvol_core.errors import FedvolError, InputError, listed
 from fedvol_core.feasibility import check_study
 from fedvol_core.protocol import wire
-from fedvol_core.protocol.endpoint import parse_endpoint
 from fedvol_core.protocol.refusal import Code, Refusal
-from fedvol_core.terms import Terms, terms_from_json
-from fedvol_io.files import file_name, read_versioned, write_private
+from fedvol_core.terms import Terms, parse_terms
 from fedvol_protos import operator_pb2 as pb
 from fedvol_protos.documents_pb2 import Chunk, Evidence
 
-ACCESS_FORMAT = 1
 INVITATION_DAYS = 30.0
+MOST_INVITATION_DAYS = 3650
 
 
 class NoSuchName(InputError):
     """The coordinator has no such study or provider."""
+
+
+class ResultNotFetched(FedvolError):
+    """Deleting the study would erase a result that a provider has not fetched."""
 
 
 _USERS_FAULT = {
@@ -40,31 +53,39 @@ _USERS_FAULT = {
 
 
 class Operator:
-    """Calls the address in the state folder, unless given a `link`."""
+    """Does all that the `fedvol study` commands do. Use it in a `with` block, or `close` it.
 
-    def __init__(self, state: Path, link: Link | None = None) -> None:
+    `access` is the coordinator's state folder or, on another machine, a file that
+    `save_credential` wrote. `proxy` and `ca` are as the options of those names, and matter only
+    with such a file. `link` replaces the network, in tests. Threads may share an Operator.
+
+    A call is tried again for `patience` seconds while the coordinator cannot be reached.
+    """
+
+    def __init__(
+        self,
+        access: StrPath,
+        link: Link | None = None,
+        *,
+        proxy: str | None = None,
+        ca: StrPath | None = None,
+    ) -> None:
         self.patience = SHORT_PATIENCE
-        self._state = state
         self._opened = ExitStack()
-        path = state / "operator.json"
-        if not path.exists():
-            raise InputError(
-                f"{state} is not a coordinator's state folder. Pass the --state of `fedvol serve`, "
-                "and start that first."
+        self._access = read_access(Path(access))
+        if self._access.local:
+            endpoint, route = self._access.local, Route("none")
+            self._advice = f"Is `fedvol serve --state {access}` running?"
+        else:
+            endpoint, route = self._access.public, Route(proxy, None if ca is None else Path(ca))
+            self._advice = (
+                "Is it running, and does any proxy in front of it pass on the operator's calls "
+                "(/fedvol.v1.OperatorService/)?"
             )
-        access = read_versioned(path, "the operator's access file", ACCESS_FORMAT)
-        try:
-            self._credential = str(access["credential"])
-            self._coordinator_key = bytes.fromhex(access["coordinator_key"])
-            self._public = parse_endpoint(access["public"], str(path))
-            local = parse_endpoint(access["local"], str(path))
-        except (KeyError, TypeError, ValueError):
-            raise InputError(
-                f"{path} is damaged. Start `fedvol serve` again to rewrite it."
-            ) from None
-        self._link = link or self._opened.enter_context(GrpcLink(local, Route("none")))
+        self._link = link or self._opened.enter_context(GrpcLink(endpoint, route))
 
     def close(self) -> None:
+        """Close the connection."""
         self._opened.close()
 
     def __enter__(self) -> Self:
@@ -73,34 +94,73 @@ class Operator:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def create(self, terms: Terms, days: float = INVITATION_DAYS) -> list[Invitation]:
-        check_study(terms)
-        study_id, terms_json = secrets.token_hex(16), terms.to_json()
-        invitations = [
-            self._invitation(study_id, name, terms_json, terms, days) for name in terms.providers
-        ]
+    def create(
+        self,
+        study: StrPath | Terms | None = None,
+        days: float = INVITATION_DAYS,
+        *,
+        invitations: StrPath | None = None,
+        **terms: Unpack[StudyKeywords],
+    ) -> list[Invitation]:
+        """Start a study from a file of terms, keywords or both. Returns the invitations.
+
+        An unused invitation lasts `days`. The coordinator cannot give one out again, so either
+        name a folder for them as `invitations`, or save each one's `to_bytes()` yourself. If they
+        cannot be written to the folder, the study is not left behind.
+        """
+        parsed = _terms(study, terms)
+        check_study(parsed)
+        study_id, terms_json = secrets.token_hex(16), parsed.to_json()
+        made = [self._invitation(study_id, n, terms_json, parsed, days) for n in parsed.providers]
+        if invitations is not None:
+            check_room_for_new(Path(invitations), parsed.providers)
         request = pb.CreateStudyRequest(
-            study_id=study_id, terms_json=terms_json, invitees=map(_invitee, invitations)
+            study_id=study_id, terms_json=terms_json, invitees=map(_invitee, made)
         )
         self._call("CreateStudy", request, pb.CreateStudyResponse)
-        return invitations
+        if invitations is not None:
+            self._save_or_undo(parsed.name, made, Path(invitations))
+        return made
 
-    def invite(self, name: str, provider: str, days: float = INVITATION_DAYS) -> Invitation:
+    def invite(
+        self,
+        name: str,
+        provider: str,
+        days: float = INVITATION_DAYS,
+        *,
+        invitations: StrPath | None = None,
+    ) -> Invitation:
+        """Replace a provider's invitation. Its old invitation and credential stop working.
+
+        `days` and `invitations` are as for `create`.
+        """
         study = self.status(name)
-        terms = terms_from_json(study.terms_json)
-        invitation = self._invitation(study.study_id, provider, study.terms_json, terms, days)
-        request = pb.InviteProviderRequest(name=name, invitee=_invitee(invitation))
+        made = self._invitation(study.study_id, provider, study.terms_json, study.terms, days)
+        if invitations is not None:
+            check_room_for_replacement(Path(invitations), provider, study.study_id)
+        request = pb.InviteProviderRequest(name=name, invitee=_invitee(made))
         self._call("InviteProvider", request, pb.InviteProviderResponse)
-        return invitation
+        if invitations is not None:
+            save_invitation(made, Path(invitations))
+        return made
 
-    def studies(self) -> list[pb.StudyStatus]:
-        return [*self._call("ListStudies", pb.ListStudiesRequest(), pb.ListStudiesResponse).studies]
+    def studies(self) -> list[StudySummary]:
+        """Every study, oldest first."""
+        response = self._call("ListStudies", pb.ListStudiesRequest(), pb.ListStudiesResponse)
+        return [read_summary(study) for study in response.studies]
 
-    def status(self, name: str, wait_seconds: int = 0) -> pb.StudyStatus:
+    def status(self, name: str, wait_seconds: int = 0) -> StudyStatus:
+        """How a study and each of its providers stand.
+
+        While the coordinator is planning or valuing, it may put off its answer for up to
+        `wait_seconds`, until something changes.
+        """
         request = pb.GetStudyRequest(name=name, wait_seconds=wait_seconds)
-        return self._call("GetStudy", request, pb.GetStudyResponse).study
+        return read_status(self._call("GetStudy", request, pb.GetStudyResponse).study)
 
     def result(self, name: str) -> Result:
+        """The operator's result, with every provider's share. It is an error if there is none."""
+
         def chunk(offset: int) -> Chunk:
             request = pb.FetchResultRequest(name=name, evidence=True, offset=offset)
             return self._call("FetchResult", request, pb.FetchResultResponse).chunk
@@ -108,46 +168,80 @@ class Operator:
         return Result._from_evidence(wire.parse(Evidence, download(chunk)))
 
     def remove(self, name: str, provider: str) -> None:
+        """Go on without a provider, and erase its submissions."""
         request = pb.RemoveProviderRequest(name=name, provider=provider)
         self._call("RemoveProvider", request, pb.RemoveProviderResponse)
 
-    def retry(self, name: str) -> None:
+    def retry(self, name: str) -> bool:
+        """Take up a study that failed with its submissions kept. Returns whether it had failed."""
+        had_failed = self.status(name).can_retry
         self._call("RetryStudy", pb.RetryStudyRequest(name=name), pb.RetryStudyResponse)
+        return had_failed
 
     def cancel(self, name: str) -> None:
+        """End a study with no result, and erase its submissions."""
         self._call("CancelStudy", pb.CancelStudyRequest(name=name), pb.CancelStudyResponse)
 
-    def delete(self, name: str) -> None:
-        self.status(name)
+    def delete(self, name: str, *, force: bool = False) -> None:
+        """Erase a study that has ended, result included.
+
+        Without `force`, this refuses while a provider has not fetched its result.
+        """
+        lacking = self.status(name).lacking_result
+        if lacking and not force:
+            raise ResultNotFetched(
+                f"The result has not been fetched by {listed(lacking)}, and nobody could fetch it "
+                "afterwards. Wait for their `fedvol join`, or pass --force."
+            )
         # The study is known to have been there, so if it is not, an answer was lost on the way.
         request = pb.DeleteStudyRequest(name=name)
         with suppress(NoSuchName):
             self._call("DeleteStudy", request, pb.DeleteStudyResponse)
 
+    def save_credential(self, path: StrPath) -> None:
+        """Write a new file with which another machine can do all that this Operator can."""
+        write_credential(Path(path), self._access)
+
+    def _save_or_undo(self, name: str, made: list[Invitation], folder: Path) -> None:
+        try:
+            for invitation in made:
+                save_invitation(invitation, folder)
+        except OSError:
+            # Nobody could join, and the name would stay taken.
+            self.cancel(name)
+            self.delete(name)
+            for invitation in made:
+                invitation_path(folder, invitation.provider).unlink(missing_ok=True)
+            raise
+
     def _invitation(
         self, study_id: str, provider: str, terms_json: str, terms: Terms, days: float
     ) -> Invitation:
+        if not abs(days) <= MOST_INVITATION_DAYS:
+            raise InputError(f"An invitation lasts at most {MOST_INVITATION_DAYS:,} days.")
         return Invitation(
             study_id=study_id,
             provider=provider,
             token=secrets.token_urlsafe(32),
             expires=time.time() + days * 86400,
-            coordinator=self._public,
-            coordinator_key=self._coordinator_key,
+            coordinator=self._access.public,
+            coordinator_key=self._access.coordinator_key,
             terms_json=terms_json,
             terms=terms,
         )
 
     def _call(self, rpc: str, request: Message, response: type[Response]) -> Response:
         def call() -> Response:
-            return self._link.call(f"OperatorService/{rpc}", self._credential, request, response)
+            return self._link.call(
+                f"OperatorService/{rpc}", self._access.credential, request, response
+            )
 
         try:
             return retried(call, self.patience, lambda fault: None)
         except Unavailable:  # it is running, since it answered
             raise
         except Unreachable as error:
-            raise Unreachable(f"{error} Is `fedvol serve --state {self._state}` running?") from None
+            raise Unreachable(f"{error} {self._advice}") from None
         except Refusal as refusal:
             if refusal.code in _USERS_FAULT:
                 raise _USERS_FAULT[refusal.code](str(refusal)) from None
@@ -162,11 +256,10 @@ def _invitee(invitation: Invitation) -> pb.Invitee:
     )
 
 
-def invitation_path(folder: Path, provider: str) -> Path:
-    return folder / f"{file_name(provider)}.invite"
-
-
-def save_invitation(invitation: Invitation, folder: Path) -> Path:
-    path = invitation_path(folder, invitation.provider)
-    write_private(path, invitation.to_bytes())
-    return path
+def _terms(study: StrPath | Terms | None, keywords: Mapping[str, object]) -> Terms:
+    if isinstance(study, Terms):
+        return (
+            parse_terms(study.to_mapping() | settings_from(None, keywords)) if keywords else study
+        )
+    where = "the terms" if study is None else str(study)
+    return parse_terms(settings_from(study, keywords), where)

@@ -3,11 +3,10 @@
 import dataclasses
 import json
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
-if TYPE_CHECKING:
-    from fedvol.api.provider import Loaded
-    from fedvol_client.session.state import State
+from fedvol.api.provider import Loaded
+from fedvol_client.session.state import State
 
 
 @dataclass(frozen=True)
@@ -18,18 +17,18 @@ class RowCounts:
     losses: str  # a sentence on the rows left out or changed; empty if there are none
 
     @classmethod
-    def of(cls, loaded: "Loaded") -> Self:
+    def of(cls, loaded: Loaded) -> Self:
         report, losses = loaded.report, loaded.sentence() if loaded.losses() else ""
         return cls(report.rows_read, report.rows_dropped, loaded.table.withheld, losses)
 
 
-def keep_counts(state: "State", loaded: "Loaded") -> None:
+def keep_counts(state: State, loaded: Loaded) -> None:
     values = dataclasses.asdict(RowCounts.of(loaded))
     with state.locked():
         state.write(_name(loaded.table.digest), json.dumps(values, indent=2).encode())
 
 
-def kept_counts(state: "State") -> RowCounts | None:
+def kept_counts(state: State) -> RowCounts | None:
     """Those of the table that was valued, which a later run may not have been given."""
     try:
         counts = RowCounts(**json.loads(state.read(_name(state.record.table)) or b""))

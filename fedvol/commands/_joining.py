@@ -17,24 +17,33 @@ REVIEW = "review.txt"
 
 
 class Joiner(TerminalUser):
-    def __init__(self, invitation: Invitation, state: State, yes: bool, review: bool) -> None:
+    def __init__(
+        self,
+        invitation: Invitation,
+        state: State,
+        yes: bool,
+        review: bool,
+        has_provider_key: bool,
+        accepted_min_group: int | None,
+    ) -> None:
         super().__init__(yes)
         self._invitation, self._state, self._review = invitation, state, review
+        self._has_provider_key, self._accepted_min_group = has_provider_key, accepted_min_group
 
-    def consent(self, loaded: Loaded, has_provider_key: bool, accepted: int | None) -> None:
+    def consent(self, loaded: Loaded) -> None:
         """Return if the client may go on to speak to the coordinator."""
         invitation, table = self._invitation, loaded.table
         enrolled = self._state.is_enrolled
         if not enrolled:
             try:
-                outbox.check_terms(invitation.terms, accepted)
+                outbox.check_terms(invitation.terms, self._accepted_min_group)
                 outbox.check_size(table.distinct_rows, "distinct rows", table, invitation.provider)
             except outbox.Declined as declined:
                 if self._yes:
                     return  # the client will decline, and say why at both ends
                 raise InputError(f"{declined} Nothing was sent.") from None
             width = min(100, shutil.get_terminal_size().columns)
-            self.tell(consent_text(invitation, has_provider_key, width))
+            self.tell(consent_text(invitation, self._has_provider_key, width))
             for note in loaded.report.routine:
                 self.tell(note)
         self.tell(f"Your table: {loaded.sentence()}")

@@ -3,16 +3,16 @@ from pathlib import Path
 import click
 
 from fedvol.analysis.prices import read_prices
-from fedvol.api.operator import Operator
 from fedvol.api.result import Result, read_result
-from fedvol.commands._options import FILE, FOLDER, json_option
+from fedvol.commands._operator import Connect, operator_options
+from fedvol.commands._options import FILE, json_option
 from fedvol.render.printing import print_choice
 
 
 @click.command("choose")
 @click.argument("source", metavar="RESULT-OR-STUDY")
 @click.argument("more_own", nargs=-1, metavar="")
-@click.option("--state", type=FOLDER, metavar="DIR", help="The coordinator's state folder.")
+@operator_options(required=False)
 @click.option("--own", multiple=True, metavar="NAME...", help="Providers whose data you have.")
 @click.option("--pick", type=int, metavar="K", help="Find the best K sellers.")
 @click.option("--prices", type=FILE, help="The sellers' prices, in lines such as audi,1200.50.")
@@ -21,7 +21,7 @@ from fedvol.render.printing import print_choice
 def command(
     source: str,
     more_own: tuple[str, ...],
-    state: Path | None,
+    connect: Connect | None,
     own: tuple[str, ...],
     pick: int | None,
     prices: Path | None,
@@ -30,19 +30,19 @@ def command(
 ) -> None:
     """Show what each seller adds, and the best set to buy.
 
-    RESULT-OR-STUDY is a study's name, with --state; or a file that --receipt or --json wrote for
-    the operator.
+    RESULT-OR-STUDY is a study's name, with --state or --credential; or a file that
+    --receipt or --json wrote for the operator.
     """
     if more_own and not own:
         raise click.UsageError(f"Got an extra argument, {more_own[0]!r}. Is --own missing?")
     asked = None if prices is None else read_prices(prices)
-    result = _result(source, state)
+    result = _result(source, connect)
     choice = result.choose(own=own + more_own, pick=pick, prices=asked, spend=spend)
     print_choice(choice, as_json)
 
 
-def _result(source: str, state: Path | None) -> Result:
-    if state:
-        with Operator(state) as operator:
+def _result(source: str, connect: Connect | None) -> Result:
+    if connect:
+        with connect() as operator:
             return operator.result(source)
     return read_result(Path(source), "a result or a receipt, or else a study's name and --state")

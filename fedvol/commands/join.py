@@ -2,9 +2,10 @@ from pathlib import Path
 
 import click
 
+from fedvol.api.joining import take_part
 from fedvol.api.preflight import preflight
-from fedvol.api.provider import Loaded, load, saved_result, take_part
-from fedvol.api.row_counts import RowCounts, keep_counts, kept_counts
+from fedvol.api.provider import Loaded, load
+from fedvol.api.row_counts import RowCounts, kept_counts
 from fedvol.commands._joining import Joiner
 from fedvol.commands._network import network_options
 from fedvol.commands._options import FILE, provider_state
@@ -16,7 +17,7 @@ from fedvol_client.reading import ReadOptions
 from fedvol_client.session.invitation import Invitation, read_invitation
 from fedvol_client.session.provider_key import read_provider_key
 from fedvol_client.session.state import State, default_root
-from fedvol_client.transport.link import GrpcLink, Route
+from fedvol_client.transport.link import Route
 from fedvol_core.errors import InputError
 from fedvol_io.files import file_name
 
@@ -65,41 +66,32 @@ def command(
     """
     invitation = read_invitation(invite)
     folder = State(state or default_root(), invitation)
-    keyed = provider_key is not None and bool(read_provider_key(provider_key))
-    if not dry_run:
-        outputs.check()
-        if not again and (result := saved_result(folder)):
-            note = "This is the result saved earlier; the files were not read. --again asks anew."
-            click.echo(note, err=True)
-            outputs.emit(result, counts=_counts(folder))
-            return
-    terms, name = invitation.terms, invitation.provider
-    spill = None if dry_run else folder.folder / "spill"
-    with (
-        Joiner(invitation, folder, yes, review) as user,
-        load(files, terms, reading, name, spill=spill, dask=dask, status=user.status) as loaded,
-    ):
+    key = b"" if provider_key is None else read_provider_key(provider_key)
+    with Joiner(invitation, folder, yes, review, bool(key), accept_min_group) as user:
         if dry_run:
-            _dry_run(invitation, loaded, keyed, outputs.report, user)
+            terms, name = invitation.terms, invitation.provider
+            with load(files, terms, reading, name, dask=dask, status=user.status) as loaded:
+                _dry_run(invitation, loaded, bool(key), outputs.report, user)
             return
-        with GrpcLink(invitation.coordinator, route) as link:
-            user.consent(loaded, keyed, accept_min_group)
-            keep_counts(folder, loaded)
-            result = take_part(
-                invitation,
-                loaded.table,
-                folder,
-                link,
-                user,
-                wait=not no_wait,
-                provider_key=provider_key,
-                accept_min_group=accept_min_group,
-            )
-        user.clear()
-        if result:
-            outputs.emit(result, counts=_counts(folder))
-        elif outputs.as_json:
-            click.echo("null")
+        outputs.check()
+        result = take_part(
+            invitation,
+            files,
+            folder,
+            user,
+            user.consent,
+            wait=not no_wait,
+            again=again,
+            reading=reading,
+            provider_key=key,
+            accept_min_group=accept_min_group,
+            dask=dask,
+            route=route,
+        )
+    if result:
+        outputs.emit(result, counts=_counts(folder))
+    elif outputs.as_json:
+        click.echo("null")
 
 
 def _counts(folder: State) -> dict[str, RowCounts]:

@@ -1,108 +1,84 @@
-"""A study's status, as JSON values and as text."""
+"""A study's status in words."""
 
 import time
 from collections.abc import Sequence
-from typing import Any
 
+from fedvol.api.status import ProviderStatus, StudyStatus, StudySummary, moment
 from fedvol.render.terminal import print_table, say
-from fedvol_core.crypto.keys import fingerprint
-from fedvol_core.terms import terms_from_json
-from fedvol_protos import documents_pb2, operator_pb2
+from fedvol_core.errors import quoted
+from fedvol_core.protocol.phases import Phase, Stage
 
 _PHASES = {
-    "enrol": "waiting for providers to enrol",
-    "key": "waiting for a provider to draw the study secret",
-    "cells": "waiting for cells",
-    "planning": "making the plan",
-    "blocks": "waiting for blocks",
+    Phase.ENROL: "waiting for providers to enrol",
+    Phase.KEY: "waiting for a provider to draw the study secret",
+    Phase.CELLS: "waiting for cells",
+    Phase.PLANNING: "making the plan",
+    Phase.BLOCKS: "waiting for blocks",
 }
 
 
-def _moment(seconds: float) -> str | None:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds)) if seconds else None
+def standing(study: StudySummary) -> str:
+    """A phrase for what the study is doing, such as "waiting for cells"."""
+    phase = _PHASES.get(study.phase, study.phase.name.lower())
+    if study.phase is Phase.VALUING:
+        phase = f"valuing ({study.progress:.0%})"
+    return f"blocked while {phase}" if study.blocked else phase
 
 
-def outline(study: operator_pb2.StudyStatus) -> dict[str, Any]:
-    return {
-        "name": study.name,
-        "phase": documents_pb2.Phase.Name(study.phase).removeprefix("PHASE_").lower(),
-        "blocked": study.blocked,
-        "reason": study.reason or None,
-        "can_retry": study.can_retry,
-        "progress": study.progress,
-        "created": _moment(study.created),
-    }
-
-
-def details(study: operator_pb2.StudyStatus) -> dict[str, Any]:
-    providers = [
-        {
-            "name": provider.name,
-            "stage": operator_pb2.Stage.Name(provider.stage)[6:].lower().replace("_", " "),
-            "declined": provider.declined or None,
-            "last_seen": _moment(provider.last_seen),
-            "invitation_expires": _moment(provider.invitation_expires),
-            "fetched_result": provider.fetched_result,
-        }
-        for provider in study.providers
-    ]
-    roster = fingerprint(study.context) or None
-    deadline = terms_from_json(study.terms_json).deadline
-    return outline(study) | {
-        "deadline": _moment(deadline.timestamp()) if deadline else None,
-        "roster_fingerprint": roster,
-        "providers": providers,
-    }
-
-
-def _standing(values: dict[str, Any]) -> str:
-    phase = _PHASES.get(values["phase"], values["phase"])
-    if phase == "valuing":
-        phase = f"valuing ({values['progress']:.0%})"
-    return f"blocked while {phase}" if values["blocked"] else str(phase)
-
-
-def print_studies(studies: Sequence[operator_pb2.StudyStatus]) -> None:
-    if not studies:
-        say("There are no studies. `fedvol study create` starts one.")
-        return
-    rows = ([s["name"], _standing(s), s["created"]] for s in map(outline, studies))
-    print_table(["study", "status", "created"], rows, left=(0, 1, 2))
-
-
-def awaits_result(study: operator_pb2.StudyStatus, provider: operator_pb2.ProviderStatus) -> bool:
-    """Whether a result lies ready that the provider has not fetched."""
-    entitled = provider.stage == operator_pb2.STAGE_SENT_BLOCKS
-    return study.phase == documents_pb2.PHASE_DONE and entitled and not provider.fetched_result
-
-
-def _note(study: operator_pb2.StudyStatus, provider: operator_pb2.ProviderStatus) -> str:
+def provider_remark(study: StudyStatus, provider: ProviderStatus) -> str:
+    """A phrase for what the operator should know of a provider beyond its stage; often empty."""
     if provider.declined:
         return f"declined: {provider.declined}"
-    gone = provider.stage in (operator_pb2.STAGE_REMOVED, operator_pb2.STAGE_LEFT)
-    if gone or (study.phase > documents_pb2.PHASE_DONE and not study.can_retry):
+    no_result = study.phase.has_ended and study.phase is not Phase.DONE and not study.can_retry
+    if provider.stage.is_gone or no_result:
         return ""
     if provider.invitation_expires:
         expired = provider.invitation_expires < time.time()
-        when = _moment(provider.invitation_expires)
+        when = moment(provider.invitation_expires)
         return f"invitation {'expired' if expired else 'expires'} {when}"
-    if awaits_result(study, provider):
-        return "has not fetched its result"
-    return "fetched its result" if provider.fetched_result else ""
+    if study.phase is not Phase.DONE:
+        return ""
+    return "fetched its result" if provider.fetched_result else "has not fetched its result"
 
 
-def print_status(study: operator_pb2.StudyStatus) -> None:
-    values = details(study)
-    say(f"{study.name}: {_standing(values)}. {study.reason}".strip(), style="bold")
+def effect_of_inviting(study: StudyStatus, provider: str) -> str:
+    """What a provider that has just been invited again can still do."""
+    stage = next(one.stage for one in study.providers if one.name == provider)
+    if stage is Stage.INVITED:
+        effect = "It starts afresh: anything that it had sent is erased."
+    elif stage is Stage.SENT_BLOCKS:
+        effect = (
+            "Its rows are already counted, so this only lets it fetch its result. Other rows need "
+            "a new study."
+        )
+    else:
+        effect = (
+            "The plan is made, so it can finish only with the state folder and the rows that it "
+            "joined with. If either is lost, use `fedvol study remove`."
+        )
+    return f"The old invitation and credential of {quoted(provider)} no longer work. {effect}"
+
+
+def print_studies(studies: Sequence[StudySummary]) -> None:
+    if not studies:
+        say("There are no studies. `fedvol study create` starts one.")
+        return
+    rows = ([study.name, standing(study), moment(study.created) or ""] for study in studies)
+    print_table(["study", "status", "created"], rows, left=(0, 1, 2))
+
+
+def print_status(study: StudyStatus) -> None:
+    values = study.to_dict()
+    say(f"{study.name}: {standing(study)}. {study.reason}".strip(), style="bold")
     if study.can_retry:
         say("Its submissions are kept. Once the cause is gone, use `fedvol study retry`.")
-    if values["deadline"] and study.phase <= documents_pb2.PHASE_BLOCKS:
+    if values["deadline"] and not study.phase.has_ended and study.phase is not Phase.VALUING:
         say(f"Deadline: {values['deadline']}")
-    if values["roster_fingerprint"]:
-        say(f"Roster fingerprint: {values['roster_fingerprint']}")
+    if study.roster_fingerprint:
+        say(f"Roster fingerprint: {study.roster_fingerprint}")
     say("")
-    rows = []
-    for provider, shown in zip(study.providers, values["providers"], strict=True):
-        note = _note(study, provider)
-        rows.append([provider.name, shown["stage"], shown["last_seen"] or "never", note])
+    rows = (
+        [one.name, shown["stage"], shown["last_seen"] or "never", provider_remark(study, one)]
+        for one, shown in zip(study.providers, values["providers"], strict=True)
+    )
     print_table(["provider", "stage", "last seen", "note"], rows, left=range(4))

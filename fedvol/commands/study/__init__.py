@@ -5,6 +5,10 @@ from fedvol.commands._group import LazyGroup
 COMMANDS = {
     "cancel": ("study.manage:cancel", "End a study with no result, and erase its submissions."),
     "create": ("study.manage:create", "Start a study, and write an invitation for each provider."),
+    "credential": (
+        "study.manage:credential",
+        "Write a file for managing studies from another machine.",
+    ),
     "delete": ("study.manage:delete", "Erase a study that has ended, result included."),
     "init": ("study.init:init", "Write commented terms from a sample of the data."),
     "invite": ("study.manage:invite", "Replace a provider's invitation."),

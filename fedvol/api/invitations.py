@@ -1,0 +1,53 @@
+"""Invitations as files in a folder.
+
+An invitation's token exists nowhere else, so the folder is checked before a token is drawn.
+"""
+
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from fedvol_client.session.invitation import Invitation, read_invitation
+from fedvol_core.errors import InputError, quoted
+from fedvol_io.files import file_name, write_private
+
+
+def invitation_path(folder: Path, provider: str) -> Path:
+    return folder / f"{file_name(provider)}.invite"
+
+
+def save_invitation(invitation: Invitation, folder: Path) -> Path:
+    path = invitation_path(folder, invitation.provider)
+    write_private(path, invitation.to_bytes())
+    return path
+
+
+def check_room_for_new(folder: Path, providers: Iterable[str]) -> None:
+    """Fail unless these providers' invitations can be written without replacing any file."""
+    for provider in providers:
+        if (path := invitation_path(folder, provider)).exists():
+            raise InputError(
+                f"{path} already exists, and may be another study's. Pass another "
+                "--invitations folder."
+            )
+    _check_writable(folder)
+
+
+def check_room_for_replacement(folder: Path, provider: str, study_id: str) -> None:
+    """Fail unless an invitation can be written without replacing one to another study."""
+    _check_writable(folder)
+    path = invitation_path(folder, provider)
+    try:
+        other = read_invitation(path)
+    except InputError:  # there is none, or it is of no use
+        return
+    if other.study_id != study_id:
+        raise InputError(
+            f"{path} is an invitation to another study, {quoted(other.terms.name)}. Pass another "
+            "--invitations folder."
+        )
+
+
+def _check_writable(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=folder).close()

@@ -1,0 +1,148 @@
+"""Taking part in a study, and leaving it. Python and the commands both come through here."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from fedvol.api.provider import Data, Loaded, load, options_of, sources_of
+from fedvol.api.result import Result
+from fedvol.api.row_counts import keep_counts
+from fedvol.api.study_file import StrPath
+from fedvol_client.reading import ReadOptions
+from fedvol_client.session.history import repeat_warning
+from fedvol_client.session.invitation import Invitation, read_invitation
+from fedvol_client.session.participant import Participant
+from fedvol_client.session.provider_key import read_provider_key
+from fedvol_client.session.state import State, default_root
+from fedvol_client.session.user import User, WarningUser
+from fedvol_client.transport.calls import Calls
+from fedvol_client.transport.link import GrpcLink, Route
+from fedvol_core.errors import InputError, quoted
+from fedvol_core.notes import Note
+from fedvol_protos.documents_pb2 import Evidence
+
+
+def join(
+    invitation: StrPath,
+    data: Data,
+    *,
+    state: StrPath | None = None,
+    wait: bool = True,
+    again: bool = False,
+    reading: ReadOptions | None = None,
+    provider_key: StrPath | None = None,
+    accept_min_group: int | None = None,
+    dask: str | None = None,
+    proxy: str | None = None,
+    ca: StrPath | None = None,
+) -> Result | None:
+    """Take part in a study as `fedvol join --yes` does: calling this agrees to the terms.
+
+    `invitation` is the file that the operator sent. `data` is a path, an array or a data frame, or
+    a list of them that make one table. `state` is the folder for keys and sent messages; pass the
+    same one each time. With `wait=False` this does what it can, and returns None if there is no
+    result yet: call it again later. The other arguments are as the options of those names.
+    Risks, and what had to be assumed in reading the table, are raised as warnings.
+    """
+    invited, folder = _opened(invitation, state)
+    user = WarningUser()
+
+    def warn_first(loaded: Loaded) -> None:
+        if not folder.is_enrolled:
+            repeat = repeat_warning(folder, invited.terms, loaded.table.moments)
+            for warning in filter(None, [*loaded.report.assumptions, repeat]):
+                user.warn(warning)
+
+    return take_part(
+        invited,
+        data,
+        folder,
+        user,
+        warn_first,
+        wait=wait,
+        again=again,
+        reading=options_of(reading),
+        provider_key=b"" if provider_key is None else read_provider_key(Path(provider_key)),
+        accept_min_group=accept_min_group,
+        dask=dask,
+        route=Route(proxy, None if ca is None else Path(ca)),
+    )
+
+
+def leave(
+    invitation: StrPath,
+    *,
+    state: StrPath | None = None,
+    proxy: str | None = None,
+    ca: StrPath | None = None,
+) -> None:
+    """Leave a study for good, and have your submissions erased, as `fedvol leave --yes` does.
+
+    You get no share of a study that is still running. A result already made stands.
+    """
+    route = Route(proxy, None if ca is None else Path(ca))
+    leave_study(*_opened(invitation, state), User(), route, confirm=lambda: None)
+
+
+def take_part(
+    invitation: Invitation,
+    data: Data,
+    state: State,
+    user: User,
+    consent: Callable[[Loaded], None],
+    *,
+    wait: bool,
+    again: bool,
+    reading: ReadOptions,
+    provider_key: bytes,
+    accept_min_group: int | None,
+    dask: str | None,
+    route: Route,
+) -> Result | None:
+    """Read the table and answer the rounds. `consent` may raise before anything is sent."""
+    if not again and (result := saved_result(state)):
+        user.tell("This is the result saved earlier; the files were not read. --again asks anew.")
+        return result
+    sources, terms, name = sources_of(data), invitation.terms, invitation.provider
+    spill = state.folder / "spill"
+    with (
+        GrpcLink(invitation.coordinator, route) as link,
+        load(sources, terms, reading, name, spill=spill, dask=dask, status=user.status) as loaded,
+    ):
+        consent(loaded)
+        keep_counts(state, loaded)
+        client = Participant(
+            invitation, loaded.table, state, Calls(link), user, provider_key, accept_min_group
+        )
+        return saved_result(state) if client.run(wait) else None
+
+
+def leave_study(
+    invitation: Invitation, state: State, user: User, route: Route, confirm: Callable[[], None]
+) -> None:
+    """Tell the coordinator, and log that as any message is logged. `confirm` may raise first."""
+    if not state.has("state.json"):
+        raise InputError(
+            f"{state.root} has not joined {quoted(invitation.terms.name)}. Pass the --state folder "
+            "that joined it. If you never did, the coordinator has nothing of yours, and the "
+            "operator can remove you."
+        )
+
+    def on_retry(fault: str) -> None:
+        user.status(Note("retrying", {"fault": fault}))
+
+    with GrpcLink(invitation.coordinator, route) as link:
+        confirm()
+        with state.locked():
+            state.write("messages/leave.bin", b"")
+            state.log("leave", "messages/leave.bin", b"")
+            Calls(link, state.record.credential, on_retry).leave()
+
+
+def saved_result(state: State) -> Result | None:
+    evidence = state.read("evidence.bin")
+    return Result._from_evidence(Evidence.FromString(evidence)) if evidence else None
+
+
+def _opened(invitation: StrPath, state: StrPath | None) -> tuple[Invitation, State]:
+    invited = read_invitation(Path(invitation))
+    return invited, State(default_root() if state is None else Path(state), invited)

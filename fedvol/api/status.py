@@ -1,0 +1,132 @@
+"""How a study stands, as the operator sees it. Times are seconds since 1970, and 0 means none."""
+
+import time
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from fedvol_core.crypto.keys import fingerprint
+from fedvol_core.protocol.phases import Phase, Stage
+from fedvol_core.terms import Terms, terms_from_json
+from fedvol_protos import operator_pb2 as pb
+
+
+@dataclass(frozen=True)
+class ProviderStatus:
+    """How far one provider has come."""
+
+    name: str
+    stage: Stage
+    declined: str  # why it declined, in its client's words; empty if it has not
+    last_seen: float
+    invitation_expires: float  # 0 once the invitation is used
+    fetched_result: bool
+
+    def to_dict(self) -> dict[str, Any]:
+        """The provider's entry in `fedvol study status --json`."""
+        return {
+            "name": self.name,
+            "stage": self.stage.name.lower().replace("_", " "),
+            "declined": self.declined or None,
+            "last_seen": moment(self.last_seen),
+            "invitation_expires": moment(self.invitation_expires),
+            "fetched_result": self.fetched_result,
+        }
+
+
+@dataclass(frozen=True)
+class StudySummary:
+    """A study as `Operator.studies` lists it, without its terms or providers."""
+
+    name: str
+    study_id: str
+    phase: Phase
+    blocked: bool  # a provider has declined, or the coordinator's own work is held up
+    reason: str  # why it failed or ended early, or what holds up the coordinator
+    can_retry: bool  # it failed with its submissions kept
+    progress: float  # from 0 to 1, while valuing
+    created: float
+
+    def to_dict(self) -> dict[str, Any]:
+        """The study's entry in `fedvol study list --json`."""
+        return {
+            "name": self.name,
+            "phase": self.phase.name.lower(),
+            "blocked": self.blocked,
+            "reason": self.reason or None,
+            "can_retry": self.can_retry,
+            "progress": self.progress,
+            "created": moment(self.created),
+        }
+
+
+@dataclass(frozen=True)
+class StudyStatus(StudySummary):
+    """A study in full, as `Operator.status` gives it."""
+
+    providers: tuple[ProviderStatus, ...]
+    terms_json: str = field(repr=False)
+    context: bytes = field(repr=False)  # what the present roster's keys and signatures are bound to
+
+    @cached_property
+    def terms(self) -> Terms:
+        return terms_from_json(self.terms_json)
+
+    @property
+    def roster_fingerprint(self) -> str | None:
+        """What every client shows once all have enrolled."""
+        return fingerprint(self.context) or None
+
+    @property
+    def lacking_result(self) -> list[str]:
+        """The providers for which a result lies ready that they have not fetched."""
+        if self.phase is not Phase.DONE:
+            return []
+        entitled = [one for one in self.providers if one.stage is Stage.SENT_BLOCKS]
+        return [one.name for one in entitled if not one.fetched_result]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `fedvol study status --json` prints."""
+        deadline = self.terms.deadline
+        return super().to_dict() | {
+            "deadline": moment(deadline.timestamp()) if deadline else None,
+            "roster_fingerprint": self.roster_fingerprint,
+            "providers": [provider.to_dict() for provider in self.providers],
+        }
+
+
+def moment(seconds: float) -> str | None:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds)) if seconds else None
+
+
+def read_summary(study: pb.StudyStatus) -> StudySummary:
+    return StudySummary(
+        name=study.name,
+        study_id=study.study_id,
+        phase=Phase(study.phase),
+        blocked=study.blocked,
+        reason=study.reason,
+        can_retry=study.can_retry,
+        progress=study.progress,
+        created=study.created,
+    )
+
+
+def read_status(study: pb.StudyStatus) -> StudyStatus:
+    providers = tuple(
+        ProviderStatus(
+            name=one.name,
+            stage=Stage(one.stage),
+            declined=one.declined,
+            last_seen=one.last_seen,
+            invitation_expires=one.invitation_expires,
+            fetched_result=one.fetched_result,
+        )
+        for one in study.providers
+    )
+    return StudyStatus(
+        **vars(read_summary(study)),
+        providers=providers,
+        terms_json=study.terms_json,
+        context=study.context,
+    )
