@@ -4,19 +4,20 @@ from fedvol_core import limits
 from fedvol_core.cells.plan import most_blocks
 from fedvol_core.errors import InputError
 from fedvol_core.terms import Terms
+from fedvol_core.utilities import utility_of
 from fedvol_core.valuation import check_feasible
 
 
 def check_study(terms: Terms) -> None:
-    providers = len(terms.providers)
+    providers, width = len(terms.providers), utility_of(terms).width
     if providers < 2:
         raise InputError(
             f"A study needs at least two providers, not {providers}. Give a table for each, or "
             'name them in the terms: providers = ["a", "b"].'
         )
-    if most_blocks(terms.gram_width, providers) < 2:
+    if most_blocks(width, providers) < 2:
         raise InputError(
-            f"The Gram matrices of {providers:,} providers with {terms.gram_width:,} features "
+            f"The Gram matrices of {providers:,} providers with {width:,} features "
             f"would pass the limit of {limits.MAX_GRAM_BYTES >> 30} GiB. Use fewer of either."
         )
     check_feasible(terms)

@@ -11,7 +11,7 @@ from fedvol_core.arrays import Bools, Floats
 from fedvol_core.cells.ledger import Ledger
 from fedvol_core.errors import InputError, listed, nearest, quoted
 from fedvol_core.valuation import Game
-from fedvol_core.valuation.budget import coalition_seconds
+from fedvol_core.valuation.cost import coalition_seconds
 
 # A result's JSON lists every coalition's value only while that is short and quick.
 MOST_LISTED_PROVIDERS = 12

@@ -9,7 +9,8 @@ from fedvol_core.cells.ledger import Ledger
 from fedvol_core.errors import FedvolError, InputError, quoted
 from fedvol_core.results.result import Outcome
 from fedvol_core.terms import Terms
-from fedvol_core.valuation import Game, budget, value, without_features
+from fedvol_core.valuation import Game, cost, value, without_features
+from fedvol_core.valuation.semivalues import semivalue_of
 
 # For all columns together, by the valuation's formulas rather than a clock, so that every machine
 # gives the same answer.
@@ -95,17 +96,17 @@ def _quick_terms(ledger: Ledger, columns: int) -> tuple[Terms, int]:
     """Terms under which `columns` valuations fit the time, and how many do if not all."""
     game = Game(ledger)
     providers, each = game.providers, COLUMN_SECONDS / columns
-    exact, pair = budget.exact_plan(game).seconds, budget.pair_seconds(game)
+    exact, pair = cost.exact_plan(game).seconds, cost.pair_seconds(game)
     # Every valuation first finds its directions, and values each provider alone and absent.
-    setup = (2 * providers + 20 + len(ledger.blocks.owner)) * budget.coalition_seconds(game)
+    setup = (2 * providers + 20 + len(ledger.blocks.owner)) * cost.coalition_seconds(game)
     terms = dataclasses.replace(ledger.terms, method="exact", max_evaluations=None)
-    if terms.value == "leave-one-out":
+    if semivalue_of(terms).last_only:
         seconds = 0.0
-    elif exact <= max(each, budget.FEWEST_PAIRS * pair) or providers == 1:
+    elif exact <= max(each, cost.FEWEST_PAIRS * pair) or providers == 1:
         seconds = exact
     else:
-        pairs = max(budget.FEWEST_PAIRS, int((each - setup) / pair))
-        most = budget.sampled_evaluations(providers, pairs)
+        pairs = max(cost.FEWEST_PAIRS, int((each - setup) / pair))
+        most = cost.sampled_evaluations(providers, pairs)
         tolerance = max(terms.tolerance or 0, COLUMN_TOLERANCE / providers)
         terms = dataclasses.replace(
             terms, method="sampled", max_evaluations=most, tolerance=tolerance

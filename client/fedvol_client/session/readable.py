@@ -1,6 +1,6 @@
 """A message that a provider sends, spelled out from its own bytes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from fedvol_core.cells.ledger import COARSE_GRIDS
 from fedvol_core.errors import quoted
 from fedvol_core.protocol import wire
 from fedvol_core.terms import Terms
+from fedvol_core.utilities import utility_of
 from fedvol_protos import documents_pb2 as pb
 from fedvol_protos.provider_pb2 import DeclineRequest
 
@@ -71,8 +72,8 @@ def _cells(message: pb.CellReport, most: int | None) -> Iterator[str]:
 
 
 def _blocks(message: pb.BlockList, terms: Terms, most: int | None) -> Iterator[str]:
-    placement, grams = wire.read_blocks(message, terms.gram_width)
-    names: Sequence[str] = ["(constant)"] * bool(terms.target) + list(terms.features)
+    names = utility_of(terms).features.names
+    placement, grams = wire.read_blocks(message, len(names))
     width, side = max(map(len, names)), most and most + 1
     yield f"Planned blocks: {len(placement):,}. Gram matrices (standardised): {len(grams):,}"
     for number, gram in enumerate(grams[: most and 2]):

@@ -19,6 +19,7 @@ from fedvol_core.cells.volume import cell_of
 from fedvol_core.crypto.keys import StudyKeys
 from fedvol_core.crypto.tokens import as_int32, halves, tags_of, tokens_of
 from fedvol_core.terms import Terms
+from fedvol_core.utilities import Features, utility_of
 
 Block = tuple[int, int, Floats, float]  # its number, cells, Gram matrix and peak in one part
 
@@ -32,13 +33,14 @@ class Ruler:
     scale: Scale
     omega: float
     grid_width: int
-    intercept: bool  # whether a cell's vector starts with a 1
+    features: Features
     token_key: bytes
     tag_key: bytes
 
     @classmethod
     def of(cls, scale: Scale, keys: StudyKeys, terms: Terms) -> "Ruler":
-        return cls(scale, terms.omega, terms.grid_width, bool(terms.target), keys.token, keys.tag)
+        features = utility_of(terms).features
+        return cls(scale, terms.omega, terms.grid_width, features, keys.token, keys.tag)
 
 
 def place_rows(part: Columns, ruler: Ruler) -> tuple[list[Columns], tuple[Ints, Ints]]:
@@ -105,12 +107,10 @@ def merge_cells(
     groups, counts, means = _means(runs)
     tokens = runs[0].take(groups.leaders, axis=0)
     tags = tags_of(ruler.tag_key, tokens, means, ruler.omega)
-    norms = _norms(means, ruler)
+    vectors = ruler.features.vectors(means)
+    norms = _norms(vectors)
     kept: list[Columns] = [(tokens, counts.astype(count_type), tags), (groups.numbers(),)]
-    gram = None
-    if means.shape[1] <= NARROW:
-        vectors = _vectors(means, ruler)
-        gram = vectors.T @ vectors
+    gram = vectors.T @ vectors if ruler.features.width <= NARROW else None
     return kept, (float(norms.max(initial=0.0)), float(norms.sum()), gram)
 
 
@@ -124,12 +124,8 @@ def _means(runs: Columns) -> tuple[Groups, Ints, Floats]:
     return groups, counts, means
 
 
-def _vectors(means: Floats, ruler: Ruler) -> Floats:
-    return np.column_stack([np.ones(len(means)), means]) if ruler.intercept else means
-
-
-def _norms(means: Floats, ruler: Ruler) -> Floats:
-    norms: Floats = np.einsum("ij,ij->i", means, means) + ruler.intercept
+def _norms(vectors: Floats) -> Floats:
+    norms: Floats = np.einsum("ij,ij->i", vectors, vectors)
     return norms
 
 
@@ -138,7 +134,8 @@ def block_grams(
 ) -> tuple[list[Columns], list[Block]]:
     """Answers each block that has cells in this part."""
     _, _, means = _means(runs)
-    vectors, norms = _vectors(means, ruler), _norms(means, ruler)
+    vectors = ruler.features.vectors(means)
+    norms = _norms(vectors)
     found = []
     for block, cells in _members(assignment):
         own = vectors[cells]

@@ -86,7 +86,7 @@ class Grid:
         return self.planned(np.zeros(len(self), dtype=np.uint16))
 
     def planned(self, assignment: Assignment) -> Planned:
-        blocks, width = int(assignment.max()) + 1, self._terms.gram_width
+        blocks, width = int(assignment.max()) + 1, self._ruler.features.width
         sizes, peaks = np.zeros(blocks, dtype=np.int64), np.zeros(blocks)
         grams = np.zeros((blocks, width, width))
         by_part = np.split(assignment, self._starts[1:-1])

@@ -9,6 +9,7 @@ from fedvol_core.arrays import Bools, Floats, Ints
 from fedvol_core.cells.ledger import Ledger
 from fedvol_core.flags.payment import unbounded_columns
 from fedvol_core.notes import Note
+from fedvol_core.utilities import utility_of
 
 Findings = Iterator[tuple[int, Note]]  # a provider's index, and a flag for it
 
@@ -45,7 +46,7 @@ class Overview:
     def _products(self) -> Floats:
         """(M, k, k) the mean of μμᵀ over each provider's cells, on `shape_features`."""
         blocks = self.ledger.blocks
-        places = self.shape_features + bool(self.ledger.terms.target)
+        places = utility_of(self.ledger.terms).features.places[self.shape_features]
         sums = np.zeros((self.size, len(places), len(places)))
         np.add.at(sums, blocks.owner, blocks.gram[:, places[:, None], places])
         return sums / self.cells[:, None, None]

@@ -2,6 +2,7 @@
 
 from fedvol_core.notes import Note
 from fedvol_core.terms import Terms
+from fedvol_core.utilities import utility_of
 
 
 def unbounded_columns(terms: Terms) -> list[str]:
@@ -21,7 +22,7 @@ def payment_warnings(terms: Terms) -> list[Note]:
     unsafe = {
         "merge_radius": not terms.merge_radius,
         "bounds": bool(unbounded),
-        "utility": terms.utility == "volume",
+        "utility": utility_of(terms).rewards_splitting,
     }
     if settings := [setting for setting, is_unsafe in unsafe.items() if is_unsafe]:
         facts = {"settings": settings, "unbounded_columns": unbounded}

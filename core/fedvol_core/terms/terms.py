@@ -14,7 +14,8 @@ from fedvol_core.errors import InputError, nearest, quoted
 from fedvol_core.terms.columns import Column, parse_column
 from fedvol_core.terms.fields import Fields, as_number
 
-Utility = Literal["volume", "per-dimension", "regression"]
+# The utilities by name, the default first, and whether each takes a target.
+TAKES_TARGET = {"volume": False, "per-dimension": False, "regression": True}
 Method = Literal["auto", "exact", "sampled"]
 Value = Literal["shapley", "banzhaf", "beta", "leave-one-out"]
 Publish = Literal["own", "all"]
@@ -41,7 +42,7 @@ class Terms:
     merge_radius: float
     min_group: int
     match_cells: bool
-    utility: Utility
+    utility: str
     components: int | None
     ridge: float
     value: Value
@@ -155,7 +156,7 @@ def parse_terms(values: object, where: str = "the terms") -> Terms:
         merge_radius=fields.number("merge_radius", 0, 100) or 0.0,
         min_group=fields.whole("min_group", 1, limits.MAX_CELLS) or default_min_group(width),
         match_cells=fields.flag("match_cells", True),
-        utility=fields.choice("utility", get_args(Utility)),
+        utility=fields.choice("utility", tuple(TAKES_TARGET)),
         components=fields.whole("components", 1, width - bool(target)),
         ridge=fields.number("ridge", 0, 1000) or 0.0,
         value=fields.choice("value", get_args(Value)),
@@ -170,7 +171,7 @@ def parse_terms(values: object, where: str = "the terms") -> Terms:
     )
     if terms.alpha == 1:
         fields.refuse("alpha", "below 1, or copies would count in full")
-    if (terms.utility == "regression") != bool(target):
+    if TAKES_TARGET[terms.utility] != bool(target):
         raise InputError(
             f'In {where}, utility = "regression" and target = "COLUMN" go together. '
             "Give both or neither."

@@ -1,27 +1,48 @@
-"""The regression utility: the R², over all providers' cells, of a coalition's ridge fit."""
+"""Regression: v(S) = max(0, R²), over all providers' cells, of a ridge fit to the cells of S.
+
+A cell's vector is [1, z, y], with its mean target y. Valuing data by the score of a model fitted to
+it follows Ghorbani and Zou, "Data Shapley: Equitable Valuation of Data for Machine Learning" (ICML
+2019).
+"""
 
 import numpy as np
 
 from fedvol_core.arrays import Floats
+from fedvol_core.cells.ledger import Ledger
 from fedvol_core.errors import InputError, quoted
-from fedvol_core.terms import Terms
-from fedvol_core.valuation import packed
-from fedvol_core.valuation.frame import COLLINEAR
+from fedvol_core.notes import Note
+from fedvol_core.utilities import packed
+from fedvol_core.utilities.base import Utility
+from fedvol_core.utilities.directions import COLLINEAR
+from fedvol_core.utilities.features import Features
+from fedvol_core.utilities.measure import Measure, Sums
+from fedvol_core.utilities.volume import Volumes
 
 LEAST_R_SQUARED = 1e-9
 
 
-class Regression:
+class Regression(Utility):
+    name = "regression"
+    fits = True
+
+    def measure(self, ledger: Ledger, grand: Floats) -> Measure:
+        return Fits(self.features, ledger, grand)
+
+
+class Fits(Volumes):
     """Fits in coordinates [1, u, y] where, over all cells, [1, u] is orthonormal and so is [1, y].
 
     A fit with coefficients β then has R² = |β*|² - |β - β*|², where β* is the least-squares fit
-    to all cells.
+    to all cells. The same matrices give both volumes.
     """
 
-    def __init__(self, terms: Terms, grand: Floats, whitening: Floats) -> None:
-        """`grand` is the (w, w) Gram matrix of [1, z, y]; `whitening` is the frame's."""
-        assert terms.target is not None
-        cells = grand[0, 0]
+    names = (*Volumes.names, Regression.name)
+    factorisations = 3.0  # the volume's, and a larger one that is also solved
+
+    def __init__(self, features: Features, ledger: Ledger, grand: Floats) -> None:
+        super().__init__(features, ledger, grand)
+        terms, whitening = ledger.terms, self.directions.whitening
+        name, cells = quoted(terms.features[-1]), grand[0, 0]
         centring = np.eye(len(grand))
         centring[0] -= grand[0] / cells
         slopes, target = centring @ whitening, centring[:, -1]
@@ -30,7 +51,7 @@ class Regression:
         spread = target @ grand @ target
         if spread <= 1e-12 * cells:
             raise InputError(
-                f"The target {quoted(terms.target.name)} has the same mean in every cell, so there "
+                f"The target {name} has the same mean in every cell, so there "
                 "is nothing to predict. Name a target that varies."
             )
         self.basis: Floats = np.column_stack(
@@ -47,11 +68,29 @@ class Regression:
         self._penalty = 1 / cells + terms.ridge
         if self.best_r_squared <= LEAST_R_SQUARED:
             raise InputError(
-                f"The columns predict nothing of the target {quoted(terms.target.name)}, even with "
+                f"The columns predict nothing of the target {name}, even with "
                 'all providers together. Name other columns, or use utility = "volume".'
             )
 
-    def r_squared(self, grams: Floats) -> Floats:
+    def summands(self, grams: Floats, whitened: Floats) -> Floats:
+        return np.concatenate([whitened, packed.pack(self.basis.T @ grams @ self.basis)])
+
+    def log_values(self, sums: Sums) -> Floats:
+        logs, filled = super().log_values(sums), sums.cells > 0.5
+        if filled.any():
+            fits = self._r_squared(sums.summands[packed.entries(self.dimension) :, filled])
+            with np.errstate(divide="ignore"):
+                logs[-1, filled] = np.log(fits)
+        return logs
+
+    def misfit(self, alone: Floats) -> float:
+        return float(np.abs(1 - alone[-1]).mean() / self.best_r_squared)
+
+    def share_warnings(self, shares: dict[str, Floats]) -> list[Note]:
+        """Nobody is paid by either volume, so it does not matter if the two disagree."""
+        return []
+
+    def _r_squared(self, grams: Floats) -> Floats:
         """(K,) for packed Gram matrices in `basis`, none of them empty. Floored at 0."""
         penalised = grams.copy()
         penalised[packed.diagonal(self.side)[1:]] += self._penalty

@@ -12,13 +12,13 @@ from fedvol_core.cells.ledger import Ledger
 from fedvol_core.errors import FedvolError, InputError
 from fedvol_core.notes import Note
 from fedvol_core.terms import Terms
-from fedvol_core.valuation import budget, notes
+from fedvol_core.valuation import cost, notes
 from fedvol_core.valuation.exact.enumeration import exact_values
-from fedvol_core.valuation.frame import NEARLY_COLLINEAR
 from fedvol_core.valuation.game import Game
-from fedvol_core.valuation.merge import is_approximate, merge_error
+from fedvol_core.valuation.merge_error import is_approximate, merge_error
 from fedvol_core.valuation.sampling.chains import Chains
 from fedvol_core.valuation.sampling.sampled import estimates
+from fedvol_core.valuation.semivalues import semivalue_of
 from fedvol_core.valuation.work import Work
 
 # Relative differences this small are rounding.
@@ -33,7 +33,7 @@ class Valuation:
     shares_by_utility: dict[str, Floats]
     sampling_error: Floats  # half of a 95% interval
     merge_error: Floats  # covers the distance from the pooled share about nine times in ten
-    approximate: bool  # whether the merged blocks may differ from the pooled rows
+    approximate: bool  # whether the blocks may differ from the pooled rows
     method: Literal["exact", "sampled"]
     evaluations: int
     dimension: int
@@ -50,32 +50,31 @@ def value(
 ) -> Valuation:
     """Value a study. `progress` hears the fraction done, and raises to cancel."""
     terms, work = ledger.terms, Work(progress, executor)
-    budget.check_feasible(terms, len(ledger.accounts))
+    cost.check_feasible(terms, len(ledger.accounts))
     chains, alone = work.part(0, 0.02).here(_prepare, ledger)
     game = chains.game
-    thick = game.frame.rank(NEARLY_COLLINEAR)
+    thick = game.measure.thick_dimension()
     halfway = 0.5 if thick < game.dimension else 0.98
     found = _solve(chains, terms, alone, work.part(0.02, halfway))
     by_utility = dict(zip(game.utilities, map(_normalised, found.values), strict=True))
-    shares = by_utility[terms.utility]
+    shares = by_utility[game.utility.name]
     if not shares.any():
         raise notes.nothing_to_share(terms)
 
-    warnings = notes.column_warnings(ledger, game)
+    warnings = game.measure.column_warnings(ledger)
     if thick < game.dimension and _thin_directions_matter(
         ledger, thick, shares, found.error, work.part(halfway, 0.98)
     ):
-        warnings.append(notes.nearly_collinear_warning(ledger, game))
-    warnings += notes.share_warnings(terms, by_utility)
-    warnings += notes.sum_warnings(terms, found.values[game.utilities.index(terms.utility)])
-    if found.error.max() > (tolerance := budget.tolerance_of(terms, game.providers)):
+        warnings += game.measure.thin_warnings(ledger, notes.NEARLY_COLLINEAR_MOVE)
+    warnings += notes.share_warnings(game, by_utility)
+    warnings += notes.sum_warnings(terms, found.values[game.paid])
+    if found.error.max() > (tolerance := cost.tolerance_of(terms, game.providers)):
         warnings.append(notes.stopped_short_warning(found.evaluations, tolerance))
     errors = np.zeros(game.providers)
     if approximate := is_approximate(ledger):
         errors = work.part(0.98, 1).here(merge_error, ledger, game, np.exp(alone), shares)
         warnings += notes.approximation_warnings(errors)
-    volumes = alone[0] + game.log_robust_volume
-    flags = work.part(1, 1).here(notes.flags, ledger, game, shares, found.error + errors, volumes)
+    flags = work.part(1, 1).here(notes.flags, ledger, game, shares, found.error + errors, alone)
     return Valuation(
         shares=shares,
         shares_by_utility=by_utility,
@@ -86,7 +85,7 @@ def value(
         evaluations=found.evaluations,
         dimension=game.dimension,
         log_robust_volume=game.log_robust_volume,
-        log_robust_volumes=volumes,
+        log_robust_volumes=alone[0] + game.log_robust_volume,
         warnings=warnings,
         flags=flags,
     )
@@ -108,20 +107,20 @@ def _prepare(ledger: Ledger) -> tuple[Chains, Floats]:
 def _solve(chains: Chains, terms: Terms, alone: Floats, work: Work) -> _Solution:
     game = chains.game
     providers, no_error = game.providers, np.zeros(game.providers)
-    if terms.value == "leave-one-out":
+    if semivalue_of(terms).last_only:
         lost = -np.expm1(work.here(chains.without))
         lost[np.abs(lost) < ROUNDING] = 0.0
         return _Solution(lost, no_error, "exact", providers + 1)
-    if budget.goes_exact(game, terms):
+    if cost.goes_exact(game, terms):
         return _Solution(exact_values(game, terms, work), no_error, "exact", 2**providers)
     rounds = estimates(chains, terms, np.exp(alone), work)
     estimate, needed = next(rounds)
-    if budget.exact_is_quicker(game, terms, needed):
+    if cost.exact_is_quicker(game, terms, needed):
         exact = exact_values(game, terms, work.part(0.25, 1))
         return _Solution(exact, no_error, "exact", 2**providers)
     while needed:
         estimate, needed = next(rounds)
-    evaluations = budget.sampled_evaluations(providers, estimate.pairs)
+    evaluations = cost.sampled_evaluations(providers, estimate.pairs)
     return _Solution(estimate.values, estimate.error, "sampled", evaluations)
 
 
@@ -147,5 +146,5 @@ def _thin_directions_matter(
     except InputError:  # the thin directions alone predict the target
         return True
     found = _solve(chains, terms, alone, work)
-    again = _normalised(found.values[chains.game.utilities.index(terms.utility)])
+    again = _normalised(found.values[chains.game.paid])
     return bool((np.abs(again - shares) - np.hypot(error, found.error) > move).any())

@@ -1,58 +1,55 @@
 """The cooperative game: what any coalition of providers is worth."""
 
+import dataclasses
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fedvol_core.arrays import Floats
 from fedvol_core.cells.ledger import Ledger
+from fedvol_core.cells.scale import Scale
 from fedvol_core.errors import InputError, listed, quoted
-from fedvol_core.utilities.regression import Regression
-from fedvol_core.valuation import packed
-from fedvol_core.valuation.frame import frame_of
+from fedvol_core.utilities import Sums, packed, utility_of
+from fedvol_core.utilities.measure import SINGULAR
 from fedvol_core.valuation.holdings import Holdings, by_owner, grand_weights, parts_of
 
-# A coalition whose least whitened eigenvalue is no more than this is worth 0.
-SINGULAR = 1e-9
+# The numbers in one batch of coalitions' matrices: under half a MiB, which fits a core's own cache.
 BATCH_NUMBERS = 60_000
 
 
 class Game:
     """Coalitions' values, relative to the grand coalition's.
 
-    `providers` is their number and `dimension` that of the directions kept.
+    `providers` is their number and `dimension` that of the directions kept. Arrays of values have a
+    row for each of `utilities`, and `paid` is the row of the terms' utility.
     """
 
     def __init__(self, ledger: Ledger) -> None:
-        terms, blocks = ledger.terms, ledger.blocks
+        blocks = ledger.blocks
         if not len(blocks.owner):
             raise InputError("There is nothing to value: no provider has any rows.")
         weights = grand_weights(parts_of(ledger))
-        grand = np.tensordot(weights, blocks.gram, 1)
         self.providers = len(ledger.accounts)
-        self.utility: str = terms.utility
-        self.utilities: tuple[str, ...] = ("volume", "per-dimension")
-        self.ridge = terms.ridge
-        self.frame = frame_of(ledger, grand)
-        self.dimension = self.frame.dimension
-        self.regression = Regression(terms, grand, self.frame.whitening) if terms.target else None
-        if self.regression:
-            self.utilities += ("regression",)
-        bases = [self.frame.whitening, *([self.regression.basis] if self.regression else [])]
-        grams = np.concatenate([packed.pack(basis.T @ blocks.gram @ basis) for basis in bases])
-        self.holdings = Holdings(ledger, grams)
+        self.utility = utility_of(ledger.terms)
+        self.measure = self.utility.measure(ledger, np.tensordot(weights, blocks.gram, 1))
+        self.utilities, self.dimension = self.measure.names, self.measure.dimension
+        self.paid = self.utilities.index(self.utility.name)
+        whitened = self.measure.whitened(blocks.gram)
+        self.holdings = Holdings(ledger, self.measure.summands(blocks.gram, whitened))
 
         # A block never weighs less than in the grand coalition, so each member adds at least its
         # portion of the grand matrix to any coalition's. The portions sum to the identity.
-        volume = grams[: packed.entries(self.dimension)]
-        self.portions = by_owner(blocks.owner, volume * weights, self.providers)
+        self.portions = by_owner(blocks.owner, whitened * weights, self.providers)
         regular = packed.exceeds(self.portions, self.dimension, 2 * SINGULAR)
         self.regular: Floats = regular.astype(np.float64)
 
         self._grand = np.zeros((len(self.utilities), 1))
         self._grand = self.evaluate(np.ones((self.providers, 1)))
-        self.log_robust_volume = float(
-            self._grand[0, 0] + np.log(self.frame.eigenvalues[: self.dimension]).sum() / 2
-        )
+        # Minus infinity where the utility measures no volume.
+        self.log_robust_volume = -np.inf
+        if self.measure.log_volume is not None:
+            self.log_robust_volume = float(self._grand[0, 0] + self.measure.log_volume)
 
     def values(self, coalitions: ArrayLike, utility: str | None = None) -> Floats:
         """(K,) for (K, M) booleans, under `utility` or else that of the terms."""
@@ -60,7 +57,7 @@ class Game:
 
     def log_values(self, coalitions: ArrayLike, utility: str | None = None) -> Floats:
         """The logarithms of `values`, which do not underflow; minus infinity for 0."""
-        utility = utility or self.utility
+        utility = utility or self.utility.name
         if utility not in self.utilities:
             raise InputError(
                 f"This study has no utility {quoted(utility)}. It has {listed(self.utilities)}."
@@ -100,25 +97,23 @@ class Game:
         return np.hstack([self._logs(grams[:, b], tallies[:, b], regular[b]) for b in batches])
 
     def _logs(self, grams: Floats, tallies: Floats, regular: Floats) -> Floats:
-        side, filled = self.dimension, tallies[0] > 0.5
-        volume = grams[: packed.entries(side)]
-        if self.ridge:
-            volume = volume / (1 + self.ridge)
-            volume[packed.diagonal(side)] += self.ridge / (1 + self.ridge)
-        worthy = filled.copy()
-        doubtful = filled & (regular == 0)
-        if self.ridge <= 2 * SINGULAR and doubtful.any():
-            worthy[doubtful] = packed.exceeds(volume[:, doubtful], side, SINGULAR)
-        logs = np.full((len(self.utilities), len(filled)), -np.inf)
-        if worthy.all():
-            logs[0] = packed.half_log_det(volume, side)
-        elif worthy.any():
-            logs[0, worthy] = packed.half_log_det(volume[:, worthy], side)
-        logs[0] += self.holdings.rho.log_product(tallies)
-        logs[1] = logs[0] * (2 / side)
-        if self.regression and filled.any():
-            with np.errstate(divide="ignore"):
-                fits = self.regression.r_squared(grams[packed.entries(side) :, filled])
-                logs[2, filled] = np.log(fits)
-        logs -= self._grand
+        sums = Sums(grams, tallies[0], self.holdings.rho.log_product(tallies), regular)
+        logs: Floats = self.measure.log_values(sums) - self._grand
         return logs
+
+
+def without_features(ledger: Ledger, indices: Iterable[int]) -> Ledger:
+    """`ledger` with these of `Terms.features` treated as constant. Cells stay as they were."""
+    left_out = np.array(list(indices), dtype=np.int64)
+    width = ledger.terms.grid_width
+    if ((left_out < 0) | (left_out >= width)).any():
+        raise InputError(f"Only features 0 to {width - 1} can be left out, and never the target.")
+    deviation, gram = ledger.scale.deviation.copy(), ledger.blocks.gram.copy()
+    deviation[left_out] = 0.0
+    places = utility_of(ledger.terms).features.made_from(left_out)
+    gram[:, places, :] = gram[:, :, places] = 0.0
+    return dataclasses.replace(
+        ledger,
+        scale=Scale(ledger.scale.mean, deviation),
+        blocks=dataclasses.replace(ledger.blocks, gram=gram),
+    )

@@ -8,7 +8,7 @@ from fedvol_core.terms import parse_terms
 from fedvol_core.valuation import Game, check_feasible, value
 from fedvol_core.valuation.sampling.orders import Orders
 from fedvol_core.valuation.sampling.sampled import _cross_fit
-from fedvol_core.valuation.semivalues import log_weights
+from fedvol_core.valuation.semivalues import semivalue_of
 from fedvol_core.wording import words
 from tests.core.valuation.studies import study, unequal, with_target, with_terms
 
@@ -52,7 +52,7 @@ def shares_of_giants(ledger):
     """Exact, since a coalition's worth depends only on its numbers of giants and dwarfs."""
     coalitions = [np.r_[np.arange(3) < g, np.arange(77) < d] for g in range(4) for d in range(78)]
     worth = Game(ledger).values(coalitions).reshape(4, 78)
-    weights, values = np.exp(log_weights(ledger.terms, 80)), []
+    weights, values = np.exp(semivalue_of(ledger.terms).log_weights(80)), []
     for axis in (0, 1):
         added = np.diff(worth, axis=axis)
         others = np.subtract(added.shape, 1)

@@ -6,10 +6,10 @@ import numpy as np
 
 from fedvol_core.arrays import Floats
 from fedvol_core.terms import Terms
-from fedvol_core.valuation.budget import exact_plan
+from fedvol_core.valuation.cost import exact_plan
 from fedvol_core.valuation.exact.cube import Cube
 from fedvol_core.valuation.game import Game
-from fedvol_core.valuation.semivalues import contributions, log_weights, members_of
+from fedvol_core.valuation.semivalues import contributions, members_of, semivalue_of
 from fedvol_core.valuation.work import Work
 
 
@@ -17,7 +17,8 @@ def exact_values(game: Game, terms: Terms, work: Work) -> Floats:
     """(U, M) semivalues under each utility, not yet normalised."""
     plan = exact_plan(game)
     cube = Cube(game.holdings, plan.bits) if plan.transform else None
-    task = partial(_cube_values, game, cube, plan.bits, np.exp(log_weights(terms, game.providers)))
+    weights = np.exp(semivalue_of(terms).log_weights(game.providers))
+    task = partial(_cube_values, game, cube, plan.bits, weights)
     total = np.zeros((len(game.utilities), game.providers))
     for outcome in work.map(task, range(0, 1 << game.providers, 1 << plan.bits)):
         total += outcome

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from fedvol_core.arrays import Floats, Ints, offsets
-from fedvol_core.valuation.budget import chain_seconds, coalition_seconds
+from fedvol_core.valuation.cost import chain_seconds, coalition_seconds
 from fedvol_core.valuation.game import Game
 from fedvol_core.valuation.holdings import WORKSPACE
 

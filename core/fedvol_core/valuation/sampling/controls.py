@@ -4,21 +4,34 @@ With t the sum of the members' mean eigenvalues, and d the squared distance of t
 t · I, a coalition's volume is close to t^(r/2) · (1 - d / 4t²). Sums of e^(s·t) and d · e^(s·t)
 over a few rates s follow that closely, and each has a closed-form semivalue. The number of cells
 follows overlap, and the two ends of an order, where a value can leap, are valued outright.
+
+The approximation. Write a coalition's whitened matrix as t · I + D, where D has no trace and
+d = |D|². Then ½ log det = (r/2) log t - d / 4t² + O(D³). Provider i adds t_i to t and D_i to D.
+
+The closed forms. Let each other provider j be present with chance q, and put f_j = 1 - q +
+q · e^(s·t_j). Providers are independent, so the mean of e^(s·t) is F_i = Π f_j over j ≠ i, and i
+adds F_i · (e^(s·t_i) - 1) on average. Weighting coalitions by e^(s·t) / F_i leaves providers
+independent, now with the chances p_j = q · e^(s·t_j) / f_j. Under those, the mean of d is
+    m_i = Σ_j p_j |D_j|² + Σ_(j≠k) p_j p_k ⟨D_j, D_k⟩,
+and i's arrival raises it by a_i = |D_i|² + 2 Σ_j p_j ⟨D_i, D_j⟩. So to d · e^(s·t), i adds
+F_i · ((e^(s·t_i) - 1) · m_i + e^(s·t_i) · a_i). The semivalue's quadrature averages both over q.
+A cell with h holders is new on i's arrival with chance (1 - q)^(h - 1), which gives the cells.
+
+A control's mean is exact whatever the utility, so one that follows the game badly adds no bias.
 """
 
 import numpy as np
 
 from fedvol_core.arrays import Floats, Ints
-from fedvol_core.terms import Terms
-from fedvol_core.valuation import packed
+from fedvol_core.utilities import packed
 from fedvol_core.valuation.game import Game
-from fedvol_core.valuation.semivalues import quadrature, size_weights
+from fedvol_core.valuation.semivalues import Semivalue
 
 
 class Controls:
     """`known` is (controls, M): the mean of `steps`, weighted by place, for each provider."""
 
-    def __init__(self, game: Game, terms: Terms, alone: Floats, without: Floats) -> None:
+    def __init__(self, game: Game, semivalue: Semivalue, alone: Floats, without: Floats) -> None:
         """`alone` and `without` are (U, M): the values of each provider and of all the others."""
         providers, side = game.providers, game.dimension
         diagonal = packed.diagonal(side)
@@ -32,9 +45,9 @@ class Controls:
         self._shape = shape
         self._alone, self._lost = alone, 1 - without
 
-        weights = size_weights(terms, providers)
+        weights = semivalue.size_weights(providers)
         self._rates = _rates(weights, side / 2)
-        chances, masses = quadrature(terms, providers)
+        chances, masses = semivalue.quadrature(providers)
         pairs = [self._known(rate, chances, masses) for rate in self._rates]
         holdings = game.holdings
         holders = np.bincount(holdings.entry_pattern)

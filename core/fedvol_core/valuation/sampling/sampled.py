@@ -14,11 +14,11 @@ import numpy as np
 
 from fedvol_core.arrays import Floats, Ints
 from fedvol_core.terms import Terms
-from fedvol_core.valuation import budget
+from fedvol_core.valuation import cost
 from fedvol_core.valuation.sampling.chains import Chains
 from fedvol_core.valuation.sampling.controls import Controls
 from fedvol_core.valuation.sampling.orders import Orders
-from fedvol_core.valuation.semivalues import size_weights
+from fedvol_core.valuation.semivalues import semivalue_of
 from fedvol_core.valuation.work import Work
 
 FOLDS = 8
@@ -41,9 +41,10 @@ class Sampler:
         game = chains.game
         self._providers, self._seed = game.providers, terms.seed
         without = np.exp(chains.without())
-        self._chains, self._controls = chains, Controls(game, terms, alone, without)
-        self._orders = Orders(game, without[game.utilities.index(game.utility)])
-        self._weights = game.providers * size_weights(terms, game.providers)
+        semivalue = semivalue_of(terms)
+        self._chains, self._controls = chains, Controls(game, semivalue, alone, without)
+        self._orders = Orders(game, without[game.paid])
+        self._weights = game.providers * semivalue.size_weights(game.providers)
 
     def draw(self, pairs: range) -> tuple[Floats, Floats, Floats]:
         """(n, U, M) plain samples, (n, controls, M) the controls less their means, (n,) weights."""
@@ -128,18 +129,18 @@ def estimates(
     """Ever better estimates, each with the pairs still needed. The last one needs none."""
     game = chains.game
     sampler = work.part(0, 0).here(Sampler, chains, terms, alone)
-    most, tolerance = budget.most_pairs(game, terms), budget.tolerance_of(terms, game.providers)
-    affordable = int(budget.TASK_SECONDS / budget.pair_seconds(game))
+    most, tolerance = cost.most_pairs(game, terms), cost.tolerance_of(terms, game.providers)
+    affordable = int(cost.TASK_SECONDS / cost.pair_seconds(game))
     step = max(1, min(affordable, TASK_STEPS // game.providers))
 
     def tasks(start: int, stop: int) -> list[range]:
         return [range(at, min(at + step, stop)) for at in range(start, stop, step)]
 
     done = 0.2
-    pilot = tasks(0, min(most, budget.pilot_pairs(game)))
+    pilot = tasks(0, min(most, cost.pilot_pairs(game)))
     drawn = list(work.part(0, done).map(sampler.draw, pilot))
     samples, weights, coefficients = work.part(done, done).here(_cross_fit, drawn)
-    spread = Spread(samples, weights, game.utilities.index(game.utility))
+    spread = Spread(samples, weights, game.paid)
     while True:
         estimate = spread.estimate()
         shortfall = float(estimate.error.max() / tolerance)

@@ -10,8 +10,9 @@ import numpy as np
 
 from fedvol_core.errors import InputError
 from fedvol_core.terms import Terms
-from fedvol_core.valuation import packed
+from fedvol_core.utilities import packed
 from fedvol_core.valuation.game import Game
+from fedvol_core.valuation.semivalues import semivalue_of
 
 AUTO_EXACT_SECONDS = 30.0
 MOST_EXACT_SECONDS = 24 * 3600.0
@@ -26,6 +27,26 @@ TASK_SECONDS = 0.1
 CUBE_NUMBERS = 1 << 23
 CHAIN_NUMBERS = 1 << 25
 
+# Seconds for one step of each kind of work. They are round figures for NumPy on one server core,
+# which `python -m benchmarks.valuation` exercises. Only their rough size matters, and changing one
+# can change the method that a stored study is verified with.
+COALITION = 1e-7  # whatever its size
+PACKED_ENTRY, LAPACK_ENTRY = 3e-9, 6e-9  # of a matrix, to gather it for either way of factorising
+FACTOR_STEP = 1e-11  # times the side cubed
+MEMBER, MEMBER_ENTRY = 2e-9, 5e-11  # a provider's being in or out, and each number that it adds
+DENSE_PART, SPARSE_PART = 4e-9, 2e-8  # to weigh a shared part, up to and over DENSE_PROVIDERS
+DENSE_PROVIDERS = 64
+SHARED_ENTRY = 1e-10  # of a shared block, to add it
+TALLY = 1e-9  # one pass over a pattern
+TALLY_PASSES, LOGARITHM_PASSES = 2, 12  # beyond one a tally: under the default α, and a fixed one
+TRANSFORM_PASS = 4e-9  # one pass of a subset transform, for each number
+TRANSFORM_CALL, TRANSFORM_PART = 3e-5, 1e-8  # to start a transform, and to enter a part in it
+CHAIN_NUMBER, CHAIN_TALLY = 2e-8, 4e-8  # to follow a shared number, or a count, along an order
+CHAIN_CALL = 2e-4  # to start an order
+CONTROL = 1e-6  # the control variates of one arrival
+# A typical coalition has half of the providers' own cells, and three quarters of those held by two.
+OWN_MET, SHARED_MET = 0.5, 0.75
+
 
 @dataclass(frozen=True)
 class ExactPlan:
@@ -36,26 +57,28 @@ class ExactPlan:
 
 def factor_seconds(side: int) -> float:
     """To sum and factorise one coalition's matrix."""
-    return 1e-7 + (3e-9 if side < packed.LAPACK_SIDE else 6e-9) * side**2 + 1e-11 * side**3
+    entry = PACKED_ENTRY if side < packed.LAPACK_SIDE else LAPACK_ENTRY
+    return COALITION + entry * side**2 + FACTOR_STEP * side**3
 
 
 def own_seconds(game: Game) -> float:
     """Per coalition, leaving shared cells aside."""
-    return factor_seconds(game.dimension) * (3 if game.regression else 1)
+    return factor_seconds(game.dimension) * game.measure.factorisations
 
 
 def tally_seconds(game: Game) -> float:
     """Per coalition, to count the rows in its shared cells one pattern at a time."""
     rho = game.holdings.rho
-    return len(game.holdings.pattern_cells) * 1e-9 * (rho.depth + (12 if rho.alpha else 2))
+    passes = rho.depth + (LOGARITHM_PASSES if rho.alpha else TALLY_PASSES)
+    return len(game.holdings.pattern_cells) * TALLY * passes
 
 
 def coalition_seconds(game: Game) -> float:
     """Per coalition that is valued on its own."""
     holdings = game.holdings
-    per_part = 4e-9 if game.providers <= 64 else 2e-8
-    shared = per_part * len(holdings.parts.block) + 1e-10 * holdings.shared_grams.size
-    members = game.providers * (2e-9 + 5e-11 * len(holdings.own_grams))
+    per_part = DENSE_PART if game.providers <= DENSE_PROVIDERS else SPARSE_PART
+    shared = per_part * len(holdings.parts.block) + SHARED_ENTRY * holdings.shared_grams.size
+    members = game.providers * (MEMBER + MEMBER_ENTRY * len(holdings.own_grams))
     return own_seconds(game) + members + shared + tally_seconds(game)
 
 
@@ -75,12 +98,13 @@ def exact_plan(game: Game) -> ExactPlan:
     entries = len(holdings.own_grams)
     each = own_seconds(game)
     # The subset transforms count only cells of one row; coalitions that need more go the long way.
-    typical = holdings.own_tallies[0].sum() / 2 + holdings.pattern_cells.sum() * 0.75
+    typical = holdings.own_tallies[0].sum() * OWN_MET + holdings.pattern_cells.sum() * SHARED_MET
     if not holdings.rho.singles_suffice(np.array([typical]))[0]:
         each += tally_seconds(game)
     bits = min(task_bits(each / 2, min(providers, 16)), (CUBE_NUMBERS // entries).bit_length() - 1)
-    passes = 4e-9 * (2 + min(providers - bits, int(holdings.parts.holders.max())) / 2)
-    each += entries * (passes + (3e-5 + 1e-8 * len(holdings.parts.block)) / 2**bits)
+    passes = 2 + min(providers - bits, int(holdings.parts.holders.max())) / 2
+    setup = TRANSFORM_CALL + TRANSFORM_PART * len(holdings.parts.block)
+    each += entries * (TRANSFORM_PASS * passes + setup / 2**bits)
     return min(direct, ExactPlan(bits, True, count * each), key=lambda plan: plan.seconds)
 
 
@@ -90,14 +114,15 @@ def chain_seconds(game: Game) -> float:
     numbers = len(holdings.set_holders) * len(holdings.own_grams)
     if numbers > CHAIN_NUMBERS:
         return np.inf
-    shared = 2e-8 * numbers + 4e-8 * len(holdings.entry_rows) * (holdings.rho.depth + 3)
-    return game.providers * own_seconds(game) + shared + 2e-4
+    counts = len(holdings.entry_rows) * (holdings.rho.depth + 3)
+    shared = CHAIN_NUMBER * numbers + CHAIN_TALLY * counts
+    return game.providers * own_seconds(game) + shared + CHAIN_CALL
 
 
 def pair_seconds(game: Game) -> float:
     """Per order of arrival and its reverse, with their control variates."""
     order = min(chain_seconds(game), game.providers * coalition_seconds(game))
-    return 2 * (order + 1e-6 * game.providers)
+    return 2 * (order + CONTROL * game.providers)
 
 
 def sampled_evaluations(providers: int, pairs: int) -> int:
@@ -154,7 +179,7 @@ def check_feasible(terms: Terms, providers: int | None = None) -> None:
     providers = providers or len(terms.providers)
     exact = 2**providers
     sampled = sampled_evaluations(providers, FEWEST_PAIRS)
-    if terms.value == "leave-one-out":
+    if semivalue_of(terms).last_only:
         needed = providers + 1
     elif terms.method == "exact":
         seconds = 2.0 ** min(providers, 100) * factor_seconds(terms.components or terms.grid_width)

@@ -1,4 +1,4 @@
-"""How far merged blocks may put each share from the pooled one.
+"""The merge error: how far a share may be from the pooled one, since blocks merge unlike cells.
 
 The coordinator cannot see how a mixed block's matrix divides among its parts, nor how far apart
 the holders' means are in an uneven cell. So it draws truths that agree with the blocks, follows
@@ -10,9 +10,10 @@ import numpy as np
 
 from fedvol_core.arrays import Floats, Ints, totals
 from fedvol_core.cells.ledger import Ledger
+from fedvol_core.utilities import utility_of
 from fedvol_core.valuation.game import Game
 from fedvol_core.valuation.holdings import Parts, parts_of
-from fedvol_core.valuation.semivalues import quadrature
+from fedvol_core.valuation.semivalues import semivalue_of
 
 # Draws are as many as keep the work near that for this many parts, within these limits.
 DRAWN_PARTS = 1 << 21
@@ -36,27 +37,23 @@ def is_approximate(ledger: Ledger) -> bool:
 
 def merge_error(ledger: Ledger, game: Game, alone: Floats, shares: Floats) -> Floats:
     """(M,) under the terms' utility and value. `alone` is (U, M): each provider's own value."""
-    terms, parts, whitening = ledger.terms, parts_of(ledger), game.frame.whitening
+    terms, parts, whitening = ledger.terms, parts_of(ledger), game.measure.directions.whitening
     metric = whitening @ whitening.T / game.dimension
     assumed = np.tensordot(ledger.blocks.gram, metric, 2)[parts.block] * parts.fraction
-    if terms.value == "leave-one-out":
-        chances, masses = np.ones(1), np.ones(1)
-    else:
-        chances, masses = quadrature(terms, min(game.providers + 16, 96))
+    chances, masses = semivalue_of(terms).quadrature(min(game.providers + 16, 96))
     field = _Field(ledger, parts, chances)
     inside, outside, whole = field.around(assumed)
     inside, outside = (np.clip(t / whole, 1e-9, 1) for t in (inside, outside))
-    power = game.dimension / 2 if game.utility == "volume" else 1.0
+    power = game.utility.growth(game.dimension)
     values = masses @ (inside**power - outside**power)
     gain, loss = power * inside ** (power - 1), power * outside ** (power - 1)
 
     # The variance of a point spread evenly over a cell, in units of t.
     scatter = lean = terms.omega**2 / 12 * float(np.trace(metric))
     cover = COVER
-    if game.regression:
+    if (misfit := game.measure.misfit(alone)) is not None:
         # The grid does not bound the target, and R² is flat where a fit is already the best.
         lean += 1 / float(ledger.overlap.set_cells.sum())
-        misfit = np.abs(1 - alone[-1]).mean() / game.regression.best_r_squared
         cover = REGRESSION_COVER * float(np.sqrt(misfit))
     cells = ledger.blocks.part_cells
     uneven = cells * (_uneven(ledger) / np.maximum(ledger.overlap.set_cells, 1))[parts.set]
@@ -104,8 +101,9 @@ class _Mixing:
         self._copies = np.bincount(self._kind)
         self._cells, self._uneven, self._holders = map(self._mean, (cells, share, parts.holders))
         # A cell's pull on a fit is far more uneven than its weight, and no total shows it.
-        self._variance = REGRESSION_VARIANCE if ledger.terms.target else CELL_VARIANCE
-        self._rounds = 0 if ledger.terms.target else FITTING_ROUNDS
+        fits = utility_of(ledger.terms).fits
+        self._variance = REGRESSION_VARIANCE if fits else CELL_VARIANCE
+        self._rounds = 0 if fits else FITTING_ROUNDS
         self._per_cell = np.bincount(parts.block, assumed) / np.bincount(parts.block, cells)
 
     def draw(self, rng: np.random.Generator) -> Floats:

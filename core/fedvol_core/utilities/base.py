@@ -1,0 +1,81 @@
+"""What every utility provides: to the client, to the coordinator's checks and to the valuation."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from fedvol_core.arrays import Floats
+from fedvol_core.cells.ledger import Ledger
+from fedvol_core.cells.scale import Moments, Scale
+from fedvol_core.errors import ProtocolError
+from fedvol_core.terms import Terms
+from fedvol_core.utilities.features import Features
+from fedvol_core.utilities.measure import Measure
+
+# Relative to the largest eigenvalue: what rounding can take from the smallest.
+EIGENVALUE_ROUNDING = 1e-9
+# How far a sum of squares may exceed its bound through rounding.
+SPREAD_SLACK = 1.001
+
+
+class Utility(ABC):
+    """What a set of providers is worth, under one study's terms. `utility_of` makes it."""
+
+    name: ClassVar[str]  # as the terms spell it
+    fits: ClassVar[bool] = False  # whether it fits a model of the terms' target
+    rewards_splitting: ClassVar[bool] = False  # whether a table earns more under several names
+
+    def __init__(self, terms: Terms) -> None:
+        self.terms = terms
+
+    @cached_property
+    def features(self) -> Features:
+        """What a provider sums the products of."""
+        return Features(self.terms.features, constant=self.fits)
+
+    @property
+    def width(self) -> int:
+        """The side of a Gram matrix."""
+        return self.features.width
+
+    @abstractmethod
+    def measure(self, ledger: Ledger, grand: Floats) -> Measure:
+        """The batched evaluation. `grand` is the Gram matrix of all cells, each counted once."""
+
+    def growth(self, dimension: int) -> float:
+        """The p for which a coalition with t times the cells is worth about t^p times as much."""
+        return 1.0
+
+    def check_grams(self, grams: Floats, cells: int, moments: Moments, scale: Scale) -> None:
+        """Raise ProtocolError unless a table with these cells and moments can have given `grams`.
+
+        `grams` is (B, w, w): all of one provider's blocks, free of noise.
+        """
+        if self.features.constant and not abs(grams[:, 0, 0].sum() - cells) < 0.5:
+            raise ProtocolError("The Gram matrices count other cells than the provider sent.")
+        spectra = np.linalg.eigvalsh(grams)
+        if not (spectra[:, 0] >= -EIGENVALUE_ROUNDING * np.abs(spectra[:, -1])).all():
+            raise ProtocolError("A Gram matrix is not positive semi-definite.")
+        places = self.features.places
+        squares = np.diagonal(grams.sum(axis=0))[places]
+        if not (squares <= SPREAD_SLACK * most_squares(moments, scale) + 1e-9)[places >= 0].all():
+            raise ProtocolError(
+                "The Gram matrices hold more spread than the moments that the provider enrolled "
+                "with."
+            )
+
+
+def most_squares(moments: Moments, scale: Scale) -> Floats:
+    """(d,) the largest sum of z² over a table's cells.
+
+    A cell's mean is no farther out than its farthest row, so the rows' moments bound the sum. The
+    spacing covers the rounding of a mean that is large beside its deviation.
+    """
+    unit = np.where(scale.deviation > 0, scale.deviation, np.inf)
+    apart = (np.abs(moments.mean - scale.mean) + 4 * np.spacing(np.abs(scale.mean))) / unit
+    with np.errstate(over="ignore"):
+        between = np.where(moments.count > 0, apart, 0) ** 2 * moments.count
+        bound: Floats = moments.squares / unit / unit + between
+    return bound
