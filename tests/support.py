@@ -5,8 +5,9 @@ import sys
 
 import numpy as np
 
-from fedvol.receipts.replay import grids_of, replayed_ledger
+from fedvol.receipts.replay import replayed_ledger
 from fedvol_client.summary import Table
+from fedvol_client.summary.table import grids_of
 from fedvol_core.cells.scale import pooled_scale
 from fedvol_core.terms import parse_terms
 

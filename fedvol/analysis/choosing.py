@@ -6,18 +6,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from fedvol.analysis.amounts import cents_of
+from fedvol.analysis.analysed import AnalysedResult
 from fedvol.analysis.search import Search
 from fedvol_core.arrays import Bools, Floats
 from fedvol_core.errors import InputError, listed, quoted
 from fedvol_core.results.payout import amount_of
-
-if TYPE_CHECKING:
-    from fedvol.api.result import Result
 
 FORMAT = 1
 ROUNDING = 1e-9  # of a value
@@ -67,7 +65,7 @@ class Choice:
 
 
 def choose(
-    result: "Result",
+    result: AnalysedResult,
     own: Sequence[str],
     pick: int | None,
     prices: Mapping[str, Amount] | None,
@@ -149,7 +147,7 @@ def choose(
     )
 
 
-def _by_provider(prices: Mapping[str, Amount], result: "Result") -> dict[str, Amount]:
+def _by_provider(prices: Mapping[str, Amount], result: AnalysedResult) -> dict[str, Amount]:
     """Prices under the providers' own spelling, but for those that the study went on without."""
     # No two providers' names differ only in case.
     spelling = {name.casefold(): name for name in (*result.shares, *result.removed)}
@@ -163,7 +161,7 @@ def _by_provider(prices: Mapping[str, Amount], result: "Result") -> dict[str, Am
 
 
 def _best_warnings(
-    result: "Result", best: Basket | None, sellers: Sequence[Seller], own_value: float
+    result: AnalysedResult, best: Basket | None, sellers: Sequence[Seller], own_value: float
 ) -> list[str]:
     if not best or not best.names:
         return []
@@ -179,7 +177,7 @@ def _best_warnings(
     return warnings
 
 
-def _warnings(result: "Result", unpriced: Sequence[str]) -> list[str]:
+def _warnings(result: AnalysedResult, unpriced: Sequence[str]) -> list[str]:
     warnings = []
     if unpriced:
         warnings.append(f"Left out for having no price: {listed(unpriced)}.")

@@ -11,12 +11,11 @@ from typing import Self, Unpack
 
 import numpy as np
 
+from fedvol.analysis.status import StudyStatus
 from fedvol.api.invitations import save_invitation
 from fedvol.api.keywords import StudyKeywords, TermKeywords
 from fedvol.api.operator import Operator
-from fedvol.api.provider import Data, Loaded, load, options_of, sources_of
 from fedvol.api.result import Result
-from fedvol.api.status import StudyStatus
 from fedvol.api.study_file import StrPath, settings_from
 from fedvol_client.reading import ReadOptions, complete_terms
 from fedvol_client.reading.completion import may_be_misspelt
@@ -24,6 +23,7 @@ from fedvol_client.session.outbox import check_size
 from fedvol_client.session.participant import Participant
 from fedvol_client.session.state import State
 from fedvol_client.session.user import User, WarningUser
+from fedvol_client.summary.loaded import Data, Loaded, load, options_of, sources_of
 from fedvol_client.summary.outofcore.workspace import Answer, counted, processors
 from fedvol_client.transport.calls import Calls
 from fedvol_client.transport.link import GrpcLink

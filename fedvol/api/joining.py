@@ -3,17 +3,17 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from fedvol.api.provider import Data, Loaded, load, options_of, sources_of
 from fedvol.api.result import Result
-from fedvol.api.row_counts import keep_counts
 from fedvol.api.study_file import StrPath
 from fedvol_client.reading import ReadOptions
 from fedvol_client.session.history import repeat_warning
 from fedvol_client.session.invitation import Invitation, read_invitation
 from fedvol_client.session.participant import Participant
 from fedvol_client.session.provider_key import read_provider_key
+from fedvol_client.session.row_counts import keep_counts
 from fedvol_client.session.state import State, default_root
 from fedvol_client.session.user import User, WarningUser
+from fedvol_client.summary.loaded import Data, Loaded, load, options_of, sources_of
 from fedvol_client.transport.calls import Calls
 from fedvol_client.transport.link import GrpcLink, Route
 from fedvol_core.errors import InputError, quoted

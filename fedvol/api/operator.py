@@ -9,6 +9,7 @@ from typing import Self, Unpack
 
 from google.protobuf.message import Message
 
+from fedvol.analysis.status import StudyStatus, StudySummary, read_status, read_summary
 from fedvol.api.access import read_access, write_credential
 from fedvol.api.invitations import (
     check_room_for_new,
@@ -18,7 +19,6 @@ from fedvol.api.invitations import (
 )
 from fedvol.api.keywords import StudyKeywords
 from fedvol.api.result import Result
-from fedvol.api.status import StudyStatus, StudySummary, read_status, read_summary
 from fedvol.api.study_file import StrPath, settings_from
 from fedvol_client.session.invitation import Invitation
 from fedvol_client.transport.calls import Link, Response, download, retried

@@ -8,14 +8,14 @@ from typing import Any
 
 import click
 
-from fedvol.api.provider import Loaded
 from fedvol.api.result import Result
-from fedvol.api.row_counts import RowCounts
 from fedvol.commands._options import FILE, json_option
 from fedvol.receipts.receipt import read_evidence, starts_as_receipt, write_receipt
 from fedvol.render import export
 from fedvol.render.printing import print_result
 from fedvol.render.terminal import TerminalUser, say
+from fedvol_client.session.row_counts import RowCounts
+from fedvol_client.summary.loaded import Loaded
 from fedvol_core.errors import FedvolError, InputError
 from fedvol_core.notes import Note
 

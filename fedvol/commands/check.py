@@ -3,14 +3,14 @@ from pathlib import Path
 
 import click
 
-from fedvol.api.preflight import Preflight, preflight
-from fedvol.api.provider import load
+from fedvol.analysis.preflight import Preflight, preflight
 from fedvol.api.study_file import settings_from
 from fedvol.commands._options import FILE, json_option
 from fedvol.commands._reading import reading_options
 from fedvol.render.terminal import TerminalUser, print_table, say
 from fedvol_client.reading import ReadOptions, complete_terms
 from fedvol_client.session.invitation import read_invitation
+from fedvol_client.summary.loaded import load
 from fedvol_core.errors import InputError
 from fedvol_core.terms import parse_terms
 from fedvol_core.wording import words

@@ -2,10 +2,8 @@ from pathlib import Path
 
 import click
 
+from fedvol.analysis.preflight import preflight
 from fedvol.api.joining import take_part
-from fedvol.api.preflight import preflight
-from fedvol.api.provider import Loaded, load
-from fedvol.api.row_counts import RowCounts, kept_counts
 from fedvol.commands._joining import Joiner
 from fedvol.commands._network import network_options
 from fedvol.commands._options import FILE, provider_state
@@ -16,7 +14,9 @@ from fedvol.render.terminal import TerminalUser, say
 from fedvol_client.reading import ReadOptions
 from fedvol_client.session.invitation import Invitation, read_invitation
 from fedvol_client.session.provider_key import read_provider_key
+from fedvol_client.session.row_counts import RowCounts, kept_counts
 from fedvol_client.session.state import State, default_root
+from fedvol_client.summary.loaded import Loaded, load
 from fedvol_client.transport.link import Route
 from fedvol_core.errors import InputError
 from fedvol_io.files import file_name

@@ -1,6 +1,5 @@
 """A study's rounds played again from everyone's tables, with no messages and no study secret."""
 
-import secrets
 from collections.abc import Mapping
 
 from fedvol_client.summary import Grid, Table
@@ -9,18 +8,6 @@ from fedvol_core.cells.disclosure import joined_grams, settle
 from fedvol_core.cells.ledger import Account, Ledger
 from fedvol_core.cells.plan import make_plan
 from fedvol_core.cells.scale import Scale
-from fedvol_core.crypto.keys import KEY_BYTES, derive_keys
-
-
-def grids_of(tables: Mapping[str, Table], scale: Scale) -> dict[str, Grid]:
-    """Any key will do: which cells match does not depend on it."""
-    secret = secrets.token_bytes(KEY_BYTES)
-    return {
-        name: table.discretise(
-            scale, derive_keys(secret, b"", b"", b"" if table.terms.match_cells else name.encode())
-        )
-        for name, table in tables.items()
-    }
 
 
 def replayed_ledger(tables: Mapping[str, Table], grids: Mapping[str, Grid], scale: Scale) -> Ledger:

@@ -7,8 +7,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from fedvol.receipts.replay import grids_of, replayed_ledger
+from fedvol.receipts.replay import replayed_ledger
 from fedvol_client.summary import Grid, Table
+from fedvol_client.summary.table import grids_of
 from fedvol_core.arrays import Floats
 from fedvol_core.cells.ledger import Account, Ledger
 from fedvol_core.cells.scale import pooled_scale

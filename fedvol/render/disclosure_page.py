@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fedvol.api.preflight import Preflight
+from fedvol.analysis.preflight import Preflight
 from fedvol.render import consent
 from fedvol_client.session.invitation import Invitation
 from fedvol_core.cells.plan import most_blocks

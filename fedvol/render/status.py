@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from fedvol.api.status import ProviderStatus, StudyStatus, StudySummary, moment
+from fedvol.analysis.status import ProviderStatus, StudyStatus, StudySummary, moment
 from fedvol.render.terminal import print_table, say
 from fedvol_core.errors import quoted
 from fedvol_core.protocol.phases import Phase, Stage

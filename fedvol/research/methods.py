@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from fedvol.api.federation import run_simulation
-from fedvol.api.provider import Data, sources_of
 from fedvol.api.study_file import StrPath, settings_from
 from fedvol.research import information
 from fedvol.research.baselines import ValidationLoss, volumes
@@ -16,6 +15,7 @@ from fedvol.research.comparison import CLIPPED, NOISE, Comparison
 from fedvol.research.pool import Pool, read_pool
 from fedvol_client.reading import ReadOptions, Source
 from fedvol_client.session.user import User
+from fedvol_client.summary.loaded import Data, sources_of
 from fedvol_core.arrays import Floats
 from fedvol_core.errors import FedvolError, InputError, listed, quoted
 from fedvol_core.notes import Note

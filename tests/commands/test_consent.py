@@ -10,8 +10,8 @@ import polars as pl
 import pytest
 
 import fedvol as api
-from fedvol.api.preflight import preflight
-from fedvol.api.provider import load
+from fedvol.analysis.preflight import preflight
+from fedvol_client.summary.loaded import load
 from fedvol_client.transport.link import GrpcLink
 from fedvol_core.terms import parse_terms
 from fedvol_protos.operator_pb2 import STAGE_ENROLLED, STAGE_INVITED, STAGE_LEFT

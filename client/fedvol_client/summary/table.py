@@ -1,7 +1,8 @@
 """A provider's distinct rows, without those that the table singles out."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+import secrets
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +20,7 @@ from fedvol_client.summary.outofcore.workspace import (
 from fedvol_core.arrays import Floats, Ints, offsets
 from fedvol_core.cells.disclosure import singled_out
 from fedvol_core.cells.scale import Moments, Scale, combine
-from fedvol_core.crypto.keys import StudyKeys
+from fedvol_core.crypto.keys import KEY_BYTES, StudyKeys, derive_keys
 from fedvol_core.errors import InputError
 from fedvol_core.notes import Note
 from fedvol_core.terms import Terms
@@ -122,6 +123,17 @@ class Table:
         """Free the table's spill files or its share of a cluster. Its figures stay."""
         self._parts.clear()
         self.workspace.close()
+
+
+def grids_of(tables: Mapping[str, Table], scale: Scale) -> dict[str, Grid]:
+    """Each table's grid, outside any study. Which cells match does not depend on the key."""
+    secret = secrets.token_bytes(KEY_BYTES)
+    return {
+        name: table.discretise(
+            scale, derive_keys(secret, b"", b"", b"" if table.terms.match_cells else name.encode())
+        )
+        for name, table in tables.items()
+    }
 
 
 def _withhold(

@@ -10,9 +10,9 @@ from markupsafe import Markup
 
 from fedvol.analysis.analysed import AnalysedResult
 from fedvol.analysis.sensitivity import largest_move, lists_everyone
-from fedvol.api.row_counts import RowCounts
 from fedvol.render.explaining import own_entry, percent
 from fedvol.render.report import charts, facts, wording
+from fedvol_client.session.row_counts import RowCounts
 from fedvol_core.errors import printable
 from fedvol_core.terms import parse_terms
 

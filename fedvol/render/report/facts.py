@@ -7,8 +7,8 @@ import numpy as np
 
 from fedvol.analysis.analysed import AnalysedResult
 from fedvol.analysis.sensitivity import ranges
-from fedvol.api.row_counts import RowCounts
 from fedvol.render.explaining import profiles, reasons
+from fedvol_client.session.row_counts import RowCounts
 from fedvol_core.arrays import Bools, Floats, Ints, spans, totals
 from fedvol_core.cells.ledger import Overlap
 from fedvol_core.results.result import ProviderResult

@@ -10,8 +10,8 @@ import polars as pl
 import pytest
 
 import fedvol
-from fedvol.api.provider import load
 from fedvol_client.reading import ReadOptions
+from fedvol_client.summary.loaded import load
 from fedvol_client.summary.outofcore import cluster as cluster_module
 from fedvol_core.errors import FedvolError, InputError
 from tests.client.summary.samples import SETTINGS, awkward_frame, sent, terms_with

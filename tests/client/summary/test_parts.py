@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from fedvol.api.provider import load
 from fedvol_client.reading import ReadOptions, ReadReport, read_table
 from fedvol_client.session import outbox
 from fedvol_client.session.state import Record
 from fedvol_client.summary import rows as row_tasks
 from fedvol_client.summary import table as table_module
+from fedvol_client.summary.loaded import load
 from fedvol_client.summary.outofcore.grouping import Groups
 from fedvol_core.arrays import by_row, sorted_hashes
 from fedvol_core.cells import census

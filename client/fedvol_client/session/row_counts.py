@@ -5,8 +5,8 @@ import json
 from dataclasses import dataclass
 from typing import Self
 
-from fedvol.api.provider import Loaded
 from fedvol_client.session.state import State
+from fedvol_client.summary.loaded import Loaded
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fedvol.api.provider import Loaded
-from fedvol.receipts.replay import grids_of
 from fedvol_client.session import outbox
 from fedvol_client.summary import Grid, Table
+from fedvol_client.summary.loaded import Loaded
+from fedvol_client.summary.table import grids_of
 from fedvol_core.cells.scale import pooled_scale
 from fedvol_core.errors import InputError, listed
 from fedvol_core.flags.outliers import own_outliers

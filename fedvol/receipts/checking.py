@@ -1,0 +1,84 @@
+"""Check a receipt file from end to end: its signatures, its invitation and delivered tables."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from fedvol.receipts.receipt import read_evidence
+from fedvol.receipts.verification import Findings, check_deliverers, verify
+from fedvol_client.reading import ReadOptions, Source
+from fedvol_client.session.invitation import Invitation, read_invitation
+from fedvol_client.summary.loaded import load
+from fedvol_core.crypto.keys import fingerprint
+from fedvol_core.errors import ProtocolError
+from fedvol_core.protocol.wire import require
+from fedvol_core.results.authenticity import Authentic, check_evidence
+from fedvol_protos.documents_pb2 import Evidence
+
+
+@dataclass(frozen=True)
+class Verification:
+    """What checking a receipt found."""
+
+    findings: Findings
+    roster_fingerprint: str | None  # None if the signatures do not hold
+
+    @property
+    def verified(self) -> bool:
+        """Whether nothing mismatched. `findings.unchecked` says what was not looked at."""
+        return not self.findings.mismatches
+
+    def to_dict(self) -> dict[str, Any]:
+        """The verification as JSON values."""
+        head = {"verified": self.verified, "roster_fingerprint": self.roster_fingerprint}
+        return head | asdict(self.findings)
+
+
+def verify_receipt(
+    receipt: Path,
+    deliveries: Mapping[str, Sequence[Source]],
+    invite: Path | None,
+    reading: ReadOptions,
+) -> Verification:
+    """Hold a receipt against itself, the invitation at `invite` and each provider's sources."""
+    invitation, roster = invite and read_invitation(invite), None
+    try:
+        evidence = read_evidence(receipt)
+        known = check_evidence(evidence)
+        roster = fingerprint(known.context)
+        if invite and invitation:
+            _check_invitation(evidence, known, invitation, invite)
+        check_deliverers(known, [*deliveries])
+        with ExitStack() as stack:
+            tables = {
+                name: stack.enter_context(load(sources, known.terms, reading, name)).table
+                for name, sources in deliveries.items()
+            }
+            findings = verify(evidence, known, tables)
+    except ProtocolError as error:
+        return Verification(Findings(mismatches=[str(error)]), roster)
+    # An invitation names the coordinator's key alone, and a coordinator can make up the rest.
+    if invitation:
+        findings.confirmed.insert(1, f"The coordinator, study and terms are those of {invite}.")
+    else:
+        findings.unchecked.append("Whose key the coordinator's is: pass --invite.")
+    findings.unchecked.append(
+        "Whose keys the providers' are: compare the roster's fingerprint with the one that "
+        f"the clients showed: {roster}"
+    )
+    return Verification(findings, roster)
+
+
+def _check_invitation(
+    evidence: Evidence, known: Authentic, invitation: Invitation, path: Path
+) -> None:
+    require(
+        evidence.coordinator_key == invitation.coordinator_key,
+        f"The receipt is not from the coordinator of {path}.",
+    )
+    require(
+        (known.study_id, evidence.terms_json) == (invitation.study_id, invitation.terms_json),
+        f"The receipt is for another study than {path}, or for other terms.",
+    )
