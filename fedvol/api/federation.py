@@ -30,19 +30,14 @@ from fedvol_client.transport.link import GrpcLink
 from fedvol_core.errors import FedvolError, InputError, quoted
 from fedvol_core.feasibility import check_study
 from fedvol_core.notes import Note
+from fedvol_core.protocol.phases import Phase
 from fedvol_core.reference.pooled import check_poolable, pooled_shares
+from fedvol_core.releases import release_of
 from fedvol_core.terms import Terms, parse_terms
 from fedvol_core.wording import words
-from fedvol_protos import documents_pb2, operator_pb2
 from fedvol_server.transport.server import Server
 
 _GLANCE_SECONDS = 0.01  # between looks at whether the last client has enrolled
-_AWAITED = {
-    documents_pb2.PHASE_ENROL: operator_pb2.STAGE_INVITED,
-    documents_pb2.PHASE_KEY: operator_pb2.STAGE_ENROLLED,
-    documents_pb2.PHASE_CELLS: operator_pb2.STAGE_ENROLLED,
-    documents_pb2.PHASE_BLOCKS: operator_pb2.STAGE_SENT_CELLS,
-}
 
 
 class Federation:
@@ -90,9 +85,9 @@ class Federation:
             status = self._operator.status(name, wait_seconds=20)
             if status.blocked and status.reason:  # the coordinator itself is stuck
                 raise FedvolError(status.reason)
-            if status.phase == documents_pb2.PHASE_VALUING:
+            if status.phase is Phase.VALUING:
                 user.status(Note("valuing", {"done": status.progress}))
-            elif status.phase != documents_pb2.PHASE_PLANNING:
+            elif not status.phase.is_work:
                 return status
 
     def _run(self, terms: Terms, tables: Mapping[str, Loaded], user: User, crew: "_Crew") -> Result:
@@ -116,13 +111,14 @@ class Federation:
                 clients[name].run(wait=False)
 
             def all_enrolled() -> bool:
-                return self._operator.status(terms.name).phase != documents_pb2.PHASE_ENROL
+                return self._operator.status(terms.name).phase is not Phase.ENROL
 
             crew.enrol(run, list(clients), all_enrolled)
-            while (status := self._await_work(terms.name, user)).phase in _AWAITED:
-                due = [p.name for p in status.providers if p.stage == _AWAITED[status.phase]]
+            while (status := self._await_work(terms.name, user)).phase.is_collecting:
+                awaited = release_of(terms).round_in(status.phase).awaits
+                due = [p.name for p in status.providers if p.stage is awaited]
                 crew.map(run, due, Note("running-clients", {"clients": len(due)}))
-        if status.phase != documents_pb2.PHASE_DONE:
+        if status.phase is not Phase.DONE:
             raise FedvolError(status.reason)
         return self._operator.result(terms.name)
 

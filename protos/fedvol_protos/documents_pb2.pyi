@@ -20,6 +20,8 @@ class Phase(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     PHASE_FAILED: _ClassVar[Phase]
     PHASE_CANCELLED: _ClassVar[Phase]
     PHASE_EXPIRED: _ClassVar[Phase]
+    PHASE_REVIEW: _ClassVar[Phase]
+    PHASE_SHAPE: _ClassVar[Phase]
 PHASE_UNSPECIFIED: Phase
 PHASE_ENROL: Phase
 PHASE_KEY: Phase
@@ -31,6 +33,8 @@ PHASE_DONE: Phase
 PHASE_FAILED: Phase
 PHASE_CANCELLED: Phase
 PHASE_EXPIRED: Phase
+PHASE_REVIEW: Phase
+PHASE_SHAPE: Phase
 
 class Signed(_message.Message):
     __slots__ = ("payload", "signature")

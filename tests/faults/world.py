@@ -15,20 +15,22 @@ from fedvol_client.transport.calls import Calls
 from fedvol_client.transport.interface import Unavailable
 from fedvol_core.crypto import keys
 from fedvol_core.protocol.endpoint import Endpoint
-from fedvol_core.protocol.phases import ROUNDS, Phase
+from fedvol_core.protocol.phases import Phase
 from fedvol_core.protocol.refusal import Code, Refusal
+from fedvol_core.releases import release_of
 from fedvol_core.valuation import value
 from fedvol_core.wording import words
 from fedvol_io.access import ACCESS, Access
 from fedvol_protos.provider_pb2 import FetchResponse
 from fedvol_server.api.dispatch import refusal_for, rpc_method
-from fedvol_server.api.operator import OperatorDesk
-from fedvol_server.api.provider import ProviderDesk
+from fedvol_server.api.operator import OperatorApi
+from fedvol_server.api.provider import ProviderApi
 from fedvol_server.storage import home
 from fedvol_server.study.coordinator import Coordinator
 from tests.support import gaussian_tables, ledger_of, terms_of
 
-RUNNING = [phase for phase in Phase if not phase.has_ended]
+# The phases before the end, under the default terms.
+RUNNING = [round.phase for round in release_of(terms_of(gaussian_tables(1, 1))).rounds[:-1]]
 
 
 class Stopped(BaseException):
@@ -82,8 +84,8 @@ class World:
     def _attach(self, working):
         self.coordinator = (Coordinator if working else _Idle)(self.store, self._signing_key)
         self._services = {
-            "ProviderService": ProviderDesk(self.coordinator),
-            "OperatorService": OperatorDesk(
+            "ProviderService": ProviderApi(self.coordinator),
+            "OperatorService": OperatorApi(
                 self.coordinator, self.home.identity.operator_credential
             ),
         }
@@ -201,9 +203,8 @@ class Study:
         with self.world.store.transaction():
             study = self.world.store.study_named(self.name)
             present = self.world.store.present(study)
-        if study.phase is Phase.KEY:
-            return [provider.name for provider in present]
-        return [p.name for p in present if p.stage is ROUNDS[study.phase][0]]
+        awaited = release_of(self.terms).round_in(study.phase).awaits
+        return [provider.name for provider in present if provider.stage is awaited]
 
     def reach(self, phase):
         """Go on to the start of a phase."""

@@ -12,24 +12,21 @@ from fedvol_core.crypto import keys
 from fedvol_core.errors import ProtocolError, quoted
 from fedvol_core.protocol import wire
 from fedvol_core.protocol.wire import require
+from fedvol_core.releases import AggregateRelease
 from fedvol_core.results.evidence import basis_of
 from fedvol_core.results.result import Outcome
 from fedvol_protos import documents_pb2 as pb
 
 
 @dataclass(frozen=True)
-class Company:
-    """A checked roster."""
-
+class CheckedRoster:
     data: bytes
-    roster: pb.Roster
+    message: pb.Roster
     scale: Scale
     context: bytes
 
 
-def check_roster(
-    data: bytes, epoch: int, invitation: Invitation, record: Record, own: Moments
-) -> Company:
+def check_roster(data: bytes, epoch: int, invitation: Invitation, record: Record) -> CheckedRoster:
     terms, roster = invitation.terms, wire.parse(pb.Roster, data)
     require(roster.epoch == epoch > 0, "The coordinator sent an outdated roster.")
     names = [member.name for member in roster.members]
@@ -47,29 +44,32 @@ def check_roster(
         "The roster has someone else's keys under this provider's name.",
     )
     scale = wire.read_scale(roster, len(terms.features))
-    # No pool that includes these rows can put them this far out, or find them constant.
+    context = keys.roster_context(invitation.study_id, invitation.terms_json, data)
+    return CheckedRoster(data, roster, scale, context)
+
+
+def check_scale_includes(scale: Scale, own: Moments) -> None:
+    """No pool that includes these rows can put them very far out, or find them constant."""
     reach = np.sqrt(own.squares / np.maximum(own.count, 1)) + np.abs(own.mean - scale.mean)
     allowed = np.where(scale.deviation > 0, scale.deviation * 1e8, 1e-6 * np.abs(own.mean))
     require((reach <= allowed)[own.count > 0].all(), "The pooled scale cannot include this table.")
-    context = keys.roster_context(invitation.study_id, invitation.terms_json, data)
-    return Company(data, roster, scale, context)
 
 
-def open_secret(data: bytes, company: Company, record: Record) -> tuple[bytes, pb.Envelope]:
+def open_secret(data: bytes, roster: CheckedRoster, record: Record) -> tuple[bytes, pb.Envelope]:
     """The study secret in a signed envelope, and the envelope."""
     document = wire.parse(pb.Signed, data)
     name = wire.parse(pb.Envelope, document.payload).sender
-    senders = [member for member in company.roster.members if member.name == name]
+    senders = [member for member in roster.message.members if member.name == name]
     require(senders, "The study secret does not come from a provider on the roster.")
     envelope = wire.verified(pb.Envelope, document, senders[0].verifying_key)
     require(
-        (envelope.context, envelope.recipient) == (company.context, record.provider),
+        (envelope.context, envelope.recipient) == (roster.context, record.provider),
         f"The study secret is for another roster: {quoted(name)} was shown different terms or "
         "providers. Compare the roster's fingerprint with them.",
     )
     opening_key = bytes.fromhex(record.opening_key)
     try:
-        return keys.unseal(envelope.sealed_secret, opening_key, company.context), envelope
+        return keys.unseal(envelope.sealed_secret, opening_key, roster.context), envelope
     except ProtocolError:
         raise ProtocolError(
             f"The study secret from {quoted(name)} was not sealed to this provider. The operator "
@@ -78,11 +78,11 @@ def open_secret(data: bytes, company: Company, record: Record) -> tuple[bytes, p
 
 
 def open_envelope(
-    data: bytes, company: Company, invitation: Invitation, record: Record, provider_key: bytes
+    data: bytes, roster: CheckedRoster, invitation: Invitation, record: Record, provider_key: bytes
 ) -> keys.StudyKeys:
-    secret, envelope = open_secret(data, company, record)
-    private = b"" if invitation.terms.match_cells else bytes.fromhex(record.private_token_key)
-    study_keys = keys.derive_keys(secret, provider_key, company.context, private)
+    secret, envelope = open_secret(data, roster, record)
+    private = AggregateRelease(invitation.terms).token_key(bytes.fromhex(record.private_token_key))
+    study_keys = keys.derive_keys(secret, provider_key, roster.context, private)
     if study_keys.check != envelope.key_check:
         raise Declined(
             f"The provider key of {quoted(record.provider)} differs from that of "

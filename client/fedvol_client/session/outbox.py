@@ -1,6 +1,7 @@
-"""The one door out: everything about its table that a provider sends is built here.
+"""Every document that a provider sends is built here.
 
-In order: column moments, the sealed study secret, cell tokens with counts, and Gram matrices. No
+They are a reason for declining, column moments, the sealed study secret, cell tokens with counts,
+and Gram matrices. Besides these, a call carries only a credential, an epoch and a chunk's place. No
 function here puts a row, a cell's mean or a cell's coordinates into a message.
 """
 
@@ -10,13 +11,16 @@ from fedvol_client.session.invitation import Invitation
 from fedvol_client.session.packing import CellReport
 from fedvol_client.session.state import Record
 from fedvol_client.summary import Grid, Table
+from fedvol_core import limits
 from fedvol_core.cells.disclosure import FEW, joined_grams, settle
-from fedvol_core.cells.plan import most_blocks
 from fedvol_core.crypto import keys
 from fedvol_core.errors import InputError, listed, quoted
 from fedvol_core.protocol import wire
+from fedvol_core.releases import AggregateRelease
 from fedvol_core.terms import Terms, default_min_group
+from fedvol_core.utilities import utility_of
 from fedvol_protos import documents_pb2 as pb
+from fedvol_protos.provider_pb2 import DeclineRequest
 
 
 class Declined(InputError):
@@ -74,6 +78,11 @@ def table_risks(grid: Grid, terms: Terms) -> list[str]:
             "or ask the operator for terms with fewer categories."
         )
     return risks
+
+
+def decline(reason: str) -> DeclineRequest:
+    """Why the provider cannot go on, which may give a count of its rows or cells."""
+    return DeclineRequest(reason=reason[: limits.MAX_REASON_LENGTH])
 
 
 def enrolment(invitation: Invitation, record: Record, table: Table) -> pb.Signed:
@@ -141,11 +150,10 @@ def block_list(record: Record, terms: Terms, grid: Grid, context: bytes, plan: b
     """
     message = wire.parse(pb.Plan, plan)
     wire.require(message.context == context, "The plan was made for another roster.")
-    # Unmatched cells are nobody else's, so there is no honest reason to ask for a second block.
-    most = most_blocks(terms.gram_width, len(terms.providers)) if terms.match_cells else 1
+    most = AggregateRelease(terms).most_blocks
     planned = grid.planned(wire.read_assignment(message, len(grid), most))
     placement = settle(planned, terms.min_group)
-    rows, columns = np.triu_indices(terms.gram_width)
+    rows, columns = np.triu_indices(utility_of(terms).width)
     blocks = pb.BlockList(
         context=context,
         plan_digest=keys.digest(plan),

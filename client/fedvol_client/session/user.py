@@ -4,13 +4,9 @@ import warnings
 
 from fedvol_core.errors import printable
 from fedvol_core.notes import Note
-from fedvol_protos import documents_pb2, provider_pb2
-
-_AWAITED = {
-    documents_pb2.PHASE_ENROL: "enrolment",
-    documents_pb2.PHASE_CELLS: "cells",
-    documents_pb2.PHASE_BLOCKS: "blocks",
-}
+from fedvol_core.protocol.phases import Phase
+from fedvol_core.releases import Release
+from fedvol_protos import provider_pb2
 
 
 class User:
@@ -36,16 +32,17 @@ class WarningUser(User):
         warnings.warn(text, stacklevel=2)
 
 
-def waiting_for(standing: provider_pb2.PollResponse) -> Note:
+def waiting_for(standing: provider_pb2.PollResponse, release: Release) -> Note:
     """What a study with nothing for this provider to do is waiting for."""
     if standing.reason:
         return Note("coordinator-says", {"reason": printable(standing.reason[:2000])})
-    if standing.phase == documents_pb2.PHASE_VALUING:
+    if Phase(standing.phase) is Phase.VALUING:
         return Note("coordinator-valuing", {"done": standing.progress})
-    if standing.phase not in _AWAITED:
+    awaited = release.round_in(standing.phase).sends
+    if not awaited:
         return Note("coordinator-planning")
     facts = {
-        "awaited": _AWAITED[standing.phase],
+        "awaited": awaited.kind,
         "names": list(standing.waiting_for),
         "count": standing.waiting_count,
         "declined": list(standing.blocked_by),

@@ -1,9 +1,33 @@
-"""The states of a study and of a provider. The numbers are those of the protocol and the store."""
+"""The states of a study and of a provider. The numbers are those of the protocol and the store.
+
+A new state takes the next free number, wherever it falls in a study's life. So states are ordered
+as they are listed here, and never by number.
+"""
 
 from enum import IntEnum
 
 
-class Stage(IntEnum):
+class _Listed(IntEnum):
+    """Compares in the order of listing, also with a plain number from a message."""
+
+    def _ahead_of(self, other: int) -> int:
+        order: list[str] = self._member_names_
+        return order.index(self.name) - order.index(type(self)(other).name)
+
+    def __lt__(self, other: int) -> bool:
+        return self._ahead_of(other) < 0
+
+    def __le__(self, other: int) -> bool:
+        return self._ahead_of(other) <= 0
+
+    def __gt__(self, other: int) -> bool:
+        return self._ahead_of(other) > 0
+
+    def __ge__(self, other: int) -> bool:
+        return self._ahead_of(other) >= 0
+
+
+class Stage(_Listed):
     INVITED = 1
     ENROLLED = 2
     SENT_CELLS = 3
@@ -13,35 +37,45 @@ class Stage(IntEnum):
 
     @property
     def is_gone(self) -> bool:
-        return self >= Stage.REMOVED
+        return self in (Stage.REMOVED, Stage.LEFT)
 
 
-class Phase(IntEnum):
+class Phase(_Listed):
+    """A study passes through those that its release has a round for."""
+
     ENROL = 1
     KEY = 2
     CELLS = 3
     PLANNING = 4
+    SHAPE = 12
     BLOCKS = 5
     VALUING = 6
+    REVIEW = 11
     DONE = 7
     FAILED = 8
     CANCELLED = 9
     EXPIRED = 10
 
     @property
-    def has_ended(self) -> bool:
-        return self >= Phase.DONE
+    def is_collecting(self) -> bool:
+        """Whether providers still have something to send."""
+        return self < Phase.VALUING
+
+    @property
+    def is_frozen(self) -> bool:
+        """Whether the roster and the scale are final: a client answers later rounds only once."""
+        return self > Phase.PLANNING
 
     @property
     def is_work(self) -> bool:
         """Whether the study waits for the coordinator's worker, not for providers."""
         return self in (Phase.PLANNING, Phase.VALUING)
 
+    @property
+    def has_ended(self) -> bool:
+        return self is Phase.DONE or self.is_broken_off
 
-# Each round: the stage of the providers that it waits for, and the phase once there are none.
-# The key round ends with the first proposal, and the worker ends planning and valuing.
-ROUNDS = {
-    Phase.ENROL: (Stage.INVITED, Phase.KEY),
-    Phase.CELLS: (Stage.ENROLLED, Phase.PLANNING),
-    Phase.BLOCKS: (Stage.SENT_CELLS, Phase.VALUING),
-}
+    @property
+    def is_broken_off(self) -> bool:
+        """Whether the study has ended with no result."""
+        return self in (Phase.FAILED, Phase.CANCELLED, Phase.EXPIRED)

@@ -12,6 +12,7 @@ import numpy as np
 
 from fedvol_core.arrays import Floats
 from fedvol_core.errors import InputError
+from fedvol_core.releases import release_of
 from fedvol_core.terms import Terms
 
 MAX_POOLED_PROVIDERS = 12
@@ -86,7 +87,7 @@ def _game(tables: Sequence[Floats], terms: Terms) -> Callable[[Coalition], float
     rows = np.vstack(tables)
     owner = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
     keys = np.floor(rows[:, :width] / terms.omega + 2.0**-16) + 0.0
-    if not terms.match_cells:
+    if not release_of(terms).finds_overlap:
         keys = np.column_stack([keys, owner])
     cell = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
 

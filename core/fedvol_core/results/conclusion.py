@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from fedvol_core.cells.ledger import Ledger
 from fedvol_core.flags import flag_providers, payment_warnings, splitting_note
 from fedvol_core.notes import Note
+from fedvol_core.releases import release_of
 from fedvol_core.results.payout import payouts
 from fedvol_core.results.result import Flag, Outcome, ProviderResult
 from fedvol_core.valuation import Valuation
@@ -52,7 +53,7 @@ def conclude(
         warnings.append(Note("providers-removed", {"providers": removed}))
     if late := [name for name in roster if name not in present]:
         warnings.append(Note("scale-includes-removed", {"providers": late}))
-    if not terms.match_cells:
+    if not release_of(terms).finds_overlap:
         warnings.append(Note("cells-not-matched"))
     return Outcome(
         study=terms.name,

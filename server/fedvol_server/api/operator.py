@@ -12,7 +12,6 @@ from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_core.protocol.wire import require
 from fedvol_core.terms import terms_from_json
-from fedvol_protos import documents_pb2
 from fedvol_protos import operator_pb2 as pb
 from fedvol_server.storage.documents import Kind
 from fedvol_server.storage.store import Provider, Study
@@ -21,10 +20,8 @@ from fedvol_server.study.coordinator import Coordinator
 
 log = logging.getLogger(__name__)
 
-_WORK = (documents_pb2.PHASE_PLANNING, documents_pb2.PHASE_VALUING)
 
-
-class OperatorDesk:
+class OperatorApi:
     def __init__(self, coordinator: Coordinator, credential: str) -> None:
         self._coordinator = coordinator
         self._store = coordinator.store
@@ -80,7 +77,7 @@ class OperatorDesk:
         self.authenticate(secret)
         status = self._coordinator.hold(
             lambda: self._status(request.name),
-            lambda status: status.phase in _WORK,
+            lambda status: Phase(status.phase).is_work,
             request.wait_seconds,
         )
         return pb.GetStudyResponse(study=status)
@@ -110,7 +107,7 @@ class OperatorDesk:
             provider = self._provider(study, invitee.provider)
             if provider.invitation != invitee.token_digest:
                 self._check_invitee(invitee)
-                if provider.stage.is_gone or (study.phase > Phase.DONE and not study.failed_in):
+                if provider.stage.is_gone or (study.phase.is_broken_off and not study.failed_in):
                     raise Refusal(
                         Code.FAILED_PRECONDITION,
                         f"The study is over for {quoted(provider.name)}. Create a new one.",
@@ -147,7 +144,7 @@ class OperatorDesk:
             study = self._study(request.name)
             if study.failed_in:
                 lifecycle.resume(self._store, study)
-            elif study.phase > Phase.DONE:
+            elif study.phase.is_broken_off:
                 raise Refusal(
                     Code.FAILED_PRECONDITION,
                     f"The study {quoted(study.name)} has ended, and its submissions are erased. "

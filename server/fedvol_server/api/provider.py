@@ -5,8 +5,8 @@ import time
 
 from fedvol_core import limits
 from fedvol_core.crypto.keys import digest
-from fedvol_core.errors import quoted
-from fedvol_core.protocol.phases import ROUNDS, Phase, Stage
+from fedvol_core.errors import ProtocolError, quoted
+from fedvol_core.protocol.phases import Stage
 from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_core.protocol.wire import require
 from fedvol_protos import provider_pb2 as pb
@@ -21,21 +21,8 @@ log = logging.getLogger(__name__)
 NAMES_SHOWN = 10
 LAST_SEEN_STEP = 30  # seconds; finer would make every poll a write to disk
 
-_STEPS = {
-    (Phase.KEY, Stage.ENROLLED): pb.STEP_PROPOSE_KEY,
-    (Phase.CELLS, Stage.ENROLLED): pb.STEP_SEND_CELLS,
-    (Phase.BLOCKS, Stage.SENT_CELLS): pb.STEP_SEND_BLOCKS,
-    (Phase.DONE, Stage.SENT_BLOCKS): pb.STEP_FETCH_RESULT,
-}
-_DOWNLOADS = {
-    pb.DOWNLOAD_ROSTER: Kind.ROSTER,
-    pb.DOWNLOAD_ENVELOPE: Kind.ENVELOPE,
-    pb.DOWNLOAD_PLAN: Kind.PLAN,
-    pb.DOWNLOAD_VERDICT: Kind.VERDICT,
-}
 
-
-class ProviderDesk:
+class ProviderApi:
     """The secret alone picks the study and the provider: no request can name another."""
 
     def __init__(self, coordinator: Coordinator) -> None:
@@ -50,12 +37,12 @@ class ProviderDesk:
             stored = store.documents.head(study.id, Kind.ENROLMENT, provider.position)
             differs = stored and stored.digest != digest(document)
             if provider.credential == request.credential_digest:
-                if differs and study.phase < Phase.BLOCKS:
+                if differs and not study.phase.is_frozen:
                     raise Refusal(Code.ALREADY_EXISTS, "This provider enrolled with other moments.")
                 return pb.EnrolResponse()
             _refuse_spent_invitation(provider)
             _refuse_if_out(study, provider)
-            if differs and provider.stage is Stage.SENT_CELLS:
+            if differs and provider.stage < Stage.SENT_BLOCKS:
                 raise Refusal(
                     Code.FAILED_PRECONDITION,
                     f"{quoted(provider.name)} cannot start again: the plan is made. Run this with "
@@ -94,11 +81,11 @@ class ProviderDesk:
             if reason := _why_out(study, provider):
                 response.step, response.reason = pb.STEP_STOP, reason
                 return study.id, response
-            response.step = _STEPS.get((study.phase, provider.stage), pb.STEP_WAIT)
+            round = lifecycle.release_in(store, study).round_in(study.phase)
+            response.step = round.step if provider.stage is round.awaits else pb.STEP_WAIT
             response.progress = self._coordinator.worker.progress(study.id)
             response.reason = self._coordinator.worker.trouble(study.id)
-            if response.step == pb.STEP_WAIT and study.phase in ROUNDS:
-                stage, _ = ROUNDS[study.phase]
+            if response.step == pb.STEP_WAIT and round.sends and (stage := round.awaits):
                 response.waiting_count = store.count_at_stage(study, stage)
                 response.waiting_for.extend(
                     p.name for p in store.at_stage(study, stage, NAMES_SHOWN)
@@ -119,12 +106,12 @@ class ProviderDesk:
         store = self._store
         with store.transaction():
             study, provider = self._in_epoch(secret, request.epoch)
-            require(request.download in _DOWNLOADS, "There is no such kind of download.")
-            kind = _DOWNLOADS[request.download]
-            public = kind is Kind.ROSTER or (
-                kind is Kind.VERDICT and lifecycle.terms_of(store, study).publish == "all"
-            )
-            head = store.documents.head(study.id, kind, EVERYONE if public else provider.position)
+            download = lifecycle.release_in(store, study).download(request.download)
+            if download is None:
+                raise ProtocolError("There is no such kind of download.")
+            kind = Kind(download.kind)
+            position = EVERYONE if download.for_all else provider.position
+            head = store.documents.head(study.id, kind, position)
             if head is None:
                 raise Refusal(Code.FAILED_PRECONDITION, f"There is no {kind} to fetch now.")
             chunk = store.documents.chunk(head, request.offset)
@@ -194,7 +181,7 @@ def _why_out(study: Study, provider: Provider) -> str:
             f"The study {quoted(study.name)} failed. {study.reason} Its submissions are kept: once "
             "the operator has used `fedvol study retry`, run this again."
         )
-    if study.phase > Phase.DONE:
+    if study.phase.is_broken_off:
         return f"The study {quoted(study.name)} ended with no result. {study.reason}"
     return ""
 

@@ -202,7 +202,8 @@ class Store:
         return self._studies("1")
 
     def running(self) -> list[Study]:
-        return self._studies("phase < ?", Phase.DONE)
+        phases = [phase for phase in Phase if not phase.has_ended]
+        return self._studies(f"phase IN ({', '.join('?' * len(phases))})", *phases)
 
     def study(self, study_id: str) -> Study | None:
         return next(iter(self._studies("id = ?", study_id)), None)

@@ -1,38 +1,26 @@
 """The coordinator trusts nothing that it is sent. Each check raises ProtocolError or returns."""
 
-import numpy as np
-
 from fedvol_core import limits
-from fedvol_core.cells.plan import most_blocks
 from fedvol_core.cells.scale import Scale
 from fedvol_core.crypto import keys
 from fedvol_core.protocol import wire
 from fedvol_core.protocol.wire import require
+from fedvol_core.releases import release_of
+from fedvol_core.releases.declaration import SMALL
 from fedvol_core.terms import Terms
+from fedvol_core.utilities import utility_of
 from fedvol_protos import documents_pb2 as pb
-from fedvol_server.storage.documents import Kind
 from fedvol_server.storage.store import Study
 
 _OTHER_ROSTER = "The document was made for another study, other terms or another roster."
-_SMALL = 1000  # bytes: room for a document's digests, keys, signature and totals
-
-
-def largest_upload(kind: Kind, terms: Terms) -> int:
-    """The most bytes that a valid document of this kind can have."""
-    width, providers = terms.gram_width, len(terms.providers)
-    sizes = {
-        Kind.KEY: providers * limits.MAX_ENVELOPE_BYTES,
-        Kind.CELLS: limits.MAX_CELLS * 28,
-        Kind.BLOCKS: most_blocks(width, providers) * (4 * width * (width + 1) + 3),
-    }
-    return sizes[kind] + _SMALL
 
 
 def check_enrolment(
     document: pb.Signed, study_id: str, provider: str, terms_json: str, terms: Terms
 ) -> None:
     # Signed bytes are kept whole, so padding in unknown fields would swell the result's evidence.
-    require(document.ByteSize() <= _SMALL + 32 * len(terms.features), "The enrolment is too long.")
+    largest = release_of(terms).messages["enrolment"].largest
+    require(document.ByteSize() <= largest, "The enrolment is too long.")
     claimed = wire.parse(pb.Enrolment, document.payload)
     enrolment = wire.verified(pb.Enrolment, document, claimed.verifying_key)
     require(
@@ -76,7 +64,7 @@ def check_proposal(
 def check_cells(data: bytearray, study: Study, sender: pb.Enrolment, terms: Terms) -> bytes:
     """The signed summary of a valid report. Empties `data`."""
     report = wire.consume(pb.CellReport, data)
-    require(report.summary.ByteSize() <= _SMALL, "The summary of the cells is too long.")
+    require(report.summary.ByteSize() <= SMALL, "The summary of the cells is too long.")
     summary = wire.verified(pb.CellSummary, report.summary, sender.verifying_key)
     require(summary.context == study.context, _OTHER_ROSTER)
     require(
@@ -111,25 +99,6 @@ def check_blocks(
         and len(blocks.placement) == pb.Plan.FromString(plan).blocks,
         "The blocks do not answer this provider's plan.",
     )
-    _, grams = wire.read_blocks(blocks, terms.gram_width)
-    require(
-        not terms.target or abs(grams[:, 0, 0].sum() - cells) < 0.5,
-        "The Gram matrices count other cells than the provider sent.",
-    )
-    spectra = np.linalg.eigvalsh(grams)
-    require(
-        (spectra[:, 0] >= -1e-9 * np.abs(spectra[:, -1])).all(),
-        "A Gram matrix is not positive semi-definite.",
-    )
-    # A cell's mean is no farther out than its farthest row, so the enrolled moments bound the
-    # diagonal. The slack covers the rounding of a mean that is large beside its deviation.
-    own = wire.read_moments(sender, len(terms.features))
-    unit = np.where(scale.deviation > 0, scale.deviation, np.inf)
-    apart = (np.abs(own.mean - scale.mean) + 4 * np.spacing(np.abs(scale.mean))) / unit
-    with np.errstate(over="ignore"):
-        bound = own.squares / unit / unit + np.where(own.count > 0, apart, 0) ** 2 * own.count
-    diagonal = np.diagonal(grams.sum(axis=0))[-len(bound) :]
-    require(
-        (diagonal <= 1.001 * bound + 1e-9).all(),
-        "The Gram matrices hold more spread than the moments that the provider enrolled with.",
-    )
+    _, grams = wire.read_blocks(blocks, utility_of(terms).width)
+    moments = wire.read_moments(sender, len(terms.features))
+    utility_of(terms).check_grams(grams, cells, moments, scale)

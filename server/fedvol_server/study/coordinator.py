@@ -23,7 +23,7 @@ class Coordinator:
         self.store = store
         self.worker = Worker(store, signing_key, self._announce, executor)
         self._lock = threading.Lock()
-        self._held: dict[threading.Event, str] = {}  # each held call's bell, and its study
+        self._held: dict[threading.Event, str] = {}  # what wakes each held call, and its study
         self._stopping = False
         with suppress(sqlite3.OperationalError):  # a full disk must not prevent a start
             self.tend()
@@ -48,9 +48,9 @@ class Coordinator:
 
     def _announce(self, study_id: str) -> None:
         with self._lock:
-            for bell, study in self._held.items():
+            for news, study in self._held.items():
                 if study == study_id or self._stopping:
-                    bell.set()
+                    news.set()
 
     def hold(
         self,
@@ -63,22 +63,22 @@ class Coordinator:
         `answer()` gives the study's id with it.
         """
         study_id, first = answer()
-        bell = threading.Event()
+        news = threading.Event()
         with self._lock:
             if not (seconds and is_idle(first) and len(self._held) < MAX_HELD_CALLS):
                 return first
-            self._held[bell] = study_id
+            self._held[news] = study_id
         try:
             end = time.monotonic() + min(seconds, MAX_HOLD_SECONDS)
             while True:
-                bell.clear()
+                news.clear()
                 latest, left = answer()[1], end - time.monotonic()
                 if latest != first or self._stopping or left <= 0:
                     return latest
-                bell.wait(min(left, 1.0))  # a valuation's progress is not announced
+                news.wait(min(left, 1.0))  # a valuation's progress is not announced
         finally:
             with self._lock:
-                del self._held[bell]
+                del self._held[news]
 
     def stop(self) -> None:
         """Release held calls and abandon work in progress. The store stays open."""

@@ -17,6 +17,7 @@ from fedvol_core.protocol.phases import Phase
 from fedvol_core.results.conclusion import conclude
 from fedvol_core.results.evidence import basis_of, ledger_from
 from fedvol_core.results.result import Outcome
+from fedvol_core.utilities import utility_of
 from fedvol_core.valuation import value
 from fedvol_protos import documents_pb2 as pb
 from fedvol_server.storage.documents import Kind
@@ -61,7 +62,7 @@ def plan(store: Store, job: Job) -> None:
     with job.transaction(store) as study:
         terms, providers = lifecycle.terms_of(store, study), store.present(study)
     census = take_census([_cells(store, job, provider) for provider in providers])
-    layout, assignments = make_plan(census, terms.min_group, terms.gram_width)
+    layout, assignments = make_plan(census, terms.min_group, utility_of(terms).width)
     with job.transaction(store) as study:
         for provider, assignment in zip(providers, assignments, strict=True):
             blocks = int(assignment.max()) + 1
@@ -70,8 +71,12 @@ def plan(store: Store, job: Job) -> None:
             store.documents.put(study.id, Kind.PLAN, plan.SerializeToString(), provider.position)
         store.documents.put(study.id, Kind.LAYOUT, wire.write_layout(layout))
         store.documents.hollow(study.id, Kind.CELLS)
-        store.save_study(dataclasses.replace(study, phase=Phase.BLOCKS, tries=0))
+        store.save_study(dataclasses.replace(study, phase=_next_phase(store, study), tries=0))
     log.info("study %s is planned", study.id)
+
+
+def _next_phase(store: Store, study: Study) -> Phase:
+    return lifecycle.release_in(store, study).after(study.phase)
 
 
 def _cells(store: Store, job: Job, provider: Provider) -> Cells:
@@ -81,7 +86,7 @@ def _cells(store: Store, job: Job, provider: Provider) -> Cells:
     return wire.read_cells(report.list, pb.CellSummary.FromString(report.summary.payload))
 
 
-def settle(store: Store, job: Job, signing_key: bytes, executor: Executor | None) -> None:
+def value_study(store: Store, job: Job, signing_key: bytes, executor: Executor | None) -> None:
     """Value the study, and store the signed result."""
     with job.transaction(store) as study:
         providers = store.present(study)
@@ -120,7 +125,7 @@ def settle(store: Store, job: Job, signing_key: bytes, executor: Executor | None
             put(study.id, Kind.VERDICT, statement.SerializeToString(), position)
         store.documents.hollow(study.id, Kind.BLOCKS)
         store.documents.erase(study.id, [Kind.ENVELOPE, Kind.PLAN, Kind.LAYOUT])
-        store.save_study(dataclasses.replace(study, phase=Phase.DONE, tries=0))
+        store.save_study(dataclasses.replace(study, phase=_next_phase(store, study), tries=0))
     log.info("study %s is valued", study.id)
 
 

@@ -6,7 +6,8 @@ from fedvol_core.cells.scale import pooled_scale
 from fedvol_core.crypto.keys import roster_context
 from fedvol_core.errors import quoted
 from fedvol_core.protocol import wire
-from fedvol_core.protocol.phases import ROUNDS, Phase, Stage
+from fedvol_core.protocol.phases import Phase, Stage
+from fedvol_core.releases import Release, release_of
 from fedvol_core.terms import Terms
 from fedvol_protos import documents_pb2 as pb
 from fedvol_server.storage.documents import Kind
@@ -17,6 +18,10 @@ def terms_of(store: Store, study: Study) -> Terms:
     return store.terms(study.id)
 
 
+def release_in(store: Store, study: Study) -> Release:
+    return release_of(store.terms(study.id))
+
+
 def enrolment_of(store: Store, provider: Provider) -> pb.Enrolment:
     document = store.documents.get(provider.study, Kind.ENROLMENT, provider.position)
     return pb.Enrolment.FromString(pb.Signed.FromString(document).payload)
@@ -24,12 +29,12 @@ def enrolment_of(store: Store, provider: Provider) -> pb.Enrolment:
 
 def advance(store: Store, study: Study) -> None:
     """End the present round if it waits for nobody."""
-    if study.phase in ROUNDS:
-        stage, following = ROUNDS[study.phase]
-        if not store.at_stage(study, stage, 1):
-            study.phase = following
-            if following is Phase.KEY:
-                _write_roster(store, study)
+    release = release_in(store, study)
+    round = release.round_in(study.phase)
+    if round.sends and round.awaits and not store.at_stage(study, round.awaits, 1):
+        study.phase = release.after(study.phase)
+        if round.issues:
+            _ISSUERS[Kind(round.issues)](store, study)
     store.save_study(study)
 
 
@@ -48,6 +53,9 @@ def _write_roster(store: Store, study: Study) -> None:
     ).SerializeToString()
     store.documents.put(study.id, Kind.ROSTER, roster)
     study.context = roster_context(study.id, store.terms_json(study.id), roster)
+
+
+_ISSUERS = {Kind.ROSTER: _write_roster}
 
 
 def _reopen(store: Store, study: Study) -> None:
@@ -86,7 +94,7 @@ def resume(store: Store, study: Study) -> None:
 
 
 def is_overdue(study: Study) -> bool:
-    waiting = study.phase <= Phase.BLOCKS
+    waiting = study.phase.is_collecting
     return waiting and study.deadline is not None and time.time() > study.deadline
 
 
@@ -110,12 +118,11 @@ def drop(store: Store, study: Study, provider: Provider, stage: Stage) -> None:
         reason = f"Only one provider remained when {quoted(provider.name)} left."
         end(store, study, Phase.CANCELLED, reason)
         return
-    if study.phase < Phase.BLOCKS:
+    if not study.phase.is_frozen:
         _reopen(store, study)
-    else:
+    elif layout := store.documents.get(study.id, Kind.LAYOUT):
         # A client answers one plan, so from here on the scale and the blocks stay as they are.
-        layout = wire.read_layout(store.documents.get(study.id, Kind.LAYOUT))
-        reduced = layout.without(present.index(provider.position))
+        reduced = wire.read_layout(layout).without(present.index(provider.position))
         store.documents.put(study.id, Kind.LAYOUT, wire.write_layout(reduced))
     advance(store, study)
 
@@ -128,19 +135,19 @@ def _strike_from_evidence(store: Store, study: Study, provider: Provider) -> Non
 
 
 def reinvite(store: Store, study: Study, provider: Provider, token: bytes, expires: float) -> None:
-    """Replace a provider's invitation and revoke its credential. Before the plan, it starts again.
+    """Replace a provider's invitation and revoke its credential. It starts again, if it can.
 
-    After the plan its submissions stay, because the others answer only one.
+    Once the roster is frozen its submissions stay, because the others will not answer again.
     """
-    planned = (study.failed_in or study.phase) >= Phase.BLOCKS
+    frozen = Phase(study.failed_in or study.phase).is_frozen
     enrolled = provider.stage > Stage.INVITED
     provider.invitation, provider.expires = token, expires
     provider.credential, provider.declined = None, ""
-    if not planned:
+    if not frozen:
         provider.stage = Stage.INVITED
     store.save_provider(provider)
     store.documents.erase(study.id, [Kind.FETCHED], provider.position)
-    if enrolled and not planned:
+    if enrolled and not frozen:
         store.documents.erase(study.id, Kind, provider.position)
         resume(store, study)
         _reopen(store, study)

@@ -139,7 +139,7 @@ class Worker:
                 if job.study.phase is Phase.PLANNING:
                     jobs.plan(store, job)
                 else:
-                    jobs.settle(store, job, self._signing_key, self._executor)
+                    jobs.value_study(store, job, self._signing_key, self._executor)
             except InputError as error:
                 log.error("study %s failed: %s", job.study.id, error)
                 with job.transaction(store) as study:

@@ -18,8 +18,8 @@ from fedvol_core.protocol.endpoint import Endpoint, join_address, split_address
 from fedvol_io.access import ACCESS, Access
 from fedvol_protos import operator_pb2, provider_pb2
 from fedvol_server.api.dispatch import admit_provider
-from fedvol_server.api.operator import OperatorDesk
-from fedvol_server.api.provider import ProviderDesk
+from fedvol_server.api.operator import OperatorApi
+from fedvol_server.api.provider import ProviderApi
 from fedvol_server.storage import home
 from fedvol_server.study.coordinator import MAX_HELD_CALLS, Coordinator
 from fedvol_server.transport.addresses import check_dialable, check_free
@@ -145,10 +145,10 @@ class Server:
 
     def _add_services(self, gate: Gate) -> None:
         admit = partial(admit_provider, self._home.store)
-        operator = OperatorDesk(self.coordinator, self._home.identity.operator_credential)
+        operator = OperatorApi(self.coordinator, self._home.identity.operator_credential)
         self._server.add_generic_rpc_handlers(
             [
-                gate.service(_PROVIDERS, ProviderDesk(self.coordinator), admit),
+                gate.service(_PROVIDERS, ProviderApi(self.coordinator), admit),
                 gate.service(_OPERATOR, operator, operator.authenticate),
                 self._health.handler(),
                 *reflection(gate, _SERVICES, operator.authenticate),

@@ -1,0 +1,112 @@
+"""The aggregate release: exact moments, keyed cell tokens with counts, and Gram matrices.
+
+Its promise is the disclosure rules of `fedvol_core.cells.disclosure`, and it trusts the
+coordinator to follow the protocol. It is not differential privacy.
+"""
+
+from fedvol_core import limits
+from fedvol_core.cells.ledger import COARSE_GRIDS
+from fedvol_core.cells.plan import most_blocks
+from fedvol_core.protocol.phases import Phase, Stage
+from fedvol_core.releases.declaration import IDENTITY, SMALL, Item, Message, binding
+from fedvol_core.releases.release import ROSTER, Download, Release, Round
+from fedvol_core.utilities import utility_of
+from fedvol_protos import documents_pb2 as documents
+from fedvol_protos import provider_pb2 as pb
+
+ENVELOPE = Download("envelope", pb.DOWNLOAD_ENVELOPE)
+PLAN = Download("plan", pb.DOWNLOAD_PLAN)
+
+_CELL_BYTES = 28  # a token, a tag and the widest count
+
+
+class AggregateRelease(Release):
+    name = "aggregate"
+
+    @property
+    def finds_overlap(self) -> bool:
+        return self.terms.match_cells
+
+    @property
+    def most_blocks(self) -> int:
+        """How many blocks a plan may ask of one provider."""
+        # Unmatched cells are nobody else's, so there is no honest reason for a second block.
+        if not self.finds_overlap:
+            return 1
+        return most_blocks(utility_of(self.terms).width, len(self.terms.providers))
+
+    def token_key(self, own: bytes) -> bytes:
+        """What a provider mixes into its tokens: its `own` key, if they must match nobody's."""
+        return b"" if self.finds_overlap else own
+
+    def _collecting(self) -> tuple[Round, ...]:
+        return (
+            Round(
+                Phase.ENROL,
+                awaits=Stage.INVITED,
+                sends=self._enrolment(),
+                reaches=Stage.ENROLLED,
+                issues=ROSTER.kind,
+            ),
+            Round(
+                Phase.KEY,
+                awaits=Stage.ENROLLED,
+                step=pb.STEP_PROPOSE_KEY,
+                fetches=(ROSTER,),
+                sends=self._key(),
+            ),
+            Round(
+                Phase.CELLS,
+                awaits=Stage.ENROLLED,
+                step=pb.STEP_SEND_CELLS,
+                fetches=(ROSTER, ENVELOPE),
+                sends=self._cells(),
+                reaches=Stage.SENT_CELLS,
+            ),
+            Round(Phase.PLANNING),
+            Round(
+                Phase.BLOCKS,
+                awaits=Stage.SENT_CELLS,
+                step=pb.STEP_SEND_BLOCKS,
+                fetches=(ROSTER, ENVELOPE, PLAN),
+                sends=self._blocks(),
+                reaches=Stage.SENT_BLOCKS,
+            ),
+        )
+
+    def _enrolment(self) -> Message:
+        features = len(self.terms.features)
+        moments = Item("moments", "exact", ("count", "mean", "squares"), 3 * features)
+        return Message("enrolment", documents.Enrolment, (IDENTITY, moments), SMALL + 32 * features)
+
+    def _key(self) -> Message:
+        names = ("context", "sender", "recipient", "sealed_secret", "key_check")
+        fields = tuple(f"envelopes.{name}" for name in names)
+        secret = Item("sealed-secret", "nothing", fields, per="provider")
+        largest = SMALL + len(self.terms.providers) * limits.MAX_ENVELOPE_BYTES
+        return Message(
+            "key", documents.KeyProposal, (secret,), largest, pb.UPLOAD_KEY, signed=False
+        )
+
+    def _cells(self) -> Message:
+        totals = ("summary.rows", "summary.cells", "summary.coarse_cells")
+        items = (
+            binding("summary.context", "summary.key_check"),
+            Item("cell-tokens", "keyed", ("list.tokens", "list.tags"), 2, "cell"),
+            Item("cell-counts", "exact", ("list.counts",), 1, "cell"),
+            Item("cell-totals", "exact", totals, 2 + len(COARSE_GRIDS)),
+            Item("cell-digest", "keyed", ("summary.list_digest",), 1),
+        )
+        largest = SMALL + limits.MAX_CELLS * _CELL_BYTES
+        return Message("cells", documents.CellReport, items, largest, pb.UPLOAD_CELLS, signed=False)
+
+    def _blocks(self) -> Message:
+        width = utility_of(self.terms).width
+        triangle = width * (width + 1) // 2
+        items = (
+            binding("context", "plan_digest"),
+            Item("placement", "exact", ("placement",), 1, "block"),
+            Item("grams", "exact", ("grams",), triangle, "block"),
+        )
+        largest = SMALL + most_blocks(width, len(self.terms.providers)) * (8 * triangle + 3)
+        return Message("blocks", documents.BlockList, items, largest, pb.UPLOAD_BLOCKS)

@@ -1,0 +1,90 @@
+"""What every release has: one table of rounds, which both sides follow."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+from fedvol_core.protocol.phases import Phase, Stage
+from fedvol_core.releases.declaration import Message
+from fedvol_core.terms import Terms
+from fedvol_protos import provider_pb2 as pb
+
+
+@dataclass(frozen=True)
+class Download:
+    """A document that a provider fetches."""
+
+    kind: str  # its name in the coordinator's store
+    number: pb.Download
+    for_all: bool = False  # every provider gets the same one
+
+
+ROSTER = Download("roster", pb.DOWNLOAD_ROSTER, for_all=True)
+
+
+@dataclass(frozen=True)
+class Round:
+    """One row of the table: a phase of the study, and what providers do in it."""
+
+    phase: Phase
+    awaits: Stage | None = None  # the providers that have something to do; nobody if None
+    step: pb.Step = pb.STEP_WAIT  # what a poll tells them
+    fetches: tuple[Download, ...] = ()
+    sends: Message | None = None
+    reaches: Stage | None = None  # a provider's stage once it has sent; None if one answers for all
+    issues: str = ""  # the kind of document that the coordinator pools when all have sent
+
+
+class Release(ABC):
+    """What leaves a provider in a study, and in which order. Make one with `release_of`."""
+
+    name: ClassVar[str]
+
+    def __init__(self, terms: Terms) -> None:
+        self.terms = terms
+
+    @abstractmethod
+    def _collecting(self) -> tuple[Round, ...]:
+        """The rounds from enrolment to the last message of a provider."""
+
+    @property
+    @abstractmethod
+    def finds_overlap(self) -> bool:
+        """Whether rows that two providers hold are found, and so count once."""
+
+    @cached_property
+    def rounds(self) -> tuple[Round, ...]:
+        """Every round of a study that ends well, in order."""
+        verdict = Download("verdict", pb.DOWNLOAD_VERDICT, for_all=self.terms.publish == "all")
+        return (
+            *self._collecting(),
+            Round(Phase.VALUING),
+            Round(Phase.DONE, Stage.SENT_BLOCKS, pb.STEP_FETCH_RESULT, (verdict, ROSTER)),
+        )
+
+    @cached_property
+    def messages(self) -> dict[str, Message]:
+        """All that a provider sends about its table, by kind and in order."""
+        return {round.sends.kind: round.sends for round in self.rounds if round.sends}
+
+    def round_in(self, phase: int) -> Round:
+        """The round of a phase. In one that the table lacks, nobody has anything to do."""
+        return next((r for r in self.rounds if r.phase == phase), None) or Round(Phase(phase))
+
+    def round_of(self, step: int) -> Round | None:
+        """The round in which a poll names this step."""
+        return next((r for r in self.rounds if r.step == step != pb.STEP_WAIT), None)
+
+    def round_taking(self, upload: int) -> Round | None:
+        """The round in which this upload is sent."""
+        uploading = (r for r in self.rounds if r.sends and r.sends.upload)
+        return next((r for r in uploading if r.sends and r.sends.upload == upload), None)
+
+    def download(self, number: int) -> Download | None:
+        return next((d for r in self.rounds for d in r.fetches if d.number == number), None)
+
+    def after(self, phase: Phase) -> Phase:
+        """The phase that follows."""
+        phases = [round.phase for round in self.rounds]
+        return phases[phases.index(phase) + 1]
