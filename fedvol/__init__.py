@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from fedvol_core.errors import FedvolError, InputError
 
 if TYPE_CHECKING:
+    from fedvol.api.checking import check, verify
     from fedvol.api.federation import Federation, simulate
     from fedvol.api.joining import join, leave
     from fedvol.api.operator import Operator
@@ -27,6 +28,7 @@ __all__ = [
     "Operator",
     "ReadOptions",
     "Result",
+    "check",
     "compare",
     "inflation",
     "join",
@@ -35,11 +37,13 @@ __all__ = [
     "robust_volume",
     "robustness",
     "simulate",
+    "verify",
     "volume",
 ]
 
 # Loaded on first use, so that the commands start quickly.
 _HOMES = {
+    "fedvol.api.checking": ("check", "verify"),
     "fedvol.api.federation": ("Federation", "simulate"),
     "fedvol.api.joining": ("join", "leave"),
     "fedvol.api.operator": ("Operator",),

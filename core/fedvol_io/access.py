@@ -1,10 +1,14 @@
-"""The operator's access file, which a coordinator writes in its state folder at each start."""
+"""The operator's access file, which a coordinator writes in its state folder at each start.
 
-from dataclasses import dataclass, field
+A credential file is a copy for another machine, from which the public address is the only one.
+"""
+
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fedvol_core.errors import InputError
 from fedvol_core.protocol.endpoint import Endpoint
+from fedvol_io.files import write_private
 from fedvol_io.stored import Hex32, Text, read_stored, stored_bytes
 
 FORMAT = 1
@@ -32,3 +36,14 @@ def read_access(state: Path) -> Access:
     way_out = "Start `fedvol serve` again to rewrite it."
     what = "the operator's access file"
     return read_stored(state / ACCESS, Access, what, FORMAT, way_out=way_out)
+
+
+def read_credential(path: Path) -> Access:
+    way_out = "`fedvol study credential` writes one."
+    return read_stored(path, Access, "the operator's credential file", FORMAT, way_out=way_out)
+
+
+def write_credential(path: Path, access: Access) -> None:
+    if path.exists():
+        raise InputError(f"{path} already exists. Move it, or give another name.")
+    write_private(path, replace(access, local=access.public).to_bytes())

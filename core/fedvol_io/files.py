@@ -2,13 +2,11 @@
 
 import errno
 import hashlib
-import json
 import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from fedvol_core.errors import InputError
 
@@ -104,20 +102,3 @@ def file_name(name: str) -> str:
     if len(safe.encode()) > 150:
         safe = f"{safe[:32]}-{hashlib.sha256(name.encode()).hexdigest()[:16]}"
     return safe
-
-
-def read_versioned(path: Path, what: str, newest: int, limit: int = 1 << 22) -> dict[str, Any]:
-    """A JSON object whose `format` this fedvol understands, without that key."""
-    data = read_small(path, what, limit)
-    try:
-        values: dict[str, Any] = json.loads(data)
-    except (RecursionError, ValueError):
-        values = {}
-    version = values.pop("format", None) if isinstance(values, dict) else None
-    if type(version) is not int or version < 1:
-        raise InputError(f"{path} is not {what}, or is damaged.")
-    if version > newest:
-        raise InputError(
-            f"{path} is in format {version}, and this fedvol reads up to {newest}. Upgrade fedvol."
-        )
-    return values

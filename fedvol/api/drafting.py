@@ -1,4 +1,4 @@
-"""Settings for a new study, drafted from a sample of the data. `terms_template` writes them."""
+"""Settings for a new study, drafted from a sample or a data dictionary."""
 
 import math
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ import numpy as np
 
 from fedvol_client.reading import ReadOptions, Source
 from fedvol_client.reading.completion import pin_encoder
+from fedvol_client.reading.dictionary import read_dictionary
 from fedvol_client.reading.matching import name_key
 from fedvol_client.reading.profile import Profile, profile
 from fedvol_core.arrays import Floats
@@ -22,6 +23,7 @@ _FEWEST_OF_A_LEVEL = 5
 _RAREST_FOR_PAYMENT = 0.02
 _MOST_MISSING = 0.5
 _MOST_DROPPED = 0.2  # of the rows, which is the default of max_dropped
+_ON_OTHER = "This takes undeclared values, which are otherwise an error."
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class DraftOptions:
     providers: Sequence[str] = ()
     for_payment: bool = False
     text: Sequence[str] = ()  # columns to embed with the default model
+    dictionary: bool | None = None  # whether the source is one; None goes by its headings
 
 
 @dataclass
@@ -42,6 +45,7 @@ class Draft:
     comments: dict[str, str] = field(default_factory=dict)  # by the setting that each precedes
     examples: set[str] = field(default_factory=set)  # settings that are shown but not made
     columns: dict[str, "Draft"] = field(default_factory=dict)
+    from_dictionary: bool = False
 
     def put(self, key: str, value: object, why: str = "", *, example: bool = False) -> None:
         """Make a setting, or replace it where it stands."""
@@ -59,14 +63,17 @@ class Draft:
 
 
 def draft_terms(sample: Sequence[Source], reading: ReadOptions, asked: DraftOptions) -> Draft:
-    """Terms that read `sample`, and that `parse_terms` accepts."""
-    profiles = profile(sample, reading)
+    """Terms that `parse_terms` accepts, for rows like `sample` or as a dictionary describes."""
+    declared = None
+    if asked.dictionary is not False:
+        declared = read_dictionary(sample, reading, insist=bool(asked.dictionary))
+    profiles = declared or profile(sample, reading)
     _choose(profiles, asked.text, asked.for_payment)
     used = [each for each in profiles if each.kind]
     left_out = [f"{quoted(each.name)} ({each.left_out})" for each in profiles if not each.kind]
     if not used:
         raise InputError(f"The sample has no column to value: {', '.join(left_out[:8])}.")
-    draft = Draft()
+    draft = Draft(from_dictionary=bool(declared))
     draft.put("name", asked.name)
     draft.put("providers", list(asked.providers or ["north", "south"]), example=not asked.providers)
     why = "Columns match by name, whatever their order, case or surrounding spaces."
@@ -90,6 +97,8 @@ def _named_levels(column: Profile, for_payment: bool) -> list[str]:
 
 def _choose(profiles: list[Profile], text: Sequence[str], for_payment: bool) -> None:
     for each in profiles:
+        if each.declared is not None:
+            continue
         if each.kind == "category" and each.levels[0][1] < _FEWEST_OF_A_LEVEL:
             each.kind, each.left_out = None, "text with no common value"
         elif for_payment and each.kind and each.levels and len(_named_levels(each, True)) < 2:
@@ -141,6 +150,11 @@ def _draft_column(column: Profile, reading: ReadOptions, asked: DraftOptions) ->
     draft = Draft()
     if column.kind == "text":
         pin_encoder(column.name, draft.values, reading)
+    elif column.declared is not None:
+        draft.values |= column.declared
+        if column.kind == "category" and "other" not in column.declared:
+            draft.put("other", "Other", _ON_OTHER, example=True)
+        draft.comments[next(iter(draft.values), "")] = column.description
     elif column.kind == "embedding":
         draft.put("dimensions", column.dimensions)
     elif column.kind == "category":
@@ -149,8 +163,7 @@ def _draft_column(column: Profile, reading: ReadOptions, asked: DraftOptions) ->
             why = "Rare values count as the commonest, or a few rows could earn a large share."
             draft.put("other", levels[0], why)
         else:
-            why = "This takes undeclared values, which are otherwise an error."
-            draft.put("other", "Other", why, example=len(levels) == len(column.levels))
+            draft.put("other", "Other", _ON_OTHER, example=len(levels) == len(column.levels))
     elif column.kind != "number":
         draft.put("kind", column.kind)
     if asked.for_payment and column.kind in ("number", "date") and column.values is not None:

@@ -10,7 +10,6 @@ from typing import Self, Unpack
 from google.protobuf.message import Message
 
 from fedvol.analysis.status import StudyStatus, StudySummary, read_status, read_summary
-from fedvol.api.access import read_access, write_credential
 from fedvol.api.invitations import (
     check_room_for_new,
     check_room_for_replacement,
@@ -30,6 +29,7 @@ from fedvol_core.feasibility import check_study
 from fedvol_core.protocol import wire
 from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_core.terms import Terms, parse_terms
+from fedvol_io.access import read_access, read_credential, write_credential
 from fedvol_protos import operator_pb2 as pb
 from fedvol_protos.documents_pb2 import Chunk, Evidence
 
@@ -72,16 +72,17 @@ class Operator:
     ) -> None:
         self.patience = SHORT_PATIENCE
         self._opened = ExitStack()
-        self._access = read_access(Path(access))
-        if self._access.local:
-            endpoint, route = self._access.local, Route("none")
-            self._advice = f"Is `fedvol serve --state {access}` running?"
-        else:
+        if Path(access).is_file():
+            self._access = read_credential(Path(access))
             endpoint, route = self._access.public, Route(proxy, None if ca is None else Path(ca))
             self._advice = (
                 "Is it running, and does any proxy in front of it pass on the operator's calls "
                 "(/fedvol.v1.OperatorService/)?"
             )
+        else:
+            self._access = read_access(Path(access))
+            endpoint, route = self._access.local, Route("none")
+            self._advice = f"Is `fedvol serve --state {access}` running?"
         self._link = link or self._opened.enter_context(GrpcLink(endpoint, route))
 
     def close(self) -> None:
@@ -225,7 +226,7 @@ class Operator:
             token=secrets.token_urlsafe(32),
             expires=time.time() + days * 86400,
             coordinator=self._access.public,
-            coordinator_key=self._access.coordinator_key,
+            coordinator_key=bytes.fromhex(self._access.coordinator_key),
             terms_json=terms_json,
             terms=terms,
         )

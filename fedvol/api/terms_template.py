@@ -17,6 +17,10 @@ _OPENING = (
     "bounds below come from the sample and say something about it: check that they may be shared, "
     "and that they suit the other providers' data too."
 )
+_OPENING_FOR_DICTIONARY = (
+    "Terms for a fedvol study, drafted from a data dictionary. Every party sees them. Have each "
+    "provider run `fedvol check FILE --study` with this file first: terms cannot change later."
+)
 _ON_COLUMNS = (
     "Under [column.NAME], any column may have aliases and missing_values, and a number min, max "
     'and transform = "log".'
@@ -42,14 +46,18 @@ def terms_template(
     return write_terms(draft_terms(sample, reading, options))
 
 
-def write_terms(draft: Draft, opening: str = _OPENING) -> str:
+def write_terms(draft: Draft) -> str:
     """TOML that holds `draft.settings`, with the draft's comments and examples."""
     document = tomlkit.document()
-    _add_comment(document, opening)
+    _add_comment(document, _OPENING_FOR_DICTIONARY if draft.from_dictionary else _OPENING)
     document.add(tomlkit.nl())
     _add_settings(document, draft, spaced=True)
     has_categories = any("categories" in column.values for column in draft.columns.values())
-    for advice in [_ON_COLUMNS, _ON_CATEGORIES] if has_categories else [_ON_COLUMNS]:
+    for advice in (
+        [_ON_COLUMNS, _ON_CATEGORIES]
+        if has_categories and not draft.from_dictionary
+        else [_ON_COLUMNS]
+    ):
         document.add(tomlkit.nl())
         _add_comment(document, advice)
     columns = tomlkit.table(is_super_table=True)

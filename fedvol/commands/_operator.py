@@ -9,7 +9,7 @@ import click
 
 from fedvol.api.operator import Operator
 from fedvol.commands._network import network_options
-from fedvol.commands._options import FILE, FOLDER
+from fedvol.commands._options import FOLDER
 from fedvol_client.transport.link import Route
 
 Connect = Callable[[], Operator]
@@ -17,7 +17,7 @@ Connect = Callable[[], Operator]
 _state = click.option("--state", type=FOLDER, metavar="DIR", help="The coordinator's state folder.")
 _credential = click.option(
     "--credential",
-    type=FILE,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="On another machine, instead of --state: a file that `fedvol study credential` wrote.",
 )
 

@@ -3,17 +3,13 @@ from pathlib import Path
 
 import click
 
-from fedvol.analysis.preflight import Preflight, preflight
-from fedvol.api.study_file import settings_from
+from fedvol.analysis.preflight import Preflight
+from fedvol.api.checking import check_table
 from fedvol.commands._options import FILE, json_option
 from fedvol.commands._reading import reading_options
 from fedvol.render.terminal import TerminalUser, print_table, say
-from fedvol_client.reading import ReadOptions, complete_terms
-from fedvol_client.session.invitation import read_invitation
-from fedvol_client.summary.loaded import load
+from fedvol_client.reading import ReadOptions
 from fedvol_core.errors import InputError
-from fedvol_core.terms import parse_terms
-from fedvol_core.wording import words
 
 
 @click.command("check")
@@ -35,20 +31,8 @@ def command(
 
     The files make one table. Nothing is sent. Exits with status 2 if the terms cannot be met.
     """
-    if study and invite:
-        raise InputError("--study and --invite both give terms. Pass one.")
     with TerminalUser(log_status=False) as user:
-        if invite:
-            invitation = read_invitation(invite)
-            name, terms = invitation.provider, invitation.terms
-        else:
-            name = files[0].name
-            settings, notes = complete_terms({name: files}, settings_from(study, {}), reading)
-            terms = parse_terms({"name": "check"} | settings)
-            for note in notes:
-                user.tell(words(note))
-        with load(files, terms, reading, name, status=user.status) as loaded:
-            checked = preflight(loaded, name)
+        checked = check_table(files, study, invite, reading, {}, user)
     if as_json:
         click.echo(json.dumps(checked.to_dict(), indent=2))
     else:

@@ -29,7 +29,7 @@ _REASONS = {
 
 @dataclass
 class Profile:
-    """One column of a sample. It has either a kind or a reason to be left out."""
+    """One column of a sample or dictionary. It has either a kind or a reason to be left out."""
 
     name: str
     kind: Kind | None = None
@@ -38,6 +38,8 @@ class Profile:
     levels: Sequence[tuple[str, int]] = ()  # with their counts, commonest first
     values: Floats | None = None  # of a number or date, without gaps
     missing: float = 0.0  # as a share of the rows
+    declared: dict[str, object] | None = None  # its settings, if it comes from a data dictionary
+    description: str = ""  # likewise
 
 
 def profile(sources: Sequence[Source], options: ReadOptions) -> list[Profile]:

@@ -10,7 +10,7 @@ COMMANDS = {
         "Write a file for managing studies from another machine.",
     ),
     "delete": ("study.manage:delete", "Erase a study that has ended, result included."),
-    "init": ("study.init:init", "Write commented terms from a sample of the data."),
+    "init": ("study.init:init", "Write commented terms from a sample or a data dictionary."),
     "invite": ("study.manage:invite", "Replace a provider's invitation."),
     "list": ("study.watch:list_studies", "List the studies."),
     "remove": ("study.manage:remove", "Go on without a provider, and erase its submissions."),

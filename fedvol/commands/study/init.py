@@ -11,7 +11,13 @@ from fedvol_core.errors import InputError
 
 
 @click.command()
-@click.argument("sample", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.argument(
+    "sample",
+    nargs=-1,
+    required=True,
+    metavar="SAMPLE-OR-DICTIONARY...",
+    type=click.Path(path_type=Path),
+)
 @click.option(
     "--output", "-o", type=FILE, default="study.toml", show_default=True, help="Where to write."
 )
@@ -29,7 +35,11 @@ def init(
     text: tuple[str, ...],
     reading: ReadOptions,
 ) -> None:
-    """Write commented terms from a sample of the data."""
+    """Write commented terms from a sample or a data dictionary.
+
+    A dictionary is a spreadsheet with one row for each column, under the headings name, kind, min,
+    max and categories.
+    """
     if output.exists():
         raise InputError(f"{output} already exists. Move it, or pass another --output.")
     names = [provider.strip() for provider in providers.split(",") if provider.strip()]

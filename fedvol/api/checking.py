@@ -1,0 +1,80 @@
+"""Checks that need no network: of a table before a study, and of a receipt after one."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Unpack
+
+from fedvol.analysis.preflight import Preflight, preflight
+from fedvol.api.keywords import TermKeywords
+from fedvol.api.study_file import StrPath, settings_from
+from fedvol.receipts.checking import Verification, verify_receipt
+from fedvol_client.reading import ReadOptions, complete_terms
+from fedvol_client.session.invitation import read_invitation
+from fedvol_client.session.user import User
+from fedvol_client.summary.loaded import Data, load, options_of, sources_of
+from fedvol_core.errors import InputError
+from fedvol_core.terms import parse_terms
+from fedvol_core.wording import words
+
+
+def check(
+    data: Data,
+    study: StrPath | None = None,
+    *,
+    invitation: StrPath | None = None,
+    reading: ReadOptions | None = None,
+    **terms: Unpack[TermKeywords],
+) -> Preflight:
+    """See how a table is read and whether it meets the terms, as `fedvol check` does.
+
+    The terms are those of an `invitation`, or else of the file `study` and the keywords. Nothing
+    is sent. In what is returned, `obstacle` says why the terms cannot be met, and is None if they
+    can; `warnings` lists what deserves a look; and `to_dict()` gives all that `--json` prints.
+    """
+    return check_table(data, study, invitation, options_of(reading), terms, User())
+
+
+def check_table(
+    data: Data,
+    study: StrPath | None,
+    invitation: StrPath | None,
+    reading: ReadOptions,
+    keywords: Mapping[str, object],
+    user: User,
+) -> Preflight:
+    sources = sources_of(data)
+    if invitation is None:
+        first = next(iter(sources), None)
+        name = Path(first).name if isinstance(first, str | PathLike) else "table"
+        settings, notes = complete_terms({name: sources}, settings_from(study, keywords), reading)
+        terms = parse_terms({"name": "check"} | settings)
+        for note in notes:
+            user.tell(words(note))
+    elif study is None and not keywords:
+        invited = read_invitation(Path(invitation))
+        name, terms = invited.provider, invited.terms
+    else:
+        raise InputError("An invitation holds its own terms. Pass either it or other terms.")
+    with load(sources, terms, reading, name, status=user.status) as loaded:
+        return preflight(loaded, name)
+
+
+def verify(
+    receipt: StrPath,
+    tables: Mapping[str, Data] | None = None,
+    *,
+    invitation: StrPath | None = None,
+    reading: ReadOptions | None = None,
+) -> Verification:
+    """Check a receipt, and delivered rows against it, as `fedvol verify` does.
+
+    `tables` maps providers to the rows that they delivered. `invitation`, to the same study, says
+    which coordinator must have signed. A mismatch raises nothing: look at `verified` in what is
+    returned, and at `findings` for what was confirmed, suspected, mismatched or left unchecked.
+    """
+    if not isinstance(tables, Mapping | None):
+        raise InputError('Give the delivered tables by provider, such as {"audi": "audi.csv"}.')
+    deliveries = {name: sources_of(data) for name, data in (tables or {}).items()}
+    invite = None if invitation is None else Path(invitation)
+    return verify_receipt(Path(receipt), deliveries, invite, options_of(reading))
