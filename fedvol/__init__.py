@@ -13,10 +13,11 @@ from fedvol_core.errors import FedvolError, InputError
 
 if TYPE_CHECKING:
     from fedvol.api.checking import check, verify
-    from fedvol.api.federation import Federation, simulate
+    from fedvol.api.federation import Federation
     from fedvol.api.joining import join, leave
     from fedvol.api.operator import Operator
     from fedvol.api.result import Result
+    from fedvol.api.simulation import simulate
     from fedvol.research import compare, inflation, robustness
     from fedvol_client.reading import ReadOptions
     from fedvol_core.cells.volume import log_robust_volume, robust_volume, volume
@@ -44,7 +45,8 @@ __all__ = [
 # Loaded on first use, so that the commands start quickly.
 _HOMES = {
     "fedvol.api.checking": ("check", "verify"),
-    "fedvol.api.federation": ("Federation", "simulate"),
+    "fedvol.api.federation": ("Federation",),
+    "fedvol.api.simulation": ("simulate",),
     "fedvol.api.joining": ("join", "leave"),
     "fedvol.api.operator": ("Operator",),
     "fedvol.research": ("compare", "inflation", "robustness"),

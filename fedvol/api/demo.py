@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fedvol.api.federation import simulate
+from fedvol.api.simulation import simulate
 from fedvol_core.arrays import Floats
 from fedvol_core.cells.volume import volume
 from fedvol_core.valuation import shapley

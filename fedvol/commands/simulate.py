@@ -2,8 +2,7 @@ from pathlib import Path
 
 import click
 
-from fedvol.analysis.sensitivity import rerun_variations
-from fedvol.api.federation import run_simulation
+from fedvol.api.simulation import run_simulation
 from fedvol.api.study_file import settings_from
 from fedvol.commands._options import FILE
 from fedvol.commands._outputs import Outputs, output_options
@@ -11,7 +10,6 @@ from fedvol.commands._providers import named_files
 from fedvol.commands._reading import reading_options
 from fedvol.render.terminal import TerminalUser
 from fedvol_client.reading import ReadOptions
-from fedvol_core.notes import Note
 
 
 @click.command("simulate")
@@ -51,13 +49,5 @@ def command(
     settings = settings_from(study, {"columns": names, "omega": omega})
     tables = named_files(files)
     with TerminalUser(log_status=False) as user:
-        result, loaded = run_simulation(tables, settings, reading, check, user)
-        if sensitivity:
-            user.status(Note("valuing-other-terms"))
-            reruns = rerun_variations(
-                result,
-                has_gaps=any(any(one.report.missing.values()) for one in loaded.values()),
-                rerun=lambda change: run_simulation(tables, {**settings, **change}, reading)[0],
-            )
-            result = result.with_sensitivity(*reruns)
+        result, loaded = run_simulation(tables, settings, reading, check, user, sensitivity)
     outputs.emit(result, loaded)

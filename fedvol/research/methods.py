@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from fedvol.api.federation import run_simulation
+from fedvol.api.simulation import run_simulation
 from fedvol.api.study_file import StrPath, settings_from
 from fedvol.research import information
 from fedvol.research.baselines import ValidationLoss, volumes

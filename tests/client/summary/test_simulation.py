@@ -9,7 +9,7 @@ from fedvol_client.summary import Table
 
 
 def test_the_last_client_to_enrol_does_not_place_its_rows_alone(monkeypatch):
-    monkeypatch.setattr("fedvol.api.federation.processors", lambda: 2)
+    monkeypatch.setattr("fedvol.api.threads.processors", lambda: 2)
     pair, discretise, met = threading.Barrier(2, timeout=30), Table.discretise, []
 
     def in_pairs(table, scale, keys):

@@ -1,0 +1,127 @@
+"""Valuing tables that are all on this machine, through a real federation."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Unpack
+
+import numpy as np
+
+from fedvol.analysis.sensitivity import rerun_variations
+from fedvol.api.federation import Federation
+from fedvol.api.keywords import TermKeywords
+from fedvol.api.result import Result
+from fedvol.api.study_file import StrPath, settings_from
+from fedvol.api.threads import ProviderThreads
+from fedvol_client.reading import ReadOptions, Source, complete_terms
+from fedvol_client.reading.completion import may_be_misspelt
+from fedvol_client.reading.splitting import split_by
+from fedvol_client.session.outbox import check_size
+from fedvol_client.session.user import User, WarningUser
+from fedvol_client.summary.loaded import Data, Loaded, load, options_of, sources_of
+from fedvol_core.errors import InputError, quoted
+from fedvol_core.feasibility import check_study
+from fedvol_core.notes import Note
+from fedvol_core.reference.pooled import check_poolable, pooled_shares
+from fedvol_core.terms import parse_terms
+from fedvol_core.wording import words
+
+
+def simulate(
+    tables: Mapping[str, Data] | Source,
+    study: StrPath | None = None,
+    *,
+    by: str | None = None,
+    check: bool = False,
+    sensitivity: bool = False,
+    reading: ReadOptions | None = None,
+    **terms: Unpack[TermKeywords],
+) -> Result:
+    """Value tables as a federation would, with a real coordinator and a client for each.
+
+    `tables` maps each provider's name to a path, an array or a data frame, or a list of them. Or it
+    is one data frame, and `by` names the column that says which provider holds each row. `study`
+    is a file of terms, and keywords such as `omega=0.1` set terms on top of it.
+
+    `check=True` adds `pooled_shares`, computed the plain way from all the rows. With
+    `sensitivity=True`, the result's `sensitivity` also holds the shares under other values of
+    omega and the other treatment of missing values, which takes a further study for each. What had
+    to be assumed in reading a table is raised as a warning.
+    """
+    settings, options = settings_from(study, terms), options_of(reading)
+    named = tables if by is None else split_by(tables, by, options)
+    if not (isinstance(named, Mapping) and named and all(isinstance(n, str) for n in named)):
+        raise InputError(
+            'Give the tables by name, such as {"audi": frame, "bmw": "bmw.csv"}, or give one data '
+            'frame and the column that names the providers, such as by="site".'
+        )
+    return run_simulation(named, settings, options, check, WarningUser(), sensitivity)[0]
+
+
+def run_simulation(
+    tables: Mapping[str, Data],
+    settings: Mapping[str, object],
+    reading: ReadOptions,
+    check: bool = False,
+    user: User | None = None,
+    sensitivity: bool = False,
+) -> tuple[Result, dict[str, Loaded]]:
+    """The result, and each table as it was read."""
+    user = user or User()
+    result, loaded = _run_once(tables, settings, reading, check, user)
+    if sensitivity:
+        user.status(Note("valuing-other-terms"))
+        reruns = rerun_variations(
+            result,
+            has_gaps=any(any(one.report.missing.values()) for one in loaded.values()),
+            rerun=lambda change: run_simulation(tables, {**settings, **change}, reading)[0],
+        )
+        result = result.with_sensitivity(*reruns)
+    return result, loaded
+
+
+def _run_once(
+    tables: Mapping[str, Data],
+    settings: Mapping[str, object],
+    reading: ReadOptions,
+    check: bool,
+    user: User,
+) -> tuple[Result, dict[str, Loaded]]:
+    sources = {name: sources_of(data) for name, data in tables.items()}
+    settings, notes = complete_terms(sources, settings, reading)
+    for note in notes:
+        # Such a column may be misspelt in one file, and the shares differ without it.
+        (user.warn if may_be_misspelt(note) else user.tell)(words(note))
+    terms = parse_terms({"name": "simulation"} | settings | {"providers": list(tables)})
+    check_study(terms)
+    if check:
+        check_poolable(len(tables))
+
+    pool = ProviderThreads(user)
+    # With a table for every processor, threads within a table would only take more memory.
+    each = 1 if len(sources) >= pool.processors else None
+    read = pool.map(
+        lambda name: load(
+            sources[name], terms, reading, name, status=pool.stop_if_asked, threads=each
+        ),
+        list(sources),
+        Note("reading-tables"),
+    )
+    loaded = dict(zip(sources, read, strict=True))
+    for name, one in loaded.items():
+        check_size(one.table.distinct_rows, "distinct rows", one.table, name)
+        for assumption in one.report.assumptions:
+            user.warn(assumption)
+        if one.losses():
+            user.tell(f"{quoted(name)}: {one.sentence()}")
+
+    with Federation() as federation:
+        result = federation._run(terms, loaded, user, pool)
+    if check:
+        user.status(Note("valuing-pooled-rows"))
+        rows = [np.repeat(*one.table.in_memory(), axis=0) for one in loaded.values()]
+        try:
+            pooled = dict(zip(loaded, pooled_shares(rows, terms).tolist(), strict=True))
+            result = dataclasses.replace(result, pooled_shares=pooled)
+        except InputError as error:
+            user.warn(f"The pooled rows give no shares to compare with. {error}")
+    return result, loaded
