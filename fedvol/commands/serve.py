@@ -1,4 +1,3 @@
-import logging
 import queue
 import signal
 from contextlib import ExitStack, suppress
@@ -7,8 +6,10 @@ from pathlib import Path
 import click
 
 from fedvol.commands._options import FILE, coordinator_state
+from fedvol_server import events
 from fedvol_server.monitoring import logs
 from fedvol_server.monitoring.metrics import Metrics
+from fedvol_server.study.cluster import dask_executor
 from fedvol_server.transport.addresses import reach_warning
 from fedvol_server.transport.server import Server
 from fedvol_server.transport.tls import PublicTls
@@ -72,7 +73,6 @@ def command(
     """
     public = _public_tls(address, tls_cert, tls_key, tls_ca, behind_proxy)
     logs.configure(log_format == "json", log_level)
-    log = logging.getLogger("fedvol_server")
     signals: queue.SimpleQueue[int] = queue.SimpleQueue()  # an Event could deadlock in a handler
     stops = (signal.SIGINT, signal.SIGTERM)
 
@@ -87,10 +87,6 @@ def command(
     with ExitStack() as stack:
         executor, meter = None, None
         if dask is not None:
-            from fedvol_client.summary.outofcore.cluster import check_scheduler
-            from fedvol_server.study.cluster import dask_executor
-
-            check_scheduler(dask)
             executor = stack.enter_context(dask_executor(dask))
         if metrics is not None:
             meter = Metrics()
@@ -100,18 +96,17 @@ def command(
         )
         if meter and metrics is not None:
             place = stack.enter_context(meter.publish(metrics, server))
-            log.info("metrics at http://%s/metrics", place, extra={"metrics": place})
-        where = {"listening": server.listening, "address": server.address}
-        log.info("listening on %s; invitations say %s", *where.values(), extra=where)
+            events.info("metrics-published", metrics=place)
+        events.info("server-listening", listening=server.listening, address=server.address)
         if warning := reach_warning(server.listening, server.address, behind_proxy):
-            log.warning("%s", warning)
+            events.warning("server-out-of-reach", advice=warning)
         while True:
             server.tend()
             with suppress(queue.Empty):
                 signals.get(timeout=1)
                 break
-        log.info("stopping: letting calls in progress finish")
-    log.info("stopped")
+        events.info("server-stopping")
+    events.info("server-stopped")
 
 
 def _public_tls(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fedvol_client.summary.outofcore.grouping import Groups, fences_of, nearly_sorted
+from fedvol_client.summary.outofcore.grouping import Groups, nearly_sorted, range_offsets
 from fedvol_client.summary.outofcore.hashing import Words, row_hashes
 from fedvol_client.summary.outofcore.workspace import Columns
 from fedvol_core.arrays import Bytes, Floats, Ints, run_starts, strides
@@ -44,9 +44,10 @@ class Ruler:
 
 
 def place_rows(part: Columns, ruler: Ruler) -> tuple[list[Columns], tuple[Ints, Ints]]:
-    """Keeps a run of cells as (token, count, sum of z), a run of coarse cells, and each row's cell.
+    """Store two runs, and each row's cell. One has (token, count, sum of z) for each cell, and the
+    other has the cells of the coarser grids.
 
-    Answers the fences of the two runs.
+    Also return, for each run, the offset at which each range of keys starts.
     """
     rows, counts = part
     z = np.empty(rows.shape)
@@ -63,8 +64,8 @@ def place_rows(part: Columns, ruler: Ruler) -> tuple[list[Columns], tuple[Ints, 
     if len(groups.leaders) < len(rows):
         coordinates = coordinates.take(groups.leaders, axis=0)
     coarse = _coarse_run(coordinates)
-    fences = fences_of(firsts[groups.leaders]), fences_of(coarse[0])
-    return [cells, coarse, (groups.numbers(),)], fences
+    offsets = range_offsets(firsts[groups.leaders]), range_offsets(coarse[0])
+    return [cells, coarse, (groups.numbers(),)], offsets
 
 
 def _by_token(tokens: Bytes, in_runs: bool) -> tuple[Groups, Words]:
@@ -88,7 +89,7 @@ def _coarse_run(coordinates: NDArray[np.int32]) -> Columns:
 
 
 def count_coarse(runs: Columns) -> tuple[list[Columns], Ints]:
-    """Answers how many cells of each of `COARSE_GRIDS` one part has."""
+    """Return how many cells of each of `COARSE_GRIDS` one part has."""
     order, keys = nearly_sorted(runs[0], in_runs=True)
     first = run_starts(keys)
     # A cell that is alone on the coarsest grid is alone on all.
@@ -100,9 +101,9 @@ def count_coarse(runs: Columns) -> tuple[list[Columns], Ints]:
 def merge_cells(
     runs: Columns, ruler: Ruler, count_type: np.dtype[Any]
 ) -> tuple[list[Columns], tuple[float, float, Floats | None]]:
-    """Keeps one part's (token, count, tag), and each record's cell.
+    """Store one part's (token, count, tag), and each record's cell.
 
-    Answers the largest |vector|² of a cell, their sum, and their Gram matrix if that is cheap.
+    Also return the largest |vector|² of a cell, their sum, and their Gram matrix if that is cheap.
     """
     groups, counts, means = _means(runs)
     tokens = runs[0].take(groups.leaders, axis=0)
@@ -132,7 +133,7 @@ def _norms(vectors: Floats) -> Floats:
 def block_grams(
     runs: Columns, ruler: Ruler, assignment: Assignment
 ) -> tuple[list[Columns], list[Block]]:
-    """Answers each block that has cells in this part."""
+    """Return each block that has cells in this part."""
     _, _, means = _means(runs)
     vectors = ruler.features.vectors(means)
     norms = _norms(vectors)
@@ -146,7 +147,7 @@ def block_grams(
 def block_witnesses(
     part: Columns, row_cells: Columns, assignment: Assignment, categories: Sequence[slice]
 ) -> tuple[list[Columns], list[tuple[int, Floats]]]:
-    """Answers the `witnesses` of each block's rows in this part. `assignment` is for its run."""
+    """Return the `witnesses` of each block's rows in this part. `assignment` is for its run."""
     found = []
     for block, members in _members(assignment[row_cells[0]]):
         rows = part[0][members]

@@ -48,18 +48,18 @@ class Grid:
         self._ruler = ruler = tasks.Ruler.of(scale, keys, terms)
 
         placed = workspace.run(tasks.place_rows, ((part, ruler) for part in parts))
-        kept, fences = zip(*counted(placed, len(parts), "placing-rows", status), strict=True)
+        kept, both_offsets = zip(*counted(placed, len(parts), "placing-rows", status), strict=True)
         self._runs, coarse_runs, self._row_cells = zip(*kept, strict=True)
-        run_fences, coarse_fences = zip(*fences, strict=True)
+        run_offsets, coarse_offsets = zip(*both_offsets, strict=True)
         del kept
 
-        cuts = cuts_of(coarse_fences, part_count(sum(map(len, coarse_runs)), len(COARSE_GRIDS)))
+        cuts = cuts_of(coarse_offsets, part_count(sum(map(len, coarse_runs)), len(COARSE_GRIDS)))
         coarse = workspace.run(tasks.count_coarse, ((p,) for p in parts_of(coarse_runs, cuts)))
         coarse_cells = np.sum([counts for _, counts in coarse], axis=0)
         del coarse_runs
 
         count = part_count(sum(map(len, self._runs)), len(terms.features))
-        self._cuts = cuts_of(run_fences, count)
+        self._cuts = cuts_of(run_offsets, count)
         jobs = (
             (part, ruler, np.min_scalar_type(rows)) for part in parts_of(self._runs, self._cuts)
         )

@@ -55,15 +55,15 @@ def load_on_cluster(
     workspace = ClusterWorkspace(address)
     try:
         jobs = [(share, terms, options) for share in _shares(files, workspace.threads)]
-        runs, fences = [], []
+        runs, offsets = [], []
         done = counted(workspace.run(_read_share, jobs), len(jobs), "reading-files", status)
-        for kept, (run_fences, part) in done:
+        for kept, (run_offsets, part) in done:
             runs.append(kept.pop())
-            fences.append(run_fences)
+            offsets.append(run_offsets)
             report.add(part)
         check_losses([printable(str(path)) for path, _ in files], name, report, terms)
         rows = report.rows_read - report.rows_dropped
-        return Table.of_runs(runs, fences, rows, terms, workspace, status), report
+        return Table.of_runs(runs, offsets, rows, terms, workspace, status), report
     except BaseException:
         workspace.close()
         raise
@@ -106,5 +106,5 @@ def _read_share(
             )
     report = ReadReport()
     batches = kept_batches([path for path, _ in files], terms, options, report, "", [])
-    kept, (fences, _) = sort_batch(np.concatenate([np.empty((0, len(terms.features))), *batches]))
-    return kept, (fences, report)
+    kept, (offsets, _) = sort_batch(np.concatenate([np.empty((0, len(terms.features))), *batches]))
+    return kept, (offsets, report)

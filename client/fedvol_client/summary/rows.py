@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fedvol_client.summary.outofcore.grouping import Groups, fences_of
+from fedvol_client.summary.outofcore.grouping import Groups, range_offsets
 from fedvol_client.summary.outofcore.hashing import row_hashes
 from fedvol_client.summary.outofcore.workspace import Columns
 from fedvol_core.arrays import Floats, Ints, strides
@@ -44,7 +44,10 @@ def gathered(batches: Iterable[Floats], width: int) -> Iterator[Floats]:
 
 
 def sort_batch(rows: Floats) -> tuple[list[Columns], tuple[Ints, int]]:
-    """Keeps a run of (hash, count, row). Answers its fences, and how many rows went in."""
+    """Store (hash, count, row) for each distinct row, sorted by hash.
+
+    Also return the offset at which each range of hashes starts, and how many rows went in.
+    """
     rows = np.ascontiguousarray(rows, dtype=np.float64)
     hashes, plain = np.empty(len(rows), dtype=np.uint64), False
     for some in strides(*rows.shape):
@@ -56,7 +59,7 @@ def sort_batch(rows: Floats) -> tuple[list[Columns], tuple[Ints, int]]:
     groups = Groups.of(hashes, rows.view(np.uint64))
     hashes = hashes[groups.leaders]
     run = (hashes, groups.sizes(), rows.take(groups.leaders, axis=0))
-    return [run], (fences_of(hashes), len(rows))
+    return [run], (range_offsets(hashes), len(rows))
 
 
 def _has_odd_bits(rows: Floats) -> bool:
@@ -64,7 +67,7 @@ def _has_odd_bits(rows: Floats) -> bool:
 
 
 def merge_part(runs: Columns, categories: Sequence[slice]) -> tuple[list[Columns], Outline]:
-    """Keeps the (row, count) of one part's distinct rows, in order of hash."""
+    """Store the (row, count) of one part's distinct rows, in order of hash."""
     hashes, counts, rows = runs
     if (hashes[1:] <= hashes[:-1]).any():
         groups = Groups.of(hashes, rows.view(np.uint64), in_runs=True)
@@ -75,7 +78,7 @@ def merge_part(runs: Columns, categories: Sequence[slice]) -> tuple[list[Columns
 def withhold(
     part: Columns, places: Ints, categories: Sequence[slice]
 ) -> tuple[list[Columns], Outline]:
-    """Keeps a part without some of its rows."""
+    """Store a part without some of its rows."""
     rows, counts = (np.delete(column, places, axis=0) for column in part)
     return [(rows, counts)], _outline(rows, counts, categories)
 

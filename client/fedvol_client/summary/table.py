@@ -57,20 +57,20 @@ class Table:
     ) -> "Table":
         workspace = workspace or LocalWorkspace()
         jobs = ((batch,) for batch in tasks.gathered(batches, len(terms.features)))
-        runs, fences, read = [], [], 0
-        for kept, (run_fences, rows) in workspace.run(tasks.sort_batch, jobs):
+        runs, all_offsets, read = [], [], 0
+        for kept, (run_offsets, rows) in workspace.run(tasks.sort_batch, jobs):
             runs.append(kept.pop())
-            fences.append(run_fences)
+            all_offsets.append(run_offsets)
             read += rows
             if len(runs) > 1:
                 status(Note("reading-rows", {"done": read}))
-        return cls.of_runs(runs, fences, read, terms, workspace, status)
+        return cls.of_runs(runs, all_offsets, read, terms, workspace, status)
 
     @classmethod
     def of_runs(
         cls,
         runs: list[Stored],
-        fences: Sequence[Ints],
+        all_offsets: Sequence[Ints],
         read: int,
         terms: Terms,
         workspace: Workspace,
@@ -78,7 +78,9 @@ class Table:
     ) -> "Table":
         """The table of `read` rows that `sort_batch` made into `runs`. Empties that list."""
         count = part_count(read, len(terms.features))
-        jobs = ((part, terms.category_slices) for part in parts_of(runs, cuts_of(fences, count)))
+        jobs = (
+            (part, terms.category_slices) for part in parts_of(runs, cuts_of(all_offsets, count))
+        )
         merged = workspace.run(tasks.merge_part, jobs)
         parts, outlines = [], []
         for kept, outline in counted(merged, count, "finding-distinct-rows", status):

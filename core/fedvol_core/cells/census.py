@@ -41,8 +41,8 @@ def take_census(providers: Sequence[Cells]) -> Census:
     """Goes through the tokens range by range, so that the work needs little memory of its own."""
     sizes = np.array([len(cells) for cells in providers])
     count = min(MOST_RANGES, 1 + int(sizes.sum()) // RANGE_CELLS)
-    fences = np.arange(count, dtype=np.uint64) * np.uint64((2**64 - 1) // count)
-    starts = [np.searchsorted(halves(cells.tokens)[:, 0], fences) for cells in providers]
+    first_keys = np.arange(count, dtype=np.uint64) * np.uint64((2**64 - 1) // count)
+    starts = [np.searchsorted(halves(cells.tokens)[:, 0], first_keys) for cells in providers]
     cuts = np.column_stack([starts, sizes]).T
     ranges = [_census_of(providers, *cut) for cut in pairwise(cuts) if (cut[1] > cut[0]).any()]
     if len(ranges) == 1:

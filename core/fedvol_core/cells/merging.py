@@ -83,7 +83,7 @@ def _tree(points: Floats) -> "cKDTree":
     return cKDTree(points, leafsize=32, balanced_tree=False)  # quicker to build
 
 
-def _shadow(points: Floats) -> Floats:
+def _projected(points: Floats) -> Floats:
     """The points along at most `TREE_WIDTH` orthonormal axes, which lengthens no distance."""
     if points.shape[1] <= TREE_WIDTH:
         return points
@@ -98,7 +98,7 @@ class _Cover:
 
     def __init__(self, points: Floats, radius: float) -> None:
         self.points = points
-        self.shadow = _shadow(points)
+        self.projected = _projected(points)
         self.radius = radius
         # A little further than the radius, so that no rounding in the search can lose a pair.
         self.reach = radius * (1 + 1e-9) + 1e-9 * max(points.max(), -points.min())
@@ -108,10 +108,10 @@ class _Cover:
         """Those kept of an ascending run of points, none of which is near an earlier kept one."""
         if not len(run):
             return run
-        tree = _tree(self.shadow[run])
+        tree = _tree(self.projected[run])
         by_leaf = run[tree.indices]  # searches in this order stay within the processor's cache
         if len(run) <= SHORT_RUN or self._is_sparse(tree, run):
-            tree = _tree(self.shadow[by_leaf])  # with each leaf in one piece, twice as fast
+            tree = _tree(self.projected[by_leaf])  # with each leaf in one piece, twice as fast
             pairs = self._pairs(tree, by_leaf, by_leaf)
             early, late = map(np.concatenate, zip(*pairs, strict=True))
             self._take_turns(early, late)
@@ -119,7 +119,9 @@ class _Cover:
         del tree
         early, late = np.array_split(run, 2)
         kept = self.keep(early)
-        for first, near in self._pairs(_tree(self.shadow[kept]), kept, by_leaf[by_leaf >= late[0]]):
+        for first, near in self._pairs(
+            _tree(self.projected[kept]), kept, by_leaf[by_leaf >= late[0]]
+        ):
             np.minimum.at(self.merged_into, near, first)
         return np.concatenate((kept, self.keep(self._unmerged(late))))
 
@@ -134,7 +136,9 @@ class _Cover:
         sample = np.random.default_rng(0).choice(run, size)
         found = 0
         for part in np.array_split(sample, 16):
-            found += tree.query_ball_point(self.shadow[part], self.reach, return_length=True).sum()
+            found += tree.query_ball_point(
+                self.projected[part], self.reach, return_length=True
+            ).sum()
             if found > PAIRS_PER_ROW * size:
                 return False
         return True
@@ -146,7 +150,7 @@ class _Cover:
         while len(asking):
             unfinished = []
             for part in np.array_split(asking, -(-len(asking) * most // CHUNK_VALUES)):
-                _, nearest = tree.query(self.shadow[part], most, distance_upper_bound=self.reach)
+                _, nearest = tree.query(self.projected[part], most, distance_upper_bound=self.reach)
                 found = np.asarray(nearest) < len(held)
                 full = found[:, -1].copy()
                 unfinished.append(part[full])

@@ -1,6 +1,5 @@
 """What every transport does with a call: admit the caller, find the method, and word a failure."""
 
-import logging
 import re
 import sqlite3
 from collections.abc import Callable
@@ -10,9 +9,8 @@ from google.protobuf.message import Message
 from fedvol_core.crypto.keys import digest
 from fedvol_core.errors import FedvolError
 from fedvol_core.protocol.refusal import Code, Refusal
+from fedvol_server import events
 from fedvol_server.storage.store import Store
-
-log = logging.getLogger(__name__)
 
 UNKNOWN_SECRET = (
     "The coordinator does not know this invitation or credential: the invitation was replaced, or "
@@ -34,9 +32,9 @@ def refusal_for(error: Exception) -> Refusal:
     if isinstance(error, FedvolError):
         return Refusal(Code.INVALID_ARGUMENT, str(error))
     if isinstance(error, sqlite3.OperationalError):
-        log.error("the store cannot be written: %s", error)
+        events.error("store-unwritable", cause=str(error))
         return Refusal(Code.UNAVAILABLE, f"The coordinator cannot use its store: {error}.")
-    log.error("a call failed", exc_info=error)
+    events.error("call-failed", error)
     return Refusal(Code.INTERNAL, "The coordinator failed. Its log says why.")
 
 

@@ -1,7 +1,6 @@
 """OperatorService, as functions from a secret and a request to a response."""
 
 import hmac
-import logging
 import math
 import re
 import time
@@ -13,12 +12,11 @@ from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_core.protocol.wire import require
 from fedvol_core.terms import terms_from_json
 from fedvol_protos import operator_pb2 as pb
+from fedvol_server import events
 from fedvol_server.storage.documents import Kind
 from fedvol_server.storage.store import Provider, Study
 from fedvol_server.study import lifecycle
 from fedvol_server.study.coordinator import Coordinator
-
-log = logging.getLogger(__name__)
 
 
 class OperatorApi:
@@ -64,7 +62,7 @@ class OperatorApi:
                 for i, one in enumerate(request.invitees)
             ]
             store.add_study(study, request.terms_json, providers)
-        log.info("study %s created, named %r", study.id, study.name)
+        events.info("study-created", study=study.id, name=study.name)
         return pb.CreateStudyResponse()
 
     def list_studies(self, secret: str, request: pb.ListStudiesRequest) -> pb.ListStudiesResponse:
@@ -115,7 +113,7 @@ class OperatorApi:
                 lifecycle.reinvite(
                     self._store, study, provider, invitee.token_digest, invitee.expires
                 )
-        log.info("study %s: provider %d invited again", study.id, provider.position)
+        events.info("provider-reinvited", study=study.id, provider=provider.position)
         self._coordinator.changed(study.id)
         return pb.InviteProviderResponse()
 
@@ -134,7 +132,7 @@ class OperatorApi:
                         "A study needs two providers. To end it, use `fedvol study cancel`.",
                     )
                 lifecycle.drop(self._store, study, provider, Stage.REMOVED)
-        log.info("study %s: provider %d removed", study.id, provider.position)
+        events.info("provider-removed", study=study.id, provider=provider.position)
         self._coordinator.changed(study.id)
         return pb.RemoveProviderResponse()
 
@@ -150,7 +148,7 @@ class OperatorApi:
                     f"The study {quoted(study.name)} has ended, and its submissions are erased. "
                     "Create a new one.",
                 )
-        log.info("study %s is tried again", study.id)
+        events.info("study-retried", study=study.id)
         self._coordinator.changed(study.id)
         return pb.RetryStudyResponse()
 
@@ -161,7 +159,7 @@ class OperatorApi:
             if study.phase is not Phase.CANCELLED:
                 _refuse_if_ended(study)
                 lifecycle.end(self._store, study, Phase.CANCELLED, "The operator cancelled it.")
-        log.info("study %s cancelled", study.id)
+        events.info("study-cancelled", study=study.id)
         self._coordinator.changed(study.id)
         return pb.CancelStudyResponse()
 
@@ -176,7 +174,7 @@ class OperatorApi:
                 )
             self._store.delete_study(study)
         self._store.compact()
-        log.info("study %s deleted", study.id)
+        events.info("study-deleted", study=study.id)
         self._coordinator.changed(study.id)
         return pb.DeleteStudyResponse()
 

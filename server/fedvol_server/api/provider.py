@@ -1,6 +1,5 @@
 """ProviderService, as functions from a secret and a request to a response."""
 
-import logging
 import time
 
 from fedvol_core import limits
@@ -10,13 +9,12 @@ from fedvol_core.protocol.phases import Stage
 from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_core.protocol.wire import require
 from fedvol_protos import provider_pb2 as pb
+from fedvol_server import events
 from fedvol_server.api.dispatch import UNKNOWN_SECRET
 from fedvol_server.storage.documents import EVERYONE, Kind
 from fedvol_server.storage.store import Provider, Study
 from fedvol_server.study import checks, lifecycle, uploads
 from fedvol_server.study.coordinator import Coordinator
-
-log = logging.getLogger(__name__)
 
 NAMES_SHOWN = 10
 LAST_SEEN_STEP = 30  # seconds; finer would make every poll a write to disk
@@ -62,7 +60,7 @@ class ProviderApi:
             provider.credential, provider.declined = request.credential_digest, ""
             store.save_provider(provider)
             lifecycle.advance(store, study)
-        log.info("study %s: provider %d enrolled", study.id, provider.position)
+        events.info("provider-enrolled", study=study.id, provider=provider.position)
         self._coordinator.changed(study.id)
         return pb.EnrolResponse()
 
@@ -136,7 +134,7 @@ class ProviderApi:
                 raise Refusal(Code.FAILED_PRECONDITION, "There is no round left to decline.")
             provider.declined = request.reason
             store.save_provider(provider)
-        log.warning("study %s: provider %d declined", study.id, provider.position)
+        events.warning("provider-declined", study=study.id, provider=provider.position)
         self._coordinator.changed(study.id)
         return pb.DeclineResponse()
 
@@ -145,7 +143,7 @@ class ProviderApi:
             study, provider = self._caller(secret)
             if not provider.stage.is_gone:
                 lifecycle.drop(self._store, study, provider, Stage.LEFT)
-        log.info("study %s: provider %d left", study.id, provider.position)
+        events.info("provider-left", study=study.id, provider=provider.position)
         self._coordinator.changed(study.id)
         return pb.LeaveResponse()
 

@@ -2,13 +2,10 @@
 
 import json
 import logging
-import re
 from datetime import UTC, datetime
 
 from fedvol_core.errors import printable
-
-_SUBJECT = re.compile(r"study (?P<study>[0-9a-f]{32})(?:: provider (?P<provider>\d+))?")
-_STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime"}
+from fedvol_core.notes import Note
 
 
 class TextFormatter(logging.Formatter):
@@ -22,17 +19,13 @@ class TextFormatter(logging.Formatter):
 
 class JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        message = record.getMessage()
         event: dict[str, object] = {
             "time": _time(record),
             "level": record.levelname.lower(),
-            "message": message,
+            "message": record.getMessage(),
         }
-        if subject := _SUBJECT.match(message):
-            event["study"] = subject["study"]
-            if subject["provider"]:
-                event["provider"] = int(subject["provider"])
-        event |= {key: value for key, value in vars(record).items() if key not in _STANDARD}
+        if isinstance(record.msg, Note):
+            event = {**event, "event": record.msg.code, **record.msg.facts}
         if record.exc_info:
             event["exception"] = self.formatException(record.exc_info)
         return json.dumps(event, default=str)

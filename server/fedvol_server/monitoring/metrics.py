@@ -1,9 +1,9 @@
 """Prometheus metrics and a plain health page, over HTTP. Neither names a study or a provider."""
 
-import logging
 import shutil
 import socket
 import sqlite3
+import sys
 import threading
 from collections import Counter as Tally
 from collections.abc import Iterator
@@ -27,10 +27,9 @@ from prometheus_client.registry import Collector
 from fedvol_core.errors import FedvolError
 from fedvol_core.protocol.endpoint import join_address, split_address
 from fedvol_core.protocol.phases import Phase
+from fedvol_server import events
 from fedvol_server.transport.server import Server
 from fedvol_server.transport.services import Call
-
-log = logging.getLogger(__name__)
 
 _SECONDS = (0.005, 0.025, 0.1, 0.5, 2.5, 10, 30, 120)
 
@@ -116,7 +115,7 @@ class _Site(ThreadingTCPServer):
         super().__init__((host, port), _Page)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        log.debug("a scrape failed", exc_info=True)
+        events.debug("scrape-failed", sys.exception())
 
 
 class _Page(BaseHTTPRequestHandler):

@@ -1,7 +1,6 @@
 """The coordinator's SQLite store. Whatever a call acknowledged has been committed here."""
 
 import dataclasses
-import logging
 import sqlite3
 import threading
 import time
@@ -14,9 +13,8 @@ from pathlib import Path
 from fedvol_core.errors import FedvolError
 from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_core.terms import terms_from_json
+from fedvol_server import events
 from fedvol_server.storage.documents import Documents
-
-log = logging.getLogger(__name__)
 
 FORMAT = 1
 SCRUB_PAUSE = 1.0  # seconds before the next attempt, while a backup or a full disk is in the way
@@ -148,7 +146,7 @@ class Store:
         try:
             busy = self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
         except sqlite3.OperationalError as error:
-            log.error("erased data is still in the store's log: %s", error)
+            events.error("erasure-delayed", cause=str(error))
             busy = True
         self.documents.erased = bool(busy)
         self._next_scrub = time.monotonic() + SCRUB_PAUSE if busy else 0.0
@@ -163,7 +161,7 @@ class Store:
             try:
                 self._db.execute("VACUUM")
             except sqlite3.OperationalError as error:
-                log.error("the store could not be compacted: %s", error)
+                events.error("store-not-compacted", cause=str(error))
             self._scrub()
 
     def add_study(self, study: Study, terms_json: str, providers: Sequence[Provider]) -> None:

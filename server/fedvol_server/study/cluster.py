@@ -1,62 +1,44 @@
 """Spreading a valuation's coalitions over the operator's Dask cluster."""
 
-import importlib
+import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future
-from contextlib import contextmanager
+from concurrent.futures import Executor, Future, InvalidStateError
+from contextlib import closing, contextmanager, suppress
+from importlib import metadata
 from typing import Any, ParamSpec, TypeVar
 
-from fedvol_core.errors import FedvolError, InputError, quoted
+from fedvol_core.errors import FedvolError
+from fedvol_io.dask import CONNECT_SECONDS, PATIENCE_SECONDS, Cluster
 
 Arguments = ParamSpec("Arguments")
 Outcome = TypeVar("Outcome")
 
-CONNECT_SECONDS = 10.0
+WATCH_SECONDS = 1.0  # between two looks at whether the cluster still has workers
 
 
 @contextmanager
-def dask_executor(address: str, timeout: float = CONNECT_SECONDS) -> Iterator[Executor]:
+def dask_executor(
+    address: str, timeout: float = CONNECT_SECONDS, patience: float = PATIENCE_SECONDS
+) -> Iterator[Executor]:
     """An executor for `fedvol_core.valuation.value` on the scheduler at `address`.
 
-    The workers receive every block, and Dask trusts what they send back, so the cluster must be
-    as trusted as the coordinator itself.
+    The workers receive every block. Tasks fail once there has been no worker for `patience`
+    seconds, where Dask would keep them waiting for ever.
     """
-    try:
-        distributed: Any = importlib.import_module("distributed")
-    except ImportError as error:
-        raise InputError(
-            'Using a Dask cluster needs an extra: pip install "fedvol[dask]".'
-        ) from error
-    where = f"the Dask scheduler at {quoted(address)}"
-    if not address.strip():
-        # Given no address, Dask would start a cluster of its own.
-        raise InputError("The Dask scheduler's address is empty. Give one like tcp://host:8786.")
-    try:
-        client = distributed.Client(address, timeout=timeout, set_as_default=False)
-    except ValueError as error:
-        raise InputError(f"Cannot use {where}: {error}. Give one like tcp://host:8786.") from error
-    except OSError as error:
-        raise FedvolError(f"Cannot reach {where}. Check the address, and that it runs.") from error
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=timeout)
-        except TimeoutError as error:
-            raise FedvolError(f"There are no workers on {where}. Start some.") from error
-        try:
-            client.run(importlib.import_module, "fedvol_core.valuation")
-        except ImportError as error:
-            raise FedvolError(
-                f"A worker of {where} lacks fedvol. Install the coordinator's version on each."
-            ) from error
-        yield _Cluster(client)
+    with closing(Cluster(address, timeout)) as cluster, _Executor(cluster, patience) as executor:
+        yield executor
 
 
-class _Cluster(Executor):
+class _Executor(Executor):
     """Sends a function once for all its tasks, since it carries the whole game with it."""
 
-    def __init__(self, client: Any) -> None:
-        self._client, self._executor = client, client.get_executor(pure=False)
+    def __init__(self, cluster: Cluster, patience: float) -> None:
+        self._cluster, self._executor = cluster, cluster.client.get_executor(pure=False)
+        self._version = metadata.version("fedvol")
         self._sent: tuple[object, object] = (None, None)
+        self._pending: set[Future[Any]] = set()
+        self._closed = threading.Event()
+        threading.Thread(target=self._watch, args=[patience], daemon=True).start()
 
     def submit(
         self, fn: Callable[Arguments, Outcome], /, *args: Arguments.args, **kwargs: Arguments.kwargs
@@ -64,15 +46,46 @@ class _Cluster(Executor):
         last, remote = self._sent
         if fn is not last:
             # A task's outcome, unlike scattered data, is made again if its worker dies.
-            remote = self._client.submit(_same, fn, pure=False)
+            remote = self._cluster.client.submit(_same, fn, pure=False)
             self._sent = (fn, remote)
-        future: Future[Outcome] = self._executor.submit(_call, remote, *args, **kwargs)
-        return future
+        theirs = self._executor.submit(_call, self._version, remote, *args, **kwargs)
+        ours: Future[Outcome] = Future()  # one that `_watch` may fail
+        self._pending.add(ours)
+        ours.add_done_callback(self._pending.discard)
+        ours.add_done_callback(lambda _: theirs.cancel())
+        theirs.add_done_callback(lambda _: _pass_on(theirs, ours))
+        return ours
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        self._closed.set()
+
+    def _watch(self, patience: float) -> None:
+        while not self._closed.wait(WATCH_SECONDS):
+            try:
+                if self._pending:
+                    self._cluster.await_worker(patience)
+            except Exception as error:  # a lost scheduler has errors of its own
+                for future in self._pending.copy():
+                    with suppress(InvalidStateError):
+                        future.set_exception(error)
+
+
+def _pass_on(source: Future[Outcome], target: Future[Outcome]) -> None:
+    with suppress(InvalidStateError):  # the target was cancelled or failed meanwhile
+        if source.cancelled():
+            target.cancel()
+        elif error := source.exception():
+            target.set_exception(error)
+        else:
+            target.set_result(source.result())
 
 
 def _same(function: object) -> object:
     return function
 
 
-def _call(function: Callable[..., Outcome], *args: object, **kwargs: object) -> Outcome:
+def _call(version: str, function: Callable[..., Outcome], *args: Any, **kwargs: Any) -> Outcome:
+    # Checked for each task, since a worker can join long after the coordinator started.
+    if (here := metadata.version("fedvol")) != version:
+        raise FedvolError(f"A worker has fedvol {here}, and the coordinator has {version}.")
     return function(*args, **kwargs)

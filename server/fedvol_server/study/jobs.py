@@ -1,7 +1,6 @@
 """The coordinator's own two pieces of work: making the plan, and valuing."""
 
 import dataclasses
-import logging
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Executor
@@ -20,11 +19,10 @@ from fedvol_core.results.result import Outcome
 from fedvol_core.utilities import utility_of
 from fedvol_core.valuation import value
 from fedvol_protos import documents_pb2 as pb
+from fedvol_server import events
 from fedvol_server.storage.documents import Kind
 from fedvol_server.storage.store import Provider, Store, Study
 from fedvol_server.study import lifecycle
-
-log = logging.getLogger(__name__)
 
 
 class Outdated(Exception):
@@ -72,7 +70,7 @@ def plan(store: Store, job: Job) -> None:
         store.documents.put(study.id, Kind.LAYOUT, wire.write_layout(layout))
         store.documents.hollow(study.id, Kind.CELLS)
         store.save_study(dataclasses.replace(study, phase=_next_phase(store, study), tries=0))
-    log.info("study %s is planned", study.id)
+    events.info("study-planned", study=study.id)
 
 
 def _next_phase(store: Store, study: Study) -> Phase:
@@ -126,7 +124,7 @@ def value_study(store: Store, job: Job, signing_key: bytes, executor: Executor |
         store.documents.hollow(study.id, Kind.BLOCKS)
         store.documents.erase(study.id, [Kind.ENVELOPE, Kind.PLAN, Kind.LAYOUT])
         store.save_study(dataclasses.replace(study, phase=_next_phase(store, study), tries=0))
-    log.info("study %s is valued", study.id)
+    events.info("study-valued", study=study.id)
 
 
 def _evidence(

@@ -1,7 +1,6 @@
 """Take a provider's document chunk by chunk, and accept it only once the whole is checked."""
 
 import hashlib
-import logging
 from collections.abc import Callable
 
 from fedvol_core.errors import ProtocolError
@@ -11,12 +10,11 @@ from fedvol_core.protocol.wire import require
 from fedvol_core.releases import Round
 from fedvol_protos import documents_pb2 as pb
 from fedvol_protos.provider_pb2 import Upload
+from fedvol_server import events
 from fedvol_server.storage.documents import Head, Kind
 from fedvol_server.storage.store import Provider, Store, Study
 from fedvol_server.study import lifecycle
 from fedvol_server.study.checkers import CHECKERS, Derived
-
-log = logging.getLogger(__name__)
 
 
 def receive(
@@ -60,7 +58,7 @@ def receive(
         _accept(store, study, provider, round, derived)
         store.save_provider(provider)
         lifecycle.advance(store, study)
-    log.info("study %s: provider %d sent its %s", study.id, provider.position, kind)
+    events.info("provider-sent", study=study.id, provider=provider.position, document=kind)
     return chunk.size, study.id
 
 

@@ -6,7 +6,6 @@ the store cannot be written        the job is repeated until it can
 any other error, or a crash        after MAX_TRIES the study fails, and keeps its submissions
 """
 
-import logging
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
@@ -15,11 +14,10 @@ from contextlib import contextmanager, suppress
 
 from fedvol_core.errors import FedvolError, InputError
 from fedvol_core.protocol.phases import Phase
+from fedvol_server import events
 from fedvol_server.storage.store import Store
 from fedvol_server.study import jobs, lifecycle
 from fedvol_server.study.jobs import Job, Outdated
-
-log = logging.getLogger(__name__)
 
 MAX_TRIES = 3
 FIRST_PAUSE = 2.0  # seconds before a job is repeated; it doubles each time
@@ -106,11 +104,12 @@ class Worker:
             except Outdated:
                 raise
             except sqlite3.OperationalError as error:
-                log.error("study %s cannot use the store: %s", job.study.id, error)
+                events.error("study-awaits-store", study=job.study.id, cause=str(error))
                 job.trouble = f"The coordinator cannot use its store: {error}. It keeps trying."
             except Exception as error:
                 expected = isinstance(error, FedvolError)
-                log.error("study %s met an error: %r", job.study.id, error, exc_info=not expected)
+                traceback = None if expected else error
+                events.error("study-met-error", traceback, study=job.study.id, cause=repr(error))
                 # Providers see the cause, and an unexpected error's text could be about anyone.
                 cause = f"The coordinator met a {type(error).__name__}; its log says more."
                 cause = str(error) if expected else cause
@@ -130,7 +129,9 @@ class Worker:
                 # Counted beforehand, because a job that kills the process cannot report it.
                 with job.transaction(store) as study:
                     if study.tries >= MAX_TRIES:
-                        log.error("study %s failed %d times: %s", study.id, study.tries, cause)
+                        events.error(
+                            "study-set-aside", study=study.id, tries=study.tries, cause=cause
+                        )
                         return lifecycle.set_aside(store, study, cause)
                     study.tries += 1
                     store.save_study(study)
@@ -141,7 +142,7 @@ class Worker:
                 else:
                     jobs.value_study(store, job, self._signing_key, self._executor)
             except InputError as error:
-                log.error("study %s failed: %s", job.study.id, error)
+                events.error("study-failed", study=job.study.id, cause=str(error))
                 with job.transaction(store) as study:
                     lifecycle.end(store, study, Phase.FAILED, str(error))
 

@@ -1,6 +1,5 @@
 """A running coordinator: one TLS port in front of the two services."""
 
-import logging
 import shutil
 import sqlite3
 from collections.abc import Callable
@@ -17,6 +16,7 @@ from fedvol_core.errors import FedvolError
 from fedvol_core.protocol.endpoint import Endpoint, join_address, split_address
 from fedvol_io.access import ACCESS, Access
 from fedvol_protos import operator_pb2, provider_pb2
+from fedvol_server import events
 from fedvol_server.api.dispatch import admit_provider
 from fedvol_server.api.operator import OperatorApi
 from fedvol_server.api.provider import ProviderApi
@@ -26,8 +26,6 @@ from fedvol_server.transport.addresses import check_dialable, check_free
 from fedvol_server.transport.health import Health, reflection
 from fedvol_server.transport.services import Call, Gate
 from fedvol_server.transport.tls import Keyring, PublicTls
-
-log = logging.getLogger(__name__)
 
 AUTHORITY = "ca.pem"  # in the state folder, for grpcurl and for a proxy in front
 DRAIN_SECONDS = 20
@@ -107,9 +105,9 @@ class Server:
         self.keyring.refresh()
         trouble = self._tend_store()
         if trouble and self._health.serving:
-            log.error("not healthy: %s", trouble)
+            events.error("server-unhealthy", cause=trouble)
         elif not (trouble or self._health.serving):
-            log.info("healthy again")
+            events.info("server-healthy")
         self._health.serving = not trouble
 
     def close(self) -> None:

@@ -1,6 +1,5 @@
 """The gRPC shell around the two services: the one place where errors become status codes."""
 
-import logging
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -17,10 +16,9 @@ from google.protobuf.message_factory import GetMessageClass
 from fedvol_core.protocol import wire
 from fedvol_core.protocol.endpoint import PROTOCOL, PROTOCOL_KEY
 from fedvol_core.protocol.refusal import Code, Refusal
+from fedvol_server import events
 from fedvol_server.api.dispatch import refusal_for, rpc_method
 from fedvol_server.transport.throttle import Throttle
-
-log = logging.getLogger(__name__)
 
 Admit = Callable[[str], None]  # raises a Refusal unless the secret is known
 
@@ -107,7 +105,7 @@ class Gate:
             context.abort(grpc.StatusCode[call.code], details.decode(errors="ignore"))
         finally:
             call.seconds = time.monotonic() - start
-            log.debug("%s from %s: %s", method, peer, call.code, extra=vars(call) | {"peer": peer})
+            events.debug("call-answered", peer=peer, **vars(call))
             if self._observe:
                 self._observe(call)
 

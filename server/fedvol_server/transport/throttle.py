@@ -1,14 +1,12 @@
 """The limit on failed log-ins."""
 
-import logging
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable
 
 from fedvol_core.protocol.refusal import Code, Refusal
-
-log = logging.getLogger(__name__)
+from fedvol_server import events
 
 MAX_FAILURES = 20  # per address and window
 WINDOW_SECONDS = 60
@@ -39,9 +37,9 @@ class Throttle:
             self._failures[address] += 1
             count = self._failures[address]
         if count == 1:
-            log.warning("failed log-in from %s", address, extra={"peer": address})
+            events.warning("log-in-failed", peer=address)
         elif count == MAX_FAILURES + 1:
-            log.warning("too many failed log-ins from %s", address, extra={"peer": address})
+            events.warning("log-ins-limited", peer=address)
         if count <= MAX_FAILURES:
             return refusal
         return Refusal(

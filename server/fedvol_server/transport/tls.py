@@ -1,6 +1,5 @@
 """The certificates that the server shows, kept fresh without a restart."""
 
-import logging
 import threading
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -15,9 +14,8 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from fedvol_core.errors import InputError, listed, quoted
 from fedvol_core.protocol.endpoint import ip_of
+from fedvol_server import events
 from fedvol_server.storage import certificates
-
-log = logging.getLogger(__name__)
 
 WARN_BEFORE = timedelta(days=14)
 MAX_FILE_BYTES = 1 << 20
@@ -84,19 +82,19 @@ class Keyring:
             renewal = leaf.not_valid_after_utc - certificates.SERVER_LIFE * 2 / 3
             if not leaf.not_valid_before_utc <= now < renewal:
                 self._own = self._issue()
-                log.info("renewed the coordinator's own certificate")
+                events.info("certificate-renewed")
             if self._files and (stamp := self._file_stamp()) != self._stamp:
                 self._stamp = stamp
                 try:
                     self._brought = _load(*self._files, self._host)
-                    log.info("loaded a new certificate from %s", self._files[0])
+                    events.info("certificate-loaded", file=str(self._files[0]))
                 except InputError as error:
-                    log.error("keeping the certificate in use: %s", error)
+                    events.error("certificate-refused", cause=str(error))
             if self._files and self._brought:
                 end = self._brought.leaf.not_valid_after_utc
                 if end < now + WARN_BEFORE and self._warned != (end, now.date()):
                     self._warned = end, now.date()
-                    log.warning("%s is valid only until %s: renew it", self._files[0], end)
+                    events.warning("certificate-expiring", file=str(self._files[0]), until=str(end))
 
     def _fetch(self) -> grpc.ServerCertificateConfiguration | None:
         """gRPC calls this before each handshake. None means no change."""

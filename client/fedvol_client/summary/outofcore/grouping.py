@@ -100,7 +100,7 @@ def _differs(keys: Words, rest: Words, these: Ints, those: Ints) -> NDArray[np.b
     return differs
 
 
-def fences_of(keys: Words) -> Ints:
+def range_offsets(keys: Words) -> Ints:
     """Where each of `MOST_PARTS` equal ranges begins among nearly sorted keys, and their end."""
     return np.append(np.searchsorted(keys, _RANGE_STARTS), len(keys))
 
@@ -113,9 +113,9 @@ def part_count(records: int, width: int) -> int:
     return min(MOST_PARTS, 1 << max(0, needed - 1).bit_length())
 
 
-def cuts_of(fences: Sequence[Ints], parts: int) -> Ints:
+def cuts_of(offsets: Sequence[Ints], parts: int) -> Ints:
     """(runs, parts + 1): where each part begins in each run."""
-    return np.array([run[:: MOST_PARTS // parts] for run in fences])
+    return np.array([run[:: MOST_PARTS // parts] for run in offsets])
 
 
 def parts_of(runs: Sequence[Stored], cuts: Ints) -> Iterator[Stored]:
