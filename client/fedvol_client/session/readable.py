@@ -1,12 +1,15 @@
 """A message that a provider sends, spelled out from its own bytes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
 from fedvol_core.cells.ledger import COARSE_GRIDS
 from fedvol_core.errors import quoted
 from fedvol_core.protocol import wire
+from fedvol_core.releases import Item, release_of
 from fedvol_core.terms import Terms
 from fedvol_core.utilities import utility_of
 from fedvol_protos import documents_pb2 as pb
@@ -14,23 +17,37 @@ from fedvol_protos.provider_pb2 import DeclineRequest
 
 
 def describe(kind: str, data: bytes, terms: Terms, most: int | None) -> Iterator[str]:
-    """Lines of text. Long lists stop after `most` entries, and say so."""
-    if kind == "enrolment":
-        yield from _enrolment(_payload(pb.Enrolment, data), terms, most and 5 * most)
-    elif kind == "key":
-        yield from _proposal(wire.parse(pb.KeyProposal, data), most)
-    elif kind == "cells":
-        yield from _cells(wire.parse(pb.CellReport, data), most)
-    elif kind == "blocks":
-        yield from _blocks(_payload(pb.BlockList, data), terms, most)
-    elif kind == "decline":
+    """Lines of text, item by item as the release declares them.
+
+    Long lists stop after about `most` entries, and say so.
+    """
+    if kind == "decline":
         yield f"Reason: {wire.parse(DeclineRequest, data).reason}"
     elif kind == "leave":
         yield "A request to erase this provider's submissions."
+    elif declared := release_of(terms).messages.get(kind):
+        payload = wire.parse(pb.Signed, data).payload if declared.signed else data
+        message = wire.parse(declared.content, payload)
+        for item in declared.items:
+            if item.code in _SPELLERS:
+                yield from _SPELLERS[item.code](message, terms, most)
+            elif item.code not in _SPELLED_WITH_ANOTHER and item.code != "binding":
+                yield from _fields(message, item, most)
 
 
-def _payload(kind: type[wire.M], data: bytes) -> wire.M:
-    return wire.parse(kind, wire.parse(pb.Signed, data).payload)
+def _fields(message: Any, item: Item, most: int | None) -> Iterator[str]:
+    """Any item that has no layout of its own, field by field."""
+    for path in item.fields:
+        value = attrgetter(path)(message)
+        if isinstance(value, bytes):
+            shown = value[: most and 8 * most]
+            yield f"{path}: {shown.hex()}"
+            yield from _rest(len(value), len(shown), "bytes")
+        elif isinstance(value, str | int | float):
+            yield f"{path}: {value!r}"
+        else:
+            yield f"{path}: {' '.join(map(repr, value[: most and 2 * most]))}"
+            yield from _rest(len(value), most and 2 * most, "numbers")
 
 
 def _rest(total: int, most: int | None, what: str) -> Iterator[str]:
@@ -38,10 +55,14 @@ def _rest(total: int, most: int | None, what: str) -> Iterator[str]:
         yield f"... and {total - most:,} more {what}"
 
 
-def _enrolment(message: pb.Enrolment, terms: Terms, most: int | None) -> Iterator[str]:
+def _identity(message: pb.Enrolment, terms: Terms, most: int | None) -> Iterator[str]:
     yield f"Provider {quoted(message.provider)} in study {message.study_id}"
     yield f"Public keys {message.verifying_key.hex()} (signing)"
     yield f"            {message.sealing_key.hex()} (sealing)"
+
+
+def _moments(message: pb.Enrolment, terms: Terms, most: int | None) -> Iterator[str]:
+    most = most and 5 * most
     width = max(7, *map(len, terms.features))
     yield f"{'feature':<{width}} {'count':>12} {'mean':>24} {'sum of squares':>24}"
     rows = zip(terms.features[:most], message.count, message.mean, message.squares, strict=False)
@@ -50,7 +71,7 @@ def _enrolment(message: pb.Enrolment, terms: Terms, most: int | None) -> Iterato
     yield from _rest(len(terms.features), most, "features")
 
 
-def _proposal(message: pb.KeyProposal, most: int | None) -> Iterator[str]:
+def _proposal(message: pb.KeyProposal, terms: Terms, most: int | None) -> Iterator[str]:
     yield "A random secret, sealed to each provider:"
     for document in message.envelopes[:most]:
         envelope = wire.parse(pb.Envelope, document.payload)
@@ -59,7 +80,7 @@ def _proposal(message: pb.KeyProposal, most: int | None) -> Iterator[str]:
     yield from _rest(len(message.envelopes), most, "providers")
 
 
-def _cells(message: pb.CellReport, most: int | None) -> Iterator[str]:
+def _cells(message: pb.CellReport, terms: Terms, most: int | None) -> Iterator[str]:
     summary = wire.parse(pb.CellSummary, message.summary.payload)
     cells = wire.read_cells(message.list, summary)
     coarse = zip(summary.coarse_cells, COARSE_GRIDS, strict=True)
@@ -85,3 +106,13 @@ def _blocks(message: pb.BlockList, terms: Terms, most: int | None) -> Iterator[s
             yield f"  {name:<{width}} {' '.join(numbers)}"
         yield from _rest(len(names), side, "rows and columns")
     yield from _rest(len(grams), most and 2, "matrices")
+
+
+_SPELLERS: dict[str, Callable[[Any, Terms, int | None], Iterator[str]]] = {
+    "identity": _identity,
+    "moments": _moments,
+    "sealed-secret": _proposal,
+    "cell-tokens": _cells,
+    "grams": _blocks,
+}
+_SPELLED_WITH_ANOTHER = ("cell-counts", "cell-totals", "cell-digest", "placement")
