@@ -1,6 +1,7 @@
 """One data frame that holds the rows of several providers."""
 
 import os
+from collections.abc import Mapping
 
 import polars as pl
 
@@ -12,9 +13,11 @@ from fedvol_core.errors import InputError, listed, quoted
 _ROWS_AT_A_TIME = 1 << 20
 
 
-def split_by(frame: Source, by: str, options: ReadOptions) -> dict[str, Source]:
+def split_by(
+    frame: Source | Mapping[str, object], by: str, options: ReadOptions
+) -> dict[str, Source]:
     """A frame for each value of the column `by`, without that column, in order of appearance."""
-    if isinstance(frame, str | os.PathLike | dict | list | tuple):
+    if isinstance(frame, str | os.PathLike | Mapping | list | tuple):
         raise InputError(
             f"With by={quoted(by)}, give one data frame. Read a file into one first, or give each "
             "provider's table by name and leave out `by`."

@@ -12,7 +12,7 @@ from fedvol.commands._operator import Connect, operator_options
 from fedvol.commands._options import json_option
 from fedvol.render.status import print_status, print_studies
 from fedvol.render.terminal import say
-from fedvol_client.transport.link import Unreachable
+from fedvol_client.transport.interface import Unreachable
 from fedvol_core.errors import InputError
 from fedvol_core.protocol.phases import Phase
 
