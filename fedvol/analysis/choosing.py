@@ -113,7 +113,7 @@ def choose(
     each = np.eye(len(names), dtype=np.bool_)
     if pick is not None or spend is not None:
         limit = _count(pick, len(names)) if spend is None else cents_of(spend, "The sum to spend")
-        power = 2 / result.dimension if result.terms["utility"] == "volume" else 1.0
+        power = 1 / result._utility.growth(result.dimension)
         search = Search(logs, cents, limit, spend is None, game._seconds, power)
         sets, exact = search.best()
         method, evaluations = "exact" if exact else "greedy", search.evaluations
@@ -183,12 +183,12 @@ def _warnings(result: AnalysedResult, unpriced: Sequence[str]) -> list[str]:
         warnings.append(f"Left out for having no price: {listed(unpriced)}.")
     if result.removed:
         warnings.append(f"Left out because the study went on without: {listed(result.removed)}.")
-    if not result.terms["match_cells"]:
+    if not result._release.finds_overlap:
         warnings.append(
             "Cells were not matched, so a seller gets full value for rows that you or another "
             "seller already have."
         )
-    if result.terms["utility"] != "regression":
+    if not result._utility.fits:
         warnings.append(
             "Volume measures diversity, not fitness for a task. To choose data for predicting a "
             'column, run the study with utility = "regression" and a target.'

@@ -41,9 +41,9 @@ class Variation:
 def utility_variations(result: Outcome) -> Iterator[Variation]:
     """The other utilities, which every result carries."""
     error = 0.0 if result.method == "exact" else None
-    for utility in result.providers[0].shares_by_utility:
-        if utility == result.terms["utility"]:
-            continue
+    others = dict(result.providers[0].shares_by_utility)
+    others.pop(result._utility.name, None)
+    for utility in others:
         shares = {p.name: p.shares_by_utility[utility] for p in result.providers}
         if any(shares.values()):
             yield Variation("utility", utility, shares, error)

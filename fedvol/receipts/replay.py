@@ -8,13 +8,14 @@ from fedvol_core.cells.disclosure import joined_grams, settle
 from fedvol_core.cells.ledger import Account, Ledger
 from fedvol_core.cells.plan import make_plan
 from fedvol_core.cells.scale import Scale
+from fedvol_core.utilities import utility_of
 
 
 def replayed_ledger(tables: Mapping[str, Table], grids: Mapping[str, Grid], scale: Scale) -> Ledger:
     """What the coordinator would hold, had each provider answered honestly for its table."""
     terms = next(iter(tables.values())).terms
     census = take_census([grids[name].cells for name in tables])
-    layout, assignments = make_plan(census, terms.min_group, terms.gram_width)
+    layout, assignments = make_plan(census, terms.min_group, utility_of(terms).width)
     accounts, answers = [], []
     for (name, table), assignment in zip(tables.items(), assignments, strict=True):
         grid = grids[name]

@@ -20,6 +20,7 @@ from fedvol_core.protocol import wire
 from fedvol_core.results.authenticity import Authentic, scales_agree
 from fedvol_core.results.evidence import ledger_from
 from fedvol_core.results.payout import payouts
+from fedvol_core.utilities import utility_of
 from fedvol_core.valuation import Valuation, value
 from fedvol_core.wording import words
 from fedvol_protos import documents_pb2 as pb
@@ -290,7 +291,7 @@ def _moment_faults(signed: Account, table: Table, known: Authentic) -> Iterator[
 
 def _gram_faults(submissions: pb.Submissions, grid: Grid, known: Authentic) -> Iterator[str]:
     blocks = wire.parse(pb.BlockList, submissions.blocks.payload)
-    signed: Floats = wire.read_blocks(blocks, known.terms.gram_width)[1].sum(axis=0)
+    signed: Floats = wire.read_blocks(blocks, utility_of(known.terms).width)[1].sum(axis=0)
     found = grid.whole().gram[0]
     # Measured against the rows' own spread in each direction, so that padding a thin direction,
     # which multiplies a volume, shows as plainly as padding a wide one.

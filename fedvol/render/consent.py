@@ -5,7 +5,10 @@ import textwrap
 from fedvol_client.session.invitation import Invitation
 from fedvol_core.cells.disclosure import FEW
 from fedvol_core.errors import listed, quoted
+from fedvol_core.releases import release_of
 from fedvol_core.terms import Terms
+from fedvol_core.utilities import utility_of
+from fedvol_core.wording.utilities import describe_utility
 
 Entries = list[tuple[str, str]]
 
@@ -21,8 +24,8 @@ def terms_entries(invitation: Invitation, most: int) -> Entries:
         ("Providers", listed(terms.providers, most)),
         ("Columns", listed([column.name for column in terms.columns], most)),
     ]
-    if terms.target:
-        entries.append(("Target", quoted(terms.target.name)))
+    if utility_of(terms).fits:
+        entries.append(("Target", quoted(terms.target_name)))
     if models := sorted({column.model for column in terms.read_columns if column.model}):
         entries.append(
             ("Text", f"embedded on this machine by {listed(models)}, from the Hugging Face hub")
@@ -41,12 +44,7 @@ def terms_entries(invitation: Invitation, most: int) -> Entries:
 
 
 def what_leaves(terms: Terms) -> Entries:
-    target = ""
-    if terms.target:
-        target = (
-            f" The moments of the target {quoted(terms.target.name)} leave too: its mean, its "
-            "spread and its correlation with each column, so the coordinator can fit a model of it."
-        )
+    more = describe_utility(terms).discloses
     rules = (
         f"Each sums at least {terms.min_group:,} cells, and has no category, nor any exception to "
         f"an otherwise constant column, in just 1 to {FEW} rows."
@@ -61,7 +59,10 @@ def what_leaves(terms: Terms) -> Entries:
             "For each cell of the grid that your rows occupy: a keyed token, a keyed tag and a row "
             "count, but not where the cell is. Also how many cells you occupy on coarser grids.",
         ),
-        ("Blocks", f"Gram matrices: sums of products of your cells' means. {rules}{target}"),
+        (
+            "Blocks",
+            f"Gram matrices: sums of products of your cells' means. {rules} {more}".rstrip(),
+        ),
     ]
 
 
@@ -73,7 +74,7 @@ def who_learns(terms: Terms) -> Entries:
             "every other column, and about how many have any two, even if that is one."
         )
     providers = "The pooled means and deviations, the total of rows, and their result."
-    if terms.match_cells:
+    if release_of(terms).finds_overlap:
         coordinator += " Also how many cells you share with whom, and how many of those are copies."
         providers += (
             " Also which of their own cells others occupy; a flag may name you as holding many."
@@ -98,7 +99,7 @@ def limits(terms: Terms, has_provider_key: bool) -> list[str]:
             "can give away one of those rows. `fedvol check` looks for this.",
         )
     trust = "The coordinator is trusted to follow the protocol."
-    if not terms.match_cells:
+    if not release_of(terms).finds_overlap:
         rogue = f"{trust} One that picks its own scale learns more from your counts."
         return [rogue, *sentences, NOT_PRIVATE]
     forging = "" if has_provider_key else ", or forges the roster (--provider-key prevents that),"

@@ -15,6 +15,8 @@ from fedvol_client.session.invitation import Invitation
 from fedvol_core.cells.plan import most_blocks
 from fedvol_core.crypto.keys import digest, fingerprint
 from fedvol_core.errors import InputError
+from fedvol_core.releases import release_of
+from fedvol_core.utilities import utility_of
 
 _START = "<!doctype html>\n<!-- fedvol disclosure -->\n"
 _STYLE = """
@@ -151,10 +153,10 @@ def _warnings(checked: Preflight) -> list[str]:
 
 def _amounts(checked: Preflight) -> list[str]:
     terms = checked.loaded.table.terms
-    numbers = terms.gram_width * (terms.gram_width + 1) // 2
+    numbers = utility_of(terms).width * (utility_of(terms).width + 1) // 2
     most = min(
-        max(1, checked.cells // terms.min_group) if terms.match_cells else 1,
-        most_blocks(terms.gram_width, len(terms.providers)),
+        max(1, checked.cells // terms.min_group) if release_of(terms).finds_overlap else 1,
+        most_blocks(utility_of(terms).width, len(terms.providers)),
     )
     return [
         f"{3 * len(terms.features):,} numbers",

@@ -97,7 +97,7 @@ def reasons(
         return ["It is the only provider."]
     causes = [*_evening(result, entry), *_repeats(result, entry, everyone)]
     causes += _overlap(result, entry, everyone)
-    if result.terms["utility"] == "regression":
+    if result._utility.fits:
         causes[:0] = _fit(result)
     elif profile:
         causes += [*_completeness(result, profile, known), *_columns(profile)]
@@ -122,11 +122,13 @@ def reasons(
 
 
 def _evening(result: AnalysedResult, entry: ProviderResult) -> Iterator[Cause]:
+    if not result._utility.rewards_splitting:
+        return
     equal = 1 / (len(result.terms["providers"]) - len(result.removed))
     other = entry.shares_by_utility["per-dimension"]
     drawn = abs(other - equal) - abs(entry.share - equal)
     size = max(abs(entry.share), entry.rows / result.rows)
-    if result.terms["utility"] == "volume" and drawn > NOTABLE_FRACTION * size:
+    if drawn > NOTABLE_FRACTION * size:
         text = (
             f"The volume utility draws shares towards an equal split ({percent(equal)}). "
             f"Per dimension, its share would be {percent(other)}."

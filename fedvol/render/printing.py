@@ -12,12 +12,8 @@ from fedvol.render.explaining import own_entry, percent, profiles, reasons
 from fedvol.render.terminal import print_table, say
 from fedvol_core.errors import listed, printable
 from fedvol_core.results.result import ProviderResult
+from fedvol_core.wording.utilities import utility_title
 
-UTILITIES = {
-    "volume": "robust volume",
-    "per-dimension": "robust volume per dimension",
-    "regression": "regression R²",
-}
 VALUES = {
     "shapley": "Shapley",
     "banzhaf": "Banzhaf",
@@ -50,7 +46,7 @@ def print_result(result: AnalysedResult, as_json: bool) -> None:
 def headline(result: AnalysedResult) -> str:
     return (
         f"{result.study}: {result.method} {VALUES[result.terms['value']]} shares of "
-        f"{UTILITIES[result.terms['utility']]}, in {result.dimension} "
+        f"{utility_title(result.terms['utility'])}, in {result.dimension} "
         f"dimension{'s' * (result.dimension != 1)}"
     )
 
@@ -77,7 +73,7 @@ def _columns(result: AnalysedResult) -> dict[str, Callable[[ProviderResult], str
         columns["payout"] = lambda p: f"{p.payout:,}"
     columns["rows"] = lambda p: f"{p.rows:,}"
     columns["cells"] = lambda p: f"{p.cells:,}"
-    if result.terms["match_cells"]:
+    if result._release.finds_overlap:
         columns["shared"] = lambda p: f"{p.shared_cells:,}"
     return columns
 
@@ -158,7 +154,7 @@ def _value(value: float) -> str:
 
 def _print_sellers(choice: Choice) -> None:
     say(
-        f"{choice.study}: {UTILITIES[choice.utility]}, where all providers are worth 1",
+        f"{choice.study}: {utility_title(choice.utility)}, where all providers are worth 1",
         style="bold",
     )
     if choice.own:

@@ -60,7 +60,7 @@ class Blocks:
     """
 
     owner: Ints  # (B,) provider index, ascending
-    gram: Floats  # (B, w, w) the sum of μμᵀ over the block's cells; w is `Terms.gram_width`
+    gram: Floats  # (B, w, w) the sum of v vᵀ over the block's cells, for the utility's features v
     part_block: Ints  # (K,) ascending
     part_set: Ints  # (K,)
     part_cells: Ints  # (K,)

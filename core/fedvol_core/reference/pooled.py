@@ -14,6 +14,7 @@ from fedvol_core.arrays import Floats
 from fedvol_core.errors import InputError
 from fedvol_core.releases import release_of
 from fedvol_core.terms import Terms
+from fedvol_core.utilities import utility_of
 
 MAX_POOLED_PROVIDERS = 12
 
@@ -131,8 +132,15 @@ def _game(tables: Sequence[Floats], terms: Terms) -> Callable[[Coalition], float
         residual = grand[:, -1] - design(grand) @ fit
         return max(0.0, float(1 - np.mean(residual**2) / grand[:, -1].var()))
 
-    if terms.utility == "regression":
-        return r_squared
-    power = 2 / len(kept) if terms.utility == "per-dimension" else 1
     whole = log_robust_volume(everyone)
-    return lambda coalition: math.exp(power * (log_robust_volume(coalition) - whole))
+
+    def volume(coalition: Coalition) -> float:
+        return math.exp(log_robust_volume(coalition) - whole)
+
+    def per_dimension(coalition: Coalition) -> float:
+        return math.exp(2 / len(kept) * (log_robust_volume(coalition) - whole))
+
+    games = {"volume": volume, "per-dimension": per_dimension, "regression": r_squared}
+    if not (game := games.get(utility_of(terms).name)):
+        raise InputError("This utility has no pooled computation to check with. Leave out --check.")
+    return game

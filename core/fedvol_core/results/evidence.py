@@ -5,6 +5,7 @@ from fedvol_core.crypto.keys import digest
 from fedvol_core.errors import FedvolError
 from fedvol_core.protocol import wire
 from fedvol_core.terms import Terms, terms_from_json
+from fedvol_core.utilities import utility_of
 from fedvol_protos import documents_pb2 as pb
 
 
@@ -35,7 +36,7 @@ def ledger_from(evidence: pb.Evidence) -> Ledger:
         )
     terms = terms_from_json(evidence.terms_json)
     answers = [
-        wire.read_blocks(wire.parse(pb.BlockList, one.blocks.payload), terms.gram_width)
+        wire.read_blocks(wire.parse(pb.BlockList, one.blocks.payload), utility_of(terms).width)
         for one in evidence.submissions
     ]
     return Ledger(

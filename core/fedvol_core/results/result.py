@@ -5,11 +5,15 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import cached_property
 from typing import Any, Self
 
 from fedvol_core.errors import InputError
 from fedvol_core.notes import Note
+from fedvol_core.releases import Release, release_of
 from fedvol_core.results import release_0_1
+from fedvol_core.terms import parse_terms
+from fedvol_core.utilities import Utility, utility_of
 from fedvol_core.wording import words
 
 FORMAT = 1
@@ -69,6 +73,14 @@ class Outcome:
     def shares(self) -> dict[str, float]:
         """Each provider's share, by name."""
         return {provider.name: provider.share for provider in self.providers}
+
+    @cached_property
+    def _utility(self) -> Utility:
+        return utility_of(parse_terms(dict(self.terms), "the result's terms"))
+
+    @cached_property
+    def _release(self) -> Release:
+        return release_of(self._utility.terms)
 
     def to_dict(self) -> dict[str, Any]:
         """The result as JSON values."""

@@ -61,6 +61,11 @@ class Terms:
         """The columns that a provider reads: those on the grid, then the target."""
         return (*self.columns, self.target) if self.target else self.columns
 
+    @property
+    def target_name(self) -> str:
+        """The name of the column to predict, or nothing."""
+        return self.target.name if self.target else ""
+
     @cached_property
     def features(self) -> tuple[str, ...]:
         """Names of the numbers in a parsed row; the target, if any, is the last."""
@@ -70,11 +75,6 @@ class Terms:
     def grid_width(self) -> int:
         """How many leading features place a row in its cell: all but the target."""
         return len(self.features) - bool(self.target)
-
-    @property
-    def gram_width(self) -> int:
-        """The side of a block's Gram matrix: of `z`, or with a target of `[1, z, y]`."""
-        return len(self.features) + bool(self.target)
 
     @cached_property
     def category_slices(self) -> tuple[slice, ...]:

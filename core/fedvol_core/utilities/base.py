@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from fedvol_core.arrays import Floats
-from fedvol_core.cells.ledger import Ledger
+from fedvol_core.cells.ledger import Account, Ledger
 from fedvol_core.cells.scale import Moments, Scale
 from fedvol_core.errors import ProtocolError
 from fedvol_core.terms import Terms
@@ -48,19 +48,20 @@ class Utility(ABC):
         """The p for which a coalition with t times the cells is worth about t^p times as much."""
         return 1.0
 
-    def check_grams(self, grams: Floats, cells: int, moments: Moments, scale: Scale) -> None:
-        """Raise ProtocolError unless a table with these cells and moments can have given `grams`.
+    def check_grams(self, grams: Floats, account: Account, scale: Scale) -> None:
+        """Raise ProtocolError unless the table that `account` describes can have given `grams`.
 
         `grams` is (B, w, w): all of one provider's blocks, free of noise.
         """
-        if self.features.constant and not abs(grams[:, 0, 0].sum() - cells) < 0.5:
+        if self.features.constant and not abs(grams[:, 0, 0].sum() - account.cells) < 0.5:
             raise ProtocolError("The Gram matrices count other cells than the provider sent.")
         spectra = np.linalg.eigvalsh(grams)
         if not (spectra[:, 0] >= -EIGENVALUE_ROUNDING * np.abs(spectra[:, -1])).all():
             raise ProtocolError("A Gram matrix is not positive semi-definite.")
         places = self.features.places
         squares = np.diagonal(grams.sum(axis=0))[places]
-        if not (squares <= SPREAD_SLACK * most_squares(moments, scale) + 1e-9)[places >= 0].all():
+        bound = SPREAD_SLACK * most_squares(account.moments, scale) + 1e-9
+        if not (squares <= bound)[places >= 0].all():
             raise ProtocolError(
                 "The Gram matrices hold more spread than the moments that the provider enrolled "
                 "with."

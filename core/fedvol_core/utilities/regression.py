@@ -42,7 +42,7 @@ class Fits(Volumes):
     def __init__(self, features: Features, ledger: Ledger, grand: Floats) -> None:
         super().__init__(features, ledger, grand)
         terms, whitening = ledger.terms, self.directions.whitening
-        name, cells = quoted(terms.features[-1]), grand[0, 0]
+        name, cells = quoted(terms.target_name), grand[0, 0]
         centring = np.eye(len(grand))
         centring[0] -= grand[0] / cells
         slopes, target = centring @ whitening, centring[:, -1]

@@ -2,10 +2,12 @@
 
 from fedvol.analysis.analysed import AnalysedResult
 from fedvol.render.explaining import percent
-from fedvol_core.errors import listed, quoted
+from fedvol_core.errors import listed
+from fedvol_core.releases import release_of
 from fedvol_core.results.result import ProviderResult
 from fedvol_core.terms import Terms
 from fedvol_core.terms.columns import Column
+from fedvol_core.wording.utilities import describe_utility
 
 _VALUES = {
     "shapley": "what it adds, averaged over every order in which the providers could have joined "
@@ -28,9 +30,7 @@ def points(difference: float) -> str:
 
 def measure(terms: Terms) -> str:
     """What the shares are shares of, to follow "measures"."""
-    if terms.target:
-        return f"how much each table helps a linear model to predict {quoted(terms.target.name)}"
-    return "how much variety each table adds to the pool, not its accuracy or fitness for a task"
+    return describe_utility(terms).measures
 
 
 def accuracy(result: AnalysedResult) -> str:
@@ -102,18 +102,7 @@ def plain_terms(terms: Terms) -> list[tuple[str, str]]:
 
 
 def _utility(terms: Terms) -> str:
-    if terms.target:
-        text = (
-            "A group of providers is worth the R², over all providers' cells, of a linear model "
-            f"of {quoted(terms.target.name)} fitted to the group's own cells."
-        )
-    else:
-        text = "A group of providers is worth the robust volume that its rows span"
-        text += (
-            ", taken per dimension so that it grows in step with the number of distinct rows."
-            if terms.utility == "per-dimension"
-            else ": the more varied they are, the more."
-        )
+    text = describe_utility(terms).worth
     if terms.components:
         text += f" At most {terms.components} main directions of the pooled data count."
     if terms.ridge:
@@ -134,7 +123,7 @@ def _cells(terms: Terms) -> str:
 
 
 def _overlap(terms: Terms) -> str:
-    if not terms.match_cells:
+    if not release_of(terms).finds_overlap:
         return "Cells were not compared, so rows that two providers hold count twice."
     credit = "none is missed for it" if terms.value == "leave-one-out" else "they split the credit"
     return f"A cell that several providers occupy counts once, and {credit}."
@@ -153,7 +142,9 @@ def plain_columns(terms: Terms) -> dict[str, list[str]]:
     """The columns' names, grouped by their description."""
     groups: dict[str, list[str]] = {}
     for column in terms.read_columns:
-        text = _plain_column(column) + "; the target" * (column is terms.target)
+        text = _plain_column(column)
+        if column not in terms.columns:
+            text += "; the target"
         groups.setdefault(text, []).append(column.name)
     return groups
 

@@ -60,7 +60,7 @@ def _blocks(store: Store, study: Study, provider: Provider) -> Check:
 
     def check(data: bytearray) -> Derived:
         scale = wire.read_scale(pb.Roster.FromString(roster), len(terms.features))
-        cells = pb.CellSummary.FromString(pb.Signed.FromString(summary).payload).cells
+        cells = pb.CellSummary.FromString(pb.Signed.FromString(summary).payload)
         checks.check_blocks(data, study, sender, terms, plan, scale, cells)
         return Derived()
 

@@ -1,6 +1,7 @@
 """The coordinator trusts nothing that it is sent. Each check raises ProtocolError or returns."""
 
 from fedvol_core import limits
+from fedvol_core.cells.ledger import Account
 from fedvol_core.cells.scale import Scale
 from fedvol_core.crypto import keys
 from fedvol_core.protocol import wire
@@ -90,7 +91,7 @@ def check_blocks(
     terms: Terms,
     plan: bytes,
     scale: Scale,
-    cells: int,
+    summary: pb.CellSummary,
 ) -> None:
     blocks = wire.verified(pb.BlockList, wire.parse(pb.Signed, data), sender.verifying_key)
     require(blocks.context == study.context, _OTHER_ROSTER)
@@ -101,4 +102,5 @@ def check_blocks(
     )
     _, grams = wire.read_blocks(blocks, utility_of(terms).width)
     moments = wire.read_moments(sender, len(terms.features))
-    utility_of(terms).check_grams(grams, cells, moments, scale)
+    account = Account(sender.provider, moments, summary.rows, summary.cells, ())
+    utility_of(terms).check_grams(grams, account, scale)

@@ -1,0 +1,1 @@
+"""How well `utility = "prediction"` does its job. docs/evaluation/prediction.md has the figures."""
