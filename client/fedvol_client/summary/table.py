@@ -23,6 +23,7 @@ from fedvol_core.cells.scale import Moments, Scale, combine
 from fedvol_core.crypto.keys import KEY_BYTES, StudyKeys, derive_keys
 from fedvol_core.errors import InputError
 from fedvol_core.notes import Note
+from fedvol_core.releases.aggregate import AggregateRelease
 from fedvol_core.terms import Terms
 
 MOST_MERGED_VALUES = 1 << 27  # distinct rows × features under `merge_radius`: 1 GiB
@@ -130,12 +131,11 @@ class Table:
 def grids_of(tables: Mapping[str, Table], scale: Scale) -> dict[str, Grid]:
     """Each table's grid, outside any study. Which cells match does not depend on the key."""
     secret = secrets.token_bytes(KEY_BYTES)
-    return {
-        name: table.discretise(
-            scale, derive_keys(secret, b"", b"", b"" if table.terms.match_cells else name.encode())
-        )
-        for name, table in tables.items()
-    }
+    grids = {}
+    for name, table in tables.items():
+        own = AggregateRelease(table.terms).token_key(name.encode())
+        grids[name] = table.discretise(scale, derive_keys(secret, b"", b"", own))
+    return grids
 
 
 def _withhold(
