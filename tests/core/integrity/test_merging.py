@@ -12,8 +12,13 @@ def merged(z, radius=0.4, counts=None, width=None):
 
 def one_row_at_a_time(z, radius):
     kept, counts = np.empty((0, z.shape[1])), []
-    for row in sorted(z.tolist(), key=lambda row: (np.float32(sum(x * x for x in row)), row)):
-        near = np.flatnonzero(np.linalg.norm(kept - row, axis=1) <= radius)
+
+    def turn(row):
+        length = np.float32(sum(x * x for x in row if x == x))
+        return np.isnan(row).sum(), length, np.nan_to_num(row, nan=np.inf).tolist()
+
+    for row in sorted(z.tolist(), key=turn):
+        near = np.flatnonzero(np.linalg.norm(np.nan_to_num(kept - row), axis=1) <= radius)
         if len(near):
             counts[near[0]] += 1
         else:
@@ -25,7 +30,14 @@ def one_row_at_a_time(z, radius):
 def tables():
     rng = np.random.default_rng(0)
     wide = np.repeat(rng.normal(size=(40, 40)), 40, axis=0)
+    levels = np.c_[rng.normal(size=(2500, 2)), 5 * np.eye(30)[rng.integers(30, size=2500)]]
+    gappy = levels.copy()
+    gappy[rng.random(2500) < 0.05, 2:] = gappy[rng.random(2500) < 0.1, 0] = np.nan
     return {
+        "categories": levels,
+        "categories with gaps": gappy,
+        "gaps": np.where(rng.random((2500, 7)) < 0.1, np.nan, rng.normal(size=(2500, 7))),
+        "far apart": rng.normal(size=(2000, 3)) + 1e5 * rng.integers(3, size=(2000, 3)),
         "one column": rng.normal(size=(3000, 1)),
         "dense": rng.normal(size=(4000, 2)),
         "mixed": rng.standard_t(3, size=(3000, 4)) / 2,
@@ -43,8 +55,23 @@ def test_merging_equals_its_definition_in_any_order_of_rows(name):
     kept, counts = one_row_at_a_time(z, 0.4)
     for rows in (z, np.asfortranarray(z[::-1]), np.random.default_rng(1).permutation(z)):
         points, merged_counts = merged(rows)
-        assert np.array_equal(points, kept)
+        assert np.array_equal(points, kept, equal_nan=True)
         assert merged_counts.tolist() == counts
+
+
+def test_copies_with_values_blanked_merge_into_their_originals():
+    z = tables()["sparse"]
+    copies = np.tile(z, (3, 1))
+    copies[np.random.default_rng(0).random(copies.shape) < 0.2] = np.nan
+    points, _ = merged(np.vstack([z, copies]))
+    assert np.array_equal(points, merged(z)[0])
+
+
+def test_merging_reports_its_progress():
+    z, heard = tables()["mixed"], []
+    merge_rows(z, np.ones(len(z), dtype=np.int64), 0.4, 4, heard.append)
+    assert heard == sorted(heard)
+    assert heard[0] < 0.5 < 0.9 < heard[-1] <= 1
 
 
 def test_copying_some_or_all_rows_moves_no_point():
