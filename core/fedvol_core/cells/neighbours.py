@@ -16,8 +16,9 @@ from numpy.typing import NDArray
 from fedvol_core.arrays import Floats, Ints, number_rows
 
 # These affect the speed, never the pairs found.
-BOX_PAIRS = 1 << 18  # a box with no more pairs than this is not cut; their distances fill 1 MiB
+BOX_PAIRS = 1 << 20  # a box with no more pairs than this is not cut
 FEW_POINTS = 48  # nor is one with so few on either side, for which a cut costs more than it saves
+CACHED_PAIRS = 1 << 16  # compared at a time: their distances fill 256 KiB
 WORTHWHILE = 0.9  # a cut must leave at most this part of a box's pairs
 SAMPLE = 64  # points of each side from which a cut is chosen
 
@@ -50,7 +51,11 @@ class Neighbours:
         self._gaps = bool(np.isnan(self._points).any())
 
     def pairs(self, *sides: Ints) -> Iterator[tuple[Ints, Ints, float]]:
-        """Batches of pairs between two sets of points or within one, and the fraction done."""
+        """Batches of pairs, and the fraction done.
+
+        Pairs join a point of the first side to one of the second. Given one side, which must
+        ascend, they join each of its points to later ones, and some to earlier ones too.
+        """
         far = np.full(len(self._columns), np.inf)
         boxes = [_Box(tuple(_Side(side, np.zeros(len(side))) for side in sides), -far, far, 1.0)]
         done = 0.0
@@ -102,17 +107,23 @@ class Neighbours:
     def _compare(self, first: Ints, second: Ints) -> Iterator[tuple[Ints, Ints]]:
         if not len(first) or not len(second):
             return
-        origin = np.nan_to_num(self._points[first[0]])
+        origin, within = np.nan_to_num(self._points[first[0]]), first is second
         squares, values, present = self._terms(first, origin)
         left = np.hstack([squares, values, present])
-        step = max(1, BOX_PAIRS // len(first))
+        if not within:
+            squares, values, present = self._terms(second, origin)
+        right = np.hstack([present, -2 * values, squares])
+        step = max(FEW_POINTS, CACHED_PAIRS // len(first))
+        found, count = [], 0
         for start in range(0, len(second), step):
-            some = second[start : start + step]
-            if first is not second or len(some) < len(second):
-                squares, values, present = self._terms(some, origin)
-            distances = left @ np.hstack([present, -2 * values, squares]).T
+            some = right[start : start + step]
+            distances = left[: start + step if within else None] @ some.T
             rows, columns = np.divmod(np.flatnonzero(distances <= self._reach**2), len(some))
-            yield first[rows], some[columns]
+            found.append((first[rows], second[start + columns]))
+            count += len(rows)
+            if count > BOX_PAIRS or start + step >= len(second):
+                yield np.concatenate([a for a, _ in found]), np.concatenate([b for _, b in found])
+                found, count = [], 0
 
     def _terms(self, points: Ints, origin: Floats) -> tuple[NDArray[np.float32], ...]:
         """What (a − b)² = a² − 2ab + b² needs of each point. Rounding only shortens a distance."""
