@@ -2,13 +2,12 @@
 
 import textwrap
 
+from fedvol.render.leaving import what_leaves
 from fedvol_client.session.invitation import Invitation
-from fedvol_core.cells.disclosure import FEW
 from fedvol_core.errors import listed, quoted
 from fedvol_core.releases import release_of
 from fedvol_core.terms import Terms
 from fedvol_core.utilities import utility_of
-from fedvol_core.wording.utilities import describe_utility
 
 Entries = list[tuple[str, str]]
 
@@ -41,29 +40,6 @@ def terms_entries(invitation: Invitation, most: int) -> Entries:
     if terms.deadline:
         entries.append(("Deadline", f"{terms.deadline:%Y-%m-%d %H:%M} UTC"))
     return entries
-
-
-def what_leaves(terms: Terms) -> Entries:
-    more = describe_utility(terms).discloses
-    rules = (
-        f"Each sums at least {terms.min_group:,} cells, and has no category, nor any exception to "
-        f"an otherwise constant column, in just 1 to {FEW} rows."
-        if terms.min_group > 1
-        else "THE DISCLOSURE RULES ARE OFF (min_group = 1): a matrix may spell out a single row."
-    )
-    return [
-        ("Enrol", "Public keys, and for each column a count, a mean and a sum of squares."),
-        ("Key", "Perhaps a random secret, sealed to the other providers. Nothing of your table."),
-        (
-            "Cells",
-            "For each cell of the grid that your rows occupy: a keyed token, a keyed tag and a row "
-            "count, but not where the cell is. Also how many cells you occupy on coarser grids.",
-        ),
-        (
-            "Blocks",
-            f"Gram matrices: sums of products of your cells' means. {rules} {more}".rstrip(),
-        ),
-    ]
 
 
 def who_learns(terms: Terms) -> Entries:

@@ -11,12 +11,10 @@ import numpy as np
 
 from fedvol.analysis.preflight import Preflight
 from fedvol.render import consent
+from fedvol.render.leaving import amounts, what_leaves
 from fedvol_client.session.invitation import Invitation
-from fedvol_core.cells.plan import most_blocks
 from fedvol_core.crypto.keys import digest, fingerprint
 from fedvol_core.errors import InputError
-from fedvol_core.releases import release_of
-from fedvol_core.utilities import utility_of
 
 _START = "<!doctype html>\n<!-- fedvol disclosure -->\n"
 _STYLE = """
@@ -48,7 +46,7 @@ def write_disclosure(
 def _page(invitation: Invitation, checked: Preflight, has_provider_key: bool) -> str:
     terms, table = invitation.terms, checked.loaded.table
     title = f"What {invitation.provider} would disclose to the study {terms.name}"
-    leaves = zip(consent.what_leaves(terms), _amounts(checked), strict=True)
+    leaves = zip(what_leaves(terms), amounts(terms, checked.cells), strict=True)
     moments = table.moments
     deviations = np.sqrt(moments.squares / np.maximum(moments.count, 1))
     sent_first = zip(terms.features, moments.count, moments.mean, deviations, strict=True)
@@ -149,21 +147,6 @@ def _warnings(checked: Preflight) -> list[str]:
     if count := len(checked.warnings) - len(texts) + len(checked.loaded.report.assumptions):
         texts.append(f"fedvol check has {count} remark{'s' * (count > 1)} on this table's values.")
     return [_paragraph(text, "warning") for text in texts]
-
-
-def _amounts(checked: Preflight) -> list[str]:
-    terms = checked.loaded.table.terms
-    numbers = utility_of(terms).width * (utility_of(terms).width + 1) // 2
-    most = min(
-        max(1, checked.cells // terms.min_group) if release_of(terms).finds_overlap else 1,
-        most_blocks(utility_of(terms).width, len(terms.providers)),
-    )
-    return [
-        f"{3 * len(terms.features):,} numbers",
-        f"{len(terms.providers):,} sealed copies",
-        f"about {checked.cells:,} cells; {21 * checked.cells / 1000:,.0f} kB",
-        f"{'1 matrix' if most == 1 else f'1 to {most:,} matrices'} of {numbers:,} numbers",
-    ]
 
 
 def _paragraph(text: str, kind: str = "") -> str:
