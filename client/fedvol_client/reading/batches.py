@@ -23,6 +23,11 @@ Features = tuple[Floats, Bools | None, Bools | None]
 _CACHED_VALUES = 1 << 15
 
 
+def options_for(terms: Terms, options: ReadOptions) -> ReadOptions:
+    """The site's options, as a study with these terms applies them."""
+    return options
+
+
 def read_table(
     sources: Sequence[Source],
     terms: Terms,
@@ -32,7 +37,9 @@ def read_table(
 ) -> Floats:
     """All of `read_batches` as one matrix."""
     batches = list(read_batches(sources, terms, options, report, label))
-    return batches[0] if len(batches) == 1 else np.concatenate(batches)
+    if len(batches) == 1:
+        return batches[0]
+    return np.concatenate([np.empty((0, len(terms.features))), *batches])
 
 
 def read_batches(
@@ -44,8 +51,8 @@ def read_batches(
 ) -> Iterator[Floats]:
     """C-contiguous (n, features) batches, n > 0; NaN only where `missing = "mean"` keeps a gap.
 
-    Once exhausted it raises if no row was kept or too many were dropped. `label` names sources
-    that are not files in messages.
+    Once exhausted it raises if no row was kept or too many were dropped; row by row it only
+    warns. `label` names sources that are not files in messages.
     """
     before = replace(report, missing=dict(report.missing))
     labels: list[str] = []
@@ -54,8 +61,9 @@ def read_batches(
         report.rows_read - before.rows_read,
         report.rows_dropped - before.rows_dropped,
         Counter(report.missing) - Counter(before.missing),
+        accounts=report.accounts,
     )
-    check_losses(labels, label, own, terms)
+    check_losses(labels, label, own, terms, options)
 
 
 def kept_batches(
@@ -70,7 +78,7 @@ def kept_batches(
 
     Adds each source's own label to `labels`.
     """
-    wanted = Wanted(options, terms.read_columns, terms.names)
+    wanted = Wanted(options_for(terms, options), terms.read_columns, terms.names)
     for table in open_tables(sources, wanted, label, report.accounts):
         labels.append(table.label)
         for columns in table_features(table, wanted):
@@ -90,13 +98,19 @@ def kept_batches(
         report.accounts.append(table.account)
 
 
-def check_losses(labels: Sequence[str], label: str, report: ReadReport, terms: Terms) -> None:
-    """Refuse a whole table that has no rows, or has lost too many."""
+def check_losses(
+    labels: Sequence[str], label: str, report: ReadReport, terms: Terms, options: ReadOptions
+) -> None:
+    """Refuse a whole table that has no rows, or has lost too many. Row by row, warn of it."""
     read, kept = report.rows_read, report.rows_read - report.rows_dropped
     whole = labels[0] if len(labels) == 1 else label or f"The table of {len(labels)} files"
-    if not read:
+    if kept and (read - kept) / read <= terms.max_dropped:
+        return
+    if options_for(terms, options).rowwise:
+        report.accounts[-1].assume("assumed-losses", source=whole, read=read, kept=kept)
+    elif not read:
         raise InputError(f"{whole} has no rows.")
-    if not kept or (read - kept) / read > terms.max_dropped:
+    else:
         raise _too_many_dropped(whole, read, kept, Counter(report.missing), terms)
 
 
@@ -104,7 +118,7 @@ def table_features(table: RawTable, wanted: Wanted) -> Iterator[list[Features]]:
     """For each chunk of `table`, every wanted column's features."""
     located = wanted.locate(table)
     style = NumberStyle(wanted.options, table.point_is_usual, table.account)
-    readers = [ColumnReader(column, style, table.may_end_in_total) for column in wanted.columns]
+    readers = [ColumnReader(column, style, table) for column in wanted.columns]
     most = max(1, limits.BATCH_BYTES // (8 * sum(column.width for column in wanted.columns)))
     positions = [position for group in located for position in group]
 
@@ -123,6 +137,8 @@ def table_features(table: RawTable, wanted: Wanted) -> Iterator[list[Features]]:
                 place = f"{table.unit} {chunk.places[0]}"
                 if any(reader.holds_total() for reader in readers):
                     table.account.note("total-skipped", place=place)
+                    found = table.account.detected
+                    found["skip_bottom"] = 1 + found.get("skip_bottom", 0)
                     continue
                 table.account.note("total-kept", place=place)
             yield [

@@ -9,9 +9,10 @@ import polars as pl
 
 from fedvol_client.reading.matching import Wanted, name_key
 from fedvol_client.reading.raw import RawTable
-from fedvol_client.reading.values.dates import read_date
-from fedvol_client.reading.values.features import BOOLEANS, is_textual, split_lists
-from fedvol_client.reading.values.numbers import look_numeric, without_missing
+from fedvol_client.reading.values.categories import BOOLEANS
+from fedvol_client.reading.values.dates import are_compact_dates, read_date
+from fedvol_client.reading.values.features import is_textual, split_lists
+from fedvol_client.reading.values.numbers import look_numeric, widened, without_missing
 from fedvol_core.terms.columns import Kind
 
 _SAMPLE_ROWS = 20_000
@@ -46,6 +47,8 @@ class Seen:
     texts: list[pl.Series] = field(default_factory=list)  # the samples that hold words
 
     def add(self, values: pl.Series) -> None:
+        if isinstance(values.dtype, pl.Duration):
+            values = pl.Series(widened(values))
         self.findings.add(finding := examine(values))
         if finding.kind == "number":
             self.row_id &= is_row_id(self.name, values)
@@ -115,9 +118,7 @@ def sample(table: RawTable, positions: Sequence[int]) -> list[pl.Series]:
 def examine(values: pl.Series) -> Finding:
     """The kind that most of `values` have. The rest are left for reading to report."""
     if values.dtype.is_numeric():
-        numbers = values.to_numpy() if values.dtype.is_float() else None
-        empty = values.null_count() == len(values) if numbers is None else np.isnan(numbers).all()
-        return Finding(None if empty else "number")
+        return _examine_numbers(values.cast(pl.Float64))
     if values.dtype == pl.Boolean:
         return Finding("boolean")
     if isinstance(values.dtype, pl.Date | pl.Datetime):
@@ -129,9 +130,17 @@ def examine(values: pl.Series) -> Finding:
     return _examine_text(values.cast(pl.String)) if is_textual(values) else Finding(None)
 
 
+def _examine_numbers(values: pl.Series) -> Finding:
+    numbers = values.drop_nulls().drop_nans().to_numpy()
+    if not len(numbers):
+        return Finding(None)
+    return Finding("date" if are_compact_dates(numbers, numbers.min(), numbers.max()) else "number")
+
+
 def _examine_text(texts: pl.Series) -> Finding:
-    if 2 * texts.cast(pl.Float64, strict=False).is_finite().sum() > len(texts):
-        return Finding("number")
+    numbers = texts.cast(pl.Float64, strict=False)
+    if 2 * numbers.is_finite().sum() > len(texts):
+        return _examine_numbers(numbers)
     texts = without_missing(texts).drop_nulls()
     if texts.is_empty():
         return Finding(None)

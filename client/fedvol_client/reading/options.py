@@ -4,12 +4,16 @@ import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from fedvol_client.reading.limits import MAX_SKIPPED
 from fedvol_core.errors import InputError, quoted
 
 _CHOICES = {
     "decimal": (".", ","),
     "date_order": ("dmy", "mdy"),
     "percent": ("number", "fraction"),
+    "hidden_rows": ("read", "skip"),
+    "row_names": (True, False),
+    "short_rows": (True, False),
 }
 
 
@@ -27,6 +31,17 @@ class ReadOptions:
     date_order: str | None = None
     percent: str | None = None
     model_folder: str | None = None
+    skip_top: int | None = None
+    header_rows: int | None = None
+    skip_bottom: int | None = None
+    row_names: bool | None = None
+    short_rows: bool | None = None
+    hidden_rows: str | None = None
+    table: str | None = None
+    query: str | None = None
+    password_file: str | None = None
+    # Nothing is detected from the rows: no row changes how another is read, or stops the reading.
+    rowwise: bool = False
 
     def __post_init__(self) -> None:
         if self.decimal in ("point", "comma"):  # as on the command line
@@ -35,6 +50,15 @@ class ReadOptions:
             if (value := getattr(self, key)) not in (None, *choices):
                 wanted = " or ".join(map(quoted, choices))
                 raise InputError(f"The option {key} must be {wanted}, not {quoted(value)}.")
+        for key in ("skip_top", "header_rows", "skip_bottom"):
+            value = getattr(self, key)
+            if value is not None and not (type(value) is int and 0 <= value <= MAX_SKIPPED):
+                raise InputError(
+                    f"The option {key} must be a whole number from 0 to {MAX_SKIPPED:,}, not "
+                    f"{quoted(value)}."
+                )
+        if self.table is not None and self.query is not None:
+            raise InputError("--table and --query both say what to read. Pass one.")
         if isinstance(self.names, str) or not all(isinstance(name, str) for name in self.names):
             raise InputError('The option names must be a list of names, such as ["age", "bmi"].')
         if not isinstance(self.rename, Mapping):

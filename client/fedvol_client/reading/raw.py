@@ -3,8 +3,9 @@
 import json
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -14,6 +15,7 @@ from fedvol_client.reading import limits
 from fedvol_client.reading.report import Account
 from fedvol_core.arrays import Ints
 from fedvol_core.errors import InputError
+from fedvol_core.terms.columns import DAY
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class RawTable:
     may_end_in_total: bool = False
     beside: int = 0  # how many trailing columns are vectors that an archive holds beside its matrix
     point_is_usual: bool = True  # whether 1.234 may be taken as a decimal without evidence
+    guessed_encoding: str | None = None  # where the bytes would fit other encodings as well
     account: Account = field(init=False)
     # The first rows of some columns, where `chunks` would read far ahead of them.
     head: Callable[[Sequence[int], int], list[pl.Series]] | None = None
@@ -75,6 +78,14 @@ def check_width(label: str, width: int) -> None:
         )
 
 
+def needs_extra(label: str, what: str, extra: str) -> InputError:
+    """The error for a source whose library is not installed. `what` has its article."""
+    return InputError(
+        f'{label} is {what}. Install the extra with pip install "fedvol[{extra}]", or export the '
+        "table as CSV."
+    )
+
+
 def first(mask: pl.Series) -> int | None:
     """The first row where `mask` is true."""
     return int(mask.arg_true()[0]) if mask.any() else None
@@ -101,14 +112,23 @@ def series_of(values: Sequence[object]) -> pl.Series:
         return pl.Series(values, dtype=pl.Boolean)
     elif types == {float}:
         return pl.Series(values, dtype=pl.Float64)
+    elif types == {date}:
+        return pl.Series(values, dtype=pl.Date)
+    elif types == {int}:
+        with suppress(OverflowError, TypeError):  # past 64 bits
+            return pl.Series(values, dtype=pl.Int64)
     return pl.Series([_text(value) for value in values], dtype=pl.String)
 
 
 def _text(value: object) -> str | None:
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return None
+    if isinstance(value, Decimal):
+        return str(int(value)) if value.is_finite() and value == int(value) else _text(float(value))
     if isinstance(value, float):
         return number_text(float(value))
+    if isinstance(value, timedelta):
+        return number_text(value / DAY)
     if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, np.ndarray) and value.ndim == 1:

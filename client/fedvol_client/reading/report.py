@@ -1,9 +1,29 @@
 """The account of how a provider's sources were read."""
 
+import math
 from dataclasses import dataclass, field
+from typing import Any
 
 from fedvol_core.notes import Note
 from fedvol_core.wording import words
+
+
+@dataclass(frozen=True)
+class Extent:
+    """A column's values as the source has them, before bounds and transform, without the gaps."""
+
+    least: float = math.inf
+    greatest: float = -math.inf
+    total: float = 0.0
+    count: int = 0
+
+    def __add__(self, other: "Extent") -> "Extent":
+        return Extent(
+            min(self.least, other.least),
+            max(self.greatest, other.greatest),
+            self.total + other.total,
+            self.count + other.count,
+        )
 
 
 @dataclass
@@ -13,6 +33,9 @@ class Account:
     label: str
     notes: list[Note] = field(default_factory=list)  # they quote no value
     guesses: list[Note] = field(default_factory=list)  # they may
+    extents: dict[str, Extent] = field(default_factory=dict)  # by column
+    # The options that would give, row by row, the reading that was detected.
+    detected: dict[str, Any] = field(default_factory=dict)
 
     def note(self, code: str, **facts: object) -> None:
         """Record something routine, once."""
@@ -51,6 +74,10 @@ class ReadReport:
         for whole, counts in ((self.missing, part.missing), (self.clipped, part.clipped)):
             for column, count in counts.items():
                 whole[column] = whole.get(column, 0) + count
+
+    def extent(self, column: str) -> Extent:
+        """Of a number, boolean, date or embedding, over all sources."""
+        return sum((account.extents.get(column, Extent()) for account in self.accounts), Extent())
 
     @property
     def guesses(self) -> list[Note]:

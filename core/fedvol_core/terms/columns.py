@@ -14,13 +14,14 @@ from fedvol_core.terms.fields import Fields, as_number
 
 Kind = Literal["number", "boolean", "date", "category", "embedding", "text"]
 Transform = Literal["none", "log"]
+BelowLimit = Literal["refuse", "limit", "half"]
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 DAY = timedelta(days=1)
 
 _COMMON_KEYS = ("kind", "aliases", "missing_values")
 _KIND_KEYS: dict[Kind, tuple[str, ...]] = {
-    "number": ("min", "max", "transform"),
+    "number": ("min", "max", "transform", "below_limit"),
     "boolean": (),
     "date": ("min", "max"),
     "category": ("categories", "other"),
@@ -51,6 +52,7 @@ class Column:
     dimensions: int | None = None
     model: str | None = None
     fingerprint: str | None = None
+    below_limit: BelowLimit = "refuse"  # what a laboratory's <2.5 is read as
 
     @cached_property
     def features(self) -> tuple[str, ...]:
@@ -85,6 +87,7 @@ class Column:
             "dimensions": self.dimensions,
             "model": self.model,
             "fingerprint": self.fingerprint,
+            "below_limit": None if self.below_limit == "refuse" else self.below_limit,
         }
         return {key: value for key, value in settings.items() if value is not None}
 
@@ -134,6 +137,7 @@ def parse_column(name: str, settings: object) -> Column:
         dimensions=fields.whole("dimensions", 1, limits.MAX_FEATURES),
         model=fields.text("model"),
         fingerprint=fields.text("fingerprint"),
+        below_limit=fields.choice("below_limit", get_args(BelowLimit)),
     )
     if not all(alias.strip() for alias in column.aliases):
         fields.refuse("aliases", "names that are not empty")

@@ -78,51 +78,48 @@ def _undeclared_values(column: str, other: str, count: int) -> str:
     return f"Undeclared values of {quoted(column)} that count as {quoted(other)}: {count:,}."
 
 
-# Assumptions. Each stands alone, and names what overrides it.
+@says("values-unreadable")
+def _values_unreadable(column: str, count: int) -> str:
+    return f"Values of {quoted(column)} that cannot be read and count as missing: {count:,}."
 
 
-@says("assumed-decimal")
-def _assumed_decimal(source: str, column: str, example: str, mark: str) -> str:
-    taken, other = ("point", "comma") if mark == "." else ("comma", "point")
+@says("lines-unreadable")
+def _lines_unreadable(count: int) -> str:
+    return f"Lines that are not one whole row and are dropped: {count:,}."
+
+
+@says("beyond-limit")
+def _beyond_limit(column: str, below: str, count: int) -> str:
+    value = "1.25" if below == "half" else "2.5"
     return (
-        f"In {source}, the column {quoted(column)} has values such as {example}, which are read "
-        f"as decimals. Pass --decimal {other} if they are thousands, or --decimal {taken} to "
-        "confirm."
+        f"Values of {quoted(column)} beyond a limit of measurement, where <2.5 is read as {value} "
+        f"and >90 as 90: {count:,}."
     )
 
 
-@says("assumed-percent")
-def _assumed_percent(source: str, column: str) -> str:
-    return (
-        f"In {source}, the column {quoted(column)} has percent signs, and 12% is read as 12. Pass "
-        "--percent fraction if the other providers have 0.12, as a workbook does, or --percent "
-        "number to confirm."
-    )
+@says("bottom-skipped")
+def _bottom_skipped(count: int) -> str:
+    return f"Rows skipped at the end: {count:,}."
 
 
-@says("assumed-other")
-def _assumed_other(source: str, column: str, value: str, other: str, levels: Sequence[str]) -> str:
-    return (
-        f"In {source}, the column {quoted(column)} often has {quoted(value)}, which is not "
-        f"declared and counts as {quoted(other)}. If it means a declared category "
-        f"({listed(levels)}), spell it so."
-    )
+@says("labels-read")
+def _labels_read(column: str) -> str:
+    return f"The codes in {quoted(column)} are read as their labels."
 
 
-@says("assumed-order")
-def _assumed_order(source: str, header: Sequence[str], names: Sequence[str]) -> str:
-    return (
-        f"In {source}, the columns headed {listed(header)} are taken in order as {listed(names)}. "
-        "To match them by name, pass --rename instead of --names."
-    )
+@says("partition-columns")
+def _partition_columns(columns: Sequence[str]) -> str:
+    return f"It takes {listed(columns)} from the names of its folders."
 
 
-@says("assumed-sheet")
-def _assumed_sheet(source: str, sheet: str, others: Sequence[str]) -> str:
-    return (
-        f"In {source}, only the sheet {quoted(sheet)} is read, though most of its columns are on "
-        f"{listed(others)} too. Pass --sheet to confirm, or put all rows on one sheet."
-    )
+@says("hidden-rows-skipped")
+def _hidden_rows_skipped(count: int) -> str:
+    return f"Hidden rows skipped: {count:,}."
+
+
+@says("snapshot-read")
+def _snapshot_read(taken: str) -> str:
+    return f"The rows come from the snapshot of {taken}, and not from the source as it is now."
 
 
 # What was filled in where the terms are silent.

@@ -88,11 +88,11 @@ def numpy_column(values: Any) -> pl.Series:
         wide = values.dtype.itemsize > 8
         dtype = np.float64 if wide else values.dtype.newbyteorder("=")
         return pl.Series(np.ascontiguousarray(values, dtype=dtype))
-    if kind == "M":
-        return pl.Series(values.astype("datetime64[us]"))
+    if kind in "Mm":
+        return pl.Series(values.astype(f"{kind}8[us]"))
     if kind == "S":
         values = np.char.decode(values, "utf-8", "replace")
-    return series_of(list(values) if kind == "m" else values.tolist())
+    return series_of(values.tolist())
 
 
 def sliced(

@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 
 from fedvol_client.reading.raw import CellError, first
+from fedvol_client.reading.values.faults import Faults
+from fedvol_client.reading.values.numbers import MICROSECONDS_A_DAY
 from fedvol_core.arrays import Floats
 from fedvol_core.terms.columns import days
 
@@ -29,6 +31,8 @@ _DATE = re.compile(
     r"(?:(?:t|,? )([0-9]{1,2})(:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?) ?(am|pm)?"
     r" ?(z|utc|gmt|[+-][0-9]{2}(?::?[0-9]{2})?)?)?"
 )
+# SAS and Stata: 01MAR2020, and 01MAR2020:14:30:00.
+_RUN_TOGETHER = re.compile(r"^([0-9]{1,2})([a-z]{3})([0-9]{4})(?:[: ]|$)")
 _ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ].*)?|[12][0-9]{7}(?:T.*)?")
 
 
@@ -39,7 +43,8 @@ def read_date(text: str, order: str) -> float | None:
             return days(datetime.fromisoformat(text))
         except ValueError:
             pass
-    match = _DATE.fullmatch(" ".join(text.lower().split()))
+    spaced = _RUN_TOGETHER.sub(r"\1 \2 \3 ", text.lower())
+    match = _DATE.fullmatch(" ".join(spaced.split()))
     if not match:
         return None
     one, two, three, hours, rest, half, zone = match.groups()
@@ -62,40 +67,55 @@ def read_date(text: str, order: str) -> float | None:
         return None
 
 
+def are_compact_dates(numbers: Floats, low: float, high: float) -> bool:
+    """Whether numbers from `low` to `high` are dates written like 20190314."""
+    if not 1900_01_01 <= low <= high <= 2100_12_31:
+        return False
+    return all(read_date(f"{number:.12g}", "dmy") is not None for number in numbers[:1000])
+
+
 def typed_days(values: pl.Series) -> Floats:
     """A Date or Datetime column in days, with NaN for null."""
     micro = values.dt.epoch("us")
-    per_day = 86_400_000_000
     if micro.abs().gt(2**53).any():
         # Past 2^53 microseconds a float is inexact; Python divides whole numbers exactly.
-        return np.array([np.nan if value is None else value / per_day for value in micro])
-    return np.asarray(micro.cast(pl.Float64).to_numpy() / per_day, dtype=np.float64)
+        return np.array(
+            [np.nan if value is None else value / MICROSECONDS_A_DAY for value in micro]
+        )
+    return np.asarray(micro.cast(pl.Float64).to_numpy() / MICROSECONDS_A_DAY, dtype=np.float64)
 
 
 class DateParser:
     """Parses one column of trimmed text, and remembers whether its days or months come first."""
 
-    def __init__(self, order: str | None) -> None:
+    def __init__(self, order: str | None, faults: Faults) -> None:
         self.order = order
+        self.faults = faults
 
     def parse(self, texts: pl.Series) -> Floats:
         distinct = texts.drop_nulls().unique(maintain_order=True)
         spellings: list[str] = distinct.to_list()
-        if self.order is None:
-            self._settle(spellings, texts)
-        read = pl.Series([read_date(s, self.order or "dmy") for s in spellings], dtype=pl.Float64)
-        if (at := first(read.is_null())) is not None:
-            order = {"dmy": " with the day first", "mdy": " with the month first", None: ""}
-            raise CellError(
-                first(texts == spellings[at]) or 0,
-                f"is not a date{order[self.order]}. Write it like 2021-03-31, with the year in "
-                "full, or list it in the column's missing_values.",
-            )
         if not spellings:
             return np.full(len(texts), np.nan)
-        return np.asarray(texts.replace_strict(distinct, read).to_numpy(), dtype=np.float64)
+        if self.order is None and not self.faults.rowwise:
+            self._find_order(spellings, texts)
+        read = pl.Series([self._read(text) for text in spellings], dtype=pl.Float64)
+        values = texts.replace_strict(distinct, read)
+        order = {"dmy": " with the day first", "mdy": " with the month first", None: ""}
+        self.faults.report(
+            values.is_null() & texts.is_not_null(),
+            f"is not a date{order[self.order]}. Write it like 2021-03-31, with the year in full, "
+            "or list it in the column's missing_values.",
+        )
+        return np.asarray(values.to_numpy(), dtype=np.float64)
 
-    def _settle(self, spellings: list[str], texts: pl.Series) -> None:
+    def _read(self, text: str) -> float | None:
+        value = read_date(text, self.order or "dmy")
+        if self.order is None and self.faults.rowwise and value != read_date(text, "mdy"):
+            return None
+        return value
+
+    def _find_order(self, spellings: list[str], texts: pl.Series) -> None:
         unclear = None
         for text in spellings:
             if _ISO.fullmatch(text):
@@ -103,6 +123,7 @@ class DateParser:
             day_first, month_first = read_date(text, "dmy"), read_date(text, "mdy")
             if (day_first is None) != (month_first is None):
                 self.order = "mdy" if day_first is None else "dmy"
+                self.faults.account.detected["date_order"] = self.order
                 return
             if unclear is None and day_first != month_first:
                 unclear = text

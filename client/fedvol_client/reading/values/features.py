@@ -1,7 +1,6 @@
 """Turns one column of a table into its features, by the column's kind."""
 
 import math
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,28 +8,24 @@ import polars as pl
 
 from fedvol_client.reading import limits
 from fedvol_client.reading.formats.layout import is_total
-from fedvol_client.reading.raw import CellError, ColumnError, first
-from fedvol_client.reading.values.dates import DateParser, read_date, typed_days
+from fedvol_client.reading.raw import CellError, ColumnError, RawTable
+from fedvol_client.reading.report import Extent
+from fedvol_client.reading.values.categories import CategoryParser
+from fedvol_client.reading.values.dates import DateParser, are_compact_dates, read_date, typed_days
+from fedvol_client.reading.values.faults import Faults
 from fedvol_client.reading.values.numbers import (
     INFINITE,
-    MISSING,
     NumberParser,
     NumberStyle,
     widened,
     without_missing,
 )
+from fedvol_client.reading.values.sentinels import find_sentinels
 from fedvol_client.reading.values.text import pinned_encoder
 from fedvol_client.reading.values.totals import RunningSum
 from fedvol_core.arrays import Bools, Floats
-from fedvol_core.errors import listed, nearest, quoted
+from fedvol_core.errors import quoted
 from fedvol_core.terms.columns import Column, folded, level_key
-
-BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "1"), 1.0) | dict.fromkeys(
-    ("false", "f", "no", "n", "0"), 0.0
-)
-# An undeclared value this common is more likely another spelling than a stray.
-COMMON_ROWS, COMMON_PART = 5, 0.05
-_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}[.,]000")
 
 
 def is_textual(values: pl.Series) -> bool:
@@ -54,8 +49,10 @@ def _unfit(values: pl.Series) -> str:
 class ColumnReader:
     """Reads one column of one table. Each chunk is given to `take`, then fetched by `features`."""
 
-    def __init__(self, column: Column, style: NumberStyle, summed: bool) -> None:
-        self.running = RunningSum() if summed and column.kind == "number" else None
+    def __init__(self, column: Column, style: NumberStyle, table: RawTable) -> None:
+        summed = table.may_end_in_total and column.kind == "number"
+        self.running = RunningSum() if summed else None
+        self.faults = Faults(column.name, table.account, style.options.rowwise)
         self.column = column
         self.options = style.options
         self.words = frozenset(folded(v) for v in column.missing_values if isinstance(v, str))
@@ -64,11 +61,11 @@ class ColumnReader:
         for word in self.words:
             code = read_date(word, "dmy") if column.kind == "date" else _float(word)
             self.codes += [] if code is None else [code]
-        self.numbers = NumberParser(column.name, style, self.words)
-        self.dates = DateParser(self.options.date_order)
+        self.numbers = NumberParser(column, style, self.words, self.faults)
+        self.dates = DateParser(self.options.date_order, self.faults)
+        self.categories = CategoryParser(column, self.faults, table.guessed_encoding)
         self.parts: Sequence[pl.Series] = ()
         self.account = style.account
-        self.doubted = False
 
     def take(self, parts: Sequence[pl.Series]) -> None:
         self.parts = parts
@@ -92,40 +89,67 @@ class ColumnReader:
         values = self._values(self.parts[0]).reshape(-1, self.column.width)
         if self.running:
             self.running.add(values[:, 0])
+            if (doubted := self.running.doubted) is not None:
+                self.account.assume("assumed-no-total", column=self.column.name, value=doubted)
         if self.codes and self.column.kind in ("number", "date"):
             values = np.where(np.isin(values, self.codes), np.nan, values)
         # A NaN or an infinity spreads to the extremes, so clean columns need no other pass.
-        missing = None
-        extreme = np.maximum(-values.min(), values.max())
+        missing, present = None, values
+        low, high = values.min(), values.max()
+        extreme = np.maximum(-low, high)
         if not np.isfinite(extreme):
-            _refuse(np.isinf(values), INFINITE)
-            missing = _in_any(np.isnan(values))
+            missing = self.faults.report(_in_any(np.isinf(values)), INFINITE)
+            missing |= _in_any(np.isnan(values))
             values = np.where(missing[:, None], np.nan, values)
+            present = values[~missing]
+            low, high = present.min(initial=np.inf), present.max(initial=-np.inf)
+        if self.column.kind not in ("category", "text") and present.size:
+            self._describe(present, float(low), float(high))
         clipped = None
         if self.column.min is not None or self.column.max is not None:
             bounded = np.clip(values, self.column.min, self.column.max)
             clipped = _in_any((bounded < values) | (bounded > values))
             values = bounded
         if self.column.transform == "log":
-            _refuse(
-                values <= 0,
-                "has no logarithm. Give the column a min above 0, or list it in missing_values.",
+            problem = (
+                "has no logarithm. Give the column a min above 0, or list it in missing_values."
             )
+            values, missing = self._without(values <= 0, problem, values, missing)
             values = np.log(values)
         if clipped is not None or not extreme <= limits.MAX_MAGNITUDE:
-            _refuse(
-                np.abs(values) > limits.MAX_MAGNITUDE,
+            problem = (
                 f"is too large to square; the limit is {limits.MAX_MAGNITUDE:g}. Correct it, or "
-                "give the column bounds or missing_values in the terms.",
+                "give the column bounds or missing_values in the terms."
             )
+            large = np.abs(values) > limits.MAX_MAGNITUDE
+            values, missing = self._without(large, problem, values, missing)
         return values, missing, clipped
+
+    def _without(
+        self, cells: Bools, problem: str, values: Floats, missing: Bools | None
+    ) -> tuple[Floats, Bools | None]:
+        if not cells.any():
+            return values, missing
+        rows = self.faults.report(_in_any(cells), problem)
+        return np.where(rows[:, None], np.nan, values), rows if missing is None else rows | missing
+
+    def _describe(self, present: Floats, low: float, high: float) -> None:
+        """Tell the site what the column holds, and what in it may not be a measurement."""
+        name, kind = self.column.name, self.column.kind
+        with np.errstate(over="ignore", invalid="ignore"):
+            extent = Extent(low, high, float(present.sum()), present.size)
+        self.account.extents[name] = self.account.extents.get(name, Extent()) + extent
+        if kind == "number" and are_compact_dates(present[:, 0], low, high):
+            self.account.assume("assumed-no-dates", column=name)
+        elif kind in ("number", "date") and (codes := find_sentinels(present[:, 0])):
+            self.account.assume("assumed-no-code", column=name, kind=kind, values=codes)
 
     def _values(self, values: pl.Series) -> Floats:
         match self.column.kind:
             case "number":
                 return self._number(values)
             case "boolean":
-                return self._boolean(values)
+                return self.categories.parse(as_text(values))
             case "date":
                 return self._date(values)
             case "category":
@@ -136,7 +160,7 @@ class ColumnReader:
                 return self._text(values)
 
     def _number(self, values: pl.Series) -> Floats:
-        if values.dtype.is_numeric() or values.dtype == pl.Boolean:
+        if values.dtype.is_numeric() or isinstance(values.dtype, pl.Boolean | pl.Duration):
             return widened(values)
         if is_textual(values):
             return self.numbers.parse()
@@ -148,58 +172,10 @@ class ColumnReader:
         texts = as_text(values).str.replace(r"^(-?[0-9]+)\.0$", "${1}")
         return self.dates.parse(without_missing(texts, self.words | self.keys))
 
-    def _coded(self, values: pl.Series, codes: dict[str, float], other: float | None) -> Floats:
-        """Each value's code, or NaN where it is missing. An unknown value takes `other`."""
-        texts = as_text(values).fill_null("")
-        distinct = texts.unique(maintain_order=True)
-        found, strangers = [], []
-        for text in distinct:
-            key = level_key(text)
-            if _THOUSANDS.fullmatch(text.strip()) and f"{key}000" in codes:
-                if key in codes:
-                    problem = f"could be the category {key} or {key}000. Write it as one of them."
-                    raise CellError(first(texts == text) or 0, problem)
-                key += "000"
-            # A declared category may well be spelled "None" or "NA".
-            absent = key in self.keys or (key in MISSING and key not in codes)
-            code = np.nan if absent else codes.get(key, other)
-            if code is None:
-                raise CellError(first(texts == text) or 0, self._undeclared(text))
-            if not absent and key not in codes:
-                strangers.append(text)
-            found.append(code)
-        if strangers:
-            self._note_undeclared(texts.filter(texts.is_in(strangers)), len(texts))
-        return widened(texts.replace_strict(distinct, pl.Series(found, dtype=pl.Float64)))
-
-    def _note_undeclared(self, strangers: pl.Series, rows: int) -> None:
-        facts = {"column": self.column.name, "other": self.column.other}
-        self.account.count("undeclared-values", len(strangers), **facts)
-        counts = strangers.alias("value").value_counts()
-        text, count = counts.sort("count", "value", descending=[True, False]).row(0)
-        if count >= max(COMMON_ROWS, COMMON_PART * rows) and not self.doubted:
-            self.doubted = True
-            levels = [level for level in self.column.categories if level != self.column.other]
-            self.account.assume("assumed-other", value=text, levels=levels, **facts)
-
-    def _undeclared(self, text: str) -> str:
-        if self.column.kind == "boolean":
-            return "is not true or false, yes or no, 1 or 0. Correct it, or use categories."
-        guess = nearest(text, self.column.categories)
-        return (
-            f"is not among the categories {listed(self.column.categories)}. "
-            + (f"Did you mean {quoted(guess)}? " if guess else "")
-            + 'Correct it, or in the terms add it to categories or set other = "Other".'
-        )
-
-    def _boolean(self, values: pl.Series) -> Floats:
-        return self._coded(values, BOOLEANS, None)
-
     def _category(self, values: pl.Series) -> Floats:
-        levels, other = self.column.categories, self.column.other
-        known = {level_key(level): float(index) for index, level in enumerate(levels)}
-        codes = self._coded(values, known, known[level_key(other)] if other else None)[:, None]
-        return np.where(np.isnan(codes), np.nan, codes == np.arange(1, len(levels)))
+        codes = self.categories.parse(as_text(values))[:, None]
+        indicators = codes == np.arange(1, len(self.column.categories))
+        return np.where(np.isnan(codes), np.nan, indicators)
 
     def _embedding(self, values: pl.Series) -> Floats:
         width = self.column.width
@@ -212,19 +188,23 @@ class ColumnReader:
         if not isinstance(values.dtype, pl.List):
             raise ColumnError("does not hold lists of numbers, as an embedding must.")
         lengths = values.list.len().fill_null(0)
-        if (row := first((lengths != width) & (lengths != 0))) is not None:
-            raise CellError(row, f"has {lengths[row]} numbers, but the terms say {width}.")
-        rows = (lengths != 0).arg_true()
+        self.faults.report(
+            (lengths != width) & (lengths != 0),
+            lambda row: f"has {lengths[row]} numbers, but the terms say {width}.",
+        )
+        rows = (lengths == width).arg_true()
         matrix = np.full((len(values), width), np.nan)
         if len(rows):
             items = values.gather(rows).explode()
             if is_textual(items):
                 texts = as_text(items).replace("null", None)
                 items = texts.cast(pl.Float64, strict=False)
-                if (at := first(items.is_null() & texts.is_not_null())) is not None:
-                    raise CellError(
-                        rows[at // width], f"has {quoted(texts[at])} among its numbers."
-                    )
+                words = (items.is_null() & texts.is_not_null()).to_numpy()
+                faulty = np.zeros(len(values), bool)
+                faulty[rows.to_numpy()] = _in_any(words.reshape(-1, width))
+                self.faults.report(
+                    faulty, lambda _: f"has {quoted(texts[int(words.argmax())])} among its numbers."
+                )
             if not items.dtype.is_numeric():
                 raise ColumnError("does not hold lists of numbers, as an embedding must.")
             matrix[rows.to_numpy()] = widened(items).reshape(-1, width)
@@ -255,8 +235,3 @@ def _float(word: str) -> float | None:
 
 def _in_any(cells: Bools) -> Bools:
     return np.asarray(cells.any(axis=1))
-
-
-def _refuse(faults: Bools, problem: str) -> None:
-    if faults.any():
-        raise CellError(int(_in_any(faults).argmax()), problem)

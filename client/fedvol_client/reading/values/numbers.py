@@ -6,16 +6,18 @@ import numpy as np
 import polars as pl
 
 from fedvol_client.reading.options import ReadOptions
-from fedvol_client.reading.report import Account
 from fedvol_client.reading.raw import CellError, first
+from fedvol_client.reading.report import Account
+from fedvol_client.reading.values.faults import Faults
 from fedvol_core.arrays import Floats
-from fedvol_core.errors import quoted
+from fedvol_core.terms.columns import Column
 
 MISSING = frozenset(
     {"", "?", "-", "--", "–", "—", ".", "..", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat"}
     | {"null", "(null)", "none", "nil", "missing", "\\n", "#n/a", "#na", "#nv", "#null!"}
-    | {"#div/0!", "#value!", "#ref!", "#num!", "#name?"}
+    | {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#spill!", "#calc!"}
 )
+MICROSECONDS_A_DAY = 86_400_000_000
 INFINITE = "is infinite. Correct it, or leave the cell empty."
 
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|kr\.?|zł)"
@@ -34,6 +36,7 @@ _NUMBER = {mark: _pattern(mark) for mark in _GROUPS}
 # Among plain numbers, those whose point cannot be a thousands separator.
 _DECIMAL = re.compile(r"\.(?:[0-9]{0,2}|[0-9]{4,}|[0-9]*[eE].*)$|^[+-]?(?:0[0-9]*|[0-9]{4,})?\.")
 _EITHER = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+_BEYOND_LIMIT = r"^(?:[<>]=?|[≤≥]) ?"
 
 
 def without_missing(texts: pl.Series, also: frozenset[str] = frozenset()) -> pl.Series:
@@ -60,7 +63,8 @@ def bare(texts: pl.Series) -> pl.Series:
 
 def look_numeric(texts: pl.Series) -> pl.Series:
     """Which of trimmed `texts` are numbers under either decimal mark."""
-    return bare(texts).str.contains(f"{_NUMBER['.']}|{_NUMBER[',']}|^[+-]?(?i:inf|infinity)$")
+    plain = bare(texts.str.replace(_BEYOND_LIMIT, ""))
+    return plain.str.contains(f"{_NUMBER['.']}|{_NUMBER[',']}|^[+-]?(?i:inf|infinity)$")
 
 
 def widened(values: pl.Series) -> Floats:
@@ -68,7 +72,11 @@ def widened(values: pl.Series) -> Floats:
 
     A float32 becomes the shortest decimal that identifies it, which is what a text export of it
     holds: 0.1 and not 0.10000000149. Otherwise one row saved both ways would be two rows.
+    A duration becomes days.
     """
+    if isinstance(values.dtype, pl.Duration):
+        values = values.dt.total_microseconds()
+        return np.asarray(values.cast(pl.Float64).to_numpy() / MICROSECONDS_A_DAY)
     if values.dtype in (pl.Float32, pl.Float16) or values.dtype.is_decimal():
         values = values.cast(pl.String)
     if values.dtype != pl.Float64:
@@ -89,12 +97,16 @@ class NumberStyle:
 class NumberParser:
     """Parses one column of text. `study` each chunk of every column before parsing any."""
 
-    def __init__(self, name: str, style: NumberStyle, missing: frozenset[str]) -> None:
-        self.name = name
+    def __init__(
+        self, column: Column, style: NumberStyle, missing: frozenset[str], faults: Faults
+    ) -> None:
+        self.name = column.name
+        self.below_limit = column.below_limit
         self.style = style
         self.account = style.account
         self.missing = missing
-        self.mark = style.options.decimal
+        self.faults = faults
+        self.mark = style.options.decimal or ("." if faults.rowwise else None)
         self.unit: str | None = None
         self._plain: pl.Series | None = None
         self._trimmed = self._bare = pl.Series(dtype=pl.String)
@@ -110,7 +122,14 @@ class NumberParser:
             # Normalising would turn 10² into 102.
             guarded = texts.str.replace(r"\p{No}", "^${0}")
             self._trimmed = without_missing(guarded, self.missing)
-            self._bare = bare(self._trimmed)
+            if self.faults.rowwise:
+                # Among other values, those of a typed column of booleans arrive as text.
+                truths = {"true": "1", "false": "0", "True": "1", "False": "0"}
+                self._trimmed = self._trimmed.replace(truths)
+            self._bare = self._trimmed
+            if self.below_limit != "refuse":
+                self._bare = self._bare.str.replace(_BEYOND_LIMIT, "")
+            self._bare = bare(self._bare)
         else:
             self._trimmed = self._bare = texts
         if self.mark is None:
@@ -133,14 +152,28 @@ class NumberParser:
         if self._plain is not None and self.mark != ",":
             return widened(self._plain)
         mark = self.mark or "."
-        if (row := first(~self._bare.str.contains(_NUMBER[mark]))) is not None:
-            raise CellError(row, self._fault(row, mark))
-        digits = self._bare.str.replace_all(_GROUPS[mark], "").str.replace(",", ".", literal=True)
+        unfit = ~self._bare.str.contains(_NUMBER[mark])
+        if self.faults.rowwise and self.style.options.decimal is None:
+            # With no evidence to go by, 1,101 could be either number.
+            unfit |= self._bare.str.contains(r"^[^.,]*,[^.,]*$")
+        faulty = self.faults.report(unfit, lambda row: self._fault(row, mark))
+        texts = (
+            self._bare.clone().scatter(np.flatnonzero(faulty), None) if faulty.any() else self._bare
+        )
+        digits = texts.str.replace_all(_GROUPS[mark], "").str.replace(",", ".", literal=True)
+        if mark == "," or texts.str.contains(",", literal=True).any():
+            self.account.detected["decimal"] = "point" if mark == "." else "comma"
         if mark == ",":
             self.account.note("decimal-commas")
         if (digits.str.starts_with("-") & self._trimmed.str.contains(r"^[^-−]*[-)][^0-9]*$")).any():
             self.account.note("accountants-minus", column=self.name)
-        return widened(self._in_units(digits).cast(pl.Float64))
+        values = widened(self._in_units(digits).cast(pl.Float64))
+        if self.below_limit == "refuse":
+            return values
+        if beyond := int(self._trimmed.str.contains(_BEYOND_LIMIT).sum()):
+            self.account.count("beyond-limit", beyond, column=self.name, below=self.below_limit)
+        below = self._trimmed.str.contains("^[<≤]").fill_null(False).to_numpy()
+        return np.where(below, values / 2, values) if self.below_limit == "half" else values
 
     def _assumed_mark(self, row: int) -> str:
         texts, marks = self._bare, self.style.marks
@@ -154,7 +187,9 @@ class NumberParser:
         usual = usual and not self._trimmed.str.contains(_CURRENCY).any()
         if not suspect and (len(marks) == 1 or usual):
             if mark in texts[row]:
-                self.account.assume("assumed-decimal", column=self.name, example=texts[row], mark=mark)
+                self.account.assume(
+                    "assumed-decimal", column=self.name, example=texts[row], mark=mark
+                )
             return mark
         raise CellError(
             row,
@@ -166,6 +201,11 @@ class NumberParser:
         value = self._bare[row : row + 1]
         if value.str.contains(r"^[+-]?(?:∞|(?i:inf|infinity))$")[0]:
             return INFINITE
+        if value.str.contains(_BEYOND_LIMIT)[0] and look_numeric(value)[0]:
+            return (
+                "is not a number but a limit of measurement. In the terms, give the column "
+                'below_limit = "limit" to read <2.5 as 2.5, or below_limit = "half" for 1.25.'
+            )
         if look_numeric(value)[0]:
             return (
                 f"does not fit the decimal {'point' if mark == '.' else 'comma'} that this column "
@@ -177,30 +217,40 @@ class NumberParser:
         )
 
     def _in_units(self, digits: pl.Series) -> pl.Series:
-        """Refuses a mix of units, and applies the site's reading of a percent sign."""
+        """`digits` under the site's reading of a percent sign."""
         units = self._trimmed.str.extract(f"({_CURRENCY}|%)")
-        if self.unit is None and (row := first(units.is_not_null())) is not None:
-            self.unit = units[row]
-        if self.unit is None:
-            return digits
-        if (row := first(units != self.unit)) is not None:
-            raise CellError(row, f"is in another unit than the {self.unit} above it. Convert it.")
-        if self.unit != "%":
-            self.account.note("currency-ignored", column=self.name, currency=self.unit)
-            return digits
         choice = self.style.options.percent
-        unmarked = units.is_null() & digits.str.contains("[1-9]")
-        if choice is None and (row := first(unmarked)) is not None:
-            raise CellError(
-                row,
-                "has no percent sign, unlike others in its column. Pass --percent number to "
-                "read 12% as 12, or --percent fraction to read it as 0.12.",
-            )
+        if not self.faults.rowwise:
+            self._check_units(units, digits)
+        found = sorted(units.drop_nulls().unique())
+        for currency in found:
+            if currency != "%":
+                self.account.note("currency-ignored", column=self.name, currency=currency)
+        if len(found) > 1:
+            self.account.assume("assumed-one-unit", column=self.name, units=found)
+        if "%" not in found:
+            return digits
         if choice is None:
             self.account.assume("assumed-percent", column=self.name)
         if choice != "fraction":
             return digits
         # Moving the exponent gives the same float as the fraction written out; dividing may not.
         parts = digits.str.extract_groups(r"^([^eE]*)(?:[eE]([+-]?[0-9]{1,9}))?").struct.unnest()
-        power = parts["2"].cast(pl.Int64).fill_null(0) - 2 * units.is_not_null().cast(pl.Int64)
-        return parts["1"] + "e" + power.cast(pl.String)
+        power = parts["2"].cast(pl.Int64).fill_null(0) - 2
+        moved: pl.Series = parts["1"] + "e" + power.cast(pl.String)
+        return moved.zip_with((units == "%").fill_null(False), digits)
+
+    def _check_units(self, units: pl.Series, digits: pl.Series) -> None:
+        if self.unit is None and (row := first(units.is_not_null())) is not None:
+            self.unit = units[row]
+        if self.unit is None:
+            return
+        if (row := first(units != self.unit)) is not None:
+            raise CellError(row, f"is in another unit than the {self.unit} above it. Convert it.")
+        unmarked = units.is_null() & digits.str.contains("[1-9]")
+        if self.unit == "%" and self.style.options.percent is None and unmarked.any():
+            raise CellError(
+                first(unmarked) or 0,
+                "has no percent sign, unlike others in its column. Pass --percent number to "
+                "read 12% as 12, or --percent fraction to read it as 0.12.",
+            )

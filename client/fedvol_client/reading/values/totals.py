@@ -10,11 +10,15 @@ FEWEST_TERMS = 10  # values other than 0
 TOWERS = 4  # times the largest of them
 TOLERANCE = 1e-5
 
+# Among a few distinct values, or small counts, a sum is matched by chance: twelve 1s, then a 6.
+FEWEST_LEVELS = 5
+SMALLEST_SURE = 100
+
 BETWEEN = 4  # rows such as Average or Maximum that may stand between the data and its total
 
 _ADVICE = (
-    "so its row seems to be a total. Delete the rows of totals and subtotals, or if this one is "
-    "data, move it elsewhere in the file."
+    "so its row seems to be a total. Delete the rows of totals and subtotals, or pass "
+    "--skip-bottom with the number of rows to skip at the end, or with 0 if every row is data."
 )
 
 
@@ -25,6 +29,8 @@ class RunningSum:
         self.sum = 0.0
         self._peak = 0.0
         self._terms = 0
+        self._levels: set[float] = set()
+        self.doubted: float | None = None  # a value that is a sum, though perhaps by chance
 
     def add(self, values: Floats) -> None:
         """Take in the next (n,) values, and refuse one that is the sum of the others."""
@@ -37,6 +43,8 @@ class RunningSum:
             self.sum += float(values.sum())
         self._peak = max(self._peak, float(peak))
         self._terms += int(np.count_nonzero(values))
+        if len(self._levels) < FEWEST_LEVELS:
+            self._levels.update(np.unique(values)[:FEWEST_LEVELS].tolist())
 
     def _examine(self, values: Floats) -> None:
         sizes = np.abs(values)
@@ -47,7 +55,9 @@ class RunningSum:
                 nearer = above - np.cumsum(values[:row][::-1][:BETWEEN])
                 # Under subtotals, each value has been counted twice.
                 if _is_among(values[row], np.r_[above, above / 2, nearer]):
-                    raise CellError(row, f"is the sum of the values above it, {_ADVICE}")
+                    if row == len(values) - 1 or self._is_sure(values[row], values[:row]):
+                        raise CellError(row, f"is the sum of the values above it, {_ADVICE}")
+                    self.doubted = float(values[row])
         if (
             not self._terms
             and np.count_nonzero(values[1:]) >= FEWEST_TERMS
@@ -55,6 +65,10 @@ class RunningSum:
             and _is_among(values[0], np.r_[values[1:].sum()])
         ):
             raise CellError(0, f"is the sum of the values below it, {_ADVICE}")
+
+    def _is_sure(self, value: float, above: Floats) -> bool:
+        levels = self._levels.union(np.unique(above)[:FEWEST_LEVELS].tolist())
+        return len(levels) >= FEWEST_LEVELS and (abs(value) >= SMALLEST_SURE or value % 1 != 0)
 
 
 def _is_among(value: float, sums: Floats) -> bool:

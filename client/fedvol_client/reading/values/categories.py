@@ -1,0 +1,118 @@
+"""Categories and booleans: from how a site spells a value to its place among those declared."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from fedvol_client.reading.raw import CellError, first, number_text
+from fedvol_client.reading.values.faults import Faults
+from fedvol_client.reading.values.numbers import MISSING, widened
+from fedvol_core.arrays import Floats
+from fedvol_core.errors import listed, nearest, quoted
+from fedvol_core.terms.columns import Column, level_key
+
+BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "1"), 1.0) | dict.fromkeys(
+    ("false", "f", "no", "n", "0"), 0.0
+)
+# An undeclared value this common is more likely another spelling than a stray.
+COMMON_ROWS, COMMON_PART = 5, 0.05
+_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}[.,]000")
+_FRACTION = re.compile(r"-?[0-9]+\.[0-9]+")
+
+
+def codes_of(column: Column) -> dict[str, float]:
+    """A boolean's value or a category's index, by `level_key`."""
+    if column.kind == "boolean":
+        return BOOLEANS
+    codes = {level_key(level): float(at) for at, level in enumerate(column.categories)}
+    # Among words, a typed 2.5 arrives as 25e-1.
+    typed = {number_text(float(key)): at for key, at in codes.items() if _FRACTION.fullmatch(key)}
+    return typed | codes
+
+
+class CategoryParser:
+    """Parses one column of text. `guessed_encoding` is that of its file, if it is in doubt."""
+
+    def __init__(self, column: Column, faults: Faults, guessed_encoding: str | None) -> None:
+        self.column = column
+        self.faults = faults
+        self.account = faults.account
+        self.guessed_encoding = guessed_encoding
+        self.codes = codes_of(column)
+        self.other = self.codes[level_key(column.other)] if column.other else None
+        self.missing = {level_key(str(value)) for value in column.missing_values}
+        self.doubted = False
+
+    def parse(self, texts: pl.Series) -> Floats:
+        """Each value's code, or NaN where it is missing."""
+        texts = texts.fill_null("")
+        distinct = texts.unique(maintain_order=True)
+        found, strangers, doubtful = [], [], []
+        for text in distinct:
+            key = level_key(text)
+            if _THOUSANDS.fullmatch(text.strip()) and f"{key}000" in self.codes:
+                if key in self.codes:
+                    doubtful.append(text)
+                key += "000"
+            # A declared category may well be spelled "None" or "NA".
+            if key in self.missing or (key in MISSING and key not in self.codes):
+                found.append(None)
+            else:
+                found.append(self.codes.get(key, self.other))
+                if key not in self.codes:
+                    strangers.append(text)
+        values = widened(texts.replace_strict(distinct, pl.Series(found, dtype=pl.Float64)))
+        if doubtful:
+            rows = self.faults.report(texts.is_in(doubtful), lambda row: _either(texts[row]))
+            values = np.where(rows, np.nan, values)
+        if strangers and self.other is None:
+            self.faults.report(texts.is_in(strangers), lambda row: self._undeclared(texts[row]))
+        elif strangers:
+            self._check_encoding(texts, strangers)
+            self._note_undeclared(texts.filter(texts.is_in(strangers)), len(texts))
+        return values
+
+    def _check_encoding(self, texts: pl.Series, strangers: list[str]) -> None:
+        """Refuse a value that differs from a declared category only in its letters beyond ASCII."""
+        if self.guessed_encoding is None:
+            return
+        levels = {_ascii(level): level for level in self.column.categories if not level.isascii()}
+        for text in strangers:
+            if not text.isascii() and (level := levels.get(_ascii(text))):
+                raise CellError(
+                    first(texts == text) or 0,
+                    f"may be {quoted(level)} in another encoding than {self.guessed_encoding}. "
+                    "Name the file's own, such as --encoding utf-8 or --encoding cp1250, or pass "
+                    f"--encoding {self.guessed_encoding} to confirm.",
+                )
+
+    def _note_undeclared(self, strangers: pl.Series, rows: int) -> None:
+        facts = {"column": self.column.name, "other": self.column.other}
+        self.account.count("undeclared-values", len(strangers), **facts)
+        counts = strangers.alias("value").value_counts()
+        text, count = counts.sort("count", "value", descending=[True, False]).row(0)
+        if count >= max(COMMON_ROWS, COMMON_PART * rows) and not self.doubted:
+            self.doubted = True
+            levels = [level for level in self.column.categories if level != self.column.other]
+            self.account.assume("assumed-other", value=text, levels=levels, **facts)
+
+    def _undeclared(self, text: str) -> str:
+        if self.column.kind == "boolean":
+            return "is not true or false, yes or no, 1 or 0. Correct it, or use categories."
+        guess = nearest(text, self.column.categories)
+        return (
+            f"is not among the categories {listed(self.column.categories)}. "
+            + (f"Did you mean {quoted(guess)}? " if guess else "")
+            + 'Correct it, or in the terms add it to categories or set other = "Other".'
+            + ("" if text.isascii() else " If its letters look wrong, pass --encoding.")
+        )
+
+
+def _either(text: str) -> str:
+    key = level_key(text)
+    return f"could be the category {key} or {key}000. Write it as one of them."
+
+
+def _ascii(text: str) -> str:
+    return level_key(text.encode("ascii", "ignore").decode())

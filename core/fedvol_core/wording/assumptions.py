@@ -1,0 +1,202 @@
+"""The reader's guesses that could move a share. Each stands alone, and names what overrides it."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from fedvol_core.errors import listed, quoted
+from fedvol_core.terms.columns import DAY, EPOCH
+from fedvol_core.wording.table import says
+
+
+def as_written(value: float, kind: str) -> str:
+    """A number of a column of this kind, as a file would have it."""
+    if kind == "date":
+        with suppress(OverflowError):
+            return (EPOCH + value * DAY).date().isoformat()
+    return f"{value:.10g}"
+
+
+@says("assumed-decimal")
+def _assumed_decimal(source: str, column: str, example: str, mark: str) -> str:
+    taken, other = ("point", "comma") if mark == "." else ("comma", "point")
+    return (
+        f"In {source}, the column {quoted(column)} has values such as {example}, which are read "
+        f"as decimals. Pass --decimal {other} if they are thousands, or --decimal {taken} to "
+        "confirm."
+    )
+
+
+@says("assumed-percent")
+def _assumed_percent(source: str, column: str) -> str:
+    return (
+        f"In {source}, the column {quoted(column)} has percent signs, and 12% is read as 12. Pass "
+        "--percent fraction if the other providers have 0.12, as a workbook does, or --percent "
+        "number to confirm."
+    )
+
+
+@says("assumed-other")
+def _assumed_other(source: str, column: str, value: str, other: str, levels: Sequence[str]) -> str:
+    return (
+        f"In {source}, the column {quoted(column)} often has {quoted(value)}, which is not "
+        f"declared and counts as {quoted(other)}. If it means a declared category "
+        f"({listed(levels)}), spell it so."
+        + ("" if value.isascii() else " If its letters look wrong, pass --encoding.")
+    )
+
+
+@says("assumed-order")
+def _assumed_order(source: str, header: Sequence[str], names: Sequence[str]) -> str:
+    return (
+        f"In {source}, the columns headed {listed(header)} are taken in order as {listed(names)}. "
+        "To match them by name, pass --rename instead of --names."
+    )
+
+
+@says("assumed-sheet")
+def _assumed_sheet(source: str, sheet: str, others: Sequence[str]) -> str:
+    return (
+        f"In {source}, only the sheet {quoted(sheet)} is read, though most of its columns are on "
+        f"{listed(others)} too. Pass --sheet to confirm, or put all rows on one sheet."
+    )
+
+
+@says("assumed-header")
+def _assumed_header(source: str, place: str) -> str:
+    return (
+        f"In {source}, the years on {place} are read as the names of the columns. Pass "
+        "--header-rows 1 to confirm, or --names if they are data."
+    )
+
+
+@says("assumed-header-rows")
+def _assumed_header_rows(source: str, count: int) -> str:
+    rows = "row under the header is" if count == 2 else f"{count - 1} rows under the header are"
+    return (
+        f"In {source}, the {rows} skipped as part of it. Pass --header-rows {count} to confirm, "
+        "or --header-rows 1 to read all that follows the header as data."
+    )
+
+
+@says("assumed-bottom")
+def _assumed_bottom(source: str, count: int, first: str) -> str:
+    rows = "row is" if count == 1 else f"{count} rows are"
+    return (
+        f"In {source}, the last {rows} skipped as notes or statistics, from {quoted(first)}. "
+        f"Pass --skip-bottom {count} to confirm, or --skip-bottom 0 to read every row as data."
+    )
+
+
+@says("assumed-no-bottom")
+def _assumed_no_bottom(source: str, count: int, first: str) -> str:
+    return (
+        f"In {source}, the row that starts with {quoted(first)} is read as data. If the table ends "
+        f"above it, pass --skip-bottom {count}; otherwise pass --skip-bottom 0 to confirm."
+    )
+
+
+@says("assumed-no-total")
+def _assumed_no_total(source: str, column: str, value: float) -> str:
+    return (
+        f"In {source}, the value {value:.10g} in the column {quoted(column)} is read as data, "
+        "though it could be a sum of those above it. Delete its row if that is a total, or pass "
+        "--skip-bottom 0 to confirm."
+    )
+
+
+@says("assumed-row-names")
+def _assumed_row_names(source: str, taken: bool) -> str:
+    reading = (
+        "first is taken as the row's name, as R writes it" if taken else "empty last is ignored"
+    )
+    return (
+        f"In {source}, each row has one value more than the header, and the {reading}. Pass "
+        "--row-names if the first is a name, or --no-row-names if rows end in a separator."
+    )
+
+
+@says("assumed-short-rows")
+def _assumed_short_rows(source: str) -> str:
+    return (
+        f"In {source}, rows with too few values are taken to have left off empty ones at the end. "
+        "Pass --short-rows to confirm, or --no-short-rows to have them refused."
+    )
+
+
+@says("assumed-hidden-rows")
+def _assumed_hidden_rows(source: str, count: int) -> str:
+    rows = "one hidden row is" if count == 1 else f"{count:,} hidden rows are"
+    return (
+        f"In {source}, {rows} read with the rest. Pass --hidden-rows skip to read only what the "
+        "sheet shows, or --hidden-rows read to confirm."
+    )
+
+
+@says("assumed-no-code")
+def _assumed_no_code(source: str, column: str, kind: str, values: Sequence[float]) -> str:
+    written = ", ".join(as_written(value, kind) for value in values)
+    return (
+        f"In {source}, the column {quoted(column)} repeats {written}, far from its other values, "
+        'and this is valued as data. If it means "not known", empty those cells, or give the '
+        f"column missing_values = [{written}] in the terms."
+    )
+
+
+@says("assumed-no-dates")
+def _assumed_no_dates(source: str, column: str) -> str:
+    return (
+        f"In {source}, the column {quoted(column)} is read as numbers, though they look like "
+        'dates such as 20190314. If they are, give it kind = "date" in the terms.'
+    )
+
+
+# Row by row, what would otherwise be an error is a warning.
+
+_SEE_CHECK = "`fedvol check` shows how many, and suggests options that may read them."
+
+
+@says("assumed-missing")
+def _assumed_missing(source: str, column: str) -> str:
+    return (
+        f"In {source}, values of the column {quoted(column)} that cannot be read count as "
+        f"missing. {_SEE_CHECK}"
+    )
+
+
+@says("assumed-lines-dropped")
+def _assumed_lines_dropped(source: str) -> str:
+    return f"In {source}, lines that are not one whole row are dropped. {_SEE_CHECK}"
+
+
+@says("assumed-one-unit")
+def _assumed_one_unit(source: str, column: str, units: Sequence[str]) -> str:
+    return (
+        f"In {source}, the column {quoted(column)} has values in {listed(units)}, which are read "
+        "as if in one unit. Convert them."
+    )
+
+
+@says("assumed-losses")
+def _assumed_losses(source: str, read: int, kept: int) -> str:
+    if not read:
+        return f"{source} has no rows, and takes part as an empty table. Check the file."
+    return (
+        f"{source} loses {read - kept:,} of its {read:,} rows to missing values, and takes part "
+        "with the rest. `fedvol check` shows which columns lack them."
+    )
+
+
+@says("options-suggested")
+def _options_suggested(source: str, options: Mapping[str, object]) -> str:
+    flags = []
+    for key, value in options.items():
+        name = key.replace("_", "-")
+        if isinstance(value, bool):
+            flags.append(f"--{name}" if value else f"--no-{name}")
+        else:
+            plain = str(value).replace("-", "").replace("_", "").isalnum()
+            flags.append(f"--{name} {value if plain else quoted(value)}")
+    return (
+        f"In this study only options decide how a file is read, and {source} seems to need "
+        f"{' '.join(flags)}."
+    )
