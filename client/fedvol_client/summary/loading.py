@@ -61,7 +61,7 @@ def load_on_cluster(
             runs.append(kept.pop())
             offsets.append(run_offsets)
             report.add(part)
-        check_losses([printable(str(path)) for path, _ in files], name, report, terms)
+        check_losses([printable(str(path)) for path, _ in files], name, report, terms, options)
         rows = report.rows_read - report.rows_dropped
         return Table.of_runs(runs, offsets, rows, terms, workspace, status), report
     except BaseException:
