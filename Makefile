@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test lint protos wheel bench soak paper
+.PHONY: demo test lint docs protos wheel bench soak paper
 
 demo: $(VENV)/.core
 	$(BIN)/fedvol demo
@@ -19,6 +19,9 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python protos/generate.py --check
+
+docs: $(VENV)/.dev
+	$(BIN)/zensical build --strict --clean
 
 protos: $(VENV)/.dev
 	$(BIN)/python protos/generate.py

@@ -27,7 +27,7 @@ def command(invite: Path, route: Route, as_json: bool) -> None:
     """
     invitation = read_invitation(invite)
     findings = []
-    for finding in diagnose(invitation, route):
+    for finding in diagnose(invitation.coordinator, invitation.expires, route):
         findings.append(finding)
         if not as_json:
             status = click.style(f"{finding.status:<8}", fg=_COLOURS[finding.status])

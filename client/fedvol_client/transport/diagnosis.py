@@ -10,7 +10,6 @@ from typing import Literal
 
 from grpc_health.v1.health_pb2 import HealthCheckResponse
 
-from fedvol_client.session.invitation import Invitation
 from fedvol_client.transport import probes
 from fedvol_client.transport.link import CALL_SECONDS, GrpcLink, Route
 from fedvol_client.transport.probes import Fault
@@ -23,6 +22,7 @@ from fedvol_core.protocol.endpoint import (
     PROTOCOL,
     PROTOCOL_KEY,
     TIME_KEY,
+    Endpoint,
     ip_of,
     is_loopback,
     split_address,
@@ -44,9 +44,9 @@ class Finding:
     detail: str
 
 
-def diagnose(invitation: Invitation, route: Route) -> Iterator[Finding]:
+def diagnose(endpoint: Endpoint, expires: float, route: Route) -> Iterator[Finding]:
     """A finding a check, in the order in which a connection is made. A fault ends the list."""
-    examination = _Examination(invitation, route)
+    examination = _Examination(endpoint, expires, route)
     checks = {
         "name lookup": examination.name,
         "connection": examination.connection,
@@ -76,9 +76,9 @@ class _Doubt(Exception):
 class _Examination:
     """Each check returns what it found, and relies on those before it."""
 
-    def __init__(self, invitation: Invitation, route: Route) -> None:
-        self._expires = invitation.expires
-        self._endpoint = endpoint = invitation.coordinator
+    def __init__(self, endpoint: Endpoint, expires: float, route: Route) -> None:
+        self._expires = expires
+        self._endpoint = endpoint
         self._proxy = proxy_for(endpoint.address, route.proxy)
         self._trusted = authorities(endpoint, route.ca)
         self._first_hop = (self._proxy or endpoint).address

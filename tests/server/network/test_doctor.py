@@ -44,7 +44,7 @@ def moved(invitation, address, **changes):
 
 def fault(invitation, **route):
     """The fault as "check: detail", or "" if there is none."""
-    last = list(diagnose(invitation, Route(**route)))[-1]
+    last = list(diagnose(invitation.coordinator, invitation.expires, Route(**route)))[-1]
     return f"{last.check}: {last.detail}" if last.status == "fault" else ""
 
 
@@ -140,7 +140,11 @@ def test_an_expired_public_certificate_is_the_operators_to_renew(state, company,
 )
 def test_a_wrong_clock_is_measured(invitation, monkeypatch, hours, status, words):
     monkeypatch.setattr(diagnosis, "time", SimpleNamespace(time=lambda: time.time() + hours * 3600))
-    (clock,) = (one for one in diagnose(invitation, Route()) if one.check == "clock")
+    (clock,) = (
+        one
+        for one in diagnose(invitation.coordinator, invitation.expires, Route())
+        if one.check == "clock"
+    )
     assert clock.status == status
     assert words in clock.detail
 
@@ -154,5 +158,5 @@ def test_another_protocol_is_a_fault_of_the_version(invitation, monkeypatch, pro
 
 
 def test_an_expired_invitation_is_only_a_warning(invitation):
-    last = list(diagnose(dataclasses.replace(invitation, expires=1e9), Route()))[-1]
+    last = list(diagnose(invitation.coordinator, 1e9, Route()))[-1]
     assert (last.check, last.status) == ("invitation", "warning")
