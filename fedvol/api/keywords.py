@@ -36,6 +36,7 @@ class TermKeywords(TypedDict, total=False):
     publish: str | None
     budget: Decimal | float | str | None
     deadline: date | str | None
+    max_influence: float | None
 
 
 class StudyKeywords(TermKeywords, total=False):

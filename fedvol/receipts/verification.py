@@ -11,6 +11,7 @@ from fedvol.receipts.replay import replayed_ledger
 from fedvol_client.summary import Grid, Table
 from fedvol_client.summary.table import grids_of
 from fedvol_core.arrays import Floats
+from fedvol_core.cells.influence import block_bound
 from fedvol_core.cells.ledger import Account, Ledger
 from fedvol_core.cells.scale import pooled_scale
 from fedvol_core.errors import FedvolError, InputError, listed, quoted
@@ -112,7 +113,9 @@ def verify(evidence: pb.Evidence, known: Authentic, tables: Mapping[str, Table])
         findings.unchecked.append(f"Overlap and shares against the rows: give {listed(missing)}.")
     else:
         ordered = {name: tables[name] for name in known.members}
-        _hold_against_rows(findings, known, replayed_ledger(ordered, grids, known.scale))
+        # A whitening that took in a provider that has gone cannot be made again.
+        whitening = known.whitening if known.planned_with_others else None
+        _hold_against_rows(findings, known, replayed_ledger(ordered, grids, known.scale, whitening))
     return findings
 
 
@@ -292,7 +295,14 @@ def _moment_faults(signed: Account, table: Table, known: Authentic) -> Iterator[
 def _gram_faults(submissions: pb.Submissions, grid: Grid, known: Authentic) -> Iterator[str]:
     blocks = wire.parse(pb.BlockList, submissions.blocks.payload)
     signed: Floats = wire.read_blocks(blocks, utility_of(known.terms).width)[1].sum(axis=0)
-    found = grid.whole().gram[0]
+    found = grid.whole(block_bound(known.terms, known.whitening)).gram[0]
+    yield from _spread_faults("Gram matrices", signed, found)
+    if submissions.HasField("shape"):
+        shape = wire.read_shape(wire.parse(pb.Shape, submissions.shape.payload), len(found))
+        yield from _spread_faults("a shape", shape, grid.shape())
+
+
+def _spread_faults(what: str, signed: Floats, found: Floats) -> Iterator[str]:
     # Measured against the rows' own spread in each direction, so that padding a thin direction,
     # which multiplies a volume, shows as plainly as padding a wide one.
     spreads, axes = np.linalg.eigh(found)
@@ -301,6 +311,6 @@ def _gram_faults(submissions: pb.Submissions, grid: Grid, known: Authentic) -> I
     worst = excess[np.abs(excess).argmax()]
     if abs(worst) > RELATIVE:
         yield (
-            f"signed Gram matrices with {abs(worst):.3%} {'more' if worst > 0 else 'less'} spread "
+            f"signed {what} with {abs(worst):.3%} {'more' if worst > 0 else 'less'} spread "
             "in one direction than its rows have."
         )

@@ -66,5 +66,9 @@ ITEMS: dict[str, Callable[[Terms], str]] = {
     "cell-totals": _fixed("How many rows and cells you have, also on coarser grids."),
     "cell-digest": _fixed("A digest of that list."),
     "placement": _fixed("Which of the coordinator's planned blocks you have joined into one."),
+    "shape": lambda terms: (
+        "One Gram matrix of all your cells, with the longest shortened. It shows how your columns "
+        "vary together."
+    ),
     "grams": _grams,
 }

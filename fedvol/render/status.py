@@ -13,6 +13,7 @@ _PHASES = {
     Phase.KEY: "waiting for a provider to draw the study secret",
     Phase.CELLS: "waiting for cells",
     Phase.PLANNING: "making the plan",
+    Phase.SHAPE: "waiting for shapes",
     Phase.BLOCKS: "waiting for blocks",
 }
 

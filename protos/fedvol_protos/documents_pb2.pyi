@@ -45,7 +45,7 @@ class Signed(_message.Message):
     def __init__(self, payload: _Optional[bytes] = ..., signature: _Optional[bytes] = ...) -> None: ...
 
 class Enrolment(_message.Message):
-    __slots__ = ("study_id", "provider", "terms_digest", "verifying_key", "sealing_key", "count", "mean", "squares")
+    __slots__ = ("study_id", "provider", "terms_digest", "verifying_key", "sealing_key", "count", "mean", "squares", "noisy_sums")
     STUDY_ID_FIELD_NUMBER: _ClassVar[int]
     PROVIDER_FIELD_NUMBER: _ClassVar[int]
     TERMS_DIGEST_FIELD_NUMBER: _ClassVar[int]
@@ -54,6 +54,7 @@ class Enrolment(_message.Message):
     COUNT_FIELD_NUMBER: _ClassVar[int]
     MEAN_FIELD_NUMBER: _ClassVar[int]
     SQUARES_FIELD_NUMBER: _ClassVar[int]
+    NOISY_SUMS_FIELD_NUMBER: _ClassVar[int]
     study_id: str
     provider: str
     terms_digest: bytes
@@ -62,7 +63,8 @@ class Enrolment(_message.Message):
     count: _containers.RepeatedScalarFieldContainer[int]
     mean: _containers.RepeatedScalarFieldContainer[float]
     squares: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, study_id: _Optional[str] = ..., provider: _Optional[str] = ..., terms_digest: _Optional[bytes] = ..., verifying_key: _Optional[bytes] = ..., sealing_key: _Optional[bytes] = ..., count: _Optional[_Iterable[int]] = ..., mean: _Optional[_Iterable[float]] = ..., squares: _Optional[_Iterable[float]] = ...) -> None: ...
+    noisy_sums: bytes
+    def __init__(self, study_id: _Optional[str] = ..., provider: _Optional[str] = ..., terms_digest: _Optional[bytes] = ..., verifying_key: _Optional[bytes] = ..., sealing_key: _Optional[bytes] = ..., count: _Optional[_Iterable[int]] = ..., mean: _Optional[_Iterable[float]] = ..., squares: _Optional[_Iterable[float]] = ..., noisy_sums: _Optional[bytes] = ...) -> None: ...
 
 class Member(_message.Message):
     __slots__ = ("name", "verifying_key", "sealing_key")
@@ -150,17 +152,39 @@ class Plan(_message.Message):
     assignment: bytes
     def __init__(self, context: _Optional[bytes] = ..., blocks: _Optional[int] = ..., assignment: _Optional[bytes] = ...) -> None: ...
 
+class Shape(_message.Message):
+    __slots__ = ("context", "gram", "noisy_sums")
+    CONTEXT_FIELD_NUMBER: _ClassVar[int]
+    GRAM_FIELD_NUMBER: _ClassVar[int]
+    NOISY_SUMS_FIELD_NUMBER: _ClassVar[int]
+    context: bytes
+    gram: bytes
+    noisy_sums: bytes
+    def __init__(self, context: _Optional[bytes] = ..., gram: _Optional[bytes] = ..., noisy_sums: _Optional[bytes] = ...) -> None: ...
+
+class Whitening(_message.Message):
+    __slots__ = ("context", "matrix")
+    CONTEXT_FIELD_NUMBER: _ClassVar[int]
+    MATRIX_FIELD_NUMBER: _ClassVar[int]
+    context: bytes
+    matrix: bytes
+    def __init__(self, context: _Optional[bytes] = ..., matrix: _Optional[bytes] = ...) -> None: ...
+
 class BlockList(_message.Message):
-    __slots__ = ("context", "plan_digest", "placement", "grams")
+    __slots__ = ("context", "plan_digest", "placement", "grams", "whitening_digest", "noisy_sums")
     CONTEXT_FIELD_NUMBER: _ClassVar[int]
     PLAN_DIGEST_FIELD_NUMBER: _ClassVar[int]
     PLACEMENT_FIELD_NUMBER: _ClassVar[int]
     GRAMS_FIELD_NUMBER: _ClassVar[int]
+    WHITENING_DIGEST_FIELD_NUMBER: _ClassVar[int]
+    NOISY_SUMS_FIELD_NUMBER: _ClassVar[int]
     context: bytes
     plan_digest: bytes
     placement: _containers.RepeatedScalarFieldContainer[int]
     grams: bytes
-    def __init__(self, context: _Optional[bytes] = ..., plan_digest: _Optional[bytes] = ..., placement: _Optional[_Iterable[int]] = ..., grams: _Optional[bytes] = ...) -> None: ...
+    whitening_digest: bytes
+    noisy_sums: bytes
+    def __init__(self, context: _Optional[bytes] = ..., plan_digest: _Optional[bytes] = ..., placement: _Optional[_Iterable[int]] = ..., grams: _Optional[bytes] = ..., whitening_digest: _Optional[bytes] = ..., noisy_sums: _Optional[bytes] = ...) -> None: ...
 
 class Layout(_message.Message):
     __slots__ = ("set_size", "set_holders", "pattern_set", "pattern_cells", "pattern_even", "pattern_rows", "part_provider", "part_block", "part_set", "part_cells", "twins")
@@ -189,16 +213,18 @@ class Layout(_message.Message):
     def __init__(self, set_size: _Optional[_Iterable[int]] = ..., set_holders: _Optional[_Iterable[int]] = ..., pattern_set: _Optional[_Iterable[int]] = ..., pattern_cells: _Optional[_Iterable[int]] = ..., pattern_even: _Optional[_Iterable[int]] = ..., pattern_rows: _Optional[_Iterable[int]] = ..., part_provider: _Optional[_Iterable[int]] = ..., part_block: _Optional[_Iterable[int]] = ..., part_set: _Optional[_Iterable[int]] = ..., part_cells: _Optional[_Iterable[int]] = ..., twins: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Basis(_message.Message):
-    __slots__ = ("provider", "enrolment_digest", "cell_summary_digest", "blocks_digest")
+    __slots__ = ("provider", "enrolment_digest", "cell_summary_digest", "blocks_digest", "shape_digest")
     PROVIDER_FIELD_NUMBER: _ClassVar[int]
     ENROLMENT_DIGEST_FIELD_NUMBER: _ClassVar[int]
     CELL_SUMMARY_DIGEST_FIELD_NUMBER: _ClassVar[int]
     BLOCKS_DIGEST_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_DIGEST_FIELD_NUMBER: _ClassVar[int]
     provider: str
     enrolment_digest: bytes
     cell_summary_digest: bytes
     blocks_digest: bytes
-    def __init__(self, provider: _Optional[str] = ..., enrolment_digest: _Optional[bytes] = ..., cell_summary_digest: _Optional[bytes] = ..., blocks_digest: _Optional[bytes] = ...) -> None: ...
+    shape_digest: bytes
+    def __init__(self, provider: _Optional[str] = ..., enrolment_digest: _Optional[bytes] = ..., cell_summary_digest: _Optional[bytes] = ..., blocks_digest: _Optional[bytes] = ..., shape_digest: _Optional[bytes] = ...) -> None: ...
 
 class Verdict(_message.Message):
     __slots__ = ("study_id", "context", "result_json", "basis", "layout_digest")
@@ -215,32 +241,36 @@ class Verdict(_message.Message):
     def __init__(self, study_id: _Optional[str] = ..., context: _Optional[bytes] = ..., result_json: _Optional[str] = ..., basis: _Optional[_Iterable[_Union[Basis, _Mapping]]] = ..., layout_digest: _Optional[bytes] = ...) -> None: ...
 
 class Submissions(_message.Message):
-    __slots__ = ("provider", "enrolment", "cell_summary", "blocks")
+    __slots__ = ("provider", "enrolment", "cell_summary", "blocks", "shape")
     PROVIDER_FIELD_NUMBER: _ClassVar[int]
     ENROLMENT_FIELD_NUMBER: _ClassVar[int]
     CELL_SUMMARY_FIELD_NUMBER: _ClassVar[int]
     BLOCKS_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
     provider: str
     enrolment: Signed
     cell_summary: Signed
     blocks: Signed
-    def __init__(self, provider: _Optional[str] = ..., enrolment: _Optional[_Union[Signed, _Mapping]] = ..., cell_summary: _Optional[_Union[Signed, _Mapping]] = ..., blocks: _Optional[_Union[Signed, _Mapping]] = ...) -> None: ...
+    shape: Signed
+    def __init__(self, provider: _Optional[str] = ..., enrolment: _Optional[_Union[Signed, _Mapping]] = ..., cell_summary: _Optional[_Union[Signed, _Mapping]] = ..., blocks: _Optional[_Union[Signed, _Mapping]] = ..., shape: _Optional[_Union[Signed, _Mapping]] = ...) -> None: ...
 
 class Evidence(_message.Message):
-    __slots__ = ("verdict", "coordinator_key", "terms_json", "roster", "layout", "submissions")
+    __slots__ = ("verdict", "coordinator_key", "terms_json", "roster", "layout", "submissions", "whitening")
     VERDICT_FIELD_NUMBER: _ClassVar[int]
     COORDINATOR_KEY_FIELD_NUMBER: _ClassVar[int]
     TERMS_JSON_FIELD_NUMBER: _ClassVar[int]
     ROSTER_FIELD_NUMBER: _ClassVar[int]
     LAYOUT_FIELD_NUMBER: _ClassVar[int]
     SUBMISSIONS_FIELD_NUMBER: _ClassVar[int]
+    WHITENING_FIELD_NUMBER: _ClassVar[int]
     verdict: Signed
     coordinator_key: bytes
     terms_json: str
     roster: bytes
     layout: bytes
     submissions: _containers.RepeatedCompositeFieldContainer[Submissions]
-    def __init__(self, verdict: _Optional[_Union[Signed, _Mapping]] = ..., coordinator_key: _Optional[bytes] = ..., terms_json: _Optional[str] = ..., roster: _Optional[bytes] = ..., layout: _Optional[bytes] = ..., submissions: _Optional[_Iterable[_Union[Submissions, _Mapping]]] = ...) -> None: ...
+    whitening: bytes
+    def __init__(self, verdict: _Optional[_Union[Signed, _Mapping]] = ..., coordinator_key: _Optional[bytes] = ..., terms_json: _Optional[str] = ..., roster: _Optional[bytes] = ..., layout: _Optional[bytes] = ..., submissions: _Optional[_Iterable[_Union[Submissions, _Mapping]]] = ..., whitening: _Optional[bytes] = ...) -> None: ...
 
 class Chunk(_message.Message):
     __slots__ = ("digest", "size", "offset", "data")

@@ -17,6 +17,7 @@ class Step(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     STEP_SEND_BLOCKS: _ClassVar[Step]
     STEP_FETCH_RESULT: _ClassVar[Step]
     STEP_STOP: _ClassVar[Step]
+    STEP_SEND_SHAPE: _ClassVar[Step]
 
 class Upload(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -24,6 +25,7 @@ class Upload(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     UPLOAD_KEY: _ClassVar[Upload]
     UPLOAD_CELLS: _ClassVar[Upload]
     UPLOAD_BLOCKS: _ClassVar[Upload]
+    UPLOAD_SHAPE: _ClassVar[Upload]
 
 class Download(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -32,6 +34,7 @@ class Download(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     DOWNLOAD_ENVELOPE: _ClassVar[Download]
     DOWNLOAD_PLAN: _ClassVar[Download]
     DOWNLOAD_VERDICT: _ClassVar[Download]
+    DOWNLOAD_WHITENING: _ClassVar[Download]
 STEP_UNSPECIFIED: Step
 STEP_WAIT: Step
 STEP_PROPOSE_KEY: Step
@@ -39,15 +42,18 @@ STEP_SEND_CELLS: Step
 STEP_SEND_BLOCKS: Step
 STEP_FETCH_RESULT: Step
 STEP_STOP: Step
+STEP_SEND_SHAPE: Step
 UPLOAD_UNSPECIFIED: Upload
 UPLOAD_KEY: Upload
 UPLOAD_CELLS: Upload
 UPLOAD_BLOCKS: Upload
+UPLOAD_SHAPE: Upload
 DOWNLOAD_UNSPECIFIED: Download
 DOWNLOAD_ROSTER: Download
 DOWNLOAD_ENVELOPE: Download
 DOWNLOAD_PLAN: Download
 DOWNLOAD_VERDICT: Download
+DOWNLOAD_WHITENING: Download
 
 class EnrolRequest(_message.Message):
     __slots__ = ("enrolment", "credential_digest")

@@ -17,9 +17,17 @@ from tests.faults.world import World, overlapping
 SETTINGS = {
     "aggregate": {},
     "unmatched": {"match_cells": False},
+    "bounded": {"max_influence": 1},
 }
 PAYLOADS = {"envelopes": pb.Envelope, "summary": pb.CellSummary}  # of signed fields
-PACKED = {"grams": 8, "list.tokens": 16, "list.tags": 4, "list.counts": 1}  # bytes a number
+PACKED = {
+    "grams": 8,
+    "gram": 8,
+    "noisy_sums": 8,
+    "list.tokens": 16,
+    "list.tags": 4,
+    "list.counts": 1,
+}  # bytes a number
 
 every_release = pytest.mark.parametrize("settings", SETTINGS.values(), ids=SETTINGS)
 

@@ -18,7 +18,12 @@ class AggregateRounds(Rounds):
     _grid: tuple[bytes, Grid] | None = None  # with the check value of its keys
 
     def senders(self) -> dict[str, Callable[[int], None]]:
-        return {"key": self._propose_key, "cells": self._send_cells, "blocks": self._send_blocks}
+        return {
+            "key": self._propose_key,
+            "cells": self._send_cells,
+            "shape": self._send_shape,
+            "blocks": self._send_blocks,
+        }
 
     def enrolment(self) -> tuple[bytes, str]:
         state, record = self._state, self._state.record
@@ -38,7 +43,8 @@ class AggregateRounds(Rounds):
             provider=self._invitation.provider,
             enrolment=self._saved(_enrolment_file(self._state.record.table), documents.Signed),
             cell_summary=self._sent_summary(),
-            blocks=self._saved(file_of("blocks"), documents.Signed),
+            shape=self._signed("shape"),
+            blocks=self._signed("blocks"),
         )
 
     def _check_roster(self, data: bytes, epoch: int) -> inbox.CheckedRoster:
@@ -48,7 +54,7 @@ class AggregateRounds(Rounds):
 
     def _adopt(self, roster: inbox.CheckedRoster) -> None:
         wire.require(
-            not self.has_finished,
+            not (self.has_finished or self._state.has(file_of("shape"))),
             "The coordinator wants to start again, but this provider has answered a plan, and "
             "answers only one. The operator must create a new study.",
         )
@@ -91,12 +97,21 @@ class AggregateRounds(Rounds):
         self._submit("cells", f"messages/cells-{state.record.attempt}.bin", epoch, build)
         self._user.tell("Sent cell tokens and counts.")
 
+    def _send_shape(self, epoch: int) -> None:
+        def build() -> documents.Signed:
+            roster = self._roster(epoch)
+            return outbox.shape(self._state.record, self._sent_grid(roster, epoch), roster.context)
+
+        self._submit("shape", file_of("shape"), epoch, build)
+        self._user.tell("Sent the table's shape.")
+
     def _send_blocks(self, epoch: int) -> None:
         def build() -> documents.Signed:
             roster, record = self._roster(epoch), self._state.record
             grid = self._sent_grid(roster, epoch)
             plan = self._transport.fetch(pb.DOWNLOAD_PLAN, epoch)
-            return outbox.block_list(record, self._invitation.terms, grid, roster.context, plan)
+            terms, whitening = self._invitation.terms, self.fetch_whitening(epoch)
+            return outbox.block_list(record, terms, grid, roster.context, plan, whitening)
 
         self._submit("blocks", file_of("blocks"), epoch, build)
         self._grid = None

@@ -13,6 +13,7 @@ from fedvol_client.session.state import Record
 from fedvol_client.summary import Grid, Table
 from fedvol_core import limits
 from fedvol_core.cells.disclosure import FEW, joined_grams, settle
+from fedvol_core.cells.influence import block_bound
 from fedvol_core.crypto import keys
 from fedvol_core.errors import InputError, listed, quoted
 from fedvol_core.protocol import wire
@@ -143,7 +144,20 @@ def cell_report(
     return CellReport(wire.signed(summary, bytes.fromhex(record.signing_key)), tokens, counts, tags)
 
 
-def block_list(record: Record, terms: Terms, grid: Grid, context: bytes, plan: bytes) -> pb.Signed:
+def shape(record: Record, grid: Grid, context: bytes) -> pb.Signed:
+    """One Gram matrix of the whole table, with its longest cells shortened."""
+    message = pb.Shape(context=context, gram=wire.write_grams(grid.shape()[None]))
+    return wire.signed(message, bytes.fromhex(record.signing_key))
+
+
+def block_list(
+    record: Record,
+    terms: Terms,
+    grid: Grid,
+    context: bytes,
+    plan: bytes,
+    whitening: bytes | None = None,
+) -> pb.Signed:
     """One Gram matrix for each block of the plan that passes the disclosure rules.
 
     Whatever the plan asks, `settle` folds a block that fails into the main block.
@@ -151,13 +165,16 @@ def block_list(record: Record, terms: Terms, grid: Grid, context: bytes, plan: b
     message = wire.parse(pb.Plan, plan)
     wire.require(message.context == context, "The plan was made for another roster.")
     most = AggregateRelease(terms).most_blocks
-    planned = grid.planned(wire.read_assignment(message, len(grid), most))
+    width = utility_of(terms).width
+    matrix = None if whitening is None else wire.read_whitening(whitening, width, context)
+    assignment = wire.read_assignment(message, len(grid), most)
+    planned = grid.planned(assignment, block_bound(terms, matrix))
     placement = settle(planned, terms.min_group)
-    rows, columns = np.triu_indices(utility_of(terms).width)
     blocks = pb.BlockList(
         context=context,
         plan_digest=keys.digest(plan),
         placement=placement.tolist(),
-        grams=joined_grams(planned, placement)[:, rows, columns].astype("<f8").tobytes(),
+        grams=wire.write_grams(joined_grams(planned, placement)),
+        whitening_digest=None if whitening is None else keys.digest(whitening),
     )
     return wire.signed(blocks, bytes.fromhex(record.signing_key))

@@ -175,6 +175,7 @@ class Participant:
             coordinator_key=invitation.coordinator_key,
             terms_json=invitation.terms_json,
             roster=roster or self._transport.fetch(pb.DOWNLOAD_ROSTER, epoch),
+            whitening=self._rounds.fetch_whitening(epoch),
             submissions=[own] if own else [],
         )
         self._keep_earlier(verdict)

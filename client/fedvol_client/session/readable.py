@@ -1,11 +1,12 @@
 """A message that a provider sends, spelled out from its own bytes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
+from fedvol_core.arrays import Floats
 from fedvol_core.cells.ledger import COARSE_GRIDS
 from fedvol_core.errors import quoted
 from fedvol_core.protocol import wire
@@ -95,22 +96,34 @@ def _cells(message: pb.CellReport, terms: Terms, most: int | None) -> Iterator[s
 def _blocks(message: pb.BlockList, terms: Terms, most: int | None) -> Iterator[str]:
     names = utility_of(terms).features.names
     placement, grams = wire.read_blocks(message, len(names))
-    width, side = max(map(len, names)), most and most + 1
+    side = most and most + 1
     yield f"Planned blocks: {len(placement):,}. Gram matrices (standardised): {len(grams):,}"
     for number, gram in enumerate(grams[: most and 2]):
         planned = np.flatnonzero(placement == number)
         holds = ", ".join([*map(str, planned[:side]), *_rest(len(planned), side, "blocks")])
         yield f"Matrix {number}, of planned block {holds}:"
-        for name, row in zip(names[:side], gram.tolist(), strict=False):
-            numbers = (f"{x!r:>24}" if most is None else f"{x:>10.4g}" for x in row[:side])
-            yield f"  {name:<{width}} {' '.join(numbers)}"
-        yield from _rest(len(names), side, "rows and columns")
+        yield from _matrix(gram, names, most)
     yield from _rest(len(grams), most and 2, "matrices")
+
+
+def _shape(message: pb.Shape, terms: Terms, most: int | None) -> Iterator[str]:
+    names = utility_of(terms).features.names
+    yield "The Gram matrix of all cells, standardised, with the longest shortened:"
+    yield from _matrix(wire.read_shape(message, len(names)), names, most)
+
+
+def _matrix(gram: Floats, names: Sequence[str], most: int | None) -> Iterator[str]:
+    width, side = max(map(len, names)), most and most + 1
+    for name, row in zip(names[:side], gram.tolist(), strict=False):
+        numbers = (f"{x!r:>24}" if most is None else f"{x:>10.4g}" for x in row[:side])
+        yield f"  {name:<{width}} {' '.join(numbers)}"
+    yield from _rest(len(names), side, "rows and columns")
 
 
 _SPELLERS: dict[str, Callable[[Any, Terms, int | None], Iterator[str]]] = {
     "identity": _identity,
     "moments": _moments,
+    "shape": _shape,
     "sealed-secret": _proposal,
     "cell-tokens": _cells,
     "grams": _blocks,

@@ -127,6 +127,18 @@ class Rounds(ABC):
         self._roster_checked = roster
         return roster
 
+    def fetch_whitening(self, epoch: int) -> bytes | None:
+        """The whitening as the coordinator wrote it, or None if the study has no shape round."""
+        if not self._release.download(pb.DOWNLOAD_WHITENING):
+            return None
+        return self._transport.fetch(pb.DOWNLOAD_WHITENING, epoch)
+
+    def _signed(self, kind: str) -> documents.Signed | None:
+        """The saved message of a kind that is made once, or None if the release has no such."""
+        return (
+            self._saved(file_of(kind), documents.Signed) if kind in self._release.messages else None
+        )
+
     def _start_attempt(self, roster: inbox.CheckedRoster) -> None:
         """Leave behind the messages that were made for another roster or secret."""
         state, record = self._state, self._state.record

@@ -12,6 +12,7 @@ from fedvol_client.summary.outofcore.hashing import Words, row_hashes
 from fedvol_client.summary.outofcore.workspace import Columns
 from fedvol_core.arrays import Bytes, Floats, Ints, run_starts, strides
 from fedvol_core.cells.disclosure import witnesses
+from fedvol_core.cells.influence import Bound
 from fedvol_core.cells.ledger import COARSE_GRIDS
 from fedvol_core.cells.plan import Assignment
 from fedvol_core.cells.scale import Scale
@@ -131,11 +132,13 @@ def _norms(vectors: Floats) -> Floats:
 
 
 def block_grams(
-    runs: Columns, ruler: Ruler, assignment: Assignment
+    runs: Columns, ruler: Ruler, assignment: Assignment, bound: Bound | None
 ) -> tuple[list[Columns], list[Block]]:
     """Return each block that has cells in this part."""
     _, _, means = _means(runs)
     vectors = ruler.features.vectors(means)
+    if bound:
+        vectors = bound.shortened(vectors)
     norms = _norms(vectors)
     found = []
     for block, cells in _members(assignment):

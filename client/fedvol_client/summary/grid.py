@@ -17,6 +17,7 @@ from fedvol_client.summary.outofcore.workspace import (
 )
 from fedvol_core.arrays import Floats, Ints, offsets, spans
 from fedvol_core.cells.disclosure import Planned, is_dominated, singled_out, witnesses
+from fedvol_core.cells.influence import SHAPE_BOUND, Bound
 from fedvol_core.cells.ledger import COARSE_GRIDS
 from fedvol_core.cells.plan import Assignment
 from fedvol_core.cells.scale import Scale
@@ -81,16 +82,22 @@ class Grid:
         """Fetched on each use: a large table's list is better not kept in memory."""
         return Cells(*self._workspace.fetch(Stored.joined(self._lists)))
 
-    def whole(self) -> Planned:
+    def whole(self, bound: Bound | None = None) -> Planned:
         """The whole table as one block."""
-        return self.planned(np.zeros(len(self), dtype=np.uint16))
+        return self.planned(np.zeros(len(self), dtype=np.uint16), bound)
 
-    def planned(self, assignment: Assignment) -> Planned:
+    def shape(self) -> Floats:
+        """The (w, w) Gram matrix of the shape round."""
+        gram: Floats = self.whole(SHAPE_BOUND).gram[0]
+        return gram
+
+    def planned(self, assignment: Assignment, bound: Bound | None = None) -> Planned:
+        """The blocks of a plan, of cells that are shortened to `bound` if there is one."""
         blocks, width = int(assignment.max()) + 1, self._ruler.features.width
         sizes, peaks = np.zeros(blocks, dtype=np.int64), np.zeros(blocks)
         grams = np.zeros((blocks, width, width))
         by_part = np.split(assignment, self._starts[1:-1])
-        for found in self._blocks(by_part, whole=blocks == 1):
+        for found in self._blocks(by_part, bound, whole=blocks == 1):
             for block, cells, gram, peak in found:
                 sizes[block] += cells
                 grams[block] += gram
@@ -107,14 +114,18 @@ class Grid:
 
         return Planned(sizes, grams, peaks, singles_out)
 
-    def _blocks(self, by_part: Sequence[Assignment], whole: bool) -> Iterator[list[tasks.Block]]:
+    def _blocks(
+        self, by_part: Sequence[Assignment], bound: Bound | None, whole: bool
+    ) -> Iterator[list[tasks.Block]]:
         """What `block_grams` answers for each part. For a `whole` table that may be known."""
-        if whole and self._grams[0] is not None:
+        if whole and not bound and self._grams[0] is not None:
             for part, gram, peak in zip(by_part, self._grams, self._peaks, strict=True):
                 yield [(0, len(part), gram, peak)]
             return
         parts = zip(parts_of(self._runs, self._cuts), by_part, strict=True)
-        done = self._workspace.run(tasks.block_grams, ((p, self._ruler, own) for p, own in parts))
+        done = self._workspace.run(
+            tasks.block_grams, ((p, self._ruler, own, bound) for p, own in parts)
+        )
         for _, found in counted(done, len(by_part), "forming-grams", self._status):
             yield found
 

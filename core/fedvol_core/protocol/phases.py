@@ -31,6 +31,7 @@ class Stage(_Listed):
     INVITED = 1
     ENROLLED = 2
     SENT_CELLS = 3
+    SENT_SHAPE = 7
     SENT_BLOCKS = 4
     REMOVED = 5
     LEFT = 6

@@ -22,11 +22,13 @@ M = TypeVar("M", bound=Message)
 # Sums of such values over all providers, and of their squares, stay finite.
 LARGEST_MEAN = 1e140
 LARGEST_SQUARES = 1e300
+LARGEST_WHITENING = 1e12  # and its reciprocal is the least that the largest entry may be
 
 _LABELS: dict[type[Message], str] = {
     pb.Enrolment: "enrolment",
     pb.Envelope: "envelope",
     pb.CellSummary: "cell summary",
+    pb.Shape: "shape",
     pb.BlockList: "blocks",
     pb.Verdict: "verdict",
 }
@@ -157,16 +159,49 @@ def read_blocks(blocks: pb.BlockList, width: int) -> tuple[Ints, Floats]:
         count and placement[0] == 0 and placement.max() == count - 1,
         "The placement must put the main block in matrix 0 and leave no matrix empty.",
     )
+    return placement, _read_grams(blocks.grams, count, width)
+
+
+def read_shape(shape: pb.Shape, width: int) -> Floats:
+    """The (width, width) Gram matrix of a provider's shortened cells."""
+    gram: Floats = _read_grams(shape.gram, 1, width)[0]
+    return gram
+
+
+def write_grams(grams: Floats) -> bytes:
+    """The upper triangles of (B, w, w) matrices."""
+    rows, columns = np.triu_indices(grams.shape[1])
+    return grams[:, rows, columns].astype("<f8").tobytes()
+
+
+def _read_grams(data: bytes, count: int, width: int) -> Floats:
     upper = np.triu_indices(width)
     require(
-        len(blocks.grams) == 8 * count * len(upper[0]),
+        len(data) == 8 * count * len(upper[0]),
         f"The blocks must be {count} upper triangles of {width} by {width} matrices.",
     )
-    packed = np.frombuffer(blocks.grams, dtype="<f8").reshape(count, -1)
+    packed = np.frombuffer(data, dtype="<f8").reshape(count, -1)
     require((np.abs(packed) <= LARGEST_MEAN).all(), "A Gram matrix has a value that is not finite.")
     grams = np.empty((count, width, width))
     grams[:, upper[0], upper[1]] = grams[:, upper[1], upper[0]] = packed
-    return placement, grams
+    return grams
+
+
+def write_whitening(context: bytes, matrix: Floats) -> bytes:
+    return pb.Whitening(context=context, matrix=matrix.astype("<f8").tobytes()).SerializeToString()
+
+
+def read_whitening(data: bytes, width: int, context: bytes | None = None) -> Floats:
+    """The (width, width) matrix. Given a roster's `context`, it must have been made for that."""
+    message = parse(pb.Whitening, data)
+    require(context in (None, message.context), "The whitening was made for another roster.")
+    require(len(message.matrix) == 8 * width**2, f"The whitening must be {width} by {width}.")
+    matrix = np.frombuffer(message.matrix, dtype="<f8").reshape(width, width)
+    require(
+        1 / LARGEST_WHITENING <= np.abs(matrix).max() <= LARGEST_WHITENING,
+        "The whitening's entries are too large, too small or not numbers.",
+    )
+    return matrix
 
 
 def write_layout(layout: Layout) -> bytes:

@@ -4,12 +4,20 @@ Its promise is the disclosure rules of `fedvol_core.cells.disclosure`, and it tr
 coordinator to follow the protocol. It is not differential privacy.
 """
 
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
 from fedvol_core import limits
+from fedvol_core.arrays import Floats
+from fedvol_core.cells.influence import whitening_of
 from fedvol_core.cells.ledger import COARSE_GRIDS
 from fedvol_core.cells.plan import most_blocks
+from fedvol_core.protocol import wire
 from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_core.releases.declaration import IDENTITY, SMALL, Item, Message, binding
-from fedvol_core.releases.release import ROSTER, Download, Release, Round
+from fedvol_core.releases.release import ROSTER, WHITENING, Download, Release, Round
 from fedvol_core.utilities import utility_of
 from fedvol_protos import documents_pb2 as documents
 from fedvol_protos import provider_pb2 as pb
@@ -39,6 +47,13 @@ class AggregateRelease(Release):
         """What a provider mixes into its tokens: its `own` key, if they must match nobody's."""
         return b"" if self.finds_overlap else own
 
+    def whitening(self, sent: Sequence[documents.Submissions]) -> Floats:
+        width = utility_of(self.terms).width
+        shapes = (wire.parse(documents.Shape, one.shape.payload) for one in sent)
+        summaries = (wire.parse(documents.CellSummary, one.cell_summary.payload) for one in sent)
+        pooled = np.sum([wire.read_shape(shape, width) for shape in shapes], axis=0)
+        return whitening_of(pooled, sum(summary.cells for summary in summaries))
+
     def _collecting(self) -> tuple[Round, ...]:
         return (
             Round(
@@ -64,15 +79,30 @@ class AggregateRelease(Release):
                 reaches=Stage.SENT_CELLS,
             ),
             Round(Phase.PLANNING),
-            Round(
-                Phase.BLOCKS,
-                awaits=Stage.SENT_CELLS,
-                step=pb.STEP_SEND_BLOCKS,
-                fetches=(ROSTER, ENVELOPE, PLAN),
-                sends=self._blocks(),
-                reaches=Stage.SENT_BLOCKS,
-            ),
+            *self._shape_and_blocks(),
         )
+
+    def _shape_and_blocks(self) -> tuple[Round, ...]:
+        blocks = Round(
+            Phase.BLOCKS,
+            awaits=Stage.SENT_CELLS,
+            step=pb.STEP_SEND_BLOCKS,
+            fetches=(ROSTER, ENVELOPE, PLAN),
+            sends=self._blocks(),
+            reaches=Stage.SENT_BLOCKS,
+        )
+        if not self.terms.max_influence:
+            return (blocks,)
+        shape = Round(
+            Phase.SHAPE,
+            awaits=Stage.SENT_CELLS,
+            step=pb.STEP_SEND_SHAPE,
+            fetches=(ROSTER, ENVELOPE),
+            sends=self._shape(),
+            reaches=Stage.SENT_SHAPE,
+            issues=WHITENING.kind,
+        )
+        return shape, replace(blocks, awaits=Stage.SENT_SHAPE, fetches=(*blocks.fetches, WHITENING))
 
     def _enrolment(self) -> Message:
         features = len(self.terms.features)
@@ -100,11 +130,18 @@ class AggregateRelease(Release):
         largest = SMALL + limits.MAX_CELLS * _CELL_BYTES
         return Message("cells", documents.CellReport, items, largest, pb.UPLOAD_CELLS, signed=False)
 
+    def _shape(self) -> Message:
+        width = utility_of(self.terms).width
+        triangle = width * (width + 1) // 2
+        items = (binding("context"), Item("shape", "exact", ("gram",), triangle))
+        return Message("shape", documents.Shape, items, SMALL + 8 * triangle, pb.UPLOAD_SHAPE)
+
     def _blocks(self) -> Message:
         width = utility_of(self.terms).width
         triangle = width * (width + 1) // 2
+        answered = ("whitening_digest",) if self.terms.max_influence else ()
         items = (
-            binding("context", "plan_digest"),
+            binding("context", "plan_digest", *answered),
             Item("placement", "exact", ("placement",), 1, "block"),
             Item("grams", "exact", ("grams",), triangle, "block"),
         )

@@ -1,13 +1,16 @@
 """What every release has: one table of rounds, which both sides follow."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
+from fedvol_core.arrays import Floats
 from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_core.releases.declaration import Message
 from fedvol_core.terms import Terms
+from fedvol_protos import documents_pb2 as documents
 from fedvol_protos import provider_pb2 as pb
 
 
@@ -21,6 +24,7 @@ class Download:
 
 
 ROSTER = Download("roster", pb.DOWNLOAD_ROSTER, for_all=True)
+WHITENING = Download("whitening", pb.DOWNLOAD_WHITENING, for_all=True)
 
 
 @dataclass(frozen=True)
@@ -53,14 +57,21 @@ class Release(ABC):
     def finds_overlap(self) -> bool:
         """Whether rows that two providers hold are found, and so count once."""
 
+    @abstractmethod
+    def whitening(self, sent: Sequence[documents.Submissions]) -> Floats:
+        """The (w, w) whitening that follows from all that was sent up to the shape round."""
+
     @cached_property
     def rounds(self) -> tuple[Round, ...]:
         """Every round of a study that ends well, in order."""
         verdict = Download("verdict", pb.DOWNLOAD_VERDICT, for_all=self.terms.publish == "all")
+        collecting = self._collecting()
+        issued = {round.issues for round in collecting}
+        pooled = [download for download in (ROSTER, WHITENING) if download.kind in issued]
         return (
-            *self._collecting(),
+            *collecting,
             Round(Phase.VALUING),
-            Round(Phase.DONE, Stage.SENT_BLOCKS, pb.STEP_FETCH_RESULT, (verdict, ROSTER)),
+            Round(Phase.DONE, Stage.SENT_BLOCKS, pb.STEP_FETCH_RESULT, (verdict, *pooled)),
         )
 
     @cached_property

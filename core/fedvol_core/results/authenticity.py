@@ -5,15 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fedvol_core.arrays import Floats
 from fedvol_core.cells.ledger import Account
 from fedvol_core.cells.scale import Scale, pooled_scale
 from fedvol_core.crypto import keys
 from fedvol_core.errors import ProtocolError, listed, quoted
 from fedvol_core.protocol import wire
 from fedvol_core.protocol.wire import require
+from fedvol_core.releases import release_of
 from fedvol_core.results.evidence import account_of, basis_of
 from fedvol_core.results.result import Outcome
 from fedvol_core.terms import Terms, parse_terms, terms_from_json
+from fedvol_core.utilities import utility_of
 from fedvol_protos import documents_pb2 as pb
 
 
@@ -29,6 +32,7 @@ class Authentic:
     members: tuple[str, ...]  # those valued, in order
     planned_with_others: bool  # a provider went after the plan was made
     accounts: dict[str, Account]  # of those whose submissions the evidence holds
+    whitening: Floats | None  # if the study had a shape round
 
 
 def check_evidence(evidence: pb.Evidence) -> Authentic:
@@ -58,7 +62,7 @@ def check_evidence(evidence: pb.Evidence) -> Authentic:
         name = submissions.provider
         try:
             require(name in entries and name not in accounts, "The result has no place for them.")
-            _check_submissions(submissions, public_keys[name], verdict, evidence.terms_json)
+            _check_submissions(submissions, public_keys[name], verdict, evidence, terms)
             require(basis_of(submissions) == bases.get(name), "The result rests on other ones.")
             account = accounts[name] = account_of(submissions, terms)
             require(
@@ -74,9 +78,20 @@ def check_evidence(evidence: pb.Evidence) -> Authentic:
             scales_agree(scale, pooled, 1e-9),
             "The pooled scale does not follow from the moments that the providers signed.",
         )
+    whitening = None
+    if "shape" in release_of(terms).messages:
+        whitening = wire.read_whitening(
+            evidence.whitening, utility_of(terms).width, verdict.context
+        )
+        if len(accounts) == len(public_keys):
+            found = release_of(terms).whitening(evidence.submissions)
+            require(
+                np.abs(whitening - found).max() <= 1e-6 * np.abs(found).max(),
+                "The whitening does not follow from the shapes that the providers signed.",
+            )
     late = len(members) < len(public_keys)
     return Authentic(
-        outcome, terms, verdict.study_id, verdict.context, scale, members, late, accounts
+        outcome, terms, verdict.study_id, verdict.context, scale, members, late, accounts, whitening
     )
 
 
@@ -101,14 +116,27 @@ def _check_entries(outcome: Outcome, members: tuple[str, ...], terms: Terms) -> 
 
 
 def _check_submissions(
-    submissions: pb.Submissions, key: bytes, verdict: pb.Verdict, terms_json: str
+    submissions: pb.Submissions,
+    key: bytes,
+    verdict: pb.Verdict,
+    evidence: pb.Evidence,
+    terms: Terms,
 ) -> None:
     enrolment = wire.verified(pb.Enrolment, submissions.enrolment, key)
-    summary = wire.verified(pb.CellSummary, submissions.cell_summary, key)
     blocks = wire.verified(pb.BlockList, submissions.blocks, key)
+    later: list[pb.BlockList | pb.CellSummary | pb.Shape] = [blocks]
+    kinds = release_of(terms).messages
+    if "cells" in kinds:
+        later.append(wire.verified(pb.CellSummary, submissions.cell_summary, key))
+    if "shape" in kinds:
+        later.append(wire.verified(pb.Shape, submissions.shape, key))
     require(
         (enrolment.study_id, enrolment.provider) == (verdict.study_id, submissions.provider)
-        and enrolment.terms_digest == keys.digest(terms_json.encode())
-        and summary.context == blocks.context == verdict.context,
+        and enrolment.terms_digest == keys.digest(evidence.terms_json.encode())
+        and all(message.context == verdict.context for message in later),
         "They were signed for another study, other terms or another roster.",
+    )
+    require(
+        blocks.whitening_digest == (keys.digest(evidence.whitening) if "shape" in kinds else b""),
+        "They answer another whitening.",
     )

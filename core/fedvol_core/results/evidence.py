@@ -15,6 +15,7 @@ def basis_of(submissions: pb.Submissions) -> pb.Basis:
         enrolment_digest=digest(submissions.enrolment.payload),
         cell_summary_digest=digest(submissions.cell_summary.payload),
         blocks_digest=digest(submissions.blocks.payload),
+        shape_digest=digest(submissions.shape.payload) if submissions.HasField("shape") else None,
     )
 
 

@@ -55,6 +55,7 @@ class Terms:
     budget: Decimal | None
     deadline: datetime | None
     # A term that release 0.1.0 did not know comes below, with a default: see `to_mapping`.
+    max_influence: float | None = None
 
     @property
     def read_columns(self) -> tuple[Column, ...]:
@@ -168,6 +169,7 @@ def parse_terms(values: object, where: str = "the terms") -> Terms:
         publish=fields.choice("publish", get_args(Publish)),
         budget=_budget(fields),
         deadline=_deadline(fields),
+        max_influence=fields.number("max_influence", 0.01, 100),
     )
     if terms.alpha == 1:
         fields.refuse("alpha", "below 1, or copies would count in full")

@@ -53,7 +53,12 @@ class Utility(ABC):
 
         `grams` is (B, w, w): all of one provider's blocks, free of noise.
         """
-        if self.features.constant and not abs(grams[:, 0, 0].sum() - account.cells) < 0.5:
+        excess = grams[:, 0, 0].sum() - account.cells
+        # A cell that was shortened counts for less than one.
+        if (
+            self.features.constant
+            and not (excess if self.terms.max_influence else abs(excess)) < 0.5
+        ):
             raise ProtocolError("The Gram matrices count other cells than the provider sent.")
         spectra = np.linalg.eigvalsh(grams)
         if not (spectra[:, 0] >= -EIGENVALUE_ROUNDING * np.abs(spectra[:, -1])).all():

@@ -26,6 +26,8 @@ class Kind(StrEnum):
     CELL_SUMMARY = "cell summary"
     PLAN = "plan"
     LAYOUT = "layout"
+    SHAPE = "shape"
+    WHITENING = "whitening"
     BLOCKS = "blocks"
     VERDICT = "verdict"
     EVIDENCE = "evidence"

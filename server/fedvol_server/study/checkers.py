@@ -7,6 +7,7 @@ is to be stored beside the document.
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from fedvol_core.cells.scale import Scale
 from fedvol_core.protocol import wire
 from fedvol_protos import documents_pb2 as pb
 from fedvol_server.storage.documents import Kind
@@ -52,23 +53,43 @@ def _cells(store: Store, study: Study, provider: Provider) -> Check:
     return check
 
 
-def _blocks(store: Store, study: Study, provider: Provider) -> Check:
+def _shape(store: Store, study: Study, provider: Provider) -> Check:
     terms, sender = lifecycle.terms_of(store, study), lifecycle.enrolment_of(store, provider)
-    roster = store.documents.get(study.id, Kind.ROSTER)
-    plan = store.documents.get(study.id, Kind.PLAN, provider.position)
-    summary = store.documents.get(study.id, Kind.CELL_SUMMARY, provider.position)
+    scale, summary = _scale(store, study), _summary(store, provider)
 
     def check(data: bytearray) -> Derived:
-        scale = wire.read_scale(pb.Roster.FromString(roster), len(terms.features))
-        cells = pb.CellSummary.FromString(pb.Signed.FromString(summary).payload)
-        checks.check_blocks(data, study, sender, terms, plan, scale, cells)
+        checks.check_shape(data, study, sender, terms, scale, summary)
         return Derived()
 
     return check
 
 
+def _blocks(store: Store, study: Study, provider: Provider) -> Check:
+    terms, sender = lifecycle.terms_of(store, study), lifecycle.enrolment_of(store, provider)
+    scale, summary = _scale(store, study), _summary(store, provider)
+    plan = store.documents.get(study.id, Kind.PLAN, provider.position)
+    whitening = store.documents.get(study.id, Kind.WHITENING)
+
+    def check(data: bytearray) -> Derived:
+        checks.check_blocks(data, study, sender, terms, plan, whitening, scale, summary)
+        return Derived()
+
+    return check
+
+
+def _scale(store: Store, study: Study) -> Scale:
+    roster = pb.Roster.FromString(store.documents.get(study.id, Kind.ROSTER))
+    return wire.read_scale(roster, len(lifecycle.terms_of(store, study).features))
+
+
+def _summary(store: Store, provider: Provider) -> pb.CellSummary:
+    document = store.documents.get(provider.study, Kind.CELL_SUMMARY, provider.position)
+    return pb.CellSummary.FromString(pb.Signed.FromString(document).payload)
+
+
 CHECKERS: dict[Kind, Callable[[Store, Study, Provider], Check]] = {
     Kind.KEY: _key,
     Kind.CELLS: _cells,
+    Kind.SHAPE: _shape,
     Kind.BLOCKS: _blocks,
 }

@@ -1,6 +1,12 @@
 """The coordinator trusts nothing that it is sent. Each check raises ProtocolError or returns."""
 
+from typing import TypeVar
+
+import numpy as np
+
 from fedvol_core import limits
+from fedvol_core.arrays import Floats
+from fedvol_core.cells.influence import SHAPE_BOUND, Bound, block_bound
 from fedvol_core.cells.ledger import Account
 from fedvol_core.cells.scale import Scale
 from fedvol_core.crypto import keys
@@ -10,9 +16,13 @@ from fedvol_core.releases import release_of
 from fedvol_core.releases.declaration import SMALL
 from fedvol_core.terms import Terms
 from fedvol_core.utilities import utility_of
+from fedvol_core.utilities.base import SPREAD_SLACK
 from fedvol_protos import documents_pb2 as pb
 from fedvol_server.storage.store import Study
 
+Answer = TypeVar("Answer", pb.Shape, pb.BlockList)
+
+_OTHER_WHITENING = "The blocks do not answer the study's whitening."
 _OTHER_ROSTER = "The document was made for another study, other terms or another roster."
 
 
@@ -84,23 +94,61 @@ def check_cells(data: bytearray, study: Study, sender: pb.Enrolment, terms: Term
     return report.summary.SerializeToString()
 
 
+def check_shape(
+    data: bytearray,
+    study: Study,
+    sender: pb.Enrolment,
+    terms: Terms,
+    scale: Scale,
+    summary: pb.CellSummary,
+) -> None:
+    shape = _answer(pb.Shape, data, study, sender)
+    gram = wire.read_shape(shape, utility_of(terms).width)
+    _check_grams(gram[None], sender, terms, scale, summary)
+    _check_bound(gram, SHAPE_BOUND, summary.cells)
+
+
 def check_blocks(
     data: bytearray,
     study: Study,
     sender: pb.Enrolment,
     terms: Terms,
     plan: bytes,
+    whitening: bytes,
     scale: Scale,
     summary: pb.CellSummary,
 ) -> None:
-    blocks = wire.verified(pb.BlockList, wire.parse(pb.Signed, data), sender.verifying_key)
-    require(blocks.context == study.context, _OTHER_ROSTER)
+    blocks = _answer(pb.BlockList, data, study, sender)
     require(
         blocks.plan_digest == keys.digest(plan)
         and len(blocks.placement) == pb.Plan.FromString(plan).blocks,
         "The blocks do not answer this provider's plan.",
     )
-    _, grams = wire.read_blocks(blocks, utility_of(terms).width)
+    require(blocks.whitening_digest == (whitening and keys.digest(whitening)), _OTHER_WHITENING)
+    width = utility_of(terms).width
+    _, grams = wire.read_blocks(blocks, width)
+    _check_grams(grams, sender, terms, scale, summary)
+    if whitening and (bound := block_bound(terms, wire.read_whitening(whitening, width))):
+        _check_bound(grams.sum(axis=0), bound, summary.cells)
+
+
+def _answer(kind: type[Answer], data: bytearray, study: Study, sender: pb.Enrolment) -> Answer:
+    message = wire.verified(kind, wire.parse(pb.Signed, data), sender.verifying_key)
+    require(message.context == study.context, _OTHER_ROSTER)
+    return message
+
+
+def _check_bound(gram: Floats, bound: Bound, cells: int) -> None:
+    measured = gram if bound.whitening is None else bound.whitening.T @ gram @ bound.whitening
+    require(
+        np.trace(measured) <= SPREAD_SLACK * cells * bound.influence * len(gram),
+        "The Gram matrices hold more than so many shortened cells can.",
+    )
+
+
+def _check_grams(
+    grams: Floats, sender: pb.Enrolment, terms: Terms, scale: Scale, summary: pb.CellSummary
+) -> None:
     moments = wire.read_moments(sender, len(terms.features))
     account = Account(sender.provider, moments, summary.rows, summary.cells, ())
     utility_of(terms).check_grams(grams, account, scale)

@@ -130,21 +130,11 @@ def value_study(store: Store, job: Job, signing_key: bytes, executor: Executor |
 def _evidence(
     store: Store, study: Study, providers: list[Provider], signing_key: bytes
 ) -> pb.Evidence:
-    def signed(kind: Kind, provider: Provider) -> pb.Signed:
-        return pb.Signed.FromString(store.documents.get(study.id, kind, provider.position))
-
     return pb.Evidence(
         coordinator_key=keys.verifying_key(signing_key),
         terms_json=store.terms_json(study.id),
         roster=store.documents.get(study.id, Kind.ROSTER),
         layout=store.documents.get(study.id, Kind.LAYOUT),
-        submissions=[
-            pb.Submissions(
-                provider=provider.name,
-                enrolment=signed(Kind.ENROLMENT, provider),
-                cell_summary=signed(Kind.CELL_SUMMARY, provider),
-                blocks=signed(Kind.BLOCKS, provider),
-            )
-            for provider in providers
-        ],
+        whitening=store.documents.get(study.id, Kind.WHITENING),
+        submissions=[lifecycle.submissions_of(store, provider) for provider in providers],
     )

@@ -27,6 +27,22 @@ def enrolment_of(store: Store, provider: Provider) -> pb.Enrolment:
     return pb.Enrolment.FromString(pb.Signed.FromString(document).payload)
 
 
+def submissions_of(store: Store, provider: Provider) -> pb.Submissions:
+    """What a provider has signed so far."""
+
+    def signed(kind: Kind) -> pb.Signed | None:
+        data = store.documents.get(provider.study, kind, provider.position)
+        return pb.Signed.FromString(data) if data else None
+
+    return pb.Submissions(
+        provider=provider.name,
+        enrolment=signed(Kind.ENROLMENT),
+        cell_summary=signed(Kind.CELL_SUMMARY),
+        shape=signed(Kind.SHAPE),
+        blocks=signed(Kind.BLOCKS),
+    )
+
+
 def advance(store: Store, study: Study) -> None:
     """End the present round if it waits for nobody."""
     release = release_in(store, study)
@@ -55,7 +71,13 @@ def _write_roster(store: Store, study: Study) -> None:
     study.context = roster_context(study.id, store.terms_json(study.id), roster)
 
 
-_ISSUERS = {Kind.ROSTER: _write_roster}
+def _write_whitening(store: Store, study: Study) -> None:
+    sent = [submissions_of(store, provider) for provider in store.present(study)]
+    whitening = wire.write_whitening(study.context, release_in(store, study).whitening(sent))
+    store.documents.put(study.id, Kind.WHITENING, whitening)
+
+
+_ISSUERS = {Kind.ROSTER: _write_roster, Kind.WHITENING: _write_whitening}
 
 
 def _reopen(store: Store, study: Study) -> None:
