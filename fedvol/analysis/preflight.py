@@ -45,6 +45,7 @@ class Preflight:
             "rows_dropped": report.rows_dropped,
             "missing": {column: n for column, n in report.missing.items() if n},
             "clipped": {column: n for column, n in report.clipped.items() if n},
+            "further_rows_of_a_person": table.further_rows,
             "rows_withheld": table.withheld,
             "withheld_for": list(table.withheld_for),
             "rows": table.rows,
@@ -69,10 +70,12 @@ class Preflight:
             dropped += f" (values missing: {by_column(values['missing'])}{kept})"
         if values["rows_withheld"]:
             withheld += f" (singled out by a rare value of {listed(values['withheld_for'])})"
+        further = f"{values['further_rows_of_a_person']:,} (one row stands for each person)"
         return [
             ("Rows read", f"{values['rows_read']:,}"),
             ("Dropped", dropped),
             ("Clipped", by_column(values["clipped"]) or "0"),
+            *([("Left out", further)] if terms.person else []),
             ("Withheld", withheld),
             ("Used", f"{values['rows']:,}, of which {values['distinct_rows']:,} distinct"),
         ]
@@ -94,7 +97,7 @@ def preflight(loaded: Loaded, name: str) -> Preflight:
         distinct = table.in_memory()[0]
         for omega in sorted({*OMEGAS, terms.omega}):
             # Each distinct row once, so that a cell's count is its number of distinct rows.
-            once = Table.of([distinct.copy()], dataclasses.replace(terms, omega=omega))
+            once = Table.of([distinct.copy()], dataclasses.replace(terms, omega=omega, person=None))
             counts = _own_grid(once).cells.counts
             occupancy.append(Occupancy(omega, len(counts), int(np.count_nonzero(counts == 1))))
     elif table.rows:

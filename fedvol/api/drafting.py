@@ -34,6 +34,7 @@ class DraftOptions:
     providers: Sequence[str] = ()
     for_payment: bool = False
     text: Sequence[str] = ()  # columns to embed with the default model
+    person: str | None = None  # the column that identifies people
     dictionary: bool | None = None  # whether the source is one; None goes by its headings
 
 
@@ -68,6 +69,7 @@ def draft_terms(sample: Sequence[Source], reading: ReadOptions, asked: DraftOpti
     if asked.dictionary is not False:
         declared = read_dictionary(sample, reading, insist=bool(asked.dictionary))
     profiles = declared or profile(sample, reading)
+    person = _take_person(profiles, asked.person)
     _choose(profiles, asked.text, asked.for_payment)
     used = [each for each in profiles if each.kind]
     left_out = [f"{quoted(each.name)} ({each.left_out})" for each in profiles if not each.kind]
@@ -80,6 +82,9 @@ def draft_terms(sample: Sequence[Source], reading: ReadOptions, asked: DraftOpti
     if left_out:
         why += f"\nLeft out: {', '.join(left_out)}."
     draft.put("columns", [each.name for each in used], why)
+    if person:
+        why = "This column is neither valued nor sent. One row stands for each person."
+        draft.put("person", person, why)
     if reading.names:
         draft.put("names", list(reading.names), "The columns of a file that has no header.")
     _draft_missing(draft, used)
@@ -87,6 +92,19 @@ def draft_terms(sample: Sequence[Source], reading: ReadOptions, asked: DraftOpti
     draft.columns = {each.name: _draft_column(each, reading, asked) for each in used}
     parse_terms(draft.settings)
     return draft
+
+
+def _take_person(profiles: list[Profile], person: str | None) -> str | None:
+    """Remove the person column from `profiles`, and return its name as the sample spells it."""
+    if person is None:
+        return None
+    for place, each in enumerate(profiles):
+        if name_key(each.name) == name_key(person):
+            return profiles.pop(place).name
+    raise InputError(
+        f"The sample has no column {quoted(person)} to identify people by. Its columns are "
+        f"{listed([each.name for each in profiles], 20)}."
+    )
 
 
 def _named_levels(column: Profile, for_payment: bool) -> list[str]:

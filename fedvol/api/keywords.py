@@ -16,6 +16,7 @@ class TermKeywords(TypedDict, total=False):
     columns: Sequence[str] | None
     column: Mapping[str, Mapping[str, object]] | None
     target: str | None
+    person: str | None
     names: Sequence[str] | None
     missing: str | None
     max_dropped: float | None

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from fedvol.research.baselines import paper_scale
 from fedvol_client.reading import ReadOptions, ReadReport, Source, complete_terms, read_table
+from fedvol_client.summary.people import one_row_each
 from fedvol_core.arrays import Floats
 from fedvol_core.cells.scale import Scale
 from fedvol_core.errors import InputError, listed, quoted
@@ -58,7 +59,7 @@ def read_pool(
                 f"{label} loses {report.rows_dropped:,} of its {report.rows_read:,} rows to "
                 "missing values."
             )
-        return rows
+        return one_row_each(rows)[:, : len(terms.features)] if terms.person else rows
 
     held_out = read("The validation table", validation) if validation else None
     rows = [read(name, sources) for name, sources in tables.items()]

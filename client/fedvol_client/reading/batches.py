@@ -14,9 +14,11 @@ from fedvol_client.reading.report import ReadReport
 from fedvol_client.reading.sources import Source, open_tables
 from fedvol_client.reading.values.features import ColumnReader
 from fedvol_client.reading.values.numbers import NumberStyle
+from fedvol_client.reading.values.person import PersonColumn, PersonReader
 from fedvol_core.arrays import Bools, Floats
 from fedvol_core.errors import InputError, quoted
 from fedvol_core.terms import Terms
+from fedvol_core.terms.columns import Column
 
 Features = tuple[Floats, Bools | None, Bools | None]
 
@@ -26,6 +28,16 @@ _CACHED_VALUES = 1 << 15
 def options_for(terms: Terms, options: ReadOptions) -> ReadOptions:
     """The site's options, as a study with these terms applies them."""
     return options
+
+
+def batch_width(terms: Terms) -> int:
+    """A batch has the features, and then the digest of the person if the terms name that column."""
+    return sum(column.width for column in _wanted_columns(terms))
+
+
+def _wanted_columns(terms: Terms) -> tuple[Column, ...]:
+    person = [PersonColumn.named(terms.person)] if terms.person else []
+    return (*terms.read_columns, *person)
 
 
 def read_table(
@@ -39,7 +51,7 @@ def read_table(
     batches = list(read_batches(sources, terms, options, report, label))
     if len(batches) == 1:
         return batches[0]
-    return np.concatenate([np.empty((0, len(terms.features))), *batches])
+    return np.concatenate([np.empty((0, batch_width(terms))), *batches])
 
 
 def read_batches(
@@ -49,7 +61,7 @@ def read_batches(
     report: ReadReport,
     label: str = "",
 ) -> Iterator[Floats]:
-    """C-contiguous (n, features) batches, n > 0; NaN only where `missing = "mean"` keeps a gap.
+    """C-contiguous (n, batch_width) batches, n > 0; NaN only where the terms keep a gap.
 
     Once exhausted it raises if no row was kept or too many were dropped; row by row it only
     warns. `label` names sources that are not files in messages.
@@ -78,13 +90,13 @@ def kept_batches(
 
     Adds each source's own label to `labels`.
     """
-    wanted = Wanted(options_for(terms, options), terms.read_columns, terms.names)
+    wanted = Wanted(options_for(terms, options), _wanted_columns(terms), terms.names)
     for table in open_tables(sources, wanted, label, report.accounts):
         labels.append(table.label)
         for columns in table_features(table, wanted):
             rows = len(columns[0][0])
             keep = _kept(columns, terms)
-            for column, (_, gaps, clipped) in zip(terms.read_columns, columns, strict=True):
+            for column, (_, gaps, clipped) in zip(wanted.columns, columns, strict=True):
                 if gaps is not None:
                     _count(report.missing, column.name, gaps)
                 if clipped is not None:
@@ -118,7 +130,10 @@ def table_features(table: RawTable, wanted: Wanted) -> Iterator[list[Features]]:
     """For each chunk of `table`, every wanted column's features."""
     located = wanted.locate(table)
     style = NumberStyle(wanted.options, table.point_is_usual, table.account)
-    readers = [ColumnReader(column, style, table) for column in wanted.columns]
+    readers = [
+        PersonReader() if isinstance(column, PersonColumn) else ColumnReader(column, style, table)
+        for column in wanted.columns
+    ]
     most = max(1, limits.BATCH_BYTES // (8 * sum(column.width for column in wanted.columns)))
     positions = [position for group in located for position in group]
 
@@ -147,7 +162,9 @@ def table_features(table: RawTable, wanted: Wanted) -> Iterator[list[Features]]:
             ]
 
 
-def _features(reader: ColumnReader, table: RawTable, name: str, chunk: Chunk) -> Features:
+def _features(
+    reader: ColumnReader | PersonReader, table: RawTable, name: str, chunk: Chunk
+) -> Features:
     try:
         return reader.features()
     except ColumnError as error:

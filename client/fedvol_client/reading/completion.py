@@ -35,7 +35,8 @@ def complete_terms(
     columns, target = list(fields.texts("columns")), fields.text("target")
     names = list(fields.texts("names"))
     if not columns:
-        columns, names = _common_columns(tables, each, target, names, options, notes)
+        person = fields.text("person")
+        columns, names = _common_columns(tables, each, target, person, names, options, notes)
         completed["columns"] = columns
     elif not names and target in columns[:-1]:
         # The terms move the target to the end, which must not reorder an array's columns.
@@ -121,6 +122,7 @@ def _common_columns(
     tables: Tables,
     each: Settings,
     target: str | None,
+    person: str | None,
     names: list[str],
     options: ReadOptions,
     notes: list[Note],
@@ -143,10 +145,13 @@ def _common_columns(
         raise InputError(f"The arrays differ in their number of columns: {sizes}.")
     if not files:
         columns = [f"x{index + 1}" for index in range(next(iter(arrays), 0))]
+        columns = [name for name in columns if name != person]
         notes.append(Note("array-columns-chosen", {"count": len(columns)}))
         return columns, names
     columns, reasons = [], dict[str, list[str]]()
     for column in seen.values():
+        if person and name_key(column.name) == name_key(person):
+            continue
         reason = _reason_to_leave(column, files)
         if reason is None or column.name in each or column.name == target:
             columns.append(column.name)

@@ -37,6 +37,8 @@ class Loaded:
         phrases = []
         if report.rows_dropped:
             phrases.append(f"{report.rows_dropped:,} dropped for lack of {listed(missing)}")
+        if table.further_rows:
+            phrases.append(f"{table.further_rows:,} left out as further rows of a person")
         if table.withheld:
             columns = listed(table.withheld_for)
             phrases.append(f"{table.withheld:,} withheld because {columns} would single them out")

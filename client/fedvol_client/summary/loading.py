@@ -7,10 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from fedvol_client.reading import ReadOptions, ReadReport, Source, expand, read_batches
-from fedvol_client.reading.batches import check_losses, kept_batches
+from fedvol_client.reading.batches import batch_width, check_losses, kept_batches
 from fedvol_client.summary.outofcore.workspace import Columns, LocalWorkspace, Status, counted
-from fedvol_client.summary.rows import sort_batch
-from fedvol_client.summary.table import Table
+from fedvol_client.summary.table import Table, sorting_task
 from fedvol_core.arrays import Ints
 from fedvol_core.errors import InputError, printable
 from fedvol_core.terms import Terms
@@ -106,5 +105,6 @@ def _read_share(
             )
     report = ReadReport()
     batches = kept_batches([path for path, _ in files], terms, options, report, "", [])
-    kept, (offsets, _) = sort_batch(np.concatenate([np.empty((0, len(terms.features))), *batches]))
-    return kept, (offsets, report)
+    rows = np.concatenate([np.empty((0, batch_width(terms))), *batches])
+    kept, (offsets, _) = sorting_task(terms)(rows)
+    return list(kept), (offsets, report)

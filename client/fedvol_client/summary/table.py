@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fedvol_client.reading.batches import batch_width
 from fedvol_client.summary import rows as tasks
 from fedvol_client.summary.grid import Grid, merged_grid
 from fedvol_client.summary.outofcore.grouping import cuts_of, part_count, parts_of
@@ -14,9 +15,11 @@ from fedvol_client.summary.outofcore.workspace import (
     LocalWorkspace,
     Status,
     Stored,
+    Task,
     Workspace,
     counted,
 )
+from fedvol_client.summary.people import choose_rows, sort_by_person
 from fedvol_core.arrays import Floats, Ints, offsets
 from fedvol_core.cells.disclosure import singled_out
 from fedvol_core.cells.scale import Moments, Scale, combine
@@ -38,8 +41,9 @@ class Table:
     """Every figure is the same to the last bit, whatever the rows' order and wherever they lie."""
 
     terms: Terms
-    rows: int  # used, copies included
+    rows: int  # used, copies included; under `person`, the number of people
     distinct_rows: int
+    further_rows: int  # left out because another row stands for their person
     withheld: int  # rows, copies included
     withheld_for: tuple[str, ...]  # the columns that singled them out
     moments: Moments
@@ -57,9 +61,9 @@ class Table:
         status: Status = silent,
     ) -> "Table":
         workspace = workspace or LocalWorkspace()
-        jobs = ((batch,) for batch in tasks.gathered(batches, len(terms.features)))
+        jobs = ((batch,) for batch in tasks.gathered(batches, batch_width(terms)))
         runs, all_offsets, read = [], [], 0
-        for kept, (run_offsets, rows) in workspace.run(tasks.sort_batch, jobs):
+        for kept, (run_offsets, rows) in workspace.run(sorting_task(terms), jobs):
             runs.append(kept.pop())
             all_offsets.append(run_offsets)
             read += rows
@@ -77,7 +81,11 @@ class Table:
         workspace: Workspace,
         status: Status,
     ) -> "Table":
-        """The table of `read` rows that `sort_batch` made into `runs`. Empties that list."""
+        """The table of `read` rows that `sorting_task` made into `runs`. Empties that list."""
+        further = 0
+        if terms.person:
+            runs, all_offsets, people = _one_row_each(runs, all_offsets, terms, workspace, status)
+            read, further = people, read - people
         count = part_count(read, len(terms.features))
         jobs = (
             (part, terms.category_slices) for part in parts_of(runs, cuts_of(all_offsets, count))
@@ -102,6 +110,7 @@ class Table:
             terms,
             rows,
             distinct,
+            further,
             read - rows,
             tuple(dict.fromkeys(column_of[feature] for feature in sorted(features))),
             combine([outline.moments for outline in outlines]),
@@ -136,6 +145,30 @@ def grids_of(tables: Mapping[str, Table], scale: Scale) -> dict[str, Grid]:
         own = AggregateRelease(table.terms).token_key(name.encode())
         grids[name] = table.discretise(scale, derive_keys(secret, b"", b"", own))
     return grids
+
+
+def sorting_task(terms: Terms) -> Task[tuple[Ints, int]]:
+    """The task that makes a batch, as it was read, into a run."""
+    return sort_by_person if terms.person else tasks.sort_batch
+
+
+def _one_row_each(
+    runs: list[Stored],
+    all_offsets: Sequence[Ints],
+    terms: Terms,
+    workspace: Workspace,
+    status: Status,
+) -> tuple[list[Stored], list[Ints], int]:
+    """Runs sorted by person become runs of one row a person, sorted by hash. Empties `runs`."""
+    count = part_count(sum(map(len, runs)), batch_width(terms))
+    jobs = ((part,) for part in parts_of(runs, cuts_of(all_offsets, count)))
+    done = list(counted(workspace.run(choose_rows, jobs), count, "choosing-rows", status))
+    runs.clear()
+    return (
+        [run for (run,), _ in done],
+        [run_offsets for _, (run_offsets, _) in done],
+        sum(people for _, (_, people) in done),
+    )
 
 
 def _withhold(

@@ -11,7 +11,7 @@ from typing import Literal, get_args
 
 from fedvol_core import limits
 from fedvol_core.errors import InputError, nearest, quoted
-from fedvol_core.terms.columns import Column, parse_column
+from fedvol_core.terms.columns import Column, folded, parse_column
 from fedvol_core.terms.fields import Fields, as_number
 
 # The utilities by name, the default first, and whether each takes a target.
@@ -55,6 +55,7 @@ class Terms:
     budget: Decimal | None
     deadline: datetime | None
     # A term that release 0.1.0 did not know comes below, with a default: see `to_mapping`.
+    person: str | None = None
     max_influence: float | None = None
 
     @property
@@ -169,6 +170,7 @@ def parse_terms(values: object, where: str = "the terms") -> Terms:
         publish=fields.choice("publish", get_args(Publish)),
         budget=_budget(fields),
         deadline=_deadline(fields),
+        person=_person(fields, (*columns, *filter(None, [target]))),
         max_influence=fields.number("max_influence", 0.01, 100),
     )
     if terms.alpha == 1:
@@ -197,9 +199,9 @@ def _refuse_repeats(names: Sequence[str], kind: str, where: str) -> None:
     seen = set()
     for name in names:
         # Columns match, and on some systems invitation files collide, whatever their case.
-        if (folded := name.strip().casefold()) in seen:
+        if (key := name.strip().casefold()) in seen:
             raise InputError(f"The {kind} {quoted(name)} appears twice in {where}. Keep one.")
-        seen.add(folded)
+        seen.add(key)
 
 
 def _providers(fields: Fields) -> tuple[str, ...]:
@@ -237,6 +239,20 @@ def _columns(fields: Fields) -> tuple[tuple[Column, ...], Column | None]:
     if parsed[-1].is_category or len(parsed[-1].features) != 1:
         fields.refuse("target", "a column of single numbers")
     return parsed[:-1], parsed[-1]
+
+
+def _person(fields: Fields, read: Sequence[Column]) -> str | None:
+    person = fields.text("person")
+    if person is None:
+        return None
+    if not person.strip():
+        fields.refuse("person", 'the name of a column, such as "patient_id"')
+    if any(folded(person) == folded(name) for c in read for name in (c.name, *c.aliases)):
+        raise InputError(
+            f"In {fields.where}, {quoted(person)} is the person column, which is neither valued "
+            "nor sent. It cannot be among the columns, or be the target."
+        )
+    return person
 
 
 def _beta(fields: Fields) -> tuple[float, float]:

@@ -13,6 +13,7 @@ from fedvol_core.wording.table import says
 _STEPS = {
     "reading-files": "Reading the files",
     "reading-tables": "Reading the tables",
+    "choosing-rows": "Choosing one row for each person",
     "finding-distinct-rows": "Finding distinct rows",
     "merging-rows": "Merging rows that lie close together",
     "placing-rows": "Placing rows in cells",

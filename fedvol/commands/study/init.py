@@ -25,6 +25,7 @@ from fedvol_core.errors import InputError
 @click.option("--providers", metavar="A,B", default="", help="The providers' names.")
 @click.option("--for-payment", is_flag=True, help="Add the settings that make cheating pay less.")
 @click.option("--text", multiple=True, metavar="COLUMN", help="Embed this column of text.")
+@click.option("--person", metavar="COLUMN", help="Count each person in this column once.")
 @reading_options
 def init(
     sample: tuple[Path, ...],
@@ -33,6 +34,7 @@ def init(
     providers: str,
     for_payment: bool,
     text: tuple[str, ...],
+    person: str | None,
     reading: ReadOptions,
 ) -> None:
     """Write commented terms from a sample or a data dictionary.
@@ -43,6 +45,6 @@ def init(
     if output.exists():
         raise InputError(f"{output} already exists. Move it, or pass another --output.")
     names = [provider.strip() for provider in providers.split(",") if provider.strip()]
-    terms = terms_template(sample, reading, name, names, for_payment, text=text)
+    terms = terms_template(sample, reading, name, names, for_payment, text=text, person=person)
     output.write_text(terms, encoding="utf-8")
     say(f"Wrote {output}. Read and edit it, then pass it to `fedvol study create`.")

@@ -63,6 +63,14 @@ def test_the_cluster_sends_the_same_bits_and_reports_the_same_losses(cluster, tm
         assert remote.report.clipped
 
 
+def test_the_cluster_chooses_the_same_row_for_each_person(cluster, tmp_path):
+    frame = awkward_frame().with_columns(who=pl.int_range(pl.len()) % 1_900)
+    here, there = both(cluster, partitioned(tmp_path, *frame.iter_slices(1_300)), person="who")
+    with here() as local, there() as remote:
+        assert sent(remote.table) == sent(local.table)
+        assert remote.table.rows + remote.table.withheld == 1_900
+
+
 @pytest.mark.parametrize(
     ("change", "complaint"),
     [
