@@ -65,8 +65,9 @@ def _plain(price: str) -> tuple[str, str]:
 def _rows(path: Path) -> list[tuple[int, str, str]]:
     """Each row's line number, name and price."""
     data = read_small(path, "a file of prices, with lines such as audi,1200.50", MAX_PRICES_BYTES)
-    file = TextFile(lambda: io.BytesIO(data), len(data), str(path), None)
-    table = open_delimited(file, Wanted(ReadOptions(), names=["name", "price"]))
+    options = ReadOptions(skip_bottom=0)
+    file = TextFile(lambda: io.BytesIO(data), len(data), str(path), options)
+    table = open_delimited(file, Wanted(options, names=["name", "price"]))
     if len(table.names) < 2:
         raise InputError(f"{path} has one column. Write lines such as audi,1200.50.")
     return [

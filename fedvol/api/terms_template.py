@@ -2,10 +2,10 @@
 
 import textwrap
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import tomlkit
-from tomlkit.items import Table
+from tomlkit.items import Array, Table
 
 from fedvol.api.drafting import Draft, DraftOptions, draft_terms
 from fedvol_client.reading import ReadOptions, Source
@@ -82,7 +82,7 @@ def _add_settings(table: tomlkit.TOMLDocument | Table, draft: Draft, spaced: boo
         if key in draft.examples:
             table.add(tomlkit.comment(line))
         elif isinstance(value, list) and len(line) > _WIDTH:
-            table[key] = tomlkit.item(value).multiline(True)
+            table[key] = cast(Array, tomlkit.item(value)).multiline(True)
         else:
             table[key] = value
 

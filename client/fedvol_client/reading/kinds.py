@@ -1,13 +1,12 @@
 """What kind of values a column holds, as far as the first rows of every source show it."""
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
-from fedvol_client.reading.matching import Wanted, name_key
+from fedvol_client.reading.matching import ID_WORD, INDEX_NAME, Wanted, name_key
 from fedvol_client.reading.raw import RawTable
 from fedvol_client.reading.values.categories import BOOLEANS
 from fedvol_client.reading.values.dates import are_compact_dates, read_date
@@ -19,11 +18,6 @@ _SAMPLE_ROWS = 20_000
 _SAMPLE_VALUES = 2_000_000
 # Where sources disagree, the earlier kind wins, and reading reports the values that do not fit it.
 _PRECEDENCE = ("number", "embedding", "date", "boolean", "text", None)
-_ID_WORD = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid)$|^id[\W_])|[a-z](?:Id|ID)$")
-_INDEX_NAME = re.compile(
-    r"|unnamed: \d+|__index_level_\d+__|index|idx|row ?_?(?:id|num|number|no|nr)?|rownames|#",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -181,8 +175,8 @@ def is_row_id(name: str, values: pl.Series) -> bool:
     whole = numbers.cast(pl.Float64, strict=False).drop_nulls().to_numpy()
     if not len(whole) or (whole != np.floor(whole)).any() or not np.isfinite(whole).all():
         return False
-    if _ID_WORD.search(name):
+    if ID_WORD.search(name):
         return True
-    if _INDEX_NAME.fullmatch(name):
+    if INDEX_NAME.fullmatch(name):
         return len(np.unique(whole)) > 0.9 * len(whole)
     return len(whole) >= 20 and whole[0] in (0, 1) and bool((np.diff(whole) == 1).all())

@@ -10,8 +10,18 @@ from fedvol_core.errors import InputError, listed, nearest, quoted
 from fedvol_core.terms.columns import Column, folded
 
 GENERATED_NAME = re.compile(r"x[1-9]\d*")
+ID_WORD = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid)$|^id[\W_])|[a-z](?:Id|ID)$")
+INDEX_NAME = re.compile(
+    r"|unnamed: \d+|__index_level_\d+__|index|idx|row ?_?(?:id|num|number|no|nr)?|rownames|#",
+    re.IGNORECASE,
+)
 
 name_key = lru_cache(maxsize=1 << 12)(folded)
+
+
+def is_id_name(name: str) -> bool:
+    """Whether a column's name says that it identifies or numbers the rows."""
+    return bool(ID_WORD.search(name) or INDEX_NAME.fullmatch(name))
 
 
 class Wanted:

@@ -5,7 +5,6 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
@@ -147,12 +146,17 @@ def _open_file(path: Path, wanted: Wanted) -> RawTable:
         return open_workbook(path, label, wanted)
     if start.startswith(_OTHER_PACKING):
         raise InputError(f"{label} is compressed, but not with gzip. Unpack it first.")
-    text = TextFile(partial(path.open, "rb"), path.stat().st_size, label, wanted.options.encoding)
+    text = TextFile(lambda: path.open("rb"), path.stat().st_size, label, wanted.options)
     opening = next(text.blocks(4096), "")
-    if json := re.match(r'\s*(\[\s*)?\{\s*["}]', opening):
+    if not wanted.options.rowwise and (json := re.match(r'\s*(\[\s*)?\{\s*["}]', opening)):
         return open_records(text, wanted, is_array=bool(json[1]))
-    if _suffix(path) in (".json", ".jsonl", ".ndjson") and opening.strip():
-        return open_records(text, wanted, is_array=opening.lstrip().startswith("["))
+    if _suffix(path) in (".json", ".jsonl", ".ndjson"):
+        is_array = opening.lstrip().startswith("[")
+        if wanted.options.rowwise:
+            is_array &= _suffix(path) == ".json"
+        elif not opening.strip():
+            raise InputError(f"{label} is empty.")
+        return open_records(text, wanted, is_array=is_array)
     return open_delimited(text, wanted)
 
 

@@ -1,11 +1,12 @@
-"""Parquet and Arrow files."""
+"""Parquet and Arrow files, and Delta Lake tables."""
 
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
 from fedvol_client.reading.formats.frames import open_frame, open_lazy, refusing_damage
-from fedvol_client.reading.raw import RawTable
+from fedvol_client.reading.raw import RawTable, needs_extra
 
 _SMALL_FILE = 1 << 20  # bytes; streaming costs more than such a file's whole read
 
@@ -13,8 +14,28 @@ _SMALL_FILE = 1 << 20  # bytes; streaming costs more than such a file's whole re
 def open_parquet(path: Path, label: str) -> RawTable:
     with refusing_damage(label, "Parquet"):
         # An absolute path cannot be taken for a URL.
-        scan = pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False)
+        scan_file = partial(pl.scan_parquet, path.absolute(), glob=False, hive_partitioning=False)
+        scan = scan_file()
+        # Spark's timestamps reach the year 9999, and nanoseconds only 2262.
+        schema = scan.collect_schema()
+        if finest := [name for name, dtype in schema.items() if dtype == pl.Datetime("ns", None)]:
+            scan = scan_file(
+                schema={**schema, **dict.fromkeys(finest, pl.Datetime("us"))},
+                cast_options=pl.ScanCastOptions(datetime_cast="nanosecond-downcast"),
+            )
         return open_lazy(scan, label, "Parquet", small=path.stat().st_size < _SMALL_FILE)
+
+
+def open_delta(folder: Path, label: str) -> RawTable:
+    """The latest version of a Delta Lake table."""
+    try:
+        import deltalake
+    except ImportError as error:
+        raise needs_extra(label, "a Delta Lake table", "delta") from error
+    with refusing_damage(label, "a Delta Lake table", deltalake.exceptions.DeltaError):
+        table = deltalake.DeltaTable(folder.absolute())
+        form = f"a Delta Lake table, at version {table.version()}"
+        return open_lazy(pl.scan_delta(table), label, form)
 
 
 def open_arrow(path: Path, label: str, is_stream: bool) -> RawTable:

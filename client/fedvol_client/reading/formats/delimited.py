@@ -1,17 +1,13 @@
-"""CSV and its kin, a block at a time, with every row's line number."""
+"""CSV and its kin: what the first lines of a file say of its separator, header and rows."""
 
 import csv
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from itertools import chain
-
-import numpy as np
-import polars as pl
+from dataclasses import dataclass, replace
 
 from fedvol_client.reading import limits
+from fedvol_client.reading.formats.body import Body, Dialect, split_line, split_lines
 from fedvol_client.reading.formats.layout import (
     Layout,
     Row,
@@ -19,20 +15,16 @@ from fedvol_client.reading.formats.layout import (
     find_layout,
     headerless,
     is_filler,
-    is_total,
 )
 from fedvol_client.reading.formats.textfile import TextFile
-from fedvol_client.reading.matching import Wanted
-from fedvol_client.reading.raw import Chunk, RawTable, check_width
-from fedvol_client.reading.report import Account
+from fedvol_client.reading.matching import Wanted, is_id_name
+from fedvol_client.reading.raw import RawTable, check_width
 from fedvol_core.errors import InputError, quoted
 
 # In order of preference: where commas and semicolons both fit, the commas are decimal.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 _HEAD_SIZE = 1 << 18
-# What database shells and DOS programs put under a table.
-_FOOTER = re.compile(r"\([0-9]+ rows?(?: affected)?\)|\x1a")
-_IS_ALNUM = np.array([bytes([code]).isalnum() for code in range(256)])
+_FEWEST_ROW_NAMES = 3
 
 
 @dataclass(frozen=True)
@@ -40,30 +32,40 @@ class _Reading:
     """The first rows of a file under one separator."""
 
     separator: str
-    rows: list[list[str]]
+    rows: list[Row]
     lines: list[int]  # where each row starts, and then where the next would
     layout: Layout | None
     width: int  # of most rows
     agreement: float  # the share of rows that are as wide
+    row_names: bool = False
 
 
 def open_delimited(file: TextFile, wanted: Wanted) -> RawTable:
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE))
-    head = _head(file)
-    separator = wanted.options.separator
+    options = wanted.options
+    head = _head(file, options.skip_top or 0)
+    separator = options.separator
     if len(head[0]) == 6 and head[0].lower().startswith("sep="):  # Excel's own hint
         separator, head[0] = separator or head[0][4], "\n"
     text = "".join(head)
-    if not text.strip():
+    if not text.strip() and not (options.rowwise and wanted.names):
         raise InputError(f"{file.label} is empty.")
-    present = [mark for mark in _SEPARATORS if mark in text]
-    # A separator that is absent stands for a table of one column.
-    candidates = [*present, *[mark for mark in _SEPARATORS if mark not in present][:1]]
-    reading = _best(file.label, head, [separator] if separator else candidates, wanted)
+    if separator:
+        reading = _try(file.label, head, separator, wanted)
+    elif options.rowwise:
+        reading = _by_header(file.label, head, wanted)
+    else:
+        present = [mark for mark in _SEPARATORS if mark in text]
+        # A separator that is absent stands for a table of one column.
+        absent = [mark for mark in _SEPARATORS if mark not in present]
+        reading = _best(file.label, head, [*present, *absent[:1]], wanted)
     layout = reading.layout
     if layout is None:
         raise headerless(file.label)
-    body = _Body(file, reading, layout)
+    guessed = options.row_names is None and not options.rowwise
+    row_names = _has_row_names(reading, head) if guessed else bool(options.row_names)
+    dialect = _dialect(replace(reading, row_names=bool(row_names)), layout, wanted)
+    body = Body(file, dialect, options)
     spelled = _SEPARATORS.get(reading.separator, quoted(reading.separator))
     shape = f"separated by {spelled}" if reading.width > 1 else "in one column"
     table = RawTable(
@@ -72,25 +74,48 @@ def open_delimited(file: TextFile, wanted: Wanted) -> RawTable:
         layout.names,
         body.chunks,
         unit="line",
-        may_end_in_total=True,
+        may_end_in_total=options.skip_bottom is None and not options.rowwise,
         point_is_usual=reading.separator != ";" or reading.width == 1,
     )
-    body.account = table.account
-    describe(layout, reading.lines, "line", table.account)
+    account = body.account = table.account
+    file.describe(table)
+    describe(layout, reading.lines, "line", account)
+    if guessed and row_names is not False:
+        account.assume("assumed-row-names", taken=bool(row_names))
+    if dialect.row_names or dialect.width > dialect.named:
+        account.detected["row_names"] = dialect.row_names
+    if layout.header is None and (mark := reading.separator) != "," and reading.width > 1:
+        account.detected["separator"] = {"\t": "tab", " ": "space"}.get(mark, mark)
     return table
 
 
-def _head(file: TextFile) -> list[str]:
+def _head(file: TextFile, skipped: int) -> list[str]:
+    """The first lines, of which the first `skipped` are made empty."""
+    most = limits.HEAD_ROWS + skipped
     lines: list[str] = []
     for count, block in enumerate(file.blocks(_HEAD_SIZE)):
-        lines += [line + "\n" for line in block.split("\n", limits.HEAD_ROWS)[:-1]]
-        if len(lines) >= limits.HEAD_ROWS or count >= 8:
+        lines += [line + "\n" for line in block.split("\n", most)[:-1]]
+        if len(lines) >= most or (count >= 8 and len(lines) > skipped):
             break
-    return lines[: limits.HEAD_ROWS] or ["\n"]
+    return ["\n"] * skipped + lines[skipped:most] or ["\n"]
+
+
+def _by_header(label: str, head: list[str], wanted: Wanted) -> _Reading:
+    """The reading under which the header has the most of the terms' names, or else commas."""
+
+    def names_found(reading: _Reading) -> int:
+        layout = reading.layout
+        if layout is None or layout.header is None:
+            return 0
+        own = reading.rows[layout.header]
+        # With one name to find, any separator that is absent finds it too.
+        return 2 * wanted.count(own) + (reading.separator != " " and len(own) > 1)
+
+    return max((_try(label, head, mark, wanted) for mark in ",\t;| "), key=names_found)
 
 
 def _best(label: str, head: list[str], separators: list[str], wanted: Wanted) -> _Reading:
-    best, best_score = None, (-1, False, 0.0)
+    best, best_score = None, (-1, False, 0.0, 0)
     for separator in separators:
         reading = _try(label, head, separator, wanted)
         layout = reading.layout
@@ -99,17 +124,30 @@ def _best(label: str, head: list[str], separators: list[str], wanted: Wanted) ->
         if layout and layout.names:
             fits &= abs(len(layout.names) - reading.width) <= (headed and separator != " ")
         count = wanted.count(layout.names) if layout and headed else 0
-        if (score := (count, fits, reading.agreement)) > best_score:
+        # Under a wrong separator the true header can pass for a title, so an earlier one wins.
+        start = layout.header or 0 if layout else 0
+        if (score := (count, fits, reading.agreement, -start)) > best_score:
             best, best_score = reading, score
-        if fits and reading.agreement > 0.9 and count == len(wanted.columns):
+        if (
+            fits
+            and reading.agreement > 0.9
+            and count == len(wanted.columns)
+            and (count or not start)
+        ):
             return reading
     assert best is not None
     return best
 
 
 def _try(label: str, head: list[str], separator: str, wanted: Wanted) -> _Reading:
-    rows, lines = [], [1]
-    reader = csv.reader(_spaced(head, separator), delimiter=separator, skipinitialspace=True)
+    rows: list[Row] = []
+    lines = [1]
+    if wanted.options.rowwise:
+        rows = [split_line(line, separator) or [line] for line in head]
+        layout = find_layout(rows, wanted)
+        width = len(layout.names) if layout else 0
+        return _Reading(separator, rows, list(range(1, len(head) + 2)), layout, width, 1.0)
+    reader = split_lines(head, separator)
     with suppress(csv.Error):  # the body reports it, with its line
         for row in reader:
             if separator != " ":
@@ -126,165 +164,61 @@ def _try(label: str, head: list[str], separator: str, wanted: Wanted) -> _Readin
     return _Reading(separator, rows, lines, layout, width, count / widths.total())
 
 
-def _spaced(lines: Iterable[str], separator: str) -> Iterable[str]:
-    """Columns lined up with spaces may be padded at either end."""
-    return (line.strip() + "\n" for line in lines) if separator == " " else lines
+def _dialect(reading: _Reading, layout: Layout, wanted: Wanted) -> Dialect:
+    options, headed = wanted.options, layout.header is not None
+    rows = [row for row in reading.rows[layout.start :] if not is_filler(row)]
+    named = width = len(layout.names) + reading.row_names
+    # Some programs end every row, or the header alone, with a separator.
+    labelled = [at + 1 + reading.row_names for at, name in enumerate(layout.names) if name.strip()]
+    shortest = max(labelled, default=0)
+    if options.rowwise:
+        if options.row_names is False:
+            width += 1
+    elif shortest <= reading.width < named or _is_padded(rows, named, reading.width):
+        width = shortest = reading.width
+    else:
+        shortest = width
+    if options.short_rows:
+        shortest = 1
+    elif options.short_rows is None and not options.rowwise and reading.separator != " ":
+        shortest = min(shortest, _shortest_row(rows, layout, wanted, width))
+    first_line = reading.lines[layout.start]
+    return Dialect(reading.separator, first_line, headed, reading.row_names, named, width, shortest)
 
 
-class _Body:
-    """The rows under the header."""
-
-    def __init__(self, file: TextFile, reading: _Reading, layout: Layout) -> None:
-        self.file = file
-        self.separator = reading.separator
-        self.first_line = reading.lines[layout.start]
-        self.named = len(layout.names)
-        self.source = "its header has" if layout.header is not None else "the names given are"
-        # Some programs end every row, or the header alone, with a separator.
-        needed = max((at + 1 for at, name in enumerate(layout.names) if name.strip()), default=0)
-        padded = reading.width > self.named and not any(
-            "".join(row[self.named :]).strip() for row in reading.rows[layout.start :]
-        )
-        self.width = reading.width if padded or needed <= reading.width < self.named else self.named
-        self.account = Account(file.label)
-
-    def chunks(self, positions: Sequence[int], _rows: int) -> Iterator[Chunk]:
-        blocks = self.file.blocks(limits.TEXT_BLOCK)
-        line, held = 1, ""
-        # Each block waits for the next, so that a total is known to end the file.
-        for block in chain(blocks, [None]):
-            if block is not None and not held:
-                held = block
-                continue
-            text, held = held, block or ""
-            while line < self.first_line and text:
-                text, line = text[text.index("\n") + 1 :], line + 1
-            if not text:
-                continue
-            chunk = self._plain(text, line, positions, last=not held.strip())
-            if chunk is None:
-                following = _Following(held, blocks)
-                chunk, count = self._careful(text, line, positions, following)
-                held = following.rest()
-            else:
-                count = len(chunk.places)
-            line += count
-            yield chunk
-
-    def _plain(self, text: str, line: int, positions: Sequence[int], last: bool) -> Chunk | None:
-        """A block by Polars, if each line is one full row and no quotes need interpreting."""
-        separator = self.separator
-        if '"' in text or "\0" in text or separator == " " or not separator.isascii():
-            return None
-        # The empty line in front keeps Polars from taking the first bytes for a compressed file's.
-        data = b"\n" + text.encode()
-        codes = np.frombuffer(data, np.uint8)
-        ends = np.flatnonzero(codes == ord("\n"))
-        marks = np.searchsorted(np.flatnonzero(codes == ord(separator)), ends)
-        if (np.diff(marks) != self.width - 1).any():
-            return None
-
-        def row(index: int) -> Row:
-            return data[ends[index] + 1 : ends[index + 1]].decode().split(separator)
-
-        count = len(ends) - 1
-        worded = _IS_ALNUM[codes[ends[:-1] + 1]] | _IS_ALNUM[codes[ends[1:] - 1]]
-        if any(is_filler(row(index)) for index in np.flatnonzero(~worded).tolist()):
-            return None
-        if self.width > self.named and any(
-            "".join(row(index)[self.named :]).strip() for index in range(count)
-        ):
-            return None
-        split = pl.read_csv(
-            data,
-            skip_lines=1,
-            has_header=False,
-            separator=separator,
-            quote_char=None,
-            infer_schema=False,
-            columns=(order := sorted(set(positions))),
-        )
-        columns = dict(zip(order, split.get_columns(), strict=True))
-        total = last and is_total(row(count - 1))
-        return Chunk([columns[at] for at in positions], range(line, line + count), total)
-
-    def _careful(
-        self, text: str, line: int, positions: Sequence[int], following: "_Following"
-    ) -> tuple[Chunk, int]:
-        """A block row by row, and how many lines that took: a quoted value may run past it."""
-        own = [each + "\n" for each in text[:-1].split("\n")]
-        lines = _spaced(chain(own, following), self.separator)
-        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
-        rows: list[Row] = []
-        places, start = [], line
-        try:
-            for row in reader:
-                if following.ended:
-                    raise csv.Error("a quotation mark is never closed")
-                if line + reader.line_num > start + 1:
-                    self._check_quotes(own[start - line : reader.line_num], row)
-                if self._is_data(row, start):
-                    rows.append(row)
-                    places.append(start)
-                start = line + reader.line_num
-                if reader.line_num >= len(own):
-                    break
-        except csv.Error as error:
-            raise InputError(
-                f"{self.file.label}, line {start}: {error}. Check the quotation marks there."
-            ) from error
-        total = bool(rows) and is_total(rows[-1]) and not following.rest().strip()
-        columns = [
-            pl.Series([row[at] or None for row in rows], dtype=pl.String) for at in positions
-        ]
-        return Chunk(columns, np.array(places, dtype=np.int64), total), reader.line_num
-
-    def _check_quotes(self, lines: list[str], row: Row) -> None:
-        """Two stray quotation marks would silently make one value of all the rows between."""
-        if "".join(lines).count('"') % 2 and len(lines) > sum(cell.count("\n") for cell in row):
-            raise csv.Error("its quotation marks do not pair up")
-        for cell in row:
-            inner = cell.split("\n")[1:-1]
-            widths = {each.count(self.separator) + 1 for each in inner}
-            if self.width > 2 and widths == {self.width}:
-                raise csv.Error("a quoted value runs over what look like whole rows")
-
-    def _is_data(self, row: Row, line: int) -> bool:
-        if not (row and row[0][-1:].isalnum()) and is_filler(row):
-            return False
-        if len(row) == self.width and not "".join(row[self.named :]).strip():
-            return True
-        if row[0].startswith("#") and len(row) < self.width:
-            self.account.note("comments-skipped")
-            return False
-        if _FOOTER.fullmatch(self.separator.join(row).strip()):
-            return False
-        values = "1 value" if len(row) == 1 else f"{len(row)} values"
-        raise InputError(
-            f"{self.file.label}, line {line}: the row has {values}, but {self.source} "
-            f"{self.named}; it {'ends before' if len(row) < self.width else 'runs on into'} "
-            f"column {min(len(row), self.named) + 1}. Correct the row, or put quotes round values "
-            "that hold the separator."
-        )
+def _is_padded(rows: Sequence[Row], named: int, width: int) -> bool:
+    return width > named and not any("".join(row[named:]).strip() for row in rows)
 
 
-class _Following:
-    """The lines after a block, for a quoted value that crosses its end."""
+def _shortest_row(rows: Sequence[Row], layout: Layout, wanted: Wanted, width: int) -> int:
+    """How short a row may be, if the file seems to leave off empty values at the end of a row."""
+    if layout.header is None or any(len(row) == width and not row[-1].strip() for row in rows):
+        return width
+    # One short row is more likely damaged, unless all that it lacks is of no use to the study.
+    if sum(1 < len(row) < width and not row[0].startswith("#") for row in rows[:-1]) > 1:
+        return 2
+    used = [at + 1 for at, name in enumerate(layout.names) if wanted.owner(name) is not None]
+    return max([2, *used]) + width - len(layout.names)
 
-    def __init__(self, held: str, blocks: Iterator[str]) -> None:
-        self.text, self.at, self.blocks = held, 0, blocks
-        self.ended = False
 
-    def __iter__(self) -> Iterator[str]:
-        while self.rest_exists():
-            start, self.at = self.at, self.text.index("\n", self.at) + 1
-            yield self.text[start : self.at]
-        self.ended = True
-
-    def rest_exists(self) -> bool:
-        if self.at == len(self.text):
-            self.text, self.at = next(self.blocks, ""), 0
-        return bool(self.text)
-
-    def rest(self) -> str:
-        return self.text[self.at :] if self.rest_exists() else ""
+def _has_row_names(reading: _Reading, head: list[str]) -> bool | None:
+    """Whether rows start with a name that the header lacks, as R writes them. None if unsure."""
+    layout = reading.layout
+    if layout is None or layout.header is None or reading.width != len(layout.names) + 1:
+        return False
+    body = range(layout.start, len(reading.rows))
+    whole = [at for at in body if len(reading.rows[at]) == reading.width]
+    names = [reading.rows[at][0] for at in whole]
+    if len(set(names)) < max(len(names), _FEWEST_ROW_NAMES) or not all(names):
+        return False
+    lines = [head[reading.lines[at] - 1] for at in (layout.header, *whole)]
+    in_quotes = all(line.startswith('"') for line in lines)
+    counted = names == [str(number + 1) for number in range(len(names))]
+    if not _is_padded([reading.rows[at] for at in whole], len(layout.names), reading.width):
+        return in_quotes or counted
+    # The last column may be empty, or each row may end in a separator.
+    if not (in_quotes or counted) or is_id_name(layout.names[0]):
+        return False
+    # R puts quotes round a row's number, and round no other.
+    bare_figures = any(line.count('"') < 2 * (reading.width - 1) for line in lines[1:])
+    return True if in_quotes and bare_figures and all(map(str.isdigit, names)) else None

@@ -1,5 +1,6 @@
 """Data frames: those of Polars and pandas, and whatever else offers Arrow's interface."""
 
+import os
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -12,12 +13,15 @@ from fedvol_client.reading.matching import Wanted
 from fedvol_client.reading.raw import Chunk, RawTable, series_of
 from fedvol_core.errors import InputError, printable
 
+# Polars panics on a zone that is an offset, such as +05:30. Times are only ever read as UTC here.
+os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
+
 
 @contextmanager
-def refusing_damage(label: str, form: str) -> Iterator[None]:
+def refusing_damage(label: str, form: str, *also: type[Exception]) -> Iterator[None]:
     try:
         yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, *also) as error:
         cause = printable(str(error).partition("\n")[0][:200])
         raise InputError(f"{label} cannot be read as {form} ({cause}). Export it again.") from error
 

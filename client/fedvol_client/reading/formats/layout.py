@@ -1,7 +1,8 @@
-"""Where the table lies in a sheet or a text file: under titles, above totals."""
+"""Where the table starts in a sheet or a text file: under its titles and its header."""
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from fedvol_client.reading.matching import Wanted
@@ -14,6 +15,9 @@ Row = Sequence[str]
 # Loose on purpose: it tells data from labels, and reads nothing. Dates pass too.
 _FIGURE = re.compile(r"[^\w]{0,3}\d[\d\s.,'’/:T+-]*(?:[eE][+-]?\d+)?[^\w]{0,3}Z?")
 _UNIT = re.compile(r"[(\[]\D.*[)\]]|[$£€¥%]|USD|EUR|GBP|[kcmµ]?[gml]|°[CF]|years|days|mmHg")
+_COLUMN_NUMBER = re.compile(r"[(\[]?([0-9]{1,5})[)\]]?")
+_YEAR = re.compile(r"(?:18|19|20)[0-9]{2}")
+_MOST_HEADER_ROWS = 4
 _TOTAL = re.compile(r"(?:(?:grand )?totals?|sum|summe|gesamt|totale?|totaal):?", re.IGNORECASE)
 
 
@@ -25,6 +29,8 @@ class Layout:
     header: int | None
     start: int
     replaced: Sequence[str] = ()  # the header, if the names given take its place
+    header_rows: int = 1  # with those under the header that are skipped, but not empty ones
+    doubts: Sequence[str] = ()  # "years" if they are its names, "rows" if those may be data
 
 
 def is_filler(row: Row) -> bool:
@@ -40,15 +46,15 @@ def _is_rule(text: str) -> bool:
 def is_total(row: Row) -> bool:
     """Whether a row starts with a label such as Total, and has nothing else in it but figures."""
     cells = [cell.strip() for cell in row if cell.strip()]
-    return bool(cells and _TOTAL.fullmatch(cells[0])) and not any(map(_is_label, cells[1:]))
+    return bool(cells and _TOTAL.fullmatch(cells[0])) and not any(map(is_label, cells[1:]))
 
 
-def _is_figure(cell: str) -> bool:
+def is_figure(cell: str) -> bool:
     return len(cell) < 64 and _FIGURE.fullmatch(cell.strip()) is not None
 
 
-def _is_label(cell: str) -> bool:
-    return cell.strip().casefold() not in MISSING and not _is_figure(cell)
+def is_label(cell: str) -> bool:
+    return cell.strip().casefold() not in MISSING and not is_figure(cell)
 
 
 def _filled(row: Row) -> int:
@@ -61,30 +67,48 @@ def _counts_up(row: Row) -> bool:
     return cells == [str(index) for index in range(len(cells))]
 
 
+def _is_years(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a row's figures are years in order, over columns that hold something else."""
+    years = {at: cell.strip() for at, cell in enumerate(row) if is_figure(cell)}
+    values = list(years.values())
+    ordered = sorted(set(values)) in (values, values[::-1])
+    if len(years) < 2 or not ordered or not all(map(_YEAR.fullmatch, values)):
+        return False
+    under = [other[at].strip() for other in below for at in years if at < len(other)]
+    return 4 * sum(bool(_YEAR.fullmatch(cell)) for cell in under) < len(under)
+
+
 def _labels_over_figures(row: Row, below: Sequence[Row]) -> int:
     return sum(
-        _is_label(cell) and any(_is_figure(other[at]) for other in below if at < len(other))
+        is_label(cell) and any(is_figure(other[at]) for other in below if at < len(other))
         for at, cell in enumerate(row)
     )
 
 
 def find_layout(rows: Sequence[Row], wanted: Wanted) -> Layout | None:
     """The layout of a table whose first rows these are, or None if nothing names its columns."""
-    live = [index for index, row in enumerate(rows) if not is_filler(row)]
+    options = wanted.options
+    live = [at for at in range(options.skip_top or 0, len(rows)) if not is_filler(rows[at])]
     if not live:
         return Layout(wanted.names, None, len(rows))
-    header = _named_header(rows, live, wanted)
-    if header is None:
-        top = _top(rows, live)
+    doubts = []
+    if options.header_rows == 0:
+        return Layout(wanted.names, None, live[0]) if wanted.names else None
+    if options.rowwise or options.skip_top is not None:
+        if (header := _stated_header(rows, live, wanted)) is None:
+            return Layout(wanted.names, None, live[0])
+    elif (header := _named_header(rows, live, wanted)) is None:
+        header = top = _top(rows, live)
         row, below = rows[top], [rows[index] for index in live if index > top][:10]
-        figures = any(map(_is_figure, row))
+        figures = any(map(is_figure, row))
         headed = _labels_over_figures(row, below) > (_filled(row) // 2 if wanted.names else 0)
-        if wanted.names and (figures or not headed):
-            titles = [i for i in live if i < top and not any(map(_is_figure, rows[i]))]
+        if wanted.names and (figures or not headed) and not options.header_rows:
+            titles = [i for i in live if i < top and not any(map(is_figure, rows[i]))]
             return Layout(wanted.names, None, next(i for i in live if i not in titles))
-        if figures and not headed and not _counts_up(row):
-            return None
-        header = top
+        if figures and not (headed or _counts_up(row) or options.header_rows):
+            if not _is_years(row, below):
+                return None
+            doubts.append("years")
     names, replaced = list(rows[header]), list[str]()
     if wanted.options.names and wanted.count(names) < max(1, len(wanted.columns)):
         own = {name.strip().casefold() for name in names}
@@ -94,9 +118,23 @@ def find_layout(rows: Sequence[Row], wanted: Wanted) -> Layout | None:
             for new, old in zip(wanted.names, names, strict=False)
         ):
             names, replaced = wanted.names, names
-    after = [index for index in live if index > header]
-    units = bool(after) and _is_units(rows[after[0]], [rows[index] for index in after[1:6]])
-    return Layout(names, header, after[0] + 1 if units else header + 1, replaced)
+    heading = [index for index in live if index >= header]
+    count = options.header_rows or 1
+    if not (options.header_rows or options.rowwise):
+        count += _rows_under_header([rows[index] for index in heading[1:]])
+        if count > 1 and not all(_is_plainly_units(rows[index]) for index in heading[1:count]):
+            doubts.append("rows")
+    return Layout(names, header, heading[:count][-1] + 1, replaced, count, doubts)
+
+
+def _stated_header(rows: Sequence[Row], live: list[int], wanted: Wanted) -> int | None:
+    """The header, found without a look at the rows of data. None if the names given serve."""
+    if wanted.names and not wanted.options.header_rows:
+        own = [cell for cell in rows[live[0]] if is_label(cell)]
+        return live[0] if wanted.count(own) >= max(1, len(wanted.columns)) else None
+    if wanted.options.skip_top is not None:
+        return live[0]
+    return next((at for at in live if wanted.count(rows[at]) == len(wanted.columns)), live[0])
 
 
 def _named_header(rows: Sequence[Row], live: list[int], wanted: Wanted) -> int | None:
@@ -110,8 +148,8 @@ def _named_header(rows: Sequence[Row], live: list[int], wanted: Wanted) -> int |
         if count < most + (index != top) or not count:
             continue
         # Neither columns called 0 and 1, nor a category called as a column is, make data a header.
-        if any(_is_label(cell) for cell in row if wanted.owner(cell) is not None):
-            plausible = complete or not (wanted.names and any(map(_is_figure, row)))
+        if any(is_label(cell) for cell in row if wanted.owner(cell) is not None):
+            plausible = complete or not (wanted.names and any(map(is_figure, row)))
         else:
             plausible = index == top and (complete or _counts_up(row))
         if plausible:
@@ -128,7 +166,7 @@ def _top(rows: Sequence[Row], live: list[int]) -> int:
     at = next(at for at, count in enumerate(filled) if 2 * count > usual)
     while at + 1 < len(filled) and filled[at + 1] > filled[at]:
         row = rows[live[at + 1]]
-        if any(map(_is_figure, row)) or not _labels_over_figures(
+        if any(map(is_figure, row)) or not _labels_over_figures(
             row, [rows[index] for index in live[at + 2 : at + 7]]
         ):
             break
@@ -136,18 +174,61 @@ def _top(rows: Sequence[Row], live: list[int]) -> int:
     return live[at]
 
 
+def _rows_under_header(rows: Sequence[Row]) -> int:
+    """How many of the first `rows` hold units, questions or the numbers of the columns."""
+    count = 0
+    while count < min(len(rows), _MOST_HEADER_ROWS - 1) and (
+        _is_units(rows[count], rows[count + 1 : count + 6])
+        or _numbers_the_columns(rows[count], rows[count + 1 :])
+    ):
+        count += 1
+    return count
+
+
+def _is_plainly_units(row: Row) -> bool:
+    return not any(map(is_figure, row)) and all(
+        _UNIT.fullmatch(cell.strip()) for cell in row if is_label(cell)
+    )
+
+
 def _is_units(row: Row, below: Sequence[Row]) -> bool:
-    """Whether the row under a header holds units, with no figure where the rest have them."""
-    if any(map(_is_figure, row)):
+    """Whether a row describes the columns, with no figure where the rest have them."""
+    if any(map(is_figure, row)):
         return False
-    plainly = all(_UNIT.fullmatch(cell.strip()) for cell in row if _is_label(cell))
-    return _labels_over_figures(row, below) >= (1 if plainly else 2)
+    return _labels_over_figures(row, below) >= (1 if _is_plainly_units(row) else 2)
+
+
+def _numbers_the_columns(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a row is 1, 2, 3, ..., as official tables have it, and is unlike the data."""
+    cells = {at: cell.strip() for at, cell in enumerate(row) if cell.strip()}
+    numbers = [match[1] for cell in cells.values() if (match := _COLUMN_NUMBER.fullmatch(cell))]
+    if len(cells) < 3 or numbers != [str(number + 1) for number in range(len(cells))]:
+        return False
+    if not any(cell.isdigit() for cell in cells.values()):
+        return True
+    return len(below) >= 10 and any(
+        _stands_out(number, [other[at] for other in below if at < len(other)])
+        for number, at in enumerate(cells, start=1)
+    )
+
+
+def _stands_out(number: int, column: list[str]) -> bool:
+    """Whether `number` is over words, or farther from the values than their spacing explains."""
+    values = set()
+    for cell in column:
+        with suppress(ValueError):
+            values.add(float(cell.replace(",", ".")))
+    if len(values) < 5:
+        return all(map(is_label, column))
+    low, high = min(values), max(values)
+    return max(low - number, number - high) > 5 * (high - low) / len(values)
 
 
 def headerless(label: str) -> InputError:
     return InputError(
         f"{label} seems to have no header: it starts with numbers. Name its columns with "
-        "--names a,b,c, or with names in the terms."
+        "--names a,b,c, or with names in the terms. If the numbers are names, pass "
+        "--header-rows 1, or choose among them with --columns."
     )
 
 
@@ -156,8 +237,15 @@ def describe(layout: Layout, places: Sequence[int], unit: str, account: Account)
     if layout.header is None:
         account.note("no-header")
         return
-    account.note("header-found", place=f"{unit} {places[layout.header]}")
-    if layout.start > layout.header + 1:
+    place = f"{unit} {places[layout.header]}"
+    account.note("header-found", place=place)
+    if "years" in layout.doubts:
+        account.assume("assumed-header", place=place)
+    if "rows" in layout.doubts:
+        account.assume("assumed-header-rows", count=layout.header_rows)
+    elif layout.header_rows > 1:
         account.note("units-skipped", place=f"{unit} {places[layout.start - 1]}")
+    if layout.header_rows > 1 or layout.replaced:
+        account.detected["header_rows"] = layout.header_rows
     if layout.replaced and list(layout.replaced) != layout.names:
         account.assume("assumed-order", header=list(layout.replaced), names=layout.names)

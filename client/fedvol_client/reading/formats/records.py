@@ -20,34 +20,33 @@ _NAMING_RECORDS = 1000
 
 def open_records(file: TextFile, wanted: Wanted, is_array: bool) -> RawTable:
     unit = "record" if is_array else "line"
+    rowwise = wanted.options.rowwise
     loaded = list(_array(file)) if is_array else None
 
     def records() -> Iterator[Record]:
-        for place, record in _lines(file) if loaded is None else loaded:
+        for place, record in _lines(file, rowwise) if loaded is None else loaded:
             if not isinstance(record, dict):
+                if rowwise:
+                    yield place, {}
+                    continue
                 raise InputError(
                     f'{file.label}, {unit} {place}: expected an object such as {{"age": 63}}.'
                 )
             yield place, record
 
-    # Exports leave out null values, so a column may first appear far down.
-    spellings: dict[str, str] = {}
-    for count, (_, record) in enumerate(records()):
-        for key in record:
-            spellings.setdefault(name_key(key), key)
-        check_width(file.label, len(spellings))
-        if count % _NAMING_RECORDS == _NAMING_RECORDS - 1 and wanted.count(
-            spellings.values()
-        ) == len(wanted.columns):
-            break
-    names = list(spellings.values())
+    if rowwise:
+        names = [column.name for column in wanted.columns]
+    else:
+        names = _names(records(), wanted, file.label)
 
     def identity(key: str) -> int | str:
         owner = wanted.owner(key)
         return name_key(key) if owner is None else owner
 
+    own = range(len(names)) if rowwise else [identity(name) for name in names]
+
     def chunks(positions: Sequence[int], rows: int) -> Iterator[Chunk]:
-        slots = {identity(names[position]): slot for slot, position in enumerate(positions)}
+        slots = {own[position]: slot for slot, position in enumerate(positions)}
         known: dict[str, int | None] = {}
         source = records()
         while batch := list(islice(source, min(rows // 4, _CHUNK_VALUES // len(names)) + 1)):
@@ -57,7 +56,7 @@ def open_records(file: TextFile, wanted: Wanted, is_array: bool) -> RawTable:
                     if key not in known:
                         known[key] = slots.get(identity(key))
                     if (slot := known[key]) is not None and value is not None:
-                        if columns[slot][row] is not None:
+                        if columns[slot][row] is not None and not rowwise:
                             raise InputError(
                                 f"{file.label}, {unit} {place}: {quoted(key)} is given twice, "
                                 "under two spellings. Keep one."
@@ -67,16 +66,35 @@ def open_records(file: TextFile, wanted: Wanted, is_array: bool) -> RawTable:
             yield Chunk([series_of(column) for column in columns], places)
 
     form = f"{'JSON' if is_array else 'JSON Lines'} ({file.description})"
-    return RawTable(file.label, form, names, chunks, unit=unit)
+    table = RawTable(file.label, form, names, chunks, unit=unit)
+    file.describe(table)
+    return table
 
 
-def _lines(file: TextFile) -> Iterator[tuple[int, object]]:
+def _names(records: Iterator[Record], wanted: Wanted, label: str) -> list[str]:
+    """Exports leave out null values, so a column may first appear far down."""
+    spellings: dict[str, str] = {}
+    for count, (_, record) in enumerate(records, start=1):
+        for key in record:
+            spellings.setdefault(name_key(key), key)
+        check_width(label, len(spellings))
+        if count % _NAMING_RECORDS == 0 and wanted.count(spellings.values()) == len(wanted.columns):
+            break
+    return list(spellings.values())
+
+
+def _lines(file: TextFile, rowwise: bool) -> Iterator[tuple[int, object]]:
     number = 0
     for block in file.blocks(limits.TEXT_BLOCK):
         for line in block[:-1].split("\n"):
             number += 1
             if line.strip():
-                yield number, _parsed(line, file.label, number)
+                try:
+                    yield number, _parsed(line, file.label, number)
+                except InputError:
+                    if not rowwise:
+                        raise
+                    yield number, None
 
 
 def _array(file: TextFile) -> Iterator[tuple[int, object]]:

@@ -1,23 +1,23 @@
 """Text from a file that may be gzipped and in any common encoding, within the limits."""
 
-import codecs
 import gzip
 import io
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO, BinaryIO, cast
 
+import charset_normalizer
+
 from fedvol_client.reading import limits
+from fedvol_client.reading.options import ReadOptions
+from fedvol_client.reading.raw import RawTable
 from fedvol_core.errors import InputError
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
+# Where several fit, the first is taken: text that is valid UTF-8 is hardly ever anything else.
+_ENCODINGS = ["utf_8", "cp1252", "utf_32", "utf_16", "utf_16_le", "utf_16_be"]
+# How odd the library may find a text. Its default suits prose, and refuses a column of £ signs.
+_ODDNESS = 1.1
 _PROBE_BYTES = 4 << 20
 
 
@@ -25,37 +25,44 @@ class TextFile:
     """A text file that can be read from its start any number of times."""
 
     def __init__(
-        self, open_bytes: Callable[[], IO[bytes]], size: int, label: str, encoding: str | None
+        self, open_bytes: Callable[[], IO[bytes]], size: int, label: str, options: ReadOptions
     ) -> None:
         self._open_bytes = open_bytes
         self._size = size
         self.label = label
         with open_bytes() as file:
             self.gzipped = file.read(2) == b"\x1f\x8b"
-        with self._open() as file:
-            self.encoding = encoding or self._detect(file.read(_PROBE_BYTES))
+        self._errors = "replace" if options.rowwise else "strict"
+        self._stated = options.encoding or ("utf-8" if options.rowwise else None)
+        self.encoding = self._stated or self._detect()
 
     @property
     def description(self) -> str:
         return self.encoding.upper() + (", gzipped" if self.gzipped else "")
 
-    def _detect(self, start: bytes) -> str:
-        for mark, encoding in _MARKS:
-            if start.startswith(mark):
-                return encoding
-        even, odd = start[:1000:2].count(0), start[1:1000:2].count(0)
-        if 4 * abs(even - odd) > len(start[:1000]):
-            return "utf-16-be" if even > odd else "utf-16-le"
-        if even + odd > 2:
-            raise InputError(
-                f"{self.label} is not a kind of file that fedvol reads. Save it as CSV, Parquet, "
-                "Arrow, Excel, JSON Lines, .npy or .npz."
-            )
-        try:
-            codecs.getincrementaldecoder("utf-8")().decode(start, len(start) < _PROBE_BYTES)
-        except UnicodeDecodeError:
-            return "cp1252"
-        return "utf-8"
+    def describe(self, table: RawTable) -> None:
+        """Tell the table that is read from this file what was detected."""
+        if not self._stated and self.encoding != "utf-8":
+            table.account.detected["encoding"] = self.encoding
+            if self.encoding == "cp1252":
+                table.guessed_encoding = self.encoding
+
+    def _detect(self) -> str:
+        with self._open() as file:
+            start = file.read(_PROBE_BYTES)
+        if len(start) == _PROBE_BYTES:  # end between characters, whatever their size
+            ends = (end for end in range(len(start), 0, -4) if start[end - 1] < 0x80)
+            start = start[: next(ends, None)]
+        matches = charset_normalizer.from_bytes(
+            start, cp_isolation=_ENCODINGS, threshold=_ODDNESS, preemptive_behaviour=False
+        )
+        if fitting := [name for match in matches for name in match.could_be_from_charset]:
+            return min(fitting, key=_ENCODINGS.index).replace("_", "-")
+        raise InputError(
+            f"{self.label} is not a kind of file that fedvol reads, or is text in another encoding "
+            "than UTF-8, UTF-16 or Windows-1252. Name its encoding, such as --encoding gbk or "
+            "--encoding cp932, or save it as CSV in UTF-8."
+        )
 
     @contextmanager
     def _open(self) -> Iterator[BinaryIO]:
@@ -66,15 +73,26 @@ class TextFile:
             raise InputError(f"{self.label} is damaged ({error}). Export it again.") from error
         except UnicodeError as error:
             raise InputError(
-                f"{self.label} is not all {self.encoding.upper()} text. Name its encoding, such "
-                "as --encoding cp1252, or save it as UTF-8."
+                f"{self.label} is not all {self.encoding.upper()} text{self._bad_line()}. Correct "
+                "it, name its encoding, such as --encoding cp1252, or save it as UTF-8."
             ) from error
+
+    def _bad_line(self) -> str:
+        with suppress(UnicodeError, OSError, EOFError, zlib.error), self._open_bytes() as file:
+            data = gzip.GzipFile(fileobj=file) if self.gzipped else file
+            text, line = io.TextIOWrapper(cast(BinaryIO, data), self.encoding, "replace"), 1
+            while block := text.read(limits.TEXT_BLOCK):
+                before, found, _ = block.partition("\N{REPLACEMENT CHARACTER}")
+                line += before.count("\n")
+                if found:
+                    return f", from line {line}"
+        return ""
 
     def blocks(self, size: int) -> Iterator[str]:
         """Whole lines, about `size` characters at a time, each ending in a line feed."""
         most = limits.MAX_STREAMED_BYTES
         most = min(most, max(64 << 20, limits.MAX_PACKING * self._size))
-        with self._open() as file, io.TextIOWrapper(file, self.encoding) as text:
+        with self._open() as file, io.TextIOWrapper(file, self.encoding, self._errors) as text:
             total = 0
             while block := text.read(size):
                 if not block.endswith("\n"):

@@ -1,5 +1,6 @@
 """Excel and OpenDocument workbooks."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,6 +9,8 @@ import numpy as np
 import polars as pl
 
 from fedvol_client.reading import limits
+from fedvol_client.reading.formats.bottom import find_end
+from fedvol_client.reading.formats.hidden import hidden_rows
 from fedvol_client.reading.formats.layout import (
     describe,
     find_layout,
@@ -16,7 +19,10 @@ from fedvol_client.reading.formats.layout import (
     is_total,
 )
 from fedvol_client.reading.matching import Wanted, name_key
-from fedvol_client.reading.raw import Chunk, RawTable, number_text
+from fedvol_client.reading.options import ReadOptions
+from fedvol_client.reading.raw import Chunk, RawTable, needs_extra, number_text
+from fedvol_client.reading.report import Account
+from fedvol_core.arrays import Ints
 from fedvol_core.errors import InputError, listed, printable, quoted
 
 if TYPE_CHECKING:
@@ -27,19 +33,21 @@ def open_workbook(path: Path, label: str, wanted: Wanted) -> RawTable:
     try:
         import fastexcel
     except ImportError as error:
-        raise InputError(
-            f'{label} is a workbook. Install the extra with pip install "fedvol[excel]", or save '
-            "the sheet as CSV."
-        ) from error
+        raise needs_extra(label, "a workbook", "excel") from error
     try:
         # From bytes, the format is told by content and not by the file's extension.
         book = fastexcel.read_excel(path.read_bytes())
         sheet, rivals = _choose(book, label, wanted)
-        table = _sheet_table(book, sheet, label, wanted)
+        table = _sheet_table(book, sheet, label, wanted, hidden_rows(path, sheet))
         if rivals:
             table.account.assume("assumed-sheet", sheet=sheet, others=rivals)
         return table
     except fastexcel.FastExcelError as error:
+        if value := re.search(r"cell error value '(#[^']{1,20})'", str(error)):
+            raise InputError(
+                f"{label} has a cell with the error {quoted(value[1])}, which stops its sheet from "
+                "being read. Search for it and correct it, or save the sheet as CSV."
+            ) from error
         cause = printable(str(error).partition("\n")[0][:200])
         raise InputError(
             f"{label} cannot be read as a workbook ({cause}). Save it again, with no password."
@@ -65,11 +73,15 @@ def _choose(book: "ExcelReader", label: str, wanted: Wanted) -> tuple[str, list[
         if str(choice) in [str(number + 1) for number in range(len(sheets))]:
             return sheets[int(choice) - 1], []
         raise InputError(f"{label} has no sheet {quoted(choice)}. It has {listed(sheets, 20)}.")
+    if len(sheets) > 1:
+        # A hidden sheet is more often an old copy or a list of choices than the table.
+        shown = [name for name in sheets if book.load_sheet(name, n_rows=0).visible == "visible"]
+        sheets = shown or sheets
     if len(sheets) == 1:
         return sheets[0], []
     scores = {}
     for sheet in sheets:
-        if rows := _rows(_load(book, sheet, "string", limits.HEAD_ROWS)):
+        if rows := _rows(_load(book, sheet, "string", _head_rows(wanted))):
             layout = find_layout(rows, wanted)
             scores[sheet] = wanted.count(layout.names) if layout else 0
     best = [sheet for sheet, score in scores.items() if score == max(scores.values())]
@@ -84,25 +96,30 @@ def _choose(book: "ExcelReader", label: str, wanted: Wanted) -> tuple[str, list[
     return best[0], [sheet for sheet, score in scores.items() if 2 * score > most]
 
 
-def _sheet_table(book: "ExcelReader", sheet: str, label: str, wanted: Wanted) -> RawTable:
+def _head_rows(wanted: Wanted) -> int:
+    return limits.HEAD_ROWS + (wanted.options.skip_top or 0)
+
+
+def _sheet_table(
+    book: "ExcelReader", sheet: str, label: str, wanted: Wanted, hidden: list[int]
+) -> RawTable:
+    options = wanted.options
     cells = _load(book, sheet, "string")
     if cells.is_empty():
         raise InputError(f"The sheet {quoted(sheet)} of {label} is empty.")
-    layout = find_layout(_rows(cells.head(limits.HEAD_ROWS)), wanted)
+    layout = find_layout(_rows(cells.head(_head_rows(wanted))), wanted)
     if layout is None:
         raise headerless(label)
+    if options.rowwise and layout.header is None:
+        raise InputError(
+            f"{label} has no header. One stray cell could shift its columns, which this study "
+            "must rule out. Give the sheet a header."
+        )
     if len(layout.names) != cells.width:
         raise InputError(
             f"{label} has {cells.width} columns, but {len(layout.names)} names are given. "
             "Name each."
         )
-    worded = cells.select(pl.any_horizontal(pl.all().str.contains(r"[\p{L}\p{N}]")))
-    keep = worded.to_series().fill_null(False).to_numpy().copy()
-    doubtful = np.flatnonzero(~keep)
-    keep[doubtful] = [not is_filler(row) for row in _rows(cells[doubtful])]
-    keep[: layout.start] = False
-    rows = np.flatnonzero(keep)
-    total = len(rows) > 0 and is_total(_rows(cells[rows[-1:]])[0])
     numbers = _load(book, sheet, "float")
     # As a float, the text 1.234 reads like the number. As a boolean, only a number has a value.
     truths = _load(book, sheet, "boolean")
@@ -113,9 +130,35 @@ def _sheet_table(book: "ExcelReader", sheet: str, label: str, wanted: Wanted) ->
         yield Chunk(columns, rows + 1, total)
 
     form = f"the sheet {quoted(sheet)} of a workbook"
-    table = RawTable(label, form, layout.names, chunks, may_end_in_total=True, point_is_usual=False)
+    guessing = options.skip_bottom is None and not options.rowwise
+    table = RawTable(
+        label, form, layout.names, chunks, may_end_in_total=guessing, point_is_usual=False
+    )
     describe(layout, range(1, len(cells) + 1), "row", table.account)
+    rows = _rows_of_data(cells, layout.start, hidden, options, table.account)
+    total = guessing and len(rows) > 0 and is_total(_rows(cells[rows[-1:]])[0])
     return table
+
+
+def _rows_of_data(
+    cells: pl.DataFrame, start: int, hidden: list[int], options: ReadOptions, account: Account
+) -> Ints:
+    """The indices of the rows from `start` on that are neither empty nor skipped."""
+    worded = cells.select(pl.any_horizontal(pl.all().str.contains(r"[\p{L}\p{N}]")))
+    keep = worded.to_series().fill_null(False).to_numpy().copy()
+    doubtful = np.flatnonzero(~keep)
+    keep[doubtful] = [not is_filler(row) for row in _rows(cells[doubtful])]
+    keep[:start] = False
+    tail = max(start, len(cells) - limits.TAIL_ROWS - 2 * (options.skip_bottom or 0))
+    keep[tail + find_end(_rows(cells[tail:]), cells.width, options, account) :] = False
+    rows = np.flatnonzero(keep)
+    unseen = np.isin(rows + 1, hidden)
+    if unseen.any() and options.hidden_rows == "skip":
+        account.note("hidden-rows-skipped", count=int(unseen.sum()))
+        return rows[~unseen]
+    if unseen.any() and options.hidden_rows is None:
+        account.assume("assumed-hidden-rows", count=int(unseen.sum()))
+    return rows
 
 
 def _exact(texts: pl.Series, numbers: pl.Series, truths: pl.Series) -> pl.Series:
