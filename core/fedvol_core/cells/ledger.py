@@ -1,13 +1,21 @@
 """What the coordinator knows once all blocks are in. Valuation and flags need nothing else."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from fedvol_core.arrays import Floats, Ints, offsets, spans, totals
+from fedvol_core.arrays import Bools, Floats, Ints, offsets, spans, totals
 from fedvol_core.cells.scale import Moments, Scale
 from fedvol_core.terms import Terms
+
+# The rules by which rows are merged, cells planned and blocks weighed. A study keeps the edition
+# that its roster names, so that it can be finished and verified by any later release.
+#   0: release 0.1.0.
+#   1: the plan ignores the providers' order, and a mixed block's parts have fitted weights. Under
+#      `merge_radius`, gaps do not part rows, and providers name the cells that they merged away.
+EDITION = 1
 
 
 @dataclass(frozen=True)
@@ -17,6 +25,7 @@ class Overlap:
     A *holder set* is the providers that occupy a cell; a cell that nobody shares has a set of one.
     A *pattern* is the cells of one holder set that have the same row count at each holder and are
     all even or all uneven. A cell is *even* if its holders have the same mean in it, as copies do.
+    A holder has 0 rows in a cell if it merged all of them into rows elsewhere.
     """
 
     set_size: Ints  # (S,) holders in each set
@@ -48,8 +57,8 @@ class Overlap:
 
     def shared_cells(self, providers: int) -> Ints:
         """(M,) how many of each provider's cells another provider occupies too."""
-        shared = np.repeat(self.set_cells * (self.set_size > 1), self.set_size)
-        return totals(self.set_holders, shared, providers)
+        shared = np.repeat(self.pattern_cells * (self.pattern_size > 1), self.pattern_size)
+        return totals(self.pattern_holders, shared * (self.pattern_rows > 0), providers)
 
 
 @dataclass(frozen=True)
@@ -78,6 +87,14 @@ class Account:
     rows: int  # rows used, copies included
     cells: int
     coarse_cells: tuple[int, ...]  # cells that it occupies at ω times each of `COARSE_GRIDS`
+    emptied_cells: int = 0  # further cells, all of whose rows it merged into rows elsewhere
+    edition: int = EDITION  # by which it merged its rows; a 0.1.0 client knows only 0
+
+
+def ranks_of(accounts: Sequence[Account]) -> Ints:
+    """(M,) each provider's place from the smallest, 0, up. The providers' order plays no part."""
+    sizes = [(a.cells + a.emptied_cells, a.rows, a.moments.mean.tolist(), a.name) for a in accounts]
+    return np.argsort(sorted(range(len(sizes)), key=sizes.__getitem__))
 
 
 @dataclass(frozen=True)
@@ -93,3 +110,21 @@ class Ledger:
     scale: Scale
     overlap: Overlap
     blocks: Blocks
+    edition: int = EDITION
+    resales: tuple[tuple[int, int], ...] = ()  # pairs whose rows lie too close for chance
+
+    @property
+    def largest_holder_counts(self) -> bool:
+        """Whether a shared cell counts as its largest holder has it, and not as their mean."""
+        return self.edition > 0 and self.terms.merge_radius > 0
+
+    @cached_property
+    def ranks(self) -> Ints:
+        return ranks_of(self.accounts)
+
+    def is_largest(self, sets: Ints, holders: Ints) -> Bools:
+        """Whether each of `holders` is the largest provider in its holder set."""
+        overlap = self.overlap
+        highest = np.maximum.reduceat(self.ranks[overlap.set_holders], overlap.set_start[:-1])
+        largest: Bools = self.ranks[holders] == highest[sets]
+        return largest

@@ -66,7 +66,18 @@ def most_blocks(gram_width: int, providers: int) -> int:
     return min(limits.MAX_BLOCKS, limits.MAX_GRAM_BYTES // (8 * gram_width**2 * providers))
 
 
-def make_plan(census: Census, min_group: int, gram_width: int) -> tuple[Layout, list[Assignment]]:
+def make_plan(
+    census: Census,
+    min_group: int,
+    gram_width: int,
+    ranks: Ints | None = None,
+    largest_holder_counts: bool = False,
+) -> tuple[Layout, list[Assignment]]:
+    """Cells that count alike in every coalition go into the same block, where there are enough.
+
+    `ranks` and `largest_holder_counts` are as in `Ledger`. Without ranks, the providers' order
+    decides which small groups of cells are joined, as it did in edition 0.
+    """
     providers = len(census.provider_cells)
     index = np.int32 if len(census.entry_provider) < 2**31 else np.int64
     bounds = offsets(np.bincount(census.entry_provider, minlength=providers))
@@ -75,11 +86,19 @@ def make_plan(census: Census, min_group: int, gram_width: int) -> tuple[Layout, 
     cell: Indices = np.repeat(np.arange(len(census.cell_size), dtype=index), census.cell_size)
     own = census.provider_cells - np.diff(bounds)
 
-    block = np.zeros(len(cell), dtype=np.uint16)
+    if ranks is None:
+        ranks = np.arange(providers)
+    overlap, block = census.overlap, np.zeros(len(cell), dtype=np.uint16)
+    set_order = _in_order(overlap.set_size, ranks[overlap.set_holders])
     for provider, mine in enumerate(entries):
         least = max(min_group, math.ceil(len(mine) / (most_blocks(gram_width, providers) - 1)))
-        # A set's uneven cells stand apart, or its holders' blocks would differ in just those few.
-        block[mine] = _group(2 * census.cell_set[cell[mine]] + ~census.cell_even[cell[mine]], least)
+        sets = census.cell_set[cell[mine]]
+        if largest_holder_counts:
+            kinds = _larger_holders(overlap, sets, ranks, provider)
+            block[mine[kinds >= 0]] = _group(kinds[kinds >= 0], least)
+        else:
+            # Uneven cells stand apart, or a set's holders' blocks would differ in just those few.
+            block[mine] = _group(2 * set_order[sets] + ~census.cell_even[cell[mine]], least)
         if own[provider] + np.count_nonzero(block[mine] == 0) < min_group:
             _take_largest(block, mine)
     twins = _separate_twins(census, cell, entries, own, block) if min_group > 1 else []
@@ -96,6 +115,30 @@ def make_plan(census: Census, min_group: int, gram_width: int) -> tuple[Layout, 
     holders, numbers, sets, cells = map(np.concatenate, zip(*parts, strict=True))
     layout = Layout(census.overlap, holders, numbers, sets, cells, np.array(twins, dtype=np.int64))
     return layout, assignments
+
+
+def _in_order(sizes: Ints, ranks: Ints) -> Indices:
+    """Number sets of ranks, given one after another: larger sets first, then by bit mask.
+
+    Equal sets get the same number, and an empty one gets -1.
+    """
+    numbers, starts, count = np.full(len(sizes), -1, dtype=np.int32), offsets(sizes), 0
+    for size in np.unique(sizes[sizes > 0])[::-1]:
+        sets = np.flatnonzero(sizes == size)
+        number, distinct = number_rows(np.sort(ranks[starts[sets, None] + np.arange(size)]))
+        numbers[sets] = count + number
+        count += len(distinct)
+    return numbers
+
+
+def _larger_holders(overlap: Overlap, sets: Indices, ranks: Ints, provider: int) -> Indices:
+    """For each of a provider's holder sets, the number of its larger holders' set; -1 if none."""
+    known, index = np.unique(sets, return_inverse=True)
+    sizes = overlap.set_size[known]
+    holders = ranks[overlap.set_holders[spans(overlap.set_start[known], sizes)]]
+    larger = holders > ranks[provider]
+    counts = np.bincount(np.repeat(np.arange(len(known)), sizes)[larger], minlength=len(known))
+    return _in_order(counts, holders[larger])[index]
 
 
 def _parts(

@@ -79,7 +79,7 @@ def crowding_flags(overview: Overview) -> Findings:
 
 
 def occupancies(overview: Overview) -> list[Occupancy]:
-    overlap = overview.ledger.overlap
+    overlap = overview.overlap
     order = np.argsort(overlap.pattern_holders, kind="stable")
     ends = offsets(np.bincount(overlap.pattern_holders, minlength=overview.size))[1:-1]
     rows = np.split(overlap.pattern_rows[order], ends)

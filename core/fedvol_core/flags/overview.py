@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fedvol_core.arrays import Bools, Floats, Ints
+from fedvol_core.cells.census import kept_only
 from fedvol_core.cells.ledger import Ledger
 from fedvol_core.flags.payment import unbounded_columns
 from fedvol_core.notes import Note
@@ -25,6 +26,7 @@ class Overview:
     def __init__(self, ledger: Ledger) -> None:
         accounts, terms = ledger.accounts, ledger.terms
         self.ledger = ledger
+        self.overlap = kept_only(ledger.overlap)
         self.size = len(accounts)
         self.rows: Ints = np.array([account.rows for account in accounts])
         self.cells: Ints = np.array([max(account.cells, 1) for account in accounts])

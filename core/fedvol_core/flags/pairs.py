@@ -22,7 +22,7 @@ CHUNK_VALUES = 1 << 22  # in one temporary array: 32 MiB
 
 
 def pair_flags(overview: Overview) -> Findings:
-    overlap, names = overview.ledger.overlap, [account.name for account in overview.ledger.accounts]
+    overlap, names = overview.overlap, [account.name for account in overview.ledger.accounts]
     even_cells = overlap.pattern_cells * overlap.pattern_even
     shared = _in_common(overlap, overlap.set_cells, overview.size)
     even = _in_common(
@@ -75,7 +75,7 @@ def _chunks(sets: Ints, values_each: int) -> list[Ints]:
 
 def _large_overlaps(overview: Overview, shared: Floats, even: Floats) -> Bools:
     """(M, M), symmetric. In few or coarse columns honest tables share most cells by chance."""
-    overlap, cells = overview.ledger.overlap, overview.cells[:, None]
+    overlap, cells = overview.overlap, overview.cells[:, None]
     repeated = np.repeat(overlap.pattern_cells, overlap.pattern_size) * (overlap.pattern_rows > 1)
     within = np.sqrt(totals(overlap.pattern_holders, repeated, overview.size) + 1.0)
     # Independent rows meet across two tables at most twice as often as they do within them

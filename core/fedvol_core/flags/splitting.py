@@ -22,7 +22,8 @@ def splitting_note(ledger: Ledger) -> Note | None:
     """A note on the smallest providers, if they keep more cells apart than as one."""
     if not ledger.terms.merge_radius or len(ledger.accounts) < 3:
         return None
-    overview, overlap = Overview(ledger), ledger.overlap
+    overview = Overview(ledger)
+    overlap = overview.overlap
     occupancy = occupancies(overview)
     by_size = np.argsort(overview.distinct, kind="stable")
     first_holder = np.minimum.reduceat(

@@ -37,11 +37,13 @@ MEMBER, MEMBER_ENTRY = 2e-9, 5e-11  # a provider's being in or out, and each num
 DENSE_PART, SPARSE_PART = 4e-9, 2e-8  # to weigh a shared part, up to and over DENSE_PROVIDERS
 DENSE_PROVIDERS = 64
 SHARED_ENTRY = 1e-10  # of a shared block, to add it
+QUEUE_PLACE = 2e-8  # for each holder of a set with claims, to find which of them count
 TALLY = 1e-9  # one pass over a pattern
 TALLY_PASSES, LOGARITHM_PASSES = 2, 12  # beyond one a tally: under the default α, and a fixed one
 TRANSFORM_PASS = 4e-9  # one pass of a subset transform, for each number
 TRANSFORM_CALL, TRANSFORM_PART = 3e-5, 1e-8  # to start a transform, and to enter a part in it
 CHAIN_NUMBER, CHAIN_TALLY = 2e-8, 4e-8  # to follow a shared number, or a count, along an order
+CHAIN_CLAIM = 1e-7  # to find when a claim begins and ends
 CHAIN_CALL = 2e-4  # to start an order
 CONTROL = 1e-6  # the control variates of one arrival
 # A typical coalition has half of the providers' own cells, and three quarters of those held by two.
@@ -78,6 +80,8 @@ def coalition_seconds(game: Game) -> float:
     holdings = game.holdings
     per_part = DENSE_PART if game.providers <= DENSE_PROVIDERS else SPARSE_PART
     shared = per_part * len(holdings.parts.block) + SHARED_ENTRY * holdings.shared_grams.size
+    if claims := holdings.claims:
+        shared = QUEUE_PLACE * len(claims.queue) + SHARED_ENTRY * claims.block_grams.size
     members = game.providers * (MEMBER + MEMBER_ENTRY * len(holdings.own_grams))
     return own_seconds(game) + members + shared + tally_seconds(game)
 
@@ -116,6 +120,8 @@ def chain_seconds(game: Game) -> float:
         return np.inf
     counts = len(holdings.entry_rows) * (holdings.rho.depth + 3)
     shared = CHAIN_NUMBER * numbers + CHAIN_TALLY * counts
+    if claims := holdings.claims:
+        shared = len(claims.queue) * (CHAIN_CLAIM + LAPACK_ENTRY * len(holdings.own_grams))
     return game.providers * own_seconds(game) + shared + CHAIN_CALL
 
 

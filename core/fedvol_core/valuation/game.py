@@ -12,7 +12,8 @@ from fedvol_core.cells.scale import Scale
 from fedvol_core.errors import InputError, listed, quoted
 from fedvol_core.utilities import Sums, packed, utility_of
 from fedvol_core.utilities.measure import SINGULAR
-from fedvol_core.valuation.holdings import Holdings, by_owner, grand_weights, parts_of
+from fedvol_core.valuation.holdings import Holdings
+from fedvol_core.valuation.parts import by_owner, grand_weights, parts_of
 
 # The numbers in one batch of coalitions' matrices: under half a MiB, which fits a core's own cache.
 BATCH_NUMBERS = 60_000
@@ -29,14 +30,15 @@ class Game:
         blocks = ledger.blocks
         if not len(blocks.owner):
             raise InputError("There is nothing to value: no provider has any rows.")
-        weights = grand_weights(parts_of(ledger))
+        self.parts = parts_of(ledger)
+        weights = grand_weights(ledger, self.parts)
         self.providers = len(ledger.accounts)
         self.utility = utility_of(ledger.terms)
         self.measure = self.utility.measure(ledger, np.tensordot(weights, blocks.gram, 1))
         self.utilities, self.dimension = self.measure.names, self.measure.dimension
         self.paid = self.utilities.index(self.utility.name)
         whitened = self.measure.whitened(blocks.gram)
-        self.holdings = Holdings(ledger, self.measure.summands(blocks.gram, whitened))
+        self.holdings = Holdings(ledger, self.parts, self.measure.summands(blocks.gram, whitened))
 
         # A block never weighs less than in the grand coalition, so each member adds at least its
         # portion of the grand matrix to any coalition's. The portions sum to the identity.

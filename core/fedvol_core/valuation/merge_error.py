@@ -12,7 +12,7 @@ from fedvol_core.arrays import Floats, Ints, totals
 from fedvol_core.cells.ledger import Ledger
 from fedvol_core.utilities import utility_of
 from fedvol_core.valuation.game import Game
-from fedvol_core.valuation.holdings import Parts, parts_of
+from fedvol_core.valuation.parts import Parts
 from fedvol_core.valuation.semivalues import semivalue_of
 
 # Draws are as many as keep the work near that for this many parts, within these limits.
@@ -37,7 +37,7 @@ def is_approximate(ledger: Ledger) -> bool:
 
 def merge_error(ledger: Ledger, game: Game, alone: Floats, shares: Floats) -> Floats:
     """(M,) under the terms' utility and value. `alone` is (U, M): each provider's own value."""
-    terms, parts, whitening = ledger.terms, parts_of(ledger), game.measure.directions.whitening
+    terms, parts, whitening = ledger.terms, game.parts, game.measure.directions.whitening
     metric = whitening @ whitening.T / game.dimension
     assumed = np.tensordot(ledger.blocks.gram, metric, 2)[parts.block] * parts.fraction
     chances, masses = semivalue_of(terms).quadrature(min(game.providers + 16, 96))

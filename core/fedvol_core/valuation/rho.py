@@ -39,6 +39,11 @@ class Rho:
             return np.zeros(rows.shape)
         return np.where(rows > 0, np.log(-np.expm1((rows + 1) * math.log(self.alpha))), 0.0)
 
+    def tallies(self, group: Ints, cells: Ints, rows: Ints, groups: int) -> Floats:
+        """(depth + 1, groups), where `cells[i]` cells of `rows[i]` rows belong to `group[i]`."""
+        amounts = (cells * self.tally(index, rows) for index in range(self.depth + 1))
+        return np.array([np.bincount(group, one, groups) for one in amounts], dtype=np.float64)
+
     def from_singles(self, cells: Floats, singles: Floats) -> Floats:
         """(depth + 1, K) tallies as if no cell with two rows or more fell short of 1 / (1 - α)."""
         tallies = np.zeros((self.depth + 1, len(cells)))

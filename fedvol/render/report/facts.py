@@ -10,6 +10,7 @@ from fedvol.analysis.sensitivity import ranges
 from fedvol.render.explaining import profiles, reasons
 from fedvol_client.session.row_counts import RowCounts
 from fedvol_core.arrays import Bools, Floats, Ints, spans, totals
+from fedvol_core.cells.census import kept_only
 from fedvol_core.cells.ledger import Overlap
 from fedvol_core.results.result import ProviderResult
 
@@ -138,7 +139,7 @@ def overlap_of(result: AnalysedResult) -> Overlaps | None:
     providers = result.providers
     if not result._has_ledger or not any(provider.shared_cells for provider in providers):
         return None
-    overlap, names = result._ledger.overlap, [*result.shares]
+    overlap, names = kept_only(result._ledger.overlap), [*result.shares]
     cells = np.array([provider.cells for provider in providers])
     pairs = _closest_pairs(overlap, cells)
     shown = [*range(len(names))]

@@ -8,7 +8,7 @@ import numpy as np
 from fedvol_core.arrays import Floats, Ints, offsets
 from fedvol_core.valuation.cost import chain_seconds, coalition_seconds
 from fedvol_core.valuation.game import Game
-from fedvol_core.valuation.holdings import WORKSPACE
+from fedvol_core.valuation.parts import WORKSPACE
 
 
 class Queues:
@@ -80,7 +80,7 @@ class Chains:
     def alone(self) -> Floats:
         """(U, M) log values of each provider alone: the first coalitions of all orders."""
         game, holdings = self.game, self.game.holdings
-        if not self._running:
+        if not self._running or holdings.claims:
             return game.evaluate(np.eye(game.providers))
         grams = holdings.own_grams + self._by_holder(self._sent)
         tallies = holdings.own_tallies + self._added(slice(None), 0 * holdings.entry_rows)
@@ -89,7 +89,7 @@ class Chains:
     def without(self) -> Floats:
         """(U, M) log values of all providers but one."""
         game, holdings = self.game, self.game.holdings
-        if not self._running:
+        if not self._running or holdings.claims:
             return game.evaluate(1 - np.eye(game.providers))
         size, rows = holdings.set_size[self._sets], holdings.entry_rows
         steps = (
@@ -118,6 +118,9 @@ class Chains:
         if holdings.sets:
             rank = np.argsort(order)
             grams, tallies = grams + self._gram_steps(rank), tallies + self._tally_steps(rank)
+        if holdings.claims:
+            gram_steps, tally_steps = holdings.claims.steps(np.argsort(order))
+            grams, tallies = grams + gram_steps, tallies + tally_steps
         tallies, regular = tallies[:, order].cumsum(axis=1), game.regular[order].cumsum()
         logs, before = [], np.zeros((len(grams), 1))
         for batch in game.batches(len(order)):

@@ -51,13 +51,16 @@ class Controls:
         pairs = [self._known(rate, chances, masses) for rate in self._rates]
         holdings = game.holdings
         holders = np.bincount(holdings.entry_pattern)
-        fresh = masses @ (1 - chances[:, None]) ** np.arange(holders.max(initial=0))
+        fresh = masses @ (1 - chances[:, None]) ** np.arange(providers)
         shared = (holdings.pattern_cells * fresh[holders - 1])[holdings.entry_pattern]
+        cells = holdings.own_tallies[0] + np.bincount(holdings.entry_holder, shared, providers)
+        if holdings.claims:
+            cells = cells + holdings.claims.cell_values(fresh)
         self.known: Floats = np.vstack(
             [
                 *(plain for plain, _ in pairs),
                 *(bent for _, bent in pairs),
-                holdings.own_tallies[0] + np.bincount(holdings.entry_holder, shared, providers),
+                cells,
                 weights[0] * alone,
                 weights[1] * _mean_of_others(alone),
                 weights[-2] * _mean_of_others(self._lost),
