@@ -88,7 +88,7 @@ class Account:
     cells: int
     coarse_cells: tuple[int, ...]  # cells that it occupies at ω times each of `COARSE_GRIDS`
     emptied_cells: int = 0  # further cells, all of whose rows it merged into rows elsewhere
-    edition: int = EDITION  # by which it merged its rows; a 0.1.0 client knows only 0
+    edition: int = 0  # by which it merged its rows; a 0.1.0 client knows only 0
 
 
 def ranks_of(accounts: Sequence[Account]) -> Ints:
@@ -110,7 +110,7 @@ class Ledger:
     scale: Scale
     overlap: Overlap
     blocks: Blocks
-    edition: int = EDITION
+    edition: int = 0
     resales: tuple[tuple[int, int], ...] = ()  # pairs whose rows lie too close for chance
 
     @property
