@@ -14,7 +14,7 @@ from fedvol_core.errors import FedvolError, InputError
 if TYPE_CHECKING:
     from fedvol.api.checking import check, verify
     from fedvol.api.federation import Federation
-    from fedvol.api.joining import join, leave
+    from fedvol.api.joining import join, leave, relay
     from fedvol.api.operator import Operator
     from fedvol.api.result import Result
     from fedvol.api.simulation import simulate
@@ -35,6 +35,7 @@ __all__ = [
     "join",
     "leave",
     "log_robust_volume",
+    "relay",
     "robust_volume",
     "robustness",
     "simulate",
@@ -47,7 +48,7 @@ _HOMES = {
     "fedvol.api.checking": ("check", "verify"),
     "fedvol.api.federation": ("Federation",),
     "fedvol.api.simulation": ("simulate",),
-    "fedvol.api.joining": ("join", "leave"),
+    "fedvol.api.joining": ("join", "leave", "relay"),
     "fedvol.api.operator": ("Operator",),
     "fedvol.research": ("compare", "inflation", "robustness"),
     "fedvol.api.result": ("Result",),

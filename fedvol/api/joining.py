@@ -1,10 +1,13 @@
 """Taking part in a study, and leaving it. Python and the commands both come through here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from fedvol.api.result import Result
 from fedvol.api.study_file import StrPath
+from fedvol_client.exchange.inside import AwaitingAnswer, Exchange
+from fedvol_client.exchange.relay import Relay
 from fedvol_client.reading import ReadOptions
 from fedvol_client.session.history import repeat_warning
 from fedvol_client.session.invitation import Invitation, read_invitation
@@ -15,6 +18,7 @@ from fedvol_client.session.state import State, default_root
 from fedvol_client.session.user import User, WarningUser
 from fedvol_client.summary.loaded import Data, Loaded, load, options_of, sources_of
 from fedvol_client.transport.calls import Calls
+from fedvol_client.transport.interface import Transport
 from fedvol_client.transport.link import GrpcLink, Route
 from fedvol_core.errors import InputError, quoted
 from fedvol_core.notes import Note
@@ -34,6 +38,7 @@ def join(
     dask: str | None = None,
     proxy: str | None = None,
     ca: StrPath | None = None,
+    exchange: StrPath | None = None,
 ) -> Result | None:
     """Take part in a study as `fedvol join --yes` does: calling this agrees to the terms.
 
@@ -41,6 +46,7 @@ def join(
     a list of them that make one table. `state` is the folder for keys and sent messages; pass the
     same one each time. With `wait=False` this does what it can, and returns None if there is no
     result yet: call it again later. The other arguments are as the options of those names.
+    With `exchange` it opens no connection, and returns None whenever that folder must be carried.
     Risks, and what had to be assumed in reading the table, are raised as warnings.
     """
     invited, folder = _opened(invitation, state)
@@ -65,6 +71,7 @@ def join(
         accept_min_group=accept_min_group,
         dask=dask,
         route=Route(proxy, None if ca is None else Path(ca)),
+        exchange=None if exchange is None else Path(exchange),
     )
 
 
@@ -74,13 +81,32 @@ def leave(
     state: StrPath | None = None,
     proxy: str | None = None,
     ca: StrPath | None = None,
+    exchange: StrPath | None = None,
 ) -> None:
     """Leave a study for good, and have your submissions erased, as `fedvol leave --yes` does.
 
     You get no share of a study that is still running. A result already made stands.
     """
     route = Route(proxy, None if ca is None else Path(ca))
-    leave_study(*_opened(invitation, state), User(), route, confirm=lambda: None)
+    folder = None if exchange is None else Path(exchange)
+    leave_study(*_opened(invitation, state), User(), route, lambda: None, folder)
+
+
+def relay(
+    folder: StrPath, *, wait: bool = True, proxy: str | None = None, ca: StrPath | None = None
+) -> Path | None:
+    """Deliver what `join(exchange=folder)` wrote, and write the answer, as `fedvol relay` does.
+
+    Returns the answer's file. That is None if no answer is due, or with `wait=False` if none is
+    ready yet.
+    """
+    return relay_folder(Path(folder), User(), Route(proxy, None if ca is None else Path(ca)), wait)
+
+
+def relay_folder(folder: Path, user: User, route: Route, wait: bool) -> Path | None:
+    trip = Relay(folder, user)
+    with GrpcLink(trip.endpoint, route) as link:
+        return trip.run(link, wait)
 
 
 def take_part(
@@ -97,6 +123,7 @@ def take_part(
     accept_min_group: int | None,
     dask: str | None,
     route: Route,
+    exchange: Path | None = None,
 ) -> Result | None:
     """Read the table and answer the rounds. `consent` may raise before anything is sent."""
     if not again and (result := saved_result(state)):
@@ -105,19 +132,28 @@ def take_part(
     sources, terms, name = sources_of(data), invitation.terms, invitation.provider
     spill = state.folder / "spill"
     with (
-        GrpcLink(invitation.coordinator, route) as link,
+        _transport(invitation, state, user, route, exchange) as transport,
         load(sources, terms, reading, name, spill=spill, dask=dask, status=user.status) as loaded,
     ):
         consent(loaded)
         keep_counts(state, loaded)
         client = Participant(
-            invitation, loaded.table, state, Calls(link), user, provider_key, accept_min_group
+            invitation, loaded.table, state, transport, user, provider_key, accept_min_group
         )
-        return saved_result(state) if client.run(wait) else None
+        try:
+            outcome = client.run(wait)
+        except AwaitingAnswer:
+            outcome = None
+        return saved_result(state) if outcome else None
 
 
 def leave_study(
-    invitation: Invitation, state: State, user: User, route: Route, confirm: Callable[[], None]
+    invitation: Invitation,
+    state: State,
+    user: User,
+    route: Route,
+    confirm: Callable[[], None],
+    exchange: Path | None = None,
 ) -> None:
     """Tell the coordinator, and log that as any message is logged. `confirm` may raise first."""
     if not state.has("state.json"):
@@ -130,12 +166,24 @@ def leave_study(
     def on_retry(fault: str) -> None:
         user.status(Note("retrying", {"fault": fault}))
 
-    with GrpcLink(invitation.coordinator, route) as link:
+    with _transport(invitation, state, user, route, exchange) as transport:
         confirm()
         with state.locked():
             state.write("messages/leave.bin", b"")
             state.log("leave", "messages/leave.bin", b"")
-            Calls(link, state.record.credential, on_retry).leave()
+            transport.credential, transport.on_retry = state.record.credential, on_retry
+            transport.leave()
+
+
+@contextmanager
+def _transport(
+    invitation: Invitation, state: State, user: User, route: Route, exchange: Path | None
+) -> Iterator[Transport]:
+    if exchange:
+        yield Exchange(exchange, invitation, state, user)
+    else:
+        with GrpcLink(invitation.coordinator, route) as link:
+            yield Calls(link)
 
 
 def saved_result(state: State) -> Result | None:

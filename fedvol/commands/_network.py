@@ -21,6 +21,12 @@ _ca = click.option(
     envvar="FEDVOL_CA",
     help="Also trust this CA, such as a TLS-inspecting firewall's. Default: $FEDVOL_CA.",
 )
+exchange_option = click.option(
+    "--exchange",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="Open no connection: messages go to this folder, and `fedvol relay` brings the answers.",
+)
 
 
 def network_options(command: Callable[..., Any]) -> Callable[..., Any]:

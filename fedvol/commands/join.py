@@ -5,7 +5,7 @@ import click
 from fedvol.analysis.preflight import preflight
 from fedvol.api.joining import take_part
 from fedvol.commands._joining import Joiner
-from fedvol.commands._network import network_options
+from fedvol.commands._network import exchange_option, network_options
 from fedvol.commands._options import FILE, provider_state
 from fedvol.commands._outputs import Outputs, output_options
 from fedvol.commands._reading import reading_options
@@ -42,6 +42,7 @@ from fedvol_io.files import file_name
 )
 @click.option("--dask", metavar="ADDRESS", help="Summarise Parquet files on your Dask cluster.")
 @output_options
+@exchange_option
 @network_options
 @reading_options
 def command(
@@ -57,6 +58,7 @@ def command(
     accept_min_group: int | None,
     dask: str | None,
     outputs: Outputs,
+    exchange: Path | None,
     route: Route,
     reading: ReadOptions,
 ) -> None:
@@ -87,6 +89,7 @@ def command(
             accept_min_group=accept_min_group,
             dask=dask,
             route=route,
+            exchange=exchange,
         )
     if result:
         outputs.emit(result, counts=_counts(folder))

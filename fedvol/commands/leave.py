@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from fedvol.api.joining import leave_study
-from fedvol.commands._network import network_options
+from fedvol.commands._network import exchange_option, network_options
 from fedvol.commands._options import FILE, provider_state
 from fedvol.render.terminal import TerminalUser
 from fedvol_client.session.invitation import read_invitation
@@ -16,8 +16,11 @@ from fedvol_core.errors import quoted
 @click.argument("invite", type=FILE)
 @provider_state
 @click.option("--yes", is_flag=True, help="Leave without being asked.")
+@exchange_option
 @network_options
-def command(invite: Path, state: Path | None, yes: bool, route: Route) -> None:
+def command(
+    invite: Path, state: Path | None, yes: bool, exchange: Path | None, route: Route
+) -> None:
     """Leave a study, and have your submissions erased.
 
     You get no share of a study that is still running. A result already made stands.
@@ -26,6 +29,12 @@ def command(invite: Path, state: Path | None, yes: bool, route: Route) -> None:
     folder, study = State(state or default_root(), invitation), quoted(invitation.terms.name)
     with TerminalUser(yes) as user:
         leave_study(
-            invitation, folder, user, route, lambda: user.confirm(f"Leave {study} for good?")
+            invitation,
+            folder,
+            user,
+            route,
+            lambda: user.confirm(f"Leave {study} for good?"),
+            exchange,
         )
-        user.tell(f"Left {study}. The coordinator reports your submissions erased.")
+        if not exchange:
+            user.tell(f"Left {study}. The coordinator reports your submissions erased.")

@@ -2,12 +2,14 @@
 
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import numpy as np
 import pytest
 
 from fedvol.api.operator import Operator
+from fedvol_client.exchange.inside import AwaitingAnswer, Exchange
+from fedvol_client.exchange.relay import Relay
 from fedvol_client.session.participant import Participant
 from fedvol_client.session.state import State
 from fedvol_client.session.user import User
@@ -46,7 +48,19 @@ class Grpc:
             return act(Calls(link))
 
 
-TRANSPORTS = [Direct, Grpc]
+class Files(Direct):
+    """A folder that a relay carries after each run."""
+
+    def use(self, invitation, state, act):
+        folder = state.folder / "carried"
+        try:
+            with suppress(AwaitingAnswer):
+                return act(Exchange(folder, invitation, state, User()))
+        finally:
+            Relay(folder, User()).run(self.link, wait=False)
+
+
+TRANSPORTS = [Direct, Grpc, Files]
 
 
 class Study:

@@ -48,10 +48,10 @@ class Calls:
             enrolment=Signed.FromString(enrolment),
             credential_digest=digest(self.credential.encode()),
         )
-        self._call("Enrol", request, pb.EnrolResponse, token)
+        self.call("Enrol", request, pb.EnrolResponse, token)
 
     def poll(self, wait_seconds: int) -> pb.PollResponse:
-        return self._call("Poll", pb.PollRequest(wait_seconds=wait_seconds), pb.PollResponse)
+        return self.call("Poll", pb.PollRequest(wait_seconds=wait_seconds), pb.PollResponse)
 
     def submit(
         self, upload: pb.Upload, epoch: int, data: bytes, on_progress: Callable[[float], None]
@@ -62,7 +62,7 @@ class Calls:
             piece = data[offset : offset + CHUNK_BYTES]
             chunk = Chunk(digest=whole, size=len(data), offset=offset, data=piece)
             request = pb.SubmitRequest(upload=upload, epoch=epoch, chunk=chunk)
-            offset = self._call("Submit", request, pb.SubmitResponse).received
+            offset = self.call("Submit", request, pb.SubmitResponse).received
             if offset >= len(data):
                 return
             on_progress(offset / len(data))
@@ -71,7 +71,7 @@ class Calls:
     def fetch(self, kind: pb.Download, epoch: int) -> bytes:
         def chunk(offset: int) -> Chunk:
             request = pb.FetchRequest(download=kind, epoch=epoch, offset=offset)
-            chunk = self._call("Fetch", request, pb.FetchResponse).chunk
+            chunk = self.call("Fetch", request, pb.FetchResponse).chunk
             most = _LARGEST.get(kind, _USUAL_LARGEST)
             require(chunk.size <= most, "The coordinator's document is too large.")
             require(
@@ -83,14 +83,16 @@ class Calls:
         return download(chunk)
 
     def decline(self, request: pb.DeclineRequest, token: str | None) -> None:
-        self._call("Decline", request, pb.DeclineResponse, token)
+        self.call("Decline", request, pb.DeclineResponse, token)
 
     def leave(self) -> None:
-        self._call("Leave", pb.LeaveRequest(), pb.LeaveResponse)
+        self.call("Leave", pb.LeaveRequest(), pb.LeaveResponse)
 
-    def _call(
+    def call(
         self, rpc: str, request: Message, response: type[Response], secret: str | None = None
     ) -> Response:
+        """Any one call of ProviderService, by default with the credential."""
+
         def call() -> Response:
             name = f"ProviderService/{rpc}"
             return self._link.call(name, secret or self.credential, request, response)

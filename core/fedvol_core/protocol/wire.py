@@ -16,6 +16,7 @@ from fedvol_core.crypto import keys
 from fedvol_core.crypto.tokens import TOKEN_BYTES, Cells, halves
 from fedvol_core.errors import ProtocolError
 from fedvol_protos import documents_pb2 as pb
+from fedvol_protos.provider_pb2 import Briefing
 
 M = TypeVar("M", bound=Message)
 
@@ -31,6 +32,7 @@ _LABELS: dict[type[Message], str] = {
     pb.Shape: "shape",
     pb.BlockList: "blocks",
     pb.Verdict: "verdict",
+    Briefing: "briefing",
 }
 
 

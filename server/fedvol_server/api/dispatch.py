@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 from google.protobuf.message import Message
 
-from fedvol_core.crypto.keys import digest
 from fedvol_core.errors import FedvolError
 from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_server import events
+from fedvol_server.api.callers import presented_digest
 from fedvol_server.storage.store import Store
 
 UNKNOWN_SECRET = (
@@ -39,8 +39,8 @@ def refusal_for(error: Exception) -> Refusal:
 
 
 def admit_provider(store: Store, secret: str) -> None:
-    key = digest(secret.encode())
     with store.transaction():
+        key = presented_digest(store, secret)
         known = store.holder_of(key) or store.invited_with(key)
     if not known:
         raise Refusal(Code.UNAUTHENTICATED, UNKNOWN_SECRET)

@@ -2,14 +2,17 @@
 
 import time
 
+from google.protobuf.message import Message
+
 from fedvol_core import limits
 from fedvol_core.crypto.keys import digest
 from fedvol_core.errors import ProtocolError, quoted
 from fedvol_core.protocol.phases import Stage
 from fedvol_core.protocol.refusal import Code, Refusal
-from fedvol_core.protocol.wire import require
+from fedvol_core.protocol.wire import require, signed
 from fedvol_protos import provider_pb2 as pb
 from fedvol_server import events
+from fedvol_server.api.callers import secret_digest
 from fedvol_server.api.dispatch import UNKNOWN_SECRET
 from fedvol_server.storage.documents import EVERYONE, Kind
 from fedvol_server.storage.store import Provider, Study
@@ -30,7 +33,7 @@ class ProviderApi:
     def enrol(self, secret: str, request: pb.EnrolRequest) -> pb.EnrolResponse:
         store = self._store
         with store.transaction():
-            study, provider = self._seen(store.invited_with(digest(secret.encode())))
+            study, provider = self._seen(store.invited_with(secret_digest(store, secret, request)))
             document = request.enrolment.SerializeToString()
             stored = store.documents.head(study.id, Kind.ENROLMENT, provider.position)
             differs = stored and stored.digest != digest(document)
@@ -72,24 +75,25 @@ class ProviderApi:
         )
 
     def _standing(self, secret: str) -> tuple[str, pb.PollResponse]:
-        store = self._store
-        with store.transaction():
+        with self._store.transaction():
             study, provider = self._caller(secret)
-            response = pb.PollResponse(phase=f"PHASE_{study.phase.name}", epoch=study.epoch)
-            if reason := _why_out(study, provider):
-                response.step, response.reason = pb.STEP_STOP, reason
-                return study.id, response
-            round = lifecycle.release_in(store, study).round_in(study.phase)
-            response.step = round.step if provider.stage is round.awaits else pb.STEP_WAIT
-            response.progress = self._coordinator.worker.progress(study.id)
-            response.reason = self._coordinator.worker.trouble(study.id)
-            if response.step == pb.STEP_WAIT and round.sends and (stage := round.awaits):
-                response.waiting_count = store.count_at_stage(study, stage)
-                response.waiting_for.extend(
-                    p.name for p in store.at_stage(study, stage, NAMES_SHOWN)
-                )
-                response.blocked_by.extend(p.name for p in store.declining(study, NAMES_SHOWN))
-            return study.id, response
+            return study.id, self._standing_of(study, provider)
+
+    def _standing_of(self, study: Study, provider: Provider) -> pb.PollResponse:
+        store = self._store
+        response = pb.PollResponse(phase=f"PHASE_{study.phase.name}", epoch=study.epoch)
+        if reason := _why_out(study, provider):
+            response.step, response.reason = pb.STEP_STOP, reason
+            return response
+        round = lifecycle.release_in(store, study).round_in(study.phase)
+        response.step = round.step if provider.stage is round.awaits else pb.STEP_WAIT
+        response.progress = self._coordinator.worker.progress(study.id)
+        response.reason = self._coordinator.worker.trouble(study.id)
+        if response.step == pb.STEP_WAIT and round.sends and (stage := round.awaits):
+            response.waiting_count = store.count_at_stage(study, stage)
+            response.waiting_for.extend(p.name for p in store.at_stage(study, stage, NAMES_SHOWN))
+            response.blocked_by.extend(p.name for p in store.declining(study, NAMES_SHOWN))
+        return response
 
     def submit(self, secret: str, request: pb.SubmitRequest) -> pb.SubmitResponse:
         def caller() -> tuple[Study, Provider]:
@@ -119,10 +123,11 @@ class ProviderApi:
             return pb.FetchResponse(chunk=chunk)
 
     def decline(self, secret: str, request: pb.DeclineRequest) -> pb.DeclineResponse:
-        store, secret_digest = self._store, digest(secret.encode())
+        store = self._store
         with store.transaction():
-            enrolled = store.holder_of(secret_digest)
-            study, provider = self._seen(enrolled or store.invited_with(secret_digest))
+            known = secret_digest(store, secret, request)
+            enrolled = store.holder_of(known)
+            study, provider = self._seen(enrolled or store.invited_with(known))
             if not enrolled:
                 _refuse_spent_invitation(provider)
             _refuse_if_out(study, provider)
@@ -140,15 +145,34 @@ class ProviderApi:
 
     def leave(self, secret: str, request: pb.LeaveRequest) -> pb.LeaveResponse:
         with self._store.transaction():
-            study, provider = self._caller(secret)
+            study, provider = self._caller(secret, request)
             if not provider.stage.is_gone:
                 lifecycle.drop(self._store, study, provider, Stage.LEFT)
         events.info("provider-left", study=study.id, provider=provider.position)
         self._coordinator.changed(study.id)
         return pb.LeaveResponse()
 
-    def _caller(self, secret: str) -> tuple[Study, Provider]:
-        return self._seen(self._store.holder_of(digest(secret.encode())))
+    def get_briefing(self, secret: str, request: pb.GetBriefingRequest) -> pb.GetBriefingResponse:
+        require(len(request.question) <= 32, "A question has at most 32 bytes.")
+        store = self._store
+        with store.transaction():
+            study, provider = self._caller(secret)
+            briefing = pb.Briefing(
+                study_id=study.id,
+                provider=provider.name,
+                question=request.question,
+                standing=self._standing_of(study, provider),
+            )
+            if round := lifecycle.release_in(store, study).round_of(briefing.standing.step):
+                briefing.one_answers_for_all = bool(round.sends and not round.reaches)
+                for download in round.fetches:
+                    position = EVERYONE if download.for_all else provider.position
+                    if head := store.documents.head(study.id, Kind(download.kind), position):
+                        briefing.documents.add(download=download.number, digest=head.digest)
+        return pb.GetBriefingResponse(briefing=signed(briefing, self._coordinator.signing_key))
+
+    def _caller(self, secret: str, request: Message | None = None) -> tuple[Study, Provider]:
+        return self._seen(self._store.holder_of(secret_digest(self._store, secret, request)))
 
     def _in_epoch(self, secret: str, epoch: int) -> tuple[Study, Provider]:
         study, provider = self._caller(secret)

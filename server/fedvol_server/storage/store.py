@@ -216,6 +216,9 @@ class Store:
         """The providers that have neither left nor been removed."""
         return [provider for provider in self.providers(study) if not provider.stage.is_gone]
 
+    def provider_at(self, study_id: str, position: int) -> Provider | None:
+        return next(iter(self._providers("study = ? AND position = ?", study_id, position)), None)
+
     def invited_with(self, digest: bytes) -> Provider | None:
         return next(iter(self._providers("invitation = ?", digest)), None)
 

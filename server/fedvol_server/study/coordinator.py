@@ -21,6 +21,7 @@ MAX_HOLD_SECONDS = 25  # under the idle limit of common proxies
 class Coordinator:
     def __init__(self, store: Store, signing_key: bytes, executor: Executor | None = None) -> None:
         self.store = store
+        self.signing_key = signing_key
         self.worker = Worker(store, signing_key, self._announce, executor)
         self._lock = threading.Lock()
         self._held: dict[threading.Event, str] = {}  # what wakes each held call, and its study

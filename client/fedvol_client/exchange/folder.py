@@ -1,0 +1,71 @@
+"""The folder that is carried: `NN-KIND.message` with its twin `NN-KIND.txt`, and `NN.answer`.
+
+Names hold a count and a kind, and nothing that depends on the table.
+"""
+
+import re
+from pathlib import Path
+
+from google.protobuf.message import Message
+
+from fedvol_core.crypto.keys import digest
+from fedvol_core.errors import InputError, ProtocolError
+from fedvol_core.protocol import wire
+from fedvol_io.files import read_small
+from fedvol_protos.exchange_pb2 import Parcel
+
+MAX_FILE_BYTES = (2 << 30) - 1  # the most that a protobuf message can hold
+
+_DIGEST_BYTES = 32
+_MESSAGE = re.compile(r"([0-9]{2,6})-[a-z]+\.message")
+_ANSWER = re.compile(r"([0-9]{2,6})\.answer")
+
+
+class Damaged(InputError):
+    """A carried file is not as it was written."""
+
+
+def message_name(parcel: Parcel) -> str:
+    return f"{parcel.number:02}-{parcel.kind}.message"
+
+
+def twin_name(parcel: Parcel) -> str:
+    return f"{parcel.number:02}-{parcel.kind}.txt"
+
+
+def answer_name(parcel: Parcel) -> str:
+    return f"{parcel.number:02}.answer"
+
+
+def messages_in(folder: Path) -> dict[Path, int]:
+    """Each message's file with its number, the newest first."""
+    return _numbered(folder, _MESSAGE)
+
+
+def answers_in(folder: Path) -> dict[Path, int]:
+    """Each answer's file with its number, the newest first."""
+    return _numbered(folder, _ANSWER)
+
+
+def _numbered(folder: Path, pattern: re.Pattern[str]) -> dict[Path, int]:
+    found = [(int(m[1]), path) for path in folder.iterdir() if (m := pattern.fullmatch(path.name))]
+    return {path: number for number, path in sorted(found, reverse=True)}
+
+
+def packed(message: Message) -> bytes:
+    """The file that holds a Parcel or an Answer. The digest in front shows a bad copy."""
+    data = message.SerializeToString()
+    return digest(data) + data
+
+
+def read_packed(path: Path, kind: type[wire.M]) -> wire.M:
+    data = read_small(path, "a carried file", MAX_FILE_BYTES)
+    body = data[_DIGEST_BYTES:]
+    try:
+        wire.require(digest(body) == data[:_DIGEST_BYTES], "The digest differs.")
+        return wire.parse(kind, body)
+    except ProtocolError:
+        raise Damaged(
+            f"{path} is damaged, or was only partly copied. Copy it again, and run this again: "
+            "nothing is lost."
+        ) from None

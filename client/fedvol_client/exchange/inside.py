@@ -1,0 +1,244 @@
+"""The transport of a provider with no network: it writes messages to a folder, and reads answers.
+
+The state folder keeps the enrolment and the newest message, so the carried folder may be emptied,
+or replaced by an older copy, at any time. Whoever carries it is not trusted: it gets tickets in
+place of secrets, and an answer counts only with the coordinator's signature.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from fedvol_client.exchange import folder as files
+from fedvol_client.session.invitation import Invitation
+from fedvol_client.session.readable import describe
+from fedvol_client.session.state import State
+from fedvol_client.session.user import User
+from fedvol_core.crypto.keys import digest, framed
+from fedvol_core.errors import InputError, ProtocolError, printable, quoted
+from fedvol_core.notes import Note
+from fedvol_core.protocol import wire
+from fedvol_core.protocol.tickets import CARRYING, Holder, scope_of
+from fedvol_core.releases import release_of
+from fedvol_core.wording import words
+from fedvol_io.files import write_file
+from fedvol_protos import provider_pb2 as pb
+from fedvol_protos.documents_pb2 import Signed
+from fedvol_protos.exchange_pb2 import Answer, Parcel
+
+_NEWEST, _ENROLMENT = "exchange-newest.bin", "exchange-enrolment.bin"  # in the state folder
+
+
+class AwaitingAnswer(Exception):
+    """A message is in the folder, and nothing more can be done until its answer is carried in."""
+
+
+class Exchange:
+    """A Transport. A call that needs the coordinator's word raises AwaitingAnswer."""
+
+    def __init__(self, folder: Path, invitation: Invitation, state: State, user: User) -> None:
+        self.credential = ""
+        self.patience = 0.0
+        self.on_retry: Callable[[str], None] = lambda fault: None
+        self._folder, self._invitation, self._state, self._user = folder, invitation, state, user
+        self._answer: tuple[pb.Briefing, Answer] | None = None
+        if folder.exists():
+            self._check_folder()
+
+    def enrol(self, token: str, enrolment: bytes) -> None:
+        request = pb.EnrolRequest(
+            enrolment=Signed.FromString(enrolment),
+            credential_digest=digest(self.credential.encode()),
+        )
+        parcel = Parcel(
+            kind="enrolment",
+            body=request.SerializeToString(),
+            request_ticket=self._holder(enrolled=False).ticket(scope_of(request)),
+        )
+        if _same_request(self._kept(_NEWEST), parcel):
+            self._await_answer()  # the coordinator briefs only those who have enrolled
+            return
+        self._send(parcel, question=None)
+        raise AwaitingAnswer
+
+    def poll(self, wait_seconds: int) -> pb.PollResponse:
+        standing = self._await_answer()[0].standing
+        if standing.step == pb.STEP_WAIT:  # a relay writes no such answer
+            raise InputError("The answer holds no next step. Run `fedvol relay` again.")
+        return standing
+
+    def submit(
+        self, upload: pb.Upload, epoch: int, data: bytes, on_progress: Callable[[float], None]
+    ) -> None:
+        round = release_of(self._invitation.terms).round_taking(upload)
+        assert round and round.sends
+        kind = round.sends.kind
+        self._send(Parcel(kind=kind, body=data, upload=upload, step=round.step, epoch=epoch), None)
+        raise AwaitingAnswer
+
+    def fetch(self, kind: pb.Download, epoch: int) -> bytes:
+        briefing, answer = self._await_answer()
+        for listed, document in zip(briefing.documents, answer.documents, strict=True):
+            if listed.download == kind:
+                return document
+        raise ProtocolError("The coordinator's answer lacks a document that this round needs.")
+
+    def decline(self, request: pb.DeclineRequest, token: str | None) -> None:
+        parcel = Parcel(
+            kind="decline",
+            body=request.SerializeToString(),
+            request_ticket=self._holder(enrolled=token is None).ticket(scope_of(request)),
+        )
+        newest = self._kept(_NEWEST)
+        if newest and _same_request(newest, parcel):
+            self._offer(newest)
+        else:
+            # The last answer stays good, so that a fault mended here costs no trip.
+            self._send(parcel, newest.question if newest and token is None else b"")
+
+    def leave(self) -> None:
+        ticket = self._holder(enrolled=True).ticket(scope_of(pb.LeaveRequest()))
+        self._send(Parcel(kind="leave", request_ticket=ticket), question=b"")
+
+    def _holder(self, enrolled: bool) -> Holder:
+        invitation = self._invitation
+        return Holder(
+            invitation.study_id,
+            invitation.terms.providers.index(invitation.provider),
+            digest(invitation.token.encode()),
+            digest(self.credential.encode()) if enrolled else b"",
+        )
+
+    def _check_folder(self) -> None:
+        if not self._folder.is_dir():
+            raise InputError(f"{self._folder} is not a folder. Give --exchange a folder.")
+        ours = self._invitation.study_id, self._invitation.provider
+        for path in files.messages_in(self._folder):
+            with suppress(files.Damaged):  # if it is needed, it is written again
+                found = files.read_packed(path, Parcel)
+                if (found.study_id, found.provider) != ours:
+                    raise InputError(
+                        f"{path} is from {quoted(found.provider)} in another study or under "
+                        f"another name ({quoted(found.study_name)}). Give each invitation an "
+                        "--exchange folder of its own. Nothing was changed."
+                    )
+
+    def _kept(self, name: str) -> Parcel | None:
+        if not self._state.has(name):
+            return None
+        try:
+            return files.read_packed(self._state.folder / name, Parcel)
+        except files.Damaged:
+            raise self._state.damaged(name) from None
+
+    def _send(self, parcel: Parcel, question: bytes | None) -> None:
+        """Number a new message, keep it, and put it in the folder. None asks a new question."""
+        invitation, endpoint = self._invitation, self._invitation.coordinator
+        self._folder.mkdir(parents=True, exist_ok=True)
+        newest = self._kept(_NEWEST) or Parcel()
+        parcel.number = 1 + max([newest.number, *files.messages_in(self._folder).values()])
+        parcel.study_id, parcel.study_name = invitation.study_id, invitation.terms.name
+        parcel.provider, parcel.address = invitation.provider, endpoint.address
+        parcel.authority, parcel.check_host = endpoint.authority, endpoint.check_host
+        parcel.carrying_ticket = self._holder(enrolled=True).ticket(CARRYING)
+        if question is None:
+            # Not random, so that whoever checks outputs need not ask what it might hide.
+            parts = parcel.carrying_ticket.encode(), str(parcel.number).encode()
+            question = digest(framed("question", *parts))
+        parcel.question = question
+        for name in [_ENROLMENT, _NEWEST] if parcel.kind == "enrolment" else [_NEWEST]:
+            self._state.write(name, files.packed(parcel))
+        self._answer = None
+        self._offer(parcel)
+
+    def _offer(self, parcel: Parcel) -> None:
+        """See that the folder holds a message, and say what to do with it."""
+        self._folder.mkdir(parents=True, exist_ok=True)
+        # A coordinator that was restored from a backup may need the enrolment again.
+        enrolment = self._kept(_ENROLMENT) if parcel.kind != "enrolment" else None
+        for one in filter(None, [enrolment, parcel]):
+            twin = "".join(f"{printable(line)}\n" for line in self._twin(one)).encode()
+            wanted = {files.twin_name(one): twin, files.message_name(one): files.packed(one)}
+            for name, data in wanted.items():
+                path = self._folder / name
+                if not (path.exists() and path.read_bytes() == data):
+                    write_file(path, data, durable=False)  # the state folder has the lasting copy
+        facts = {
+            "folder": str(self._folder),
+            "message": files.message_name(parcel),
+            "twin": files.twin_name(parcel),
+            "answer": files.answer_name(parcel) if parcel.question else None,
+        }
+        self._user.tell(words(Note("carry-out", facts)))
+
+    def _twin(self, parcel: Parcel) -> Iterator[str]:
+        """Everything in a message's file, for a person to read."""
+        yield f"This is {files.message_name(parcel)}, spelled out."
+        yield f"That file's SHA-256 digest: {digest(files.packed(parcel)).hex()}"
+        yield ""
+        yield "For the relay. None of this depends on the table:"
+        for field, value in parcel.ListFields():
+            if field.name != "body":
+                yield f"  {field.name}: {value.hex() if isinstance(value, bytes) else value}"
+        body = parcel.body
+        if parcel.kind == "enrolment":
+            request = pb.EnrolRequest.FromString(body)
+            yield f"  credential_digest: {request.credential_digest.hex()}"
+            body = request.enrolment.SerializeToString()
+        yield ""
+        yield f"For the coordinator ({len(body):,} bytes, with any signatures and digests):"
+        yield from describe(parcel.kind, body, self._invitation.terms, None)
+
+    def _await_answer(self) -> tuple[pb.Briefing, Answer]:
+        """The answer to the newest message, or AwaitingAnswer."""
+        if self._answer:
+            return self._answer
+        newest = self._kept(_NEWEST)
+        if newest and newest.kind == "leave":
+            self._offer(newest)
+            raise InputError("This provider has left the study.")
+        if not (newest and newest.question):
+            # It enrolled over the network, and goes on by files: ask for news alone.
+            self._send(Parcel(kind="poll"), question=None)
+            raise AwaitingAnswer
+        self._answer = self._answer_to(newest)
+        if self._answer is None:
+            self._offer(newest)
+            raise AwaitingAnswer
+        return self._answer
+
+    def _answer_to(self, parcel: Parcel) -> tuple[pb.Briefing, Answer] | None:
+        found = files.answers_in(self._folder) if self._folder.exists() else {}
+        for path, number in found.items():
+            try:
+                briefing, answer = self._checked(path)
+            except InputError:
+                if number >= parcel.number:
+                    raise
+                continue  # an earlier answer, which is not needed
+            if briefing.question == parcel.question:
+                return briefing, answer
+        if found:
+            facts = {"found": next(iter(found)).name, "message": files.message_name(parcel)}
+            self._user.tell(words(Note("answer-outdated", facts)))
+        return None
+
+    def _checked(self, path: Path) -> tuple[pb.Briefing, Answer]:
+        invitation, answer = self._invitation, files.read_packed(path, Answer)
+        way_out = "Take it out of the folder, and carry in the answer that `fedvol relay` wrote."
+        try:
+            briefing = wire.verified(pb.Briefing, answer.briefing, invitation.coordinator_key)
+        except ProtocolError:
+            raise InputError(
+                f"{path} is not signed by this study's coordinator: it is from another study, or "
+                f"was altered. {way_out}"
+            ) from None
+        if (briefing.study_id, briefing.provider) != (invitation.study_id, invitation.provider):
+            raise InputError(f"{path} is for another study or another provider. {way_out}")
+        if [one.digest for one in briefing.documents] != [*map(digest, answer.documents)]:
+            raise InputError(f"{path} holds documents that the coordinator did not sign. {way_out}")
+        return briefing, answer
+
+
+def _same_request(kept: Parcel | None, parcel: Parcel) -> bool:
+    return kept is not None and kept.request_ticket == parcel.request_ticket
