@@ -1,15 +1,20 @@
 """The options with which a site says how its files are to be read."""
 
 import csv
+import dataclasses
 import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
 
 from fedvol_client.reading import ReadOptions
+from fedvol_client.reading.formats.databases import is_url, refuse_password
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+# The terms decide whether a table is read row by row.
+_KEYS = [field.name for field in dataclasses.fields(ReadOptions) if field.name != "rowwise"]
 
 _OPTIONS = (
     click.option("--names", metavar="A,B,...", help="Column names for a file with no header."),
@@ -30,6 +35,29 @@ _OPTIONS = (
         type=click.Choice(["number", "fraction"]),
         help="Whether 12% is 12 (the default) or 0.12.",
     ),
+    click.option("--skip-top", type=int, metavar="N", help="Skip N lines above the header."),
+    click.option("--header-rows", type=int, metavar="N", help="The header takes N rows."),
+    click.option("--skip-bottom", type=int, metavar="N", help="Skip the last N rows, and no more."),
+    click.option(
+        "--row-names/--no-row-names",
+        default=None,
+        help="Whether rows start with a name that the header lacks, as R writes them.",
+    ),
+    click.option(
+        "--short-rows/--no-short-rows",
+        default=None,
+        help="Whether rows may leave off empty values at their end.",
+    ),
+    click.option(
+        "--hidden-rows", type=click.Choice(["read", "skip"]), help="A sheet's hidden rows."
+    ),
+    click.option("--table", metavar="NAME", help="The table or view of a database."),
+    click.option("--query", metavar="SQL", help="A query of a database, instead of a table."),
+    click.option(
+        "--password-file",
+        type=click.Path(exists=True, dir_okay=False),
+        help="A file with the database's password, instead of FEDVOL_DB_PASSWORD.",
+    ),
     click.option(
         "--model-folder",
         type=click.Path(exists=True, file_okay=False),
@@ -43,23 +71,34 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(command)
     def with_reading(*args: Any, **given: Any) -> Any:
-        names, separator = given.pop("names"), given.pop("separator")
-        reading = ReadOptions(
-            names=_names(names) if names else (),
-            rename=_renames(given.pop("rename")),
-            separator=_SEPARATORS.get(separator, separator),
-            decimal=given.pop("decimal"),
-            **{
-                key: given.pop(key)
-                for key in ("sheet", "array", "encoding", "date_order", "percent", "model_folder")
-            },
-        )
-        return command(*args, reading=reading, **given)
+        own = {key: given.pop(key) for key in _KEYS}
+        own["names"] = _names(own["names"]) if own["names"] else ()
+        own["rename"] = _renames(own["rename"])
+        own["separator"] = _SEPARATORS.get(own["separator"], own["separator"])
+        return command(*args, reading=ReadOptions(**own), **given)
 
     decorated: Callable[..., Any] = with_reading
     for option in reversed(_OPTIONS):
         decorated = option(decorated)
     return decorated
+
+
+def source_of(argument: str) -> Path | str:
+    """A path, or a database's URL as it was typed: a Path would drop one of its slashes."""
+    if is_url(argument):
+        refuse_password(argument)
+        return argument
+    return Path(argument)
+
+
+class _Source(click.ParamType):
+    name = "file"
+
+    def convert(self, value: Any, param: object, ctx: object) -> Path | str:
+        return source_of(str(value))
+
+
+SOURCE = _Source()  # the type of an argument that names a table
 
 
 def _names(text: str) -> tuple[str, ...]:

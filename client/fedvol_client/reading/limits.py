@@ -13,3 +13,8 @@ BATCH_BYTES = 64 << 20
 TEXT_BLOCK = 8 << 20  # characters
 HEAD_ROWS = 100  # where a header is looked for
 TAIL_ROWS = 100  # where footnotes and rows of statistics are looked for
+
+
+def most_unpacked(packed: int) -> int:
+    """How many bytes a gzipped or zipped table of `packed` bytes may unpack to."""
+    return min(MAX_STREAMED_BYTES, max(64 << 20, MAX_PACKING * packed))

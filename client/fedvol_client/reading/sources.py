@@ -2,9 +2,12 @@
 
 import os
 import re
+import shutil
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
@@ -13,9 +16,26 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fedvol_client.reading import limits
+from fedvol_client.reading.folders import (
+    Partition,
+    add_partition_columns,
+    is_delta,
+    is_visible,
+    likely_tables,
+    suffix,
+    tables_in,
+)
 from fedvol_client.reading.formats import arrays, columnar, frames
+from fedvol_client.reading.formats.databases import (
+    database_format,
+    is_url,
+    open_database_file,
+    open_server,
+    refuse_password,
+)
 from fedvol_client.reading.formats.delimited import open_delimited
 from fedvol_client.reading.formats.records import open_records
+from fedvol_client.reading.formats.statistics import open_statistics, statistics_format
 from fedvol_client.reading.formats.textfile import TextFile
 from fedvol_client.reading.formats.workbook import open_workbook
 from fedvol_client.reading.matching import Wanted
@@ -32,14 +52,9 @@ class ArrowStream(Protocol):
 
 Source: TypeAlias = str | os.PathLike[str] | NDArray[Any] | pl.LazyFrame | ArrowStream
 
-_TABLE_SUFFIXES = frozenset(
-    {".csv", ".tsv", ".tab", ".psv", ".data", ".dat", ".jsonl", ".ndjson", ".npy", ".npz"}
-    | {".parquet", ".pq", ".arrow", ".arrows", ".feather", ".ipc"}
-    | {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-)
-# Beside files of the kinds above, these are more often notes or metadata.
-_LOOSE_SUFFIXES = frozenset({".txt", ".json"})
 _OTHER_PACKING = (b"BZh91AY", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!\x1a")
+_R_SUFFIXES = (".rds", ".rda", ".rdata")
+_MARKUP = re.compile(r"\s*<(?:!doctype|\?xml|html|head|meta|style|body|div|table)\b", re.IGNORECASE)
 _SHEET_EXTENT = re.compile(rb'<dimension ref="(?:[A-Z]+\d+:)?([A-Z]{1,3})(\d{1,9})"')
 
 
@@ -50,43 +65,14 @@ def expand(sources: Sequence[Source], accounts: list[Account] | None = None) -> 
     for source in sources:
         if isinstance(source, str) and not source:
             raise InputError("A file's name is empty. Give its path.")
-        if isinstance(source, str | os.PathLike) and Path(source).is_dir():
-            expanded += _folder(Path(source), accounts)
+        if is_url(source):
+            refuse_password(str(source))
+            expanded.append(source)
+        elif isinstance(source, str | os.PathLike) and Path(source).is_dir():
+            expanded += tables_in(Path(source), accounts)
         else:
             expanded.append(source)
     return expanded
-
-
-def _folder(folder: Path, accounts: list[Account]) -> list[Path]:
-    files = []
-    for root, folders, names in os.walk(folder, onerror=_raise):
-        folders[:] = filter(_is_visible, folders)
-        files += [Path(root, name) for name in filter(_is_visible, names)]
-    files.sort()
-    tables = [path for path in files if _suffix(path) in _TABLE_SUFFIXES]
-    tables = tables or [path for path in files if _suffix(path) in _LOOSE_SUFFIXES]
-    if not tables:
-        raise InputError(
-            f"The folder {printable(str(folder))} has no file with a table's extension, such as "
-            ".csv, .parquet or .xlsx. Name the files themselves."
-        )
-    if rest := sorted(path.name for path in set(files) - set(tables)):
-        accounts.append(account := Account(printable(str(folder))))
-        account.note("files-unread", folder=account.label, files=rest)
-    return tables
-
-
-def _raise(error: OSError) -> None:
-    raise InputError(f"{printable(str(error.filename))} cannot be read: {error.strerror}.")
-
-
-def _is_visible(name: str) -> bool:
-    """Not hidden, nor Excel's lock file, nor a marker that Spark or macOS leaves."""
-    return not name.startswith((".", "~$", "_SUCCESS", "_temporary", "_delta_log", "__MACOSX"))
-
-
-def _suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def open_tables(
@@ -98,8 +84,14 @@ def open_tables(
     if not expanded:
         raise InputError(f"{name} has no files. Name at least one.")
     for number, source in enumerate(expanded, start=1):
-        if isinstance(source, str | os.PathLike):
-            yield _open_file(Path(source), wanted)
+        if is_url(source):
+            yield open_server(str(source), wanted.options)
+        elif isinstance(source, str | os.PathLike):
+            with ExitStack() as unpacked:
+                table = _open_file(Path(source), printable(str(Path(source))), wanted, unpacked)
+                if isinstance(source, Partition):
+                    add_partition_columns(table, source)
+                yield table
         else:
             yield _open_object(source, f"{name} (part {number})" if expanded[1:] else name, wanted)
 
@@ -125,15 +117,44 @@ def _open_object(source: Any, label: str, wanted: Wanted) -> RawTable:
     )
 
 
-def _open_file(path: Path, wanted: Wanted) -> RawTable:
-    label = printable(str(path))
+def is_database(source: Source) -> bool:
+    """Whether a source is a database, whose rows may change from one day to the next."""
+    if is_url(source) or not isinstance(source, str | os.PathLike):
+        return is_url(source)
+    path = Path(source)
+    return is_delta(path) or (path.is_file() and bool(database_format(_start(path, str(path)))))
+
+
+def _start(path: Path, label: str) -> bytes:
     try:
         if not path.is_file():
             raise _absent(path, label)
         with path.open("rb") as file:
-            start = file.read(8)
+            return file.read(256)
     except OSError as error:
         raise InputError(f"{label} cannot be read: {error.strerror}.") from error
+
+
+def _open_file(path: Path, label: str, wanted: Wanted, unpacked: ExitStack | None) -> RawTable:
+    """`unpacked` keeps what is taken out of a zip archive. It is None inside one."""
+    if path.is_dir():
+        return columnar.open_delta(path, label)
+    start = _start(path, label)
+    if kind := database_format(start):
+        return open_database_file(path, label, kind, wanted.options)
+    if kind := statistics_format(start):
+        return open_statistics(path, label, kind, wanted)
+    if suffix(path) in _R_SUFFIXES:
+        raise InputError(
+            f"{label} is in R's own format (RDS or RData), which fedvol does not read. In R, save "
+            "the table with write.csv or arrow::write_parquet."
+        )
+    return _open_by_start(path, label, start[:8], wanted, unpacked)
+
+
+def _open_by_start(
+    path: Path, label: str, start: bytes, wanted: Wanted, unpacked: ExitStack | None
+) -> RawTable:
     if start.startswith(b"PAR1") and (not start[4:].isascii() or not start.decode().isprintable()):
         return columnar.open_parquet(path, label)
     if start.startswith((b"ARROW1\0", b"\xff\xff\xff\xff")):
@@ -141,19 +162,28 @@ def _open_file(path: Path, wanted: Wanted) -> RawTable:
     if start.startswith(b"\x93NUMPY"):
         return arrays.open_npy(path, label, wanted)
     if start.startswith(b"PK\x03\x04"):
-        return _open_archive(path, label, wanted)
+        return _open_archive(path, label, wanted, unpacked)
     if start.startswith(b"\xd0\xcf\x11\xe0"):
         return open_workbook(path, label, wanted)
     if start.startswith(_OTHER_PACKING):
         raise InputError(f"{label} is compressed, but not with gzip. Unpack it first.")
+    return _open_text(path, label, wanted)
+
+
+def _open_text(path: Path, label: str, wanted: Wanted) -> RawTable:
     text = TextFile(lambda: path.open("rb"), path.stat().st_size, label, wanted.options)
     opening = next(text.blocks(4096), "")
+    if _MARKUP.match(opening):
+        raise InputError(
+            f"{label} is a web page (HTML) or XML, whatever its extension says. Open it in a "
+            "spreadsheet, and save it as .xlsx or CSV."
+        )
     if not wanted.options.rowwise and (json := re.match(r'\s*(\[\s*)?\{\s*["}]', opening)):
         return open_records(text, wanted, is_array=bool(json[1]))
-    if _suffix(path) in (".json", ".jsonl", ".ndjson"):
+    if suffix(path) in (".json", ".jsonl", ".ndjson"):
         is_array = opening.lstrip().startswith("[")
         if wanted.options.rowwise:
-            is_array &= _suffix(path) == ".json"
+            is_array &= suffix(path) == ".json"
         elif not opening.strip():
             raise InputError(f"{label} is empty.")
         return open_records(text, wanted, is_array=is_array)
@@ -169,27 +199,65 @@ def _absent(path: Path, label: str) -> InputError:
     return InputError(f"There is no file {label}. {hint}")
 
 
-def _open_archive(path: Path, label: str, wanted: Wanted) -> RawTable:
+@contextmanager
+def _archive(path: Path, label: str) -> Iterator[zipfile.ZipFile]:
     try:
         with zipfile.ZipFile(path) as archive:
-            members = archive.infolist()
-            if (size := sum(member.file_size for member in members)) > limits.MAX_LOADED_BYTES:
-                raise InputError(
-                    f"{label} unpacks to {size:,} bytes; the limit is "
-                    f"{limits.MAX_LOADED_BYTES:,}. Save it as Parquet, CSV or .npy."
-                )
-            for member in members:
-                if member.filename.startswith("xl/worksheets/"):
-                    with archive.open(member) as sheet:
-                        _check_extent(sheet.read(4096), label)
+            yield archive
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError(f"{label} is damaged or encrypted. Save it again.") from error
-    names = [member.filename for member in members]
-    if all(name.endswith(".npy") for name in names):
+
+
+def _open_archive(path: Path, label: str, wanted: Wanted, unpacked: ExitStack | None) -> RawTable:
+    with _archive(path, label) as archive:
+        members = archive.infolist()
+        names = [member.filename for member in members]
+        is_arrays = all(name.endswith(".npy") for name in names)
+        is_workbook = any(name.startswith("xl/") or name == "content.xml" for name in names)
+        if not (is_arrays or is_workbook):
+            member = _only_table(members, path, label, nested=unpacked is None)
+            assert unpacked is not None
+            folder = Path(unpacked.enter_context(tempfile.TemporaryDirectory(prefix="fedvol-")))
+            # The member's name is not trusted as a path. Its extension may tell its format.
+            copy = folder / f"table{suffix(Path(member.filename))}"
+            with archive.open(member) as packed, copy.open("wb") as file:
+                shutil.copyfileobj(packed, file)
+        elif (size := sum(member.file_size for member in members)) > limits.MAX_LOADED_BYTES:
+            raise InputError(
+                f"{label} unpacks to {size:,} bytes; the limit is "
+                f"{limits.MAX_LOADED_BYTES:,}. Save it as Parquet, CSV or .npy."
+            )
+        for name in names:
+            if name.startswith("xl/worksheets/"):
+                with archive.open(name) as sheet:
+                    _check_extent(sheet.read(4096), label)
+    if is_arrays:
         return arrays.open_npz(path, label, wanted)
-    if any(name.startswith("xl/") or name == "content.xml" for name in names):
+    if is_workbook:
         return open_workbook(path, label, wanted)
-    raise InputError(f"{label} is a zip archive. Unpack it, and name the files or their folder.")
+    return _open_file(copy, f"{printable(member.filename)} in {label}", wanted, None)
+
+
+def _only_table(
+    members: list[zipfile.ZipInfo], path: Path, label: str, nested: bool
+) -> zipfile.ZipInfo:
+    files = {
+        name: member
+        for member in members
+        if not member.is_dir() and all(map(is_visible, (name := Path(member.filename)).parts))
+    }
+    tables = likely_tables(list(files))
+    if len(tables) != 1 or nested:
+        raise InputError(
+            f"{label} is a zip archive that does not hold exactly one table. Unpack it, and name "
+            "the files or their folder."
+        )
+    if files[tables[0]].file_size > (most := limits.most_unpacked(path.stat().st_size)):
+        raise InputError(
+            f"{label} unpacks to over {most:,} bytes, which is the limit for a compressed file of "
+            "its size. If it is a real table, unpack it first."
+        )
+    return files[tables[0]]
 
 
 def _check_extent(start: bytes, label: str) -> None:

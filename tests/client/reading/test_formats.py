@@ -191,6 +191,7 @@ def test_what_is_not_a_table_is_refused(read, tmp_path):
     assert "site is a dict" in read.error({"a": [1]})
     with zipfile.ZipFile(tmp_path / "t.zip", "w") as archive:
         archive.writestr("t.csv", "a,b\n1,2\n")
+        archive.writestr("u.csv", "a,b\n3,4\n")
     assert "Unpack it" in read.error(tmp_path / "t.zip")
 
 

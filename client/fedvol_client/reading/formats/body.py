@@ -13,12 +13,13 @@ import polars as pl
 
 from fedvol_client.reading import limits
 from fedvol_client.reading.formats.bottom import find_end
-from fedvol_client.reading.formats.layout import Row, is_filler, is_total
+from fedvol_client.reading.formats.layout import Row, is_filler
 from fedvol_client.reading.formats.splitting import regular_block
 from fedvol_client.reading.formats.textfile import TextFile
 from fedvol_client.reading.options import ReadOptions
 from fedvol_client.reading.raw import Chunk
 from fedvol_client.reading.report import Account
+from fedvol_client.reading.values.labels import is_total
 from fedvol_core.errors import InputError
 
 if TYPE_CHECKING:

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from fedvol_client.reading.formats.layout import Row, is_figure, is_filler, is_label, is_total
+from fedvol_client.reading.formats.layout import Row, is_filler
 from fedvol_client.reading.options import ReadOptions
 from fedvol_client.reading.report import Account
+from fedvol_client.reading.values.labels import is_figure, is_label, is_total
 
 FEWEST_ABOVE = 3  # rows of data, without which nothing shows what a table's rows look like
 

@@ -7,18 +7,15 @@ from dataclasses import dataclass
 
 from fedvol_client.reading.matching import Wanted
 from fedvol_client.reading.report import Account
-from fedvol_client.reading.values.numbers import MISSING
+from fedvol_client.reading.values.labels import is_figure, is_label
 from fedvol_core.errors import InputError
 
 Row = Sequence[str]
 
-# Loose on purpose: it tells data from labels, and reads nothing. Dates pass too.
-_FIGURE = re.compile(r"[^\w]{0,3}\d[\d\s.,'’/:T+-]*(?:[eE][+-]?\d+)?[^\w]{0,3}Z?")
 _UNIT = re.compile(r"[(\[]\D.*[)\]]|[$£€¥%]|USD|EUR|GBP|[kcmµ]?[gml]|°[CF]|years|days|mmHg")
 _COLUMN_NUMBER = re.compile(r"[(\[]?([0-9]{1,5})[)\]]?")
 _YEAR = re.compile(r"(?:18|19|20)[0-9]{2}")
 _MOST_HEADER_ROWS = 4
-_TOTAL = re.compile(r"(?:(?:grand )?totals?|sum|summe|gesamt|totale?|totaal):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -41,20 +38,6 @@ def is_filler(row: Row) -> bool:
 
 def _is_rule(text: str) -> bool:
     return not text.strip("-=_+|: ") and any(mark * 3 in text for mark in "-=_")
-
-
-def is_total(row: Row) -> bool:
-    """Whether a row starts with a label such as Total, and has nothing else in it but figures."""
-    cells = [cell.strip() for cell in row if cell.strip()]
-    return bool(cells and _TOTAL.fullmatch(cells[0])) and not any(map(is_label, cells[1:]))
-
-
-def is_figure(cell: str) -> bool:
-    return len(cell) < 64 and _FIGURE.fullmatch(cell.strip()) is not None
-
-
-def is_label(cell: str) -> bool:
-    return cell.strip().casefold() not in MISSING and not is_figure(cell)
 
 
 def _filled(row: Row) -> int:

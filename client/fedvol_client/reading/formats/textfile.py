@@ -90,8 +90,7 @@ class TextFile:
 
     def blocks(self, size: int) -> Iterator[str]:
         """Whole lines, about `size` characters at a time, each ending in a line feed."""
-        most = limits.MAX_STREAMED_BYTES
-        most = min(most, max(64 << 20, limits.MAX_PACKING * self._size))
+        most = limits.most_unpacked(self._size)
         with self._open() as file, io.TextIOWrapper(file, self.encoding, self._errors) as text:
             total = 0
             while block := text.read(size):

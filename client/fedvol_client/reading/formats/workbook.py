@@ -16,12 +16,12 @@ from fedvol_client.reading.formats.layout import (
     find_layout,
     headerless,
     is_filler,
-    is_total,
 )
 from fedvol_client.reading.matching import Wanted, name_key
 from fedvol_client.reading.options import ReadOptions
 from fedvol_client.reading.raw import Chunk, RawTable, needs_extra, number_text
 from fedvol_client.reading.report import Account
+from fedvol_client.reading.values.labels import is_total
 from fedvol_core.arrays import Ints
 from fedvol_core.errors import InputError, listed, printable, quoted
 

@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 
 from fedvol_client.reading import limits
-from fedvol_client.reading.formats.layout import is_total
 from fedvol_client.reading.raw import CellError, ColumnError, RawTable
 from fedvol_client.reading.report import Extent
 from fedvol_client.reading.values.categories import CategoryParser
 from fedvol_client.reading.values.dates import DateParser, are_compact_dates, read_date, typed_days
 from fedvol_client.reading.values.faults import Faults
+from fedvol_client.reading.values.labels import is_total
 from fedvol_client.reading.values.numbers import (
     INFINITE,
     NumberParser,

@@ -1,0 +1,112 @@
+"""The tables in a folder, and the columns that the names of its subfolders hold."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
+
+import polars as pl
+
+from fedvol_client.reading.matching import name_key
+from fedvol_client.reading.raw import Chunk, RawTable
+from fedvol_client.reading.report import Account
+from fedvol_core.errors import InputError, printable
+
+_TABLE_SUFFIXES = frozenset(
+    {".csv", ".tsv", ".tab", ".psv", ".data", ".dat", ".jsonl", ".ndjson", ".npy", ".npz"}
+    | {".parquet", ".pq", ".arrow", ".arrows", ".feather", ".ipc"}
+    | {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+    | {".sav", ".zsav", ".por", ".dta", ".sas7bdat", ".xpt"}
+)
+# Beside files of the kinds above, these are more often notes, metadata or copies.
+_LOOSE_SUFFIXES = frozenset({".txt", ".json", ".zip", ".sqlite", ".sqlite3", ".db", ".duckdb"})
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+
+
+@dataclass(frozen=True)
+class Partition(os.PathLike[str]):
+    """A file below folders such as year=2021, which give each of its rows a value."""
+
+    path: Path
+    values: tuple[tuple[str, str | None], ...]  # by column
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+
+def is_delta(folder: Path) -> bool:
+    """Whether a folder is one Delta Lake table, whose log says which of its files count."""
+    return (folder / "_delta_log").is_dir()
+
+
+def tables_in(folder: Path, accounts: list[Account]) -> list[Path | Partition]:
+    """The tables in and below a folder, in order of name."""
+    files, deltas = [], []
+    for root, folders, names in os.walk(folder, onerror=_raise):
+        if is_delta(Path(root)):
+            deltas.append(Path(root))
+            folders.clear()
+        else:
+            folders[:] = filter(is_visible, folders)
+            files += [Path(root, name) for name in filter(is_visible, names)]
+    tables = sorted([*deltas, *likely_tables(files)])
+    if not tables:
+        raise InputError(
+            f"The folder {printable(str(folder))} has no file with a table's extension, such as "
+            ".csv, .parquet or .xlsx. Name the files themselves."
+        )
+    if rest := sorted(path.name for path in set(files) - set(tables)):
+        accounts.append(account := Account(printable(str(folder))))
+        account.note("files-unread", folder=account.label, files=rest)
+    return [_partition(path, folder) for path in tables]
+
+
+def likely_tables(files: Sequence[Path]) -> list[Path]:
+    """Those of `files` that their extensions show to be tables."""
+    tables = [path for path in files if suffix(path) in _TABLE_SUFFIXES]
+    return tables or [path for path in files if suffix(path) in _LOOSE_SUFFIXES]
+
+
+def _partition(path: Path, folder: Path) -> Path | Partition:
+    pairs = [name.partition("=") for name in path.relative_to(folder).parent.parts]
+    values = tuple(
+        (unquote(key), None if value == _NO_VALUE else unquote(value))
+        for key, equals, value in pairs
+        if key and equals
+    )
+    return Partition(path, values) if values else path
+
+
+def add_partition_columns(table: RawTable, partition: Partition) -> None:
+    """Give `table` the columns of its folders, unless it has them itself."""
+    own, width, chunks = set(map(name_key, table.names)), len(table.names), table.chunks
+    added = [(name, value) for name, value in partition.values if name_key(name) not in own]
+    if not added or table.unnamed:
+        return
+
+    def with_added(positions: Sequence[int], rows: int) -> Iterator[Chunk]:
+        stored = [position for position in positions if position < width] or [0]
+        for chunk in chunks(stored, rows):
+            columns = dict(zip(stored, chunk.columns, strict=True))
+            for position, (_, value) in enumerate(added, start=width):
+                columns[position] = pl.repeat(value, len(chunk.places), dtype=pl.String, eager=True)
+            yield Chunk([columns[at] for at in positions], chunk.places, chunk.ends_in_total)
+
+    table.names = [*table.names, *(name for name, _ in added)]
+    table.chunks, table.head = with_added, None
+    table.account.note("partition-columns", columns=table.names[width:])
+
+
+def _raise(error: OSError) -> None:
+    raise InputError(f"{printable(str(error.filename))} cannot be read: {error.strerror}.")
+
+
+def is_visible(name: str) -> bool:
+    """Not hidden, nor Excel's lock file, nor a marker that Spark or macOS leaves."""
+    return not name.startswith((".", "~$", "_SUCCESS", "_temporary", "_delta_log", "__MACOSX"))
+
+
+def suffix(path: Path) -> str:
+    """A file's extension, in lower case and before any .gz."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix

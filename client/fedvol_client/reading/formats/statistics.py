@@ -1,0 +1,111 @@
+"""The files of SPSS, Stata and SAS, with their value labels and declared missing codes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from fedvol_client.reading.matching import Wanted
+from fedvol_client.reading.raw import Chunk, RawTable, needs_extra, series_of
+from fedvol_client.reading.values.categories import codes_of
+from fedvol_core.errors import InputError, printable
+from fedvol_core.terms.columns import Column, level_key
+
+_CHUNK_VALUES = 4 << 20  # they arrive as Python objects, of about 32 bytes each
+_SAS_MAGIC = bytes(12) + bytes.fromhex("c2ea8160b31411cfbd92080009c7318c181f1011")
+_FORMS = {
+    "sav": "an SPSS file",
+    "por": "an SPSS portable file",
+    "dta": "a Stata file",
+    "sas7bdat": "a SAS file",
+    "xport": "a SAS transport file",
+}
+
+
+def statistics_format(start: bytes) -> str | None:
+    """pyreadstat's name for the format of a file that starts so."""
+    if start.startswith((b"$FL2", b"$FL3")):
+        return "sav"
+    if b"SPSS PORT FILE" in start[:200]:
+        return "por"
+    # Before Stata 13 a file starts with its version, its byte order, and 1.
+    if start.startswith(b"<stata_dta>") or (
+        start[1:3] in (b"\x01\x01", b"\x02\x01") and 104 <= start[0] <= 115
+    ):
+        return "dta"
+    if start.startswith(_SAS_MAGIC):
+        return "sas7bdat"
+    return "xport" if start.startswith(b"HEADER RECORD*******LIB") else None
+
+
+def open_statistics(path: Path, label: str, kind: str, wanted: Wanted) -> RawTable:
+    """`kind` is from `statistics_format`. The library turns declared missing codes into gaps."""
+    try:
+        import pyreadstat
+    except ImportError as error:
+        raise needs_extra(label, _FORMS[kind], "statistics") from error
+    encoding = wanted.options.encoding
+    settings = {"encoding": encoding} if encoding and kind != "por" else {}
+
+    @contextmanager
+    def refusing_damage() -> Iterator[None]:
+        try:
+            yield
+        except (
+            pyreadstat.ReadstatError,
+            pyreadstat.PyreadstatError,
+            ValueError,
+            OverflowError,
+        ) as error:
+            raise InputError(
+                f"{label} cannot be read as {_FORMS[kind]} ({printable(str(error)[:200])}). Export "
+                "it again, or if its text is at fault, name its encoding with --encoding."
+            ) from error
+
+    def read(**which: object) -> tuple[dict[str, list[object]], Any]:
+        with refusing_damage():
+            reader = getattr(pyreadstat, f"read_{kind}")
+            values, about = reader(path, output_format="dict", **settings, **which)
+        return values, about
+
+    about = read(metadataonly=True)[1]
+    names: list[str] = list(about.column_names)
+
+    def column(name: str, values: list[object]) -> pl.Series:
+        owner = wanted.owner(name)
+        labels = about.variable_value_labels.get(name, {})
+        if _takes_labels(None if owner is None else wanted.columns[owner], labels, values):
+            table.account.note("labels-read", column=name)
+            return series_of([labels.get(value, value) for value in values])
+        series = series_of(values)
+        is_single = about.readstat_variable_types[name] == "float" and series.dtype.is_float()
+        return series.cast(pl.Float32) if is_single else series
+
+    def chunks(positions: Sequence[int], rows: int) -> Iterator[Chunk]:
+        chosen = [names[position] for position in positions]
+        start, rows = 0, max(1, min(rows, _CHUNK_VALUES // len(chosen)))
+        while about.number_rows is None or not 0 < about.number_rows <= start:
+            values = read(usecols=chosen, row_offset=start, row_limit=rows)[0]
+            if count := len(values.get(chosen[0], ())):
+                columns = [column(name, values[name]) for name in chosen]
+                yield Chunk(columns, range(start + 1, start + 1 + count))
+            if count < rows:
+                return
+            start += count
+
+    table = RawTable(label, _FORMS[kind], names, chunks)
+    return table
+
+
+def _takes_labels(column: Column | None, labels: Mapping[Any, str], values: list[object]) -> bool:
+    """Whether codes are read as their labels: if the terms use those, or if all have one."""
+    if not labels:
+        return False
+    if column is None:
+        return all(value is None or value in labels for value in values)
+    if column.kind not in ("category", "boolean"):
+        return column.kind == "text"
+    declared = codes_of(column).keys() - {level_key(column.other or "")}
+    return any(level_key(label) in declared for label in labels.values())
