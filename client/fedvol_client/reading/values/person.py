@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from fedvol_client.reading.formats.layout import is_total
 from fedvol_client.reading.values.features import as_text, is_textual
+from fedvol_client.reading.values.labels import is_total
 from fedvol_client.reading.values.numbers import without_missing
 from fedvol_core.arrays import Bools, Floats
 from fedvol_core.terms.columns import Column
