@@ -5,6 +5,7 @@ or replaced by an older copy, at any time. Whoever carries it is not trusted: it
 place of secrets, and an answer counts only with the coordinator's signature.
 """
 
+import io
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -157,8 +158,12 @@ class Exchange:
         # A coordinator that was restored from a backup may need the enrolment again.
         enrolment = self._kept(_ENROLMENT) if parcel.kind != "enrolment" else None
         for one in filter(None, [enrolment, parcel]):
-            twin = "".join(f"{printable(line)}\n" for line in self._twin(one)).encode()
-            wanted = {files.twin_name(one): twin, files.message_name(one): files.packed(one)}
+            twin = io.BytesIO()  # it has a line for each cell
+            twin.writelines(f"{printable(line)}\n".encode() for line in self._twin(one))
+            wanted = {
+                files.twin_name(one): twin.getvalue(),
+                files.message_name(one): files.packed(one),
+            }
             for name, data in wanted.items():
                 path = self._folder / name
                 if not (path.exists() and path.read_bytes() == data):
@@ -176,7 +181,7 @@ class Exchange:
         yield f"This is {files.message_name(parcel)}, spelled out."
         yield f"That file's SHA-256 digest: {digest(files.packed(parcel)).hex()}"
         yield ""
-        yield "For the relay. None of this depends on the table:"
+        yield "For the relay. This tells nothing of the table beyond what follows it:"
         for field, value in parcel.ListFields():
             if field.name != "body":
                 yield f"  {field.name}: {value.hex() if isinstance(value, bytes) else value}"
