@@ -69,7 +69,7 @@ class Preflight:
             kept = "; the rest take the pooled mean" if terms.missing == "mean" else ""
             dropped += f" (values missing: {by_column(values['missing'])}{kept})"
         if values["rows_withheld"]:
-            withheld += f" (singled out by a rare value of {listed(values['withheld_for'])})"
+            withheld += f" (singled out by {listed(values['withheld_for'])})"
         further = f"{values['further_rows_of_a_person']:,} (one row stands for each person)"
         return [
             ("Rows read", f"{values['rows_read']:,}"),
@@ -97,7 +97,11 @@ def preflight(loaded: Loaded, name: str) -> Preflight:
         distinct = table.in_memory()[0]
         for omega in sorted({*OMEGAS, terms.omega}):
             # Each distinct row once, so that a cell's count is its number of distinct rows.
-            once = Table.of([distinct.copy()], dataclasses.replace(terms, omega=omega, person=None))
+            once = Table.of(
+                [distinct.copy()],
+                dataclasses.replace(terms, omega=omega, person=None),
+                rules=table.rules,
+            )
             counts = _own_grid(once).cells.counts
             occupancy.append(Occupancy(omega, len(counts), int(np.count_nonzero(counts == 1))))
     elif table.rows:
@@ -118,7 +122,8 @@ def strays(table: Table) -> list[str]:
     """Sentences on values that look like slips, if the table is small enough to look."""
     if not _fits(table):
         return []
-    notes = own_outliers(table.in_memory()[0], table.terms.features, table.terms.read_columns)
+    rows = np.concatenate([table.in_memory()[0], table.alone])
+    notes = own_outliers(rows, table.terms.features, table.terms.read_columns)
     return [*map(words, notes)]
 
 

@@ -9,6 +9,7 @@ from fedvol.api.study_file import StrPath
 from fedvol_client.exchange.inside import AwaitingAnswer, Exchange
 from fedvol_client.exchange.relay import Relay
 from fedvol_client.reading import ReadOptions
+from fedvol_client.session.aggregate_rounds import enrolled_rules
 from fedvol_client.session.history import repeat_warning
 from fedvol_client.session.invitation import Invitation, read_invitation
 from fedvol_client.session.participant import Participant
@@ -133,7 +134,16 @@ def take_part(
     spill = state.folder / "spill"
     with (
         _transport(invitation, state, user, route, exchange) as transport,
-        load(sources, terms, reading, name, spill=spill, dask=dask, status=user.status) as loaded,
+        load(
+            sources,
+            terms,
+            reading,
+            name,
+            spill=spill,
+            dask=dask,
+            status=user.status,
+            rules=enrolled_rules(state),
+        ) as loaded,
     ):
         consent(loaded)
         keep_counts(state, loaded)

@@ -53,6 +53,7 @@ def _fixed(text: str) -> Callable[[Terms], str]:
 # Every item that a release declares must be here. One that says nothing of the table may be empty.
 ITEMS: dict[str, Callable[[Terms], str]] = {
     "identity": _fixed("Your name in the study, and public keys."),
+    "rules": _fixed(""),
     "binding": _fixed(""),
     "moments": _fixed("For each column, an exact count, mean and sum of squares."),
     "sealed-secret": _fixed(

@@ -45,7 +45,7 @@ class Signed(_message.Message):
     def __init__(self, payload: _Optional[bytes] = ..., signature: _Optional[bytes] = ...) -> None: ...
 
 class Enrolment(_message.Message):
-    __slots__ = ("study_id", "provider", "terms_digest", "verifying_key", "sealing_key", "count", "mean", "squares", "noisy_sums")
+    __slots__ = ("study_id", "provider", "terms_digest", "verifying_key", "sealing_key", "count", "mean", "squares", "noisy_sums", "rules")
     STUDY_ID_FIELD_NUMBER: _ClassVar[int]
     PROVIDER_FIELD_NUMBER: _ClassVar[int]
     TERMS_DIGEST_FIELD_NUMBER: _ClassVar[int]
@@ -55,6 +55,7 @@ class Enrolment(_message.Message):
     MEAN_FIELD_NUMBER: _ClassVar[int]
     SQUARES_FIELD_NUMBER: _ClassVar[int]
     NOISY_SUMS_FIELD_NUMBER: _ClassVar[int]
+    RULES_FIELD_NUMBER: _ClassVar[int]
     study_id: str
     provider: str
     terms_digest: bytes
@@ -64,17 +65,20 @@ class Enrolment(_message.Message):
     mean: _containers.RepeatedScalarFieldContainer[float]
     squares: _containers.RepeatedScalarFieldContainer[float]
     noisy_sums: bytes
-    def __init__(self, study_id: _Optional[str] = ..., provider: _Optional[str] = ..., terms_digest: _Optional[bytes] = ..., verifying_key: _Optional[bytes] = ..., sealing_key: _Optional[bytes] = ..., count: _Optional[_Iterable[int]] = ..., mean: _Optional[_Iterable[float]] = ..., squares: _Optional[_Iterable[float]] = ..., noisy_sums: _Optional[bytes] = ...) -> None: ...
+    rules: int
+    def __init__(self, study_id: _Optional[str] = ..., provider: _Optional[str] = ..., terms_digest: _Optional[bytes] = ..., verifying_key: _Optional[bytes] = ..., sealing_key: _Optional[bytes] = ..., count: _Optional[_Iterable[int]] = ..., mean: _Optional[_Iterable[float]] = ..., squares: _Optional[_Iterable[float]] = ..., noisy_sums: _Optional[bytes] = ..., rules: _Optional[int] = ...) -> None: ...
 
 class Member(_message.Message):
-    __slots__ = ("name", "verifying_key", "sealing_key")
+    __slots__ = ("name", "verifying_key", "sealing_key", "rules")
     NAME_FIELD_NUMBER: _ClassVar[int]
     VERIFYING_KEY_FIELD_NUMBER: _ClassVar[int]
     SEALING_KEY_FIELD_NUMBER: _ClassVar[int]
+    RULES_FIELD_NUMBER: _ClassVar[int]
     name: str
     verifying_key: bytes
     sealing_key: bytes
-    def __init__(self, name: _Optional[str] = ..., verifying_key: _Optional[bytes] = ..., sealing_key: _Optional[bytes] = ...) -> None: ...
+    rules: int
+    def __init__(self, name: _Optional[str] = ..., verifying_key: _Optional[bytes] = ..., sealing_key: _Optional[bytes] = ..., rules: _Optional[int] = ...) -> None: ...
 
 class Roster(_message.Message):
     __slots__ = ("epoch", "members", "mean", "deviation")

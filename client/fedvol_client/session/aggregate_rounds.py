@@ -2,12 +2,17 @@
 
 import secrets
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 
 from fedvol_client.session import inbox, outbox
 from fedvol_client.session.packing import CellReport
 from fedvol_client.session.rounds import Rounds, file_of
+from fedvol_client.session.state import State
 from fedvol_client.summary import Grid
+from fedvol_core.cells.disclosure import FIRST_RULES, RULES
 from fedvol_core.crypto import keys
+from fedvol_core.errors import ProtocolError
 from fedvol_core.notes import Note
 from fedvol_core.protocol import wire
 from fedvol_protos import documents_pb2 as documents
@@ -36,6 +41,8 @@ class AggregateRounds(Rounds):
         message = self.message(
             "enrolment", name, lambda: outbox.enrolment(self._invitation, record, self._table)
         )
+        # A saved enrolment may be older than this client, and its rules hold for the whole study.
+        self._table = replace(self._table, rules=_rules_of(message))
         return message, table
 
     def submissions(self) -> documents.Submissions:
@@ -151,6 +158,30 @@ class AggregateRounds(Rounds):
             f"messages/cells-{self._state.record.attempt}.bin", documents.CellReport
         )
         return documents.Signed.FromString(report.summary.SerializeToString())  # frees the cells
+
+
+def enrolled_rules(state: State) -> int:
+    """The version of the disclosure rules under which to read the table for this study.
+
+    An enrolment that stands keeps its own: a row withheld now would show as a difference from it.
+    """
+    record = state.record
+    if not record.enrolled:  # the coordinator may have one whose answer was lost
+        files = sorted(state.folder.glob(_enrolment_file("*")))
+    elif state.is_enrolled or state.has(file_of("blocks")):
+        files = [state.folder / _enrolment_file(record.table)]
+    else:
+        files = []
+    versions = []
+    for file in files:
+        with suppress(OSError, ProtocolError):  # the round that needs it says what is damaged
+            versions.append(_rules_of(file.read_bytes()))
+    return min(versions, default=RULES)
+
+
+def _rules_of(enrolment: bytes) -> int:
+    payload = wire.parse(documents.Signed, enrolment).payload
+    return wire.parse(documents.Enrolment, payload).rules or FIRST_RULES
 
 
 def _enrolment_file(table_digest: str) -> str:

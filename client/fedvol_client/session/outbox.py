@@ -62,7 +62,7 @@ def check_size(count: int, unit: str, table: Table, name: str) -> None:
 
 
 def table_risks(grid: Grid, terms: Terms) -> list[str]:
-    """How the whole table breaks rules 2 and 3. No folding of blocks can mend that."""
+    """How the whole table breaks rules 2, 3 and 4. No folding of blocks can mend that."""
     if terms.min_group == 1:
         return []
     risks = []
@@ -78,6 +78,15 @@ def table_risks(grid: Grid, terms: Terms) -> list[str]:
             f"{FEW} rows or fewer, which the Gram matrix would nearly spell out. Remove such rows, "
             "or ask the operator for terms with fewer categories."
         )
+    # Likewise for rule 4, which also could not know the pooled mean that a gap takes.
+    if not risks and (terms.merge_radius or terms.missing == "mean"):
+        rows = grid.fewest_rows_alone()
+        if rows and (terms.merge_radius or rows <= FEW):
+            risks.append(
+                f"Once gaps are filled and near rows merged, {FEW} rows or fewer are alone in "
+                "breaking a pattern among the columns, so the Gram matrix would nearly spell them "
+                "out. Remove such rows, or ask the operator for terms with fewer columns."
+            )
     return risks
 
 
@@ -99,6 +108,7 @@ def enrolment(invitation: Invitation, record: Record, table: Table) -> pb.Signed
         count=table.moments.count.tolist(),
         mean=table.moments.mean.tolist(),
         squares=table.moments.squares.tolist(),
+        rules=table.rules,
     )
     return wire.signed(message, signing_key)
 

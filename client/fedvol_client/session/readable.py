@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fedvol_core.arrays import Floats
+from fedvol_core.cells.disclosure import FIRST_RULES
 from fedvol_core.cells.ledger import COARSE_GRIDS
 from fedvol_core.errors import quoted
 from fedvol_core.protocol import wire
@@ -60,6 +61,10 @@ def _identity(message: pb.Enrolment, terms: Terms, most: int | None) -> Iterator
     yield f"Provider {quoted(message.provider)} in study {message.study_id}"
     yield f"Public keys {message.verifying_key.hex()} (signing)"
     yield f"            {message.sealing_key.hex()} (sealing)"
+
+
+def _rules(message: pb.Enrolment, terms: Terms, most: int | None) -> Iterator[str]:
+    yield f"Version {message.rules or FIRST_RULES} of the disclosure rules"
 
 
 def _moments(message: pb.Enrolment, terms: Terms, most: int | None) -> Iterator[str]:
@@ -122,6 +127,7 @@ def _matrix(gram: Floats, names: Sequence[str], most: int | None) -> Iterator[st
 
 _SPELLERS: dict[str, Callable[[Any, Terms, int | None], Iterator[str]]] = {
     "identity": _identity,
+    "rules": _rules,
     "moments": _moments,
     "shape": _shape,
     "sealed-secret": _proposal,

@@ -14,6 +14,7 @@ from fedvol_core.arrays import Bytes, Floats, Ints, run_starts, strides
 from fedvol_core.cells.disclosure import witnesses
 from fedvol_core.cells.influence import Bound
 from fedvol_core.cells.ledger import COARSE_GRIDS
+from fedvol_core.cells.leverage import Spread
 from fedvol_core.cells.plan import Assignment
 from fedvol_core.cells.scale import Scale
 from fedvol_core.cells.volume import cell_of
@@ -145,6 +146,17 @@ def block_grams(
         own = vectors[cells]
         found.append((block, len(own), own.T @ own, float(norms[cells].max())))
     return [], found
+
+
+def block_spreads(
+    runs: Columns, ruler: Ruler, assignment: Assignment
+) -> tuple[list[Columns], list[tuple[int, Spread]]]:
+    """Return the `Spread` of each block's cells in this part, labelled with their rows' counts."""
+    _, counts, means = _means(runs)
+    vectors = ruler.features.vectors(means)
+    return [], [
+        (block, Spread.of(vectors[own], counts[own])) for block, own in _members(assignment)
+    ]
 
 
 def block_witnesses(

@@ -16,9 +16,16 @@ from fedvol_client.summary.outofcore.workspace import (
     counted,
 )
 from fedvol_core.arrays import Floats, Ints, offsets, spans
-from fedvol_core.cells.disclosure import Planned, is_dominated, singled_out, witnesses
+from fedvol_core.cells.disclosure import (
+    LEVERAGE_RULES,
+    Planned,
+    is_dominated,
+    singled_out,
+    witnesses,
+)
 from fedvol_core.cells.influence import SHAPE_BOUND, Bound
 from fedvol_core.cells.ledger import COARSE_GRIDS
+from fedvol_core.cells.leverage import Spread
 from fedvol_core.cells.plan import Assignment
 from fedvol_core.cells.scale import Scale
 from fedvol_core.crypto.keys import StudyKeys
@@ -39,12 +46,14 @@ class Grid:
         scale: Scale,
         keys: StudyKeys,
         terms: Terms,
+        rules: int,
         workspace: Workspace,
         status: Status,
         shown: Sequence[Stored] | None = None,
     ) -> None:
         """`parts` hold (row, count) for `rows` rows. Rule 2 looks at `shown` in their stead."""
         self._terms, self._workspace, self._status = terms, workspace, status
+        self._has_leverage_rule = rules >= LEVERAGE_RULES
         self._rows = parts if shown is None else shown
         self._ruler = ruler = tasks.Ruler.of(scale, keys, terms)
 
@@ -112,7 +121,33 @@ class Grid:
             rows = np.concatenate([nothing, *(rows for b in blocks.tolist() for rows in piles[b])])
             return bool(singled_out(rows, self._terms.category_slices)[1])
 
-        return Planned(sizes, grams, peaks, singles_out)
+        spreads = cache(lambda: self._spreads(by_part))
+
+        def stands_alone(blocks: Ints) -> bool:
+            if not self._has_leverage_rule:
+                return False
+            own = [spreads()[block] for block in blocks.tolist() if block in spreads()]
+            return bool(Spread.total(own).alone())
+
+        return Planned(sizes, grams, peaks, singles_out, stands_alone)
+
+    def fewest_rows_alone(self) -> int | None:
+        """How many rows the smallest group of cells holds that stands alone in the whole table."""
+        if not self._has_leverage_rule:
+            return None
+        by_part = np.split(np.zeros(len(self), dtype=np.uint16), self._starts[1:-1])
+        groups = self._spreads(by_part)[0].alone()
+        return min((int(group.labels.sum()) for group in groups), default=None)
+
+    def _spreads(self, by_part: Sequence[Assignment]) -> dict[int, Spread]:
+        """For each block that has cells, what rule 4 needs of them."""
+        parts = zip(parts_of(self._runs, self._cuts), by_part, strict=True)
+        done = self._workspace.run(tasks.block_spreads, ((p, self._ruler, own) for p, own in parts))
+        spreads: dict[int, Spread] = {}
+        for _, found in counted(done, len(by_part), "checking-blocks", self._status):
+            for block, spread in found:
+                spreads[block] = spreads[block] + spread if block in spreads else spread
+        return spreads
 
     def _blocks(
         self, by_part: Sequence[Assignment], bound: Bound | None, whole: bool
@@ -153,7 +188,9 @@ class Grid:
         return piles
 
 
-def merged_grid(rows: Floats, counts: Ints, scale: Scale, keys: StudyKeys, terms: Terms) -> Grid:
+def merged_grid(
+    rows: Floats, counts: Ints, scale: Scale, keys: StudyKeys, terms: Terms, rules: int
+) -> Grid:
     """The grid of a table in memory, after rows within `merge_radius` have become one."""
     from fedvol_core.cells.merging import merge_rows
 
@@ -165,4 +202,4 @@ def merged_grid(rows: Floats, counts: Ints, scale: Scale, keys: StudyKeys, terms
     workspace = LocalWorkspace(may_spill=False)
     (((part, shown_part), _),) = workspace.run(lambda: ([(z, counts), (shown,)], None), [()])
     total = int(counts.sum())
-    return Grid([part], total, unit, keys, terms, workspace, lambda text: None, [shown_part])
+    return Grid([part], total, unit, keys, terms, rules, workspace, lambda text: None, [shown_part])

@@ -10,6 +10,7 @@ from fedvol_client.summary import Table
 from fedvol_client.summary.loading import load_here, load_on_cluster
 from fedvol_client.summary.outofcore.workspace import Status
 from fedvol_client.summary.table import silent
+from fedvol_core.cells.disclosure import RULES
 from fedvol_core.errors import InputError, listed
 from fedvol_core.terms import Terms
 
@@ -75,12 +76,14 @@ def load(
     dask: str | None = None,
     status: Status = silent,
     threads: int | None = None,
+    rules: int = RULES,
 ) -> Loaded:
     """Read and summarise a table, on the Dask cluster at the address `dask` if there is one.
 
     What memory cannot hold goes into the folder `spill`, which is made only if that happens. None
-    is the system's temporary folder. `status` also hears of later work on the table.
+    is the system's temporary folder. `status` also hears of later work on the table. `rules` is the
+    version of the disclosure rules to apply.
     """
     if dask is None:
-        return Loaded(*load_here(sources, terms, options, name, spill, threads, status))
-    return Loaded(*load_on_cluster(sources, terms, options, name, dask, status))
+        return Loaded(*load_here(sources, terms, options, name, spill, threads, status, rules))
+    return Loaded(*load_on_cluster(sources, terms, options, name, dask, status, rules))

@@ -27,11 +27,12 @@ def load_here(
     spill: Path | None,
     threads: int | None,
     status: Status,
+    rules: int,
 ) -> tuple[Table, ReadReport]:
     report, workspace = ReadReport(), LocalWorkspace(spill, threads)
     try:
         batches = read_batches(sources, terms, options, report, name)
-        return Table.of(batches, terms, workspace, status), report
+        return Table.of(batches, terms, workspace, status, rules), report
     except BaseException:
         workspace.close()
         raise
@@ -44,6 +45,7 @@ def load_on_cluster(
     name: str,
     address: str,
     status: Status,
+    rules: int,
 ) -> tuple[Table, ReadReport]:
     from fedvol_client.summary.outofcore.cluster import ClusterWorkspace
 
@@ -62,7 +64,7 @@ def load_on_cluster(
             report.add(part)
         check_losses([printable(str(path)) for path, _ in files], name, report, terms, options)
         rows = report.rows_read - report.rows_dropped
-        return Table.of_runs(runs, offsets, rows, terms, workspace, status), report
+        return Table.of_runs(runs, offsets, rows, terms, workspace, status, rules), report
     except BaseException:
         workspace.close()
         raise

@@ -20,8 +20,9 @@ from fedvol_client.summary.outofcore.workspace import (
     counted,
 )
 from fedvol_client.summary.people import choose_rows, sort_by_person
-from fedvol_core.arrays import Floats, Ints, offsets
-from fedvol_core.cells.disclosure import singled_out
+from fedvol_client.summary.withholding import Withheld, withhold
+from fedvol_core.arrays import Floats, Ints
+from fedvol_core.cells.disclosure import RULES
 from fedvol_core.cells.scale import Moments, Scale, combine
 from fedvol_core.crypto.keys import KEY_BYTES, StudyKeys, derive_keys
 from fedvol_core.errors import InputError
@@ -41,11 +42,13 @@ class Table:
     """Every figure is the same to the last bit, whatever the rows' order and wherever they lie."""
 
     terms: Terms
+    rules: int  # the version of the disclosure rules
     rows: int  # used, copies included; under `person`, the number of people
     distinct_rows: int
     further_rows: int  # left out because another row stands for their person
     withheld: int  # rows, copies included
     withheld_for: tuple[str, ...]  # the columns that singled them out
+    alone: Floats  # the distinct rows that were withheld because they stand alone
     moments: Moments
     digest: str  # of the rows used
     workspace: Workspace
@@ -59,6 +62,7 @@ class Table:
         terms: Terms,
         workspace: Workspace | None = None,
         status: Status = silent,
+        rules: int = RULES,
     ) -> "Table":
         workspace = workspace or LocalWorkspace()
         jobs = ((batch,) for batch in tasks.gathered(batches, batch_width(terms)))
@@ -69,7 +73,7 @@ class Table:
             read += rows
             if len(runs) > 1:
                 status(Note("reading-rows", {"done": read}))
-        return cls.of_runs(runs, all_offsets, read, terms, workspace, status)
+        return cls.of_runs(runs, all_offsets, read, terms, workspace, status, rules)
 
     @classmethod
     def of_runs(
@@ -80,6 +84,7 @@ class Table:
         terms: Terms,
         workspace: Workspace,
         status: Status,
+        rules: int,
     ) -> "Table":
         """The table of `read` rows that `sorting_task` made into `runs`. Empties that list."""
         further = 0
@@ -96,7 +101,9 @@ class Table:
             parts.append(kept.pop())
             outlines.append(outline)
         runs.clear()
-        features = _withhold(parts, outlines, terms, workspace) if terms.min_group > 1 else set()
+        withheld = Withheld()
+        if terms.min_group > 1:
+            withheld = withhold(parts, outlines, terms, rules, workspace)
 
         distinct, rows = sum(map(len, parts)), sum(outline.rows for outline in outlines)
         if terms.merge_radius and distinct > (most := MOST_MERGED_VALUES // len(terms.features)):
@@ -108,11 +115,13 @@ class Table:
         column_of = [column.name for column in terms.read_columns for _ in column.features]
         return cls(
             terms,
+            rules,
             rows,
             distinct,
             further,
             read - rows,
-            tuple(dict.fromkeys(column_of[feature] for feature in sorted(features))),
+            tuple(dict.fromkeys(column_of[feature] for feature in sorted(withheld.features))),
+            np.concatenate([np.empty((0, len(terms.features))), *withheld.alone]),
             combine([outline.moments for outline in outlines]),
             hashlib.sha256(b"".join(outline.digest for outline in outlines)).hexdigest(),
             workspace,
@@ -128,8 +137,17 @@ class Table:
     def discretise(self, scale: Scale, keys: StudyKeys) -> Grid:
         if self.terms.merge_radius:
             self._status(Note("merging-rows"))
-            return merged_grid(*self.in_memory(), scale, keys, self.terms)
-        return Grid(self._parts, self.rows, scale, keys, self.terms, self.workspace, self._status)
+            return merged_grid(*self.in_memory(), scale, keys, self.terms, self.rules)
+        return Grid(
+            self._parts,
+            self.rows,
+            scale,
+            keys,
+            self.terms,
+            self.rules,
+            self.workspace,
+            self._status,
+        )
 
     def close(self) -> None:
         """Free the table's spill files or its share of a cluster. Its figures stay."""
@@ -169,26 +187,3 @@ def _one_row_each(
         [run_offsets for _, (run_offsets, _) in done],
         sum(people for _, (_, people) in done),
     )
-
-
-def _withhold(
-    parts: list[Stored], outlines: list[tasks.Outline], terms: Terms, workspace: Workspace
-) -> set[int]:
-    """Take out the rows that the whole table singles out. Returns the features that did so."""
-    features: set[int] = set()
-    # Withholding a row can leave another exposed, so look until none is.
-    while True:
-        witnesses = [outline.witness_rows for outline in outlines]
-        exposed, through = singled_out(np.concatenate(witnesses), terms.category_slices)
-        if not through:
-            return features
-        features.update(through)
-        by_part = np.split(exposed, offsets(np.array([len(rows) for rows in witnesses]))[1:-1])
-        jobs = {
-            index: (parts[index], outlines[index].witness_places[mask], terms.category_slices)
-            for index, mask in enumerate(by_part)
-            if mask.any()
-        }
-        done = workspace.run(tasks.withhold, jobs.values())
-        for index, ((part,), outline) in zip(jobs, done, strict=True):
-            parts[index], outlines[index] = part, outline

@@ -1,11 +1,12 @@
-"""The three rules that every block must pass before it leaves a provider.
+"""The four rules that every block must pass before it leaves a provider.
 
 1. It has at least `min_group` cells.
 2. It singles out no row: no category occurs in just 1 to 4 of its distinct rows, and no feature has
    one value in all but 1 to 4 of them, or of those that have a value there.
 3. No cell carries over half of its trace.
+4. No group of 1 to 4 cells stands alone, as `fedvol_core.cells.leverage` defines that.
 
-`min_group = 1` turns all three off.
+`min_group = 1` turns all four off.
 """
 
 from collections.abc import Callable, Sequence
@@ -16,6 +17,10 @@ import numpy as np
 from fedvol_core.arrays import Bools, Floats, Ints
 
 FEW = 4
+# Versions of the rules. An enrolment records its own, and keeps it to the end of the study.
+FIRST_RULES = 1  # rules 1 to 3, as in release 0.1.0, whose enrolments record no version
+LEVERAGE_RULES = 2  # and rule 4
+RULES = LEVERAGE_RULES  # for new enrolments
 _HEAD = 32  # rows; more than 2 · FEW, so that only one value can be in all but FEW of them
 
 
@@ -27,6 +32,7 @@ class Planned:
     gram: Floats  # (B, w, w)
     peak: Floats  # (B,) the largest |μ|² of a cell
     singles_out: Callable[[Ints], bool]  # rule 2, for the union of the given blocks
+    stands_alone: Callable[[Ints], bool]  # rule 4, likewise
 
 
 def singled_out(rows: Floats, categories: Sequence[slice]) -> tuple[Bools, list[int]]:
@@ -118,7 +124,7 @@ def settle(planned: Planned, min_group: int) -> Ints:
         if min_group == 1:
             return True
         dominated = is_dominated(planned.peak[blocks].max(), traces[blocks].sum())
-        return not dominated and not planned.singles_out(blocks)
+        return not (dominated or planned.singles_out(blocks) or planned.stands_alone(blocks))
 
     apart = np.array([b > 0 and passes(np.array([b])) for b in range(len(planned.cells))])
     while apart.any() and not passes(np.flatnonzero(~apart)):

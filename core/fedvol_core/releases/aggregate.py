@@ -107,7 +107,8 @@ class AggregateRelease(Release):
     def _enrolment(self) -> Message:
         features = len(self.terms.features)
         moments = Item("moments", "exact", ("count", "mean", "squares"), 3 * features)
-        return Message("enrolment", documents.Enrolment, (IDENTITY, moments), SMALL + 32 * features)
+        items = (IDENTITY, Item("rules", "nothing", ("rules",)), moments)
+        return Message("enrolment", documents.Enrolment, items, SMALL + 32 * features)
 
     def _key(self) -> Message:
         names = ("context", "sender", "recipient", "sealed_secret", "key_check")

@@ -2,6 +2,7 @@
 
 import time
 
+from fedvol_core.cells.disclosure import FIRST_RULES
 from fedvol_core.cells.scale import pooled_scale
 from fedvol_core.crypto.keys import roster_context
 from fedvol_core.errors import quoted
@@ -61,7 +62,12 @@ def _write_roster(store: Store, study: Study) -> None:
     roster = pb.Roster(
         epoch=study.epoch,
         members=[
-            pb.Member(name=e.provider, verifying_key=e.verifying_key, sealing_key=e.sealing_key)
+            pb.Member(
+                name=e.provider,
+                verifying_key=e.verifying_key,
+                sealing_key=e.sealing_key,
+                rules=e.rules or FIRST_RULES,
+            )
             for e in enrolments
         ],
         mean=scale.mean.tolist(),
