@@ -3,10 +3,12 @@
 import time
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 from fedvol_core.crypto.keys import fingerprint
 from fedvol_core.protocol.phases import Phase, Stage
+from fedvol_core.releases import release_of
+from fedvol_core.results.departures import Cause, Departure
 from fedvol_core.terms import Terms, terms_from_json
 from fedvol_protos import operator_pb2 as pb
 
@@ -21,6 +23,7 @@ class ProviderStatus:
     last_seen: float
     invitation_expires: float  # 0 once the invitation is used
     fetched_result: bool
+    departure: Departure | None  # why it is gone, if it is
 
     def to_dict(self) -> dict[str, Any]:
         """The provider's entry in `fedvol study status --json`."""
@@ -31,6 +34,7 @@ class ProviderStatus:
             "last_seen": moment(self.last_seen),
             "invitation_expires": moment(self.invitation_expires),
             "fetched_result": self.fetched_result,
+            "departure": self.departure and dict(vars(self.departure)),
         }
 
 
@@ -46,6 +50,13 @@ class StudySummary:
     can_retry: bool  # it failed with its submissions kept
     progress: float  # from 0 to 1, while valuing
     created: float
+    provider_count: int  # of those that have neither left nor been removed
+    result_id: str  # names the present result, for `Operator.publish`; empty if there is none
+
+    @property
+    def needs_attention(self) -> bool:
+        """Whether the study cannot go on until the operator, or someone they ask, acts."""
+        return self.blocked or self.can_retry or self.phase is Phase.REVIEW
 
     def to_dict(self) -> dict[str, Any]:
         """The study's entry in `fedvol study list --json`."""
@@ -57,6 +68,9 @@ class StudySummary:
             "can_retry": self.can_retry,
             "progress": self.progress,
             "created": moment(self.created),
+            "provider_count": self.provider_count,
+            "result_id": self.result_id or None,
+            "needs_attention": self.needs_attention,
         }
 
 
@@ -78,6 +92,12 @@ class StudyStatus(StudySummary):
         return fingerprint(self.context) or None
 
     @property
+    def awaited(self) -> list[str]:
+        """The providers that owe a message in the present round."""
+        round = release_of(self.terms).round_in(self.phase)
+        return [one.name for one in self.providers if round.sends and one.stage is round.awaits]
+
+    @property
     def lacking_result(self) -> list[str]:
         """The providers for which a result lies ready that they have not fetched."""
         if self.phase is not Phase.DONE:
@@ -87,9 +107,10 @@ class StudyStatus(StudySummary):
 
     def to_dict(self) -> dict[str, Any]:
         """What `fedvol study status --json` prints."""
-        deadline = self.terms.deadline
+        deadline, enrol_by = self.terms.deadline, self.terms.enrol_by
         return super().to_dict() | {
             "deadline": moment(deadline.timestamp()) if deadline else None,
+            "enrol_by": moment(enrol_by.timestamp()) if enrol_by else None,
             "roster_fingerprint": self.roster_fingerprint,
             "providers": [provider.to_dict() for provider in self.providers],
         }
@@ -97,6 +118,12 @@ class StudyStatus(StudySummary):
 
 def moment(seconds: float) -> str | None:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds)) if seconds else None
+
+
+def _departure(provider: pb.ProviderStatus) -> Departure | None:
+    if not provider.departure:
+        return None
+    return Departure(cast(Cause, provider.departure), provider.departure_reason)
 
 
 def read_summary(study: pb.StudyStatus) -> StudySummary:
@@ -109,6 +136,8 @@ def read_summary(study: pb.StudyStatus) -> StudySummary:
         can_retry=study.can_retry,
         progress=study.progress,
         created=study.created,
+        provider_count=study.provider_count,
+        result_id=study.result_id,
     )
 
 
@@ -121,6 +150,7 @@ def read_status(study: pb.StudyStatus) -> StudyStatus:
             last_seen=one.last_seen,
             invitation_expires=one.invitation_expires,
             fetched_result=one.fetched_result,
+            departure=_departure(one),
         )
         for one in study.providers
     )

@@ -22,7 +22,6 @@ from fedvol_client.transport.link import GrpcLink
 from fedvol_core.errors import FedvolError
 from fedvol_core.notes import Note
 from fedvol_core.protocol.phases import Phase
-from fedvol_core.releases import release_of
 from fedvol_core.terms import Terms
 from fedvol_server.transport.server import Server
 
@@ -68,14 +67,10 @@ class Federation:
         return self._operator.result(name)
 
     def _await_work(self, name: str, user: User) -> StudyStatus:
-        while True:
-            status = self._operator.status(name, wait_seconds=20)
-            if status.blocked and status.reason:  # the coordinator itself is stuck
-                raise FedvolError(status.reason)
-            if status.phase is Phase.VALUING:
-                user.status(Note("valuing", {"done": status.progress}))
-            elif not status.phase.is_work:
-                return status
+        status = self._operator.wait(name, user.status)
+        if status.phase.is_work:  # the coordinator itself is stuck
+            raise FedvolError(status.reason)
+        return status
 
     def _run(
         self, terms: Terms, tables: Mapping[str, Loaded], user: User, pool: ProviderThreads
@@ -104,10 +99,9 @@ class Federation:
 
             pool.enrol(run, list(clients), all_enrolled)
             while (status := self._await_work(terms.name, user)).phase.is_collecting:
-                awaited = release_of(terms).round_in(status.phase).awaits
-                due = [p.name for p in status.providers if p.stage is awaited]
+                due = status.awaited
                 pool.map(run, due, Note("running-clients", {"clients": len(due)}))
-        if status.phase is not Phase.DONE:
+        if not status.result_id:
             raise FedvolError(status.reason)
         return self._operator.result(terms.name)
 

@@ -36,7 +36,10 @@ class TermKeywords(TypedDict, total=False):
     seed: int | None
     publish: str | None
     budget: Decimal | float | str | None
+    currency: str | None
     deadline: date | str | None
+    enrol_by: date | str | None
+    review: bool | None
     max_influence: float | None
 
 

@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self, Unpack
@@ -24,9 +24,11 @@ from fedvol_client.transport.calls import Link, Response, download, retried
 from fedvol_client.transport.interface import SHORT_PATIENCE, Unavailable, Unreachable
 from fedvol_client.transport.link import GrpcLink, Route
 from fedvol_core.crypto.keys import digest
-from fedvol_core.errors import FedvolError, InputError, listed
+from fedvol_core.errors import FedvolError, InputError, listed, printable
 from fedvol_core.feasibility import check_study
+from fedvol_core.notes import Note
 from fedvol_core.protocol import wire
+from fedvol_core.protocol.phases import Phase
 from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_core.terms import Terms, parse_terms
 from fedvol_io.access import read_access, read_credential, write_credential
@@ -35,6 +37,7 @@ from fedvol_protos.documents_pb2 import Chunk, Evidence
 
 INVITATION_DAYS = 30.0
 MOST_INVITATION_DAYS = 3650
+_HOLD_SECONDS, _PAUSE_SECONDS = 20, 0.02
 
 
 class NoSuchName(InputError):
@@ -168,10 +171,37 @@ class Operator:
 
         return Result._from_evidence(wire.parse(Evidence, download(chunk)))
 
-    def remove(self, name: str, provider: str) -> None:
-        """Go on without a provider, and erase its submissions."""
-        request = pb.RemoveProviderRequest(name=name, provider=provider)
+    def remove(self, name: str, provider: str, reason: str = "") -> None:
+        """Go on without a provider, and erase its submissions. This cannot be undone.
+
+        The provider and everyone's result are told the `reason`. A study under review is valued
+        again from the others' submissions, and comes back under review.
+        """
+        request = pb.RemoveProviderRequest(name=name, provider=provider, reason=_one_line(reason))
         self._call("RemoveProvider", request, pb.RemoveProviderResponse)
+
+    def publish(self, name: str, result_id: str | None = None) -> None:
+        """Let the providers fetch a result that is under review. This cannot be undone.
+
+        A result changes if a provider leaves during the review. To be sure of publishing the one
+        that you looked at, pass the `result_id` that `status` gave before you fetched it.
+        """
+        request = pb.PublishResultRequest(name=name, result_id=result_id or "")
+        self._call("PublishResult", request, pb.PublishResultResponse)
+
+    def wait(self, name: str, status: Callable[[Note], None] = lambda note: None) -> StudyStatus:
+        """Wait while the coordinator is planning or valuing, and say how the study then stands.
+
+        This does not wait for providers, nor for a coordinator that is held up. `status` hears of
+        the valuation's progress.
+        """
+        while True:
+            study = self.status(name, wait_seconds=_HOLD_SECONDS)
+            if not study.phase.is_work or (study.blocked and study.reason):
+                return study
+            if study.phase is Phase.VALUING:
+                status(Note("valuing", {"done": study.progress}))
+            time.sleep(_PAUSE_SECONDS)  # a busy coordinator does not hold calls
 
     def retry(self, name: str) -> bool:
         """Take up a study that failed with its submissions kept. Returns whether it had failed."""
@@ -255,6 +285,10 @@ def _invitee(invitation: Invitation) -> pb.Invitee:
         token_digest=digest(invitation.token.encode()),
         expires=invitation.expires,
     )
+
+
+def _one_line(text: str) -> str:
+    return printable(" ".join(text.split()))
 
 
 def _terms(study: StrPath | Terms | None, keywords: Mapping[str, object]) -> Terms:

@@ -91,7 +91,8 @@ def _run_once(
     for note in notes:
         # Such a column may be misspelt in one file, and the shares differ without it.
         (user.warn if may_be_misspelt(note) else user.tell)(words(note))
-    terms = parse_terms({"name": "simulation"} | settings | {"providers": list(tables)})
+    fixed = {"providers": list(tables), "enrol_by": None}  # all enrol at once, whatever the date
+    terms = parse_terms({"name": "simulation"} | settings | fixed)
     check_study(terms)
     if check:
         check_poolable(len(tables))

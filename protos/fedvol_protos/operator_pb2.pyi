@@ -52,23 +52,27 @@ class CreateStudyResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class ProviderStatus(_message.Message):
-    __slots__ = ("name", "stage", "declined", "last_seen", "invitation_expires", "fetched_result")
+    __slots__ = ("name", "stage", "declined", "last_seen", "invitation_expires", "fetched_result", "departure", "departure_reason")
     NAME_FIELD_NUMBER: _ClassVar[int]
     STAGE_FIELD_NUMBER: _ClassVar[int]
     DECLINED_FIELD_NUMBER: _ClassVar[int]
     LAST_SEEN_FIELD_NUMBER: _ClassVar[int]
     INVITATION_EXPIRES_FIELD_NUMBER: _ClassVar[int]
     FETCHED_RESULT_FIELD_NUMBER: _ClassVar[int]
+    DEPARTURE_FIELD_NUMBER: _ClassVar[int]
+    DEPARTURE_REASON_FIELD_NUMBER: _ClassVar[int]
     name: str
     stage: Stage
     declined: str
     last_seen: float
     invitation_expires: float
     fetched_result: bool
-    def __init__(self, name: _Optional[str] = ..., stage: _Optional[_Union[Stage, str]] = ..., declined: _Optional[str] = ..., last_seen: _Optional[float] = ..., invitation_expires: _Optional[float] = ..., fetched_result: _Optional[bool] = ...) -> None: ...
+    departure: str
+    departure_reason: str
+    def __init__(self, name: _Optional[str] = ..., stage: _Optional[_Union[Stage, str]] = ..., declined: _Optional[str] = ..., last_seen: _Optional[float] = ..., invitation_expires: _Optional[float] = ..., fetched_result: _Optional[bool] = ..., departure: _Optional[str] = ..., departure_reason: _Optional[str] = ...) -> None: ...
 
 class StudyStatus(_message.Message):
-    __slots__ = ("name", "study_id", "phase", "blocked", "reason", "progress", "created", "terms_json", "providers", "context", "can_retry")
+    __slots__ = ("name", "study_id", "phase", "blocked", "reason", "progress", "created", "terms_json", "providers", "context", "can_retry", "provider_count", "result_id")
     NAME_FIELD_NUMBER: _ClassVar[int]
     STUDY_ID_FIELD_NUMBER: _ClassVar[int]
     PHASE_FIELD_NUMBER: _ClassVar[int]
@@ -80,6 +84,8 @@ class StudyStatus(_message.Message):
     PROVIDERS_FIELD_NUMBER: _ClassVar[int]
     CONTEXT_FIELD_NUMBER: _ClassVar[int]
     CAN_RETRY_FIELD_NUMBER: _ClassVar[int]
+    PROVIDER_COUNT_FIELD_NUMBER: _ClassVar[int]
+    RESULT_ID_FIELD_NUMBER: _ClassVar[int]
     name: str
     study_id: str
     phase: _documents_pb2.Phase
@@ -91,7 +97,9 @@ class StudyStatus(_message.Message):
     providers: _containers.RepeatedCompositeFieldContainer[ProviderStatus]
     context: bytes
     can_retry: bool
-    def __init__(self, name: _Optional[str] = ..., study_id: _Optional[str] = ..., phase: _Optional[_Union[_documents_pb2.Phase, str]] = ..., blocked: _Optional[bool] = ..., reason: _Optional[str] = ..., progress: _Optional[float] = ..., created: _Optional[float] = ..., terms_json: _Optional[str] = ..., providers: _Optional[_Iterable[_Union[ProviderStatus, _Mapping]]] = ..., context: _Optional[bytes] = ..., can_retry: _Optional[bool] = ...) -> None: ...
+    provider_count: int
+    result_id: str
+    def __init__(self, name: _Optional[str] = ..., study_id: _Optional[str] = ..., phase: _Optional[_Union[_documents_pb2.Phase, str]] = ..., blocked: _Optional[bool] = ..., reason: _Optional[str] = ..., progress: _Optional[float] = ..., created: _Optional[float] = ..., terms_json: _Optional[str] = ..., providers: _Optional[_Iterable[_Union[ProviderStatus, _Mapping]]] = ..., context: _Optional[bytes] = ..., can_retry: _Optional[bool] = ..., provider_count: _Optional[int] = ..., result_id: _Optional[str] = ...) -> None: ...
 
 class ListStudiesRequest(_message.Message):
     __slots__ = ()
@@ -146,14 +154,28 @@ class InviteProviderResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class RemoveProviderRequest(_message.Message):
-    __slots__ = ("name", "provider")
+    __slots__ = ("name", "provider", "reason")
     NAME_FIELD_NUMBER: _ClassVar[int]
     PROVIDER_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
     name: str
     provider: str
-    def __init__(self, name: _Optional[str] = ..., provider: _Optional[str] = ...) -> None: ...
+    reason: str
+    def __init__(self, name: _Optional[str] = ..., provider: _Optional[str] = ..., reason: _Optional[str] = ...) -> None: ...
 
 class RemoveProviderResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class PublishResultRequest(_message.Message):
+    __slots__ = ("name", "result_id")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    RESULT_ID_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    result_id: str
+    def __init__(self, name: _Optional[str] = ..., result_id: _Optional[str] = ...) -> None: ...
+
+class PublishResultResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 

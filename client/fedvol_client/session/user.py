@@ -38,6 +38,8 @@ def waiting_for(standing: provider_pb2.PollResponse, release: Release) -> Note:
         return Note("coordinator-says", {"reason": printable(standing.reason[:2000])})
     if Phase(standing.phase) is Phase.VALUING:
         return Note("coordinator-valuing", {"done": standing.progress})
+    if Phase(standing.phase) is Phase.REVIEW:
+        return Note("awaiting-review")
     awaited = release.round_in(standing.phase).sends
     if not awaited:
         return Note("coordinator-planning")

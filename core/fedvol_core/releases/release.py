@@ -71,6 +71,7 @@ class Release(ABC):
         return (
             *collecting,
             Round(Phase.VALUING),
+            *([Round(Phase.REVIEW)] if self.terms.review else []),
             Round(Phase.DONE, Stage.SENT_BLOCKS, pb.STEP_FETCH_RESULT, (verdict, *pooled)),
         )
 

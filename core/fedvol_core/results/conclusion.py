@@ -1,12 +1,13 @@
 """Put a valuation, the flags and the payouts together into a result."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from fedvol_core.cells.ledger import Ledger
 from fedvol_core.flags import flag_providers, payment_warnings, splitting_note
 from fedvol_core.notes import Note
 from fedvol_core.releases import release_of
+from fedvol_core.results.departures import Departure, departure_notes
 from fedvol_core.results.payout import payouts
 from fedvol_core.results.result import Flag, Outcome, ProviderResult
 from fedvol_core.valuation import Valuation
@@ -14,7 +15,11 @@ from fedvol_core.wording import words
 
 
 def conclude(
-    ledger: Ledger, valuation: Valuation, roster: Sequence[str], twins: Sequence[int]
+    ledger: Ledger,
+    valuation: Valuation,
+    roster: Sequence[str],
+    twins: Sequence[int],
+    departures: Mapping[str, Departure] | None = None,
 ) -> Outcome:
     """The result. `roster` names those whose moments made the scale; `twins` is the plan's."""
     terms, count = ledger.terms, len(ledger.accounts)
@@ -49,10 +54,7 @@ def conclude(
     if splitting_note(ledger):
         # Every provider reads the warnings, so the names and counts are left to `fedvol verify`.
         warnings.append(Note("small-providers-gain"))
-    if removed:
-        warnings.append(Note("providers-removed", {"providers": removed}))
-    if late := [name for name in roster if name not in present]:
-        warnings.append(Note("scale-includes-removed", {"providers": late}))
+    warnings += departure_notes(ledger, roster, departures or {})
     if not release_of(terms).finds_overlap:
         warnings.append(Note("cells-not-matched"))
     return Outcome(

@@ -9,6 +9,11 @@ from fedvol_core.utilities import utility_of
 from fedvol_protos import documents_pb2 as pb
 
 
+def result_id(verdict_digest: bytes) -> str:
+    """A short name for one version of a result, from the digest of its signed verdict."""
+    return verdict_digest.hex()[:12]
+
+
 def basis_of(submissions: pb.Submissions) -> pb.Basis:
     return pb.Basis(
         provider=submissions.provider,

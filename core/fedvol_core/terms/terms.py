@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
@@ -57,6 +58,9 @@ class Terms:
     # A term that release 0.1.0 did not know comes below, with a default: see `to_mapping`.
     person: str | None = None
     max_influence: float | None = None
+    review: bool = False
+    enrol_by: datetime | None = None
+    currency: str | None = None
 
     @property
     def read_columns(self) -> tuple[Column, ...]:
@@ -104,6 +108,7 @@ class Terms:
             "beta": list(self.beta),
             "budget": None if self.budget is None else str(self.budget),
             "deadline": self.deadline.isoformat() if self.deadline else None,
+            "enrol_by": self.enrol_by.isoformat() if self.enrol_by else None,
             "column": {c.name: s for c in self.read_columns if (s := c.to_mapping())},
         }
         return {key: value for key, value in mapping.items() if key not in unset}
@@ -169,10 +174,15 @@ def parse_terms(values: object, where: str = "the terms") -> Terms:
         seed=fields.whole("seed", 0, 2**32 - 1) or 0,
         publish=fields.choice("publish", get_args(Publish)),
         budget=_budget(fields),
-        deadline=_deadline(fields),
+        deadline=_moment(fields, "deadline"),
+        review=fields.flag("review", False),
+        enrol_by=_moment(fields, "enrol_by"),
+        currency=_currency(fields),
         person=_person(fields, (*columns, *filter(None, [target]))),
         max_influence=fields.number("max_influence", 0.01, 100),
     )
+    if terms.enrol_by and terms.deadline and terms.enrol_by >= terms.deadline:
+        fields.refuse("enrol_by", "before the deadline, which leaves time for the other rounds")
     if terms.alpha == 1:
         fields.refuse("alpha", "below 1, or copies would count in full")
     if TAKES_TARGET[terms.utility] != bool(target):
@@ -280,8 +290,15 @@ def _budget(fields: Fields) -> Decimal | None:
     fields.refuse("budget", 'a positive amount with at most two decimals, such as "10000.00"')
 
 
-def _deadline(fields: Fields) -> datetime | None:
-    value = fields.values.get("deadline")
+def _currency(fields: Fields) -> str | None:
+    code = fields.text("currency")
+    if code and not re.fullmatch("[A-Z]{3}", code):
+        fields.refuse("currency", 'a code of three capitals, such as "EUR"')
+    return code
+
+
+def _moment(fields: Fields, key: str) -> datetime | None:
+    value = fields.values.get(key)
     if value is None:
         return None
     try:
@@ -293,4 +310,4 @@ def _deadline(fields: Fields) -> datetime | None:
             return datetime.combine(value, time(23, 59, 59), UTC)
     except (ValueError, OverflowError):
         pass
-    fields.refuse("deadline", "a date or time such as 2030-06-30 or 2030-06-30T17:00:00Z")
+    fields.refuse(key, "a date or time such as 2030-06-30 or 2030-06-30T17:00:00Z")

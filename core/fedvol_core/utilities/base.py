@@ -1,6 +1,7 @@
 """What every utility provides: to the client, to the coordinator's checks and to the valuation."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 from typing import ClassVar
 
@@ -47,6 +48,9 @@ class Utility(ABC):
     def growth(self, dimension: int) -> float:
         """The p for which a coalition with t times the cells is worth about t^p times as much."""
         return 1.0
+
+    def check_members(self, present: Sequence[str]) -> None:  # noqa: B027
+        """Raise InputError if a study cannot go on with only these providers, two or more."""
 
     def check_grams(self, grams: Floats, account: Account, scale: Scale) -> None:
         """Raise ProtocolError unless the table that `account` describes can have given `grams`.

@@ -25,6 +25,7 @@ _STEPS = {
     "valuing-other-terms": "Valuing again under other terms",
     "coordinator-planning": "The coordinator is making the plan",
     "coordinator-valuing": "The coordinator is valuing",
+    "awaiting-review": "The shares are computed. Waiting for the operator to review and publish",
     "writing-report": "Writing the report",
     "verifying": "Verifying",
 }

@@ -119,19 +119,6 @@ def _small_providers_gain() -> str:
     )
 
 
-@says("providers-removed")
-def _providers_removed(providers: list[str]) -> str:
-    return f"The study went on without {listed(providers)}."
-
-
-@says("scale-includes-removed")
-def _scale_includes_removed(providers: list[str]) -> str:
-    return (
-        f"The plan was already made when {listed(providers)} went, so the pooled scale still "
-        "includes those rows. A new study of the others may give different shares."
-    )
-
-
 @says("cells-not-matched")
 def _cells_not_matched() -> str:
     return "Cells were not matched, so rows that two providers hold count twice."

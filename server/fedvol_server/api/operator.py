@@ -5,17 +5,20 @@ import math
 import re
 import time
 
+from fedvol_core import limits
 from fedvol_core.errors import listed, nearest, quoted
 from fedvol_core.feasibility import check_study
 from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_core.protocol.wire import require
+from fedvol_core.results.departures import Departure
+from fedvol_core.results.evidence import result_id
 from fedvol_core.terms import terms_from_json
 from fedvol_protos import operator_pb2 as pb
 from fedvol_server import events
 from fedvol_server.storage.documents import Kind
 from fedvol_server.storage.store import Provider, Study
-from fedvol_server.study import lifecycle
+from fedvol_server.study import departures, lifecycle, review
 from fedvol_server.study.coordinator import Coordinator
 
 
@@ -42,9 +45,9 @@ class OperatorApi:
             and len({invitee.token_digest for invitee in request.invitees}) == len(terms.providers),
             "Each provider of the terms needs an invitation of its own, in order.",
         )
-        deadline = terms.deadline.timestamp() if terms.deadline else None
-        study = Study(request.study_id, terms.name, time.time(), deadline)
-        require(not lifecycle.is_overdue(study), "The terms' deadline has passed. Set a later one.")
+        study = Study(request.study_id, terms.name, time.time(), departures.first_due(terms))
+        due = "enrol_by" if terms.enrol_by else "deadline"
+        require(not departures.is_overdue(study), f"The terms' {due} has passed. Set a later one.")
         store = self._store
         with store.transaction():
             if existing := store.study_named(study.name) or store.study(study.id):
@@ -121,20 +124,46 @@ class OperatorApi:
         self, secret: str, request: pb.RemoveProviderRequest
     ) -> pb.RemoveProviderResponse:
         self.authenticate(secret)
+        require(
+            len(request.reason) <= limits.MAX_REASON_LENGTH and request.reason.isprintable(),
+            f"A reason is one line of at most {limits.MAX_REASON_LENGTH:,} characters.",
+        )
         with self._store.transaction():
             study = self._study(request.name)
             provider = self._provider(study, request.provider)
             if not provider.stage.is_gone:
                 _refuse_if_ended(study)
-                if len(self._store.present(study)) <= 2:
-                    raise Refusal(
-                        Code.FAILED_PRECONDITION,
-                        "A study needs two providers. To end it, use `fedvol study cancel`.",
-                    )
-                lifecycle.drop(self._store, study, provider, Stage.REMOVED)
+                if obstacle := departures.obstacle(self._store, study, [provider]):
+                    way_out = "To end it, use `fedvol study cancel`."
+                    raise Refusal(Code.FAILED_PRECONDITION, f"{obstacle} {way_out}")
+                departures.drop(self._store, study, provider, Departure("removed", request.reason))
         events.info("provider-removed", study=study.id, provider=provider.position)
         self._coordinator.changed(study.id)
         return pb.RemoveProviderResponse()
+
+    def publish_result(
+        self, secret: str, request: pb.PublishResultRequest
+    ) -> pb.PublishResultResponse:
+        self.authenticate(secret)
+        with self._store.transaction():
+            study = self._study(request.name)
+            name, present = quoted(study.name), self._result_id(study)
+            if not present:
+                why = study.reason or "`fedvol study status` shows what it waits for."
+                message = f"The study {name} has no result to publish. {why}"
+                raise Refusal(Code.FAILED_PRECONDITION, message)
+            if request.result_id not in ("", present):
+                raise Refusal(
+                    Code.FAILED_PRECONDITION,
+                    f"The result of {name} is not the one that you named: it changes when a "
+                    "provider leaves or is removed. Look at it again, and then publish.",
+                )
+            if study.phase is Phase.DONE:
+                return pb.PublishResultResponse()
+            review.publish(self._store, study)
+        events.info("study-published", study=study.id)
+        self._coordinator.changed(study.id)
+        return pb.PublishResultResponse()
 
     def retry_study(self, secret: str, request: pb.RetryStudyRequest) -> pb.RetryStudyResponse:
         self.authenticate(secret)
@@ -192,8 +221,7 @@ class OperatorApi:
             guess = nearest(name, [study.name for study in self._store.studies()])
             hint = f"Did you mean {quoted(guess)}?" if guess else "`fedvol study list` shows all."
             raise Refusal(Code.NOT_FOUND, f"There is no study named {quoted(name)}. {hint}")
-        if lifecycle.is_overdue(study):
-            lifecycle.expire(self._store, study)
+        departures.keep_time(self._store, study)
         return study
 
     def _provider(self, study: Study, name: str) -> Provider:
@@ -204,6 +232,10 @@ class OperatorApi:
                 f"The study has no provider {quoted(name)}. It has {listed([*providers])}.",
             )
         return providers[name]
+
+    def _result_id(self, study: Study) -> str:
+        head = self._store.documents.head(study.id, Kind.VERDICT)
+        return result_id(head.digest) if head else ""
 
     def _outline(self, study: Study) -> pb.StudyStatus:
         trouble = self._coordinator.worker.trouble(study.id) if study.phase.is_work else ""
@@ -217,6 +249,8 @@ class OperatorApi:
             progress=self._coordinator.worker.progress(study.id),
             created=study.created,
             context=study.context,
+            provider_count=self._store.count_present(study),
+            result_id=self._result_id(study),
         )
 
     def _status(self, name: str) -> tuple[str, pb.StudyStatus]:
@@ -224,19 +258,24 @@ class OperatorApi:
             study = self._study(name)
             status = self._outline(study)
             status.terms_json = self._store.terms_json(study.id)
-            status.providers.extend(
-                pb.ProviderStatus(
-                    name=provider.name,
-                    stage=f"STAGE_{provider.stage.name}",
-                    declined=provider.declined,
-                    last_seen=provider.last_seen,
-                    invitation_expires=0 if provider.credential else provider.expires,
-                    fetched_result=study.phase is Phase.DONE
-                    and bool(self._store.documents.head(study.id, Kind.FETCHED, provider.position)),
-                )
-                for provider in self._store.providers(study)
-            )
+            status.providers.extend(self._standing(study, p) for p in self._store.providers(study))
             return study.id, status
+
+    def _standing(self, study: Study, provider: Provider) -> pb.ProviderStatus:
+        status = pb.ProviderStatus(
+            name=provider.name,
+            stage=f"STAGE_{provider.stage.name}",
+            declined=provider.declined,
+            last_seen=provider.last_seen,
+            invitation_expires=0 if provider.credential else provider.expires,
+        )
+        if provider.stage.is_gone:
+            departure = departures.departure_of(self._store, provider)
+            status.departure, status.departure_reason = departure.cause, departure.reason
+        elif study.phase is Phase.DONE:
+            fetched = self._store.documents.head(study.id, Kind.FETCHED, provider.position)
+            status.fetched_result = bool(fetched)
+        return status
 
 
 def _refuse_if_ended(study: Study) -> None:

@@ -7,16 +7,17 @@ from google.protobuf.message import Message
 from fedvol_core import limits
 from fedvol_core.crypto.keys import digest
 from fedvol_core.errors import ProtocolError, quoted
-from fedvol_core.protocol.phases import Stage
+from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_core.protocol.wire import require, signed
+from fedvol_core.results.departures import Departure
 from fedvol_protos import provider_pb2 as pb
 from fedvol_server import events
 from fedvol_server.api.callers import secret_digest
 from fedvol_server.api.dispatch import UNKNOWN_SECRET
 from fedvol_server.storage.documents import EVERYONE, Kind
-from fedvol_server.storage.store import Provider, Study
-from fedvol_server.study import checks, lifecycle, uploads
+from fedvol_server.storage.store import Provider, Store, Study
+from fedvol_server.study import checks, departures, lifecycle, uploads
 from fedvol_server.study.coordinator import Coordinator
 
 NAMES_SHOWN = 10
@@ -42,7 +43,7 @@ class ProviderApi:
                     raise Refusal(Code.ALREADY_EXISTS, "This provider enrolled with other moments.")
                 return pb.EnrolResponse()
             _refuse_spent_invitation(provider)
-            _refuse_if_out(study, provider)
+            _refuse_if_out(self._store, study, provider)
             if differs and provider.stage < Stage.SENT_BLOCKS:
                 raise Refusal(
                     Code.FAILED_PRECONDITION,
@@ -82,7 +83,7 @@ class ProviderApi:
     def _standing_of(self, study: Study, provider: Provider) -> pb.PollResponse:
         store = self._store
         response = pb.PollResponse(phase=f"PHASE_{study.phase.name}", epoch=study.epoch)
-        if reason := _why_out(study, provider):
+        if reason := _why_out(store, study, provider):
             response.step, response.reason = pb.STEP_STOP, reason
             return response
         round = lifecycle.release_in(store, study).round_in(study.phase)
@@ -114,7 +115,8 @@ class ProviderApi:
             kind = Kind(download.kind)
             position = EVERYONE if download.for_all else provider.position
             head = store.documents.head(study.id, kind, position)
-            if head is None:
+            # During a review the result is stored, but is for the operator alone.
+            if head is None or (kind is Kind.VERDICT and study.phase is not Phase.DONE):
                 raise Refusal(Code.FAILED_PRECONDITION, f"There is no {kind} to fetch now.")
             chunk = store.documents.chunk(head, request.offset)
             require(chunk, "No chunk starts at that offset.")
@@ -130,7 +132,7 @@ class ProviderApi:
             study, provider = self._seen(enrolled or store.invited_with(known))
             if not enrolled:
                 _refuse_spent_invitation(provider)
-            _refuse_if_out(study, provider)
+            _refuse_if_out(self._store, study, provider)
             require(
                 0 < len(request.reason) <= limits.MAX_REASON_LENGTH,
                 f"A reason has 1 to {limits.MAX_REASON_LENGTH:,} characters.",
@@ -147,7 +149,7 @@ class ProviderApi:
         with self._store.transaction():
             study, provider = self._caller(secret, request)
             if not provider.stage.is_gone:
-                lifecycle.drop(self._store, study, provider, Stage.LEFT)
+                departures.drop(self._store, study, provider, Departure("left"))
         events.info("provider-left", study=study.id, provider=provider.position)
         self._coordinator.changed(study.id)
         return pb.LeaveResponse()
@@ -176,7 +178,7 @@ class ProviderApi:
 
     def _in_epoch(self, secret: str, epoch: int) -> tuple[Study, Provider]:
         study, provider = self._caller(secret)
-        _refuse_if_out(study, provider)
+        _refuse_if_out(self._store, study, provider)
         if epoch != study.epoch:
             raise Refusal(Code.ABORTED, "The roster has changed. Poll again.")
         return study, provider
@@ -185,19 +187,24 @@ class ProviderApi:
         study = provider and self._store.study(provider.study)
         if not (provider and study):
             raise Refusal(Code.UNAUTHENTICATED, UNKNOWN_SECRET)
-        if lifecycle.is_overdue(study):
-            lifecycle.expire(self._store, study)
+        if departures.is_overdue(study):
+            departures.keep_time(self._store, study)
+            provider = self._store.providers(study)[provider.position]  # it may have been too late
         if (now := time.time()) > provider.last_seen + LAST_SEEN_STEP:
             provider.last_seen = now
             self._store.save_provider(provider)
         return study, provider
 
 
-def _why_out(study: Study, provider: Provider) -> str:
+def _why_out(store: Store, study: Study, provider: Provider) -> str:
     """Why the study holds nothing more for this provider; empty if it does."""
     if provider.stage.is_gone:
-        how = "left" if provider.stage is Stage.LEFT else "was removed by the operator from"
-        return f"{quoted(provider.name)} {how} the study {quoted(study.name)}."
+        departure, who = departures.departure_of(store, provider), quoted(provider.name)
+        if departure.cause == "late":
+            return f"{who} had not enrolled in time, so {quoted(study.name)} went on without it."
+        how = "left" if departure.cause == "left" else "was removed by the operator from"
+        because = f" The operator's reason: {departure.reason}" if departure.reason else ""
+        return f"{who} {how} the study {quoted(study.name)}.{because}"
     if study.failed_in:
         return (
             f"The study {quoted(study.name)} failed. {study.reason} Its submissions are kept: once "
@@ -208,8 +215,8 @@ def _why_out(study: Study, provider: Provider) -> str:
     return ""
 
 
-def _refuse_if_out(study: Study, provider: Provider) -> None:
-    if reason := _why_out(study, provider):
+def _refuse_if_out(store: Store, study: Study, provider: Provider) -> None:
+    if reason := _why_out(store, study, provider):
         code = Code.PERMISSION_DENIED if provider.stage.is_gone else Code.FAILED_PRECONDITION
         raise Refusal(code, reason)
 

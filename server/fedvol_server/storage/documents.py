@@ -31,6 +31,7 @@ class Kind(StrEnum):
     BLOCKS = "blocks"
     VERDICT = "verdict"
     EVIDENCE = "evidence"
+    DEPARTURE = "departure"  # JSON: why a provider is gone
     FETCHED = "fetched"  # empty: it notes that a provider was sent its verdict
 
 

@@ -58,7 +58,7 @@ class Study:
     id: str
     name: str
     created: float
-    deadline: float | None
+    deadline: float | None  # the terms' `enrol_by` until that has passed, and then their deadline
     phase: Phase = Phase.ENROL
     epoch: int = 1
     revision: int = 0  # grows when the providers change, which outdates any work in progress
@@ -232,6 +232,10 @@ class Store:
     def count_at_stage(self, study: Study, stage: Stage) -> int:
         query = "SELECT count(*) FROM providers WHERE study = ? AND stage = ?"
         return int(self._db.execute(query, (study.id, stage)).fetchone()[0])
+
+    def count_present(self, study: Study) -> int:
+        query = "SELECT count(*) FROM providers WHERE study = ? AND stage NOT IN (?, ?)"
+        return int(self._db.execute(query, (study.id, Stage.REMOVED, Stage.LEFT)).fetchone()[0])
 
     def declining(self, study: Study, most: int) -> list[Provider]:
         where = "study = ? AND declined != '' ORDER BY position LIMIT ?"

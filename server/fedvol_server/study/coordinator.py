@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from fedvol_server.storage.store import Store
-from fedvol_server.study import lifecycle
+from fedvol_server.study import departures
 from fedvol_server.study.worker import Worker
 
 Answer = TypeVar("Answer")
@@ -30,16 +30,16 @@ class Coordinator:
             self.tend()
 
     def tend(self) -> None:
-        """Take up unfinished work, and end studies whose deadline has passed."""
+        """Take up unfinished work, and act on the times in the terms that have passed."""
         with self.store.transaction():
             studies = self.store.running()
         for study in studies:
             if study.phase.is_work:
                 self.worker.attend(study.id)
-        for study in filter(lifecycle.is_overdue, studies):
+        for study in filter(departures.is_overdue, studies):
             with self.store.transaction():
-                if (latest := self.store.study(study.id)) and lifecycle.is_overdue(latest):
-                    lifecycle.expire(self.store, latest)
+                if latest := self.store.study(study.id):
+                    departures.keep_time(self.store, latest)
             self.changed(study.id)
 
     def changed(self, study_id: str) -> None:

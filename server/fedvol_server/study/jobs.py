@@ -22,7 +22,8 @@ from fedvol_protos import documents_pb2 as pb
 from fedvol_server import events
 from fedvol_server.storage.documents import Kind
 from fedvol_server.storage.store import Provider, Store, Study
-from fedvol_server.study import lifecycle
+from fedvol_server.study import lifecycle, review
+from fedvol_server.study.departures import departure_of
 
 
 class Outdated(Exception):
@@ -89,12 +90,14 @@ def value_study(store: Store, job: Job, signing_key: bytes, executor: Executor |
     with job.transaction(store) as study:
         providers = store.present(study)
         evidence = _evidence(store, study, providers, signing_key)
+        gone = {p.name: departure_of(store, p) for p in store.providers(study) if p.stage.is_gone}
     ledger = ledger_from(evidence)
     outcome = conclude(
         ledger,
         value(ledger, job.report, executor),
         [member.name for member in pb.Roster.FromString(evidence.roster).members],
         pb.Layout.FromString(evidence.layout).twins,
+        gone,
     )
     basis = [basis_of(submissions) for submissions in evidence.submissions]
     layout_digest = keys.digest(evidence.layout)
@@ -121,9 +124,7 @@ def value_study(store: Store, job: Job, signing_key: bytes, executor: Executor |
         put(study.id, Kind.VERDICT, evidence.verdict.SerializeToString())
         for position, statement in statements.items():
             put(study.id, Kind.VERDICT, statement.SerializeToString(), position)
-        store.documents.hollow(study.id, Kind.BLOCKS)
-        store.documents.erase(study.id, [Kind.ENVELOPE, Kind.PLAN, Kind.LAYOUT])
-        store.save_study(dataclasses.replace(study, phase=_next_phase(store, study), tries=0))
+        review.conclude_valuing(store, study)
     events.info("study-valued", study=study.id)
 
 

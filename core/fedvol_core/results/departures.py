@@ -1,0 +1,57 @@
+"""Who a study went on without, why, and what remains of their rows in the result."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from fedvol_core.cells.ledger import Ledger
+from fedvol_core.cells.scale import pooled_scale
+from fedvol_core.notes import Note
+
+Cause = Literal["removed", "left", "late"]  # by the operator; of its own will; under `enrol_by`
+
+# A scale is far off if a deviation is wrong by this factor, or a mean by this many deviations.
+# docs/evaluation/removal.md gives how far shares move on either side of these.
+FAR_FACTOR, FAR_DEVIATIONS = 1.25, 0.25
+
+
+@dataclass(frozen=True)
+class Departure:
+    """Why a provider is no longer in a study."""
+
+    cause: Cause
+    reason: str = ""  # the operator's words
+
+
+def departure_notes(
+    ledger: Ledger, roster: Sequence[str], departures: Mapping[str, Departure]
+) -> list[Note]:
+    """Warnings for everyone's result. `roster` names those whose moments made the scale."""
+    present = {account.name for account in ledger.accounts}
+    notes = []
+    if gone := [name for name in ledger.terms.providers if name not in present]:
+        groups: dict[Departure, list[str]] = {}
+        for name in filter(departures.__contains__, gone):
+            groups.setdefault(departures[name], []).append(name)
+        why = [{"providers": names, **vars(departure)} for departure, names in groups.items()]
+        notes.append(Note("providers-removed", {"providers": gone, "why": why}))
+    if in_scale := [name for name in roster if name not in present]:
+        notes.append(Note("scale-includes-removed", {"providers": in_scale}))
+        # Every provider reads this, and figures would give away the moments of those who went.
+        if columns := distorted_columns(ledger):
+            notes.append(Note("scale-distorted", {"columns": columns}))
+    return notes
+
+
+def distorted_columns(ledger: Ledger) -> list[str]:
+    """The columns whose scale is far from the one that the remaining providers would have."""
+    used, own = ledger.scale, pooled_scale([account.moments for account in ledger.accounts])
+    far = (
+        (used.deviation > FAR_FACTOR * own.deviation)
+        | (own.deviation > FAR_FACTOR * used.deviation)
+        | (np.abs(used.mean - own.mean) > FAR_DEVIATIONS * own.deviation) & (used.deviation > 0)
+    )
+    owners = [column.name for column in ledger.terms.read_columns for _ in column.features]
+    return list(dict.fromkeys(owners[index] for index in np.flatnonzero(far)))

@@ -1,0 +1,128 @@
+"""Going on without a provider, and what time alone makes due. All of it runs in a transaction."""
+
+import json
+import time
+from collections.abc import Sequence
+
+from fedvol_core.errors import InputError, listed, quoted
+from fedvol_core.protocol import wire
+from fedvol_core.protocol.phases import Phase, Stage
+from fedvol_core.results.departures import Departure
+from fedvol_core.terms import Terms
+from fedvol_core.utilities import utility_of
+from fedvol_protos import documents_pb2 as pb
+from fedvol_server import events
+from fedvol_server.storage.documents import Kind
+from fedvol_server.storage.store import Provider, Store, Study
+from fedvol_server.study import lifecycle
+
+
+def departure_of(store: Store, provider: Provider) -> Departure:
+    """Why a provider that is gone went."""
+    if stored := store.documents.get(provider.study, Kind.DEPARTURE, provider.position):
+        return Departure(**json.loads(stored))
+    return Departure("left" if provider.stage is Stage.LEFT else "removed")
+
+
+def obstacle(store: Store, study: Study, going: Sequence[Provider]) -> str:
+    """Why the study cannot go on without these providers; empty if it can."""
+    positions = {provider.position for provider in going}
+    staying = [one.name for one in store.present(study) if one.position not in positions]
+    if len(staying) < 2:
+        return "A study needs two providers."
+    try:
+        utility_of(lifecycle.terms_of(store, study)).check_members(staying)
+    except InputError as error:
+        return str(error)
+    return ""
+
+
+def drop(store: Store, study: Study, provider: Provider, departure: Departure) -> None:
+    """Erase a provider's submissions, and go on without it if the study can."""
+    present = [other.position for other in store.present(study)]
+    stuck = obstacle(store, study, [provider])
+    _mark_gone(store, provider, departure)
+    lifecycle.resume(store, study)
+    if study.phase is Phase.DONE:
+        _strike_from_evidence(store, study, provider)
+    if study.phase.has_ended:
+        return
+    if stuck:
+        reason = f"It could not go on when {quoted(provider.name)} left. {stuck}"
+        if len(present) <= 2:
+            reason = f"Only one provider remained when {quoted(provider.name)} left."
+        lifecycle.end(store, study, Phase.CANCELLED, reason)
+        return
+    if not study.phase.is_frozen:
+        lifecycle._reopen(store, study)
+    elif layout := store.documents.get(study.id, Kind.LAYOUT):
+        # A client answers one plan, so from here on the scale and the blocks stay as they are.
+        reduced = wire.read_layout(layout).without(present.index(provider.position))
+        store.documents.put(study.id, Kind.LAYOUT, wire.write_layout(reduced))
+    if study.phase is Phase.REVIEW:  # the others' submissions are valued again as they are
+        store.documents.erase(study.id, [Kind.VERDICT, Kind.EVIDENCE])
+        study.phase = Phase.VALUING
+    lifecycle.advance(store, study)
+
+
+def first_due(terms: Terms) -> float | None:
+    """A new study's `Study.deadline`."""
+    due = terms.enrol_by or terms.deadline
+    return due.timestamp() if due else None
+
+
+def is_overdue(study: Study) -> bool:
+    waiting = study.phase.is_collecting
+    return waiting and study.deadline is not None and time.time() > study.deadline
+
+
+def keep_time(store: Store, study: Study) -> None:
+    """Close enrolment, and end the study, if the terms' times for these have passed."""
+    if not is_overdue(study):
+        return
+    terms = lifecycle.terms_of(store, study)
+    if terms.enrol_by and study.deadline == terms.enrol_by.timestamp():
+        when = _spelt(study.deadline)
+        study.deadline = terms.deadline.timestamp() if terms.deadline else None
+        _close_enrolment(store, study, when)
+    if is_overdue(study):
+        reason = f"The deadline of {_spelt(study.deadline)} passed before all had answered."
+        _expire(store, study, reason)
+
+
+def _close_enrolment(store: Store, study: Study, when: str) -> None:
+    late = [one for one in store.present(study) if one.stage is Stage.INVITED]
+    if late and (stuck := obstacle(store, study, late)):
+        names = listed([provider.name for provider in late])
+        _expire(store, study, f"{names} had not enrolled by {when}. {stuck}")
+        return
+    for provider in late:
+        _mark_gone(store, provider, Departure("late"))
+    if late:
+        events.warning("enrolment-closed", study=study.id, late=len(late))
+    lifecycle.advance(store, study)
+
+
+def _expire(store: Store, study: Study, reason: str) -> None:
+    lifecycle.end(store, study, Phase.EXPIRED, reason)
+    events.warning("study-expired", study=study.id)
+
+
+def _spelt(seconds: float | None) -> str:
+    return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(seconds))
+
+
+def _mark_gone(store: Store, provider: Provider, departure: Departure) -> None:
+    provider.stage = Stage.LEFT if departure.cause == "left" else Stage.REMOVED
+    provider.declined = ""
+    store.save_provider(provider)
+    store.documents.erase(provider.study, Kind, provider.position)
+    stored = json.dumps(vars(departure)).encode()
+    store.documents.put(provider.study, Kind.DEPARTURE, stored, provider.position)
+
+
+def _strike_from_evidence(store: Store, study: Study, provider: Provider) -> None:
+    evidence = pb.Evidence.FromString(store.documents.get(study.id, Kind.EVIDENCE))
+    names = [submissions.provider for submissions in evidence.submissions]
+    del evidence.submissions[names.index(provider.name)]
+    store.documents.put(study.id, Kind.EVIDENCE, evidence.SerializeToString())

@@ -1,0 +1,22 @@
+"""From a stored result to one that providers can fetch. All of it runs in a transaction."""
+
+from fedvol_core.protocol.phases import Phase
+from fedvol_server.storage.documents import Kind
+from fedvol_server.storage.store import Store, Study
+from fedvol_server.study import lifecycle
+
+
+def conclude_valuing(store: Store, study: Study) -> None:
+    """The signed result is stored. It is published at once, unless the terms ask for a review."""
+    study.phase, study.tries = lifecycle.release_in(store, study).after(Phase.VALUING), 0
+    store.save_study(study)
+    if study.phase is Phase.DONE:
+        publish(store, study)
+
+
+def publish(store: Store, study: Study) -> None:
+    """Let providers fetch the result, and erase what only valuing again would need."""
+    store.documents.hollow(study.id, Kind.BLOCKS)
+    store.documents.erase(study.id, [Kind.ENVELOPE, Kind.PLAN, Kind.LAYOUT])
+    study.phase = Phase.DONE
+    store.save_study(study)
