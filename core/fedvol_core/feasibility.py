@@ -15,6 +15,7 @@ def check_study(terms: Terms) -> None:
             f"A study needs at least two providers, not {providers}. Give a table for each, or "
             'name them in the terms: providers = ["a", "b"].'
         )
+    utility_of(terms).check_members(terms.providers)
     if most_blocks(width, providers) < 2:
         raise InputError(
             f"The Gram matrices of {providers:,} providers with {width:,} features "

@@ -1,6 +1,7 @@
 """The stated limits of a study. Input past one of them is refused."""
 
 MAX_PROVIDERS = 5_000
+MAX_PEERS = 300  # providers who judge one another: a result holds a figure for every pair
 MAX_FEATURES = 2_048
 MAX_NAME_LENGTH = 100
 MAX_TERMS_BYTES = 1 << 20

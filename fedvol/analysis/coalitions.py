@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from fedvol_core.arrays import Bools, Floats
 from fedvol_core.cells.ledger import Ledger
 from fedvol_core.errors import InputError, listed, nearest, quoted
-from fedvol_core.valuation import Game
-from fedvol_core.valuation.cost import coalition_seconds
+from fedvol_core.utilities import utility_of
+from fedvol_core.valuation import coalition_values
 
 # A result's JSON lists every coalition's value only while that is short and quick.
 MOST_LISTED_PROVIDERS = 12
@@ -29,9 +29,9 @@ class CoalitionGame:
 
     @classmethod
     def _from_ledger(cls, ledger: Ledger) -> Self:
-        game = Game(ledger)
-        names = tuple(account.name for account in ledger.accounts)
-        return cls(names, game.log_values, coalition_seconds(game))
+        judge = utility_of(ledger.terms).judge
+        names = tuple(account.name for account in ledger.accounts if account.name != judge)
+        return cls(names, *coalition_values(ledger))
 
     @classmethod
     def _from_listing(cls, providers: Sequence[str], values: Sequence[float]) -> Self:

@@ -8,7 +8,7 @@ import pytest
 from fedvol_core.errors import ProtocolError
 from fedvol_core.terms.terms import TAKES_TARGET
 from fedvol_core.utilities import UTILITIES, utility_of
-from fedvol_core.valuation import Game, value
+from fedvol_core.valuation import coalition_values, value
 from fedvol_core.wording.utilities import describe_utility
 from tests.core.valuation.studies import all_coalitions, study, unequal, with_target, with_terms
 
@@ -78,16 +78,16 @@ def test_the_coordinator_accepts_honest_matrices_and_refuses_impossible_ones(led
 
 
 def test_nobody_is_worth_zero_and_everybody_one(ledger):
-    values = Game(ledger).values(all_coalitions(PROVIDERS))
+    values = np.exp(coalition_values(ledger)[0](all_coalitions(PROVIDERS)))
     assert (values[0], values[-1]) == (0, pytest.approx(1))
     assert np.isfinite(values).all()
 
 
 def test_a_coalition_is_worth_the_same_in_any_batch_and_on_a_worker(ledger):
-    game, coalitions = Game(ledger), all_coalitions(PROVIDERS)
-    sent = pickle.loads(pickle.dumps(game))
-    one_by_one = [sent.values(coalition[None])[0] for coalition in coalitions]
-    assert game.values(coalitions) == pytest.approx(one_by_one, abs=1e-10)
+    logs, coalitions = coalition_values(ledger)[0], all_coalitions(PROVIDERS)
+    sent = pickle.loads(pickle.dumps(logs))
+    one_by_one = [sent(coalition[None])[0] for coalition in coalitions]
+    assert logs(coalitions) == pytest.approx(one_by_one, abs=1e-10)
 
 
 def test_shares_sum_to_one_and_follow_their_providers(ledger, tables, settings):

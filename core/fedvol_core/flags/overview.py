@@ -41,7 +41,9 @@ class Overview:
         self.indicator: Bools = np.array([c.kind in ("category", "boolean") for c in self.columns])
         # Rare categories come and go by chance, which says nothing of a table's shape.
         numeric = np.flatnonzero((ledger.scale.deviation > 0) & ~self.indicator)
-        self.shape_features: Ints = evenly(numeric, SHAPE_WIDTH)
+        # Where the fit is judged, an odd shape earns nothing, and the matrices may not show it.
+        judged = utility_of(terms).is_judged
+        self.shape_features: Ints = evenly(numeric[:0] if judged else numeric, SHAPE_WIDTH)
         self.bounded = not unbounded_columns(terms)
         self.products = self._products()
 

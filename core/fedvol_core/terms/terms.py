@@ -11,17 +11,19 @@ from functools import cached_property
 from typing import Literal, get_args
 
 from fedvol_core import limits
-from fedvol_core.errors import InputError, nearest, quoted
+from fedvol_core.errors import InputError, listed, nearest, quoted
 from fedvol_core.terms.columns import Column, folded, parse_column
 from fedvol_core.terms.fields import Fields, as_number
 
 # The utilities by name, the default first, and whether each takes a target.
-TAKES_TARGET = {"volume": False, "per-dimension": False, "regression": True}
+TAKES_TARGET = {"volume": False, "per-dimension": False, "regression": True, "prediction": True}
 Method = Literal["auto", "exact", "sampled"]
 Value = Literal["shapley", "banzhaf", "beta", "leave-one-out"]
 Publish = Literal["own", "all"]
 Missing = Literal["drop", "mean"]
+Model = Literal["flexible", "linear"]
 
+PEERS = "peers"  # as the judge: every provider judges the others
 DEFAULT_OMEGA = 0.1
 # Keeps a value that equals the mean, give or take rounding, off a cell's edge.
 GRID_OFFSET = 2.0**-16
@@ -61,6 +63,8 @@ class Terms:
     review: bool = False
     enrol_by: datetime | None = None
     currency: str | None = None
+    judge: str = PEERS
+    model: Model | None = None
 
     @property
     def read_columns(self) -> tuple[Column, ...]:
@@ -72,21 +76,25 @@ class Terms:
         """The name of the column to predict, or nothing."""
         return self.target.name if self.target else ""
 
+    @property
+    def model_in_use(self) -> Model:
+        return self.model or "flexible"
+
     @cached_property
     def features(self) -> tuple[str, ...]:
-        """Names of the numbers in a parsed row; the target, if any, is the last."""
+        """Names of the numbers in a parsed row; those of the target, if any, are the last."""
         return tuple(name for column in self.read_columns for name in column.features)
 
     @property
     def grid_width(self) -> int:
         """How many leading features place a row in its cell: all but the target."""
-        return len(self.features) - bool(self.target)
+        return len(self.features) - (self.target.width if self.target else 0)
 
     @cached_property
     def category_slices(self) -> tuple[slice, ...]:
         """Where each category column's indicators lie in a parsed row."""
         slices, start = [], 0
-        for column in self.columns:
+        for column in self.read_columns:
             if column.is_category:
                 slices.append(slice(start, start + len(column.features)))
             start += len(column.features)
@@ -143,7 +151,8 @@ def parse_terms(values: object, where: str = "the terms") -> Terms:
     if name is None:
         raise InputError(f'There is no study name in {where}. Add a line such as name = "pilot".')
     columns, target = _columns(fields)
-    width = sum(column.width for column in columns) + bool(target)
+    grid_width = sum(column.width for column in columns)
+    width = grid_width + (target.width if target else 0)
     if width > limits.MAX_FEATURES:
         raise InputError(
             f"The columns in {where} make {width:,} features; the limit is "
@@ -164,7 +173,7 @@ def parse_terms(values: object, where: str = "the terms") -> Terms:
         min_group=fields.whole("min_group", 1, limits.MAX_CELLS) or default_min_group(width),
         match_cells=fields.flag("match_cells", True),
         utility=fields.choice("utility", tuple(TAKES_TARGET)),
-        components=fields.whole("components", 1, width - bool(target)),
+        components=fields.whole("components", 1, grid_width),
         ridge=fields.number("ridge", 0, 1000) or 0.0,
         value=fields.choice("value", get_args(Value)),
         beta=_beta(fields),
@@ -179,18 +188,52 @@ def parse_terms(values: object, where: str = "the terms") -> Terms:
         enrol_by=_moment(fields, "enrol_by"),
         currency=_currency(fields),
         person=_person(fields, (*columns, *filter(None, [target]))),
+        judge=fields.text("judge") or PEERS,
+        model=fields.choice("model", get_args(Model)) if fields.text("model") else None,
         max_influence=fields.number("max_influence", 0.01, 100),
     )
     if terms.enrol_by and terms.deadline and terms.enrol_by >= terms.deadline:
         fields.refuse("enrol_by", "before the deadline, which leaves time for the other rounds")
     if terms.alpha == 1:
         fields.refuse("alpha", "below 1, or copies would count in full")
+    _check_task(terms, fields)
+    return terms
+
+
+def _check_task(terms: Terms, fields: Fields) -> None:
+    """Refuse a target, a judge or a model that does not go with the utility."""
+    where, target, predicts = fields.where, terms.target, terms.utility == "prediction"
     if TAKES_TARGET[terms.utility] != bool(target):
+        utility = terms.utility if TAKES_TARGET[terms.utility] else "prediction"
         raise InputError(
-            f'In {where}, utility = "regression" and target = "COLUMN" go together. '
+            f'In {where}, utility = "{utility}" and target = "COLUMN" go together. '
             "Give both or neither."
         )
-    return terms
+    if target and (target.width > 1 or target.is_category):
+        if not predicts:
+            fields.refuse("target", "a column of single numbers")
+        if not target.is_category:
+            fields.refuse("target", "a column of numbers, of yes and no, or of categories")
+    if not predicts:
+        if terms.judge != PEERS or terms.model:
+            raise InputError(
+                f'In {where}, judge and model are for utility = "prediction". Set that and a '
+                "target, or leave them out."
+            )
+        return
+    for key in ("components", "ridge", "max_influence"):
+        if getattr(terms, key):
+            raise InputError(
+                f'In {where}, {key} does not apply to utility = "prediction", whose model has its '
+                "own features and penalty. Leave it out."
+            )
+    if PEERS in terms.providers:
+        raise InputError(
+            f'In {where}, a provider is called "peers", which as the judge means all providers. '
+            "Give it another name."
+        )
+    if terms.providers and terms.judge not in (PEERS, *terms.providers):
+        fields.refuse("judge", f'"peers" or one of the providers, {listed(terms.providers)}')
 
 
 def checked_name(name: str, kind: str) -> str:
@@ -246,8 +289,6 @@ def _columns(fields: Fields) -> tuple[tuple[Column, ...], Column | None]:
     parsed = tuple(parse_column(name, settings.get(name, {})) for name in every)
     if not target:
         return parsed, None
-    if parsed[-1].is_category or len(parsed[-1].features) != 1:
-        fields.refuse("target", "a column of single numbers")
     return parsed[:-1], parsed[-1]
 
 

@@ -26,20 +26,47 @@ class Utility(ABC):
 
     name: ClassVar[str]  # as the terms spell it
     fits: ClassVar[bool] = False  # whether it fits a model of the terms' target
+    is_judged: ClassVar[bool] = False  # whether fits are scored on other providers' tables
     rewards_splitting: ClassVar[bool] = False  # whether a table earns more under several names
 
     def __init__(self, terms: Terms) -> None:
         self.terms = terms
 
+    @property
+    def judge(self) -> str | None:
+        """The provider who only judges: it is not paid, is in no coalition and counts its rows."""
+        return None
+
     @cached_property
+    def choices(self) -> tuple[Features, ...]:
+        """What a provider may sum the products of: the best first, and each of another width."""
+        return (Features(self.terms.features, constant=self.fits),)
+
+    @property
     def features(self) -> Features:
-        """What a provider sums the products of."""
-        return Features(self.terms.features, constant=self.fits)
+        """The features of a study whose tables are all large enough."""
+        return self.choices[0]
 
     @property
     def width(self) -> int:
-        """The side of a Gram matrix."""
+        """The side of a Gram matrix of `features`. No other choice is wider."""
         return self.features.width
+
+    def least_cells(self, features: Features) -> int:
+        """The fewest cells of which an exact Gram matrix of these features may leave."""
+        return self.terms.min_group
+
+    def features_for(self, cells: int) -> Features:
+        """The best features of a study whose smallest table has this many cells."""
+        allowed = (one for one in self.choices if self.least_cells(one) <= cells)
+        return next(allowed, self.choices[-1])
+
+    def features_of(self, width: int) -> Features:
+        """The features of a Gram matrix with this side."""
+        for features in self.choices:
+            if features.width == width:
+                return features
+        raise ProtocolError(f"Under these terms no Gram matrix has {width:,} rows and columns.")
 
     @abstractmethod
     def measure(self, ledger: Ledger, grand: Floats) -> Measure:
@@ -64,10 +91,8 @@ class Utility(ABC):
             and not (excess if self.terms.max_influence else abs(excess)) < 0.5
         ):
             raise ProtocolError("The Gram matrices count other cells than the provider sent.")
-        spectra = np.linalg.eigvalsh(grams)
-        if not (spectra[:, 0] >= -EIGENVALUE_ROUNDING * np.abs(spectra[:, -1])).all():
-            raise ProtocolError("A Gram matrix is not positive semi-definite.")
-        places = self.features.places
+        check_semidefinite(grams)
+        places = self.features_of(grams.shape[1]).places
         squares = np.diagonal(grams.sum(axis=0))[places]
         bound = SPREAD_SLACK * most_squares(account.moments, scale) + 1e-9
         if not (squares <= bound)[places >= 0].all():
@@ -75,6 +100,12 @@ class Utility(ABC):
                 "The Gram matrices hold more spread than the moments that the provider enrolled "
                 "with."
             )
+
+
+def check_semidefinite(grams: Floats) -> None:
+    spectra = np.linalg.eigvalsh(grams)
+    if not (spectra[:, 0] >= -EIGENVALUE_ROUNDING * np.abs(spectra[:, -1])).all():
+        raise ProtocolError("A Gram matrix is not positive semi-definite.")
 
 
 def most_squares(moments: Moments, scale: Scale) -> Floats:

@@ -10,8 +10,9 @@ import numpy as np
 
 from fedvol_core.errors import InputError
 from fedvol_core.terms import Terms
-from fedvol_core.utilities import packed
+from fedvol_core.utilities import packed, utility_of
 from fedvol_core.valuation.game import Game
+from fedvol_core.valuation.holdings import Holdings
 from fedvol_core.valuation.semivalues import semivalue_of
 
 AUTO_EXACT_SECONDS = 30.0
@@ -77,13 +78,16 @@ def tally_seconds(game: Game) -> float:
 
 def coalition_seconds(game: Game) -> float:
     """Per coalition that is valued on its own."""
-    holdings = game.holdings
-    per_part = DENSE_PART if game.providers <= DENSE_PROVIDERS else SPARSE_PART
+    return own_seconds(game) + summing_seconds(game.holdings) + tally_seconds(game)
+
+
+def summing_seconds(holdings: Holdings) -> float:
+    """Per coalition, to add up its members' blocks."""
+    per_part = DENSE_PART if holdings.providers <= DENSE_PROVIDERS else SPARSE_PART
     shared = per_part * len(holdings.parts.block) + SHARED_ENTRY * holdings.shared_grams.size
     if claims := holdings.claims:
         shared = QUEUE_PLACE * len(claims.queue) + SHARED_ENTRY * claims.block_grams.size
-    members = game.providers * (MEMBER + MEMBER_ENTRY * len(holdings.own_grams))
-    return own_seconds(game) + members + shared + tally_seconds(game)
+    return shared + holdings.providers * (MEMBER + MEMBER_ENTRY * len(holdings.own_grams))
 
 
 def task_bits(seconds: float, most: int) -> int:
@@ -156,19 +160,18 @@ def most_pairs(game: Game, terms: Terms) -> int:
     return max(FEWEST_PAIRS, int(seconds / pair_seconds(game)))
 
 
-def goes_exact(game: Game, terms: Terms) -> bool:
-    """Whether to walk every coalition rather than sample."""
-    if terms.method == "sampled" or game.providers == 1:
-        return game.providers == 1
-    seconds = exact_plan(game).seconds
+def goes_exact(providers: int, seconds: float, terms: Terms) -> bool:
+    """Whether to walk every coalition, which takes `seconds`, rather than sample."""
+    if terms.method == "sampled" or providers == 1:
+        return providers == 1
     if terms.method == "exact":
         if seconds > MOST_EXACT_SECONDS:
-            raise _beyond_exact(game.providers, seconds)
+            raise _beyond_exact(providers, seconds)
         return True
-    if 2**game.providers > (terms.max_evaluations or np.inf):
+    if 2**providers > (terms.max_evaluations or np.inf):
         return False
-    fewest = sampled_evaluations(game.providers, FEWEST_PAIRS)
-    return seconds <= AUTO_EXACT_SECONDS or 2**game.providers <= fewest
+    fewest = sampled_evaluations(providers, FEWEST_PAIRS)
+    return seconds <= AUTO_EXACT_SECONDS or 2**providers <= fewest
 
 
 def exact_is_quicker(game: Game, terms: Terms, pairs: int) -> bool:
@@ -182,7 +185,7 @@ def exact_is_quicker(game: Game, terms: Terms, pairs: int) -> bool:
 
 def check_feasible(terms: Terms, providers: int | None = None) -> None:
     """Refuse terms whose valuation is known to be out of reach before any data is seen."""
-    providers = providers or len(terms.providers)
+    providers = (providers or len(terms.providers)) - bool(utility_of(terms).judge)
     exact = 2**providers
     sampled = sampled_evaluations(providers, FEWEST_PAIRS)
     if semivalue_of(terms).last_only:

@@ -6,15 +6,19 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fedvol_core.arrays import Floats
 from fedvol_core.cells.ledger import Ledger
 from fedvol_core.errors import FedvolError, InputError
-from fedvol_core.notes import Note
 from fedvol_core.terms import Terms
+from fedvol_core.utilities import utility_of
 from fedvol_core.valuation import cost, notes
 from fedvol_core.valuation.exact.enumeration import exact_values
+from fedvol_core.valuation.findings import Valuation
 from fedvol_core.valuation.game import Game
+from fedvol_core.valuation.judging.engine import value_judged
+from fedvol_core.valuation.judging.game import JudgedGame
 from fedvol_core.valuation.merge_error import is_approximate, merge_error
 from fedvol_core.valuation.sampling.chains import Chains
 from fedvol_core.valuation.sampling.sampled import estimates
@@ -25,24 +29,6 @@ from fedvol_core.valuation.work import Work
 ROUNDING = 1e-11
 
 
-@dataclass(frozen=True)
-class Valuation:
-    """Arrays are (M,), in the order of `Ledger.accounts`."""
-
-    shares: Floats  # under the terms' utility and value; they sum to 1
-    shares_by_utility: dict[str, Floats]
-    sampling_error: Floats  # half of a 95% interval
-    merge_error: Floats  # covers the distance from the pooled share about nine times in ten
-    approximate: bool  # whether the blocks may differ from the pooled rows
-    method: Literal["exact", "sampled"]
-    evaluations: int
-    dimension: int
-    log_robust_volume: float  # of all providers, in standardised units and the kept directions
-    log_robust_volumes: Floats  # of each alone; minus infinity for 0
-    warnings: list[Note]  # fit for every provider to see
-    flags: list[list[Note]]
-
-
 def value(
     ledger: Ledger,
     progress: Callable[[float], None] = lambda fraction: None,
@@ -51,6 +37,8 @@ def value(
     """Value a study. `progress` hears the fraction done, and raises to cancel."""
     terms, work = ledger.terms, Work(progress, executor)
     cost.check_feasible(terms, len(ledger.accounts))
+    if utility_of(terms).is_judged:
+        return value_judged(ledger, work)
     chains, alone = work.part(0, 0.02).here(_prepare, ledger)
     game = chains.game
     thick = game.measure.thick_dimension()
@@ -91,6 +79,18 @@ def value(
     )
 
 
+def coalition_values(ledger: Ledger) -> tuple[Callable[[ArrayLike], Floats], float]:
+    """A function for the log values of coalitions, and the seconds that one coalition costs.
+
+    It takes (K, P) booleans, with a column for each of `ledger.accounts` but a named judge.
+    """
+    if utility_of(ledger.terms).is_judged:
+        judged = JudgedGame(ledger)
+        return judged.log_values, judged.seconds
+    game = Game(ledger)
+    return game.log_values, cost.coalition_seconds(game)
+
+
 @dataclass(frozen=True)
 class _Solution:
     values: Floats  # (U, M)
@@ -111,7 +111,7 @@ def _solve(chains: Chains, terms: Terms, alone: Floats, work: Work) -> _Solution
         lost = -np.expm1(work.here(chains.without))
         lost[np.abs(lost) < ROUNDING] = 0.0
         return _Solution(lost, no_error, "exact", providers + 1)
-    if cost.goes_exact(game, terms):
+    if cost.goes_exact(providers, cost.exact_plan(game).seconds, terms):
         return _Solution(exact_values(game, terms, work), no_error, "exact", 2**providers)
     rounds = estimates(chains, terms, np.exp(alone), work)
     estimate, needed = next(rounds)

@@ -112,7 +112,7 @@ def without_features(ledger: Ledger, indices: Iterable[int]) -> Ledger:
         raise InputError(f"Only features 0 to {width - 1} can be left out, and never the target.")
     deviation, gram = ledger.scale.deviation.copy(), ledger.blocks.gram.copy()
     deviation[left_out] = 0.0
-    places = utility_of(ledger.terms).features.made_from(left_out)
+    places = utility_of(ledger.terms).features_of(gram.shape[1]).made_from(left_out)
     gram[:, places, :] = gram[:, :, places] = 0.0
     return dataclasses.replace(
         ledger,

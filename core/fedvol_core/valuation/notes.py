@@ -67,14 +67,15 @@ def flags(
 ) -> list[list[Note]]:
     """Each provider's flags, given (U, M) `log_alone`. A share may be wrong by its `errors`."""
     found = [game.measure.flags(ledger, i, log_alone[:, i]) for i in range(game.providers)]
+    cause = "worse-fit" if game.utility.fits else "shared-cells"
     for own, share, error in zip(found, shares.tolist(), errors, strict=True):
-        if share < NEGATIVE:
-            cause = _why_negative(game, share + error)
-            own.append(Note("negative-share", {"share": share, "cause": cause}))
+        own += negative_share(share, error, cause)
     return found
 
 
-def _why_negative(game: Game, highest: float) -> str:
-    if highest >= 0:
-        return "within-errors"
-    return "worse-fit" if game.utility.fits else "shared-cells"
+def negative_share(share: float, error: float, cause: str) -> list[Note]:
+    """The flag for a share below 0, if it is. `cause` applies if `error` cannot explain it."""
+    if share >= NEGATIVE:
+        return []
+    cause = "within-errors" if share + error >= 0 else cause
+    return [Note("negative-share", {"share": share, "cause": cause})]

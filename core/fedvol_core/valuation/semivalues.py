@@ -51,7 +51,7 @@ class Beta(Semivalue):
 
     def log_weights(self, providers: int) -> Floats:
         weights = [_log_beta(k + self.b, providers - 1 - k + self.a) for k in range(providers)]
-        return np.array(weights) - _log_beta(self.a, self.b)
+        return np.array([weight - _log_beta(self.a, self.b) for weight in weights])
 
     def quadrature(self, providers: int) -> tuple[Floats, Floats]:
         """Gauss's rule: exact up to 512 providers, and beyond that for any smooth game."""

@@ -32,6 +32,7 @@ WHY_NEGATIVE = {
     "within-errors": ", but by less than its sampling_error and merge_error together, so its "
     "true share may well be positive",
     "worse-fit": ": on average, its rows make the fit to all providers' cells worse",
+    "worse-for-judge": ": on average, its rows make the predictions for the judge worse",
     "shared-cells": ": on average, its rows pull the means of shared cells together, which a "
     "smaller omega lessens",
 }

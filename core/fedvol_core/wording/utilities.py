@@ -41,15 +41,42 @@ def _regression(terms: Terms) -> Description:
     )
 
 
+def _prediction(terms: Terms) -> Description:
+    target, judge = quoted(terms.target_name), utility_of(terms).judge
+    model = f"A {terms.model_in_use} model of {target} is fitted to each group of providers"
+    if judge:
+        where = f"for the rows of {quoted(judge)}, which judges and is not paid"
+        worth = f"{model}. The group is worth that model's R² on the rows of {quoted(judge)}."
+    else:
+        where = "for the other providers' rows"
+        worth = (
+            f"{model}, and scored by its R² on the table of each provider outside the group. Every "
+            "provider has an equal pot, which goes to the others by how much they help on its "
+            "table. So no table scores itself."
+        )
+    discloses = (
+        f"The target {target} leaves in the same way: its mean, its spread and how it goes with "
+        "each column, so the coordinator can fit a model of it."
+    )
+    if terms.model_in_use == "flexible":
+        discloses += (
+            " The matrices also show how each column is spread over up to four ranges, and how "
+            "pairs of columns go with the rest."
+        )
+    return Description(f"how much each table helps to predict {target} {where}", worth, discloses)
+
+
 TITLES = {
     "volume": "robust volume",
     "per-dimension": "robust volume per dimension",
     "regression": "regression R²",
+    "prediction": "prediction R²",
 }
 DESCRIPTIONS: dict[str, Callable[[Terms], Description]] = {
     "volume": _volume,
     "per-dimension": _per_dimension,
     "regression": _regression,
+    "prediction": _prediction,
 }
 
 

@@ -1,0 +1,187 @@
+"""Prediction: v_j(S) = max(0, 1 - |y - Xβ_S|² / |y - ȳ|²), over the table of a judge j outside S.
+
+β_S is the ridge fit to the cells of S, and ȳ the judge's own mean. Both sums of squares follow from
+the judge's Gram matrix. A category as the target has one indicator for each class, so that its
+squared error is the Brier score. Valuing data by a score on held-out rows follows Ghorbani and Zou,
+"Data Shapley: Equitable Valuation of Data for Machine Learning" (ICML 2019).
+docs/explanation/prediction.md gives the reasons.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from fedvol_core import limits
+from fedvol_core.arrays import Floats
+from fedvol_core.cells.ledger import Account, Ledger
+from fedvol_core.cells.scale import Scale
+from fedvol_core.errors import InputError, ProtocolError, quoted
+from fedvol_core.notes import Note
+from fedvol_core.terms.terms import PEERS
+from fedvol_core.utilities import packed
+from fedvol_core.utilities.base import SPREAD_SLACK, Utility, check_semidefinite
+from fedvol_core.utilities.features import Features
+from fedvol_core.utilities.measure import Measure, Sums
+from fedvol_core.utilities.ramps import FOUR_RAMPS, LIMIT, TWO_RAMPS, ramps_of
+
+# In cells, on every coefficient but the constant's. docs/evaluation/prediction.md says how it was
+# chosen.
+PENALTY = 15.0
+# A wide Gram matrix of few cells can be solved for those cells.
+CELLS_PER_FEATURE = 5
+FEWEST_PEERS = 3
+# A judge's target is constant if its variance is below this part of the pooled one.
+CONSTANT_TARGET = 1e-9
+# With fewer cells than this part of the rows, counting each cell once changes the population.
+FEW_CELLS = 0.5
+
+
+class Prediction(Utility):
+    name = "prediction"
+    fits = True
+    is_judged = True
+
+    @property
+    def judge(self) -> str | None:
+        return None if self.terms.judge == PEERS else self.terms.judge
+
+    @cached_property
+    def choices(self) -> tuple[Features, ...]:
+        linear = Features(self.terms.features, constant=True)
+        if self.terms.model_in_use == "linear":
+            return (linear,)
+        flexible = (
+            ramps_of(self.terms, FOUR_RAMPS, with_products=True),
+            ramps_of(self.terms, FOUR_RAMPS, with_products=False),
+            ramps_of(self.terms, TWO_RAMPS, with_products=False),
+        )
+        # A matrix's side says which features it has, so no two choices may be equally wide.
+        by_width = {one.width: one for one in (*flexible, linear)}
+        return tuple(one for width, one in by_width.items() if width <= limits.MAX_FEATURES + 1)
+
+    def least_cells(self, features: Features) -> int:
+        least = self.terms.min_group
+        if least == 1 or features == self.choices[-1]:
+            return least
+        return max(least, CELLS_PER_FEATURE * features.width)
+
+    def check_members(self, present: Sequence[str]) -> None:
+        if self.judge and self.judge not in present:
+            raise InputError(
+                f"The judge {quoted(self.judge)} is not among the providers who take part, so no "
+                'fit can be scored. Run the study with it, with another judge, or judge = "peers".'
+            )
+        if self.judge and len(present) < 2:
+            raise InputError("There is nobody to value but the judge. Add a provider.")
+        if not self.judge and not FEWEST_PEERS <= len(present) <= limits.MAX_PEERS:
+            raise InputError(
+                f"Providers can judge one another if there are {FEWEST_PEERS} to "
+                f"{limits.MAX_PEERS} of them, not {len(present):,}. Name one that holds a trusted "
+                'sample instead: judge = "NAME".'
+            )
+
+    def check_grams(self, grams: Floats, account: Account, scale: Scale) -> None:
+        count = grams[:, 0, 0].sum()
+        if account.name != self.judge:
+            super().check_grams(grams, account, scale)
+        elif account.cells - 0.5 < count < account.rows + 0.5:
+            # It counts repeated rows, which its moments do not, so those are no bound.
+            check_semidefinite(grams)
+        else:
+            raise ProtocolError("The Gram matrix counts other rows than the judge sent.")
+        features = self.features_of(grams.shape[1])
+        ramps = np.setdiff1d(np.arange(1, features.width), features.places)
+        if not (np.diagonal(grams.sum(axis=0))[ramps] <= SPREAD_SLACK * LIMIT**2 * count).all():
+            raise ProtocolError("The Gram matrices hold more spread than ramps can have.")
+
+    def measure(self, ledger: Ledger, grand: Floats) -> "Scores":
+        return Scores(self, ledger, grand)
+
+
+class Scores(Measure):
+    """The R² of coalitions' fits on each of J judges' tables. `names` are the judges'."""
+
+    factorisations = 2.0  # solving takes about twice as long as a Cholesky factorisation
+
+    def __init__(self, utility: Prediction, ledger: Ledger, grand: Floats) -> None:
+        self.features = utility.features_of(len(grand))
+        super().__init__(self.features, ledger, grand)
+        self.utility, terms = utility, ledger.terms
+        names = [account.name for account in ledger.accounts]
+        self.names = (utility.judge,) if utility.judge else tuple(names)
+        self.judges = np.array([names.index(name) for name in self.names])
+
+        deviation = ledger.scale.deviation[terms.grid_width :]
+        if not deviation.any():
+            raise InputError(
+                f"The target {quoted(terms.target_name)} has one value throughout, so there is "
+                "nothing to predict. Name a target that varies."
+            )
+        self.inputs = len(grand) - len(deviation)  # the constant among them
+        self.dimension = self.inputs - 1
+        # The first class has no indicator: its error is minus the sum of the others' errors.
+        to_brier = deviation[:, None] * np.linalg.cholesky(np.eye(len(deviation)) + 1)
+        self._basis = np.eye(len(grand))
+        self._basis[self.inputs :, self.inputs :] = to_brier / np.linalg.norm(to_brier)
+
+        # (M, w, w) each provider's whole table, with the target in the units of the score.
+        own = np.zeros((len(names), *grand.shape))
+        np.add.at(own, ledger.blocks.owner, ledger.blocks.gram)
+        self.tables: Floats = self._basis.T @ own @ self._basis
+        if utility.judge and np.isinf(self._variation(self.tables[self.judges])).all():
+            raise InputError(
+                f"The judge {quoted(utility.judge)} has one value of {quoted(terms.target_name)} "
+                "throughout, so it cannot tell a good fit from a bad one. Give it a larger sample."
+            )
+
+    def summands(self, grams: Floats, whitened: Floats | None = None) -> Floats:
+        return packed.pack(self._basis.T @ grams @ self._basis)
+
+    def log_values(self, sums: Sums) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(self.scores(sums.summands, self.tables[self.judges]))
+
+    def fit(self, grams: Floats) -> Floats:
+        """(K, inputs, targets) ridge coefficients for (K, w, w) matrices, which it overwrites."""
+        inputs, slopes = self.inputs, np.arange(1, self.inputs)
+        grams[:, slopes, slopes] += PENALTY
+        grams[grams[:, 0, 0] == 0, 0, 0] = 1.0  # nobody's fit is 0
+        solution = np.linalg.solve(grams[:, :inputs, :inputs], grams[:, :inputs, inputs:])
+        return np.asarray(solution, dtype=np.float64)
+
+    def scores(self, summands: Floats, judges: Floats) -> Floats:
+        """(J, K) floored R² on the judges' (J, w, w) tables, for (E, K) coalitions' summands."""
+        width, inputs = len(self._basis), self.inputs
+        fits = self.fit(packed.unpack(summands, width))
+        # A row's errors are eᵀv for e = [β, -I], so their sum of squares is the trace of eᵀ G e.
+        minus_one = np.broadcast_to(-np.eye(width - inputs), (len(fits), *[width - inputs] * 2))
+        errors = np.concatenate([fits, minus_one], axis=1).swapaxes(1, 2).reshape(-1, width)
+        products = (errors @ judges.reshape(-1, width).T).reshape(len(errors), len(judges), width)
+        squares = np.einsum("kjw,kw->jk", products, errors).reshape(len(judges), len(fits), -1)
+        variation = self._variation(judges)[:, None]
+        counts = np.isfinite(variation) & (summands[0] > 0)
+        return np.where(counts, np.maximum(1 - squares.sum(axis=2) / variation, 0), 0.0)
+
+    def _variation(self, judges: Floats) -> Floats:
+        """(J,) the target's sum of squares about each judge's own mean; infinite for none."""
+        count, sums = judges[:, 0, 0], judges[:, 0, self.inputs :]
+        squares = np.einsum("jtt->j", judges[:, self.inputs :, self.inputs :])
+        variation = squares - (sums**2).sum(axis=1) / count
+        return np.where(variation > CONSTANT_TARGET * count, variation, np.inf)
+
+    def column_warnings(self, ledger: Ledger) -> list[Note]:
+        """Also a model that had to shrink, and cells that hold many rows each."""
+        warnings, utility = super().column_warnings(ledger), self.utility
+        if self.features != utility.features:
+            facts = {
+                "features": self.features.width,
+                "wanted": utility.features.width,
+                "cells": utility.least_cells(utility.features),
+                "linear": self.features == utility.choices[-1],
+            }
+            warnings.append(Note("model-shrunk", facts))
+        paid = [account for account in ledger.accounts if account.name != utility.judge]
+        if sum(one.cells for one in paid) < FEW_CELLS * sum(one.rows for one in paid):
+            warnings.append(Note("few-cells", {"peers": not utility.judge}))
+        return warnings

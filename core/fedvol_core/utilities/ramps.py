@@ -1,0 +1,92 @@
+"""The flexible model's features: ramps of each number, and products of two columns.
+
+A ramp from a to b is clip((z - a) / (b - a), 0, 1) - ½. A sum of ramps is a broken line that levels
+off beyond the data, as a tree's prediction does. Every feature lies in [-½, ½], however far out a
+row is.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations, pairwise
+
+import numpy as np
+
+from fedvol_core.arrays import Floats, Ints
+from fedvol_core.terms import Terms
+from fedvol_core.utilities.features import CONSTANT, Features
+
+# In pooled deviations. docs/evaluation/prediction.md says how they were chosen.
+FOUR_RAMPS = (-2.5, -1.0, 0.0, 1.0, 2.5)
+TWO_RAMPS = (-2.5, 0.0, 2.5)
+# The one ramp of an indicator, and each factor of a product. An indicator's two values lie on
+# either side of 0, so its ramp is the indicator itself in other units.
+MIDDLE = (-1.0, 1.0)
+# Those of twelve columns. With more, each fit would be slow and the matrices large.
+MOST_PRODUCTS = 66
+LIMIT = 0.5
+
+
+@dataclass(frozen=True)
+class Ramps(Features):
+    """v = [1, ramps, products, the entries of z that stay as they are]. The target stays."""
+
+    ramps: tuple[tuple[int, float, float], ...] = ()  # the entry of z, and the ramp's two ends
+    products: tuple[tuple[int, int], ...] = ()  # two entries of z
+    unchanged: tuple[int, ...] = ()
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return (
+            CONSTANT,
+            *(f"{self.inputs[i]} from {start:g} to {end:g}" for i, start, end in self.ramps),
+            *(f"{self.inputs[i]} × {self.inputs[j]}" for i, j in self.products),
+            *(self.inputs[i] for i in self.unchanged),
+        )
+
+    @property
+    def places(self) -> Ints:
+        places = np.full(len(self.inputs), -1)
+        places[list(self.unchanged)] = np.arange(self.width - len(self.unchanged), self.width)
+        return places
+
+    def vectors(self, z: Floats) -> Floats:
+        inputs, starts, ends = np.array(self.ramps).reshape(-1, 3).T
+        first, second = np.array(self.products, dtype=np.int64).reshape(-1, 2).T
+        middle = _ramp(z, *MIDDLE)
+        return np.column_stack(
+            [
+                np.ones(len(z)),
+                _ramp(z[:, inputs.astype(np.int64)], starts, ends),
+                middle[:, first] * middle[:, second] / LIMIT,
+                z[:, list(self.unchanged)],
+            ]
+        )
+
+    def made_from(self, inputs: Ints) -> Ints:
+        sources = [(), *(r[:1] for r in self.ramps), *self.products, *zip(self.unchanged)]
+        wanted = set(inputs.tolist())
+        return np.flatnonzero([not wanted.isdisjoint(source) for source in sources])
+
+
+def _ramp(z: Floats, start: Floats | float, end: Floats | float) -> Floats:
+    ramp: Floats = np.clip((z - start) / (end - start), 0, 1) - LIMIT
+    return ramp
+
+
+def ramps_of(terms: Terms, knots: tuple[float, ...], with_products: bool) -> Ramps:
+    """The features with ramps between these knots. Embeddings and text stay as they are."""
+    columns = [column for column in terms.columns for _ in column.features]
+    ramped = [index for index, column in enumerate(columns) if not column.dimensions]
+    ramps = tuple(
+        (index, start, end)
+        for index in ramped
+        for start, end in pairwise(knots if columns[index].kind in ("number", "date") else MIDDLE)
+    )
+    products: tuple[tuple[int, int], ...] = ()
+    if with_products:
+        # A rare category times a ramp would rest on very few rows.
+        factors = [index for index in ramped if not columns[index].is_category]
+        if len(factors) * (len(factors) - 1) // 2 <= MOST_PRODUCTS:
+            products = tuple(combinations(factors, 2))
+    unchanged = sorted(set(range(len(terms.features))) - set(ramped))
+    return Ramps(terms.features, True, ramps, products, tuple(unchanged))

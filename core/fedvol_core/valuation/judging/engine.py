@@ -1,0 +1,76 @@
+"""A judged study's valuation, from start to finish."""
+
+import numpy as np
+
+from fedvol_core.arrays import Floats
+from fedvol_core.cells.ledger import Ledger
+from fedvol_core.notes import Note
+from fedvol_core.valuation import cost, notes
+from fedvol_core.valuation.findings import Scoring, Valuation
+from fedvol_core.valuation.judging import pots, values
+from fedvol_core.valuation.judging.game import LEAST_SCORE, JudgedGame
+from fedvol_core.valuation.judging.overlap import merge_error
+from fedvol_core.valuation.judging.solving import solve
+from fedvol_core.valuation.work import Work
+
+
+def value_judged(ledger: Ledger, work: Work) -> Valuation:
+    terms, game = ledger.terms, work.part(0, 0.02).here(JudgedGame, ledger)
+    found = solve(game, terms, work.part(0.02, 0.9))
+    parts = pots.pots(found.values, game.peers)
+
+    def by_account(amounts: Floats) -> Floats:
+        """A named judge gets 0."""
+        every = np.zeros((*amounts.shape[:-1], len(ledger.accounts)))
+        every[..., game.players] = amounts
+        return every
+
+    shares, sampling_error = by_account(parts.mean(axis=0)), by_account(found.error)
+    alone, added = work.part(0.9, 0.95).here(_scores, game)
+    errors = by_account(work.part(0.95, 1).here(merge_error, ledger, game))
+
+    warnings = [*game.measure.column_warnings(ledger), *_judge_warnings(game, found.values)]
+    if shares.min() < notes.NEGATIVE:
+        warnings.append(Note("some-share-negative"))
+    if np.abs(shares).sum() > notes.CANCELLED:
+        warnings.append(Note("scores-cancel"))
+    if found.error.max() > (tolerance := cost.tolerance_of(terms, game.providers)):
+        warnings.append(notes.stopped_short_warning(found.evaluations, tolerance))
+    if errors.any():
+        warnings += notes.approximation_warnings(errors)
+    flags = [
+        notes.negative_share(share, error, "worse-for-judge")
+        for share, error in zip(shares.tolist(), sampling_error + errors, strict=True)
+    ]
+    return Valuation(
+        shares=shares,
+        shares_by_utility={game.measure.utility.name: shares},
+        sampling_error=sampling_error,
+        merge_error=errors,
+        approximate=bool(errors.any()),
+        method=found.method,
+        evaluations=found.evaluations,
+        dimension=game.dimension,
+        log_robust_volume=-np.inf,
+        log_robust_volumes=np.full(len(shares), -np.inf),
+        warnings=warnings,
+        flags=flags,
+        scoring=Scoring(
+            game.score, by_account(alone), by_account(added), parts if game.peers else None
+        ),
+    )
+
+
+def _scores(game: JudgedGame) -> tuple[Floats, Floats]:
+    """(P,) each player's R² alone, and what it adds last: means over the judges but itself."""
+    judges = game.judges - game.peers
+    return values.first_values(game).sum(0) / judges, values.last_values(game).sum(0) / judges
+
+
+def _judge_warnings(game: JudgedGame, found: Floats) -> list[Note]:
+    warnings = [Note("peers-as-judges")] if game.peers else []
+    if unhelped := int(pots.unhelped(found).sum()):
+        warnings.append(Note("judges-unhelped", {"judges": unhelped, "of": game.judges}))
+    elif game.score <= LEAST_SCORE:
+        warnings.append(Note("pool-predicts-nothing"))
+    return warnings
