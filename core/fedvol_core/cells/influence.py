@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fedvol_core.arrays import Floats
+from fedvol_core.arrays import Floats, strides
 from fedvol_core.terms import Terms
 
 SHAPE_INFLUENCE = 2.0  # step 1's limit, in average standardised rows
@@ -26,9 +26,12 @@ class Bound:
 
     influence: float  # in average cells
     whitening: Floats | None = None  # (w, w); None measures the vector as it is
+    fills_gaps: bool = False  # whether an entry of exactly 0 is a gap, which was given the mean
 
     def shortened(self, vectors: Floats) -> Floats:
         """(n, w) vectors, with each that is too long scaled down to the limit."""
+        if self.fills_gaps and self.whitening is not None:
+            vectors = _filled(vectors, self.whitening @ self.whitening.T)
         measured = vectors if self.whitening is None else vectors @ self.whitening
         squares = np.einsum("ij,ij->i", measured, measured)
         most = self.influence * vectors.shape[1]
@@ -36,12 +39,42 @@ class Bound:
         return result
 
 
+def _filled(vectors: Floats, precision: Floats) -> Floats:
+    """`vectors` with the values in their gaps that make vᵀ·precision·v least.
+
+    Those are the values that the other entries predict. The mean, by contrast, breaks the
+    correlations between columns, and so adds volume in the directions that they keep thin.
+    """
+    gaps = vectors == 0
+    rows = np.flatnonzero(gaps.any(axis=1))
+    if not len(rows):
+        return vectors
+    vectors, counts = vectors.copy(), gaps[rows].sum(axis=1)
+    for count in np.unique(counts).tolist():
+        alike = rows[counts == count]
+        for some in strides(len(alike), count * max(count, vectors.shape[1])):
+            chosen = alike[some]
+            places = np.nonzero(gaps[chosen])[1].reshape(-1, count)
+            pull = np.take_along_axis(vectors[chosen] @ precision, places, axis=1)
+            among = precision[places[:, :, None], places[:, None, :]]
+            vectors[chosen[:, None], places] = -np.linalg.solve(among, pull[..., None])[..., 0]
+    return vectors
+
+
 SHAPE_BOUND = Bound(SHAPE_INFLUENCE)
 
 
 def block_bound(terms: Terms, whitening: Floats | None) -> Bound | None:
     """Step 3's bound, or None if the terms set none."""
-    return Bound(terms.max_influence, whitening) if terms.max_influence else None
+    if not terms.max_influence:
+        return None
+    return Bound(terms.max_influence, whitening, fills_gaps(terms))
+
+
+def fills_gaps(terms: Terms) -> bool:
+    """Whether step 3 gives a gap the value that its row predicts. A target would leak into it."""
+    all_on_grid = terms.grid_width == len(terms.features)
+    return bool(terms.max_influence) and terms.missing == "mean" and all_on_grid
 
 
 def whitening_of(shape: Floats, cells: float, floor: float = 0.0) -> Floats:
