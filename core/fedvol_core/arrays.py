@@ -80,3 +80,10 @@ def number_rows(rows: Ints) -> tuple[Ints, Ints]:
     numbers = np.empty(len(rows), dtype=np.int64)
     numbers[order] = np.cumsum(starts) - 1
     return numbers, order[starts]
+
+
+def evenly(items: Ints, most: int) -> Ints:
+    """At most so many of `items`, evenly spaced."""
+    if len(items) <= most:
+        return items
+    return items[(2 * np.arange(most) + 1) * len(items) // (2 * most)]

@@ -88,7 +88,8 @@ def verify(evidence: pb.Evidence, known: Authentic, tables: Mapping[str, Table])
     if empty := [name for name, table in tables.items() if not table.rows]:
         findings.mismatches += [f"{quoted(name)} delivered no rows." for name in empty]
         return findings
-    grids = grids_of(tables, known.scale)
+    edition = wire.read_edition(wire.parse(pb.Roster, evidence.roster))
+    grids = grids_of(tables, known.scale, edition)
     for submissions in evidence.submissions:
         if (name := submissions.provider) in tables:
             faults = [
@@ -115,7 +116,8 @@ def verify(evidence: pb.Evidence, known: Authentic, tables: Mapping[str, Table])
         ordered = {name: tables[name] for name in known.members}
         # A whitening that took in a provider that has gone cannot be made again.
         whitening = known.whitening if known.planned_with_others else None
-        _hold_against_rows(findings, known, replayed_ledger(ordered, grids, known.scale, whitening))
+        ledger = replayed_ledger(ordered, grids, known.scale, whitening, edition)
+        _hold_against_rows(findings, known, ledger)
     return findings
 
 
@@ -258,6 +260,7 @@ def _count_faults(signed: Account, table: Table, grid: Grid, known: Authentic) -
         ("rows", signed.rows, table.rows),
         ("distinct rows", int(signed.moments.count.max()), int(table.moments.count.max())),
         ("cells", signed.cells, len(grid)),
+        ("cells emptied by merging", signed.emptied_cells, grid.emptied_cells),
     ):
         if claimed != found:
             yield f"signed for {claimed:,} {what}, but delivered {found:,}."

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from fedvol_core.cells.disclosure import FEW
+from fedvol_core.cells.resale import SAMPLE_CELLS
 from fedvol_core.releases import AggregateRelease, Item, Message, release_of
 from fedvol_core.terms import Terms
 from fedvol_core.wording.utilities import describe_utility
@@ -56,6 +57,10 @@ ITEMS: dict[str, Callable[[Terms], str]] = {
     "rules": _fixed(""),
     "binding": _fixed(""),
     "moments": _fixed("For each column, an exact count, mean and sum of squares."),
+    "losses": _fixed(
+        "Whether a tenth or more of your rows were dropped, were withheld, or were clipped to a "
+        "bound: a yes or a no for each."
+    ),
     "sealed-secret": _fixed(
         "Perhaps a random secret, sealed to the other providers. Nothing of your table."
     ),
@@ -65,6 +70,11 @@ ITEMS: dict[str, Callable[[Terms], str]] = {
     ),
     "cell-counts": _fixed("How many rows each cell holds."),
     "cell-totals": _fixed("How many rows and cells you have, also on coarser grids."),
+    "emptied-cells": _fixed("Which of those cells lost all their rows to merging, and how many."),
+    "cell-sample": _fixed(
+        f"Keyed tokens of up to {SAMPLE_CELLS:,} cells of a coarser grid, and whether each holds "
+        "one row, two or more. They show whether another provider holds nearly the same rows."
+    ),
     "cell-digest": _fixed("A digest of that list."),
     "placement": _fixed("Which of the coordinator's planned blocks you have joined into one."),
     "shape": lambda terms: (

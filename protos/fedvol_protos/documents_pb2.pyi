@@ -45,7 +45,7 @@ class Signed(_message.Message):
     def __init__(self, payload: _Optional[bytes] = ..., signature: _Optional[bytes] = ...) -> None: ...
 
 class Enrolment(_message.Message):
-    __slots__ = ("study_id", "provider", "terms_digest", "verifying_key", "sealing_key", "count", "mean", "squares", "noisy_sums", "rules")
+    __slots__ = ("study_id", "provider", "terms_digest", "verifying_key", "sealing_key", "count", "mean", "squares", "noisy_sums", "rules", "losses")
     STUDY_ID_FIELD_NUMBER: _ClassVar[int]
     PROVIDER_FIELD_NUMBER: _ClassVar[int]
     TERMS_DIGEST_FIELD_NUMBER: _ClassVar[int]
@@ -56,6 +56,7 @@ class Enrolment(_message.Message):
     SQUARES_FIELD_NUMBER: _ClassVar[int]
     NOISY_SUMS_FIELD_NUMBER: _ClassVar[int]
     RULES_FIELD_NUMBER: _ClassVar[int]
+    LOSSES_FIELD_NUMBER: _ClassVar[int]
     study_id: str
     provider: str
     terms_digest: bytes
@@ -66,7 +67,8 @@ class Enrolment(_message.Message):
     squares: _containers.RepeatedScalarFieldContainer[float]
     noisy_sums: bytes
     rules: int
-    def __init__(self, study_id: _Optional[str] = ..., provider: _Optional[str] = ..., terms_digest: _Optional[bytes] = ..., verifying_key: _Optional[bytes] = ..., sealing_key: _Optional[bytes] = ..., count: _Optional[_Iterable[int]] = ..., mean: _Optional[_Iterable[float]] = ..., squares: _Optional[_Iterable[float]] = ..., noisy_sums: _Optional[bytes] = ..., rules: _Optional[int] = ...) -> None: ...
+    losses: _containers.RepeatedScalarFieldContainer[bool]
+    def __init__(self, study_id: _Optional[str] = ..., provider: _Optional[str] = ..., terms_digest: _Optional[bytes] = ..., verifying_key: _Optional[bytes] = ..., sealing_key: _Optional[bytes] = ..., count: _Optional[_Iterable[int]] = ..., mean: _Optional[_Iterable[float]] = ..., squares: _Optional[_Iterable[float]] = ..., noisy_sums: _Optional[bytes] = ..., rules: _Optional[int] = ..., losses: _Optional[_Iterable[bool]] = ...) -> None: ...
 
 class Member(_message.Message):
     __slots__ = ("name", "verifying_key", "sealing_key", "rules")
@@ -81,16 +83,18 @@ class Member(_message.Message):
     def __init__(self, name: _Optional[str] = ..., verifying_key: _Optional[bytes] = ..., sealing_key: _Optional[bytes] = ..., rules: _Optional[int] = ...) -> None: ...
 
 class Roster(_message.Message):
-    __slots__ = ("epoch", "members", "mean", "deviation")
+    __slots__ = ("epoch", "members", "mean", "deviation", "edition")
     EPOCH_FIELD_NUMBER: _ClassVar[int]
     MEMBERS_FIELD_NUMBER: _ClassVar[int]
     MEAN_FIELD_NUMBER: _ClassVar[int]
     DEVIATION_FIELD_NUMBER: _ClassVar[int]
+    EDITION_FIELD_NUMBER: _ClassVar[int]
     epoch: int
     members: _containers.RepeatedCompositeFieldContainer[Member]
     mean: _containers.RepeatedScalarFieldContainer[float]
     deviation: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, epoch: _Optional[int] = ..., members: _Optional[_Iterable[_Union[Member, _Mapping]]] = ..., mean: _Optional[_Iterable[float]] = ..., deviation: _Optional[_Iterable[float]] = ...) -> None: ...
+    edition: int
+    def __init__(self, epoch: _Optional[int] = ..., members: _Optional[_Iterable[_Union[Member, _Mapping]]] = ..., mean: _Optional[_Iterable[float]] = ..., deviation: _Optional[_Iterable[float]] = ..., edition: _Optional[int] = ...) -> None: ...
 
 class Envelope(_message.Message):
     __slots__ = ("context", "sender", "recipient", "sealed_secret", "key_check")
@@ -113,30 +117,34 @@ class KeyProposal(_message.Message):
     def __init__(self, envelopes: _Optional[_Iterable[_Union[Signed, _Mapping]]] = ...) -> None: ...
 
 class CellList(_message.Message):
-    __slots__ = ("tokens", "counts", "tags")
+    __slots__ = ("tokens", "counts", "tags", "sample")
     TOKENS_FIELD_NUMBER: _ClassVar[int]
     COUNTS_FIELD_NUMBER: _ClassVar[int]
     TAGS_FIELD_NUMBER: _ClassVar[int]
+    SAMPLE_FIELD_NUMBER: _ClassVar[int]
     tokens: bytes
     counts: bytes
     tags: bytes
-    def __init__(self, tokens: _Optional[bytes] = ..., counts: _Optional[bytes] = ..., tags: _Optional[bytes] = ...) -> None: ...
+    sample: bytes
+    def __init__(self, tokens: _Optional[bytes] = ..., counts: _Optional[bytes] = ..., tags: _Optional[bytes] = ..., sample: _Optional[bytes] = ...) -> None: ...
 
 class CellSummary(_message.Message):
-    __slots__ = ("context", "rows", "cells", "coarse_cells", "key_check", "list_digest")
+    __slots__ = ("context", "rows", "cells", "coarse_cells", "key_check", "list_digest", "emptied_cells")
     CONTEXT_FIELD_NUMBER: _ClassVar[int]
     ROWS_FIELD_NUMBER: _ClassVar[int]
     CELLS_FIELD_NUMBER: _ClassVar[int]
     COARSE_CELLS_FIELD_NUMBER: _ClassVar[int]
     KEY_CHECK_FIELD_NUMBER: _ClassVar[int]
     LIST_DIGEST_FIELD_NUMBER: _ClassVar[int]
+    EMPTIED_CELLS_FIELD_NUMBER: _ClassVar[int]
     context: bytes
     rows: int
     cells: int
     coarse_cells: _containers.RepeatedScalarFieldContainer[int]
     key_check: bytes
     list_digest: bytes
-    def __init__(self, context: _Optional[bytes] = ..., rows: _Optional[int] = ..., cells: _Optional[int] = ..., coarse_cells: _Optional[_Iterable[int]] = ..., key_check: _Optional[bytes] = ..., list_digest: _Optional[bytes] = ...) -> None: ...
+    emptied_cells: int
+    def __init__(self, context: _Optional[bytes] = ..., rows: _Optional[int] = ..., cells: _Optional[int] = ..., coarse_cells: _Optional[_Iterable[int]] = ..., key_check: _Optional[bytes] = ..., list_digest: _Optional[bytes] = ..., emptied_cells: _Optional[int] = ...) -> None: ...
 
 class CellReport(_message.Message):
     __slots__ = ("summary", "list")
@@ -191,7 +199,7 @@ class BlockList(_message.Message):
     def __init__(self, context: _Optional[bytes] = ..., plan_digest: _Optional[bytes] = ..., placement: _Optional[_Iterable[int]] = ..., grams: _Optional[bytes] = ..., whitening_digest: _Optional[bytes] = ..., noisy_sums: _Optional[bytes] = ...) -> None: ...
 
 class Layout(_message.Message):
-    __slots__ = ("set_size", "set_holders", "pattern_set", "pattern_cells", "pattern_even", "pattern_rows", "part_provider", "part_block", "part_set", "part_cells", "twins")
+    __slots__ = ("set_size", "set_holders", "pattern_set", "pattern_cells", "pattern_even", "pattern_rows", "part_provider", "part_block", "part_set", "part_cells", "twins", "resales")
     SET_SIZE_FIELD_NUMBER: _ClassVar[int]
     SET_HOLDERS_FIELD_NUMBER: _ClassVar[int]
     PATTERN_SET_FIELD_NUMBER: _ClassVar[int]
@@ -203,6 +211,7 @@ class Layout(_message.Message):
     PART_SET_FIELD_NUMBER: _ClassVar[int]
     PART_CELLS_FIELD_NUMBER: _ClassVar[int]
     TWINS_FIELD_NUMBER: _ClassVar[int]
+    RESALES_FIELD_NUMBER: _ClassVar[int]
     set_size: _containers.RepeatedScalarFieldContainer[int]
     set_holders: _containers.RepeatedScalarFieldContainer[int]
     pattern_set: _containers.RepeatedScalarFieldContainer[int]
@@ -214,7 +223,8 @@ class Layout(_message.Message):
     part_set: _containers.RepeatedScalarFieldContainer[int]
     part_cells: _containers.RepeatedScalarFieldContainer[int]
     twins: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, set_size: _Optional[_Iterable[int]] = ..., set_holders: _Optional[_Iterable[int]] = ..., pattern_set: _Optional[_Iterable[int]] = ..., pattern_cells: _Optional[_Iterable[int]] = ..., pattern_even: _Optional[_Iterable[int]] = ..., pattern_rows: _Optional[_Iterable[int]] = ..., part_provider: _Optional[_Iterable[int]] = ..., part_block: _Optional[_Iterable[int]] = ..., part_set: _Optional[_Iterable[int]] = ..., part_cells: _Optional[_Iterable[int]] = ..., twins: _Optional[_Iterable[int]] = ...) -> None: ...
+    resales: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, set_size: _Optional[_Iterable[int]] = ..., set_holders: _Optional[_Iterable[int]] = ..., pattern_set: _Optional[_Iterable[int]] = ..., pattern_cells: _Optional[_Iterable[int]] = ..., pattern_even: _Optional[_Iterable[int]] = ..., pattern_rows: _Optional[_Iterable[int]] = ..., part_provider: _Optional[_Iterable[int]] = ..., part_block: _Optional[_Iterable[int]] = ..., part_set: _Optional[_Iterable[int]] = ..., part_cells: _Optional[_Iterable[int]] = ..., twins: _Optional[_Iterable[int]] = ..., resales: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Basis(_message.Message):
     __slots__ = ("provider", "enrolment_digest", "cell_summary_digest", "blocks_digest", "shape_digest")

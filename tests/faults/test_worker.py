@@ -17,7 +17,7 @@ from fedvol_server.transport.server import Server
 from tests.faults import processes
 from tests.faults.world import Listener, World, overlapping, wait_until
 
-WORK = {Phase.PLANNING: "make_plan", Phase.VALUING: "value"}
+WORK = {Phase.PLANNING: "plan_study", Phase.VALUING: "value"}
 
 
 @pytest.fixture(autouse=True)
@@ -174,14 +174,14 @@ def test_a_job_that_kills_the_process_fails_only_its_own_study(tmp_path, right):
 
 def test_a_study_that_changes_while_it_is_planned_is_planned_again(world, right, monkeypatch):
     study = world.study(overlapping() | {"d": overlapping(seed=1)["c"]}).reach(Phase.PLANNING)
-    real = jobs.make_plan
+    real = jobs.plan_study
 
-    def make_plan(*arguments):
-        monkeypatch.setattr(jobs, "make_plan", real)
+    def plan_study(*arguments):
+        monkeypatch.setattr(jobs, "plan_study", real)
         world.operator.remove("test", "d")
         return real(*arguments)
 
-    monkeypatch.setattr(jobs, "make_plan", make_plan)
+    monkeypatch.setattr(jobs, "plan_study", plan_study)
     world.work()
     assert study.phase is Phase.KEY
     assert study.finish() == right

@@ -147,7 +147,7 @@ class AggregateRounds(Rounds):
         self, roster: inbox.CheckedRoster, study_keys: keys.StudyKeys
     ) -> tuple[Grid, CellReport]:
         self._user.status(Note("placing-rows"))
-        grid = self._table.discretise(roster.scale, study_keys)
+        grid = self._table.discretise(roster.scale, study_keys, wire.read_edition(roster.message))
         self._grid = study_keys.check, grid
         return grid, outbox.cell_report(
             self._state.record, self._table, grid, roster.context, study_keys.check

@@ -14,6 +14,7 @@ from fedvol_client.summary import Grid, Table
 from fedvol_core import limits
 from fedvol_core.cells.disclosure import FEW, joined_grams, settle
 from fedvol_core.cells.influence import block_bound
+from fedvol_core.cells.ledger import LOSSES
 from fedvol_core.crypto import keys
 from fedvol_core.errors import InputError, listed, quoted
 from fedvol_core.protocol import wire
@@ -109,6 +110,7 @@ def enrolment(invitation: Invitation, record: Record, table: Table) -> pb.Signed
         mean=table.moments.mean.tolist(),
         squares=table.moments.squares.tolist(),
         rules=table.rules,
+        losses=[loss in table.losses for loss in LOSSES],
     )
     return wire.signed(message, signing_key)
 
@@ -135,23 +137,30 @@ def key_proposal(
 def cell_report(
     record: Record, table: Table, grid: Grid, context: bytes, key_check: bytes
 ) -> CellReport:
-    """For each occupied cell a keyed token, a keyed tag and a row count; and a few totals."""
+    """For each occupied cell a keyed token, a keyed tag and a row count; and a few totals.
+
+    Under `merge_radius` there is also a keyed sample of coarser cells.
+    """
     cells = grid.cells
-    check_size(len(cells), "cells", table, record.provider)
+    check_size(len(grid), "cells", table, record.provider)
     narrowest = np.min_scalar_type(cells.counts.max()).newbyteorder("<")
     tokens, counts, tags = (
         np.ascontiguousarray(array, dtype).data.cast("B")
         for array, dtype in ((cells.tokens, "u1"), (cells.counts, narrowest), (cells.tags, "<u4"))
     )
+    sample = cells.sample.astype("<u8").tobytes()
     summary = pb.CellSummary(
         context=context,
         rows=table.rows,
-        cells=len(cells),
+        cells=len(grid),
+        emptied_cells=grid.emptied_cells,
         coarse_cells=grid.coarse_cells,
         key_check=key_check,
-        list_digest=wire.list_digest(tokens, counts, tags),
+        list_digest=wire.list_digest(tokens, counts, tags, sample),
     )
-    return CellReport(wire.signed(summary, bytes.fromhex(record.signing_key)), tokens, counts, tags)
+    return CellReport(
+        wire.signed(summary, bytes.fromhex(record.signing_key)), tokens, counts, tags, sample
+    )
 
 
 def shape(record: Record, grid: Grid, context: bytes) -> pb.Signed:

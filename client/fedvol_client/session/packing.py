@@ -13,9 +13,12 @@ class CellReport:
     tokens: memoryview
     counts: memoryview
     tags: memoryview
+    sample: bytes = b""
 
     def SerializeToString(self) -> bytes:
         cells = [*_field(1, self.tokens), *_field(2, self.counts), *_field(3, self.tags)]
+        if self.sample:
+            cells += _field(4, self.sample)
         return b"".join(
             [pb.CellReport(summary=self.summary).SerializeToString(), *_field(2, *cells)]
         )

@@ -8,7 +8,7 @@ import numpy as np
 
 from fedvol_core.arrays import Floats
 from fedvol_core.cells.disclosure import FIRST_RULES
-from fedvol_core.cells.ledger import COARSE_GRIDS
+from fedvol_core.cells.ledger import COARSE_GRIDS, HEAVY_LOSS, LOSSES
 from fedvol_core.errors import quoted
 from fedvol_core.protocol import wire
 from fedvol_core.releases import Item, release_of
@@ -77,6 +77,19 @@ def _moments(message: pb.Enrolment, terms: Terms, most: int | None) -> Iterator[
     yield from _rest(len(terms.features), most, "features")
 
 
+def _losses(message: pb.Enrolment, terms: Terms, most: int | None) -> Iterator[str]:
+    for loss, is_heavy in zip(LOSSES, message.losses, strict=False):
+        yield f"{HEAVY_LOSS:.0%} or more of the rows {loss}: {'yes' if is_heavy else 'no'}"
+
+
+def _sample(message: pb.CellReport, terms: Terms, most: int | None) -> Iterator[str]:
+    sample = np.frombuffer(message.list.sample, dtype="<u8")
+    yield "A sample of the cells on a coarser grid: token, and rows up to 3"
+    for entry in sample[:most].tolist():
+        yield f"{entry >> 2:016x} {entry & 3}"
+    yield from _rest(len(sample), most, "cells")
+
+
 def _proposal(message: pb.KeyProposal, terms: Terms, most: int | None) -> Iterator[str]:
     yield "A random secret, sealed to each provider:"
     for document in message.envelopes[:most]:
@@ -91,6 +104,8 @@ def _cells(message: pb.CellReport, terms: Terms, most: int | None) -> Iterator[s
     cells = wire.read_cells(message.list, summary)
     coarse = zip(summary.coarse_cells, COARSE_GRIDS, strict=True)
     yield f"{summary.rows:,} rows in {summary.cells:,} cells"
+    if summary.emptied_cells:
+        yield f"{summary.emptied_cells:,} more cells, with 0 rows, were emptied by merging"
     yield "Cells on coarser grids: " + ", ".join(f"{n:,} at {step} × omega" for n, step in coarse)
     yield f"{'token':<32} {'tag':<8} rows"
     for token, tag, count in zip(cells.tokens[:most], cells.tags, cells.counts, strict=False):
@@ -132,6 +147,8 @@ _SPELLERS: dict[str, Callable[[Any, Terms, int | None], Iterator[str]]] = {
     "shape": _shape,
     "sealed-secret": _proposal,
     "cell-tokens": _cells,
+    "losses": _losses,
+    "cell-sample": _sample,
     "grams": _blocks,
 }
-_SPELLED_WITH_ANOTHER = ("cell-counts", "cell-totals", "cell-digest", "placement")
+_SPELLED_WITH_ANOTHER = ("cell-counts", "cell-totals", "cell-digest", "emptied-cells", "placement")

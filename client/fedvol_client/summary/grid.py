@@ -9,7 +9,6 @@ import numpy as np
 from fedvol_client.summary import cells as tasks
 from fedvol_client.summary.outofcore.grouping import cuts_of, part_count, parts_of
 from fedvol_client.summary.outofcore.workspace import (
-    LocalWorkspace,
     Status,
     Stored,
     Workspace,
@@ -37,6 +36,7 @@ _PILE = 8  # parts' witnesses of one block that may gather before they are thinn
 
 class Grid:
     coarse_cells: tuple[int, ...]
+    emptied_cells = 0  # further cells in `cells`, which merging left without rows
     dominated: bool  # the whole table breaks rule 3
 
     def __init__(
@@ -186,20 +186,3 @@ class Grid:
                     pile = np.concatenate(piles[block])
                     piles[block] = [pile[witnesses(pile, categories)]]
         return piles
-
-
-def merged_grid(
-    rows: Floats, counts: Ints, scale: Scale, keys: StudyKeys, terms: Terms, rules: int
-) -> Grid:
-    """The grid of a table in memory, after rows within `merge_radius` have become one."""
-    from fedvol_core.cells.merging import merge_rows
-
-    z, counts = merge_rows(scale.standardise(rows), counts, terms.merge_radius, terms.grid_width)
-    # Rule 2 now looks at the merged rows. Rounding makes a mean of equal values equal them.
-    shown = z.round(9) * scale.deviation + scale.mean
-    shown[(z == 0) & np.isnan(rows).any(axis=0)] = np.nan  # a gap was given the mean
-    unit = Scale(np.zeros(z.shape[1]), np.ones(z.shape[1]))
-    workspace = LocalWorkspace(may_spill=False)
-    (((part, shown_part), _),) = workspace.run(lambda: ([(z, counts), (shown,)], None), [()])
-    total = int(counts.sum())
-    return Grid([part], total, unit, keys, terms, rules, workspace, lambda text: None, [shown_part])

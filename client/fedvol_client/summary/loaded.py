@@ -1,7 +1,7 @@
 """A provider's table, read under a study's terms."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -11,7 +11,9 @@ from fedvol_client.summary.loading import load_here, load_on_cluster
 from fedvol_client.summary.outofcore.workspace import Status
 from fedvol_client.summary.table import silent
 from fedvol_core.cells.disclosure import RULES
+from fedvol_core.cells.ledger import HEAVY_LOSS
 from fedvol_core.errors import InputError, listed
+from fedvol_core.notes import Note
 from fedvol_core.terms import Terms
 
 Data = Source | Sequence[Source]
@@ -47,6 +49,14 @@ class Loaded:
             count = sum(clipped.values())
             phrases.append(f"{count:,} value{'s' * (count > 1)} clipped in {listed([*clipped])}")
         return phrases
+
+    def heavy_clipping(self) -> list[Note]:
+        """A note on each column of which so much was clipped that it will shape the share."""
+        return [
+            Note("heavily-clipped", {"column": column, "fraction": fraction})
+            for column, fraction in _clipped(self.report).items()
+            if fraction >= HEAVY_LOSS
+        ]
 
     def sentence(self) -> str:
         counts = f"{self.report.rows_read:,} rows read, {self.table.rows:,} used"
@@ -85,5 +95,15 @@ def load(
     version of the disclosure rules to apply.
     """
     if dask is None:
-        return Loaded(*load_here(sources, terms, options, name, spill, threads, status, rules))
-    return Loaded(*load_on_cluster(sources, terms, options, name, dask, status, rules))
+        table, report = load_here(sources, terms, options, name, spill, threads, status, rules)
+    else:
+        table, report = load_on_cluster(sources, terms, options, name, dask, status, rules)
+    dropped = report.rows_dropped / max(report.rows_read, 1)
+    clipped = max(_clipped(report).values(), default=0.0)
+    return Loaded(replace(table, dropped=dropped, clipped=clipped), report)
+
+
+def _clipped(report: ReadReport) -> dict[str, float]:
+    """For each column, the fraction of the kept rows whose value lay beyond a bound."""
+    kept = max(report.rows_read - report.rows_dropped, 1)
+    return {column: count / kept for column, count in report.clipped.items()}

@@ -9,7 +9,8 @@ import numpy as np
 
 from fedvol_client.reading.batches import batch_width
 from fedvol_client.summary import rows as tasks
-from fedvol_client.summary.grid import Grid, merged_grid
+from fedvol_client.summary.grid import Grid
+from fedvol_client.summary.merged import MergedGrid
 from fedvol_client.summary.outofcore.grouping import cuts_of, part_count, parts_of
 from fedvol_client.summary.outofcore.workspace import (
     LocalWorkspace,
@@ -23,6 +24,7 @@ from fedvol_client.summary.people import choose_rows, sort_by_person
 from fedvol_client.summary.withholding import Withheld, withhold
 from fedvol_core.arrays import Floats, Ints
 from fedvol_core.cells.disclosure import RULES
+from fedvol_core.cells.ledger import EDITION, HEAVY_LOSS, LOSSES, edition_of
 from fedvol_core.cells.scale import Moments, Scale, combine
 from fedvol_core.crypto.keys import KEY_BYTES, StudyKeys, derive_keys
 from fedvol_core.errors import InputError
@@ -54,6 +56,8 @@ class Table:
     workspace: Workspace
     _parts: list[Stored]  # (row, count), in order of hash
     _status: Status
+    dropped: float = 0.0  # the fraction of the rows read that lacked a value
+    clipped: float = 0.0  # the largest fraction of one column's values that lay beyond a bound
 
     @classmethod
     def of(
@@ -129,15 +133,25 @@ class Table:
             status,
         )
 
+    @property
+    def losses(self) -> tuple[str, ...]:
+        """Those of `LOSSES` that befell many of the rows."""
+        withheld = self.withheld / max(self.rows + self.withheld, 1)
+        fractions = zip(LOSSES, (self.dropped, withheld, self.clipped), strict=True)
+        return tuple(loss for loss, fraction in fractions if fraction >= HEAVY_LOSS)
+
     def in_memory(self) -> tuple[Floats, Ints]:
         """The distinct rows and their counts, for work that needs them all at once."""
         rows, counts = self.workspace.fetch(Stored.joined(self._parts))
         return rows, counts
 
-    def discretise(self, scale: Scale, keys: StudyKeys) -> Grid:
+    def discretise(self, scale: Scale, keys: StudyKeys, edition: int = EDITION) -> Grid:
+        """The table's grid in a study of that `edition`."""
         if self.terms.merge_radius:
-            self._status(Note("merging-rows"))
-            return merged_grid(*self.in_memory(), scale, keys, self.terms, self.rules)
+            edition = min(edition, edition_of(self.rules))
+            return MergedGrid(
+                *self.in_memory(), scale, keys, self.terms, self.rules, edition, self._status
+            )
         return Grid(
             self._parts,
             self.rows,
@@ -155,13 +169,13 @@ class Table:
         self.workspace.close()
 
 
-def grids_of(tables: Mapping[str, Table], scale: Scale) -> dict[str, Grid]:
+def grids_of(tables: Mapping[str, Table], scale: Scale, edition: int = EDITION) -> dict[str, Grid]:
     """Each table's grid, outside any study. Which cells match does not depend on the key."""
     secret = secrets.token_bytes(KEY_BYTES)
     grids = {}
     for name, table in tables.items():
         own = AggregateRelease(table.terms).token_key(name.encode())
-        grids[name] = table.discretise(scale, derive_keys(secret, b"", b"", own))
+        grids[name] = table.discretise(scale, derive_keys(secret, b"", b"", own), edition)
     return grids
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from fedvol_core.arrays import Bools, Floats, Ints, offsets, spans, totals
+from fedvol_core.cells.disclosure import LEVERAGE_RULES
 from fedvol_core.cells.scale import Moments, Scale
 from fedvol_core.terms import Terms
 
@@ -76,6 +77,9 @@ class Blocks:
 
 
 COARSE_GRIDS = (2, 4, 8)
+# What can keep rows from counting as they were written. Each is told only as a yes or a no.
+LOSSES = ("dropped", "withheld", "clipped")
+HEAVY_LOSS = 0.1
 
 
 @dataclass(frozen=True)
@@ -88,7 +92,18 @@ class Account:
     cells: int
     coarse_cells: tuple[int, ...]  # cells that it occupies at ω times each of `COARSE_GRIDS`
     emptied_cells: int = 0  # further cells, all of whose rows it merged into rows elsewhere
-    edition: int = 0  # by which it merged its rows; a 0.1.0 client knows only 0
+    edition: int = 0  # the latest by which its client can merge rows
+    losses: tuple[str, ...] = ()  # those of `LOSSES` that befell at least `HEAVY_LOSS` of its rows
+
+
+def edition_of(rules: int) -> int:
+    """The latest edition that a client knows, given the version of its disclosure rules."""
+    return EDITION if rules >= LEVERAGE_RULES else 0
+
+
+def largest_holder_counts(terms: Terms, edition: int) -> bool:
+    """Whether a shared cell counts as its largest holder has it, and not as their mean."""
+    return edition > 0 and terms.merge_radius > 0
 
 
 def ranks_of(accounts: Sequence[Account]) -> Ints:
@@ -111,12 +126,11 @@ class Ledger:
     overlap: Overlap
     blocks: Blocks
     edition: int = 0
-    resales: tuple[tuple[int, int], ...] = ()  # pairs whose rows lie too close for chance
+    resales: Sequence[int] = ()  # pairs, one after another, that hold the same rows or nearly
 
     @property
     def largest_holder_counts(self) -> bool:
-        """Whether a shared cell counts as its largest holder has it, and not as their mean."""
-        return self.edition > 0 and self.terms.merge_radius > 0
+        return largest_holder_counts(self.terms, self.edition)
 
     @cached_property
     def ranks(self) -> Ints:

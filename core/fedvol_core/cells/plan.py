@@ -2,8 +2,8 @@
 
 import hashlib
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -12,9 +12,12 @@ from numpy.typing import NDArray
 
 from fedvol_core import limits
 from fedvol_core.arrays import Floats, Ints, number_rows, offsets, spans, totals
-from fedvol_core.cells.census import Census, without_provider
+from fedvol_core.cells.census import Census, take_census, without_provider
 from fedvol_core.cells.disclosure import FEW
-from fedvol_core.cells.ledger import Blocks, Overlap
+from fedvol_core.cells.ledger import Account, Blocks, Overlap, largest_holder_counts, ranks_of
+from fedvol_core.cells.resale import resales
+from fedvol_core.crypto.tokens import Cells
+from fedvol_core.terms import Terms
 
 Assignment = NDArray[np.uint16]  # (cells,) the block of each of a provider's cells
 Indices = NDArray[np.signedinteger[Any]]  # as narrow as they can be, to save memory
@@ -30,12 +33,15 @@ class Layout:
     part_set: Ints
     part_cells: Ints
     twins: Ints  # providers whose whole table is within a few cells of a block of another's
+    resales: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))  # as in `Ledger`
 
     def without(self, provider: int) -> "Layout":
         """The layout with one provider forgotten; later ones move up by one."""
         overlap, new_set = without_provider(self.overlap, provider)
         keep = self.part_provider != provider
         owners, twins = self.part_provider[keep], self.twins[self.twins != provider]
+        pairs = self.resales.reshape(-1, 2)
+        resold = pairs[(pairs != provider).all(axis=1)].ravel()
         return Layout(
             overlap,
             owners - (owners > provider),
@@ -43,6 +49,7 @@ class Layout:
             new_set[self.part_set[keep]],
             self.part_cells[keep],
             twins - (twins > provider),
+            resold - (resold > provider),
         )
 
     def blocks(self, answers: Sequence[tuple[Ints, Floats]]) -> Blocks:
@@ -66,17 +73,32 @@ def most_blocks(gram_width: int, providers: int) -> int:
     return min(limits.MAX_BLOCKS, limits.MAX_GRAM_BYTES // (8 * gram_width**2 * providers))
 
 
+def plan_study(
+    lists: Iterable[Cells], accounts: Sequence[Account], terms: Terms, gram_width: int, edition: int
+) -> tuple[Layout, list[Assignment]]:
+    """The layout, and each provider's plan, from everyone's list of cells."""
+    lists = list(lists)
+    census, resold = take_census(lists), resales([cells.sample for cells in lists])
+    del lists  # they are most of the memory
+    ranks, by_largest = (
+        ranks_of(accounts) if edition else None,
+        largest_holder_counts(terms, edition),
+    )
+    layout, assignments = make_plan(census, terms.min_group, gram_width, ranks, by_largest)
+    return replace(layout, resales=resold.ravel()), assignments
+
+
 def make_plan(
     census: Census,
     min_group: int,
     gram_width: int,
     ranks: Ints | None = None,
-    largest_holder_counts: bool = False,
+    by_largest: bool = False,
 ) -> tuple[Layout, list[Assignment]]:
     """Cells that count alike in every coalition go into the same block, where there are enough.
 
-    `ranks` and `largest_holder_counts` are as in `Ledger`. Without ranks, the providers' order
-    decides which small groups of cells are joined, as it did in edition 0.
+    `ranks` is as in `Ledger`, and `by_largest` is `largest_holder_counts`. Without ranks, the
+    providers' order decides which small groups of cells are joined, as it did in edition 0.
     """
     providers = len(census.provider_cells)
     index = np.int32 if len(census.entry_provider) < 2**31 else np.int64
@@ -93,7 +115,7 @@ def make_plan(
     for provider, mine in enumerate(entries):
         least = max(min_group, math.ceil(len(mine) / (most_blocks(gram_width, providers) - 1)))
         sets = census.cell_set[cell[mine]]
-        if largest_holder_counts:
+        if by_largest:
             kinds = _larger_holders(overlap, sets, ranks, provider)
             block[mine[kinds >= 0]] = _group(kinds[kinds >= 0], least)
         else:

@@ -14,7 +14,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from fedvol_core.arrays import Bools, Floats, Ints, number_rows, totals
+from fedvol_core.arrays import Bools, Floats, Ints, totals
 from fedvol_core.cells.volume import cell_of
 from fedvol_core.crypto.tokens import as_int32, cmac_rows, halves
 
@@ -42,11 +42,11 @@ def sample_of(key: bytes, z: Floats, counts: Ints) -> Sample:
 
 def resales(samples: Sequence[Sample]) -> Ints:
     """(n, 2) the pairs of providers whose samples pair up beyond chance, the lower index first."""
-    from scipy.sparse import csr_array
-
     entries = np.concatenate(samples)
     if not len(entries):
         return np.zeros((0, 2), dtype=np.int64)
+    from scipy.sparse import csr_array
+
     provider = np.repeat(np.arange(len(samples)), [len(sample) for sample in samples])
     tokens, cell = np.unique(entries >> np.uint64(2), return_inverse=True)
     rows, shape = entries & np.uint64(3), (len(samples), len(tokens))

@@ -1,6 +1,6 @@
 """Keyed names for cells: AES-CMAC (RFC 4493) of many equally long messages at once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
@@ -21,8 +21,10 @@ class Cells:
     """A provider's occupied cells as the coordinator sees them, sorted by token."""
 
     tokens: Bytes  # (n, 16)
-    counts: NDArray[np.integer]  # (n,) rows in the cell
+    counts: NDArray[np.integer]  # (n,) rows in the cell; 0 if merging emptied it
     tags: NDArray[np.uint32]  # (n,) equal at two providers if their means in the cell are
+    # Of its cells on a coarser grid: see `fedvol_core.cells.resale`.
+    sample: NDArray[np.uint64] = field(default_factory=lambda: np.zeros(0, dtype=np.uint64))
 
     def __len__(self) -> int:
         return len(self.counts)

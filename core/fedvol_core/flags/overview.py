@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fedvol_core.arrays import Bools, Floats, Ints
+from fedvol_core.arrays import Bools, Floats, Ints, evenly
 from fedvol_core.cells.census import kept_only
 from fedvol_core.cells.ledger import Ledger
 from fedvol_core.flags.payment import unbounded_columns
@@ -68,12 +68,6 @@ class Overview:
 def first_named(names: list[str], key: str = "columns") -> dict[str, object]:
     """Facts that give the first few `names` under `key`, and the number of the rest."""
     return {key: names[:MOST_NAMED], "more": len(names[MOST_NAMED:])}
-
-
-def evenly(items: Ints, most: int) -> Ints:
-    if len(items) <= most:
-        return items
-    return items[(2 * np.arange(most) + 1) * len(items) // (2 * most)]
 
 
 def roughly(ratio: float) -> float:

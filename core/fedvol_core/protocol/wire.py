@@ -9,8 +9,9 @@ from google.protobuf.message import DecodeError, Message
 
 from fedvol_core import limits
 from fedvol_core.arrays import Floats, Ints
-from fedvol_core.cells.ledger import COARSE_GRIDS, Overlap
+from fedvol_core.cells.ledger import COARSE_GRIDS, EDITION, Overlap
 from fedvol_core.cells.plan import Assignment, Layout
+from fedvol_core.cells.resale import SAMPLE_CELLS
 from fedvol_core.cells.scale import Moments, Scale
 from fedvol_core.crypto import keys
 from fedvol_core.crypto.tokens import TOKEN_BYTES, Cells, halves
@@ -98,33 +99,48 @@ def read_scale(roster: pb.Roster, features: int) -> Scale:
     return Scale(mean, deviation)
 
 
-def list_digest(
-    tokens: bytes | memoryview, counts: bytes | memoryview, tags: bytes | memoryview
-) -> bytes:
-    digest = hashlib.sha256(tokens)
-    digest.update(counts)
-    digest.update(tags)
+def read_edition(roster: pb.Roster) -> int:
+    require(
+        roster.edition <= EDITION,
+        "The study follows newer rules than this version of fedvol knows. Upgrade fedvol.",
+    )
+    return roster.edition
+
+
+def list_digest(*pieces: bytes | memoryview) -> bytes:
+    """Of a list's tokens, counts, tags and sample."""
+    digest = hashlib.sha256()
+    for piece in pieces:
+        digest.update(piece)
     return digest.digest()
 
 
 def read_cells(cells: pb.CellList, summary: pb.CellSummary) -> Cells:
-    size, tokens, counts, tags = summary.cells, cells.tokens, cells.counts, cells.tags
+    size = summary.cells + summary.emptied_cells
+    tokens, counts, tags, sample = cells.tokens, cells.counts, cells.tags, cells.sample
     require(
-        0 < size <= limits.MAX_CELLS
+        0 < summary.cells <= size <= limits.MAX_CELLS
         and len(tokens) == size * TOKEN_BYTES
         and len(tags) == size * 4
         and len(counts) in (size, 2 * size, 4 * size, 8 * size),
         "The tokens, counts and tags do not fit the summary's number of cells.",
     )
     require(
-        list_digest(tokens, counts, tags) == summary.list_digest,
+        len(sample) % 8 == 0 and len(sample) <= 8 * SAMPLE_CELLS,
+        f"The sample must be at most {SAMPLE_CELLS:,} entries of 8 bytes.",
+    )
+    require(
+        list_digest(tokens, counts, tags, sample) == summary.list_digest,
         "The cells are not those that the summary signs.",
     )
     parsed = Cells(
         np.frombuffer(tokens, dtype=np.uint8).reshape(size, TOKEN_BYTES),
         np.frombuffer(counts, dtype=f"<u{len(counts) // size}"),
         np.frombuffer(tags, dtype="<u4"),
+        np.frombuffer(sample, dtype="<u8"),
     )
+    sampled = parsed.sample >> np.uint64(2)
+    require((sampled[1:] > sampled[:-1]).all(), "The sample must be sorted, with none repeated.")
     first, second = halves(parsed.tokens).T
     ties = np.flatnonzero(first[1:] <= first[:-1])
     require(
@@ -132,11 +148,11 @@ def read_cells(cells: pb.CellList, summary: pb.CellSummary) -> Cells:
         "The tokens must be sorted, with none repeated.",
     )
     require(
-        parsed.counts.min() > 0
+        np.count_nonzero(parsed.counts) == summary.cells
         and parsed.counts.sum(dtype=np.float64) == summary.rows <= limits.MAX_ROWS,
         "The cells' counts must be positive and add up to the summary's rows.",
     )
-    coarse = [size, *summary.coarse_cells]
+    coarse = [summary.cells, *summary.coarse_cells]
     require(
         len(coarse) == len(COARSE_GRIDS) + 1 and coarse == sorted(coarse)[::-1] and coarse[-1],
         "A coarser grid must have at least one cell and no more than a finer one.",

@@ -12,8 +12,9 @@ import numpy as np
 from fedvol_core import limits
 from fedvol_core.arrays import Floats
 from fedvol_core.cells.influence import whitening_of
-from fedvol_core.cells.ledger import COARSE_GRIDS
+from fedvol_core.cells.ledger import COARSE_GRIDS, LOSSES
 from fedvol_core.cells.plan import most_blocks
+from fedvol_core.cells.resale import SAMPLE_CELLS
 from fedvol_core.protocol import wire
 from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_core.releases.declaration import IDENTITY, SMALL, Item, Message, binding
@@ -107,7 +108,8 @@ class AggregateRelease(Release):
     def _enrolment(self) -> Message:
         features = len(self.terms.features)
         moments = Item("moments", "exact", ("count", "mean", "squares"), 3 * features)
-        items = (IDENTITY, Item("rules", "nothing", ("rules",)), moments)
+        losses = Item("losses", "exact", ("losses",), len(LOSSES))
+        items = (IDENTITY, Item("rules", "nothing", ("rules",)), moments, losses)
         return Message("enrolment", documents.Enrolment, items, SMALL + 32 * features)
 
     def _key(self) -> Message:
@@ -121,14 +123,19 @@ class AggregateRelease(Release):
 
     def _cells(self) -> Message:
         totals = ("summary.rows", "summary.cells", "summary.coarse_cells")
-        items = (
+        items: tuple[Item, ...] = (
             binding("summary.context", "summary.key_check"),
             Item("cell-tokens", "keyed", ("list.tokens", "list.tags"), 2, "cell"),
             Item("cell-counts", "exact", ("list.counts",), 1, "cell"),
             Item("cell-totals", "exact", totals, 2 + len(COARSE_GRIDS)),
             Item("cell-digest", "keyed", ("summary.list_digest",), 1),
         )
-        largest = SMALL + limits.MAX_CELLS * _CELL_BYTES
+        if self.terms.merge_radius and self.finds_overlap:
+            items += (
+                Item("emptied-cells", "exact", ("summary.emptied_cells",), 1),
+                Item("cell-sample", "keyed", ("list.sample",), SAMPLE_CELLS),
+            )
+        largest = SMALL + limits.MAX_CELLS * _CELL_BYTES + 8 * SAMPLE_CELLS
         return Message("cells", documents.CellReport, items, largest, pb.UPLOAD_CELLS, signed=False)
 
     def _shape(self) -> Message:

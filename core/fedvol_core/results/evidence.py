@@ -1,6 +1,8 @@
 """From the signed submissions behind a result to the ledger that valuation reads."""
 
-from fedvol_core.cells.ledger import Account, Ledger
+from itertools import compress
+
+from fedvol_core.cells.ledger import LOSSES, Account, Ledger, edition_of
 from fedvol_core.crypto.keys import digest
 from fedvol_core.errors import FedvolError
 from fedvol_core.protocol import wire
@@ -29,7 +31,16 @@ def account_of(submissions: pb.Submissions, terms: Terms) -> Account:
     summary = wire.parse(pb.CellSummary, submissions.cell_summary.payload)
     moments = wire.read_moments(enrolment, len(terms.features))
     coarse = tuple(summary.coarse_cells)
-    return Account(submissions.provider, moments, summary.rows, summary.cells, coarse)
+    return Account(
+        submissions.provider,
+        moments,
+        summary.rows,
+        summary.cells,
+        coarse,
+        summary.emptied_cells,
+        edition_of(enrolment.rules),
+        tuple(compress(LOSSES, enrolment.losses)),
+    )
 
 
 def ledger_from(evidence: pb.Evidence) -> Ledger:
@@ -45,10 +56,13 @@ def ledger_from(evidence: pb.Evidence) -> Ledger:
         wire.read_blocks(wire.parse(pb.BlockList, one.blocks.payload), utility_of(terms).width)
         for one in evidence.submissions
     ]
+    roster = wire.parse(pb.Roster, evidence.roster)
     return Ledger(
         terms,
         tuple(account_of(one, terms) for one in evidence.submissions),
-        wire.read_scale(wire.parse(pb.Roster, evidence.roster), len(terms.features)),
+        wire.read_scale(roster, len(terms.features)),
         layout.overlap,
         layout.blocks(answers),
+        wire.read_edition(roster),
+        layout.resales.tolist(),
     )

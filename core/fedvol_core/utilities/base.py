@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from fedvol_core.arrays import Floats
+from fedvol_core.cells.influence import fills_gaps
 from fedvol_core.cells.ledger import Account, Ledger
 from fedvol_core.cells.scale import Moments, Scale
 from fedvol_core.errors import ProtocolError
@@ -95,7 +96,8 @@ class Utility(ABC):
         places = self.features_of(grams.shape[1]).places
         squares = np.diagonal(grams.sum(axis=0))[places]
         bound = SPREAD_SLACK * most_squares(account.moments, scale) + 1e-9
-        if not (squares <= bound)[places >= 0].all():
+        # The moments leave out the gaps, so they do not bound the values that fill them.
+        if not (fills_gaps(self.terms) or (squares <= bound)[places >= 0].all()):
             raise ProtocolError(
                 "The Gram matrices hold more spread than the moments that the provider enrolled "
                 "with."

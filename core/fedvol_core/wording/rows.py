@@ -55,3 +55,12 @@ def _small_providers_named(
         f"where one provider keeps about {cells_as_one:,} of as many: rows merge only within a "
         "provider. Honest small providers gain so too. Check that they are separate organisations."
     )
+
+
+@says("heavily-clipped")
+def _heavily_clipped(column: str, fraction: float) -> str:
+    return (
+        f"{fraction:.0%} of the values of {quoted(column)} lie beyond the terms' min or max and "
+        "are clipped, which can lower a share a great deal. Check the column's units, or ask the "
+        "operator for wider bounds."
+    )

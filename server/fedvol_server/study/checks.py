@@ -83,11 +83,15 @@ def check_cells(data: bytearray, study: Study, sender: pb.Enrolment, terms: Term
         "The tokens were made with another secret or provider key than the study's.",
     )
     wire.read_cells(report.list, summary)
+    require(
+        terms.merge_radius or not (summary.emptied_cells or report.list.sample),
+        "There are emptied cells or a sample, though the terms merge no rows.",
+    )
     # With missing values kept, no one feature need count every distinct row, and none counts a row
     # that has no value at all.
     distinct = sum(sender.count) + 1 if terms.missing == "mean" else min(sender.count)
     require(
-        summary.cells <= distinct and max(sender.count) <= summary.rows,
+        summary.cells + summary.emptied_cells <= distinct and max(sender.count) <= summary.rows,
         "The rows and cells disagree with the distinct rows that the provider enrolled with.",
     )
     require(summary.cells >= terms.min_group, "There are fewer cells than the terms' min_group.")

@@ -7,14 +7,13 @@ from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from fedvol_core.cells.census import take_census
-from fedvol_core.cells.plan import make_plan
+from fedvol_core.cells.plan import plan_study
 from fedvol_core.crypto import keys
 from fedvol_core.crypto.tokens import Cells
 from fedvol_core.protocol import wire
 from fedvol_core.protocol.phases import Phase
 from fedvol_core.results.conclusion import conclude
-from fedvol_core.results.evidence import basis_of, ledger_from
+from fedvol_core.results.evidence import account_of, basis_of, ledger_from
 from fedvol_core.results.result import Outcome
 from fedvol_core.utilities import utility_of
 from fedvol_core.valuation import value
@@ -60,8 +59,11 @@ class Job:
 def plan(store: Store, job: Job) -> None:
     with job.transaction(store) as study:
         terms, providers = lifecycle.terms_of(store, study), store.present(study)
-    census = take_census([_cells(store, job, provider) for provider in providers])
-    layout, assignments = make_plan(census, terms.min_group, utility_of(terms).width)
+        roster = pb.Roster.FromString(store.documents.get(study.id, Kind.ROSTER))
+        accounts = [account_of(lifecycle.submissions_of(store, one), terms) for one in providers]
+    lists = (_cells(store, job, provider) for provider in providers)
+    width = utility_of(terms).width
+    layout, assignments = plan_study(lists, accounts, terms, width, roster.edition)
     with job.transaction(store) as study:
         for provider, assignment in zip(providers, assignments, strict=True):
             blocks = int(assignment.max()) + 1

@@ -3,6 +3,7 @@
 import time
 
 from fedvol_core.cells.disclosure import FIRST_RULES
+from fedvol_core.cells.ledger import EDITION
 from fedvol_core.cells.scale import pooled_scale
 from fedvol_core.crypto.keys import roster_context
 from fedvol_core.errors import quoted
@@ -72,6 +73,7 @@ def _write_roster(store: Store, study: Study) -> None:
         ],
         mean=scale.mean.tolist(),
         deviation=scale.deviation.tolist(),
+        edition=EDITION,
     ).SerializeToString()
     store.documents.put(study.id, Kind.ROSTER, roster)
     study.context = roster_context(study.id, store.terms_json(study.id), roster)
