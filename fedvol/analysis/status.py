@@ -8,7 +8,7 @@ from typing import Any, cast
 from fedvol_core.crypto.keys import fingerprint
 from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_core.releases import release_of
-from fedvol_core.results.departures import Cause, Departure
+from fedvol_core.results.departures import Cause, Departure, obstacle_to_going_on
 from fedvol_core.terms import Terms, terms_from_json
 from fedvol_protos import operator_pb2 as pb
 
@@ -54,9 +54,29 @@ class StudySummary:
     result_id: str  # names the present result, for `Operator.publish`; empty if there is none
 
     @property
+    def has_result(self) -> bool:
+        """Whether the operator can fetch a result, published or not."""
+        return bool(self.result_id)
+
+    @property
+    def can_publish(self) -> bool:
+        """Whether a result is under review."""
+        return self.phase is Phase.REVIEW
+
+    @property
+    def can_cancel(self) -> bool:
+        """Whether the study is running, or could be taken up again."""
+        return self.can_retry or not self.phase.has_ended
+
+    @property
+    def can_delete(self) -> bool:
+        """Whether the study has ended."""
+        return self.phase.has_ended
+
+    @property
     def needs_attention(self) -> bool:
         """Whether the study cannot go on until the operator, or someone they ask, acts."""
-        return self.blocked or self.can_retry or self.phase is Phase.REVIEW
+        return self.blocked or self.can_retry or self.can_publish
 
     def to_dict(self) -> dict[str, Any]:
         """The study's entry in `fedvol study list --json`."""
@@ -104,6 +124,23 @@ class StudyStatus(StudySummary):
             return []
         entitled = [one for one in self.providers if one.stage is Stage.SENT_BLOCKS]
         return [one.name for one in entitled if not one.fetched_result]
+
+    @cached_property
+    def present(self) -> dict[str, ProviderStatus]:
+        """The providers that have neither left nor been removed, by name."""
+        return {one.name: one for one in self.providers if not one.stage.is_gone}
+
+    def can_invite(self, provider: str) -> bool:
+        """Whether a new invitation would be of any use to a provider."""
+        return provider in self.present and (self.can_cancel or self.has_result)
+
+    def can_remove(self, provider: str) -> bool:
+        """Whether the study could go on without a provider."""
+        if not (provider in self.present and self.can_cancel):
+            return False
+        staying = self.present.copy()
+        del staying[provider]
+        return not obstacle_to_going_on(self.terms, [*staying])
 
     def to_dict(self) -> dict[str, Any]:
         """What `fedvol study status --json` prints."""

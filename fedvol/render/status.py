@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from fedvol.analysis.status import ProviderStatus, StudyStatus, StudySummary, moment
 from fedvol.render.terminal import print_table, say
-from fedvol_core.errors import quoted
+from fedvol_core.errors import listed, quoted
 from fedvol_core.protocol.phases import Phase, Stage
+from fedvol_core.results.departures import Departure
 
 _PHASES = {
     Phase.ENROL: "waiting for providers to enrol",
@@ -15,6 +16,7 @@ _PHASES = {
     Phase.PLANNING: "making the plan",
     Phase.SHAPE: "waiting for shapes",
     Phase.BLOCKS: "waiting for blocks",
+    Phase.REVIEW: "waiting for your review",
 }
 
 
@@ -30,8 +32,9 @@ def provider_remark(study: StudyStatus, provider: ProviderStatus) -> str:
     """A phrase for what the operator should know of a provider beyond its stage; often empty."""
     if provider.declined:
         return f"declined: {provider.declined}"
-    no_result = study.phase.has_ended and study.phase is not Phase.DONE and not study.can_retry
-    if provider.stage.is_gone or no_result:
+    if provider.departure:
+        return _departure_remark(provider.departure)
+    if not study.can_invite(provider.name):
         return ""
     if provider.invitation_expires:
         expired = provider.invitation_expires < time.time()
@@ -40,6 +43,59 @@ def provider_remark(study: StudyStatus, provider: ProviderStatus) -> str:
     if study.phase is not Phase.DONE:
         return ""
     return "fetched its result" if provider.fetched_result else "has not fetched its result"
+
+
+def _departure_remark(departure: Departure) -> str:
+    return "had not enrolled in time" if departure.cause == "late" else departure.reason
+
+
+def next_step(study: StudyStatus) -> str:
+    """What happens next, or what the operator should do. It names no command."""
+    if study.can_retry:
+        return "Its submissions are kept. Once the cause is gone, try it again."
+    if study.phase.is_broken_off:
+        return "It has no result, and its submissions are erased. Delete it to free its name."
+    if study.can_publish:
+        return (
+            "Only you can see the result so far. Read its flags and warnings, remove any provider "
+            "that should not be paid, and then publish it."
+        )
+    if study.phase is Phase.DONE:
+        if lacking := study.lacking_result:
+            return f"The result is published. It has not yet been fetched by {listed(lacking)}."
+        return "The result is published, and every provider has fetched it."
+    if declined := [name for name, one in study.present.items() if one.declined]:
+        return (
+            f"{listed(declined)} declined. Help with the cause, after which a provider joins again "
+            "as before, or else remove it."
+        )
+    if study.phase.is_work:
+        held_up = "The coordinator is held up, and keeps trying. Its log says more."
+        return held_up if study.blocked else "The coordinator is working. There is nothing to do."
+    return _waiting(study)
+
+
+def _waiting(study: StudyStatus) -> str:
+    awaited, now = study.awaited, time.time()
+    expired = [name for name in awaited if 0 < study.present[name].invitation_expires < now]
+    if expired:
+        return f"Invite {listed(expired)} again: an invitation has expired unused."
+    if study.phase is Phase.KEY:
+        return "All have enrolled. The study goes on as soon as any provider joins again."
+    if study.phase is Phase.ENROL:
+        return f"Waiting for {listed(awaited)} to join. Each needs its own invitation."
+    return f"Waiting for {listed(awaited)}. A provider whose client has stopped must join again."
+
+
+def effect_of_removing(study: StudyStatus, provider: str) -> str:
+    """What would follow from removing a provider now."""
+    erased = f"What {quoted(provider)} sent is erased, and it gets no share."
+    if study.phase is Phase.ENROL:
+        return erased
+    if study.phase < Phase.SHAPE:
+        return f"{erased} The others send their cells again, on a scale without its rows."
+    again = "are valued again, and " if study.can_publish else ""
+    return f"{erased} The others {again}repeat no round. The pooled scale still includes its rows."
 
 
 def effect_of_inviting(study: StudyStatus, provider: str) -> str:
@@ -54,8 +110,8 @@ def effect_of_inviting(study: StudyStatus, provider: str) -> str:
         )
     else:
         effect = (
-            "The plan is made, so it can finish only with the state folder and the rows that it "
-            "joined with. If either is lost, use `fedvol study remove`."
+            "The scale is fixed, so it can finish only with the state folder and the rows that it "
+            "joined with. If either is lost, remove it from the study."
         )
     return f"The old invitation and credential of {quoted(provider)} no longer work. {effect}"
 
@@ -64,16 +120,24 @@ def print_studies(studies: Sequence[StudySummary]) -> None:
     if not studies:
         say("There are no studies. `fedvol study create` starts one.")
         return
-    rows = ([study.name, standing(study), moment(study.created) or ""] for study in studies)
-    print_table(["study", "status", "created"], rows, left=(0, 1, 2))
+    rows = (
+        [study.name, standing(study), f"{study.provider_count:,}", moment(study.created) or ""]
+        for study in studies
+    )
+    print_table(["study", "status", "providers", "created"], rows, left=(0, 1, 3))
 
 
 def print_status(study: StudyStatus) -> None:
     values = study.to_dict()
     say(f"{study.name}: {standing(study)}. {study.reason}".strip(), style="bold")
+    say(next_step(study))
     if study.can_retry:
-        say("Its submissions are kept. Once the cause is gone, use `fedvol study retry`.")
-    if values["deadline"] and not study.phase.has_ended and study.phase is not Phase.VALUING:
+        say("To try again: fedvol study retry")
+    if study.can_publish:
+        say("To read it: fedvol study result")
+    if values["enrol_by"] and study.phase is Phase.ENROL:
+        say(f"Enrolment closes: {values['enrol_by']}")
+    if values["deadline"] and study.phase.is_collecting:
         say(f"Deadline: {values['deadline']}")
     if study.roster_fingerprint:
         say(f"Roster fingerprint: {study.roster_fingerprint}")

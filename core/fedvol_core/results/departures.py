@@ -8,7 +8,10 @@ import numpy as np
 
 from fedvol_core.cells.ledger import Ledger
 from fedvol_core.cells.scale import pooled_scale
+from fedvol_core.errors import InputError
 from fedvol_core.notes import Note
+from fedvol_core.terms import Terms
+from fedvol_core.utilities import utility_of
 
 Cause = Literal["removed", "left", "late"]  # by the operator; of its own will; under `enrol_by`
 
@@ -23,6 +26,17 @@ class Departure:
 
     cause: Cause
     reason: str = ""  # the operator's words
+
+
+def obstacle_to_going_on(terms: Terms, staying: Sequence[str]) -> str:
+    """Why a study cannot go on with only these providers; empty if it can."""
+    if len(staying) < 2:
+        return "A study needs two providers."
+    try:
+        utility_of(terms).check_members(staying)
+    except InputError as error:
+        return str(error)
+    return ""
 
 
 def departure_notes(

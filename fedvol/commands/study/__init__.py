@@ -13,6 +13,7 @@ COMMANDS = {
     "init": ("study.init:init", "Write commented terms from a sample or a data dictionary."),
     "invite": ("study.manage:invite", "Replace a provider's invitation."),
     "list": ("study.watch:list_studies", "List the studies."),
+    "publish": ("study.manage:publish", "Release a result that is under review to the providers."),
     "remove": ("study.manage:remove", "Go on without a provider, and erase its submissions."),
     "result": ("study.result:result", "Print a finished study's result."),
     "retry": ("study.manage:retry", "Take up a study that failed with its submissions kept."),

@@ -11,9 +11,9 @@ from fedvol.api.operator import MOST_INVITATION_DAYS, Operator
 from fedvol.commands._operator import Connect, operator_options
 from fedvol.commands._options import FILE, FOLDER, coordinator_state, json_option
 from fedvol.render.status import effect_of_inviting
-from fedvol.render.terminal import say
+from fedvol.render.terminal import TerminalUser, say
 from fedvol_client.session.invitation import Invitation
-from fedvol_core.errors import quoted
+from fedvol_core.errors import printable, quoted
 from fedvol_core.flags import payment_warnings
 from fedvol_core.wording import words
 
@@ -77,12 +77,44 @@ def invite(
 @click.argument("name")
 @click.argument("provider")
 @operator_options()
+@click.option("--reason", default="", metavar="TEXT", help="Why. Every provider is told this.")
 @json_option
-def remove(name: str, provider: str, connect: Connect, as_json: bool) -> None:
-    """Go on without a provider, and erase its submissions."""
+def remove(name: str, provider: str, connect: Connect, reason: str, as_json: bool) -> None:
+    """Go on without a provider, and erase its submissions.
+
+    A study under review is valued again from the others' submissions.
+    """
+    sentence = f"{quoted(name)} goes on without {quoted(provider)}."
     with connect() as operator:
-        operator.remove(name, provider)
-        _report(operator, name, f"{quoted(name)} goes on without {quoted(provider)}.", as_json)
+        under_review = operator.status(name).can_publish
+        operator.remove(name, provider, reason)
+        if under_review:
+            with TerminalUser(log_status=False) as user:
+                study = operator.wait(name, user.status)
+            again = "It has been valued again: `fedvol study result` shows the new shares."
+            sentence += f" {again if study.can_publish else study.reason}"
+        _report(operator, name, sentence, as_json)
+
+
+@click.command()
+@click.argument("name")
+@operator_options()
+@click.option(
+    "--result",
+    "result_id",
+    metavar="ID",
+    help="Publish only if the result is still this one, which `fedvol study result` named.",
+)
+@json_option
+def publish(name: str, connect: Connect, result_id: str | None, as_json: bool) -> None:
+    """Release a result that is under review to the providers.
+
+    This cannot be undone, and no provider can be removed afterwards.
+    """
+    with connect() as operator:
+        operator.publish(name, result_id)
+        sentence = f"Published {quoted(name)}. Each provider's `fedvol join` now gets its result."
+        _report(operator, name, sentence, as_json)
 
 
 @click.command()
@@ -150,4 +182,6 @@ def _hand_out(made: Sequence[Invitation], folder: Path, as_json: bool) -> None:
 
 
 def _report(operator: Operator, name: str, sentence: str, as_json: bool) -> None:
-    click.echo(json.dumps(operator.status(name).to_dict(), indent=2) if as_json else sentence)
+    click.echo(
+        json.dumps(operator.status(name).to_dict(), indent=2) if as_json else printable(sentence)
+    )

@@ -1,7 +1,10 @@
+import shlex
+
 import click
 
 from fedvol.commands._operator import Connect, operator_options
 from fedvol.commands._outputs import Outputs, output_options
+from fedvol.render.terminal import say
 
 
 @click.command()
@@ -13,7 +16,11 @@ def result(name: str, connect: Connect, sensitivity: bool, outputs: Outputs) -> 
     """Print a finished study's result."""
     outputs.check()
     with connect() as operator:
-        found = operator.result(name)
+        study, found = operator.status(name), operator.result(name)
     if sensitivity:
         found = found.with_sensitivity()
     outputs.emit(found)
+    if study.can_publish:
+        command = shlex.join(["fedvol", "study", "publish", name, "--result", study.result_id])
+        advice = "This result is under review: no provider has it, and it can still change."
+        say(f"{advice} To release it: {command}", stderr=True, style="bold")

@@ -4,12 +4,11 @@ import json
 import time
 from collections.abc import Sequence
 
-from fedvol_core.errors import InputError, listed, quoted
+from fedvol_core.errors import listed, quoted
 from fedvol_core.protocol import wire
 from fedvol_core.protocol.phases import Phase, Stage
-from fedvol_core.results.departures import Departure
+from fedvol_core.results.departures import Departure, obstacle_to_going_on
 from fedvol_core.terms import Terms
-from fedvol_core.utilities import utility_of
 from fedvol_protos import documents_pb2 as pb
 from fedvol_server import events
 from fedvol_server.storage.documents import Kind
@@ -28,13 +27,7 @@ def obstacle(store: Store, study: Study, going: Sequence[Provider]) -> str:
     """Why the study cannot go on without these providers; empty if it can."""
     positions = {provider.position for provider in going}
     staying = [one.name for one in store.present(study) if one.position not in positions]
-    if len(staying) < 2:
-        return "A study needs two providers."
-    try:
-        utility_of(lifecycle.terms_of(store, study)).check_members(staying)
-    except InputError as error:
-        return str(error)
-    return ""
+    return obstacle_to_going_on(lifecycle.terms_of(store, study), staying)
 
 
 def drop(store: Store, study: Study, provider: Provider, departure: Departure) -> None:
