@@ -47,7 +47,7 @@ def drop(store: Store, study: Study, provider: Provider, departure: Departure) -
         lifecycle.end(store, study, Phase.CANCELLED, reason)
         return
     if not study.phase.is_frozen:
-        lifecycle._reopen(store, study)
+        lifecycle.reopen(store, study)
     elif layout := store.documents.get(study.id, Kind.LAYOUT):
         # A client answers one plan, so from here on the scale and the blocks stay as they are.
         reduced = wire.read_layout(layout).without(present.index(provider.position))

@@ -1,12 +1,9 @@
 """How a study moves from phase to phase. Each function runs inside the store's transaction."""
 
-import time
-
 from fedvol_core.cells.disclosure import FIRST_RULES
 from fedvol_core.cells.ledger import EDITION
 from fedvol_core.cells.scale import pooled_scale
 from fedvol_core.crypto.keys import roster_context
-from fedvol_core.errors import quoted
 from fedvol_core.protocol import wire
 from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_core.releases import Release, release_of
@@ -88,12 +85,12 @@ def _write_whitening(store: Store, study: Study) -> None:
 _ISSUERS = {Kind.ROSTER: _write_roster, Kind.WHITENING: _write_whitening}
 
 
-def _reopen(store: Store, study: Study) -> None:
+def reopen(store: Store, study: Study) -> None:
     """Go back to enrolment: another set of providers needs another scale and another secret."""
     if study.phase is not Phase.ENROL:
         study.epoch += 1
     study.phase, study.context, study.key_check = Phase.ENROL, b"", b""
-    store.documents.erase(study.id, set(Kind) - {Kind.ENROLMENT})
+    store.documents.erase(study.id, set(Kind) - {Kind.ENROLMENT, Kind.DEPARTURE})
     for provider in store.present(study):
         if provider.stage > Stage.INVITED:
             provider.stage, provider.declined = Stage.ENROLLED, ""
@@ -104,7 +101,7 @@ def end(store: Store, study: Study, phase: Phase, reason: str) -> None:
     """End a study with no result. Nothing that providers sent is needed any more."""
     study.phase, study.reason, study.failed_in = phase, reason, 0
     study.revision += 1
-    store.documents.erase(study.id, Kind)
+    store.documents.erase(study.id, set(Kind) - {Kind.DEPARTURE})
     store.save_study(study)
 
 
@@ -123,47 +120,6 @@ def resume(store: Store, study: Study) -> None:
     store.save_study(study)
 
 
-def is_overdue(study: Study) -> bool:
-    waiting = study.phase.is_collecting
-    return waiting and study.deadline is not None and time.time() > study.deadline
-
-
-def expire(store: Store, study: Study) -> None:
-    when = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(study.deadline))
-    end(store, study, Phase.EXPIRED, f"The deadline of {when} passed before all had answered.")
-
-
-def drop(store: Store, study: Study, provider: Provider, stage: Stage) -> None:
-    """Erase a provider's submissions and go on without it."""
-    present = [other.position for other in store.present(study)]
-    provider.stage, provider.declined = stage, ""
-    store.save_provider(provider)
-    store.documents.erase(study.id, Kind, provider.position)
-    resume(store, study)
-    if study.phase is Phase.DONE:
-        _strike_from_evidence(store, study, provider)
-    if study.phase.has_ended:
-        return
-    if len(present) <= 2:
-        reason = f"Only one provider remained when {quoted(provider.name)} left."
-        end(store, study, Phase.CANCELLED, reason)
-        return
-    if not study.phase.is_frozen:
-        _reopen(store, study)
-    elif layout := store.documents.get(study.id, Kind.LAYOUT):
-        # A client answers one plan, so from here on the scale and the blocks stay as they are.
-        reduced = wire.read_layout(layout).without(present.index(provider.position))
-        store.documents.put(study.id, Kind.LAYOUT, wire.write_layout(reduced))
-    advance(store, study)
-
-
-def _strike_from_evidence(store: Store, study: Study, provider: Provider) -> None:
-    evidence = pb.Evidence.FromString(store.documents.get(study.id, Kind.EVIDENCE))
-    names = [submissions.provider for submissions in evidence.submissions]
-    del evidence.submissions[names.index(provider.name)]
-    store.documents.put(study.id, Kind.EVIDENCE, evidence.SerializeToString())
-
-
 def reinvite(store: Store, study: Study, provider: Provider, token: bytes, expires: float) -> None:
     """Replace a provider's invitation and revoke its credential. It starts again, if it can.
 
@@ -180,5 +136,5 @@ def reinvite(store: Store, study: Study, provider: Provider, token: bytes, expir
     if enrolled and not frozen:
         store.documents.erase(study.id, Kind, provider.position)
         resume(store, study)
-        _reopen(store, study)
+        reopen(store, study)
         store.save_study(study)
