@@ -101,4 +101,8 @@ def file_name(name: str) -> str:
         safe = f"%{ord(safe[0]):02X}{safe[1:]}"
     if len(safe.encode()) > 150:
         safe = f"{safe[:32]}-{hashlib.sha256(name.encode()).hexdigest()[:16]}"
+    try:
+        os.fsencode(safe)
+    except UnicodeEncodeError:  # in an ASCII locale, give the file the bytes that UTF-8 would
+        return os.fsdecode(safe.encode())
     return safe

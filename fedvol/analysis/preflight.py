@@ -1,6 +1,7 @@
 """What a table would do in a study, worked out offline from its own scale."""
 
 import dataclasses
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,6 +46,7 @@ class Preflight:
             "rows_dropped": report.rows_dropped,
             "missing": {column: n for column, n in report.missing.items() if n},
             "clipped": {column: n for column, n in report.clipped.items() if n},
+            "columns": self.columns(),
             "further_rows_of_a_person": table.further_rows,
             "rows_withheld": table.withheld,
             "withheld_for": list(table.withheld_for),
@@ -56,6 +58,24 @@ class Preflight:
             "meets_terms": self.obstacle is None,
             "obstacle": self.obstacle,
         }
+
+    def columns(self) -> list[dict[str, Any]]:
+        """Each column's values before bounds and transform, and its gaps. Dates are in days."""
+        report, described = self.loaded.report, []
+        for column in self.loaded.table.terms.read_columns:
+            extent = report.extent(column.name)
+            known = extent.count > 0 and math.isfinite(extent.total)
+            described.append(
+                {
+                    "name": column.name,
+                    "kind": column.kind,
+                    "least": extent.least if extent.count else None,
+                    "mean": extent.total / extent.count if known else None,
+                    "greatest": extent.greatest if extent.count else None,
+                    "missing": report.missing.get(column.name, 0),
+                }
+            )
+        return described
 
     def account(self) -> list[tuple[str, str]]:
         """What became of the rows, and why."""

@@ -1,6 +1,7 @@
 """Checks that need no network: of a table before a study, and of a receipt after one."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Unpack
@@ -10,6 +11,7 @@ from fedvol.api.keywords import TermKeywords
 from fedvol.api.study_file import StrPath, settings_from
 from fedvol.receipts.checking import Verification, verify_receipt
 from fedvol_client.reading import ReadOptions, complete_terms
+from fedvol_client.reading.suggestions import suggested_options
 from fedvol_client.session.invitation import read_invitation
 from fedvol_client.session.user import User
 from fedvol_client.summary.loaded import Data, load, options_of, sources_of
@@ -56,8 +58,14 @@ def check_table(
         name, terms = invited.provider, invited.terms
     else:
         raise InputError("An invitation holds its own terms. Pass either it or other terms.")
-    with load(sources, terms, reading, name, status=user.status) as loaded:
-        return preflight(loaded, name)
+    advice = [words(note) for note in suggested_options(sources, terms, reading)]
+    try:
+        loaded = load(sources, terms, reading, name, status=user.status)
+    except InputError as error:
+        raise InputError(" ".join([str(error), *advice])) from None
+    with loaded:
+        checked = preflight(loaded, name)
+    return replace(checked, warnings=[*checked.warnings, *advice])
 
 
 def verify(

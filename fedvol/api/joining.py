@@ -1,7 +1,7 @@
 """Taking part in a study, and leaving it. Python and the commands both come through here."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from fedvol.api.result import Result
@@ -9,12 +9,14 @@ from fedvol.api.study_file import StrPath
 from fedvol_client.exchange.inside import AwaitingAnswer, Exchange
 from fedvol_client.exchange.relay import Relay
 from fedvol_client.reading import ReadOptions
+from fedvol_client.reading.sources import is_database
 from fedvol_client.session.aggregate_rounds import enrolled_rules
 from fedvol_client.session.history import repeat_warning
 from fedvol_client.session.invitation import Invitation, read_invitation
 from fedvol_client.session.participant import Participant
 from fedvol_client.session.provider_key import read_provider_key
 from fedvol_client.session.row_counts import keep_counts
+from fedvol_client.session.snapshots import erase_snapshots, erasing_when_useless, snapshot_of
 from fedvol_client.session.state import State, default_root
 from fedvol_client.session.user import User, WarningUser
 from fedvol_client.summary.loaded import Data, Loaded, load, options_of, sources_of
@@ -37,6 +39,7 @@ def join(
     provider_key: StrPath | None = None,
     accept_min_group: int | None = None,
     dask: str | None = None,
+    snapshot: bool | None = None,
     proxy: str | None = None,
     ca: StrPath | None = None,
     exchange: StrPath | None = None,
@@ -71,6 +74,7 @@ def join(
         provider_key=b"" if provider_key is None else read_provider_key(Path(provider_key)),
         accept_min_group=accept_min_group,
         dask=dask,
+        snapshot=snapshot,
         route=Route(proxy, None if ca is None else Path(ca)),
         exchange=None if exchange is None else Path(exchange),
     )
@@ -125,14 +129,27 @@ def take_part(
     dask: str | None,
     route: Route,
     exchange: Path | None = None,
+    snapshot: bool | None = None,
 ) -> Result | None:
-    """Read the table and answer the rounds. `consent` may raise before anything is sent."""
+    """Read the table and answer the rounds. `consent` may raise before anything is sent.
+
+    `snapshot` keeps the rows for later runs. By default those of a database are kept.
+    """
     if not again and (result := saved_result(state)):
+        erase_snapshots(state)
         user.tell("This is the result saved earlier; the files were not read. --again asks anew.")
         return result
     sources, terms, name = sources_of(data), invitation.terms, invitation.provider
     spill = state.folder / "spill"
+    if snapshot and dask:
+        raise InputError("A snapshot is kept on this machine, so it cannot go with dask.")
+    copy = snapshot_of(state, sources, reading)
+    if snapshot is None:
+        snapshot = not dask and (copy.exists() or any(map(is_database, sources)))
+    if snapshot and copy.exists():
+        user.tell("The rows come from the snapshot that was taken earlier, not from the source.")
     with (
+        closing(copy),
         _transport(invitation, state, user, route, exchange) as transport,
         load(
             sources,
@@ -143,18 +160,25 @@ def take_part(
             dask=dask,
             status=user.status,
             rules=enrolled_rules(state),
+            snapshot=copy if snapshot else None,
         ) as loaded,
     ):
         consent(loaded)
         keep_counts(state, loaded)
+        if not state.is_enrolled or loaded.table.digest == state.record.table:
+            copy.keep()
         client = Participant(
             invitation, loaded.table, state, transport, user, provider_key, accept_min_group
         )
         try:
-            outcome = client.run(wait)
+            with erasing_when_useless(copy, state):
+                outcome = client.run(wait)
         except AwaitingAnswer:
             outcome = None
-        return saved_result(state) if outcome else None
+        if outcome is None:
+            return None
+        erase_snapshots(state)
+        return saved_result(state)
 
 
 def leave_study(
@@ -183,6 +207,7 @@ def leave_study(
             state.log("leave", "messages/leave.bin", b"")
             transport.credential, transport.on_retry = state.record.credential, on_retry
             transport.leave()
+            erase_snapshots(state)
 
 
 @contextmanager

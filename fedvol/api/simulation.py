@@ -13,17 +13,15 @@ from fedvol.api.result import Result
 from fedvol.api.study_file import StrPath, settings_from
 from fedvol.api.threads import ProviderThreads
 from fedvol_client.reading import ReadOptions, Source, complete_terms
-from fedvol_client.reading.completion import may_be_misspelt
 from fedvol_client.reading.splitting import split_by
 from fedvol_client.session.outbox import check_size
-from fedvol_client.session.user import User, WarningUser
+from fedvol_client.session.user import User, WarningUser, tell_choices
 from fedvol_client.summary.loaded import Data, Loaded, load, options_of, sources_of
 from fedvol_core.errors import InputError, quoted
 from fedvol_core.feasibility import check_study
 from fedvol_core.notes import Note
 from fedvol_core.reference.pooled import check_poolable, pooled_shares
 from fedvol_core.terms import parse_terms
-from fedvol_core.wording import words
 
 
 def simulate(
@@ -45,7 +43,7 @@ def simulate(
     `check=True` adds `pooled_shares`, computed the plain way from all the rows. With
     `sensitivity=True`, the result's `sensitivity` also holds the shares under other values of
     omega and the other treatment of missing values, which takes a further study for each. What had
-    to be assumed in reading a table is raised as a warning.
+    to be assumed in reading a table, and the columns and rows left out, are raised as warnings.
     """
     settings, options = settings_from(study, terms), options_of(reading)
     named = tables if by is None else split_by(tables, by, options)
@@ -88,10 +86,7 @@ def _run_once(
 ) -> tuple[Result, dict[str, Loaded]]:
     sources = {name: sources_of(data) for name, data in tables.items()}
     settings, notes = complete_terms(sources, settings, reading)
-    for note in notes:
-        # Such a column may be misspelt in one file, and the shares differ without it.
-        (user.warn if may_be_misspelt(note) else user.tell)(words(note))
-    fixed = {"providers": list(tables), "enrol_by": None}  # all enrol at once, whatever the date
+    tell_choices(notes, user)
     terms = parse_terms({"name": "simulation"} | settings | fixed)
     check_study(terms)
     if check:
@@ -113,7 +108,7 @@ def _run_once(
         for assumption in one.report.assumptions:
             user.warn(assumption)
         if one.losses():
-            user.tell(f"{quoted(name)}: {one.sentence()}")
+            user.left_out(f"{quoted(name)}: {one.sentence()}")
 
     with Federation() as federation:
         result = federation._run(terms, loaded, user, pool)

@@ -1,27 +1,27 @@
 import json
 from pathlib import Path
+from typing import Any
 
 import click
 
 from fedvol.analysis.preflight import Preflight
 from fedvol.api.checking import check_table
 from fedvol.commands._options import FILE, json_option
-from fedvol.commands._reading import reading_options
+from fedvol.commands._reading import SOURCE, reading_options
 from fedvol.render.terminal import TerminalUser, print_table, say
 from fedvol_client.reading import ReadOptions
 from fedvol_core.errors import InputError
+from fedvol_core.wording.assumptions import as_written
 
 
 @click.command("check")
-@click.argument(
-    "files", nargs=-1, required=True, metavar="FILE...", type=click.Path(path_type=Path)
-)
+@click.argument("files", nargs=-1, required=True, metavar="FILE...", type=SOURCE)
 @click.option("--study", type=FILE, help="Check against this file of terms.")
 @click.option("--invite", type=FILE, help="Check against this invitation's terms.")
 @json_option
 @reading_options
 def command(
-    files: tuple[Path, ...],
+    files: tuple[Path | str, ...],
     study: Path | None,
     invite: Path | None,
     as_json: bool,
@@ -41,9 +41,20 @@ def command(
         raise InputError(checked.obstacle)
 
 
+def _column_row(column: dict[str, Any]) -> list[str]:
+    figures = [column[key] for key in ("least", "mean", "greatest")]
+    if figures[1] is not None and column["kind"] != "date":
+        figures[1] = float(f"{figures[1]:.5g}")
+    written = ["" if value is None else as_written(value, column["kind"]) for value in figures]
+    return [column["name"], column["kind"], *written, f"{column['missing']:,}"]
+
+
 def _print(checked: Preflight) -> None:
     table = checked.loaded.table
     say("\n".join([*checked.loaded.report.routine, ""]))
+    headings = ["column", "kind", "least", "mean", "greatest", "missing"]
+    print_table(headings, map(_column_row, checked.columns()), left=(0, 1))
+    say("")
     for label, text in checked.account():
         say(f"{label:<10} {text}")
     if checked.occupancy:

@@ -7,7 +7,7 @@ import click
 from fedvol.api.study_file import settings_from
 from fedvol.commands._options import FILE, json_option
 from fedvol.commands._providers import named_files
-from fedvol.commands._reading import reading_options
+from fedvol.commands._reading import SOURCE, reading_options
 from fedvol.render.terminal import TerminalUser, print_table, say
 from fedvol.research import Comparison
 from fedvol.research.methods import compare_sources
@@ -28,7 +28,7 @@ MEANINGS = {
 @click.option(
     "--validation",
     multiple=True,
-    type=click.Path(path_type=Path),
+    type=SOURCE,
     metavar="FILE",
     help="Rows that no provider holds, for VLSV and LOO. May be repeated.",
 )
@@ -42,7 +42,7 @@ MEANINGS = {
 def command(
     files: tuple[str, ...],
     target: str,
-    validation: tuple[Path, ...],
+    validation: tuple[Path | str, ...],
     methods: str | None,
     study: Path | None,
     columns: str | None,

@@ -8,7 +8,7 @@ from fedvol.commands._joining import Joiner
 from fedvol.commands._network import exchange_option, network_options
 from fedvol.commands._options import FILE, provider_state
 from fedvol.commands._outputs import Outputs, output_options
-from fedvol.commands._reading import reading_options
+from fedvol.commands._reading import SOURCE, reading_options
 from fedvol.render.disclosure_page import write_disclosure
 from fedvol.render.terminal import TerminalUser, say
 from fedvol_client.reading import ReadOptions
@@ -24,9 +24,7 @@ from fedvol_io.files import file_name
 
 @click.command("join")
 @click.argument("invite", type=FILE)
-@click.argument(
-    "files", nargs=-1, required=True, metavar="FILE...", type=click.Path(path_type=Path)
-)
+@click.argument("files", nargs=-1, required=True, metavar="FILE...", type=SOURCE)
 @provider_state
 @click.option("--yes", is_flag=True, help="Agree to the terms without being asked.")
 @click.option("--dry-run", is_flag=True, help="Send nothing; write a page of what would leave.")
@@ -41,13 +39,18 @@ from fedvol_io.files import file_name
     help="Accept terms whose min_group is as low as N.",
 )
 @click.option("--dask", metavar="ADDRESS", help="Summarise Parquet files on your Dask cluster.")
+@click.option(
+    "--snapshot/--no-snapshot",
+    default=None,
+    help="Keep a private copy of the rows until the study ends. A database's are kept by default.",
+)
 @output_options
 @exchange_option
 @network_options
 @reading_options
 def command(
     invite: Path,
-    files: tuple[Path, ...],
+    files: tuple[Path | str, ...],
     state: Path | None,
     yes: bool,
     dry_run: bool,
@@ -57,6 +60,7 @@ def command(
     provider_key: Path | None,
     accept_min_group: int | None,
     dask: str | None,
+    snapshot: bool | None,
     outputs: Outputs,
     exchange: Path | None,
     route: Route,
@@ -90,6 +94,7 @@ def command(
             dask=dask,
             route=route,
             exchange=exchange,
+            snapshot=snapshot,
         )
     if result:
         outputs.emit(result, counts=_counts(folder))

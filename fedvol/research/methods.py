@@ -14,7 +14,7 @@ from fedvol.research.baselines import ValidationLoss, volumes
 from fedvol.research.comparison import CLIPPED, NOISE, Comparison
 from fedvol.research.pool import Pool, read_pool
 from fedvol_client.reading import ReadOptions, Source
-from fedvol_client.session.user import User
+from fedvol_client.session.user import User, WarningUser, tell_choices
 from fedvol_client.summary.loaded import Data, sources_of
 from fedvol_core.arrays import Floats
 from fedvol_core.errors import FedvolError, InputError, listed, quoted
@@ -58,7 +58,7 @@ def compare(
         reading or ReadOptions(),
         methods,
         igsv_rows,
-        User(),
+        WarningUser(),
     )
 
 
@@ -89,8 +89,7 @@ def compare_sources(
     methods = _chosen(methods, bool(validation), warnings)
     user.status(Note("reading-tables"))
     pool = read_pool(tables, validation, settings, options)
-    for note in pool.notes:
-        user.tell(note)
+    tell_choices(pool.notes, user)
     _check_variation(pool, methods)
     run = _Run(pool, settings, igsv_rows, warnings)
     values, seconds = {}, {}

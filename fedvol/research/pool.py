@@ -12,8 +12,8 @@ from fedvol_client.summary.people import one_row_each
 from fedvol_core.arrays import Floats
 from fedvol_core.cells.scale import Scale
 from fedvol_core.errors import InputError, listed, quoted
+from fedvol_core.notes import Note
 from fedvol_core.terms import Terms, parse_terms
-from fedvol_core.wording import words
 
 LEAKED = 0.5  # of the validation rows; coarse columns make a few coincide by chance
 
@@ -26,7 +26,7 @@ class Pool:
     tables: list[Floats]
     validation: Floats | None
     scale: Scale
-    notes: list[str]
+    notes: list[Note]
     warnings: list[str]
 
 
@@ -49,11 +49,12 @@ def read_pool(
     given = {"name": "comparison", **settings, "providers": list(tables), "utility": "regression"}
     completed, notes = complete_terms(tables, given, options)
     terms = parse_terms(completed)
-    warnings = []
+    warnings: list[str] = []
 
     def read(label: str, sources: Sequence[Source]) -> Floats:
         report = ReadReport()
         rows = read_table(sources, terms, options, report, label)
+        warnings.extend(report.assumptions)
         if report.rows_dropped:
             warnings.append(
                 f"{label} loses {report.rows_dropped:,} of its {report.rows_read:,} rows to "
@@ -65,7 +66,7 @@ def read_pool(
     rows = [read(name, sources) for name, sources in tables.items()]
     if held_out is not None:
         warnings += _leaks(dict(zip(tables, rows, strict=True)), held_out)
-    return Pool(terms, rows, held_out, paper_scale(rows), [*map(words, notes)], warnings)
+    return Pool(terms, rows, held_out, paper_scale(rows), notes, warnings)
 
 
 def _leaks(tables: Mapping[str, Floats], validation: Floats) -> list[str]:

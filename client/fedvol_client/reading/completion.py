@@ -177,8 +177,3 @@ def _common_columns(
 def _reason_to_leave(column: Seen, files: int) -> str | None:
     numeric = column.has_numbers or column.finding.kind == "embedding"
     return column.reason_to_leave(files) or (None if numeric else "not-numeric")
-
-
-def may_be_misspelt(note: Note) -> bool:
-    """Whether a note of `complete_terms` is on columns that were left out for want of one file."""
-    return note.code == "columns-left-out" and note.facts["reason"] == "not-everywhere"

@@ -34,6 +34,10 @@ _VALUED_ELSEWHERE = (
 )
 
 
+class Stopped(FedvolError):
+    """The study has ended for this provider, with no result."""
+
+
 class Participant:
     def __init__(
         self,
@@ -121,7 +125,7 @@ class Participant:
     def _take(self, standing: pb.PollResponse) -> Outcome | None:
         """Take the step that the coordinator names. Only the last gives a result."""
         if standing.step == pb.STEP_STOP:
-            raise FedvolError(printable(standing.reason[:2000]))
+            raise Stopped(printable(standing.reason[:2000]))
         wire.require(standing.step in pb.Step.values(), _NEWER)
         round = self._release.round_of(standing.step)
         if round is None:

@@ -1,11 +1,13 @@
 """How the client talks to the person who runs it."""
 
 import warnings
+from collections.abc import Sequence
 
 from fedvol_core.errors import printable
 from fedvol_core.notes import Note
 from fedvol_core.protocol.phases import Phase
 from fedvol_core.releases import Release
+from fedvol_core.wording import words
 from fedvol_protos import provider_pb2
 
 
@@ -14,6 +16,10 @@ class User:
 
     def tell(self, text: str) -> None:
         """Something has happened."""
+
+    def left_out(self, text: str) -> None:
+        """Columns or rows of a table do not count."""
+        self.tell(text)
 
     def status(self, note: Note) -> None:
         """What the client is doing or waiting for now. Each replaces the one before."""
@@ -27,6 +33,9 @@ class User:
 
 class WarningUser(User):
     """A Python program: it hears of risks through the `warnings` module."""
+
+    def left_out(self, text: str) -> None:
+        self.warn(text)
 
     def warn(self, text: str) -> None:
         warnings.warn(text, stacklevel=2)
@@ -50,3 +59,15 @@ def waiting_for(standing: provider_pb2.PollResponse, release: Release) -> Note:
         "declined": list(standing.blocked_by),
     }
     return Note("waiting-for-providers", facts)
+
+
+def tell_choices(notes: Sequence[Note], user: User) -> None:
+    """Pass on what `complete_terms` decided."""
+    for note in notes:
+        if note.code != "columns-left-out":
+            user.tell(words(note))
+        elif note.facts["reason"] == "not-everywhere":
+            # Such a column may be misspelt in one file, and the shares differ without it.
+            user.warn(words(note))
+        else:
+            user.left_out(words(note))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from fedvol_client.reading import ReadOptions, ReadReport, Source
+from fedvol_client.reading.snapshot import Snapshot
 from fedvol_client.summary import Table
 from fedvol_client.summary.loading import load_here, load_on_cluster
 from fedvol_client.summary.outofcore.workspace import Status
@@ -87,15 +88,19 @@ def load(
     status: Status = silent,
     threads: int | None = None,
     rules: int = RULES,
+    snapshot: Snapshot | None = None,
 ) -> Loaded:
     """Read and summarise a table, on the Dask cluster at the address `dask` if there is one.
 
     What memory cannot hold goes into the folder `spill`, which is made only if that happens. None
     is the system's temporary folder. `status` also hears of later work on the table. `rules` is the
-    version of the disclosure rules to apply.
+    version of the disclosure rules to apply. A `snapshot` is read in place of the sources, or else
+    drafted from them.
     """
     if dask is None:
-        table, report = load_here(sources, terms, options, name, spill, threads, status, rules)
+        table, report = load_here(
+            sources, terms, options, name, spill, threads, status, rules, snapshot
+        )
     else:
         table, report = load_on_cluster(sources, terms, options, name, dask, status, rules)
     dropped = report.rows_dropped / max(report.rows_read, 1)

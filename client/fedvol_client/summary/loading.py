@@ -8,6 +8,9 @@ import numpy as np
 
 from fedvol_client.reading import ReadOptions, ReadReport, Source, expand, read_batches
 from fedvol_client.reading.batches import batch_width, check_losses, kept_batches
+from fedvol_client.reading.folders import Partition
+from fedvol_client.reading.snapshot import Snapshot
+from fedvol_client.reading.sources import is_database
 from fedvol_client.summary.outofcore.workspace import Columns, LocalWorkspace, Status, counted
 from fedvol_client.summary.table import Table, sorting_task
 from fedvol_core.arrays import Ints
@@ -16,7 +19,7 @@ from fedvol_core.terms import Terms
 
 SHARE_BYTES = 64 << 20  # of small files, read in one task
 
-File = tuple[Path, int]  # with its size as the client sees it
+File = tuple[Partition, int]  # with its size as the client sees it
 
 
 def load_here(
@@ -28,10 +31,13 @@ def load_here(
     threads: int | None,
     status: Status,
     rules: int,
+    snapshot: Snapshot | None,
 ) -> tuple[Table, ReadReport]:
     report, workspace = ReadReport(), LocalWorkspace(spill, threads)
     try:
         batches = read_batches(sources, terms, options, report, name)
+        if snapshot:
+            batches = snapshot.batches(batches, batch_width(terms), report)
         return Table.of(batches, terms, workspace, status, rules), report
     except BaseException:
         workspace.close()
@@ -62,7 +68,7 @@ def load_on_cluster(
             runs.append(kept.pop())
             offsets.append(run_offsets)
             report.add(part)
-        check_losses([printable(str(path)) for path, _ in files], name, report, terms, options)
+        check_losses([printable(str(file.path)) for file, _ in files], name, report, terms, options)
         rows = report.rows_read - report.rows_dropped
         return Table.of_runs(runs, offsets, rows, terms, workspace, status, rules), report
     except BaseException:
@@ -76,10 +82,16 @@ def _file(source: Source) -> File:
             f"A Dask cluster reads files, and this table is a {type(source).__name__}. Save it as "
             "Parquet where the workers can see it, or leave out dask."
         )
+    if is_database(source):
+        raise InputError(
+            "A Dask cluster reads files, and not a database or a Delta Lake table. Leave out dask, "
+            "or export the table as Parquet where the workers can see it."
+        )
     path = Path(source).absolute()
     if not path.is_file():
         raise InputError(f"There is no file {printable(str(source))}. Check the path.")
-    return path, path.stat().st_size
+    values = source.values if isinstance(source, Partition) else ()
+    return Partition(path, values), path.stat().st_size
 
 
 def _shares(files: Sequence[File], threads: int) -> Iterator[list[File]]:
@@ -99,8 +111,8 @@ def _shares(files: Sequence[File], threads: int) -> Iterator[list[File]]:
 def _read_share(
     files: Sequence[File], terms: Terms, options: ReadOptions
 ) -> tuple[list[Columns], tuple[Ints, ReadReport]]:
-    for path, size in files:
-        if not path.is_file() or path.stat().st_size != size:
+    for file, size in files:
+        if not (path := file.path).is_file() or path.stat().st_size != size:
             raise InputError(
                 f"A Dask worker does not see {printable(str(path))} as this machine does. Put the "
                 "files where both have them under the same path, and leave them unchanged."

@@ -4,7 +4,7 @@ import click
 
 from fedvol.api.terms_template import terms_template
 from fedvol.commands._options import FILE
-from fedvol.commands._reading import reading_options
+from fedvol.commands._reading import SOURCE, reading_options
 from fedvol.render.terminal import say
 from fedvol_client.reading import ReadOptions
 from fedvol_core.errors import InputError
@@ -16,7 +16,7 @@ from fedvol_core.errors import InputError
     nargs=-1,
     required=True,
     metavar="SAMPLE-OR-DICTIONARY...",
-    type=click.Path(path_type=Path),
+    type=SOURCE,
 )
 @click.option(
     "--output", "-o", type=FILE, default="study.toml", show_default=True, help="Where to write."
@@ -28,7 +28,7 @@ from fedvol_core.errors import InputError
 @click.option("--person", metavar="COLUMN", help="Count each person in this column once.")
 @reading_options
 def init(
-    sample: tuple[Path, ...],
+    sample: tuple[Path | str, ...],
     output: Path,
     name: str,
     providers: str,

@@ -33,8 +33,11 @@ class TextFile:
         with open_bytes() as file:
             self.gzipped = file.read(2) == b"\x1f\x8b"
         self._errors = "replace" if options.rowwise else "strict"
-        self._stated = options.encoding or ("utf-8" if options.rowwise else None)
-        self.encoding = self._stated or self._detect()
+        self._is_detected = not (options.encoding or options.rowwise)
+        if options.rowwise:
+            self.encoding = options.encoding or "utf-8"
+        else:
+            self.encoding = self._detect(options.encoding)
 
     @property
     def description(self) -> str:
@@ -42,22 +45,28 @@ class TextFile:
 
     def describe(self, table: RawTable) -> None:
         """Tell the table that is read from this file what was detected."""
-        if not self._stated and self.encoding != "utf-8":
+        if self._is_detected and self.encoding != "utf-8":
             table.account.detected["encoding"] = self.encoding
             if self.encoding == "cp1252":
                 table.guessed_encoding = self.encoding
 
-    def _detect(self) -> str:
+    def _detect(self, stated: str | None) -> str:
+        """One --encoding serves all files of a command, so it spares those that are in UTF-8."""
         with self._open() as file:
             start = file.read(_PROBE_BYTES)
         if len(start) == _PROBE_BYTES:  # end between characters, whatever their size
             ends = (end for end in range(len(start), 0, -4) if start[end - 1] < 0x80)
             start = start[: next(ends, None)]
+        if stated and start.isascii():
+            return stated
+        candidates = _ENCODINGS[:1] if stated else _ENCODINGS
         matches = charset_normalizer.from_bytes(
-            start, cp_isolation=_ENCODINGS, threshold=_ODDNESS, preemptive_behaviour=False
+            start, cp_isolation=candidates, threshold=_ODDNESS, preemptive_behaviour=False
         )
         if fitting := [name for match in matches for name in match.could_be_from_charset]:
             return min(fitting, key=_ENCODINGS.index).replace("_", "-")
+        if stated:
+            return stated
         raise InputError(
             f"{self.label} is not a kind of file that fedvol reads, or is text in another encoding "
             "than UTF-8, UTF-16 or Windows-1252. Name its encoding, such as --encoding gbk or "

@@ -1,0 +1,96 @@
+"""A private copy of the rows that were read, for a source that changes while a study runs."""
+
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fedvol_client.reading import limits
+from fedvol_client.reading.report import Account, ReadReport
+from fedvol_core.arrays import Floats
+from fedvol_core.errors import FedvolError
+from fedvol_io.files import flush_folder, naming, write_private
+from fedvol_io.stored import read_stored, stored_bytes
+
+FORMAT = 1
+_ROWS, _ABOUT = "rows.f8", "about.json"  # the first holds little-endian float64, row after row
+_WAY_OUT = "Delete its folder, or pass --no-snapshot, to read the source as it is now."
+
+
+@dataclass(frozen=True)
+class _About:
+    taken: str
+    width: int
+    rows_read: int
+    rows_dropped: int
+    missing: dict[str, int]
+    clipped: dict[str, int]
+
+
+class Snapshot:
+    """The rows in `folder`. New ones are a draft beside it until `keep` is called."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._draft: Path | None = None
+
+    def exists(self) -> bool:
+        return self.folder.is_dir()
+
+    def batches(self, fresh: Iterator[Floats], width: int, report: ReadReport) -> Iterator[Floats]:
+        """The rows kept, or else those of `fresh`, which fills in `report` as it is read."""
+        return self._read(width, report) if self.exists() else self._copy(fresh, width, report)
+
+    def keep(self) -> None:
+        """Make the draft, if there is one, the snapshot."""
+        if self._draft is not None:
+            with naming(self.folder):
+                self._draft.rename(self.folder)
+            flush_folder(self.folder.parent)
+            self._draft = None
+
+    def close(self) -> None:
+        """Delete a draft that was not kept."""
+        if self._draft is not None:
+            shutil.rmtree(self._draft, ignore_errors=True)
+            self._draft = None
+
+    def erase(self) -> None:
+        if self.exists():
+            shutil.rmtree(self.folder)
+
+    def _copy(self, fresh: Iterator[Floats], width: int, report: ReadReport) -> Iterator[Floats]:
+        for folder in reversed(self.folder.parents):
+            folder.mkdir(mode=0o700, exist_ok=True)
+        self._draft = Path(tempfile.mkdtemp(prefix="draft-", dir=self.folder.parent))
+        taken, path = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime()), self._draft / _ROWS
+        path.touch(mode=0o600)
+        with path.open("wb") as file:
+            for batch in fresh:
+                with naming(path):
+                    file.write(batch.astype("<f8", copy=False).data)
+                yield batch
+            with naming(path):
+                file.flush()
+                os.fsync(file.fileno())
+        counts = (report.rows_read, report.rows_dropped, report.missing, report.clipped)
+        write_private(self._draft / _ABOUT, stored_bytes(_About(taken, width, *counts), FORMAT))
+
+    def _read(self, width: int, report: ReadReport) -> Iterator[Floats]:
+        about = read_stored(self.folder / _ABOUT, _About, "a snapshot", FORMAT, way_out=_WAY_OUT)
+        path, rows = self.folder / _ROWS, about.rows_read - about.rows_dropped
+        if about.width != width or not path.is_file() or path.stat().st_size != 8 * width * rows:
+            raise FedvolError(f"The snapshot {path} is damaged. {_WAY_OUT}")
+        account = Account(str(self.folder))
+        account.note("snapshot-read", taken=about.taken)
+        counts = (about.rows_read, about.rows_dropped, about.missing, about.clipped)
+        report.add(ReadReport(*counts, [account]))
+        step = max(1, limits.BATCH_BYTES // (8 * width))
+        with path.open("rb") as file:
+            while (values := np.fromfile(file, "<f8", step * width)).size:
+                yield values.reshape(-1, width)
