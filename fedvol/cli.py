@@ -1,7 +1,6 @@
 """The `fedvol` command: gathers the subcommands; turns errors into messages and exit statuses."""
 
 import gc
-import io
 import os
 import sys
 
@@ -45,11 +44,6 @@ def cli() -> None:
 def main() -> None:
     # gRPC's own log lines repeat, less clearly, what our messages say.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    # gRPC's own resolver misses names that only the system knows, such as those of a VPN.
-    os.environ.setdefault("GRPC_DNS_RESOLVER", "native")
-    # A name that the terminal's encoding lacks is spelled out, as it is on standard error.
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     if sys.argv[1:2] == ["simulate"]:
         # It loads every library, and looking for cycles among their objects takes a sixth of that
         # time. Commands that may run for days keep the default, to free memory sooner.

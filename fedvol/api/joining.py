@@ -1,7 +1,7 @@
 """Taking part in a study, and leaving it. Python and the commands both come through here."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 
 from fedvol.api.result import Result
@@ -10,6 +10,7 @@ from fedvol_client.exchange.inside import AwaitingAnswer, Exchange
 from fedvol_client.exchange.relay import Relay
 from fedvol_client.reading import ReadOptions
 from fedvol_client.reading.sources import is_database
+from fedvol_client.reading.values.models import downloading_through
 from fedvol_client.session.aggregate_rounds import enrolled_rules
 from fedvol_client.session.history import repeat_warning
 from fedvol_client.session.invitation import Invitation, read_invitation
@@ -23,8 +24,12 @@ from fedvol_client.summary.loaded import Data, Loaded, load, options_of, sources
 from fedvol_client.transport.calls import Calls
 from fedvol_client.transport.interface import Transport
 from fedvol_client.transport.link import GrpcLink, Route
+from fedvol_client.transport.proxies import proxy_for
+from fedvol_client.transport.trust import authorities
 from fedvol_core.errors import InputError, quoted
 from fedvol_core.notes import Note
+from fedvol_core.protocol.endpoint import Endpoint
+from fedvol_core.terms import Terms
 from fedvol_protos.documents_pb2 import Evidence
 
 
@@ -151,6 +156,7 @@ def take_part(
     with (
         closing(copy),
         _transport(invitation, state, user, route, exchange) as transport,
+        model_downloads(terms, route, offline=exchange is not None),
         load(
             sources,
             terms,
@@ -208,6 +214,17 @@ def leave_study(
             transport.credential, transport.on_retry = state.record.credential, on_retry
             transport.leave()
             erase_snapshots(state)
+
+
+def model_downloads(terms: Terms, route: Route, offline: bool) -> AbstractContextManager[None]:
+    """Meanwhile, a text encoder is fetched by the site's proxy and CA, or `offline` not at all."""
+    if not any(column.model for column in terms.columns) or (route == Route() and not offline):
+        return nullcontext()
+    hub = Endpoint("huggingface.co:443", check_host=True)
+    proxy = proxy_for(hub.address, route.proxy)
+    headers = {"Proxy-Authorization": proxy.authorization} if proxy and proxy.authorization else {}
+    url = f"http://{proxy.address}" if proxy else None
+    return downloading_through(url, headers, authorities(hub, route.ca), offline)
 
 
 @contextmanager

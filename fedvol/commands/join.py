@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from fedvol.analysis.preflight import preflight
-from fedvol.api.joining import take_part
+from fedvol.api.joining import model_downloads, take_part
 from fedvol.commands._joining import Joiner
 from fedvol.commands._network import exchange_option, network_options
 from fedvol.commands._options import FILE, provider_state
@@ -76,7 +76,10 @@ def command(
     with Joiner(invitation, folder, yes, review, bool(key), accept_min_group) as user:
         if dry_run:
             terms, name = invitation.terms, invitation.provider
-            with load(files, terms, reading, name, dask=dask, status=user.status) as loaded:
+            with (
+                model_downloads(terms, route, offline=exchange is not None),
+                load(files, terms, reading, name, dask=dask, status=user.status) as loaded,
+            ):
                 _dry_run(invitation, loaded, bool(key), outputs.report, user)
             return
         outputs.check()

@@ -10,6 +10,7 @@ from fedvol_server import events
 from fedvol_server.monitoring import logs
 from fedvol_server.monitoring.metrics import Metrics
 from fedvol_server.study.cluster import dask_executor
+from fedvol_server.transport import open_files
 from fedvol_server.transport.addresses import reach_warning
 from fedvol_server.transport.server import Server
 from fedvol_server.transport.tls import PublicTls
@@ -84,6 +85,7 @@ def command(
     for number in stops:
         signal.signal(number, on_signal)
 
+    open_files.raise_limit()
     with ExitStack() as stack:
         executor, meter = None, None
         if dask is not None:

@@ -8,7 +8,8 @@ from fedvol_client.reading.matching import GENERATED_NAME, Wanted, name_key
 from fedvol_client.reading.options import ReadOptions
 from fedvol_client.reading.raw import RawTable
 from fedvol_client.reading.sources import Source, open_tables
-from fedvol_client.reading.values.text import DEFAULT_MODEL, load_encoder
+from fedvol_client.reading.values.models import DEFAULT_MODEL, USUAL_REVISIONS
+from fedvol_client.reading.values.text import load_encoder
 from fedvol_core.errors import InputError, quoted
 from fedvol_core.notes import Note
 from fedvol_core.terms import KEYS
@@ -56,11 +57,14 @@ def complete_terms(
 
 
 def pin_encoder(name: str, values: dict[str, object], options: ReadOptions) -> list[Note]:
-    """Add a text column's model, fingerprint and dimensions to its settings, where absent."""
+    """Add a text column's model, revision, fingerprint and dimensions, where they are absent."""
     if values.get("fingerprint") and values.get("dimensions") and values.get("model"):
         return []
     model, pinned = str(values.get("model") or DEFAULT_MODEL), values.get("fingerprint")
-    encoder = load_encoder(model, options.model_folder, str(pinned) if pinned else None)
+    revision = str(values.get("revision") or "") or None
+    encoder = load_encoder(model, options.model_folder, str(pinned) if pinned else None, revision)
+    if encoder.revision not in (None, USUAL_REVISIONS.get(model)):
+        values["revision"] = encoder.revision
     values |= {"model": model, "fingerprint": encoder.fingerprint}
     values.setdefault("dimensions", encoder.dimensions)
     facts = {"column": name, "model": model, "fingerprint": encoder.fingerprint}

@@ -11,7 +11,7 @@ from typing import Literal
 from grpc_health.v1.health_pb2 import HealthCheckResponse
 
 from fedvol_client.transport import probes
-from fedvol_client.transport.link import CALL_SECONDS, GrpcLink, Route
+from fedvol_client.transport.link import GrpcLink, Route
 from fedvol_client.transport.probes import Fault
 from fedvol_client.transport.proxies import proxy_for
 from fedvol_client.transport.trust import authorities
@@ -19,6 +19,7 @@ from fedvol_core.errors import FedvolError
 from fedvol_core.limits import CHUNK_BYTES
 from fedvol_core.protocol import wire
 from fedvol_core.protocol.endpoint import (
+    CALL_SECONDS,
     PROTOCOL,
     PROTOCOL_KEY,
     TIME_KEY,

@@ -1,6 +1,7 @@
 """Single calls to the coordinator over gRPC and TLS."""
 
 import re
+import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,10 +18,18 @@ from fedvol_client.transport.proxies import Proxy, proxy_for
 from fedvol_client.transport.trust import authorities
 from fedvol_core.errors import FedvolError, printable
 from fedvol_core.protocol import wire
-from fedvol_core.protocol.endpoint import PROTOCOL, PROTOCOL_KEY, Endpoint
+from fedvol_core.protocol.endpoint import (
+    CALL_SECONDS,
+    PING_OPTIONS,
+    PROTOCOL,
+    PROTOCOL_KEY,
+    Endpoint,
+    split_address,
+)
 from fedvol_core.protocol.refusal import Code, Refusal
 
-CALL_SECONDS = 120
+Place = tuple[socket.AddressFamily, Any]  # with a socket address of that family
+
 MAX_ANSWER_BYTES = 32 << 20  # the status of a study at every limit is the longest
 
 _OPTIONS = [
@@ -29,9 +38,10 @@ _OPTIONS = [
     ("grpc.use_local_subchannel_pool", 1),
     ("grpc.max_reconnect_backoff_ms", 2_000),
     ("grpc.max_receive_message_length", MAX_ANSWER_BYTES),
-    # Pings find a connection that died under a call. Between calls there are none: an idle
-    # connection is closed before a firewall can forget it.
+    # Pings keep a firewall from forgetting a connection under a call. Between calls there are
+    # none: an idle connection is closed first.
     ("grpc.keepalive_time_ms", 30_000),
+    *PING_OPTIONS,
     ("grpc.client_idle_timeout_ms", 30_000),
 ]
 # gRPC's account of a failed connection, and ours. The first match counts.
@@ -42,7 +52,6 @@ _CAUSES = {
     r"ALPN": "what answers there does not speak HTTP/2",
     r"Handshake read failed": "it did not finish the TLS handshake",
     r"handshake failed": "the TLS handshake failed",
-    r"resolving|lookup failed|DNS": "the name cannot be looked up",
     r"refused": "the connection was refused",
     r"Deadline Exceeded|timed out|timeout": "there was no answer in time",
     r"Socket closed|reset|RST_STREAM|Stream removed|GOAWAY|Broken pipe": "the connection was cut",
@@ -127,15 +136,18 @@ class GrpcLink:
     def _dial(self) -> grpc.Channel:
         endpoint, proxy = self._endpoint, self._proxy
         options = [*_OPTIONS, ("grpc.ssl_target_name_override", endpoint.server_name)]
-        if endpoint.check_host:
-            options.append(("grpc.default_authority", endpoint.address))
+        authority = endpoint.address if endpoint.check_host else endpoint.server_name
+        options.append(("grpc.default_authority", authority))
         if proxy:
             # Not `grpc.http_proxy`: it takes the password inside a URL, which gRPC may log.
             options.append(("grpc.http_connect_server", endpoint.address))
             if proxy.authorization:
                 header = f"Proxy-Authorization:{proxy.authorization}"
                 options.append(("grpc.http_connect_headers", header))
-        target = f"dns:///{(proxy or endpoint).address}"
+        try:
+            target = _target(places_of((proxy or endpoint).address))
+        except (OSError, UnicodeError):
+            raise self._unreachable("the name cannot be looked up") from None
         return grpc.secure_channel(target, self._credentials, options)
 
     def _error_for(self, error: grpc.RpcError) -> FedvolError:
@@ -150,10 +162,31 @@ class GrpcLink:
             # Trying again could get the account locked.
             return FedvolError(login_refused(self._proxy))
         # Whatever its code, this is the network's doing, and may pass.
+        return self._unreachable(_cause(details))
+
+    def _unreachable(self, cause: str) -> Unreachable:
         way = f" through the proxy {self._proxy.address}" if self._proxy else ""
         return Unreachable(
-            f"Cannot reach the coordinator at {self._endpoint.address}{way}: {_cause(details)}."
+            f"Cannot reach the coordinator at {self._endpoint.address}{way}: {cause}."
         )
+
+
+def places_of(address: str) -> list[Place]:
+    """Where HOST:PORT leads, by the system's resolver. gRPC's own misses the names of a VPN."""
+    found = socket.getaddrinfo(*split_address(address), type=socket.SOCK_STREAM)
+    return [(family, place) for family, _, _, _, place in found]
+
+
+def _target(places: list[Place]) -> str:
+    """A gRPC target that tries these in turn. One list cannot mix families, so IPv4 is mapped."""
+    if all(family == socket.AF_INET for family, _ in places):
+        return "ipv4:" + ",".join(f"{host}:{port}" for _, (host, port) in places)
+    spelled = []
+    for family, place in places:
+        host = f"::ffff:{place[0]}" if family == socket.AF_INET else place[0].partition("%")[0]
+        zone = f"%25{place[3]}" if family == socket.AF_INET6 and place[3] else ""
+        spelled.append(f"[{host}{zone}]:{place[1]}")
+    return "ipv6:" + ",".join(spelled)
 
 
 def login_refused(proxy: Proxy) -> str:

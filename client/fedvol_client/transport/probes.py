@@ -4,11 +4,10 @@ import re
 import socket
 import ssl
 from datetime import UTC, datetime
-from typing import Any
 
 from cryptography import x509
 
-from fedvol_client.transport.link import login_refused
+from fedvol_client.transport.link import Place, login_refused, places_of
 from fedvol_client.transport.proxies import Proxy
 from fedvol_core.errors import FedvolError, quoted
 from fedvol_core.protocol.endpoint import Endpoint, split_address
@@ -18,8 +17,6 @@ SECONDS = 10.0
 # OpenSSL's reasons for rejecting a certificate.
 _NOT_YET_VALID, _EXPIRED = 9, 10
 _WRONG_NAME = (62, 64)
-
-Place = tuple[socket.AddressFamily, Any]
 
 
 class Fault(FedvolError):
@@ -31,9 +28,9 @@ class Fault(FedvolError):
 
 
 def look_up(address: str, proxy: Proxy | None) -> list[Place]:
-    host, port = split_address(address)
+    host = split_address(address)[0]
     try:
-        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        return places_of(address)
     except (OSError, UnicodeError) as error:
         advice = (
             f"Check the proxy's name in {proxy.source}."
@@ -42,7 +39,6 @@ def look_up(address: str, proxy: Proxy | None) -> list[Place]:
             "the internet through a proxy, pass --proxy."
         )
         raise Fault(f"{host} cannot be looked up ({_reason(error)}). {advice}") from None
-    return [(family, place) for family, _, _, _, place in found]
 
 
 def connect(places: list[Place], address: str, proxy: Proxy | None) -> socket.socket:

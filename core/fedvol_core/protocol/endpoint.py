@@ -19,6 +19,13 @@ PROTOCOL_KEY = "fedvol-protocol"
 # Trailing metadata of a health check: the coordinator's clock, in seconds since 1970.
 TIME_KEY = "fedvol-time"
 
+CALL_SECONDS = 120  # for one call, which carries at most one chunk
+# On a slow line a ping waits behind the chunk, so both sides give it longer than they give a call.
+PING_OPTIONS = [
+    (option, (CALL_SECONDS + 10) * 1000)
+    for option in ("grpc.http2.ping_timeout_ms", "grpc.keepalive_timeout_ms")
+]
+
 _ADDRESS = re.compile(r"(?:\[([0-9A-Fa-f:.]+)\]|([A-Za-z0-9._-]{1,253})):([0-9]{1,5})")
 
 

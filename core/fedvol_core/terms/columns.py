@@ -26,7 +26,7 @@ _KIND_KEYS: dict[Kind, tuple[str, ...]] = {
     "date": ("min", "max"),
     "category": ("categories", "other"),
     "embedding": ("dimensions", "min", "max"),
-    "text": ("model", "fingerprint", "dimensions"),
+    "text": ("model", "revision", "fingerprint", "dimensions"),
 }
 KEYS = tuple(dict.fromkeys(sum(_KIND_KEYS.values(), _COMMON_KEYS)))
 
@@ -53,6 +53,7 @@ class Column:
     model: str | None = None
     fingerprint: str | None = None
     below_limit: BelowLimit = "refuse"  # what a laboratory's <2.5 is read as
+    revision: str | None = None  # the model's commit on the hub
 
     @cached_property
     def features(self) -> tuple[str, ...]:
@@ -86,6 +87,7 @@ class Column:
             "other": self.other,
             "dimensions": self.dimensions,
             "model": self.model,
+            "revision": self.revision,
             "fingerprint": self.fingerprint,
             "below_limit": None if self.below_limit == "refuse" else self.below_limit,
         }
@@ -136,6 +138,7 @@ def parse_column(name: str, settings: object) -> Column:
         other=other,
         dimensions=fields.whole("dimensions", 1, limits.MAX_FEATURES),
         model=fields.text("model"),
+        revision=fields.text("revision"),
         fingerprint=fields.text("fingerprint"),
         below_limit=fields.choice("below_limit", get_args(BelowLimit)),
     )
@@ -232,5 +235,7 @@ def _check_encoder(column: Column, fields: Fields) -> None:
             "features from different encoders are not comparable. "
             f"`fedvol study init SAMPLE --text {quoted(column.name)}` writes both."
         )
+    if column.revision and not re.fullmatch("[0-9a-f]{40}", column.revision):
+        fields.refuse("revision", "a commit of the model, as 40 hexadecimal digits")
     if not _FINGERPRINT.fullmatch(column.fingerprint):
         fields.refuse("fingerprint", '"sha256:" and 64 hexadecimal digits')

@@ -10,6 +10,8 @@ _EVENTS = {
     "server-stopped": "stopped",
     "server-unhealthy": "not healthy: {cause}",
     "server-healthy": "healthy again",
+    "few-open-files": "this process may open {limit:,} files, so only about {providers:,} "
+    "providers can be connected at once; raise the hard limit (`ulimit -Hn`) to {needed:,}",
     "metrics-published": "metrics at http://{metrics}/metrics",
     "scrape-failed": "a scrape failed",
     "call-answered": "{method} from {peer}: {code}",
@@ -18,6 +20,8 @@ _EVENTS = {
     "log-ins-limited": "too many failed log-ins from {peer}",
     # Certificates
     "certificate-renewed": "renewed the coordinator's own certificate",
+    "authority-redated": "the CA's certificate was not valid at this date, and now is; invitations "
+    "made before cannot connect, so replace them with `fedvol study invite`",
     "certificate-loaded": "loaded a new certificate from {file}",
     "certificate-refused": "keeping the certificate in use: {cause}",
     "certificate-expiring": "{file} is valid only until {until}: renew it",

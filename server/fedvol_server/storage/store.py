@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -101,9 +101,11 @@ class Store:
 
     def __init__(self, path: Path | str, durable: bool = True) -> None:
         self._lock = threading.Lock()
+        self._folder = str(Path(path).resolve().parent)
         self._db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
         try:
             version = checked_format(self._db, path)
+            self._keep_temporary_files_here()
             self._db.executescript(
                 f"PRAGMA synchronous = {'FULL' if durable else 'OFF'}; PRAGMA fullfsync = ON;"
                 "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;"
@@ -120,8 +122,19 @@ class Store:
         self.terms = lru_cache(maxsize=64)(lambda study: terms_from_json(self.terms_json(study)))
         self._next_scrub = 0.0
 
+    def _keep_temporary_files_here(self) -> None:
+        """VACUUM and large erasures copy submissions to temporary files.
+
+        Those belong beside the store, which the operator may have encrypted. SQLite has one such
+        setting for the whole process.
+        """
+        folder = self._folder.replace("'", "''")
+        self._db.execute(f"PRAGMA temp_store_directory = '{folder}'")
+
     def close(self) -> None:
-        with self._lock:
+        with self._lock, suppress(sqlite3.ProgrammingError):  # it is closed already
+            if self._db.execute("PRAGMA temp_store_directory").fetchone() == (self._folder,):
+                self._db.execute("PRAGMA temp_store_directory = ''")
             self._db.close()
 
     @contextmanager
@@ -159,6 +172,7 @@ class Store:
         """
         with self._lock:
             try:
+                self._keep_temporary_files_here()
                 self._db.execute("VACUUM")
             except sqlite3.OperationalError as error:
                 events.error("store-not-compacted", cause=str(error))

@@ -13,7 +13,7 @@ import grpc
 
 from fedvol_core.crypto.keys import verifying_key
 from fedvol_core.errors import FedvolError
-from fedvol_core.protocol.endpoint import Endpoint, join_address, split_address
+from fedvol_core.protocol.endpoint import PING_OPTIONS, Endpoint, join_address, split_address
 from fedvol_io.access import ACCESS, Access
 from fedvol_protos import operator_pb2, provider_pb2
 from fedvol_server import events
@@ -22,6 +22,7 @@ from fedvol_server.api.operator import OperatorApi
 from fedvol_server.api.provider import ProviderApi
 from fedvol_server.storage import home
 from fedvol_server.study.coordinator import MAX_HELD_CALLS, Coordinator
+from fedvol_server.transport import open_files
 from fedvol_server.transport.addresses import check_dialable, check_free
 from fedvol_server.transport.health import Health, reflection
 from fedvol_server.transport.services import Call, Gate
@@ -40,9 +41,11 @@ _OPTIONS = [
     ("grpc.http2.max_ping_strikes", 0),
     # Free what a laptop held when it went to sleep.
     ("grpc.keepalive_time_ms", 60_000),
+    *PING_OPTIONS,
     ("grpc.max_connection_idle_ms", 300_000),
     ("grpc.server_handshake_timeout_ms", 20_000),
 ]
+_NO_FILES = "it has as many files open as it may, so new connections wait; raise `ulimit -Hn`"
 _LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 _PROVIDERS = provider_pb2.DESCRIPTOR.services_by_name["ProviderService"]
 _OPERATOR = operator_pb2.DESCRIPTOR.services_by_name["OperatorService"]
@@ -103,7 +106,7 @@ class Server:
     def tend(self) -> None:
         """Do what time alone makes due. Call it about once a second."""
         self.keyring.refresh()
-        trouble = self._tend_store()
+        trouble = _NO_FILES if open_files.are_used_up() else self._tend_store()
         if trouble and self._health.serving:
             events.error("server-unhealthy", cause=trouble)
         elif not (trouble or self._health.serving):

@@ -11,16 +11,19 @@ from pathlib import Path
 
 import numpy as np
 
+from fedvol_client.reading.values.models import (
+    DEFAULT_MODEL,
+    downloaded_files,
+    local_files,
+    no_extra,
+)
 from fedvol_core.arrays import Floats
-from fedvol_core.errors import FedvolError, InputError, printable, quoted
+from fedvol_core.errors import InputError, printable, quoted
 from fedvol_core.terms.columns import MODEL_NAME, Column
 
-DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 MAX_TOKENS = 256
 MAX_CHARACTERS = 20_000  # far more than MAX_TOKENS can cover
-MAX_MODEL_BYTES = 2 << 30
 
-_GRAPH, _TOKENISER = "onnx/model.onnx", "tokenizer.json"
 # Part of the fingerprint, since the same weights pooled another way give other features.
 _RECIPE = f"fedvol text 1: NFKC, {MAX_TOKENS} tokens, mean, unit length".encode()
 
@@ -28,14 +31,19 @@ _RECIPE = f"fedvol text 1: NFKC, {MAX_TOKENS} tokens, mean, unit length".encode(
 class Encoder:
     """One model, loaded. Refuses files whose fingerprint is not `pinned`, if that is given."""
 
-    def __init__(self, model: str, folder: str | None, pinned: str | None) -> None:
+    def __init__(
+        self, model: str, folder: str | None, pinned: str | None, revision: str | None = None
+    ) -> None:
         try:
             import onnxruntime  # type: ignore[import-untyped, unused-ignore]
             from tokenizers import Tokenizer, Truncation
         except ImportError as error:
-            raise _no_extra() from error
-        self.model = model
-        paths = _local(Path(folder)) if folder else _download(model)
+            raise no_extra() from error
+        self.model, self.revision = model, revision
+        if folder:
+            paths = local_files(Path(folder))
+        else:
+            paths, self.revision = downloaded_files(model, revision)
         graph, tokeniser = (path.read_bytes() for path in paths)
         digests = b"".join(hashlib.sha256(part).digest() for part in (_RECIPE, graph, tokeniser))
         self.fingerprint = f"sha256:{hashlib.sha256(digests).hexdigest()}"
@@ -84,57 +92,23 @@ class Encoder:
 
 
 @lru_cache(maxsize=2)
-def load_encoder(model: str, folder: str | None, pinned: str | None) -> Encoder:
+def load_encoder(
+    model: str, folder: str | None, pinned: str | None, revision: str | None = None
+) -> Encoder:
     if not MODEL_NAME.fullmatch(model):
         raise InputError(
             f"The model {quoted(model)} is not a name on the Hugging Face hub, such as "
             f"{DEFAULT_MODEL}. For a copy on this machine, pass --model-folder as well."
         )
-    return Encoder(model, folder, pinned)
+    return Encoder(model, folder, pinned, revision)
 
 
 def pinned_encoder(column: Column, folder: str | None) -> Encoder:
     """The encoder that a text column's terms pin."""
-    encoder = load_encoder(column.model or "", folder, column.fingerprint)
+    encoder = load_encoder(column.model or "", folder, column.fingerprint, column.revision)
     if encoder.dimensions != column.dimensions:
         raise InputError(
             f"The terms give {quoted(column.name)} {column.dimensions} dimensions, but its "
             f"encoder has {encoder.dimensions}. Correct the terms."
         )
     return encoder
-
-
-def _no_extra() -> InputError:
-    return InputError('Text columns need an extra. Install it with pip install "fedvol[text]".')
-
-
-def _local(folder: Path) -> tuple[Path, Path]:
-    graph = folder / _GRAPH if (folder / _GRAPH).is_file() else folder / "model.onnx"
-    if not graph.is_file() or not (folder / _TOKENISER).is_file():
-        raise InputError(
-            f"The model folder {quoted(folder)} must hold {_TOKENISER} and {_GRAPH} or model.onnx."
-        )
-    return graph, folder / _TOKENISER
-
-
-def _download(model: str) -> tuple[Path, Path]:
-    try:
-        import huggingface_hub as hub
-    except ImportError as error:
-        raise _no_extra() from error
-    paths = []
-    for name in (_GRAPH, _TOKENISER):
-        try:
-            if not isinstance(hub.try_to_load_from_cache(model, name), str):
-                size = hub.get_hf_file_metadata(hub.hf_hub_url(model, name), token=False).size
-                if (size or 0) > MAX_MODEL_BYTES:
-                    raise ValueError(f"it is over the limit of {MAX_MODEL_BYTES:,} bytes")
-            # The name is another party's choice, so the user's own hub token is never used.
-            paths.append(Path(hub.hf_hub_download(model, name, token=False)))
-        except Exception as error:  # the hub's errors and its HTTP library's share no base
-            cause = printable(str(error).partition("\n")[0][:200])
-            raise FedvolError(
-                f"{name} of the model {quoted(model)} could not be fetched ({cause}). Check the "
-                "name, or copy the model to this machine and pass --model-folder."
-            ) from error
-    return paths[0], paths[1]
