@@ -41,6 +41,8 @@ class TermKeywords(TypedDict, total=False):
     enrol_by: date | str | None
     review: bool | None
     max_influence: float | None
+    epsilon: float | None
+    delta: float | None
     judge: str | None
     model: str | None
 

@@ -56,6 +56,9 @@ ITEMS: dict[str, Callable[[Terms], str]] = {
     "identity": _fixed("Your name in the study, and public keys."),
     "rules": _fixed(""),
     "binding": _fixed(""),
+    "noisy-moments": _fixed("For each column, a count, a sum and a sum of squares, with noise."),
+    "noisy-shape": _fixed("How your columns vary together, and a count, with noise."),
+    "noisy-gram": _fixed("One Gram matrix of your whole table, with noise."),
     "moments": _fixed("For each column, an exact count, mean and sum of squares."),
     "losses": _fixed(
         "Whether a tenth or more of your rows were dropped, were withheld, or were clipped to a "

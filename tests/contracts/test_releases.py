@@ -18,6 +18,7 @@ SETTINGS = {
     "aggregate": {},
     "unmatched": {"match_cells": False},
     "bounded": {"max_influence": 1},
+    "private": {"epsilon": 8, "column": {f"x{n}": {"min": -4, "max": 4} for n in range(1, 6)}},
 }
 PAYLOADS = {"envelopes": pb.Envelope, "summary": pb.CellSummary}  # of signed fields
 PACKED = {

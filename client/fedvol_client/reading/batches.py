@@ -1,5 +1,6 @@
 """A provider's sources as batches of finished rows."""
 
+import dataclasses
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -17,6 +18,7 @@ from fedvol_client.reading.values.numbers import NumberStyle
 from fedvol_client.reading.values.person import PersonColumn, PersonReader
 from fedvol_core.arrays import Bools, Floats
 from fedvol_core.errors import InputError, quoted
+from fedvol_core.releases import release_of
 from fedvol_core.terms import Terms
 from fedvol_core.terms.columns import Column
 
@@ -27,7 +29,8 @@ _CACHED_VALUES = 1 << 15
 
 def options_for(terms: Terms, options: ReadOptions) -> ReadOptions:
     """The site's options, as a study with these terms applies them."""
-    return options
+    # Under the private release, one row must not change how another is read.
+    return dataclasses.replace(options, rowwise=True) if release_of(terms).privacy else options
 
 
 def batch_width(terms: Terms) -> int:

@@ -12,6 +12,7 @@ from fedvol_core.cells.scale import Moments
 from fedvol_core.crypto.keys import digest
 from fedvol_core.errors import FedvolError, listed
 from fedvol_core.protocol import wire
+from fedvol_core.releases import release_of
 from fedvol_core.terms import Terms, terms_from_json
 from fedvol_protos import documents_pb2 as pb
 
@@ -59,6 +60,8 @@ def study_folders(root: Path) -> list[Path]:
 
 def repeat_warning(state: State, terms: Terms, moments: Moments) -> str | None:
     """A warning if this folder has answered for nearly the same rows, here or in another study."""
+    if release_of(terms).privacy:
+        return None
     studies = {
         name
         for name, study_id, theirs, features in _enrolments(state)
@@ -80,6 +83,8 @@ def _enrolments(state: State) -> Iterator[tuple[str, str, Moments, tuple[str, ..
             past = read_participation(folder)
         except (FedvolError, OSError, ValueError):
             continue  # another study's damaged folder must not keep a provider out of this one
+        if release_of(past.terms).privacy:
+            continue  # noisy answers expose nothing when subtracted
         for entry in {entry.file: entry for entry in past.entries}.values():
             if entry.kind == "enrolment" and (data := past.message(entry)):
                 enrolment = wire.parse(pb.Enrolment, wire.parse(pb.Signed, data).payload)

@@ -8,21 +8,27 @@ function here puts a row, a cell's mean or a cell's coordinates into a message.
 import numpy as np
 
 from fedvol_client.session.invitation import Invitation
+from fedvol_client.session.noise import check_installed, with_noise
 from fedvol_client.session.packing import CellReport
 from fedvol_client.session.state import Record
 from fedvol_client.summary import Grid, Table
+from fedvol_client.summary.sums import Sums
 from fedvol_core import limits
+from fedvol_core.arrays import Ints
 from fedvol_core.cells.disclosure import FEW, joined_grams, settle
 from fedvol_core.cells.influence import block_bound
 from fedvol_core.cells.ledger import LOSSES
+from fedvol_core.cells.scale import Scale
 from fedvol_core.crypto import keys
 from fedvol_core.errors import InputError, listed, quoted
 from fedvol_core.protocol import wire
-from fedvol_core.releases import AggregateRelease
+from fedvol_core.releases import AggregateRelease, PrivateRelease, Release, release_of
 from fedvol_core.terms import Terms, default_min_group
 from fedvol_core.utilities import utility_of
 from fedvol_protos import documents_pb2 as pb
 from fedvol_protos.provider_pb2 import DeclineRequest
+
+UNSAID = "Its client cannot go on. In a private study only the provider is told why."
 
 
 class Declined(InputError):
@@ -35,6 +41,9 @@ class Declined(InputError):
 
 def check_terms(terms: Terms, accepted_min_group: int | None) -> None:
     """Refuse terms that protect less than the default, unless the user has accepted that."""
+    if not release_of(terms).has_disclosure_rules:
+        check_installed()
+        return
     usual = default_min_group(len(terms.features))
     if terms.min_group < min(usual, accepted_min_group or usual):
         effect = "turns the disclosure rules off" if terms.min_group == 1 else f"is under {usual}"
@@ -47,7 +56,7 @@ def check_terms(terms: Terms, accepted_min_group: int | None) -> None:
 def check_size(count: int, unit: str, table: Table, name: str) -> None:
     """Rule 1 for the whole table: first of its distinct rows, then of its cells."""
     least = table.terms.min_group
-    if count >= least and count:
+    if (count >= least and count) or not release_of(table.terms).has_disclosure_rules:
         return
     if not table.rows + table.withheld:
         raise InputError(f"The table of {quoted(name)} has no rows to use. Check the file.")
@@ -91,14 +100,25 @@ def table_risks(grid: Grid, terms: Terms) -> list[str]:
     return risks
 
 
-def decline(reason: str) -> DeclineRequest:
-    """Why the provider cannot go on, which may give a count of its rows or cells."""
-    return DeclineRequest(reason=reason[: limits.MAX_REASON_LENGTH])
+def decline(reason: str, release: Release) -> DeclineRequest:
+    """Why the provider cannot go on. It may give a count, so the private release omits it."""
+    return DeclineRequest(reason=UNSAID if release.privacy else reason[: limits.MAX_REASON_LENGTH])
 
 
 def enrolment(invitation: Invitation, record: Record, table: Table) -> pb.Signed:
     """Two public keys, and for each feature a count, a mean and a sum of squares."""
     check_size(table.distinct_rows, "distinct rows", table, invitation.provider)
+    figures = pb.Enrolment(
+        count=table.moments.count.tolist(),
+        mean=table.moments.mean.tolist(),
+        squares=table.moments.squares.tolist(),
+        rules=table.rules,
+        losses=[loss in table.losses for loss in LOSSES],
+    )
+    return _signed_enrolment(figures, invitation, record)
+
+
+def _signed_enrolment(figures: pb.Enrolment, invitation: Invitation, record: Record) -> pb.Signed:
     signing_key = bytes.fromhex(record.signing_key)
     message = pb.Enrolment(
         study_id=invitation.study_id,
@@ -106,12 +126,8 @@ def enrolment(invitation: Invitation, record: Record, table: Table) -> pb.Signed
         terms_digest=keys.digest(invitation.terms_json.encode()),
         verifying_key=keys.verifying_key(signing_key),
         sealing_key=keys.sealing_key(bytes.fromhex(record.opening_key)),
-        count=table.moments.count.tolist(),
-        mean=table.moments.mean.tolist(),
-        squares=table.moments.squares.tolist(),
-        rules=table.rules,
-        losses=[loss in table.losses for loss in LOSSES],
     )
+    message.MergeFrom(figures)
     return wire.signed(message, signing_key)
 
 
@@ -197,3 +213,43 @@ def block_list(
         whitening_digest=None if whitening is None else keys.digest(whitening),
     )
     return wire.signed(blocks, bytes.fromhex(record.signing_key))
+
+
+# The private release sends only these three, and every figure in them passes through `_noisy`.
+
+
+def noisy_enrolment(invitation: Invitation, record: Record, sums: Sums) -> pb.Signed:
+    """Two public keys, and noisy counts, sums and sums of squares."""
+    noisy = _noisy(sums.moments(), "enrolment", PrivateRelease(invitation.terms))
+    return _signed_enrolment(pb.Enrolment(noisy_sums=noisy), invitation, record)
+
+
+def noisy_shape(
+    record: Record, release: PrivateRelease, sums: Sums, scale: Scale, context: bytes
+) -> pb.Signed:
+    """A noisy Gram matrix of the shortened cells, and their noisy count."""
+    message = pb.Shape(context=context, noisy_sums=_noisy(sums.shape(scale), "shape", release))
+    return wire.signed(message, bytes.fromhex(record.signing_key))
+
+
+def noisy_blocks(
+    record: Record,
+    release: PrivateRelease,
+    sums: Sums,
+    scale: Scale,
+    context: bytes,
+    whitening: bytes,
+) -> pb.Signed:
+    """A noisy Gram matrix of the whitened and shortened cells, and its noisy trace."""
+    matrix = wire.read_whitening(whitening, release.mechanism.features.width, context)
+    message = pb.BlockList(
+        context=context,
+        whitening_digest=keys.digest(whitening),
+        noisy_sums=_noisy(sums.blocks(scale, matrix), "blocks", release),
+    )
+    return wire.signed(message, bytes.fromhex(record.signing_key))
+
+
+def _noisy(exact: Ints, kind: str, release: PrivateRelease) -> bytes:
+    """Eight bytes for each sum, whatever its size."""
+    return with_noise(exact, release.mechanism.noise(kind)).astype("<i8").tobytes()

@@ -7,7 +7,8 @@ from contextlib import suppress
 from fedvol_client.session import inbox, outbox
 from fedvol_client.session.aggregate_rounds import AggregateRounds
 from fedvol_client.session.invitation import Invitation
-from fedvol_client.session.rounds import CHANGED, CHANGED_ADVICE, Rounds
+from fedvol_client.session.private_rounds import PrivateRounds
+from fedvol_client.session.rounds import CHANGED, Rounds
 from fedvol_client.session.state import State
 from fedvol_client.session.user import User, waiting_for
 from fedvol_client.summary import Table
@@ -26,7 +27,7 @@ from fedvol_protos import provider_pb2 as pb
 HOLD_SECONDS = 20
 SHORTEST_POLL, LONGEST_POLL = 0.5, 10.0  # seconds between polls that bring no news
 
-_ROUNDS: dict[str, type[Rounds]] = {"aggregate": AggregateRounds}
+_ROUNDS: dict[str, type[Rounds]] = {"aggregate": AggregateRounds, "private": PrivateRounds}
 _NEWER = "The coordinator is newer. Upgrade fedvol."
 _VALUED_ELSEWHERE = (
     "The result is for the rows that were sent under this provider's name from another state "
@@ -103,7 +104,7 @@ class Participant:
             # No decline: only this provider's next message would lift it, and none is due.
             needs_rows = Phase(standing.phase).is_collecting and not self._rounds.has_finished
             if needs_rows and self._rounds.rows_have_changed:
-                raise InputError(f"{CHANGED} {CHANGED_ADVICE}")
+                raise InputError(f"{CHANGED} {self._rounds.changed_advice}")
             self._user.status(waiting_for(standing, self._release))
             if not wait:
                 return None
@@ -157,7 +158,7 @@ class Participant:
             self._transport.enrol(self._invitation.token, message)
         except Refusal as refusal:
             if refusal.code is Code.ALREADY_EXISTS:
-                raise InputError(f"{CHANGED} {CHANGED_ADVICE}") from None
+                raise InputError(f"{CHANGED} {self._rounds.changed_advice}") from None
             raise
         record.invitation, record.table, record.enrolled = state.token_digest, table, True
         record.credential = self._transport.credential
@@ -199,7 +200,7 @@ class Participant:
             )
 
     def _decline(self, reason: str) -> None:
-        request = outbox.decline(reason)
+        request = outbox.decline(reason, self._release)
         name = f"messages/decline-{keys.digest(request.reason.encode()).hex()[:12]}.bin"
         self._transport.patience = 0
         with suppress(FedvolError, OSError):  # the reason for declining matters more to the user

@@ -23,10 +23,6 @@ CHANGED = (
     "The rows are not those that this provider enrolled with: the file, or an option for reading "
     "it, has changed."
 )
-CHANGED_ADVICE = (
-    "Run this again with the data as it was, or ask the operator for a new invitation (`fedvol "
-    "study invite`) to start again with the new data."
-)
 
 
 class Document(Protocol):
@@ -35,6 +31,11 @@ class Document(Protocol):
 
 class Rounds(ABC):
     """One provider's answers. A release has a subclass, with a method for each kind of message."""
+
+    changed_advice = (
+        "Run this again with the data as it was, or ask the operator for a new invitation (`fedvol "
+        "study invite`) to start again with the new data."
+    )
 
     def __init__(
         self,
@@ -82,6 +83,11 @@ class Rounds(ABC):
     def rows_have_changed(self) -> bool:
         return self._table.digest != self._state.record.table
 
+    def check_rows(self) -> None:
+        """Everything that is built after the enrolment needs the rows that it describes."""
+        if self.rows_have_changed:
+            raise outbox.Declined(CHANGED, self.changed_advice)
+
     def saved_roster(self) -> bytes | None:
         return self._state.read(f"roster-{self._state.record.attempt}.bin")
 
@@ -112,8 +118,7 @@ class Rounds(ABC):
 
     def _roster(self, epoch: int) -> inbox.CheckedRoster:
         """The checked roster. It is fetched each time: after a restore, an epoch can be another."""
-        if self.rows_have_changed:
-            raise outbox.Declined(CHANGED, CHANGED_ADVICE)
+        self.check_rows()
         data = self._transport.fetch(pb.DOWNLOAD_ROSTER, epoch)
         roster = self._roster_checked
         if roster is None or (roster.data, roster.message.epoch) != (data, epoch):

@@ -21,6 +21,7 @@ from fedvol_client.summary.outofcore.workspace import (
     counted,
 )
 from fedvol_client.summary.people import choose_rows, sort_by_person
+from fedvol_client.summary.sums import Sums
 from fedvol_client.summary.withholding import Withheld, withhold
 from fedvol_core.arrays import Floats, Ints
 from fedvol_core.cells.disclosure import RULES
@@ -29,7 +30,9 @@ from fedvol_core.cells.scale import Moments, Scale, combine
 from fedvol_core.crypto.keys import KEY_BYTES, StudyKeys, derive_keys
 from fedvol_core.errors import InputError
 from fedvol_core.notes import Note
+from fedvol_core.releases import release_of
 from fedvol_core.releases.aggregate import AggregateRelease
+from fedvol_core.releases.private.mechanism import Mechanism
 from fedvol_core.terms import Terms
 
 MOST_MERGED_VALUES = 1 << 27  # distinct rows × features under `merge_radius`: 1 GiB
@@ -106,7 +109,7 @@ class Table:
             outlines.append(outline)
         runs.clear()
         withheld = Withheld()
-        if terms.min_group > 1:
+        if terms.min_group > 1 and release_of(terms).has_disclosure_rules:
             withheld = withhold(parts, outlines, terms, rules, workspace)
 
         distinct, rows = sum(map(len, parts)), sum(outline.rows for outline in outlines)
@@ -162,6 +165,10 @@ class Table:
             self.workspace,
             self._status,
         )
+
+    def sums(self, mechanism: Mechanism) -> Sums:
+        """What the private release adds its noise to."""
+        return Sums(self._parts, mechanism, self.workspace, self._status)
 
     def close(self) -> None:
         """Free the table's spill files or its share of a cluster. Its figures stay."""

@@ -6,15 +6,17 @@ coordinator to follow the protocol. It is not differential privacy.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from fedvol_core import limits
 from fedvol_core.arrays import Floats
 from fedvol_core.cells.influence import whitening_of
-from fedvol_core.cells.ledger import COARSE_GRIDS, LOSSES
+from fedvol_core.cells.ledger import COARSE_GRIDS, LOSSES, Account, Ledger, edition_of
 from fedvol_core.cells.plan import most_blocks
 from fedvol_core.cells.resale import SAMPLE_CELLS
+from fedvol_core.cells.scale import Scale, pooled_scale
 from fedvol_core.protocol import wire
 from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_core.releases.declaration import IDENTITY, SMALL, Item, Message, binding
@@ -47,6 +49,40 @@ class AggregateRelease(Release):
     def token_key(self, own: bytes) -> bytes:
         """What a provider mixes into its tokens: its `own` key, if they must match nobody's."""
         return b"" if self.finds_overlap else own
+
+    def scale(self, enrolments: Sequence[documents.Enrolment]) -> Scale:
+        features = len(self.terms.features)
+        return pooled_scale([wire.read_moments(enrolment, features) for enrolment in enrolments])
+
+    def account(self, sent: documents.Submissions) -> Account:
+        enrolment = wire.parse(documents.Enrolment, sent.enrolment.payload)
+        summary = wire.parse(documents.CellSummary, sent.cell_summary.payload)
+        moments = wire.read_moments(enrolment, len(self.terms.features))
+        coarse = tuple(summary.coarse_cells)
+        return Account(
+            sent.provider,
+            moments,
+            summary.rows,
+            summary.cells,
+            coarse,
+            summary.emptied_cells,
+            edition_of(enrolment.rules),
+            tuple(compress(LOSSES, enrolment.losses)),
+        )
+
+    def ledger(self, evidence: documents.Evidence) -> Ledger:
+        terms, layout = self.terms, wire.read_layout(evidence.layout)
+        blocks = (wire.parse(documents.BlockList, s.blocks.payload) for s in evidence.submissions)
+        roster = wire.parse(documents.Roster, evidence.roster)
+        return Ledger(
+            terms,
+            tuple(map(self.account, evidence.submissions)),
+            wire.read_scale(roster, len(terms.features)),
+            layout.overlap,
+            layout.blocks([wire.read_blocks(one, utility_of(terms).width) for one in blocks]),
+            wire.read_edition(roster),
+            layout.resales.tolist(),
+        )
 
     def whitening(self, sent: Sequence[documents.Submissions]) -> Floats:
         width = utility_of(self.terms).width

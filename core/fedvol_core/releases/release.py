@@ -1,14 +1,19 @@
 """What every release has: one table of rounds, which both sides follow."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
+import numpy as np
+
 from fedvol_core.arrays import Floats
+from fedvol_core.cells.ledger import Account, Ledger
+from fedvol_core.cells.scale import Scale
 from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_core.releases.declaration import Message
+from fedvol_core.releases.private.accounting import Privacy
 from fedvol_core.terms import Terms
 from fedvol_protos import documents_pb2 as documents
 from fedvol_protos import provider_pb2 as pb
@@ -44,6 +49,9 @@ class Release(ABC):
     """What leaves a provider in a study, and in which order. Make one with `release_of`."""
 
     name: ClassVar[str]
+    # Whether a provider withholds rows, folds blocks or declines in the light of its table.
+    has_disclosure_rules: ClassVar[bool] = True
+    privacy: Privacy | None = None  # the guarantee, if what leaves is differentially private
 
     def __init__(self, terms: Terms) -> None:
         self.terms = terms
@@ -56,6 +64,28 @@ class Release(ABC):
     @abstractmethod
     def finds_overlap(self) -> bool:
         """Whether rows that two providers hold are found, and so count once."""
+
+    @abstractmethod
+    def scale(self, enrolments: Sequence[documents.Enrolment]) -> Scale:
+        """The scale that follows from these enrolments. Raises ProtocolError at a faulty one."""
+
+    @abstractmethod
+    def account(self, sent: documents.Submissions) -> Account:
+        """What one provider's submissions say of its table."""
+
+    @abstractmethod
+    def ledger(self, evidence: documents.Evidence) -> Ledger:
+        """All that valuing needs, from evidence that holds every provider's submissions."""
+
+    def layout(self, planned: bytes, sent: Sequence[documents.Submissions]) -> bytes:
+        """The Layout that a result rests on, given that of the plan if there was one."""
+        return planned
+
+    def noise_errors(
+        self, evidence: documents.Evidence, progress: Callable[[float], None]
+    ) -> Floats:
+        """(M,) half of a 95% interval for what noise has done to each share."""
+        return np.zeros(len(evidence.submissions))
 
     @abstractmethod
     def whitening(self, sent: Sequence[documents.Submissions]) -> Floats:

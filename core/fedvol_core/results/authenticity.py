@@ -7,13 +7,14 @@ import numpy as np
 
 from fedvol_core.arrays import Floats
 from fedvol_core.cells.ledger import Account
-from fedvol_core.cells.scale import Scale, pooled_scale
+from fedvol_core.cells.scale import Scale
 from fedvol_core.crypto import keys
 from fedvol_core.errors import ProtocolError, listed, quoted
 from fedvol_core.protocol import wire
 from fedvol_core.protocol.wire import require
 from fedvol_core.releases import release_of
 from fedvol_core.results.evidence import account_of, basis_of
+from fedvol_core.results.noise import privacy_entry
 from fedvol_core.results.result import Outcome
 from fedvol_core.terms import Terms, parse_terms, terms_from_json
 from fedvol_core.utilities import utility_of
@@ -49,6 +50,9 @@ def check_evidence(evidence: pb.Evidence) -> Authentic:
     )
     terms, outcome = terms_from_json(evidence.terms_json), Outcome.from_json(verdict.result_json)
     require(parse_terms(outcome.terms) == terms, "The result shows other terms than were agreed.")
+    require(
+        outcome.privacy == privacy_entry(terms), "The result shows another privacy than the terms."
+    )
     roster = wire.parse(pb.Roster, evidence.roster)
     scale = wire.read_scale(roster, len(terms.features))
     public_keys = {member.name: member.verifying_key for member in roster.members}
@@ -73,7 +77,8 @@ def check_evidence(evidence: pb.Evidence) -> Authentic:
             raise ProtocolError(f"The submissions of {quoted(name)}: {error}") from None
 
     if len(accounts) == len(public_keys):
-        pooled = pooled_scale([account.moments for account in accounts.values()])
+        enrolments = [wire.parse(pb.Enrolment, s.enrolment.payload) for s in evidence.submissions]
+        pooled = release_of(terms).scale(enrolments)
         require(
             scales_agree(scale, pooled, 1e-9),
             "The pooled scale does not follow from the moments that the providers signed.",

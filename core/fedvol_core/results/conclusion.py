@@ -3,11 +3,15 @@
 import math
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
+from fedvol_core.arrays import Floats
 from fedvol_core.cells.ledger import Ledger
 from fedvol_core.flags import flag_providers, payment_warnings, splitting_note
 from fedvol_core.notes import Note
 from fedvol_core.releases import release_of
 from fedvol_core.results.departures import Departure, departure_notes
+from fedvol_core.results.noise import noise_warnings, privacy_entry
 from fedvol_core.results.payout import payouts
 from fedvol_core.results.result import Flag, Outcome, ProviderResult
 from fedvol_core.valuation import Valuation
@@ -20,13 +24,17 @@ def conclude(
     roster: Sequence[str],
     twins: Sequence[int],
     departures: Mapping[str, Departure] | None = None,
+    noise_errors: Floats | None = None,
 ) -> Outcome:
     """The result. `roster` names those whose moments made the scale; `twins` is the plan's."""
     terms, count = ledger.terms, len(ledger.accounts)
     shares = valuation.shares.tolist()
     amounts = payouts(terms.budget, shares) if terms.budget else [None] * count
     shared = ledger.overlap.shared_cells(count)
-    flags = flag_providers(ledger, valuation.shares)
+    privacy = release_of(terms).privacy
+    noise_errors = np.zeros(count) if noise_errors is None else noise_errors
+    # The flags' thresholds were set on exact figures, and noise would cross them.
+    flags = [[] for _ in shares] if privacy else flag_providers(ledger, valuation.shares)
     for twin in set(twins):
         flags[twin].append(Note("near-identical-table"))
     providers = tuple(
@@ -38,6 +46,7 @@ def conclude(
             },
             sampling_error=float(valuation.sampling_error[i]),
             merge_error=float(valuation.merge_error[i]),
+            noise_error=float(noise_errors[i]),
             log_robust_volume=_finite(valuation.log_robust_volumes[i]),
             rows=account.rows,
             cells=account.cells,
@@ -51,11 +60,13 @@ def conclude(
     present = {account.name for account in ledger.accounts}
     removed = [name for name in terms.providers if name not in present]
     warnings = [*valuation.warnings, *payment_warnings(terms)]
-    if splitting_note(ledger):
+    if not privacy and splitting_note(ledger):
         # Every provider reads the warnings, so the names and counts are left to `fedvol verify`.
         warnings.append(Note("small-providers-gain"))
     warnings += departure_notes(ledger, roster, departures or {})
-    if not release_of(terms).finds_overlap:
+    if privacy:
+        warnings += noise_warnings(privacy.epsilon, valuation.shares, noise_errors)
+    elif not release_of(terms).finds_overlap:
         warnings.append(Note("cells-not-matched"))
     return Outcome(
         study=terms.name,
@@ -69,6 +80,7 @@ def conclude(
         removed=tuple(removed),
         warnings=tuple(map(words, warnings)),
         notes=tuple(warnings),
+        privacy=privacy_entry(terms),
         providers=providers,
     )
 

@@ -1,13 +1,11 @@
 """From the signed submissions behind a result to the ledger that valuation reads."""
 
-from itertools import compress
-
-from fedvol_core.cells.ledger import LOSSES, Account, Ledger, edition_of
+from fedvol_core.cells.ledger import Account, Ledger
 from fedvol_core.crypto.keys import digest
 from fedvol_core.errors import FedvolError
 from fedvol_core.protocol import wire
+from fedvol_core.releases import release_of
 from fedvol_core.terms import Terms, terms_from_json
-from fedvol_core.utilities import utility_of
 from fedvol_protos import documents_pb2 as pb
 
 
@@ -27,20 +25,7 @@ def basis_of(submissions: pb.Submissions) -> pb.Basis:
 
 
 def account_of(submissions: pb.Submissions, terms: Terms) -> Account:
-    enrolment = wire.parse(pb.Enrolment, submissions.enrolment.payload)
-    summary = wire.parse(pb.CellSummary, submissions.cell_summary.payload)
-    moments = wire.read_moments(enrolment, len(terms.features))
-    coarse = tuple(summary.coarse_cells)
-    return Account(
-        submissions.provider,
-        moments,
-        summary.rows,
-        summary.cells,
-        coarse,
-        summary.emptied_cells,
-        edition_of(enrolment.rules),
-        tuple(compress(LOSSES, enrolment.losses)),
-    )
+    return release_of(terms).account(submissions)
 
 
 def ledger_from(evidence: pb.Evidence) -> Ledger:
@@ -51,18 +36,4 @@ def ledger_from(evidence: pb.Evidence) -> Ledger:
             "This needs every provider's submissions, which only the operator has, and only as "
             "long as no provider has left the study."
         )
-    terms = terms_from_json(evidence.terms_json)
-    answers = [
-        wire.read_blocks(wire.parse(pb.BlockList, one.blocks.payload), utility_of(terms).width)
-        for one in evidence.submissions
-    ]
-    roster = wire.parse(pb.Roster, evidence.roster)
-    return Ledger(
-        terms,
-        tuple(account_of(one, terms) for one in evidence.submissions),
-        wire.read_scale(roster, len(terms.features)),
-        layout.overlap,
-        layout.blocks(answers),
-        wire.read_edition(roster),
-        layout.resales.tolist(),
-    )
+    return release_of(terms_from_json(evidence.terms_json)).ledger(evidence)

@@ -50,6 +50,7 @@ class ProviderResult:
     shared_cells: int
     payout: Decimal | None
     flags: tuple[Flag, ...]
+    noise_error: float = field(default=0.0, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,8 @@ class Outcome:
     warnings: tuple[str, ...]
     providers: tuple[ProviderResult, ...]
     notes: tuple[Note, ...] = field(default=(), kw_only=True)  # one for each of `warnings`
+    # `epsilon`, `delta` and `unit` under the private release, whose counts are all estimates.
+    privacy: Mapping[str, Any] | None = field(default=None, kw_only=True)
 
     @property
     def shares(self) -> dict[str, float]:
@@ -123,6 +126,7 @@ class Outcome:
                 warnings=tuple(map(str, values["warnings"])),
                 providers=tuple(map(_provider, values["providers"])),
                 notes=_notes(values),
+                privacy=dict(values["privacy"]) if values.get("privacy") else None,
             )
         except InputError:
             raise
@@ -156,6 +160,7 @@ def _provider(values: Any) -> ProviderResult:
         shares_by_utility={k: float(v) for k, v in dict(values["shares_by_utility"]).items()},
         sampling_error=float(values["sampling_error"]),
         merge_error=float(values["merge_error"]),
+        noise_error=float(values.get("noise_error", 0)),
         log_robust_volume=_optional(values["log_robust_volume"]),
         rows=int(values["rows"]),
         cells=int(values["cells"]),

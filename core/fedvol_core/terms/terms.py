@@ -14,6 +14,7 @@ from fedvol_core import limits
 from fedvol_core.errors import InputError, listed, nearest, quoted
 from fedvol_core.terms.columns import Column, folded, parse_column
 from fedvol_core.terms.fields import Fields, as_number
+from fedvol_core.terms.privacy import private_settings
 
 # The utilities by name, the default first, and whether each takes a target.
 TAKES_TARGET = {"volume": False, "per-dimension": False, "regression": True, "prediction": True}
@@ -60,6 +61,8 @@ class Terms:
     # A term that release 0.1.0 did not know comes below, with a default: see `to_mapping`.
     person: str | None = None
     max_influence: float | None = None
+    epsilon: float | None = None
+    delta: float | None = None
     review: bool = False
     enrol_by: datetime | None = None
     currency: str | None = None
@@ -78,7 +81,7 @@ class Terms:
 
     @property
     def model_in_use(self) -> Model:
-        return self.model or "flexible"
+        return self.model or ("linear" if self.epsilon else "flexible")
 
     @cached_property
     def features(self) -> tuple[str, ...]:
@@ -194,6 +197,7 @@ def parse_terms(values: object, where: str = "the terms") -> Terms:
     )
     if terms.enrol_by and terms.deadline and terms.enrol_by >= terms.deadline:
         fields.refuse("enrol_by", "before the deadline, which leaves time for the other rounds")
+    terms = dataclasses.replace(terms, **private_settings(fields, terms.read_columns))
     if terms.alpha == 1:
         fields.refuse("alpha", "below 1, or copies would count in full")
     _check_task(terms, fields)
@@ -221,7 +225,8 @@ def _check_task(terms: Terms, fields: Fields) -> None:
                 "target, or leave them out."
             )
         return
-    for key in ("components", "ridge", "max_influence"):
+    # The private release has to bound every row, whatever the utility.
+    for key in ("components", "ridge", *([] if terms.epsilon else ["max_influence"])):
         if getattr(terms, key):
             raise InputError(
                 f'In {where}, {key} does not apply to utility = "prediction", whose model has its '

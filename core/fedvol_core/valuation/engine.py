@@ -27,6 +27,7 @@ from fedvol_core.valuation.work import Work
 
 # Relative differences this small are rounding.
 ROUNDING = 1e-11
+ROUGH_PAIRS = 24  # orders, each with its reverse, that `rough_shares` follows
 
 
 def value(
@@ -89,6 +90,24 @@ def coalition_values(ledger: Ledger) -> tuple[Callable[[ArrayLike], Floats], flo
         return judged.log_values, judged.seconds
     game = Game(ledger)
     return game.log_values, cost.coalition_seconds(game)
+
+
+def rough_shares(ledger: Ledger) -> Floats:
+    """(M,) shares at little cost, to compare between ledgers that differ only in their matrices.
+
+    Unless the providers are few they are sampled, along the same orders for every such ledger, so
+    that most of the sampling error cancels.
+    """
+    providers = len(ledger.accounts)
+    most = cost.sampled_evaluations(providers, ROUGH_PAIRS)
+    method: Literal["exact", "sampled"] = "exact" if 2**providers <= 2 * most else "sampled"
+    terms = replace(ledger.terms, method=method, tolerance=1e-9, max_evaluations=most)
+    ledger, work = replace(ledger, terms=terms), Work(lambda fraction: None, None)
+    if utility_of(terms).is_judged:
+        return value_judged(ledger, work).shares
+    chains, alone = _prepare(ledger)
+    found = _solve(chains, terms, alone, work)
+    return _normalised(found.values[chains.game.paid])
 
 
 @dataclass(frozen=True)

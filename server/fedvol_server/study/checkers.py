@@ -6,9 +6,11 @@ is to be stored beside the document.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from fedvol_core.cells.scale import Scale
 from fedvol_core.protocol import wire
+from fedvol_core.releases import PrivateRelease
 from fedvol_protos import documents_pb2 as pb
 from fedvol_server.storage.documents import Kind
 from fedvol_server.storage.store import Provider, Store, Study
@@ -87,9 +89,20 @@ def _summary(store: Store, provider: Provider) -> pb.CellSummary:
     return pb.CellSummary.FromString(pb.Signed.FromString(document).payload)
 
 
-CHECKERS: dict[Kind, Callable[[Store, Study, Provider], Check]] = {
-    Kind.KEY: _key,
-    Kind.CELLS: _cells,
-    Kind.SHAPE: _shape,
-    Kind.BLOCKS: _blocks,
+def _noisy(kind: Kind, store: Store, study: Study, provider: Provider) -> Check:
+    release, sender = lifecycle.release_in(store, study), lifecycle.enrolment_of(store, provider)
+    whitening = store.documents.get(study.id, Kind.WHITENING)
+    assert isinstance(release, PrivateRelease)
+
+    def check(data: bytearray) -> Derived:
+        checks.check_noisy(kind, data, study, sender, release, whitening)
+        return Derived()
+
+    return check
+
+
+# By the release's name and the kind of upload.
+CHECKERS: dict[str, dict[Kind, Callable[[Store, Study, Provider], Check]]] = {
+    "aggregate": {Kind.KEY: _key, Kind.CELLS: _cells, Kind.SHAPE: _shape, Kind.BLOCKS: _blocks},
+    "private": {kind: partial(_noisy, kind) for kind in (Kind.SHAPE, Kind.BLOCKS)},
 }

@@ -12,7 +12,7 @@ from fedvol_core.cells.scale import Scale
 from fedvol_core.crypto import keys
 from fedvol_core.protocol import wire
 from fedvol_core.protocol.wire import require
-from fedvol_core.releases import release_of
+from fedvol_core.releases import PrivateRelease, release_of
 from fedvol_core.releases.declaration import SMALL
 from fedvol_core.terms import Terms
 from fedvol_core.utilities import utility_of
@@ -44,7 +44,7 @@ def check_enrolment(
     )
     # A key that nothing can be sealed to would stop every other provider in the key round.
     keys.seal(b"", enrolment.sealing_key, b"")
-    wire.read_moments(enrolment, len(terms.features))
+    release_of(terms).scale([enrolment])  # which reads and checks its figures
 
 
 def check_proposal(
@@ -134,6 +134,24 @@ def check_blocks(
     _check_grams(grams, sender, terms, scale, summary)
     if whitening and (bound := block_bound(terms, wire.read_whitening(whitening, width))):
         _check_bound(grams.sum(axis=0), bound, summary.cells)
+
+
+def check_noisy(
+    kind: str,
+    data: bytearray,
+    study: Study,
+    sender: pb.Enrolment,
+    release: PrivateRelease,
+    whitening: bytes,
+) -> None:
+    """A noisy shape or Gram matrix. Noise can give any figures, so only its form is checked."""
+    message: pb.Shape | pb.BlockList
+    if kind == "shape":
+        message = _answer(pb.Shape, data, study, sender)
+    else:
+        message = _answer(pb.BlockList, data, study, sender)
+        require(message.whitening_digest == keys.digest(whitening), _OTHER_WHITENING)
+    release.sums(kind, message)
 
 
 def _answer(kind: type[Answer], data: bytearray, study: Study, sender: pb.Enrolment) -> Answer:

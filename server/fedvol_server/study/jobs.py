@@ -12,6 +12,7 @@ from fedvol_core.crypto import keys
 from fedvol_core.crypto.tokens import Cells
 from fedvol_core.protocol import wire
 from fedvol_core.protocol.phases import Phase
+from fedvol_core.releases import release_of
 from fedvol_core.results.conclusion import conclude
 from fedvol_core.results.evidence import account_of, basis_of, ledger_from
 from fedvol_core.results.result import Outcome
@@ -100,6 +101,7 @@ def value_study(store: Store, job: Job, signing_key: bytes, executor: Executor |
         [member.name for member in pb.Roster.FromString(evidence.roster).members],
         pb.Layout.FromString(evidence.layout).twins,
         gone,
+        release_of(ledger.terms).noise_errors(evidence, lambda done: job.report(job.progress)),
     )
     basis = [basis_of(submissions) for submissions in evidence.submissions]
     layout_digest = keys.digest(evidence.layout)
@@ -133,11 +135,13 @@ def value_study(store: Store, job: Job, signing_key: bytes, executor: Executor |
 def _evidence(
     store: Store, study: Study, providers: list[Provider], signing_key: bytes
 ) -> pb.Evidence:
+    sent = [lifecycle.submissions_of(store, provider) for provider in providers]
+    planned = store.documents.get(study.id, Kind.LAYOUT)
     return pb.Evidence(
         coordinator_key=keys.verifying_key(signing_key),
         terms_json=store.terms_json(study.id),
         roster=store.documents.get(study.id, Kind.ROSTER),
-        layout=store.documents.get(study.id, Kind.LAYOUT),
+        layout=lifecycle.release_in(store, study).layout(planned, sent),
         whitening=store.documents.get(study.id, Kind.WHITENING),
-        submissions=[lifecycle.submissions_of(store, provider) for provider in providers],
+        submissions=sent,
     )

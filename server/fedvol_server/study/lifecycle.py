@@ -2,7 +2,6 @@
 
 from fedvol_core.cells.disclosure import FIRST_RULES
 from fedvol_core.cells.ledger import EDITION
-from fedvol_core.cells.scale import pooled_scale
 from fedvol_core.crypto.keys import roster_context
 from fedvol_core.protocol import wire
 from fedvol_core.protocol.phases import Phase, Stage
@@ -54,9 +53,8 @@ def advance(store: Store, study: Study) -> None:
 
 
 def _write_roster(store: Store, study: Study) -> None:
-    features = len(terms_of(store, study).features)
     enrolments = [enrolment_of(store, provider) for provider in store.present(study)]
-    scale = pooled_scale([wire.read_moments(enrolment, features) for enrolment in enrolments])
+    scale = release_in(store, study).scale(enrolments)
     roster = pb.Roster(
         epoch=study.epoch,
         members=[

@@ -23,7 +23,8 @@ def receive(
     """Take one chunk. Returns the offset to send next, and the study's id."""
     with store.transaction():
         study, provider = caller()
-        round = lifecycle.release_in(store, study).round_taking(upload)
+        release = lifecycle.release_in(store, study)
+        round = release.round_taking(upload)
         if not (round and round.sends):
             raise ProtocolError("There is no such kind of upload.")
         kind = Kind(round.sends.kind)
@@ -35,7 +36,7 @@ def receive(
         data = bytearray(chunk.data)
         if head.received:
             data = store.documents.buffer(study.id, kind, provider.position, chunk.data)
-        check = CHECKERS[kind](store, study, provider)
+        check = CHECKERS[release.name][kind](store, study, provider)
 
     # Checking a large document takes long, and other calls need the store meanwhile.
     try:

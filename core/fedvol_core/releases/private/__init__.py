@@ -1,0 +1,1 @@
+"""The private release: three noisy summaries of fixed size."""

@@ -1,0 +1,29 @@
+"""What a result says about the noise of a private study."""
+
+from typing import Any
+
+import numpy as np
+
+from fedvol_core.arrays import Floats
+from fedvol_core.notes import Note
+from fedvol_core.releases import release_of
+from fedvol_core.terms import Terms
+
+# A noise error over this part of the average share is too wide to pay by. It is a judgement.
+PAYABLE = 0.1
+
+
+def privacy_entry(terms: Terms) -> dict[str, Any] | None:
+    """A result's `privacy`."""
+    privacy = release_of(terms).privacy
+    return privacy and {"epsilon": privacy.epsilon, "delta": privacy.delta, "unit": privacy.unit}
+
+
+def noise_warnings(epsilon: float, shares: Floats, errors: Floats) -> list[Note]:
+    warnings = [Note("noisy-result", {"epsilon": epsilon})]
+    if errors.max() > PAYABLE / len(shares):
+        # Choosing needs only that the shares differ by more than a typical one's error.
+        apart = bool(shares.std() > np.sqrt(np.mean(errors**2)))
+        facts = {"error": float(errors.max()), "part": PAYABLE, "fit_for_choosing": apart}
+        warnings.append(Note("too-noisy-to-pay", facts))
+    return warnings
