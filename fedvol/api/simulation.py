@@ -87,6 +87,7 @@ def _run_once(
     sources = {name: sources_of(data) for name, data in tables.items()}
     settings, notes = complete_terms(sources, settings, reading)
     tell_choices(notes, user)
+    fixed = {"providers": list(tables), "enrol_by": None}  # all enrol at once, whatever the date
     terms = parse_terms({"name": "simulation"} | settings | fixed)
     check_study(terms)
     if check:
