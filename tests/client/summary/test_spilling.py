@@ -78,7 +78,7 @@ import sys
 from pathlib import Path
 from fedvol_client.summary.loaded import load
 from fedvol_client.reading import ReadOptions
-from fedvol_client.summary import workspace
+from fedvol_client.summary.outofcore import workspace
 from fedvol_core.errors import FedvolError
 from tests.client.summary.samples import awkward_frame, terms_with
 
