@@ -4,6 +4,7 @@ from fedvol_core import limits
 from fedvol_core.cells.plan import most_blocks
 from fedvol_core.errors import InputError
 from fedvol_core.terms import Terms
+from fedvol_core.terms.columns import Column, owners_of
 from fedvol_core.utilities import utility_of
 from fedvol_core.valuation import check_feasible
 
@@ -21,4 +22,6 @@ def check_study(terms: Terms) -> None:
             f"The Gram matrices of {providers:,} providers with {width:,} features "
             f"would pass the limit of {limits.MAX_GRAM_BYTES >> 30} GiB. Use fewer of either."
         )
+    # Not in parse_terms, which must still open a stored study whose aliases clash.
+    owners_of([*terms.read_columns, *([Column(terms.person)] if terms.person else [])])
     check_feasible(terms)

@@ -91,7 +91,7 @@ def source_of(argument: str) -> Path | str:
     return Path(argument)
 
 
-class _Source(click.ParamType):
+class _Source(click.ParamType):  # type: ignore[type-arg, unused-ignore]
     name = "file"
 
     def convert(self, value: Any, param: object, ctx: object) -> Path | str:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from fedvol_client.reading.options import ReadOptions
 from fedvol_client.reading.raw import RawTable
 from fedvol_core.errors import InputError, listed, nearest, quoted
-from fedvol_core.terms.columns import Column, folded
+from fedvol_core.terms.columns import Column, folded, owners_of
 
 GENERATED_NAME = re.compile(r"x[1-9]\d*")
 ID_WORD = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid)$|^id[\W_])|[a-z](?:Id|ID)$")
@@ -34,14 +34,7 @@ class Wanted:
         self.columns = columns
         self.names = list(options.names or names)  # for a source with no header
         self._renames = {name_key(str(old)): new for old, new in options.rename.items()}
-        self._owners: dict[str, int] = {}
-        for index, column in enumerate(columns):
-            for name in (column.name, *column.aliases):
-                if (owner := self._owners.setdefault(name_key(name), index)) != index:
-                    raise InputError(
-                        f"In the terms, {quoted(name)} names both {quoted(columns[owner].name)} "
-                        f"and {quoted(column.name)}. Remove it from one's aliases."
-                    )
+        self._owners = owners_of(columns)
 
     def renamed(self, name: str) -> str:
         return self._renames.get(name_key(name), name.strip())

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
@@ -103,6 +104,19 @@ class Column:
 def folded(name: str) -> str:
     """`name` without what sites differ in: case, spacing, and how Unicode spells a letter."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def owners_of(columns: Sequence[Column]) -> dict[str, int]:
+    """Which of `columns` each folded name or alias means. Refuses one that means two."""
+    owners: dict[str, int] = {}
+    for index, column in enumerate(columns):
+        for name in (column.name, *column.aliases):
+            if (owner := owners.setdefault(folded(name), index)) != index:
+                raise InputError(
+                    f"In the terms, {quoted(name)} names both {quoted(columns[owner].name)} "
+                    f"and {quoted(column.name)}. Remove it from one's aliases."
+                )
+    return owners
 
 
 def level_key(level: str) -> str:

@@ -19,9 +19,15 @@ os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
 
 @contextmanager
 def refusing_damage(label: str, form: str, *also: type[Exception]) -> Iterator[None]:
+    faults: tuple[type[BaseException], ...] = (
+        pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,
+        OSError,
+        *also,
+    )
     try:
         yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, *also) as error:
+    except faults as error:
         cause = printable(str(error).partition("\n")[0][:200])
         raise InputError(f"{label} cannot be read as {form} ({cause}). Export it again.") from error
 

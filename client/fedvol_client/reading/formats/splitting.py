@@ -97,7 +97,7 @@ def _bits(mask: Bools) -> Bits:
 
 def _next(bits: Bits) -> Bits:
     """Each bit moved to the byte after its own."""
-    moved = bits << 1
+    moved: Bits = bits << np.uint64(1)
     moved[1:] |= bits[:-1] >> 63
     return moved
 

@@ -48,7 +48,8 @@ class CategoryParser:
         """Each value's code, or NaN where it is missing."""
         texts = texts.fill_null("")
         distinct = texts.unique(maintain_order=True)
-        found, strangers, doubtful = [], [], []
+        found: list[float | None] = []
+        strangers, doubtful = [], []
         for text in distinct:
             key = level_key(text)
             if _THOUSANDS.fullmatch(text.strip()) and f"{key}000" in self.codes:

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from fedvol_core.arrays import Floats
+from fedvol_core.arrays import Floats, Ints
 
 SAMPLE = 20_000  # values of a chunk that are looked at, spread evenly
 FEWEST_VALUES = 20
@@ -33,7 +33,7 @@ def find_sentinels(values: Floats) -> list[float]:
     return sorted(found)
 
 
-def _count_apart(levels: Floats, counts: Floats) -> int:
+def _count_apart(levels: Floats, counts: Ints) -> int:
     """How many of the first distinct values are sentinels. The values rise, or fall."""
     for count in range(min(MOST_CODES, len(levels) - 2), 0, -1):
         if counts[:count].max() < 2:
