@@ -15,6 +15,7 @@ COMMANDS = {
     "check": ("check:command", "See how your table is read, and whether it meets the terms."),
     "choose": ("choose:command", "Show what each seller adds, and the best set to buy."),
     "compare": ("compare:command", "Set fedvol's shares beside the paper's baselines."),
+    "console": ("console:command", "Run studies from a browser."),
     "demo": ("demo:command", "Value five made-up providers, two of which cheat."),
     "doctor": ("doctor:command", "Find out why this machine cannot reach a coordinator."),
     "join": ("join:command", "Take part in a study with your table."),

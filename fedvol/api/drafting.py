@@ -36,6 +36,7 @@ class DraftOptions:
     text: Sequence[str] = ()  # columns to embed with the default model
     person: str | None = None  # the column that identifies people
     dictionary: bool | None = None  # whether the source is one; None goes by its headings
+    leave_out: Sequence[str] = ()  # columns not to value, as the source spells them
 
 
 @dataclass
@@ -47,6 +48,7 @@ class Draft:
     examples: set[str] = field(default_factory=set)  # settings that are shown but not made
     columns: dict[str, "Draft"] = field(default_factory=dict)
     from_dictionary: bool = False
+    left_out: dict[str, str] = field(default_factory=dict)  # why, for each column not valued
 
     def put(self, key: str, value: object, why: str = "", *, example: bool = False) -> None:
         """Make a setting, or replace it where it stands."""
@@ -71,11 +73,15 @@ def draft_terms(sample: Sequence[Source], reading: ReadOptions, asked: DraftOpti
     profiles = declared or profile(sample, reading)
     person = _take_person(profiles, asked.person)
     _choose(profiles, asked.text, asked.for_payment)
+    for each in profiles:
+        if each.name in asked.leave_out:
+            each.kind, each.left_out = None, "not asked for"
     used = [each for each in profiles if each.kind]
     left_out = [f"{quoted(each.name)} ({each.left_out})" for each in profiles if not each.kind]
     if not used:
         raise InputError(f"The sample has no column to value: {', '.join(left_out[:8])}.")
     draft = Draft(from_dictionary=bool(declared))
+    draft.left_out = {each.name: each.left_out for each in profiles if not each.kind}
     draft.put("name", asked.name)
     draft.put("providers", list(asked.providers or ["north", "south"]), example=not asked.providers)
     why = "Columns match by name, whatever their order, case or surrounding spaces."

@@ -9,6 +9,7 @@ from tomlkit.items import Array, Table
 
 from fedvol.api.drafting import Draft, DraftOptions, draft_terms
 from fedvol_client.reading import ReadOptions, Source
+from fedvol_core.terms import Terms
 
 _WIDTH = 100
 
@@ -67,8 +68,17 @@ def write_terms(draft: Draft) -> str:
             columns[name] = table
     if columns:
         document["column"] = columns
-    # TOML lets a string hold what an editor would hide, such as a change of direction.
-    text = tomlkit.dumps(document)
+    return _visible(tomlkit.dumps(document))
+
+
+def write_settings(terms: Terms) -> str:
+    """TOML that holds finished terms, with no comments."""
+    settings = {key: value for key, value in terms.to_mapping().items() if value is not None}
+    return _visible(tomlkit.dumps(settings))
+
+
+def _visible(text: str) -> str:
+    """TOML lets a string hold what an editor would hide, such as a change of direction."""
     return "".join(c if c.isprintable() or c == "\n" else f"\\U{ord(c):08x}" for c in text)
 
 

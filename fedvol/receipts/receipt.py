@@ -26,12 +26,16 @@ class _Stored:
 
 
 def write_receipt(path: Path, result: ResultRecord) -> None:
+    # It holds Gram matrices, which are not for everyone on the machine.
+    write_private(path, receipt_bytes(result))
+
+
+def receipt_bytes(result: ResultRecord) -> bytes:
     evidence = result._evidence
     if evidence is None:
         raise FedvolError("This result was read from JSON, so it has no signatures to export.")
     stored = _Stored(_signed_result(evidence), evidence.SerializeToString())
-    # It holds Gram matrices, which are not for everyone on the machine.
-    write_private(path, stored_bytes(stored, FORMAT))
+    return stored_bytes(stored, FORMAT)
 
 
 def starts_as_receipt(path: Path) -> bool:

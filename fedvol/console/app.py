@@ -1,0 +1,95 @@
+"""The web application: its pages, what their templates may use, and its error pages."""
+
+import base64
+import hashlib
+from collections.abc import Callable
+from importlib.resources import files
+
+import jinja2
+from flask import Flask, render_template
+from flask.typing import ResponseReturnValue
+from flask_wtf.csrf import CSRFError
+from markupsafe import Markup
+from werkzeug.exceptions import HTTPException
+
+from fedvol.api.operator import NoSuchName, Operator
+from fedvol.console import actions, context, creating, invitations, results, studies, wording
+from fedvol.console.guard import Guard
+from fedvol.render import report, status
+from fedvol.render.explaining import percent
+from fedvol_client.transport.interface import Unreachable
+from fedvol_core.errors import FedvolError, printable
+from fedvol_core.wording.money import money
+
+MAX_UPLOAD_BYTES = 20 << 20
+_MAX_FORM_BYTES = 4 << 20  # the most providers with the longest names, percent-encoded
+
+_EXPLANATIONS = {
+    404: "There is no such page. If it was a study's, the study may have been deleted.",
+    413: f"The console takes at most {MAX_UPLOAD_BYTES >> 20} MiB at a time. A few thousand rows "
+    "are enough for a sample, and a data dictionary needs none.",
+    500: "The console has a fault. Its log, on standard error, says more.",
+}
+
+
+def create_app(connect: Callable[[], Operator], url: str, key: str) -> Flask:
+    """The console as a WSGI application, for browsers that reach it at `url` and know `key`."""
+    app = Flask(__package__, static_folder=None)
+    app.config.update(MAX_CONTENT_LENGTH=MAX_UPLOAD_BYTES, MAX_FORM_MEMORY_SIZE=_MAX_FORM_BYTES)
+    app.jinja_options = {
+        "undefined": jinja2.StrictUndefined,
+        "finalize": _as_text,
+        "trim_blocks": True,
+        "lstrip_blocks": True,
+    }
+    # Each page carries its style and script, so that no file needs serving without the log-in.
+    own = files(__package__) / "templates"
+    sheets = (files(report) / "templates" / "page.css", own / "console.css")
+    style = "".join(sheet.read_text("utf-8") for sheet in sheets)
+    script = (own / "console.js").read_text("utf-8")
+    app.jinja_env.globals |= {
+        "style": Markup(style),
+        "script": Markup(script),
+        "money": money,
+        "status": status,
+        "wording": wording,
+        "report": report.wording,
+        "upload_limit": MAX_UPLOAD_BYTES,
+    }
+    app.jinja_env.filters |= {"percent": percent, "number": "{:,}".format}
+    policy = (
+        f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
+        "img-src data:; connect-src 'self'; form-action 'self'; frame-ancestors 'none'; "
+        "base-uri 'none'"
+    )
+    Guard(app, url, key, policy)
+    context.attach(app, connect)
+    for module in (studies, actions, invitations, results, creating):
+        app.register_blueprint(module.pages)
+    app.register_error_handler(FedvolError, _refused)
+    app.register_error_handler(HTTPException, _failed)
+    return app
+
+
+def _as_text(value: object) -> object:
+    """Control characters, such as those that reverse text, are spelled out."""
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+def _refused(error: FedvolError) -> ResponseReturnValue:
+    if isinstance(error, Unreachable):
+        return render_template("down.html", message=str(error)), 503
+    code = 404 if isinstance(error, NoSuchName) else 409
+    return render_template("error.html", title="That cannot be done", message=str(error)), code
+
+
+def _failed(error: HTTPException) -> ResponseReturnValue:
+    code = error.code or 500
+    message = _EXPLANATIONS.get(code, error.description)
+    if isinstance(error, CSRFError):
+        message = "This form is not from your present log-in, so nothing was done. Open it again."
+    return render_template("error.html", title=error.name.capitalize(), message=message), code

@@ -1,0 +1,101 @@
+"""What the pages share: a connection for each request, and what is kept in memory between them."""
+
+import io
+import threading
+from collections import OrderedDict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+from flask import Flask, Response, abort, current_app, g, send_file
+
+from fedvol.analysis.status import ProviderStatus, StudyStatus
+from fedvol.api.operator import Operator
+from fedvol.api.result import Result
+from fedvol.console.sources import TermsSource
+from fedvol_client.session.invitation import Invitation
+
+_PATIENCE = 1.0  # seconds: a page says at once that the coordinator is down
+
+Value = TypeVar("Value")
+
+
+class Recent(Generic[Value]):
+    """The few values that were used last. Threads may share it."""
+
+    def __init__(self, most: int) -> None:
+        self._most, self._lock = most, threading.Lock()
+        self._values: OrderedDict[str, Value] = OrderedDict()
+
+    def get(self, key: str) -> Value | None:
+        with self._lock:
+            if key in self._values:
+                self._values.move_to_end(key)
+            return self._values.get(key)
+
+    def put(self, key: str, value: Value) -> None:
+        with self._lock:
+            self._values[key] = value
+            if len(self._values) > self._most:
+                self._values.popitem(last=False)
+
+    def drop(self, key: str) -> None:
+        with self._lock:
+            self._values.pop(key, None)
+
+
+@dataclass
+class Memory:
+    """All that the console keeps. It is lost when the console stops."""
+
+    connect: Callable[[], Operator]
+    names: dict[str, str] = field(default_factory=dict)  # of studies, by id
+    # By study id and provider. The coordinator keeps only a digest of each token.
+    invitations: dict[str, dict[str, Invitation]] = field(default_factory=dict)
+    sources: Recent[TermsSource] = field(default_factory=lambda: Recent(8))
+    results: Recent[Result] = field(default_factory=lambda: Recent(2))
+
+
+def attach(app: Flask, connect: Callable[[], Operator]) -> None:
+    app.extensions["fedvol"] = Memory(connect)
+
+    @app.teardown_request
+    def disconnect(error: BaseException | None) -> None:
+        if opened := g.pop("operator", None):
+            opened.close()
+
+
+def memory() -> Memory:
+    kept: Memory = current_app.extensions["fedvol"]
+    return kept
+
+
+def operator() -> Operator:
+    """This request's connection. Each makes its own, and so finds a coordinator that has moved."""
+    if "operator" not in g:
+        g.operator = memory().connect()
+        g.operator.patience = _PATIENCE
+    opened: Operator = g.operator
+    return opened
+
+
+def study_of(study_id: str) -> StudyStatus:
+    """The study in an address. An old page's id never leads to a new study of the same name."""
+    kept = memory()
+    if study_id not in kept.names:
+        kept.names = {study.study_id: study.name for study in operator().studies()}
+    name = kept.names.get(study_id)
+    if name is None or (study := operator().status(name)).study_id != study_id:
+        abort(404)
+    return study
+
+
+def provider_of(study: StudyStatus, place: int) -> ProviderStatus:
+    """The provider in an address, which has its place in the terms and not its name."""
+    if place >= len(study.providers):
+        abort(404)
+    return study.providers[place]
+
+
+def download(data: bytes, name: str, mimetype: str) -> Response:
+    return send_file(io.BytesIO(data), mimetype, as_attachment=True, download_name=name)

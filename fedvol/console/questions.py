@@ -1,0 +1,226 @@
+"""The questions about a new study, and the terms that follow from the answers.
+
+The drafting functions choose the terms, and the terms' own parser judges them. This file only says
+which answer is which setting, and so beside which field an error belongs.
+"""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from datetime import UTC, date, datetime
+from typing import Any
+
+from werkzeug.datastructures import MultiDict
+from wtforms import (
+    BooleanField,
+    Field,
+    Form,
+    RadioField,
+    SelectField,
+    SelectMultipleField,
+    StringField,
+    TextAreaField,
+)
+
+from fedvol.analysis.amounts import cents_of
+from fedvol.api.drafting import Draft, DraftOptions
+from fedvol.console.sources import TermsSource
+from fedvol_core.errors import InputError
+from fedvol_core.feasibility import check_study
+from fedvol_core.terms import Terms, parse_terms
+
+Settings = dict[str, Any]
+
+_DATES = ("enrol_by", "deadline")
+_TEXTS = ("operator", "purpose")
+_DRAFTED = {field.name for field in dataclasses.fields(DraftOptions)}
+# They stand in for providers that are missing or wrong, so that the other answers can be judged.
+_ANYONE = ["first", "second", "third"]
+_UNANSWERED = "Choose an answer."
+
+
+class Answers(Form):
+    """Every field holds text as it was typed, so that a page with errors can give it back."""
+
+    name = StringField("What is the study called?")
+    providers = TextAreaField("Who provides data?")
+    use = RadioField(
+        "What are the shares for?",
+        choices=[
+            ("variety", "For the variety that each table adds to the pool"),
+            ("prediction", "For how much each table helps to predict one column"),
+        ],
+        validate_choice=False,
+    )
+    target = SelectField("Which column is predicted?", validate_choice=False)
+    judge = StringField("Which provider holds a trusted sample to judge by?")
+    columns = SelectMultipleField("Which columns count?", validate_choice=False)
+    people = RadioField(
+        "Are the rows about people?", choices=[("no", "No"), ("yes", "Yes")], validate_choice=False
+    )
+    person = SelectField("Which column identifies a person?", validate_choice=False)
+    private = RadioField(
+        "How are they protected?",
+        choices=[
+            ("yes", "With noise, by differential privacy"),
+            ("no", "With exact summaries, and rules against singling out a row"),
+        ],
+        validate_choice=False,
+    )
+    paid = RadioField(
+        "Is money paid?", choices=[("no", "No"), ("yes", "Yes")], validate_choice=False
+    )
+    budget = StringField("How much is divided?")
+    currency = StringField("In which currency?")
+    review = BooleanField("I check the result before the providers get it")
+    publish = BooleanField("Each provider sees everyone's share, and not only its own")
+    enrol_by = StringField("Last day to enrol")
+    deadline = StringField("Last day of the study")
+    operator = StringField("Who runs the study, and how can a site reach them?")
+    purpose = StringField("What is its purpose?")
+    retention_days = StringField("For how many days are submissions kept after the result?")
+
+
+class Questions:
+    """The form for one source, with `posted` answers or else with those that the source suggests."""
+
+    def __init__(self, source: TermsSource, posted: "MultiDict[str, str] | None" = None) -> None:
+        self.source = source
+        self.errors: dict[str, str] = {}  # by field
+        self.left_out: Mapping[str, str] = {}  # columns that drafting did not take, and why
+        self._drafts: dict[str, Draft] = {}
+        self._valued = [column.name for column in source.terms.read_columns]
+        self.form = form = Answers(posted, data=None if posted else self._suggested())
+        form.columns.choices = [(name, name) for name in self._valued]
+        form.target.choices = [("", "Choose a column"), *form.columns.choices]
+        everyone = [(name, name) for name in (*source.left_out, *self._valued)]
+        form.person.choices = [("", "None: each person has one row"), *everyone]
+
+    def terms(self) -> Terms | None:
+        """The terms that the answers make, or None with `errors` filled in.
+
+        Answers are added one at a time, and an error belongs to the one that brought it.
+        """
+        accepted: Settings = {"providers": self.source.terms.providers}
+        if len(accepted["providers"]) < 2:
+            accepted["providers"] = _ANYONE
+        accepted |= dict.fromkeys(_DATES)
+        terms = None
+        for field, settings in self._answers():
+            try:
+                terms = self._build(accepted | settings)
+                accepted |= settings
+            except InputError as error:
+                self.errors.setdefault(field.name, str(error))
+        return None if self.errors else terms
+
+    def _suggested(self) -> Settings:
+        if self.source.table:
+            return {"columns": self._valued, "review": True}
+        terms = self.source.terms
+        settings = terms.to_mapping()
+        plain = ("name", "budget", "currency", "retention_days", *_TEXTS)
+        coming = {key: when for key in _DATES if (when := getattr(terms, key))}
+        return (
+            {key: settings.get(key) for key in plain}
+            | {key: str(when.date()) for key, when in coming.items() if when > datetime.now(UTC)}
+            | {
+                "providers": "\n".join(terms.providers),
+                "paid": "yes" if terms.budget else "no",
+                "review": terms.review,
+                "publish": terms.publish == "all",
+            }
+        )
+
+    def _answers(self) -> Iterator[tuple[Field, Settings]]:
+        form = self.form
+        yield form.name, {"name": self._required(form.name, "Give the study a name.") or "study"}
+        names = [line.strip() for line in _text(form.providers).splitlines() if line.strip()]
+        if self._required(form.providers, "Name the providers, one on each line."):
+            yield form.providers, {"providers": names}
+        paid = self._required(form.paid, _UNANSWERED) == "yes"
+        if self.source.table:
+            yield form.paid, {"for_payment": paid}
+            yield from self._drafting_answers()
+        yield form.budget, {"budget": self._amount(form.budget) if paid else None}
+        yield form.currency, {"currency": _text(form.currency).upper() or None if paid else None}
+        yield form.review, {"review": form.review.data}
+        yield form.publish, {"publish": "all" if form.publish.data else "own"}
+        for key in reversed(_DATES):
+            yield form[key], {key: self._day(form[key])}
+        for key in _TEXTS:
+            if _text(form[key]) or not self.source.table:
+                yield form[key], {key: _text(form[key]) or None}
+        days = _text(form.retention_days)
+        whole = int(days) if days.isdecimal() and len(days) < 10 else days
+        if days or not self.source.table:
+            yield form.retention_days, {"retention_days": whole if days else None}
+
+    def _drafting_answers(self) -> Iterator[tuple[Field, Settings]]:
+        form = self.form
+        yield form.columns, {"leave_out": [n for n in self._valued if n not in self._wanted()]}
+        about_people = self._required(form.people, _UNANSWERED) == "yes"
+        if about_people:
+            yield form.person, {"person": form.person.data or None}
+        predicts = self._required(form.use, _UNANSWERED) == "prediction"
+        if predicts and self._required(form.target, "Choose the column to predict."):
+            # Together, since a study may have enough providers for a named judge but not for peers.
+            judge = _text(form.judge) or None
+            yield form.judge if judge else form.target, {"target": form.target.data, "judge": judge}
+        if about_people:
+            yield form.private, {"private": self._required(form.private, _UNANSWERED) == "yes"}
+
+    def _wanted(self) -> set[str]:
+        """The columns that are ticked, or that another answer names."""
+        form = self.form
+        wanted = set(form.columns.data or ())
+        if form.use.data == "prediction":
+            wanted.add(form.target.data)
+        if form.people.data == "yes":
+            wanted.add(form.person.data)
+        return wanted
+
+    def _build(self, answers: Settings) -> Terms:
+        settings = self.source.terms.to_mapping()
+        if table := self.source.table:
+            asked = {key: value for key, value in answers.items() if key in _DRAFTED}
+            answers = {key: value for key, value in answers.items() if key not in _DRAFTED}
+            if (key := repr(asked)) not in self._drafts:
+                self._drafts[key] = table.draft(DraftOptions(**asked))
+            settings, self.left_out = self._drafts[key].settings, self._drafts[key].left_out
+        terms = parse_terms(settings | answers, "the terms")
+        check_study(terms)
+        return terms
+
+    def _required(self, field: Field, request: str) -> str:
+        if not (text := _text(field)):
+            self.errors[field.name] = request
+        return text
+
+    def _amount(self, field: Field) -> str | None:
+        """Stricter than the terms, for which 10.000 is ten."""
+        if not (text := self._required(field, "Give the amount, such as 10000.")):
+            return None
+        try:
+            cents_of(text, "The amount")
+        except InputError as error:
+            self.errors[field.name] = str(error)
+            return None
+        return text
+
+    def _day(self, field: Field) -> date | None:
+        if not (text := _text(field)):
+            return None
+        try:
+            day = date.fromisoformat(text)
+        except ValueError:
+            self.errors[field.name] = "Write a date such as 2030-06-30."
+            return None
+        if day < datetime.now(UTC).date():
+            self.errors[field.name] = "That day has passed. Choose a later one, or none."
+            return None
+        earlier: datetime | None = getattr(self.source.terms, field.name)
+        return earlier if earlier and earlier.date() == day else day  # which keeps its time of day
+
+
+def _text(field: Field) -> str:
+    return str(field.data or "").strip()

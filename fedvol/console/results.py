@@ -1,0 +1,132 @@
+"""A study's result: the page for reviewing it, its files, and choosing sellers by it."""
+
+import threading
+
+from flask import Blueprint, Response, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from fedvol.analysis.amounts import cents_of
+from fedvol.analysis.choosing import Choice
+from fedvol.analysis.status import StudyStatus
+from fedvol.api.result import Result
+from fedvol.console.context import download, memory, operator, study_of
+from fedvol.console.paging import page_of
+from fedvol.receipts.receipt import receipt_bytes
+from fedvol.render import export
+from fedvol.render.report import render
+from fedvol_core.errors import InputError
+from fedvol_io.files import file_name
+
+pages = Blueprint("results", __name__, url_prefix="/studies/<study_id>")
+
+# The report has no script, and its charts have styles of their own.
+_REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'; sandbox"
+_drawing = threading.Lock()  # Matplotlib's settings are global
+
+
+def _result_of(study: StudyStatus) -> Result:
+    key = study.study_id + study.result_id
+    if (result := memory().results.get(key)) is None:
+        result = operator().result(study.name)
+        if study.has_result:
+            memory().results.put(key, result)
+    return result
+
+
+def _file(study: StudyStatus, ending: str) -> str:
+    """So that nobody pays by a file whose figures could still change."""
+    mark = "-unpublished" if study.can_publish else ""
+    return f"{file_name(study.name)}{mark}-{ending}"
+
+
+@pages.get("/result")
+def result(study_id: str) -> ResponseReturnValue:
+    study = study_of(study_id)
+    if not study.has_result:
+        return redirect(url_for("studies.study", study_id=study_id), 303)
+    found = _result_of(study)
+    entries = sorted(found.providers, key=lambda entry: -entry.share)
+    flagged = [entry for entry in entries if entry.flags]
+    if only_flagged := "flagged" in request.args:
+        entries = flagged
+    return render_template(
+        "result.html",
+        study=study,
+        result=found,
+        page=page_of(entries, lambda entry: entry.name),
+        flagged=flagged,
+        only_flagged=only_flagged,
+        largest=max(found.shares.values()),
+        places={one.name: place for place, one in enumerate(study.providers)},
+    )
+
+
+@pages.get("/report")
+def report(study_id: str) -> Response:
+    study = study_of(study_id)
+    found = _result_of(study)
+    with _drawing:
+        page = render(found)
+    response = Response(page, mimetype="text/html")
+    if "download" in request.args:
+        response = download(page.encode(), _file(study, "report.html"), "text/html")
+    response.headers["Content-Security-Policy"] = _REPORT_POLICY
+    return response
+
+
+@pages.get("/payouts.csv")
+def payouts(study_id: str) -> Response:
+    study = study_of(study_id)
+    name = _file(study, "payouts.csv" if study.terms.budget else "shares.csv")
+    return download(export.csv_text(_result_of(study)).encode(), name, "text/csv")
+
+
+@pages.get("/receipt.json")
+def receipt(study_id: str) -> Response:
+    study = study_of(study_id)
+    data = receipt_bytes(_result_of(study))
+    return download(data, _file(study, "receipt.json"), "application/json")
+
+
+@pages.route("/choose", methods=["GET", "POST"])
+def choose(study_id: str) -> ResponseReturnValue:
+    study = study_of(study_id)
+    found = _result_of(study)
+    # Fields go by a provider's place in the terms, which a later removal does not move.
+    shares = found.shares
+    names = {str(n): one.name for n, one in enumerate(study.providers) if one.name in shares}
+    errors: dict[str, str] = {}
+    choice = _choice(found, names, errors) if request.method == "POST" else None
+    adds = {seller.name: seller.adds for seller in choice.sellers} if choice else {}
+    page = render_template(
+        "choose.html", study=study, names=names, errors=errors, choice=choice, adds=adds
+    )
+    return page, 400 if errors else 200
+
+
+def _choice(result: Result, names: dict[str, str], errors: dict[str, str]) -> Choice | None:
+    """What the form asks for, or None with `errors` filled in by field."""
+    form = request.form
+
+    def amount(field: str, what: str) -> str | None:
+        text = form.get(field, "").strip()
+        try:
+            if text:
+                cents_of(text, what)
+        except InputError as error:
+            errors[field] = str(error)
+        return text or None
+
+    own = [names[place] for place in form.getlist("own") if place in names]
+    asked = {name: amount(f"price-{place}", "The price") for place, name in names.items()}
+    prices = {name: price for name, price in asked.items() if price}
+    spend, pick = amount("spend", "The sum"), form.get("pick", type=int)
+    if pick is None and form.get("pick", "").strip():
+        errors["pick"] = "Write a whole number, such as 3."
+    if errors:
+        return None
+    try:
+        return result.choose(own=own, pick=pick, prices=prices or None, spend=spend)
+    except InputError as error:
+        errors["spend" if spend else "pick"] = str(error)
+        return None

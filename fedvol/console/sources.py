@@ -1,0 +1,68 @@
+"""What a new study starts from: a table to draft terms from, or terms that exist."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fedvol.api.drafting import Draft, DraftOptions, draft_terms
+from fedvol.api.study_file import settings_from
+from fedvol_client.reading import ReadOptions
+from fedvol_core.errors import InputError
+from fedvol_core.terms import Terms, parse_terms
+from fedvol_io.files import file_name
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A file from the browser. It is on disk only while it is being read."""
+
+    name: str
+    data: bytes = field(repr=False)
+
+    @contextmanager
+    def as_file(self) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory(prefix="fedvol-") as folder:
+            # The end of the name tells the format, and `file_name` cuts the end off a long one.
+            path = Path(folder, f"upload-{file_name(self.name[-16:])}")
+            path.write_bytes(self.data)
+            try:
+                yield path
+            except InputError as error:
+                # The user knows the file by its name alone.
+                raise InputError(str(error).replace(str(path), self.name)) from None
+
+
+@dataclass(frozen=True)
+class Table:
+    """A data dictionary or a sample."""
+
+    upload: Upload
+    reading: ReadOptions
+
+    def draft(self, asked: DraftOptions) -> Draft:
+        with self.upload.as_file() as path:
+            return draft_terms([path], self.reading, asked)
+
+
+@dataclass(frozen=True)
+class TermsSource:
+    """`terms` fill the form in at first. With a `table`, the answers draft them anew."""
+
+    label: str
+    terms: Terms
+    table: Table | None = None
+    left_out: tuple[str, ...] = ()  # the table's columns that cannot be valued
+
+
+def source_from_upload(upload: Upload, reading: ReadOptions) -> TermsSource:
+    if upload.name.lower().endswith(".toml"):
+        with upload.as_file() as path:
+            terms = parse_terms({"name": "study"} | settings_from(path, {}), upload.name)
+        return TermsSource(f"the terms in {upload.name}", terms)
+    table = Table(upload, reading)
+    draft = table.draft(DraftOptions())
+    kind = "data dictionary" if draft.from_dictionary else "sample"
+    terms = parse_terms(draft.settings)
+    return TermsSource(f"the {kind} {upload.name}", terms, table, tuple(draft.left_out))

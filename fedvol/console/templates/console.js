@@ -1,0 +1,58 @@
+// Keeps a page up to date. Every page also works without this.
+const PAUSE = 2000, PATIENCE = 15000;  // milliseconds
+const main = document.querySelector("main");
+const connection = document.getElementById("connection");
+const markupOf = parent => [...parent.children].map(part => part.outerHTML);
+let shown = markupOf(main);
+
+function say(text, isTrouble) {
+  connection.className = !text ? "" : isTrouble ? "refusal" : "unseen";
+  if (connection.textContent !== text) connection.textContent = text;
+}
+
+// Only the parts that changed are replaced, so typing, selections and the focus stay.
+function update(fresh) {
+  const focused = main.contains(document.activeElement) && document.activeElement;
+  const before = main.querySelector("[data-announce]")?.textContent;
+  const markup = markupOf(fresh), parts = [...fresh.children];
+  if (markup.length !== shown.length) main.replaceChildren(...parts);
+  else parts.forEach((part, n) => markup[n] === shown[n] || main.children[n].replaceWith(part));
+  shown = markup;
+  if (focused && !focused.isConnected) {
+    [...main.querySelectorAll("a")].find(link => link.href === focused.href)?.focus();
+  }
+  const after = main.querySelector("[data-announce]")?.textContent;
+  say(after === before ? "" : after, false);  // for a screen reader
+}
+
+async function refresh() {
+  const stale = "This page shows what was last known, and will catch up by itself.";
+  try {
+    const options = {headers: {"X-Refresh": "1"}, signal: AbortSignal.timeout(PATIENCE)};
+    const answer = await fetch(location.href, options);
+    if (answer.status === 503) {
+      if ("live" in main.dataset) say(`The coordinator is down. ${stale}`, true);
+    } else if (answer.status >= 500) {
+      say(`The console is not answering. ${stale}`, true);
+    } else if (!answer.ok || "waiting" in main.dataset) {
+      location.reload();
+    } else {
+      const page = new DOMParser().parseFromString(await answer.text(), "text/html");
+      update(page.querySelector("main"));
+    }
+  } catch {
+    say(`The console or the coordinator is not answering. ${stale}`, true);
+  }
+}
+
+for (const input of document.querySelectorAll("input[data-limit]")) {
+  input.addEventListener("change", () => {
+    const isTooLarge = input.files[0]?.size > input.dataset.limit;
+    input.setCustomValidity(isTooLarge ? "This file is too large. Use its first rows." : "");
+  });
+}
+
+while ("live" in main.dataset || "waiting" in main.dataset) {
+  await new Promise(wake => setTimeout(wake, PAUSE));
+  if (!document.hidden) await refresh();
+}
