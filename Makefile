@@ -40,7 +40,7 @@ paper: $(VENV)/.dev
 
 $(VENV)/.core: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(PIP) --editable .
+	$(PIP) --editable '.[private]'
 	touch $@
 
 $(VENV)/.dev: $(VENV)/.core

@@ -16,7 +16,7 @@ COMMANDS = {
     "choose": ("choose:command", "Show what each seller adds, and the best set to buy."),
     "compare": ("compare:command", "Set fedvol's shares beside the paper's baselines."),
     "console": ("console:command", "Run studies from a browser."),
-    "demo": ("demo:command", "Value five made-up providers, two of which cheat."),
+    "demo": ("demo:command", "Run three studies on made-up tables."),
     "doctor": ("doctor:command", "Find out why this machine cannot reach a coordinator."),
     "join": ("join:command", "Take part in a study with your table."),
     "keygen": ("keygen:command", "Make a key for providers to share among themselves."),

@@ -1,7 +1,10 @@
-"""A small federation with two cheats, and what plain and robust volume would pay each member."""
+"""Three small studies on made-up tables: with two cheats, for a task, and with privacy."""
+
+from functools import partial
 
 import numpy as np
 
+from fedvol.api.made_up import BOUNDS, JUDGE, SITES, TARGET, clinics
 from fedvol.api.simulation import simulate
 from fedvol_core.arrays import Floats
 from fedvol_core.cells.volume import volume
@@ -31,11 +34,37 @@ def plain_shares(tables: list[Floats]) -> Floats:
     return shares
 
 
-def demo_rows() -> list[list[str]]:
+def cheating_rows() -> list[list[str]]:
     tables = demo_tables()
     robust = simulate(tables).shares
     plain = plain_shares(list(tables.values()))
     return [
         [name, STORIES[name], f"{len(table):,}", f"{share:.1%}", f"{robust[name]:.1%}"]
         for (name, table), share in zip(tables.items(), plain, strict=True)
+    ]
+
+
+def task_rows() -> list[list[str]]:
+    """What each clinic is paid for its variety, and for predicting the registry's outcomes."""
+    tables, columns = clinics(), list(BOUNDS)
+    task = simulate(tables, columns=columns, utility="prediction", target=TARGET, judge=JUDGE)
+    del tables[JUDGE]
+    variety = simulate(tables, columns=columns, utility="per-dimension").shares
+    return [
+        [name, SITES[name].story, f"{len(rows):,}"]
+        + [f"{shares[name]:.1%}" for shares in (variety, task.shares)]
+        for name, rows in tables.items()
+    ]
+
+
+def private_rows() -> list[list[str]]:
+    """The clinics' shares of variety from noisy summaries, beside those from exact ones."""
+    tables = {name: rows for name, rows in clinics().items() if name != JUDGE}
+    bounds = {column: {"min": low, "max": high} for column, (low, high) in BOUNDS.items()}
+    study = partial(simulate, tables, columns=list(bounds), column=bounds, utility="per-dimension")
+    # These two terms value the tables as `epsilon` does, but for the noise.
+    exact = study(max_influence=1, match_cells=False).shares
+    return [
+        [one.name, f"{exact[one.name]:.1%}", f"{one.share:.1%}", f"{one.noise_error:.1%}"]
+        for one in study(epsilon=1).providers
     ]

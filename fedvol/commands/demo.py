@@ -1,17 +1,53 @@
+from importlib.util import find_spec
+from pathlib import Path
+
 import click
 
-from fedvol.api.demo import demo_rows
+from fedvol.api.demo import cheating_rows, private_rows, task_rows
+from fedvol.api.made_up import write_clinics
 from fedvol.render.terminal import print_table, say
 
 
 @click.command("demo")
-def command() -> None:
-    """Value five made-up providers, two of which cheat."""
-    say("Five providers, each with 400 distinct rows, and a coordinator, over loopback TLS.\n")
+@click.option(
+    "--write",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Only save the clinics' made-up tables in DIR, for the tutorial.",
+)
+def command(folder: Path | None) -> None:
+    """Run three studies on made-up tables."""
+    if folder:
+        say(f"Wrote {', '.join(path.name for path in write_clinics(folder))} in {folder}.")
+        return
+    _cheating()
+    _task()
+    _privacy()
+    say("\nNow try your own tables: fedvol simulate A.csv B.csv")
+
+
+def _cheating() -> None:
+    say("1. Paying for variety. Five providers have 400 distinct rows each, and two cheat.\n")
     headings = ["provider", "submits", "rows", "plain volume pays", "robust volume pays"]
-    print_table(headings, demo_rows(), left=(0, 1))
+    print_table(headings, cheating_rows(), left=(0, 1))
     say(
         "\nPlain volume rewards the copier. Robust volume pays it like an honest provider.\n"
-        "Resold rows count once, and east and the reseller split them: who was first is unknown.\n"
-        "The coordinator saw no row. Now try your own tables: fedvol simulate A.csv B.csv"
+        "Resold rows count once. East and the reseller split them, as nobody knows who was first."
     )
+
+
+def _task() -> None:
+    say("\n2. Paying for a task. Four clinics help to predict strokes in a registry's sample.\n")
+    headings = ["clinic", "has", "rows", "variety pays", "prediction pays"]
+    print_table(headings, task_rows(), left=(0, 1))
+    say("\nVariety cannot see wrong outcomes. Prediction pays for what the rows teach a model.")
+
+
+def _privacy() -> None:
+    say("\n3. Keeping patients private. The clinics add noise to all that they send.\n")
+    if not find_spec("opendp"):
+        say("This part needs the private extra: pip install 'fedvol[private]'")
+        return
+    print_table(["clinic", "no noise", "epsilon = 1", "± noise"], private_rows(), left=(0,))
+    say("\nThese are shares of variety. The noise is new on every run.")

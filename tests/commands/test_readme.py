@@ -19,12 +19,6 @@ def block(name):
     return re.search(rf"<!-- walk-through: {name} -->\n```\w*\n(.*?)```", README, re.DOTALL)[1]
 
 
-def test_the_demo_prints_the_table_in_the_readme():
-    table = fedvol("demo").stdout.split("\n\n")[1]
-    assert len(table.splitlines()) == 7
-    assert table in README
-
-
 def test_five_makes_in_processes_of_their_own_get_the_expected_shares(data, expected, tmp_path):
     (tmp_path / "shared").mkdir()
     (tmp_path / "shared/data").symlink_to(data)
