@@ -10,6 +10,7 @@ from fedvol.analysis.record import ResultRecord
 from fedvol.analysis.sensitivity import Variation, column_variations, utility_variations
 from fedvol_core.cells.ledger import Ledger
 from fedvol_core.errors import InputError
+from fedvol_core.results.departures import leavers, without_leavers
 from fedvol_core.results.evidence import ledger_from
 from fedvol_protos.documents_pb2 import Evidence
 
@@ -31,8 +32,16 @@ class AnalysedResult(ResultRecord):
         return ledger_from(self._evidence or Evidence())
 
     @cached_property
+    def _left(self) -> list[str]:
+        """Those that left after the result, and so are missing from the operator's copy."""
+        return leavers(self._evidence) if self._evidence else []
+
+    @cached_property
     def game(self) -> CoalitionGame:
-        """The value of any coalition. The operator's result has a game; a provider's does not."""
+        """The value of any coalition. The operator's result has a game; a provider's does not.
+
+        It lacks any provider that had left the study when the result was fetched.
+        """
         if self._coalition_values:
             return CoalitionGame._from_listing([*self.shares], self._coalition_values)
         if self._evidence is None:
@@ -41,6 +50,8 @@ class AnalysedResult(ResultRecord):
                 f"operator's copy, and for at most {MOST_LISTED_PROVIDERS} providers. Use the "
                 "study itself, or the operator's receipt (--receipt)."
             )
+        if self._left:
+            return CoalitionGame._from_ledger(ledger_from(without_leavers(self._evidence)))
         return CoalitionGame._from_ledger(self._ledger)
 
     @cached_property

@@ -54,6 +54,7 @@ class Choice:
     method: Literal["exact", "greedy"] | None
     evaluations: int
     warnings: tuple[str, ...]
+    currency: str | None = None  # of prices and costs, if the terms name one
 
     def to_json(self, indent: int | None = 2) -> str:
         values = {"format": FORMAT} | dataclasses.asdict(self)
@@ -80,6 +81,11 @@ def choose(
         raise InputError(
             f"The study went on without {listed(gone)}, so nothing is known of that data. Leave it "
             "out of what you own, or run a new study with it."
+        )
+    if gone := [name for name in own if name in result._left]:
+        raise InputError(
+            f"{listed(gone)} left after the result, and what it had sent is erased. Leave it out "
+            "of what you own, or use a receipt that you saved before then."
         )
     owned = game._members(own)
     prices = None if prices is None else _by_provider(prices, result)
@@ -143,6 +149,7 @@ def choose(
         runners_up=tuple(baskets[1:]),
         method=method,
         evaluations=evaluations,
+        currency=result.terms.get("currency"),
         warnings=(*_best_warnings(result, best, sellers, own_value), *_warnings(result, unpriced)),
     )
 
@@ -157,7 +164,8 @@ def _by_provider(prices: Mapping[str, Amount], result: AnalysedResult) -> dict[s
         if name in found:
             raise InputError(f"There are two prices for {quoted(name)}. Keep one.")
         found[name] = price
-    return {name: price for name, price in found.items() if name not in result.removed}
+    gone = {*result.removed, *result._left}
+    return {name: price for name, price in found.items() if name not in gone}
 
 
 def _best_warnings(
@@ -181,6 +189,11 @@ def _warnings(result: AnalysedResult, unpriced: Sequence[str]) -> list[str]:
     warnings = []
     if unpriced:
         warnings.append(f"Left out for having no price: {listed(unpriced)}.")
+    if result._left:
+        warnings.append(
+            f"Left out for having left after the result: {listed(result._left)}. Values are "
+            "fractions of what the remaining providers are worth together."
+        )
     if result.removed:
         warnings.append(f"Left out because the study went on without: {listed(result.removed)}.")
     if not result._release.finds_overlap:

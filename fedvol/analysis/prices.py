@@ -16,6 +16,14 @@ from fedvol_io.files import read_small
 
 MAX_PRICES_BYTES = 1 << 20
 
+# The codes that each sign can stand for. Many currencies besides dollars are written with $.
+_CURRENCIES = {
+    "$": "(?!EUR|GBP|JPY|CNY|INR|CHF)...",
+    "£": "..P",
+    "€": "EUR",
+    "¥": "JPY|CNY",
+    "₹": "INR",
+}
 _SAVED = re.compile(r"([$£€¥₹]?)\s*([0-9][0-9.,\s]*?)\s*([$£€¥₹]?)")
 # One or two digits after the last mark make it a decimal one, and so any other a separator.
 _DECIMAL = re.compile(
@@ -24,8 +32,11 @@ _DECIMAL = re.compile(
 )
 
 
-def read_prices(path: Path) -> dict[str, Decimal]:
-    """Names and prices, under an optional heading. A name with an empty price is left out."""
+def read_prices(path: Path, currency: str | None = None) -> dict[str, Decimal]:
+    """Names and prices, under an optional heading. A name with an empty price is left out.
+
+    `currency` is the study's, if it names one. Prices with the sign of another are refused.
+    """
     rows = _rows(path)
     if rows and _is_heading(rows[0][2]):
         del rows[0]
@@ -36,11 +47,16 @@ def read_prices(path: Path) -> dict[str, Decimal]:
             raise InputError(f"Line {line} of {path} prices {quoted(name)} again. Keep one.")
         seen.add(name)
         if price:
-            currency, plain = _plain(price)
-            currencies |= {*currency}
+            signs, plain = _plain(price)
+            currencies |= {*signs}
             prices[name] = amount_of(cents_of(plain, f"The price on line {line} of {path}"))
     if len(currencies) > 1:
         raise InputError(f"{path} has prices in {listed(sorted(currencies))}. Use one currency.")
+    for sign in currencies:
+        if currency and not re.fullmatch(_CURRENCIES[sign], currency):
+            raise InputError(
+                f"{path} has prices in {sign}, but the study is in {currency}. Convert them."
+            )
     if not prices:
         raise InputError(f"{path} has no prices. Write lines such as audi,1200.50.")
     return prices

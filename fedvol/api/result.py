@@ -10,7 +10,7 @@ from fedvol.analysis.analysed import AnalysedResult
 from fedvol.analysis.choosing import Amount, Choice, choose
 from fedvol.receipts.receipt import read_evidence, starts_as_receipt
 from fedvol.render import export
-from fedvol.render.printing import notebook_html
+from fedvol.render.printing import notebook_html, result_text
 from fedvol_core.errors import InputError
 from fedvol_io.files import read_small
 
@@ -62,6 +62,9 @@ class Result(AnalysedResult):
         from fedvol.render.report import render  # needs the extra
 
         export.write_text(Path(path), render(self))
+
+    def __str__(self) -> str:
+        return result_text(self)
 
     def _repr_html_(self) -> str:
         return notebook_html(self)

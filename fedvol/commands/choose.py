@@ -35,8 +35,8 @@ def command(
     """
     if more_own and not own:
         raise click.UsageError(f"Got an extra argument, {more_own[0]!r}. Is --own missing?")
-    asked = None if prices is None else read_prices(prices)
     result = _result(source, connect)
+    asked = None if prices is None else read_prices(prices, result.terms.get("currency"))
     choice = result.choose(own=own + more_own, pick=pick, prices=asked, spend=spend)
     print_choice(choice, as_json)
 

@@ -8,6 +8,7 @@ from fedvol_core.errors import listed, quoted
 from fedvol_core.releases import release_of
 from fedvol_core.terms import Terms
 from fedvol_core.utilities import utility_of
+from fedvol_core.wording.money import money
 
 Entries = list[tuple[str, str]]
 
@@ -36,7 +37,7 @@ def terms_entries(invitation: Invitation, most: int) -> Entries:
     seen = "every provider's entry" if terms.publish == "all" else "only its own entry"
     entries.append(("Result", f"the operator sees all of it; each provider sees {seen}"))
     if terms.budget:
-        entries.append(("Budget", f"{terms.budget:,}"))
+        entries.append(("Budget", money(terms.budget, terms.currency)))
     if terms.deadline:
         entries.append(("Deadline", f"{terms.deadline:%Y-%m-%d %H:%M} UTC"))
     return entries

@@ -36,7 +36,7 @@ REPORT_MARKS = ('<meta name="generator" content="fedvol">', "<!-- fedvol disclos
 
 
 def table_of(result: "Outcome") -> dict[str, list[object]]:
-    """`COLUMNS`, each with one value for each provider."""
+    """`COLUMNS`, and `currency` if the terms name one, each with a value for each provider."""
     rows = [
         (
             *(p.name, p.share, p.sampling_error, p.merge_error, p.payout),
@@ -45,14 +45,20 @@ def table_of(result: "Outcome") -> dict[str, list[object]]:
         )
         for p in result.providers
     ]
-    return {name: [row[index] for row in rows] for index, name in enumerate(COLUMNS)}
+    table: dict[str, list[object]] = {
+        name: [row[index] for row in rows] for index, name in enumerate(COLUMNS)
+    }
+    if currency := result.terms.get("currency"):
+        table["currency"] = [currency] * len(rows)
+    return table
 
 
 def csv_text(result: "Outcome") -> str:
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(COLUMNS)
-    for row in zip(*table_of(result).values(), strict=True):
+    table = table_of(result)
+    writer.writerow(table)
+    for row in zip(*table.values(), strict=True):
         writer.writerow([inert(value) if isinstance(value, str) else value for value in row])
     return BYTE_ORDER_MARK + text.getvalue()
 

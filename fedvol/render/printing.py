@@ -9,9 +9,10 @@ from fedvol.analysis.analysed import AnalysedResult
 from fedvol.analysis.choosing import Basket, Choice, Seller
 from fedvol.analysis.sensitivity import largest_move, ranges
 from fedvol.render.explaining import own_entry, percent, profiles, reasons
-from fedvol.render.terminal import print_table, say
+from fedvol.render.terminal import print_table, say, table_text
 from fedvol_core.errors import listed, printable
 from fedvol_core.results.result import ProviderResult
+from fedvol_core.wording.money import with_currency
 from fedvol_core.wording.utilities import utility_title
 
 VALUES = {
@@ -43,6 +44,14 @@ def print_result(result: AnalysedResult, as_json: bool) -> None:
         say(note, stderr=True, style="yellow")
 
 
+def result_text(result: AnalysedResult) -> str:
+    """The table of shares, followed by any warnings and flags."""
+    columns = _columns(result)
+    rows = ([cell(p) for cell in columns.values()] for p in result.providers)
+    notes = "\n".join(map(printable, _notes(result)))
+    return f"{printable(headline(result))}\n\n{table_text([*columns], rows)}\n\n{notes}".rstrip()
+
+
 def headline(result: AnalysedResult) -> str:
     return (
         f"{result.study}: {result.method} {VALUES[result.terms['value']]} shares of "
@@ -70,7 +79,7 @@ def _columns(result: AnalysedResult) -> dict[str, Callable[[ProviderResult], str
         columns["pooled"] = lambda p: f"{pooled[p.name]:.4f}"
         columns["difference"] = lambda p: f"{p.share - pooled[p.name]:+.1e}"
     if result.terms.get("budget"):
-        columns["payout"] = lambda p: f"{p.payout:,}"
+        columns[with_currency("payout", result.terms.get("currency"))] = lambda p: f"{p.payout:,}"
     columns["rows"] = lambda p: f"{p.rows:,}"
     columns["cells"] = lambda p: f"{p.cells:,}"
     if result._release.finds_overlap:
@@ -165,7 +174,7 @@ def _print_sellers(choice: Choice) -> None:
         "adds" if choice.own else "worth alone": lambda s: _value(s.adds),
     }
     if choice.sellers[0].price is not None:
-        columns["price"] = lambda s: f"{s.price:,}"
+        columns[with_currency("price", choice.currency)] = lambda s: f"{s.price:,}"
     if choice.best and choice.best.names:
         columns["adds to the best set"] = lambda s: (
             "" if s.adds_to_best is None else _value(s.adds_to_best)
@@ -188,8 +197,9 @@ def _print_sets(choice: Choice, best: Basket) -> None:
     )
     say(f"\nBest set{' found' * (choice.method != 'exact')}: {chosen}", style="bold")
     say(f"{how}\n")
+    cost = [] if best.cost is None else [with_currency("cost", choice.currency)]
     print_table(
-        ["set", "worth with yours" if choice.own else "worth", *["cost"] * (best.cost is not None)],
+        ["set", "worth with yours" if choice.own else "worth", *cost],
         (
             [", ".join(one.names) or "(nothing)", _value(one.value)]
             + ([] if one.cost is None else [f"{one.cost:,}"])

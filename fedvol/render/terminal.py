@@ -1,5 +1,6 @@
 """Progress, questions and tables in a terminal. Nothing here reads users' text as markup."""
 
+import io
 import sys
 import time
 from collections.abc import Iterable, Sequence
@@ -17,13 +18,13 @@ from fedvol_core.errors import FedvolError, InputError, printable
 from fedvol_core.notes import Note
 from fedvol_core.wording import words
 
+NO_WIDTH = 10_000  # a pipe or a log has no width to fit
 LOG_SECONDS = 10  # between lines of progress that differ only in a figure, outside a terminal
 
 
 def console(stderr: bool = False) -> Console:
     stream = sys.stderr if stderr else sys.stdout
-    # A pipe or a log has no width to fit.
-    width = None if stream.isatty() else 10_000
+    width = None if stream.isatty() else NO_WIDTH
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
 
 
@@ -36,13 +37,25 @@ def print_table(
     headings: Sequence[str], rows: Iterable[Sequence[str]], left: Sequence[int] = (0,)
 ) -> None:
     """Columns are aligned to the right, as numbers are, but for those in `left`."""
+    console().print(_table(headings, rows, left))
+
+
+def table_text(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """What `print_table` would write to a pipe."""
+    text = io.StringIO()
+    plain = Console(file=text, width=NO_WIDTH, color_system=None, force_jupyter=False)
+    plain.print(_table(headings, rows, (0,)))
+    return text.getvalue().rstrip()
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]], left: Sequence[int]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for index, heading in enumerate(headings):
         justify = "left" if index in left else "right"
         table.add_column(Text(printable(heading)), justify=justify, overflow="fold")  # type: ignore[arg-type]
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
-    console().print(table)
+    return table
 
 
 def _same_work(one: Note, other: Note) -> bool:

@@ -8,10 +8,12 @@ import numpy as np
 
 from fedvol_core.cells.ledger import Ledger
 from fedvol_core.cells.scale import pooled_scale
-from fedvol_core.errors import InputError
+from fedvol_core.errors import FedvolError, InputError, listed
 from fedvol_core.notes import Note
-from fedvol_core.terms import Terms
+from fedvol_core.protocol import wire
+from fedvol_core.terms import Terms, terms_from_json
 from fedvol_core.utilities import utility_of
+from fedvol_protos import documents_pb2 as pb
 
 Cause = Literal["removed", "left", "late"]  # by the operator; of its own will; under `enrol_by`
 
@@ -69,3 +71,36 @@ def distorted_columns(ledger: Ledger) -> list[str]:
     )
     owners = [column.name for column in ledger.terms.read_columns for _ in column.features]
     return list(dict.fromkeys(owners[index] for index in np.flatnonzero(far)))
+
+
+def leavers(evidence: pb.Evidence) -> list[str]:
+    """Those whose submissions were struck from the operator's evidence when they left."""
+    if not evidence.layout and len(evidence.submissions) < 2:  # a provider's own copy
+        return []
+    held = {one.provider for one in evidence.submissions}
+    return [name for name in _valued(evidence) if name not in held]
+
+
+def without_leavers(evidence: pb.Evidence) -> pb.Evidence:
+    """Evidence from which `ledger_from` makes the ledger of those who remain.
+
+    Its layout is no longer the one that the verdict signs.
+    """
+    gone, staying = leavers(evidence), [one.provider for one in evidence.submissions]
+    if obstacle := obstacle_to_going_on(terms_from_json(evidence.terms_json), staying):
+        raise FedvolError(
+            f"{listed(gone)} left after the result, and the others cannot be valued alone. "
+            f"{obstacle} Use a receipt that you saved before then."
+        )
+    rest = pb.Evidence()
+    rest.CopyFrom(evidence)
+    if evidence.layout:
+        layout, valued = wire.read_layout(evidence.layout), _valued(evidence)
+        for name in reversed(gone):
+            layout = layout.without(valued.index(name))
+        rest.layout = wire.write_layout(layout)
+    return rest
+
+
+def _valued(evidence: pb.Evidence) -> list[str]:
+    return [basis.provider for basis in wire.parse(pb.Verdict, evidence.verdict.payload).basis]

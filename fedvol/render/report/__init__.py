@@ -15,6 +15,7 @@ from fedvol.render.report import charts, facts, wording
 from fedvol_client.session.row_counts import RowCounts
 from fedvol_core.errors import printable
 from fedvol_core.terms import parse_terms
+from fedvol_core.wording.money import money, with_currency
 
 
 def render(result: AnalysedResult, counts: Mapping[str, RowCounts] | None = None) -> str:
@@ -33,6 +34,8 @@ def render(result: AnalysedResult, counts: Mapping[str, RowCounts] | None = None
     environment.filters |= {
         "percent": percent,
         "number": "{:,}".format,
+        "money": money,
+        "with_currency": with_currency,
         "points": wording.points,
     }
     return environment.get_template("page.html").render(

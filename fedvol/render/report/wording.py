@@ -7,6 +7,7 @@ from fedvol_core.releases import release_of
 from fedvol_core.results.result import ProviderResult
 from fedvol_core.terms import Terms
 from fedvol_core.terms.columns import Column
+from fedvol_core.wording.money import money
 from fedvol_core.wording.utilities import describe_utility
 
 _VALUES = {
@@ -94,7 +95,8 @@ def plain_terms(terms: Terms) -> list[tuple[str, str]]:
         found.append(
             (
                 "Payment",
-                f"{terms.budget:,} is split in proportion to the shares, a negative one counting "
+                f"{money(terms.budget, terms.currency)} is split in proportion to the shares, "
+                "a negative one counting "
                 "as 0. Cents left over go to the largest remainders, so the sum is exact.",
             )
         )
