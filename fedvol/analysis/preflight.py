@@ -2,11 +2,13 @@
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from fedvol.analysis.forecast import Forecast, forecasts
 from fedvol_client.session import outbox
 from fedvol_client.summary import Grid, Table
 from fedvol_client.summary.loaded import Loaded
@@ -14,6 +16,7 @@ from fedvol_client.summary.table import grids_of
 from fedvol_core.cells.scale import pooled_scale
 from fedvol_core.errors import InputError, listed
 from fedvol_core.flags.outliers import own_outliers
+from fedvol_core.releases import release_of
 from fedvol_core.wording import words
 
 OMEGAS = (0.05, 0.1, 0.2, 0.5, 1.0)
@@ -36,6 +39,7 @@ class Preflight:
     warnings: list[str]
     risks: list[str]  # the warnings that bear on privacy; they quote no value
     obstacle: str | None  # why the terms cannot be met
+    forecasts: Sequence[Forecast] = ()  # under the private release
 
     def to_dict(self) -> dict[str, Any]:
         report, table = self.loaded.report, self.loaded.table
@@ -54,6 +58,7 @@ class Preflight:
             "distinct_rows": table.distinct_rows,
             "cells": self.cells,
             "grids": [vars(one) for one in self.occupancy],
+            "noise_forecasts": [vars(one) for one in self.forecasts],
             "warnings": self.warnings,
             "meets_terms": self.obstacle is None,
             "obstacle": self.obstacle,
@@ -107,7 +112,8 @@ def preflight(loaded: Loaded, name: str) -> Preflight:
     if table.rows:
         grid = _own_grid(table)
         cells = len(grid)
-        risks = outbox.table_risks(grid, terms)
+        if release_of(terms).has_disclosure_rules:
+            risks = outbox.table_risks(grid, terms)
         constant = np.flatnonzero(pooled_scale([table.moments]).deviation == 0)
         if constant.size:
             names = listed([terms.features[index] for index in constant])
@@ -135,7 +141,9 @@ def preflight(loaded: Loaded, name: str) -> Preflight:
         outbox.check_terms(terms, None)
     except InputError as error:
         risks.append(str(error))
-    return Preflight(loaded, cells, occupancy, [*risks, *warnings], risks, obstacle)
+    return Preflight(
+        loaded, cells, occupancy, [*risks, *warnings], risks, obstacle, forecasts(table)
+    )
 
 
 def strays(table: Table) -> list[str]:

@@ -23,6 +23,11 @@ _FEWEST_OF_A_LEVEL = 5
 _RAREST_FOR_PAYMENT = 0.02
 _MOST_MISSING = 0.5
 _MOST_DROPPED = 0.2  # of the rows, which is the default of max_dropped
+DRAFTED_EPSILON = 3
+MADE_PUBLIC = (
+    "The bounds and categories come from the sample, and every party sees them: epsilon does not "
+    "protect them. If the sample is private, replace them with ones that are public knowledge."
+)
 _ON_OTHER = "This takes undeclared values, which are otherwise an error."
 
 
@@ -36,6 +41,7 @@ class DraftOptions:
     text: Sequence[str] = ()  # columns to embed with the default model
     person: str | None = None  # the column that identifies people
     dictionary: bool | None = None  # whether the source is one; None goes by its headings
+    private: bool = False  # whether to use the private release
     leave_out: Sequence[str] = ()  # columns not to value, as the source spells them
 
 
@@ -96,6 +102,8 @@ def draft_terms(sample: Sequence[Source], reading: ReadOptions, asked: DraftOpti
     _draft_missing(draft, used)
     _draft_valuation(draft, asked)
     draft.columns = {each.name: _draft_column(each, reading, asked) for each in used}
+    if asked.private:
+        _draft_privacy(draft, used)
     parse_terms(draft.settings)
     return draft
 
@@ -170,6 +178,25 @@ def _draft_valuation(draft: Draft, asked: DraftOptions) -> None:
     draft.put("budget", "10000.00", example=True)
 
 
+def _draft_privacy(draft: Draft, used: list[Profile]) -> None:
+    why = (
+        "All that a provider sends is differentially private. A smaller epsilon protects more, and "
+        "makes the shares noisier: `fedvol check` forecasts how much."
+    )
+    draft.put("epsilon", DRAFTED_EPSILON, why if draft.from_dictionary else f"{why}\n{MADE_PUBLIC}")
+    if draft.values.pop("merge_radius", None):
+        draft.comments.pop("merge_radius")
+    if draft.values["utility"] == "volume":
+        draft.put(
+            "utility", "per-dimension", 'Noise moves shares of "volume" several times as far.'
+        )
+    for each in used:
+        own = draft.columns[each.name]
+        if each.kind == "embedding" and "min" not in own.values:
+            own.put("min", -1, "These bounds suit vectors of length 1. Change them for others.")
+            own.put("max", 1)
+
+
 def _draft_column(column: Profile, reading: ReadOptions, asked: DraftOptions) -> Draft:
     draft = Draft()
     if column.kind == "text":
@@ -190,7 +217,11 @@ def _draft_column(column: Profile, reading: ReadOptions, asked: DraftOptions) ->
             draft.put("other", "Other", _ON_OTHER, example=len(levels) == len(column.levels))
     elif column.kind != "number":
         draft.put("kind", column.kind)
-    if asked.for_payment and column.kind in ("number", "date") and column.values is not None:
+    if (
+        (asked.for_payment or asked.private)
+        and column.kind in ("number", "date")
+        and column.values is not None
+    ):
         low, high = bounds(column.values)
         draft.put("min", _year(low, 0) if column.kind == "date" else _number(low))
         draft.put("max", _year(high, 1) if column.kind == "date" else _number(high))

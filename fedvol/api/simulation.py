@@ -6,6 +6,7 @@ from typing import Unpack
 
 import numpy as np
 
+from fedvol.analysis.private_replay import replayed
 from fedvol.analysis.sensitivity import rerun_variations
 from fedvol.api.federation import Federation
 from fedvol.api.keywords import TermKeywords
@@ -17,11 +18,14 @@ from fedvol_client.reading.splitting import split_by
 from fedvol_client.session.outbox import check_size
 from fedvol_client.session.user import User, WarningUser, tell_choices
 from fedvol_client.summary.loaded import Data, Loaded, load, options_of, sources_of
+from fedvol_core.arrays import Floats
 from fedvol_core.errors import InputError, quoted
 from fedvol_core.feasibility import check_study
 from fedvol_core.notes import Note
 from fedvol_core.reference.pooled import check_poolable, pooled_shares
-from fedvol_core.terms import parse_terms
+from fedvol_core.releases import PrivateRelease, release_of
+from fedvol_core.terms import Terms, parse_terms
+from fedvol_core.valuation import value
 
 
 def simulate(
@@ -40,10 +44,11 @@ def simulate(
     is one data frame, and `by` names the column that says which provider holds each row. `study`
     is a file of terms, and keywords such as `omega=0.1` set terms on top of it.
 
-    `check=True` adds `pooled_shares`, computed the plain way from all the rows. With
-    `sensitivity=True`, the result's `sensitivity` also holds the shares under other values of
-    omega and the other treatment of missing values, which takes a further study for each. What had
-    to be assumed in reading a table, and the columns and rows left out, are raised as warnings.
+    `check=True` adds `pooled_shares`, computed the plain way from all the rows; under `epsilon`
+    they are the shares of the same study without noise. With `sensitivity=True`, the result's
+    `sensitivity` also holds the shares under other values of omega and the other treatment of
+    missing values, which takes a further study for each. What had to be assumed in reading a table,
+    and the columns and rows left out, are raised as warnings.
     """
     settings, options = settings_from(study, terms), options_of(reading)
     named = tables if by is None else split_by(tables, by, options)
@@ -115,10 +120,18 @@ def _run_once(
         result = federation._run(terms, loaded, user, pool)
     if check:
         user.status(Note("valuing-pooled-rows"))
-        rows = [np.repeat(*one.table.in_memory(), axis=0) for one in loaded.values()]
         try:
-            pooled = dict(zip(loaded, pooled_shares(rows, terms).tolist(), strict=True))
+            pooled = dict(zip(loaded, _yardstick(loaded, terms).tolist(), strict=True))
             result = dataclasses.replace(result, pooled_shares=pooled)
         except InputError as error:
             user.warn(f"The pooled rows give no shares to compare with. {error}")
     return result, loaded
+
+
+def _yardstick(loaded: Mapping[str, Loaded], terms: Terms) -> Floats:
+    """The shares of the pooled rows, or under the private release those without noise."""
+    if isinstance(release := release_of(terms), PrivateRelease):
+        estimator, received = replayed(release, {n: one.table for n, one in loaded.items()})
+        return value(estimator.ledger(received)).shares
+    rows = [np.repeat(*one.table.in_memory(), axis=0) for one in loaded.values()]
+    return pooled_shares(rows, terms)

@@ -8,9 +8,11 @@ from fedvol.analysis.preflight import Preflight
 from fedvol.api.checking import check_table
 from fedvol.commands._options import FILE, json_option
 from fedvol.commands._reading import SOURCE, reading_options
+from fedvol.render import forecast
 from fedvol.render.terminal import TerminalUser, print_table, say
 from fedvol_client.reading import ReadOptions
 from fedvol_core.errors import InputError
+from fedvol_core.releases import release_of
 from fedvol_core.wording.assumptions import as_written
 
 
@@ -68,11 +70,17 @@ def _print(checked: Preflight) -> None:
             for one in checked.occupancy
         )
         print_table(["omega", "cells", "distinct rows alone in their cell"], rows)
+    privacy = release_of(table.terms).privacy
+    if privacy and checked.forecasts:
+        say(f"\n{forecast.introduction(checked.forecasts)}\n")
+        print_table(forecast.HEADINGS, forecast.rows(checked.forecasts, privacy.epsilon))
     say("")
     for assumption in checked.loaded.report.assumptions:
         say(f"Assumed: {assumption}", style="bold yellow")
     for warning in checked.warnings:
         say(f"Warning: {warning}", style="yellow")
-    if not checked.obstacle:
+    if privacy and not checked.obstacle:
+        say("The terms can be met.")
+    elif not checked.obstacle:
         least = table.terms.min_group
         say(f"The terms can be met: about {checked.cells:,} cells, and min_group is {least:,}.")

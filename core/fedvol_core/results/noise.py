@@ -19,9 +19,14 @@ def privacy_entry(terms: Terms) -> dict[str, Any] | None:
     return privacy and {"epsilon": privacy.epsilon, "delta": privacy.delta, "unit": privacy.unit}
 
 
+def is_payable(error: float, providers: int) -> bool:
+    """Whether a noise error is narrow enough to pay so many providers by."""
+    return error <= PAYABLE / providers
+
+
 def noise_warnings(epsilon: float, shares: Floats, errors: Floats) -> list[Note]:
     warnings = [Note("noisy-result", {"epsilon": epsilon})]
-    if errors.max() > PAYABLE / len(shares):
+    if not is_payable(float(errors.max()), len(shares)):
         # Choosing needs only that the shares differ by more than a typical one's error.
         apart = bool(shares.std() > np.sqrt(np.mean(errors**2)))
         facts = {"error": float(errors.max()), "part": PAYABLE, "fit_for_choosing": apart}

@@ -2,7 +2,8 @@ from pathlib import Path
 
 import click
 
-from fedvol.api.terms_template import terms_template
+from fedvol.api.drafting import MADE_PUBLIC, DraftOptions, draft_terms
+from fedvol.api.terms_template import write_terms
 from fedvol.commands._options import FILE
 from fedvol.commands._reading import SOURCE, reading_options
 from fedvol.render.terminal import say
@@ -24,6 +25,9 @@ from fedvol_core.errors import InputError
 @click.option("--name", default="study", help="The study's name.")
 @click.option("--providers", metavar="A,B", default="", help="The providers' names.")
 @click.option("--for-payment", is_flag=True, help="Add the settings that make cheating pay less.")
+@click.option(
+    "--private", is_flag=True, help="Make all that providers send differentially private."
+)
 @click.option("--text", multiple=True, metavar="COLUMN", help="Embed this column of text.")
 @click.option("--person", metavar="COLUMN", help="Count each person in this column once.")
 @reading_options
@@ -33,6 +37,7 @@ def init(
     name: str,
     providers: str,
     for_payment: bool,
+    private: bool,
     text: tuple[str, ...],
     person: str | None,
     reading: ReadOptions,
@@ -45,6 +50,9 @@ def init(
     if output.exists():
         raise InputError(f"{output} already exists. Move it, or pass another --output.")
     names = [provider.strip() for provider in providers.split(",") if provider.strip()]
-    terms = terms_template(sample, reading, name, names, for_payment, text=text, person=person)
-    output.write_text(terms, encoding="utf-8")
+    asked = DraftOptions(name, names, for_payment, text=text, person=person, private=private)
+    draft = draft_terms(sample, reading, asked)
+    output.write_text(write_terms(draft), encoding="utf-8")
     say(f"Wrote {output}. Read and edit it, then pass it to `fedvol study create`.")
+    if private and not draft.from_dictionary:
+        say(MADE_PUBLIC, style="yellow")

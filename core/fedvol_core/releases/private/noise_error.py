@@ -34,14 +34,19 @@ _NORMAL_95 = 1.96
 
 
 def noise_errors(
-    estimator: Estimator, received: Received, progress: Callable[[float], None] = lambda done: None
+    estimator: Estimator,
+    received: Received,
+    progress: Callable[[float], None] = lambda done: None,
+    most_draws: int = DRAWS,
 ) -> Floats:
     """(M,) half of a 95% interval for each share's distance from that of a study without noise."""
     ledger = estimator.ledger(received)
     random = np.random.default_rng(ledger.terms.seed)
     models = _Models(received, ledger, _fitted(estimator, received, ledger, random), random)
     providers, count, width = models.vectors.shape
-    draws = min(DRAWS, max(FEWEST_DRAWS, int(_WORK / (providers * count * width * (width + 50)))))
+    draws = min(
+        most_draws, max(FEWEST_DRAWS, int(_WORK / (providers * count * width * (width + 50))))
+    )
     centre, moves = models.shares(estimator.without_noise()), []
     for draw in range(draws):
         progress(draw / draws)

@@ -1,0 +1,57 @@
+"""The noise error that a table can expect, worked out offline before any privacy is spent."""
+
+import dataclasses
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedvol.analysis.private_replay import replayed
+from fedvol_client.summary import Table
+from fedvol_core.errors import InputError
+from fedvol_core.releases import PrivateRelease, release_of
+from fedvol_core.releases.private.estimates import Received
+from fedvol_core.releases.private.noise_error import noise_errors
+from fedvol_core.results.noise import is_payable
+from fedvol_core.utilities import utility_of
+
+EPSILONS = (0.5, 1.0, 3.0, 8.0)
+ASSUMED_PROVIDERS = 4  # if the terms name too few
+_DRAWS = 16  # the providers are alike, so each draw gives as many errors as there are providers
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """What a study would give if every provider had a table like this one."""
+
+    epsilon: float
+    providers: int  # that are paid, and so have equal shares
+    noise_error: float
+    payable: bool  # whether the result would be without the warning `too-noisy-to-pay`
+
+
+def forecasts(table: Table) -> list[Forecast]:
+    """One for the terms' epsilon and for each of `EPSILONS`; none under the aggregate release."""
+    release = release_of(table.terms)
+    if not (isinstance(release, PrivateRelease) and table.rows):
+        return []
+    terms, judge = table.terms, utility_of(table.terms).judge
+    names = list(terms.providers)
+    if len(names) < 2:
+        names = [*map(str, range(ASSUMED_PROVIDERS)), *([judge] if judge else [])]
+    paid = np.array([name != judge for name in names])
+    own = replayed(release, {"": table})[1]
+    each = np.zeros(len(names), dtype=np.intp)
+    alike = Received(
+        names, own.moments[each], own.shapes[each], own.blocks[each], own.scale, own.whitening
+    )
+
+    found = []
+    for epsilon in sorted({*EPSILONS, release.privacy.epsilon}):
+        other = PrivateRelease(dataclasses.replace(terms, providers=tuple(names), epsilon=epsilon))
+        try:
+            errors = noise_errors(other.estimator, alike, most_draws=_DRAWS)[paid]
+        except InputError:  # such tables would give no shares, even without noise
+            return []
+        error = float(np.sqrt(np.mean(errors**2)))
+        found.append(Forecast(epsilon, len(errors), error, is_payable(error, len(errors))))
+    return found

@@ -1,0 +1,28 @@
+"""A forecast of the noise error, in words."""
+
+from collections.abc import Sequence
+
+from fedvol.analysis.forecast import Forecast
+
+HEADINGS = ("epsilon", "noise error", "of an equal share", "fit to pay by")
+
+
+def introduction(forecasts: Sequence[Forecast]) -> str:
+    return (
+        f"If all {forecasts[0].providers:,} providers had tables like this one, noise would move "
+        "each share by up to this much, 19 times in 20. Tables that differ can make it about twice "
+        "as much. A smaller epsilon protects more. Working this out spends no privacy."
+    )
+
+
+def rows(forecasts: Sequence[Forecast], agreed: float | None) -> list[list[str]]:
+    """One row under `HEADINGS` for each forecast. `agreed` is the terms' epsilon."""
+    return [
+        [
+            f"{one.epsilon:g}{' (terms)' if one.epsilon == agreed else ''}",
+            f"{one.noise_error:.2g}",
+            f"{one.noise_error * one.providers:.1%}",
+            "yes" if one.payable else "no",
+        ]
+        for one in forecasts
+    ]
