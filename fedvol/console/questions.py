@@ -81,7 +81,7 @@ class Answers(Form):
 
 
 class Questions:
-    """The form for one source, with `posted` answers or else with those that the source suggests."""
+    """The form for one source, with `posted` answers or else those that the source suggests."""
 
     def __init__(self, source: TermsSource, posted: "MultiDict[str, str] | None" = None) -> None:
         self.source = source

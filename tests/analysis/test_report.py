@@ -1,9 +1,7 @@
 """The page as a browser shows it."""
 
 import dataclasses
-import os
 import re
-import shutil
 
 import numpy as np
 import pytest
@@ -14,14 +12,6 @@ from fedvol.render.report import render
 from tests.analysis.studies import COLUMNS, NAMES, TERMS, awkward_tables, run
 from tests.support import gaussian_tables, write_csv
 
-QUIET = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 # Pairs of a chart's level texts that cover each other, and texts that its edge cuts off.
 COLLISIONS = """() => [...document.querySelectorAll("svg")].flatMap(svg => {
   const edge = svg.getBoundingClientRect();
@@ -36,17 +26,6 @@ COLLISIONS = """() => [...document.querySelectorAll("svg")].flatMap(svg => {
     ).map(([u]) => [t.textContent, u.textContent])),
   ];
 })"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not path:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium on the PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
 
 
 @pytest.fixture

@@ -49,7 +49,9 @@ def look(page, name):
         page.set_viewport_size(size)
         assert page.evaluate("document.documentElement.scrollWidth") <= size["width"], name
         if folder := os.environ.get("FEDVOL_SCREENSHOTS"):
-            page.screenshot(path=Path(folder, f"{name}-{kind}.png"), full_page=True, caret="initial")
+            page.screenshot(
+                path=Path(folder, f"{name}-{kind}.png"), full_page=True, caret="initial"
+            )
 
 
 def press(page, name, role="link"):
@@ -159,7 +161,7 @@ def test_a_manager_goes_from_an_empty_coordinator_to_published_payouts(page, tmp
         assert client.wait(120) == 0
         assert f"{payouts[name]:,}" in (tmp_path / f"{name}.log").read_text()
         expect(page.get_by_role("row", name=name)).to_contain_text(f"{payouts[name]:,} EUR")
-    assert fedvol.verify(download(page, "Download the receipt", tmp_path)).ok
+    assert fedvol.verify(download(page, "Download the receipt", tmp_path)).verified
     look(page, "result")
     press(page, "Choose sellers")
     page.get_by_label("A number of sellers").fill("2")
