@@ -11,7 +11,6 @@ from fedvol.analysis.sensitivity import Variation
 from fedvol_core.errors import InputError
 from fedvol_core.protocol import wire
 from fedvol_core.results.result import Outcome
-from fedvol_core.terms import parse_terms
 from fedvol_protos.documents_pb2 import Evidence, Verdict
 
 
@@ -77,11 +76,10 @@ class ResultRecord(Outcome):
 
 
 def _check_listing(result: Outcome, listing: tuple[float, ...]) -> None:
-    terms = parse_terms(dict(result.terms))
     if lacking := {"utility", "match_cells"} - result.terms.keys():
         raise ValueError(f"the terms lack {min(lacking)}")
     # Sorting the entries, say by share, would give each the values of another.
-    if [*result.shares] != [n for n in terms.providers if n not in result.removed]:
+    if [*result.shares] != result._paid:
         raise ValueError("the providers are not those of the terms, in that order")
     if result.dimension < 1:
         raise ValueError("dimension is not positive")

@@ -9,7 +9,9 @@ from fedvol_core.cells.ledger import Ledger
 from fedvol_core.errors import FedvolError, InputError, quoted
 from fedvol_core.results.result import Outcome
 from fedvol_core.terms import Terms
+from fedvol_core.utilities import utility_of
 from fedvol_core.valuation import Game, cost, value, without_features
+from fedvol_core.valuation.judging.game import JudgedGame
 from fedvol_core.valuation.semivalues import semivalue_of
 
 # For all columns together, by the valuation's formulas rather than a clock, so that every machine
@@ -41,7 +43,7 @@ class Variation:
 def utility_variations(result: Outcome) -> Iterator[Variation]:
     """The other utilities, which every result carries."""
     error = 0.0 if result.method == "exact" else None
-    others = dict(result.providers[0].shares_by_utility)
+    others = dict(result.providers[0].shares_by_utility) if result.providers else {}
     others.pop(result._utility.name, None)
     for utility in others:
         shares = {p.name: p.shares_by_utility[utility] for p in result.providers}
@@ -55,7 +57,7 @@ def utility_variations(result: Outcome) -> Iterator[Variation]:
 
 
 def lists_everyone(result: Outcome) -> bool:
-    return len(result.providers) == len(result.terms["providers"]) - len(result.removed)
+    return len(result.providers) == len(result._paid)
 
 
 def column_variations(ledger: Ledger) -> Iterator[Variation]:
@@ -80,6 +82,7 @@ def column_variations(ledger: Ledger) -> Iterator[Variation]:
             yield Variation("column", column, None, reason=str(error))
         else:
             shares = dict(zip(names, found.shares.tolist(), strict=True))
+            shares.pop(utility_of(terms).judge or "", None)
             yield Variation("column", column, shares, float(found.sampling_error.max()))
 
 
@@ -92,13 +95,23 @@ def column_features(terms: Terms) -> dict[str, list[int]]:
     return places
 
 
+def _seconds(ledger: Ledger) -> tuple[int, float, float, float]:
+    """The paid providers, and the cost of one coalition, of all, and of a pair of orders."""
+    if utility_of(ledger.terms).is_judged:
+        judged = JudgedGame(ledger)
+        count, one = judged.providers, judged.fit_seconds
+        return count, one, 2.0 ** min(count, 100) * one, 2 * count * one
+    game = Game(ledger)
+    one, exact = cost.coalition_seconds(game), cost.exact_plan(game).seconds
+    return game.providers, one, exact, cost.pair_seconds(game)
+
+
 def _quick_terms(ledger: Ledger, columns: int) -> tuple[Terms, int]:
     """Terms under which `columns` valuations fit the time, and how many do if not all."""
-    game = Game(ledger)
-    providers, each = game.providers, COLUMN_SECONDS / columns
-    exact, pair = cost.exact_plan(game).seconds, cost.pair_seconds(game)
+    providers, one, exact, pair = _seconds(ledger)
+    each = COLUMN_SECONDS / columns
     # Every valuation first finds its directions, and values each provider alone and absent.
-    setup = (2 * providers + 20 + len(ledger.blocks.owner)) * cost.coalition_seconds(game)
+    setup = (2 * providers + 20 + len(ledger.blocks.owner)) * one
     terms = dataclasses.replace(ledger.terms, method="exact", max_evaluations=None)
     if semivalue_of(terms).last_only:
         seconds = 0.0

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from fedvol_client.summary import Grid, Table
+from fedvol_client.summary.blocks import answer_plan
 from fedvol_core.arrays import Floats
-from fedvol_core.cells.disclosure import joined_grams, settle
 from fedvol_core.cells.influence import block_bound, whitening_of
 from fedvol_core.cells.ledger import EDITION, Account, Ledger, edition_of
 from fedvol_core.cells.plan import plan_study
@@ -20,10 +20,12 @@ def replayed_ledger(
     scale: Scale,
     whitening: Floats | None = None,
     edition: int = EDITION,
+    width: int | None = None,
 ) -> Ledger:
     """What the coordinator would hold, had each provider answered honestly for its table.
 
-    If the terms bound influence and no `whitening` is given, it follows from these grids.
+    If the terms bound influence and no `whitening` is given, it follows from these grids. So does
+    the `width` of the Gram matrices.
     """
     terms = next(iter(tables.values())).terms
     if terms.max_influence and whitening is None:
@@ -31,12 +33,14 @@ def replayed_ledger(
         whitening = whitening_of(pooled, sum(len(grids[name]) for name in tables))
     accounts = tuple(_account(name, table, grids[name]) for name, table in tables.items())
     lists = (grids[name].cells for name in tables)
-    layout, assignments = plan_study(lists, accounts, terms, utility_of(terms).width, edition)
-    answers = []
-    for name, assignment in zip(tables, assignments, strict=True):
-        planned = grids[name].planned(assignment, block_bound(terms, whitening))
-        placement = settle(planned, terms.min_group)
-        answers.append((placement, joined_grams(planned, placement)))
+    utility, fewest = utility_of(terms), min(account.cells for account in accounts)
+    features = utility.features_of(width) if width else utility.features_for(fewest)
+    least, bound = utility.least_cells(features), block_bound(terms, whitening)
+    layout, assignments = plan_study(lists, accounts, terms, features.width, least, edition)
+    answers = [
+        answer_plan(grids[name], terms, name, features, assignment, bound)
+        for name, assignment in zip(tables, assignments, strict=True)
+    ]
     blocks, resales = layout.blocks(answers), layout.resales.tolist()
     return Ledger(terms, accounts, scale, layout.overlap, blocks, edition, resales)
 

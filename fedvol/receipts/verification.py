@@ -9,6 +9,7 @@ import numpy as np
 
 from fedvol.receipts.replay import replayed_ledger
 from fedvol_client.summary import Grid, Table
+from fedvol_client.summary.blocks import answer_plan
 from fedvol_client.summary.table import grids_of
 from fedvol_core.arrays import Floats
 from fedvol_core.cells.influence import block_bound
@@ -116,7 +117,10 @@ def verify(evidence: pb.Evidence, known: Authentic, tables: Mapping[str, Table])
         ordered = {name: tables[name] for name in known.members}
         # A whitening that took in a provider that has gone cannot be made again.
         whitening = known.whitening if known.planned_with_others else None
-        ledger = replayed_ledger(ordered, grids, known.scale, whitening, edition)
+        # Nor can the choice of features, which its table may have decided.
+        late = known.planned_with_others and evidence.submissions
+        width = len(_signed_gram(evidence.submissions[0], known)) if late else None
+        ledger = replayed_ledger(ordered, grids, known.scale, whitening, edition, width)
         _hold_against_rows(findings, known, ledger)
     return findings
 
@@ -136,7 +140,7 @@ def _hold_against_rows(findings: Findings, known: Authentic, ledger: Ledger) -> 
         return
     faults += _share_faults(known, ledger, valuation, other_plan=late)
     shares = dict(zip(known.members, valuation.shares, strict=True))
-    gap = max(abs(shares[entry.name] - entry.share) for entry in known.outcome.providers)
+    gap = max((abs(shares[one.name] - one.share) for one in known.outcome.providers), default=0)
     close = "" if gap <= RELATIVE else f", the shares only to within {gap:.1e}"
     findings.add(
         [f"From the delivered rows: {fault}" for fault in faults],
@@ -193,7 +197,7 @@ def _entry_faults(known: Authentic, ledger: Ledger) -> Iterator[str]:
                 f"{quoted(entry.name)} has {found.rows:,} rows in {found.cells:,} cells, but the "
                 f"result says {entry.rows:,} in {entry.cells:,}."
             )
-    if (rows := sum(account.rows for account in ledger.accounts)) != known.outcome.rows:
+    if (rows := sum(accounts[name].rows for name in known.outcome._paid)) != known.outcome.rows:
         yield f"There are {rows:,} rows in all, but the result says {known.outcome.rows:,}."
 
 
@@ -226,13 +230,13 @@ def _payout_faults(known: Authentic) -> Iterator[str]:
     entries, budget = known.outcome.providers, known.terms.budget
     shares = [entry.share for entry in entries]
     due: Sequence[Decimal | None] = [None] * len(entries)
-    if len(entries) == len(known.members):
+    if len(entries) == len(known.outcome._paid):
         if abs(sum(shares) - 1) > RELATIVE:
             yield f"The shares add up to {sum(shares):.6f}, not to 1."
             return
         if budget:
             due = payouts(budget, shares)
-    elif budget:
+    elif budget and entries:
         # Its odd cent depends on the others, and so does what their negative shares take from it.
         (entry,) = entries
         most = Fraction(budget) * Fraction(max(entry.share, 0))
@@ -295,10 +299,20 @@ def _moment_faults(signed: Account, table: Table, known: Authentic) -> Iterator[
             )
 
 
-def _gram_faults(submissions: pb.Submissions, grid: Grid, known: Authentic) -> Iterator[str]:
+def _signed_gram(submissions: pb.Submissions, known: Authentic) -> Floats:
     blocks = wire.parse(pb.BlockList, submissions.blocks.payload)
-    signed: Floats = wire.read_blocks(blocks, utility_of(known.terms).width)[1].sum(axis=0)
-    found = grid.whole(block_bound(known.terms, known.whitening)).gram[0]
+    gram: Floats = wire.read_blocks(blocks, *utility_of(known.terms).widths)[1].sum(axis=0)
+    return gram
+
+
+def _gram_faults(submissions: pb.Submissions, grid: Grid, known: Authentic) -> Iterator[str]:
+    terms, signed = known.terms, _signed_gram(submissions, known)
+    features, whole = (
+        utility_of(terms).features_of(len(signed)),
+        np.zeros(len(grid), dtype=np.uint16),
+    )
+    bound = block_bound(terms, known.whitening)
+    (found,) = answer_plan(grid, terms, submissions.provider, features, whole, bound)[1]
     yield from _spread_faults("Gram matrices", signed, found)
     if submissions.HasField("shape"):
         shape = wire.read_shape(wire.parse(pb.Shape, submissions.shape.payload), len(found))

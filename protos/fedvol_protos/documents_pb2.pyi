@@ -155,14 +155,16 @@ class CellReport(_message.Message):
     def __init__(self, summary: _Optional[_Union[Signed, _Mapping]] = ..., list: _Optional[_Union[CellList, _Mapping]] = ...) -> None: ...
 
 class Plan(_message.Message):
-    __slots__ = ("context", "blocks", "assignment")
+    __slots__ = ("context", "blocks", "assignment", "width")
     CONTEXT_FIELD_NUMBER: _ClassVar[int]
     BLOCKS_FIELD_NUMBER: _ClassVar[int]
     ASSIGNMENT_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_FIELD_NUMBER: _ClassVar[int]
     context: bytes
     blocks: int
     assignment: bytes
-    def __init__(self, context: _Optional[bytes] = ..., blocks: _Optional[int] = ..., assignment: _Optional[bytes] = ...) -> None: ...
+    width: int
+    def __init__(self, context: _Optional[bytes] = ..., blocks: _Optional[int] = ..., assignment: _Optional[bytes] = ..., width: _Optional[int] = ...) -> None: ...
 
 class Shape(_message.Message):
     __slots__ = ("context", "gram", "noisy_sums")

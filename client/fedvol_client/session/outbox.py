@@ -12,10 +12,11 @@ from fedvol_client.session.noise import check_installed, with_noise
 from fedvol_client.session.packing import CellReport
 from fedvol_client.session.state import Record
 from fedvol_client.summary import Grid, Table
+from fedvol_client.summary.blocks import answer_plan
 from fedvol_client.summary.sums import Sums
 from fedvol_core import limits
 from fedvol_core.arrays import Ints
-from fedvol_core.cells.disclosure import FEW, joined_grams, settle
+from fedvol_core.cells.disclosure import FEW
 from fedvol_core.cells.influence import block_bound
 from fedvol_core.cells.ledger import LOSSES
 from fedvol_core.cells.scale import Scale
@@ -195,21 +196,27 @@ def block_list(
 ) -> pb.Signed:
     """One Gram matrix for each block of the plan that passes the disclosure rules.
 
-    Whatever the plan asks, `settle` folds a block that fails into the main block.
+    Whatever the plan asks, a block that fails is folded into the main block.
     """
     message = wire.parse(pb.Plan, plan)
     wire.require(message.context == context, "The plan was made for another roster.")
     most = AggregateRelease(terms).most_blocks
-    width = utility_of(terms).width
-    matrix = None if whitening is None else wire.read_whitening(whitening, width, context)
+    utility = utility_of(terms)
+    features = utility.features_of(message.width or utility.width)
+    wire.require(
+        len(grid) >= utility.least_cells(features),
+        f"The plan asks for {features.width:,} features, and this table has too few cells to hide "
+        "its rows among so many.",
+    )
+    matrix = None if whitening is None else wire.read_whitening(whitening, features.width, context)
     assignment = wire.read_assignment(message, len(grid), most)
-    planned = grid.planned(assignment, block_bound(terms, matrix))
-    placement = settle(planned, terms.min_group)
+    bound = block_bound(terms, matrix)
+    placement, grams = answer_plan(grid, terms, record.provider, features, assignment, bound)
     blocks = pb.BlockList(
         context=context,
         plan_digest=keys.digest(plan),
         placement=placement.tolist(),
-        grams=wire.write_grams(joined_grams(planned, placement)),
+        grams=wire.write_grams(grams),
         whitening_digest=None if whitening is None else keys.digest(whitening),
     )
     return wire.signed(blocks, bytes.fromhex(record.signing_key))

@@ -114,8 +114,9 @@ def _cells(message: pb.CellReport, terms: Terms, most: int | None) -> Iterator[s
 
 
 def _blocks(message: pb.BlockList, terms: Terms, most: int | None) -> Iterator[str]:
-    names = utility_of(terms).features.names
-    placement, grams = wire.read_blocks(message, len(names))
+    utility = utility_of(terms)
+    placement, grams = wire.read_blocks(message, *utility.widths)
+    names = utility.features_of(grams.shape[1]).names
     side = most and most + 1
     yield f"Planned blocks: {len(placement):,}. Gram matrices (standardised): {len(grams):,}"
     for number, gram in enumerate(grams[: most and 2]):

@@ -41,7 +41,7 @@ class Ruler:
 
     @classmethod
     def of(cls, scale: Scale, keys: StudyKeys, terms: Terms) -> "Ruler":
-        features = utility_of(terms).features
+        features = utility_of(terms).choices[-1]  # a plan may ask for more
         return cls(scale, terms.omega, terms.grid_width, features, keys.token, keys.tag)
 
 
@@ -157,6 +157,23 @@ def block_spreads(
     return [], [
         (block, Spread.of(vectors[own], counts[own])) for block, own in _members(assignment)
     ]
+
+
+def row_grams(part: Columns, ruler: Ruler) -> tuple[list[Columns], tuple[Floats, Floats, int]]:
+    """Return the Gram matrices of a part's distinct rows and of their further copies.
+
+    Also return how many rows have copies.
+    """
+    rows, counts = part
+    vectors, copied = ruler.features.vectors(ruler.scale.standardise(rows)), counts > 1
+    further = vectors[copied].T * (counts[copied] - 1.0) @ vectors[copied]
+    return [], (vectors.T @ vectors, further, int(copied.sum()))
+
+
+def row_spread(part: Columns, ruler: Ruler) -> tuple[list[Columns], Spread]:
+    """Return the `Spread` of a part's distinct rows."""
+    rows, counts = part
+    return [], Spread.of(ruler.features.vectors(ruler.scale.standardise(rows)), counts)
 
 
 def block_witnesses(

@@ -1,8 +1,11 @@
 """A provider's rows on the study's grid: its cells, their means, and the blocks of a plan."""
 
+import copy
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
+from typing import Self
 
 import numpy as np
 
@@ -16,6 +19,7 @@ from fedvol_client.summary.outofcore.workspace import (
 )
 from fedvol_core.arrays import Floats, Ints, offsets, spans
 from fedvol_core.cells.disclosure import (
+    FEW,
     LEVERAGE_RULES,
     Planned,
     is_dominated,
@@ -30,6 +34,7 @@ from fedvol_core.cells.scale import Scale
 from fedvol_core.crypto.keys import StudyKeys
 from fedvol_core.crypto.tokens import Cells
 from fedvol_core.terms import Terms
+from fedvol_core.utilities import Features
 
 _PILE = 8  # parts' witnesses of one block that may gather before they are thinned
 
@@ -54,7 +59,7 @@ class Grid:
         """`parts` hold (row, count) for `rows` rows. Rule 2 looks at `shown` in their stead."""
         self._terms, self._workspace, self._status = terms, workspace, status
         self._has_leverage_rule = rules >= LEVERAGE_RULES
-        self._rows = parts if shown is None else shown
+        self._parts, self._rows = parts, parts if shown is None else shown
         self._ruler = ruler = tasks.Ruler.of(scale, keys, terms)
 
         placed = workspace.run(tasks.place_rows, ((part, ruler) for part in parts))
@@ -90,6 +95,34 @@ class Grid:
     def cells(self) -> Cells:
         """Fetched on each use: a large table's list is better not kept in memory."""
         return Cells(*self._workspace.fetch(Stored.joined(self._lists)))
+
+    def with_features(self, features: Features) -> Self:
+        """The same cells, with Gram matrices of other features."""
+        grid = copy.copy(self)
+        if features != self._ruler.features:
+            grid._ruler, grid._grams = replace(self._ruler, features=features), (None,)
+        return grid
+
+    def row_gram(self, features: Features) -> Floats:
+        """The (w, w) Gram matrix of the rows rather than the cells, with their copies."""
+        ruler = replace(self._ruler, features=features)
+        done = self._workspace.run(tasks.row_grams, ((part, ruler) for part in self._parts))
+        found = (sums for _, sums in counted(done, len(self._parts), "forming-grams", self._status))
+        distinct, further, copied = (np.sum(each, axis=0) for each in zip(*found, strict=True))
+        # The moments count each row once, so the copies of a few would show in the difference.
+        gram: Floats = distinct + further * (copied > FEW or self._terms.min_group == 1)
+        return gram
+
+    def row_spread(self, features: Features) -> Spread:
+        """What rule 4 needs of the distinct rows."""
+        ruler = replace(self._ruler, features=features)
+        done = self._workspace.run(tasks.row_spread, ((part, ruler) for part in self._parts))
+        return Spread.total(spread for _, spread in done)
+
+    def cell_spread(self, features: Features) -> Spread:
+        """What rule 4 needs of all the cells."""
+        by_part = np.split(np.zeros(len(self), dtype=np.uint16), self._starts[1:-1])
+        return self.with_features(features)._spreads(by_part)[0]
 
     def whole(self, bound: Bound | None = None) -> Planned:
         """The whole table as one block."""
@@ -135,8 +168,7 @@ class Grid:
         """How many rows the smallest group of cells holds that stands alone in the whole table."""
         if not self._has_leverage_rule:
             return None
-        by_part = np.split(np.zeros(len(self), dtype=np.uint16), self._starts[1:-1])
-        groups = self._spreads(by_part)[0].alone()
+        groups = self.cell_spread(self._ruler.features).alone()
         return min((int(group.labels.sum()) for group in groups), default=None)
 
     def _spreads(self, by_part: Sequence[Assignment]) -> dict[int, Spread]:

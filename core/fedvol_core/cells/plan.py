@@ -74,7 +74,12 @@ def most_blocks(gram_width: int, providers: int) -> int:
 
 
 def plan_study(
-    lists: Iterable[Cells], accounts: Sequence[Account], terms: Terms, gram_width: int, edition: int
+    lists: Iterable[Cells],
+    accounts: Sequence[Account],
+    terms: Terms,
+    gram_width: int,
+    least_cells: int,
+    edition: int,
 ) -> tuple[Layout, list[Assignment]]:
     """The layout, and each provider's plan, from everyone's list of cells."""
     lists = list(lists)
@@ -84,7 +89,7 @@ def plan_study(
         ranks_of(accounts) if edition else None,
         largest_holder_counts(terms, edition),
     )
-    layout, assignments = make_plan(census, terms.min_group, gram_width, ranks, by_largest)
+    layout, assignments = make_plan(census, least_cells, gram_width, ranks, by_largest)
     return replace(layout, resales=resold.ravel()), assignments
 
 

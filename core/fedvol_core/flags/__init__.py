@@ -17,6 +17,7 @@ from fedvol_core.cells.ledger import Ledger
 from fedvol_core.flags.categories import category_flags
 from fedvol_core.flags.crowding import crowding_flags
 from fedvol_core.flags.moments import moment_flags
+from fedvol_core.flags.outcomes import outcome_flags
 from fedvol_core.flags.overview import Overview
 from fedvol_core.flags.pairs import pair_flags
 from fedvol_core.flags.payment import payment_warnings
@@ -44,6 +45,7 @@ def flag_providers(ledger: Ledger, shares: Floats) -> list[list[Note]]:
         moments,
         shape_flags(overview, shares, displaced),
         category_flags(overview),
+        outcome_flags(overview),
     ):
         flags[provider].append(flag)
     if len(flags) == 2:

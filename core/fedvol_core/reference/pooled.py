@@ -6,12 +6,14 @@ importing them: no tokens, no blocks, no running moments, and every coalition fr
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import combinations
 
 import numpy as np
 
 from fedvol_core.arrays import Floats
 from fedvol_core.errors import InputError
+from fedvol_core.reference.judged import judged_shares
 from fedvol_core.releases import release_of
 from fedvol_core.terms import Terms
 from fedvol_core.utilities import utility_of
@@ -19,12 +21,18 @@ from fedvol_core.utilities import utility_of
 MAX_POOLED_PROVIDERS = 12
 
 Coalition = tuple[int, ...]
+CellMeans = Callable[[Coalition], tuple[Floats, Floats]]  # the means, and the rows in each cell
 
 
 def pooled_shares(tables: Sequence[Floats], terms: Terms) -> Floats:
     """Each table's share under the terms. Tables are (n, features), with NaN for missing."""
     check_poolable(len(tables))
-    worth = _game(_standardised(tables, terms), terms)
+    standardised, deviation = _standardised(tables, terms)
+    cell_means = _cells(standardised, terms)
+    if utility_of(terms).is_judged:
+        weight = partial(_weight, terms=terms)
+        return judged_shares(standardised, lambda c: cell_means(c)[0], deviation, weight, terms)
+    worth = _game(cell_means, len(tables), terms)
     everyone = range(len(tables))
     values = {c: worth(c) for size in everyone for c in combinations(everyone, size + 1)} | {(): 0}
     amounts = np.zeros(len(tables))
@@ -62,7 +70,8 @@ def _weight(others: int, providers: int, terms: Terms) -> float:
     )
 
 
-def _standardised(tables: Sequence[Floats], terms: Terms) -> list[Floats]:
+def _standardised(tables: Sequence[Floats], terms: Terms) -> tuple[list[Floats], Floats]:
+    """Each table's z, and the pooled deviations."""
     # Infinity stands in for a missing value, because NaN does not equal itself.
     uniques = [np.unique(np.nan_to_num(t, nan=np.inf), axis=0, return_counts=True) for t in tables]
     distinct = [np.where(np.isinf(rows), np.nan, rows) for rows, _ in uniques]
@@ -80,10 +89,10 @@ def _standardised(tables: Sequence[Floats], terms: Terms) -> list[Floats]:
 
             z, counts = merge_rows(z, counts, terms.merge_radius, terms.grid_width)
         standardised.append(np.repeat(z, counts, axis=0))
-    return standardised
+    return standardised, np.where(varies, deviation, 0.0)
 
 
-def _game(tables: Sequence[Floats], terms: Terms) -> Callable[[Coalition], float]:
+def _cells(tables: Sequence[Floats], terms: Terms) -> CellMeans:
     width = terms.grid_width
     rows = np.vstack(tables)
     owner = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
@@ -98,7 +107,11 @@ def _game(tables: Sequence[Floats], terms: Terms) -> Callable[[Coalition], float
         sums = np.column_stack([np.bincount(cell[inside], column) for column in rows[inside].T])
         return sums[counts > 0] / counts[counts > 0, None], counts[counts > 0]
 
-    everyone = tuple(range(len(tables)))
+    return cell_means
+
+
+def _game(cell_means: CellMeans, providers: int, terms: Terms) -> Callable[[Coalition], float]:
+    width, everyone = terms.grid_width, tuple(range(providers))
     grand = cell_means(everyone)[0]
     _, singular, directions = np.linalg.svd(grand[:, :width], full_matrices=False)
     kept = np.flatnonzero(singular**2 > 1e-6 * singular[0] ** 2)[: terms.components]

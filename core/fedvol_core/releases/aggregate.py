@@ -72,14 +72,15 @@ class AggregateRelease(Release):
 
     def ledger(self, evidence: documents.Evidence) -> Ledger:
         terms, layout = self.terms, wire.read_layout(evidence.layout)
-        blocks = (wire.parse(documents.BlockList, s.blocks.payload) for s in evidence.submissions)
+        blocks = [wire.parse(documents.BlockList, s.blocks.payload) for s in evidence.submissions]
         roster = wire.parse(documents.Roster, evidence.roster)
+        width = wire.read_blocks(blocks[0], *utility_of(terms).widths)[1].shape[1]
         return Ledger(
             terms,
             tuple(map(self.account, evidence.submissions)),
             wire.read_scale(roster, len(terms.features)),
             layout.overlap,
-            layout.blocks([wire.read_blocks(one, utility_of(terms).width) for one in blocks]),
+            layout.blocks([wire.read_blocks(one, width) for one in blocks]),
             wire.read_edition(roster),
             layout.resales.tolist(),
         )

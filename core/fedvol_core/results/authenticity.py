@@ -30,7 +30,7 @@ class Authentic:
     study_id: str
     context: bytes
     scale: Scale
-    members: tuple[str, ...]  # those valued, in order
+    members: tuple[str, ...]  # those valued, in order, and a named judge
     planned_with_others: bool  # a provider went after the plan was made
     accounts: dict[str, Account]  # of those whose submissions the evidence holds
     whitening: Floats | None  # if the study had a shape round
@@ -59,18 +59,22 @@ def check_evidence(evidence: pb.Evidence) -> Authentic:
     members = tuple(name for name in public_keys if name not in outcome.removed)
     bases = {basis.provider: basis for basis in verdict.basis}
     entries = {entry.name: entry for entry in outcome.providers}
-    _check_entries(outcome, members, terms)
+    judge = utility_of(terms).judge
+    is_judges_copy = not entries and [one.provider for one in evidence.submissions] == [judge]
+    _check_entries(outcome, tuple(name for name in members if name != judge), terms, is_judges_copy)
 
     accounts = {}
     for submissions in evidence.submissions:
         name = submissions.provider
         try:
-            require(name in entries and name not in accounts, "The result has no place for them.")
+            placed = name in entries or (name == judge and name in members)
+            require(placed and name not in accounts, "The result has no place for them.")
             _check_submissions(submissions, public_keys[name], verdict, evidence, terms)
             require(basis_of(submissions) == bases.get(name), "The result rests on other ones.")
             account = accounts[name] = account_of(submissions, terms)
             require(
-                (account.rows, account.cells) == (entries[name].rows, entries[name].cells),
+                name == judge
+                or (account.rows, account.cells) == (entries[name].rows, entries[name].cells),
                 "The result gives other counts of rows or cells.",
             )
         except ProtocolError as error:
@@ -107,12 +111,14 @@ def scales_agree(signed: Scale, found: Scale, deviations: float) -> bool:
     return bool((gaps <= slack).all())
 
 
-def _check_entries(outcome: Outcome, members: tuple[str, ...], terms: Terms) -> None:
+def _check_entries(
+    outcome: Outcome, members: tuple[str, ...], terms: Terms, is_judges_copy: bool
+) -> None:
     names = [entry.name for entry in outcome.providers]
     require(set(names) <= set(members), "The result has a provider that is not on the roster.")
     require(len(set(names)) == len(names), "The result lists a provider twice.")
     if absent := [name for name in members if name not in names]:
-        own_copy = terms.publish == "own" and len(names) == 1
+        own_copy = terms.publish == "own" and (len(names) == 1 or is_judges_copy)
         require(own_copy, f"The result leaves out {listed(absent)}.")
     require(
         all(math.isfinite(entry.share) for entry in outcome.providers),

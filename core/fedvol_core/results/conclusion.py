@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,9 @@ from fedvol_core.results.departures import Departure, departure_notes
 from fedvol_core.results.noise import noise_warnings, privacy_entry
 from fedvol_core.results.payout import payouts
 from fedvol_core.results.result import Flag, Outcome, ProviderResult
+from fedvol_core.utilities import utility_of
 from fedvol_core.valuation import Valuation
+from fedvol_core.valuation.judging.resampling import data_error
 from fedvol_core.wording import words
 
 
@@ -37,6 +40,7 @@ def conclude(
     flags = [[] for _ in shares] if privacy else flag_providers(ledger, valuation.shares)
     for twin in set(twins):
         flags[twin].append(Note("near-identical-table"))
+    scores, judge = _scores(ledger, valuation), utility_of(terms).judge
     providers = tuple(
         ProviderResult(
             name=account.name,
@@ -53,8 +57,10 @@ def conclude(
             shared_cells=int(shared[i]),
             payout=amounts[i],
             flags=tuple(map(Flag.of, (*valuation.flags[i], *flags[i]))),
+            **scores[i],
         )
         for i, account in enumerate(ledger.accounts)
+        if account.name != judge
     )
 
     present = {account.name for account in ledger.accounts}
@@ -76,13 +82,33 @@ def conclude(
         evaluations=valuation.evaluations,
         approximate=valuation.approximate,
         log_robust_volume=_finite(valuation.log_robust_volume),
-        rows=sum(account.rows for account in ledger.accounts),
+        rows=sum(entry.rows for entry in providers),
         removed=tuple(removed),
         warnings=tuple(map(words, warnings)),
         notes=tuple(warnings),
         privacy=privacy_entry(terms),
+        score=valuation.scoring.score if valuation.scoring else None,
         providers=providers,
     )
+
+
+def _scores(ledger: Ledger, valuation: Valuation) -> list[dict[str, Any]]:
+    """For each account, the fields that only a judged utility has."""
+    names = [account.name for account in ledger.accounts]
+    if not (scoring := valuation.scoring):
+        return [{} for _ in names]
+    errors = data_error(ledger)
+    return [
+        {
+            "data_error": float(errors[i]),
+            "score_alone": float(scoring.alone[i]),
+            "score_added": float(scoring.added[i]),
+            "helps": None
+            if scoring.pots is None
+            else {name: float(scoring.pots[j, i]) for j, name in enumerate(names) if j != i},
+        }
+        for i in range(len(names))
+    ]
 
 
 def _finite(logarithm: float) -> float | None:

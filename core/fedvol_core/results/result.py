@@ -51,11 +51,16 @@ class ProviderResult:
     payout: Decimal | None
     flags: tuple[Flag, ...]
     noise_error: float = field(default=0.0, kw_only=True)
+    # The rest are None unless the utility is judged.
+    data_error: float | None = field(default=None, kw_only=True)
+    score_alone: float | None = field(default=None, kw_only=True)
+    score_added: float | None = field(default=None, kw_only=True)
+    helps: Mapping[str, float] | None = field(default=None, kw_only=True)  # and judged by peers
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """The fields of a result. A provider's copy may list only that provider."""
+    """The fields of a result. A provider's copy may list only that one, and a judge's none."""
 
     study: str
     terms: Mapping[str, Any]
@@ -71,6 +76,7 @@ class Outcome:
     notes: tuple[Note, ...] = field(default=(), kw_only=True)  # one for each of `warnings`
     # `epsilon`, `delta` and `unit` under the private release, whose counts are all estimates.
     privacy: Mapping[str, Any] | None = field(default=None, kw_only=True)
+    score: float | None = field(default=None, kw_only=True)
 
     @property
     def shares(self) -> dict[str, float]:
@@ -80,6 +86,12 @@ class Outcome:
     @cached_property
     def _utility(self) -> Utility:
         return utility_of(parse_terms(dict(self.terms), "the result's terms"))
+
+    @cached_property
+    def _paid(self) -> list[str]:
+        """Those with an entry in the operator's copy, in order."""
+        absent = {*self.removed, self._utility.judge}
+        return [name for name in self._utility.terms.providers if name not in absent]
 
     @cached_property
     def _release(self) -> Release:
@@ -126,6 +138,7 @@ class Outcome:
                 warnings=tuple(map(str, values["warnings"])),
                 providers=tuple(map(_provider, values["providers"])),
                 notes=_notes(values),
+                score=_optional(values.get("score")),
                 privacy=dict(values["privacy"]) if values.get("privacy") else None,
             )
         except InputError:
@@ -164,6 +177,10 @@ def _provider(values: Any) -> ProviderResult:
         log_robust_volume=_optional(values["log_robust_volume"]),
         rows=int(values["rows"]),
         cells=int(values["cells"]),
+        data_error=_optional(values.get("data_error")),
+        score_alone=_optional(values.get("score_alone")),
+        score_added=_optional(values.get("score_added")),
+        helps={k: float(v) for k, v in dict(values.get("helps") or {}).items()} or None,
         shared_cells=int(values["shared_cells"]),
         payout=None if values["payout"] is None else Decimal(values["payout"]),
         flags=tuple(map(_flag, values["flags"])),

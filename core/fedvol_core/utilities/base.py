@@ -53,6 +53,10 @@ class Utility(ABC):
         """The side of a Gram matrix of `features`. No other choice is wider."""
         return self.features.width
 
+    @property
+    def widths(self) -> list[int]:
+        return [features.width for features in self.choices]
+
     def least_cells(self, features: Features) -> int:
         """The fewest cells of which an exact Gram matrix of these features may leave."""
         return self.terms.min_group

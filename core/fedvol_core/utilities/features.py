@@ -35,6 +35,11 @@ class Features:
         """(d,) where each entry of z stands unchanged in v, or -1 if it does not."""
         return np.arange(len(self.inputs)) + int(self.constant)
 
+    @property
+    def can_flatten(self) -> bool:
+        """Whether v shows patterns that z does not, and that `flattened` can hide."""
+        return False
+
     def vectors(self, z: Floats) -> Floats:
         """(n, width) for (n, d) standardised rows or cells' means."""
         return np.column_stack([np.ones(len(z)), z]) if self.constant else z
@@ -42,3 +47,11 @@ class Features:
     def made_from(self, inputs: Ints) -> Ints:
         """The places in v of all that depends on these entries of z."""
         return self.places[inputs]
+
+    def flattened(self, directions: Floats, gram: Floats) -> "Features":
+        """Features of the same width that hide some patterns, or these if nothing can be done.
+
+        In each of the (k, width) `directions`, a few vectors of a table stand alone. `gram` is the
+        table's Gram matrix.
+        """
+        return self

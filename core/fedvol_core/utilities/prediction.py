@@ -62,7 +62,7 @@ class Prediction(Utility):
 
     def least_cells(self, features: Features) -> int:
         least = self.terms.min_group
-        if least == 1 or features == self.choices[-1]:
+        if least == 1 or not features.can_flatten:
             return least
         return max(least, CELLS_PER_FEATURE * features.width)
 
@@ -178,7 +178,7 @@ class Scores(Measure):
                 "features": self.features.width,
                 "wanted": utility.features.width,
                 "cells": utility.least_cells(utility.features),
-                "linear": self.features == utility.choices[-1],
+                "linear": not self.features.can_flatten,
             }
             warnings.append(Note("model-shrunk", facts))
         paid = [account for account in ledger.accounts if account.name != utility.judge]

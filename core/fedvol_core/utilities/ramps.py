@@ -5,7 +5,7 @@ off beyond the data, as a tree's prediction does. Every feature lies in [-½, ½
 row is.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, pairwise
 
@@ -24,6 +24,11 @@ MIDDLE = (-1.0, 1.0)
 # Those of twelve columns. With more, each fit would be slow and the matrices large.
 MOST_PRODUCTS = 66
 LIMIT = 0.5
+# A feature is part of a pattern if it has this much of the largest weight in it.
+PART_OF_PATTERN = 0.2
+# A flattened feature is held at its mean, to the nearest of these steps. The mean itself would
+# show the few cells that differ.
+STEP = 1 / 16
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,9 @@ class Ramps(Features):
     ramps: tuple[tuple[int, float, float], ...] = ()  # the entry of z, and the ramp's two ends
     products: tuple[tuple[int, int], ...] = ()  # two entries of z
     unchanged: tuple[int, ...] = ()
+    # What one provider holds at a fixed value: places in `ramps`, and entries of z in `products`.
+    flat_ramps: tuple[tuple[int, float], ...] = ()
+    flat_factors: tuple[tuple[int, float], ...] = ()
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -49,14 +57,21 @@ class Ramps(Features):
         places[list(self.unchanged)] = np.arange(self.width - len(self.unchanged), self.width)
         return places
 
+    @property
+    def can_flatten(self) -> bool:
+        return True
+
     def vectors(self, z: Floats) -> Floats:
         inputs, starts, ends = np.array(self.ramps).reshape(-1, 3).T
         first, second = np.array(self.products, dtype=np.int64).reshape(-1, 2).T
-        middle = _ramp(z, *MIDDLE)
+        ramps, middle = _ramp(z[:, inputs.astype(np.int64)], starts, ends), _ramp(z, *MIDDLE)
+        for columns, flat in ((ramps, self.flat_ramps), (middle, self.flat_factors)):
+            for index, value in flat:
+                columns[:, index] = value
         return np.column_stack(
             [
                 np.ones(len(z)),
-                _ramp(z[:, inputs.astype(np.int64)], starts, ends),
+                ramps,
                 middle[:, first] * middle[:, second] / LIMIT,
                 z[:, list(self.unchanged)],
             ]
@@ -66,6 +81,36 @@ class Ramps(Features):
         sources = [(), *(r[:1] for r in self.ramps), *self.products, *zip(self.unchanged)]
         wanted = set(inputs.tolist())
         return np.flatnonzero([not wanted.isdisjoint(source) for source in sources])
+
+    def flattened(self, directions: Floats, gram: Floats) -> "Ramps":
+        """For each pattern, hold the steadier factor of a product in it, or else one ramp."""
+        ramps, factors = dict(self.flat_ramps), dict(self.flat_factors)
+        products = 1 + len(self.ramps)  # where they start
+        for direction in np.abs(directions):
+            # Rounded, so that equal weights are told apart in the same way on every machine.
+            weights = (direction / direction.max()).round(6)
+            involved = np.argsort(-weights, kind="stable")[: (weights >= PART_OF_PATTERN).sum()]
+            pairs = [self.products[at - products] for at in involved if self._is_product(at)]
+            pairs = [pair for pair in pairs if dict(self.flat_factors).keys().isdisjoint(pair)]
+            singles = [at - 1 for at in involved.tolist() if 0 < at < products]
+            singles = [index for index in singles if index not in dict(self.flat_ramps)]
+            if pairs:
+                _, mean, factor = min((*self._factor(i, gram), i) for i in pairs[0])
+                factors[factor] = STEP * round(mean / STEP)
+            elif singles:
+                ramps[singles[0]] = STEP * round(gram[0, 1 + singles[0]] / gram[0, 0] / STEP)
+        flat_ramps, flat_factors = tuple(sorted(ramps.items())), tuple(sorted(factors.items()))
+        return replace(self, flat_ramps=flat_ramps, flat_factors=flat_factors)
+
+    def _is_product(self, place: int) -> bool:
+        return 0 <= place - 1 - len(self.ramps) < len(self.products)
+
+    def _factor(self, index: int, gram: Floats) -> tuple[float, float]:
+        """The variance and mean of an entry's middle ramp: the mean of its ramps within MIDDLE."""
+        within = [i == index and MIDDLE[0] <= a < b <= MIDDLE[1] for i, a, b in self.ramps]
+        places = 1 + np.flatnonzero(within)
+        mean = float(gram[0, places].mean() / gram[0, 0])
+        return round(float(gram[np.ix_(places, places)].mean() / gram[0, 0]) - mean**2, 9), mean
 
 
 def _ramp(z: Floats, start: Floats | float, end: Floats | float) -> Floats:

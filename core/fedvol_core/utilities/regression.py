@@ -88,7 +88,7 @@ class Fits(Volumes):
 
     def share_warnings(self, shares: dict[str, Floats]) -> list[Note]:
         """Nobody is paid by either volume, so it does not matter if the two disagree."""
-        return []
+        return [Note("regression-scores-itself")]
 
     def _r_squared(self, grams: Floats) -> Floats:
         """(K,) for packed Gram matrices in `basis`, none of them empty. Floored at 0."""

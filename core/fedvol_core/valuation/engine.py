@@ -19,6 +19,7 @@ from fedvol_core.valuation.findings import Valuation
 from fedvol_core.valuation.game import Game
 from fedvol_core.valuation.judging.engine import value_judged
 from fedvol_core.valuation.judging.game import JudgedGame
+from fedvol_core.valuation.judging.resampling import quick_shares
 from fedvol_core.valuation.merge_error import is_approximate, merge_error
 from fedvol_core.valuation.sampling.chains import Chains
 from fedvol_core.valuation.sampling.sampled import estimates
@@ -98,13 +99,13 @@ def rough_shares(ledger: Ledger) -> Floats:
     Unless the providers are few they are sampled, along the same orders for every such ledger, so
     that most of the sampling error cancels.
     """
+    if utility_of(ledger.terms).is_judged:
+        return quick_shares(ledger)
     providers = len(ledger.accounts)
     most = cost.sampled_evaluations(providers, ROUGH_PAIRS)
     method: Literal["exact", "sampled"] = "exact" if 2**providers <= 2 * most else "sampled"
     terms = replace(ledger.terms, method=method, tolerance=1e-9, max_evaluations=most)
     ledger, work = replace(ledger, terms=terms), Work(lambda fraction: None, None)
-    if utility_of(terms).is_judged:
-        return value_judged(ledger, work).shares
     chains, alone = _prepare(ledger)
     found = _solve(chains, terms, alone, work)
     return _normalised(found.values[chains.game.paid])

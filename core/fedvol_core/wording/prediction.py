@@ -1,5 +1,6 @@
 """The warnings and flags of studies that fit a target."""
 
+from fedvol_core.errors import quoted
 from fedvol_core.wording.table import says
 
 
@@ -58,4 +59,42 @@ def _few_cells(peers: bool) -> str:
         "The providers have over twice as many rows as cells. A fit counts each cell once, with "
         f"its mean target{scored}, so rare kinds of row weigh as much as common ones. Unless the "
         "rows are copies, more columns or a smaller omega would part them."
+    )
+
+
+@says("unusual-target-rate")
+def _unusual_target_rate(
+    target: str, category: str | None, rate: float | None, higher: bool, deviations: float
+) -> str:
+    way = "higher" if higher else "lower"
+    if rate is None:
+        found = f"Its mean of {quoted(target)} is about {deviations:g} deviations {way} than"
+    else:
+        what = quoted(target) if category is None else f"{quoted(category)} in {quoted(target)}"
+        found = f"Its rate of {what} is {rate:.1%}, far {way} than"
+    return (
+        f"{found} is typical of the others. Its population may differ, or it may record the "
+        "target in another way."
+    )
+
+
+@says("unusual-target-relation")
+def _unusual_target_relation(target: str, ratio: float) -> str:
+    if ratio < 0:
+        how, cause = "the opposite way from", "Check whether it is coded the other way round."
+    elif ratio < 1:
+        how = f"only about {ratio:g} times as strongly as"
+        cause = "Wrong or mismatched values of the target do this, and so do made-up rows."
+    else:
+        how = f"about {ratio:g} times as strongly as"
+        cause = "It may be in other units, or the rows may have been picked by their target."
+    return f"In its table, {quoted(target)} follows the columns {how} at the others. {cause}"
+
+
+@says("regression-scores-itself")
+def _regression_scores_itself() -> str:
+    return (
+        "Regression scores every fit on everyone's rows, the provider's own included, so wrong or "
+        'invented rows can earn a large share. utility = "prediction" scores each fit on someone '
+        "else's rows."
     )

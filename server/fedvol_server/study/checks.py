@@ -129,7 +129,7 @@ def check_blocks(
         "The blocks do not answer this provider's plan.",
     )
     require(blocks.whitening_digest == (whitening and keys.digest(whitening)), _OTHER_WHITENING)
-    width = utility_of(terms).width
+    width = pb.Plan.FromString(plan).width or utility_of(terms).width
     _, grams = wire.read_blocks(blocks, width)
     _check_grams(grams, sender, terms, scale, summary)
     if whitening and (bound := block_bound(terms, wire.read_whitening(whitening, width))):

@@ -63,13 +63,16 @@ def plan(store: Store, job: Job) -> None:
         roster = pb.Roster.FromString(store.documents.get(study.id, Kind.ROSTER))
         accounts = [account_of(lifecycle.submissions_of(store, one), terms) for one in providers]
     lists = (_cells(store, job, provider) for provider in providers)
-    width = utility_of(terms).width
-    layout, assignments = plan_study(lists, accounts, terms, width, roster.edition)
+    utility = utility_of(terms)
+    features = utility.features_for(min(account.cells for account in accounts))
+    least = utility.least_cells(features)
+    layout, assignments = plan_study(lists, accounts, terms, features.width, least, roster.edition)
+    width = 0 if features == utility.features else features.width
     with job.transaction(store) as study:
         for provider, assignment in zip(providers, assignments, strict=True):
             blocks = int(assignment.max()) + 1
             packed = assignment.astype("<u2").tobytes() if blocks > 1 else b""
-            plan = pb.Plan(context=study.context, blocks=blocks, assignment=packed)
+            plan = pb.Plan(context=study.context, blocks=blocks, assignment=packed, width=width)
             store.documents.put(study.id, Kind.PLAN, plan.SerializeToString(), provider.position)
         store.documents.put(study.id, Kind.LAYOUT, wire.write_layout(layout))
         store.documents.hollow(study.id, Kind.CELLS)
@@ -117,9 +120,12 @@ def value_study(store: Store, job: Job, signing_key: bytes, executor: Executor |
         return wire.signed(message, signing_key)
 
     evidence.verdict.CopyFrom(verdict(outcome, basis))
+    entries = {entry.name: (entry,) for entry in outcome.providers}  # a named judge has none
     statements = {
-        provider.position: verdict(dataclasses.replace(outcome, providers=(entry,)), [own])
-        for provider, entry, own in zip(providers, outcome.providers, basis, strict=True)
+        provider.position: verdict(
+            dataclasses.replace(outcome, providers=entries.get(provider.name, ())), [own]
+        )
+        for provider, own in zip(providers, basis, strict=True)
         if ledger.terms.publish == "own"
     }
     with job.transaction(store) as study:

@@ -33,6 +33,13 @@ def data_error(ledger: Ledger) -> Floats:
     return errors
 
 
+def quick_shares(ledger: Ledger) -> Floats:
+    """(M,) for each of `ledger.accounts`, from `quick_values`."""
+    game, shares = JudgedGame(ledger), np.zeros(len(ledger.accounts))
+    shares[game.players] = shares_of(quick_values(game, semivalue_of(ledger.terms)), game.peers)
+    return shares
+
+
 def quick_values(game: JudgedGame, semivalue: Semivalue) -> Floats:
     """(J, P) from the same coalitions for every resample, so that only the tables differ."""
     if semivalue.last_only:

@@ -1,0 +1,72 @@
+"""The judges' games of `utility = "prediction"`, computed the plain way from the rows."""
+
+from collections.abc import Callable, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from fedvol_core.arrays import Floats
+from fedvol_core.cells.disclosure import FEW
+from fedvol_core.terms import Terms
+from fedvol_core.utilities import utility_of
+
+Coalition = tuple[int, ...]
+
+
+def judged_shares(
+    tables: Sequence[Floats],
+    cells_of: Callable[[Coalition], Floats],
+    deviation: Floats,
+    weight: Callable[[int, int], float],
+    terms: Terms,
+) -> Floats:
+    """(M,) with 0 for a named judge.
+
+    `tables` are standardised by `deviation`, and `cells_of` gives a coalition's cells' means.
+    `weight(k, n)` is that of joining k others in a game of n.
+    """
+    utility, everyone = utility_of(terms), range(len(tables))
+    features = utility.features_for(min(len(cells_of((one,))) for one in everyone))
+    width, named = terms.grid_width, utility.judge
+
+    def split(z: Floats) -> tuple[Floats, Floats]:
+        y = z[:, width:] * deviation[width:]
+        # The indicator of a category's first class is 1 less the others. For a number, its negative
+        # doubles both sums of squares, which leaves R² as it is.
+        return features.vectors(z)[:, : -y.shape[1]], np.column_stack([y, -y.sum(axis=1)])
+
+    if named:
+        judge = terms.providers.index(named)
+        distinct, counts = np.unique(tables[judge], axis=0, return_counts=True)
+        few_repeats = terms.min_group > 1 and np.count_nonzero(counts > 1) <= FEW
+        judges = {judge: split(distinct if few_repeats else tables[judge])}
+    else:
+        judges = {one: split(cells_of((one,))) for one in everyone}
+    players = [one for one in everyone if not named or one not in judges]
+
+    fits = {}
+    for size in range(1, len(tables)):
+        for coalition in combinations(players, size):
+            x, y = split(cells_of(coalition))
+            penalty = np.diag([0.0] + [15.0] * (x.shape[1] - 1))
+            fits[coalition] = np.linalg.solve(x.T @ x + penalty, x.T @ y)
+
+    shares = np.zeros(len(tables))
+    for judge, (x, y) in judges.items():
+        variation = ((y - y.mean(axis=0)) ** 2).sum()
+        worth: dict[Coalition, float] = {(): 0.0}
+        for coalition, fit in fits.items():
+            if judge not in coalition:
+                errors = ((y - x @ fit) ** 2).sum()
+                worth[coalition] = 1 - errors / variation if errors < variation else 0.0
+        values = np.zeros(len(tables))
+        for coalition, value in worth.items():
+            for member in coalition:
+                others = tuple(other for other in coalition if other != member)
+                values[member] += weight(len(others), len(tables) - 1) * (value - worth[others])
+        if not (named and values.sum() > 0):
+            values = np.maximum(values, 0)
+        if not values.any():
+            values = (np.arange(len(tables)) != judge) * 1.0
+        shares += values / values.sum() / len(judges)
+    return shares
