@@ -12,12 +12,15 @@ from fedvol_client.reading import ReadOptions
 from fedvol_client.reading.sources import is_database
 from fedvol_client.reading.values.models import downloading_through
 from fedvol_client.session.aggregate_rounds import enrolled_rules
+from fedvol_client.session.approval import check_approval
 from fedvol_client.session.history import repeat_warning
 from fedvol_client.session.invitation import Invitation, read_invitation
 from fedvol_client.session.participant import Participant
+from fedvol_client.session.policy import Policy, read_policy
 from fedvol_client.session.provider_key import read_provider_key
 from fedvol_client.session.row_counts import keep_counts
 from fedvol_client.session.snapshots import erase_snapshots, erasing_when_useless, snapshot_of
+from fedvol_client.session.spending import charge, check_total
 from fedvol_client.session.state import State, default_root
 from fedvol_client.session.user import User, WarningUser
 from fedvol_client.summary.loaded import Data, Loaded, load, options_of, sources_of
@@ -48,6 +51,8 @@ def join(
     proxy: str | None = None,
     ca: StrPath | None = None,
     exchange: StrPath | None = None,
+    policy: StrPath | None = None,
+    approved: str | None = None,
 ) -> Result | None:
     """Take part in a study as `fedvol join --yes` does: calling this agrees to the terms.
 
@@ -82,6 +87,8 @@ def join(
         snapshot=snapshot,
         route=Route(proxy, None if ca is None else Path(ca)),
         exchange=None if exchange is None else Path(exchange),
+        policy=read_policy(None if policy is None else Path(policy)),
+        approved=approved,
     )
 
 
@@ -133,6 +140,8 @@ def take_part(
     accept_min_group: int | None,
     dask: str | None,
     route: Route,
+    policy: Policy,
+    approved: str | None = None,
     exchange: Path | None = None,
     snapshot: bool | None = None,
 ) -> Result | None:
@@ -145,6 +154,8 @@ def take_part(
         user.tell("This is the result saved earlier; the files were not read. --again asks anew.")
         return result
     sources, terms, name = sources_of(data), invitation.terms, invitation.provider
+    policy.check(terms)
+    check_total(state, terms, policy)
     spill = state.folder / "spill"
     if snapshot and dask:
         raise InputError("A snapshot is kept on this machine, so it cannot go with dask.")
@@ -169,7 +180,13 @@ def take_part(
             snapshot=copy if snapshot else None,
         ) as loaded,
     ):
+        if approved is not None:
+            check_approval(approved, invitation, loaded.table)
         consent(loaded)
+        with state.locked():
+            charge(state, terms, policy)
+            if not state.is_enrolled:
+                state.log_consent(user.consents_by, approved, policy.settings)
         keep_counts(state, loaded)
         if not state.is_enrolled or loaded.table.digest == state.record.table:
             copy.keep()
@@ -213,6 +230,8 @@ def leave_study(
             state.log("leave", "messages/leave.bin", b"")
             transport.credential, transport.on_retry = state.record.credential, on_retry
             transport.leave()
+            if transport.is_connected:
+                state.log_delivery(b"")
             erase_snapshots(state)
 
 

@@ -38,6 +38,9 @@ class TermKeywords(TypedDict, total=False):
     budget: Decimal | float | str | None
     currency: str | None
     deadline: date | str | None
+    operator: str | None
+    purpose: str | None
+    retention_days: int | None
     enrol_by: date | str | None
     review: bool | None
     max_influence: float | None

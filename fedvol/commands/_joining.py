@@ -27,6 +27,7 @@ class Joiner(TerminalUser):
         accepted_min_group: int | None,
     ) -> None:
         super().__init__(yes)
+        self.consents_by = "--yes" if yes else "prompt"
         self._invitation, self._state, self._review = invitation, state, review
         self._has_provider_key, self._accepted_min_group = has_provider_key, accepted_min_group
 

@@ -1,12 +1,15 @@
 import json
+from collections.abc import Iterable
+from dataclasses import asdict
 from pathlib import Path
 
 import click
 
 from fedvol.commands._options import FILE, json_option, provider_state
-from fedvol_client.session.history import read_participation, study_folders
+from fedvol.render.audit import spending_lines, study_lines
+from fedvol_client.session.history import Participation, read_participation, study_folders
 from fedvol_client.session.invitation import read_invitation
-from fedvol_client.session.readable import describe
+from fedvol_client.session.spending import Spending, read_spending
 from fedvol_client.session.state import State, default_root
 from fedvol_core.errors import FedvolError, printable, quoted
 
@@ -15,14 +18,27 @@ from fedvol_core.errors import FedvolError, printable, quoted
 @click.argument("invite", type=FILE, required=False)
 @provider_state
 @click.option("--full", is_flag=True, help="Print every token and number, not just the first few.")
+@click.option("--spent", is_flag=True, help="Print only the privacy spent on each population.")
 @json_option
-def command(invite: Path | None, state: Path | None, full: bool, as_json: bool) -> None:
-    """Print every message that this provider has sent.
+def command(
+    invite: Path | None, state: Path | None, full: bool, spent: bool, as_json: bool
+) -> None:
+    """Print this provider's consents, its messages and the privacy that it has spent.
 
-    With an invitation, only those of that study. Calls that only ask for news or fetch a document
-    say nothing of the table, and are not logged.
+    With an invitation, only the messages of that study. Calls that only ask for news or fetch a
+    document say nothing of the table, and are not logged.
     """
     root = state or default_root()
+    if spent:
+        account = read_spending(root)
+        if as_json:
+            totals = [asdict(one) | {"epsilon": one.epsilon, "delta": one.delta} for one in account]
+            click.echo(json.dumps(totals, indent=2))
+        elif not account:
+            click.echo(printable(f"{root} has no account of privacy spent."))
+        else:
+            _print_spending(account)
+        return
     folders = study_folders(root)
     if invite:
         own = State(root, read_invitation(invite)).folder
@@ -34,30 +50,38 @@ def command(invite: Path | None, state: Path | None, full: bool, as_json: bool) 
         except (FedvolError, OSError, ValueError):
             unread.append(folder)
     if as_json:
-        logs = [
-            {"study": s.terms.name, "folder": str(s.folder), "messages": [*map(vars, s.entries)]}
-            for s in studies
-        ]
-        click.echo(json.dumps(logs, indent=2))
-    elif not folders:
-        click.echo(printable(f"Nothing has been sent from {root}. Is that the right --state?"))
-    for study in () if as_json else studies:
-        click.secho(printable(f"Study {quoted(study.terms.name)} ({study.folder})"), bold=True)
-        seen = set()
-        for entry in study.entries:
-            line = f"{entry.time}  {entry.kind} to {entry.to}, {entry.bytes:,} bytes"
-            click.echo("\n" + printable(f"{line}, SHA-256 {entry.sha256[: None if full else 16]}"))
-            if (entry.kind, entry.sha256) in seen:
-                click.echo("    The same message again.")
-            elif (message := study.message(entry)) is None:
-                click.echo("    Its saved copy has been changed or deleted since.")
-            else:
-                for line in describe(entry.kind, message, study.terms, None if full else 5):
-                    click.echo(f"    {printable(line)}")
-            seen.add((entry.kind, entry.sha256))
-        click.echo()
+        click.echo(json.dumps([*map(_as_json, studies)], indent=2))
+    else:
+        if not folders:
+            click.echo(printable(f"Nothing has been sent from {root}. Is that the right --state?"))
+        for study in studies:
+            heading = f"Study {quoted(study.terms.name)} ({study.folder})"
+            _print(heading, study_lines(study, full))
+        _print_spending(read_spending(root))
     if unread:
         raise FedvolError(
             f"The terms or the log in {', '.join(map(str, unread))} are damaged or missing, so "
             "what was sent from there is not shown. It is listed in audit.jsonl."
         )
+
+
+def _as_json(study: Participation) -> dict[str, object]:
+    return {
+        "study": study.terms.name,
+        "folder": str(study.folder),
+        "consents": [*map(vars, study.consents)],
+        "messages": [*map(vars, study.entries)],
+    }
+
+
+def _print_spending(account: Iterable[Spending]) -> None:
+    for spending in account:
+        heading, *lines = spending_lines(spending)
+        _print(heading, lines)
+
+
+def _print(heading: str, lines: Iterable[str]) -> None:
+    click.secho(printable(heading), bold=True)
+    for line in lines:
+        click.echo(printable(line))
+    click.echo()

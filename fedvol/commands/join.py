@@ -1,3 +1,4 @@
+import dataclasses
 from pathlib import Path
 
 import click
@@ -12,9 +13,13 @@ from fedvol.commands._reading import SOURCE, reading_options
 from fedvol.render.disclosure_page import write_disclosure
 from fedvol.render.terminal import TerminalUser, say
 from fedvol_client.reading import ReadOptions
+from fedvol_client.session.aggregate_rounds import enrolled_rules
+from fedvol_client.session.approval import approval_digest, check_approval
 from fedvol_client.session.invitation import Invitation, read_invitation
+from fedvol_client.session.policy import Policy, read_policy
 from fedvol_client.session.provider_key import read_provider_key
 from fedvol_client.session.row_counts import RowCounts, kept_counts
+from fedvol_client.session.spending import check_total
 from fedvol_client.session.state import State, default_root
 from fedvol_client.summary.loaded import Loaded, load
 from fedvol_client.transport.link import Route
@@ -28,6 +33,13 @@ from fedvol_io.files import file_name
 @provider_state
 @click.option("--yes", is_flag=True, help="Agree to the terms without being asked.")
 @click.option("--dry-run", is_flag=True, help="Send nothing; write a page of what would leave.")
+@click.option(
+    "--policy",
+    "policy_file",
+    type=FILE,
+    help="What your site accepts, whatever the terms say. Default: $FEDVOL_POLICY.",
+)
+@click.option("--approved", metavar="DIGEST", help="Refuse other terms or rows than a dry run's.")
 @click.option("--review", is_flag=True, help="Show each message, and ask before sending it.")
 @click.option("--no-wait", is_flag=True, help="Do what can be done now, and exit.")
 @click.option("--again", is_flag=True, help="Call the coordinator though a result is saved.")
@@ -54,6 +66,8 @@ def command(
     state: Path | None,
     yes: bool,
     dry_run: bool,
+    policy_file: Path | None,
+    approved: str | None,
     review: bool,
     no_wait: bool,
     again: bool,
@@ -73,14 +87,25 @@ def command(
     invitation = read_invitation(invite)
     folder = State(state or default_root(), invitation)
     key = b"" if provider_key is None else read_provider_key(provider_key)
+    policy = read_policy(policy_file)
     with Joiner(invitation, folder, yes, review, bool(key), accept_min_group) as user:
         if dry_run:
             terms, name = invitation.terms, invitation.provider
             with (
                 model_downloads(terms, route, offline=exchange is not None),
-                load(files, terms, reading, name, dask=dask, status=user.status) as loaded,
+                load(
+                    files,
+                    terms,
+                    reading,
+                    name,
+                    dask=dask,
+                    status=user.status,
+                    rules=enrolled_rules(folder),
+                ) as loaded,
             ):
-                _dry_run(invitation, loaded, bool(key), outputs.report, user)
+                if approved is not None:
+                    check_approval(approved, invitation, loaded.table)
+                _dry_run(invitation, folder, loaded, bool(key), policy, outputs.report, user)
             return
         outputs.check()
         result = take_part(
@@ -96,6 +121,8 @@ def command(
             accept_min_group=accept_min_group,
             dask=dask,
             route=route,
+            policy=policy,
+            approved=approved,
             exchange=exchange,
             snapshot=snapshot,
         )
@@ -111,12 +138,24 @@ def _counts(folder: State) -> dict[str, RowCounts]:
 
 
 def _dry_run(
-    invitation: Invitation, loaded: Loaded, keyed: bool, path: Path | None, user: TerminalUser
+    invitation: Invitation,
+    state: State,
+    loaded: Loaded,
+    keyed: bool,
+    policy: Policy,
+    path: Path | None,
+    user: TerminalUser,
 ) -> None:
     checked = preflight(loaded, invitation.provider)
+    try:
+        policy.check(invitation.terms)
+        check_total(state, invitation.terms, policy)
+    except InputError as refusal:
+        checked = dataclasses.replace(checked, obstacle=str(refusal))
+    digest = approval_digest(invitation, loaded.table)
     user.clear()
     path = path or Path(f"{file_name(invitation.provider)}-disclosure.html")
-    write_disclosure(path, invitation, checked, keyed)
+    write_disclosure(path, invitation, checked, keyed, policy, digest)
     for assumption in loaded.report.assumptions:
         say(f"Assumed: {assumption}", stderr=True, style="bold yellow")
     for warning in checked.warnings:
@@ -124,3 +163,5 @@ def _dry_run(
     say(f"Nothing was sent. {path} says what would leave, and who would learn what.", stderr=True)
     if checked.obstacle:
         raise InputError(checked.obstacle)
+    say("To join with these very terms and rows, pass this digest to --approved:", stderr=True)
+    click.echo(digest)

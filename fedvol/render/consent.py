@@ -3,101 +3,88 @@
 import textwrap
 
 from fedvol.render.leaving import what_leaves
+from fedvol.render.promises import Promise, promise_of
 from fedvol_client.session.invitation import Invitation
-from fedvol_core.errors import listed, quoted
-from fedvol_core.releases import release_of
+from fedvol_core.errors import listed, printable, quoted
 from fedvol_core.terms import Terms
 from fedvol_core.utilities import utility_of
 from fedvol_core.wording.money import money
+from fedvol_core.wording.utilities import describe_utility
 
 Entries = list[tuple[str, str]]
 
-NOT_PRIVATE = "This is aggregation, not differential privacy."
+_MOST_NAMES = 30  # of providers or columns, on a screen
 
 
 def terms_entries(invitation: Invitation, most: int) -> Entries:
     """The terms that bear on consent. Lists of names stop after `most`."""
-    terms = invitation.terms
+    terms, address = invitation.terms, invitation.coordinator.address
+    recipient = f"The terms do not say who runs the coordinator at {address}. Ask before you agree."
+    if terms.operator:
+        recipient = f"{terms.operator} (as the terms say), with its coordinator at {address}"
     entries = [
-        ("Study", f"{quoted(terms.name)}, coordinated at {invitation.coordinator.address}"),
+        ("Study", quoted(terms.name)),
+        ("Recipient", recipient),
+        ("Purpose", terms.purpose or "The terms state none."),
+        ("Kept", _retention(terms)),
         ("You are", quoted(invitation.provider)),
         ("Providers", listed(terms.providers, most)),
         ("Columns", listed([column.name for column in terms.columns], most)),
     ]
     if utility_of(terms).fits:
         entries.append(("Target", quoted(terms.target_name)))
+    if terms.person:
+        person = f"{quoted(terms.person)}, which is not sent. One row stands for each person."
+        entries.append(("Person", person))
     if models := sorted({column.model for column in terms.read_columns if column.model}):
         entries.append(
             ("Text", f"embedded on this machine by {listed(models)}, from the Hugging Face hub")
         )
-    merging = f", merge_radius {terms.merge_radius:g}" if terms.merge_radius else ""
-    entries.append(
-        ("Valuation", f"{terms.value} shares of {terms.utility}; omega {terms.omega:g}{merging}")
-    )
-    seen = "every provider's entry" if terms.publish == "all" else "only its own entry"
-    entries.append(("Result", f"the operator sees all of it; each provider sees {seen}"))
+    entries += [("Share", _share(invitation)), ("Result", _result(terms))]
     if terms.budget:
         entries.append(("Budget", money(terms.budget, terms.currency)))
+    if terms.enrol_by:
+        entries.append(("Enrol by", f"{terms.enrol_by:%Y-%m-%d %H:%M} UTC"))
     if terms.deadline:
         entries.append(("Deadline", f"{terms.deadline:%Y-%m-%d %H:%M} UTC"))
     return entries
 
 
-def who_learns(terms: Terms) -> Entries:
-    coordinator = "Your row and cell counts, column means, deviations and correlations; the result."
-    if any(column.kind in ("category", "boolean") for column in terms.read_columns):
-        coordinator += (
-            " For each category and each yes-or-no column: how many rows have it, their mean in "
-            "every other column, and about how many have any two, even if that is one."
-        )
-    providers = "The pooled means and deviations, the total of rows, and their result."
-    if release_of(terms).finds_overlap:
-        coordinator += " Also how many cells you share with whom, and how many of those are copies."
-        providers += (
-            " Also which of their own cells others occupy; a flag may name you as holding many."
-        )
-    if terms.publish == "all":
-        providers += " Also your share, counts and flags."
-    return [("Coordinator", coordinator), ("Providers", providers)]
+def _retention(terms: Terms) -> str:
+    if not (days := terms.retention_days):
+        return "Until the operator deletes the study, or you leave it. The terms set no limit."
+    return (
+        f"The coordinator erases what you send {days:,} day{'s' * (days > 1)} after the study's "
+        "last submission. The result stays, as do receipts and backups that the operator has made."
+    )
 
 
-def limits(terms: Terms, has_provider_key: bool) -> list[str]:
-    sentences = [
-        "A matrix can give away an unusual row: one that is extreme in a column, or the only one "
-        "to break a pattern, such as two columns that otherwise agree.",
-        "Two providers, or two studies, whose tables differ by a few rows expose those rows.",
-        "With two providers, the pooled scale gives each the other's means and deviations, and "
-        "with more, all but one can work out the last one's together.",
-    ]
-    if terms.merge_radius:
-        sentences.insert(
-            1,
-            "Rows within merge_radius become one of them, so a rare category whose rows are alike "
-            "can give away one of those rows. `fedvol check` looks for this.",
-        )
-    trust = "The coordinator is trusted to follow the protocol."
-    if not release_of(terms).finds_overlap:
-        rogue = f"{trust} One that picks its own scale learns more from your counts."
-        return [rogue, *sentences, NOT_PRIVATE]
-    forging = "" if has_provider_key else ", or forges the roster (--provider-key prevents that),"
-    return [
-        f"{trust} The rules bound each matrix, not differences between them: one that picks its "
-        "own plan or scale can extract rows.",
-        f"A coordinator that is or colludes with a provider{forging} can guess cells from tokens, "
-        f"and so locate your rows to within {terms.omega:g} deviations.",
-        "By claiming a cell, a provider can test whether someone holds a given record.",
-        *sentences,
-        NOT_PRIVATE,
-    ]
+def _share(invitation: Invitation) -> str:
+    measures = f"A share measures {describe_utility(invitation.terms).measures}."
+    if utility_of(invitation.terms).judge == invitation.provider:
+        return f"You are the judge, and get no share. {measures}"
+    return measures
+
+
+def _result(terms: Terms) -> str:
+    seen = "every provider's entry" if terms.publish == "all" else "only its own entry"
+    review = " The operator sees it first, and may leave any provider out before publishing it."
+    text = f"The operator sees all of it, and each provider sees {seen}."
+    return text + review if terms.review else text
+
+
+def who_learns(promise: Promise) -> Entries:
+    return [("Coordinator", promise.coordinator_learns), ("Providers", promise.providers_learn)]
 
 
 def consent_text(invitation: Invitation, has_provider_key: bool, width: int) -> str:
-    terms = invitation.terms
+    promise = promise_of(invitation.terms, has_provider_key)
     sections = {
-        "Terms": terms_entries(invitation, 30),
-        "What leaves this machine": what_leaves(terms),
-        "Who learns what": who_learns(terms),
-        "Limits": [("-", sentence) for sentence in limits(terms, has_provider_key)],
+        "Terms": terms_entries(invitation, _MOST_NAMES),
+        "What this study guarantees": [("-", text) for text in promise.guarantee],
+        "What leaves this machine": what_leaves(invitation.terms),
+        "Who learns what": who_learns(promise),
+        "Limits": [("-", text) for text in promise.limits],
     }
     lines = []
     for title, entries in sections.items():
@@ -106,7 +93,7 @@ def consent_text(invitation: Invitation, has_provider_key: bool, width: int) -> 
         for label, text in entries:
             first = f"  {label}".ljust(indent)
             lines += textwrap.wrap(
-                text, width, initial_indent=first, subsequent_indent=" " * indent
+                printable(text), width, initial_indent=first, subsequent_indent=" " * indent
             )
         lines.append("")
     return "\n".join(lines)

@@ -12,9 +12,13 @@ import numpy as np
 from fedvol.analysis.preflight import Preflight
 from fedvol.render import consent
 from fedvol.render.leaving import amounts, what_leaves
+from fedvol.render.promises import Promise, promise_of
 from fedvol_client.session.invitation import Invitation
+from fedvol_client.session.policy import Policy
 from fedvol_core.crypto.keys import digest, fingerprint
 from fedvol_core.errors import InputError
+from fedvol_core.releases import release_of
+from fedvol_core.terms import Terms
 
 _START = "<!doctype html>\n<!-- fedvol disclosure -->\n"
 _STYLE = """
@@ -34,111 +38,156 @@ pre { white-space: pre-wrap; font-size: .8rem } .quiet { color: #566070 }
 
 
 def write_disclosure(
-    path: Path, invitation: Invitation, checked: Preflight, has_provider_key: bool
+    path: Path,
+    invitation: Invitation,
+    checked: Preflight,
+    has_provider_key: bool,
+    policy: Policy,
+    approval: str,
 ) -> None:
+    """Write the page. `approval` is the digest of the terms and rows that it describes."""
     if path.exists():
         with path.open(encoding="utf-8", errors="replace") as file:
             if file.read(len(_START)) != _START:
                 raise InputError(f"{path} exists and is something else. Pass another --report.")
-    path.write_text(_page(invitation, checked, has_provider_key), encoding="utf-8")
-
-
-def _page(invitation: Invitation, checked: Preflight, has_provider_key: bool) -> str:
-    terms, table = invitation.terms, checked.loaded.table
-    title = f"What {invitation.provider} would disclose to the study {terms.name}"
-    leaves = zip(what_leaves(terms), amounts(terms, checked.cells), strict=True)
-    moments = table.moments
-    deviations = np.sqrt(moments.squares / np.maximum(moments.count, 1))
-    sent_first = zip(terms.features, moments.count, moments.mean, deviations, strict=True)
-    settings = {
-        k: v for k, v in json.loads(invitation.terms_json).items() if v not in (None, [], {})
-    }
+    title = escape(
+        f"What {invitation.provider} would disclose to the study {invitation.terms.name}"
+    )
     parts = [
-        f"<h1>{escape(title)}</h1>",
+        f"<h1>{title}</h1>",
+        *_disclosure(invitation, checked, promise_of(invitation.terms, has_provider_key)),
+        *_decision(checked, policy, approval),
+        *_appendices(invitation, checked),
+    ]
+    head = f'<meta charset="utf-8"><title>{title}</title><style>{_STYLE}</style>'
+    body = "\n".join(parts)
+    page = f'{_START}<html lang="en"><head>{head}</head><body>\n{body}\n</body></html>\n'
+    path.write_text(page, encoding="utf-8")
+
+
+def _disclosure(invitation: Invitation, checked: Preflight, promise: Promise) -> list[str]:
+    terms = invitation.terms
+    leaves = zip(what_leaves(terms), amounts(terms, checked.cells), strict=True)
+    on_declining = (
+        "The number of cells is an estimate: it depends on the pooled scale. If the client has to "
+        "decline, it sends its reason, which may give a count of rows or cells."
+        if release_of(terms).privacy is None
+        else "No message's size depends on the table."
+    )
+    return [
         _paragraph(
             f"A dry run by fedvol {version('fedvol')} on {time.strftime('%Y-%m-%d')}. Nothing was "
-            "sent. This page holds column summaries but no row and no secret.",
+            "sent. This page holds exact figures about the table, so keep it at your site.",
             "quiet",
         ),
-        _paragraph(
-            "The study measures what share of the pooled data's value each provider brings, from "
-            f"summaries of each one's table. No row is sent. {consent.NOT_PRIVATE}"
-        ),
         *([_paragraph(checked.obstacle, "warning")] if checked.obstacle else []),
-        "<h2>Words used here</h2>",
-        _table(_glossary(checked)),
+        "<h2>What this study guarantees</h2>",
+        *map(_paragraph, promise.guarantee),
         "<h2>Terms</h2>",
         _table(consent.terms_entries(invitation, len(terms.providers) + len(terms.columns))),
         "<h2>The table</h2>",
         _list(checked.loaded.report.routine),
-        _table([*checked.account(), ("Digest", table.digest)]),
+        _table(checked.account()),
         *_warnings(checked),
+        "<h2>Words used here</h2>",
+        _table(_glossary(checked)),
         "<h2>What leaves, round by round</h2>",
         _table([(*entry, amount) for entry, amount in leaves], ("Round", "What", "How much")),
         _paragraph(
-            "All of it travels over TLS, on connections that this machine opens. The number of "
-            "cells is an estimate: it depends on the pooled scale. If the client has to decline, "
-            "it sends its reason, which may give a count of rows or cells."
+            "All of it travels over TLS, on connections that this machine opens, or with "
+            f"--exchange in files that you carry. {on_declining}"
         ),
         "<h2>Who learns what</h2>",
-        _table(consent.who_learns(terms)),
+        _table(consent.who_learns(promise)),
         "<h2>Limits</h2>",
-        _list(consent.limits(terms, has_provider_key)),
-        "<h2>Your controls</h2>",
-        _list(
-            [
-                "fedvol join --review shows each message and asks before it is sent.",
-                "fedvol audit prints every message that was sent.",
-                "fedvol leave has the coordinator erase this provider's submissions. It cannot "
-                "recall a result, receipt or backup already made.",
-                "The coordinator erases tokens once it has matched them, and keeps the rest until "
-                "the operator deletes the study.",
-            ]
+        _list(promise.limits),
+    ]
+
+
+def _decision(checked: Preflight, policy: Policy, approval: str) -> list[str]:
+    settings = ", ".join(f"{key} = {_shown(value)}" for key, value in policy.settings.items())
+    controls = [
+        f"The site's policy: {settings}."
+        if settings
+        else "fedvol join --policy FILE refuses terms that your site does not accept. None is set.",
+        "fedvol join --review shows each message and asks before it is sent.",
+        "fedvol audit prints each consent and message, and the privacy that was spent.",
+        "fedvol leave has the coordinator erase this provider's submissions. It cannot recall a "
+        "result, receipt or backup already made.",
+    ]
+    approving = [
+        _paragraph(
+            "This digest stands for the study, its terms and the table's rows. Given it, fedvol "
+            "join refuses any others."
         ),
-        "<h2>Approval</h2>",
+        f"<pre>--approved {approval}</pre>",
         _table([("Name", ""), ("Date", ""), ("Signature", "")], kind="approval"),
-        "<h2>Appendix: the figures sent on enrolling</h2>",
-        _table(
-            [(name, f"{n:,}", f"{mean:.6g}", f"{sd:.6g}") for name, n, mean, sd in sent_first],
-            ("Feature", "Distinct rows", "Mean", "Deviation"),
-        ),
+    ]
+    nothing = [_paragraph("There is nothing to approve: see the reason at the top.", "warning")]
+    return [
+        "<h2>Your controls</h2>",
+        _list(controls),
+        "<h2>Approval</h2>",
+        *(nothing if checked.obstacle else approving),
+    ]
+
+
+def _appendices(invitation: Invitation, checked: Preflight) -> list[str]:
+    terms, moments, parts = invitation.terms, checked.loaded.table.moments, []
+    if "moments" in _declared(terms):
+        deviations = np.sqrt(moments.squares / np.maximum(moments.count, 1))
+        sent = zip(terms.features, moments.count, moments.mean, deviations, strict=True)
+        parts += [
+            "<h2>Appendix: the figures sent on enrolling</h2>",
+            _table(
+                [(name, f"{n:,}", f"{mean:.6g}", f"{sd:.6g}") for name, n, mean, sd in sent],
+                ("Feature", "Distinct rows", "Mean", "Deviation"),
+            ),
+        ]
+    settings = json.loads(invitation.terms_json).items()
+    lines = (f"{key} = {_shown(value)}" for key, value in settings if value not in (None, [], {}))
+    return [
+        *parts,
         "<h2>Appendix: the terms in full</h2>",
         _paragraph(f"Fingerprint: {fingerprint(digest(invitation.terms_json.encode()))}", "quiet"),
-        "<pre>{}</pre>".format(
-            escape(
-                "\n".join(f"{k} = {json.dumps(v, ensure_ascii=False)}" for k, v in settings.items())
-            )
-        ),
+        "<pre>{}</pre>".format(escape("\n".join(lines))),
     ]
-    head = f'<meta charset="utf-8"><title>{escape(title)}</title><style>{_STYLE}</style>'
-    body = "\n".join(parts)
-    return f'{_START}<html lang="en"><head>{head}</head><body>\n{body}\n</body></html>\n'
+
+
+def _shown(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _declared(terms: Terms) -> set[str]:
+    return {item.code for message in release_of(terms).messages.values() for item in message.items}
 
 
 def _glossary(checked: Preflight) -> list[tuple[str, str]]:
-    table = checked.loaded.table
-    cell = f"A box of a grid, {table.terms.omega:g} standard deviations wide in every column."
+    terms = checked.loaded.table.terms
+    words = [("Coordinator", "The server that receives the summaries. The operator runs it.")]
+    if "cell-tokens" in _declared(terms):
+        tokens = (
+            "Pseudonyms of a cell and of its rows' place in it, made with a secret that the "
+            "providers have and the coordinator should not. With that secret they can be guessed. "
+            "The coordinator erases them once it has matched them."
+        )
+        words += [("Cell", _cell(checked)), ("Token, tag", tokens)]
+    gram = "For each pair of columns, one sum over many rows. Correlations follow from it."
+    return [*words, ("Gram matrix", gram)]
+
+
+def _cell(checked: Preflight) -> str:
+    omega = checked.loaded.table.terms.omega
+    cell = f"A box of a grid, {omega:g} standard deviations wide in every column."
     for grid in checked.occupancy:
-        if grid.omega == table.terms.omega:
+        if grid.omega == omega:
             cell += (
                 f" About {grid.rows_alone / grid.cells:.0%} of this table's cells hold a single "
                 "distinct row, so a cell often stands for one record."
                 if 2 * grid.rows_alone > grid.cells
                 else f" About {grid.rows_alone:,} of this table's cells hold a single distinct row."
             )
-    return [
-        ("Coordinator", "The server that receives the summaries. The study's operator runs it."),
-        ("Cell", cell),
-        (
-            "Token, tag",
-            "Pseudonyms of a cell and of its rows' place in it, made with a secret that the "
-            "providers have and the coordinator should not. With that secret they can be guessed.",
-        ),
-        (
-            "Gram matrix",
-            "For each pair of columns, one sum over many cells. Correlations follow from it.",
-        ),
-    ]
+    return cell
 
 
 def _warnings(checked: Preflight) -> list[str]:

@@ -8,6 +8,8 @@ from fedvol_core.releases import AggregateRelease, Item, Message, release_of
 from fedvol_core.terms import Terms
 from fedvol_core.wording.utilities import describe_utility
 
+_YES_OR_NO = ("losses",)  # items whose figures are not numbers
+
 
 def what_leaves(terms: Terms) -> list[tuple[str, str]]:
     """A label and a few sentences for each message, in the order in which they are sent."""
@@ -24,7 +26,8 @@ def amounts(terms: Terms, cells: int) -> list[str]:
 
 def _amount(message: Message, terms: Terms, cells: int) -> str:
     items: list[Item] = [item for item in message.items if item.reveals != "nothing"]
-    phrases = []
+    answers = sum(item.numbers for item in items if item.code in _YES_OR_NO)
+    items, phrases = [item for item in items if item.code not in _YES_OR_NO], []
     for per in dict.fromkeys(item.per for item in items):
         phrase = f"{sum(item.numbers for item in items if item.per == per):,} numbers"
         if per == "cell":
@@ -33,13 +36,15 @@ def _amount(message: Message, terms: Terms, cells: int) -> str:
             most = min(max(1, cells // terms.min_group), AggregateRelease(terms).most_blocks)
             phrase += f" for each of 1 to {most:,} blocks" if most > 1 else ""
         phrases.append(phrase)
+    if answers:
+        phrases.append(f"{answers} yes-or-no answers")
     return ", and ".join(phrases) or "nothing of the table"
 
 
 def _grams(terms: Terms) -> str:
     rules = (
         f"Each sums at least {terms.min_group:,} cells, and has no category, nor any exception to "
-        f"an otherwise constant column, in just 1 to {FEW} rows."
+        f"a pattern among the columns, in just 1 to {FEW} rows."
         if terms.min_group > 1
         else "THE DISCLOSURE RULES ARE OFF (min_group = 1): a matrix may spell out a single row."
     )
@@ -58,7 +63,10 @@ ITEMS: dict[str, Callable[[Terms], str]] = {
     "binding": _fixed(""),
     "noisy-moments": _fixed("For each column, a count, a sum and a sum of squares, with noise."),
     "noisy-shape": _fixed("How your columns vary together, and a count, with noise."),
-    "noisy-gram": _fixed("One Gram matrix of your whole table, with noise."),
+    "noisy-gram": lambda terms: (
+        "One Gram matrix of your whole table: a sum for each pair of columns, with noise. "
+        + describe_utility(terms).discloses
+    ).rstrip(),
     "moments": _fixed("For each column, an exact count, mean and sum of squares."),
     "losses": _fixed(
         "Whether a tenth or more of your rows were dropped, were withheld, or were clipped to a "

@@ -147,7 +147,7 @@ def test_answering_again_for_nearly_the_same_rows_brings_a_warning(make_study):
 
 def test_a_table_that_one_cell_dominates_needs_a_second_yes(make_study):
     tables = gaussian_tables(60, 2000, 2000)
-    tables["a"][0, 0] = 40
+    tables["a"][0, 0] = 18  # farther out, it would stand alone and be withheld
     study = make_study(tables)
     study.step("b", "c")
     assert "over half" in join(study, "a", input="y\nn\n", status=1).stderr
@@ -171,7 +171,7 @@ def test_the_study_goes_on_without_a_provider_that_leaves(study):
 
 def test_check_accounts_for_every_row(tmp_path):
     random = np.random.default_rng(0)
-    rows = np.c_[random.normal(120, 15, 200), random.normal(50, 5, 200), np.zeros(200)]
+    rows = np.c_[random.normal(120, 25, 200), random.normal(50, 5, 200), np.zeros(200)]
     rows[0, 0], rows[1:4, 1], rows[4:6, 2], rows[6, 1] = 950, np.nan, 1, 99
     file = write_csv(tmp_path / "site.csv", np.vstack([rows, rows[-10:]]))
     terms = tmp_path / "study.toml"

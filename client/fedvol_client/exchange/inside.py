@@ -37,6 +37,8 @@ class AwaitingAnswer(Exception):
 class Exchange:
     """A Transport. A call that needs the coordinator's word raises AwaitingAnswer."""
 
+    is_connected = False
+
     def __init__(self, folder: Path, invitation: Invitation, state: State, user: User) -> None:
         self.credential = ""
         self.patience = 0.0
@@ -210,6 +212,8 @@ class Exchange:
         if self._answer is None:
             self._offer(newest)
             raise AwaitingAnswer
+        if newest.upload:  # the relay asks for an answer only after it has delivered
+            self._state.log_delivery(newest.body)
         return self._answer
 
     def _answer_to(self, parcel: Parcel) -> tuple[pb.Briefing, Answer] | None:

@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from fedvol_client.session.state import TERMS, State
+from fedvol_client.session.state import EVENTS_LOG, MESSAGES_LOG, TERMS, State
 from fedvol_core.cells.scale import Moments
 from fedvol_core.crypto.keys import digest
 from fedvol_core.errors import FedvolError, listed
@@ -21,7 +23,7 @@ NEARLY = 0.1  # of the rows
 
 @dataclass(frozen=True)
 class Entry:
-    """One line of an audit log."""
+    """One time that a message was about to be sent."""
 
     time: str
     to: str
@@ -29,6 +31,17 @@ class Entry:
     file: str
     bytes: int
     sha256: str
+    delivery: str  # "delivered", "refused", or "saved" if no answer to that message ever came
+
+
+@dataclass(frozen=True)
+class Consent:
+    time: str
+    how: str  # "prompt", "--yes" or "program"
+    account: str  # on this machine
+    terms: str  # their fingerprint
+    approved: str | None
+    policy: dict[str, object]
 
 
 @dataclass(frozen=True)
@@ -36,6 +49,7 @@ class Participation:
     folder: Path
     terms: Terms
     entries: list[Entry]
+    consents: list[Consent]
 
     def message(self, entry: Entry) -> bytes | None:
         """The bytes that were sent, unless they have since been changed or deleted."""
@@ -45,17 +59,30 @@ class Participation:
 
 
 def read_participation(folder: Path) -> Participation:
-    entries = []
-    for line in (folder / "audit.jsonl").read_bytes().splitlines():
-        try:
-            entries.append(Entry(**json.loads(line)))
-        except (TypeError, ValueError):
-            continue  # cut short by a crash, so its message was not sent
-    return Participation(folder, terms_from_json((folder / TERMS).read_text("utf-8")), entries)
+    events = [*_lines(folder / EVENTS_LOG)]
+    answers = {e.get("sha256"): "refused" for e in events if e.get("event") == "refused"}
+    answers |= {e.get("sha256"): "delivered" for e in events if e.get("event") == "delivered"}
+    entries, consents = [], []
+    for line in _lines(folder / MESSAGES_LOG):
+        with suppress(TypeError):
+            entries.append(Entry(**line, delivery=answers.get(line.get("sha256"), "saved")))
+    for event in events:
+        if event.pop("event", None) == "consent":
+            with suppress(TypeError):
+                consents.append(Consent(**event))
+    terms = terms_from_json((folder / TERMS).read_text("utf-8"))
+    return Participation(folder, terms, entries, consents)
+
+
+def _lines(log: Path) -> Iterator[dict[str, Any]]:
+    for line in log.read_bytes().splitlines() if log.exists() else ():
+        with suppress(TypeError, ValueError):  # cut short by a crash
+            yield dict(json.loads(line))
 
 
 def study_folders(root: Path) -> list[Path]:
-    return sorted(log.parent for log in root.glob("*/audit.jsonl"))
+    logs = (log for name in (MESSAGES_LOG, EVENTS_LOG) for log in root.glob(f"*/{name}"))
+    return sorted({log.parent for log in logs})
 
 
 def repeat_warning(state: State, terms: Terms, moments: Moments) -> str | None:

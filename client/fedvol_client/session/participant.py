@@ -155,7 +155,8 @@ class Participant:
             outbox.check_terms(self._invitation.terms, self._accepted_min_group)
         message, table = self._rounds.enrolment()
         try:
-            self._transport.enrol(self._invitation.token, message)
+            with state.delivering(message):
+                self._transport.enrol(self._invitation.token, message)
         except Refusal as refusal:
             if refusal.code is Code.ALREADY_EXISTS:
                 raise InputError(f"{CHANGED} {self._rounds.changed_advice}") from None
@@ -204,7 +205,9 @@ class Participant:
         name = f"messages/decline-{keys.digest(request.reason.encode()).hex()[:12]}.bin"
         self._transport.patience = 0
         with suppress(FedvolError, OSError):  # the reason for declining matters more to the user
-            self._rounds.message("decline", name, lambda: request)
+            message = self._rounds.message("decline", name, lambda: request)
             self._transport.decline(
                 request, None if self._state.is_enrolled else self._invitation.token
             )
+            if self._transport.is_connected:
+                self._state.log_delivery(message)

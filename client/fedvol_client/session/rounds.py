@@ -103,12 +103,14 @@ class Rounds(ABC):
         return message
 
     def _submit(self, kind: str, name: str, epoch: int, build: Callable[[], Document]) -> None:
-        self._transport.submit(
-            self._release.messages[kind].upload,
-            epoch,
-            self.message(kind, name, build),
-            lambda part: self._user.status(Note("sending", {"kind": kind, "done": part})),
-        )
+        message = self.message(kind, name, build)
+        with self._state.delivering(message):
+            self._transport.submit(
+                self._release.messages[kind].upload,
+                epoch,
+                message,
+                lambda part: self._user.status(Note("sending", {"kind": kind, "done": part})),
+            )
 
     def _saved(self, name: str, kind: type[wire.M]) -> wire.M:
         if data := self._state.read(name):

@@ -9,18 +9,20 @@ STATE/STUDY-PROVIDER-ID/
     envelope-N.bin
     terms.json     the terms, without which the messages mean little
     rows-X.json    how many rows of a table were read, dropped and withheld
-    audit.jsonl    one line for each time that a message was sent
+    audit.jsonl    one line for each time that a message was about to be sent
+    events.jsonl   one line for each consent, and for each message that the coordinator answered
     evidence.bin   the signed result with this provider's signed submissions
     result.json
 """
 
+import getpass
 import json
 import os
 import re
 import secrets
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -28,13 +30,15 @@ import click
 import filelock
 
 from fedvol_client.session.invitation import Invitation
-from fedvol_core.crypto.keys import KEY_BYTES, digest
+from fedvol_core.crypto.keys import KEY_BYTES, digest, fingerprint
 from fedvol_core.errors import FedvolError
+from fedvol_core.protocol.refusal import Refusal
 from fedvol_io.files import file_name, flush_folder, naming, remove_drafts, write_private
 from fedvol_io.stored import Hex32, read_stored, stored_bytes
 
 FORMAT = 1
 TERMS = "terms.json"
+MESSAGES_LOG, EVENTS_LOG = "audit.jsonl", "events.jsonl"
 _LONGEST_LINE = 4096
 _WAY_OUT = (
     "Restore it; or move the folder away and ask the operator for a new invitation (`fedvol study "
@@ -169,19 +173,39 @@ class State:
 
     def log(self, kind: str, name: str, data: bytes) -> None:
         """Note in the audit log that the message saved as `name` is about to be sent."""
+        to, sha256 = self._invitation.coordinator.address, digest(data).hex()
+        entry = {"to": to, "kind": kind, "file": name, "bytes": len(data), "sha256": sha256}
+        self._append(MESSAGES_LOG, entry)
+
+    @contextmanager
+    def delivering(self, data: bytes) -> Iterator[None]:
+        """Note the coordinator's answer to the call, inside this block, that sends a message."""
+        try:
+            yield
+        except Refusal:
+            self.log_delivery(data, "refused")
+            raise
+        self.log_delivery(data)
+
+    def log_delivery(self, data: bytes, outcome: str = "delivered") -> None:
+        self._append(EVENTS_LOG, {"event": outcome, "sha256": digest(data).hex()})
+
+    def log_consent(self, how: str, approved: str | None, policy: Mapping[str, object]) -> None:
+        """Note who agreed to which terms, how, and under which approval and policy."""
+        account = "unknown"
+        with suppress(ImportError, KeyError, OSError):  # a container's user may have no name
+            account = getpass.getuser()
+        terms = fingerprint(digest(self._invitation.terms_json.encode()))
+        facts = {"account": account, "terms": terms, "approved": approved, "policy": policy}
+        self._append(EVENTS_LOG, {"event": "consent", "how": how} | facts)
+
+    def _append(self, log: str, facts: Mapping[str, object]) -> None:
         if not self.has(TERMS):
             self.write(TERMS, self._invitation.terms_json.encode())
-        entry = {
-            "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
-            "to": self._invitation.coordinator.address,
-            "kind": kind,
-            "file": name,
-            "bytes": len(data),
-            "sha256": digest(data).hex(),
-        }
-        path = self.folder / "audit.jsonl"
+        entry = {"time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), **facts}
+        path = self.folder / log
         with naming(path), path.open("a+b") as file:
-            # Half a line is of a message that was never sent: a crash or a full disk came first.
+            # Half a line is left by a crash or a full disk, before its message could be sent.
             start = file.seek(max(0, file.seek(0, os.SEEK_END) - _LONGEST_LINE))
             if (tail := file.read()) and not tail.endswith(b"\n"):
                 file.truncate(start + tail.rfind(b"\n") + 1)

@@ -14,6 +14,8 @@ from fedvol_protos import provider_pb2
 class User:
     """One who has agreed to everything beforehand and is not watching. Subclass to do more."""
 
+    consents_by = "program"  # for the audit log
+
     def tell(self, text: str) -> None:
         """Something has happened."""
 

@@ -35,6 +35,8 @@ class Link(Protocol):
 class Calls:
     """A Transport that makes the calls of ProviderService over a link."""
 
+    is_connected = True
+
     def __init__(
         self, link: Link, credential: str = "", on_retry: Callable[[str], None] = lambda fault: None
     ) -> None:

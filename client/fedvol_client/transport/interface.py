@@ -28,6 +28,7 @@ class Transport(Protocol):
     """
 
     credential: str  # says whose calls these are; the provider sets it before the first
+    is_connected: bool  # whether a decline or a leave has arrived when its call returns
     patience: float  # seconds for which a transport that can try again does so
     on_retry: Callable[[str], None]  # hears what went wrong before each new try
 

@@ -26,6 +26,8 @@ Model = Literal["flexible", "linear"]
 
 PEERS = "peers"  # as the judge: every provider judges the others
 DEFAULT_OMEGA = 0.1
+MAX_STATEMENT_LENGTH = 500  # of `operator` and `purpose`
+MAX_RETENTION_DAYS = 36_500
 # Keeps a value that equals the mean, give or take rounding, off a cell's edge.
 GRID_OFFSET = 2.0**-16
 
@@ -60,6 +62,9 @@ class Terms:
     deadline: datetime | None
     # A term that release 0.1.0 did not know comes below, with a default: see `to_mapping`.
     person: str | None = None
+    operator: str | None = None
+    purpose: str | None = None
+    retention_days: int | None = None
     max_influence: float | None = None
     epsilon: float | None = None
     delta: float | None = None
@@ -190,6 +195,9 @@ def parse_terms(values: object, where: str = "the terms") -> Terms:
         review=fields.flag("review", False),
         enrol_by=_moment(fields, "enrol_by"),
         currency=_currency(fields),
+        operator=_statement(fields, "operator"),
+        purpose=_statement(fields, "purpose"),
+        retention_days=fields.whole("retention_days", 1, MAX_RETENTION_DAYS),
         person=_person(fields, (*columns, *filter(None, [target]))),
         judge=fields.text("judge") or PEERS,
         model=fields.choice("model", get_args(Model)) if fields.text("model") else None,
@@ -295,6 +303,16 @@ def _columns(fields: Fields) -> tuple[tuple[Column, ...], Column | None]:
     if not target:
         return parsed, None
     return parsed[:-1], parsed[-1]
+
+
+def _statement(fields: Fields, key: str) -> str | None:
+    """Text for the consent screen. It is one line, so that it cannot pass for another entry."""
+    text = fields.text(key)
+    if text is not None and not (
+        text.strip() and len(text) <= MAX_STATEMENT_LENGTH and " ".join(text.split()).isprintable()
+    ):
+        fields.refuse(key, f"text of 1 to {MAX_STATEMENT_LENGTH} characters, none of them hidden")
+    return text and " ".join(text.split())
 
 
 def _person(fields: Fields, read: Sequence[Column]) -> str | None:

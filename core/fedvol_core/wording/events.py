@@ -36,6 +36,7 @@ _EVENTS = {
     "study-published": "study {study} is published",
     "enrolment-closed": "study {study} goes on without {late} that had not enrolled in time",
     "study-expired": "study {study} expired",
+    "submissions-erased": "study {study} has reached its retention_days; submissions erased",
     "study-retried": "study {study} is tried again",
     "study-cancelled": "study {study} cancelled",
     "study-deleted": "study {study} deleted",

@@ -17,7 +17,7 @@ from fedvol_server.api.callers import secret_digest
 from fedvol_server.api.dispatch import UNKNOWN_SECRET
 from fedvol_server.storage.documents import EVERYONE, Kind
 from fedvol_server.storage.store import Provider, Store, Study
-from fedvol_server.study import checks, departures, lifecycle, uploads
+from fedvol_server.study import checks, departures, lifecycle, retention, uploads
 from fedvol_server.study.coordinator import Coordinator
 
 NAMES_SHOWN = 10
@@ -61,6 +61,7 @@ class ProviderApi:
             if provider.stage is Stage.INVITED:
                 provider.stage = Stage.ENROLLED
                 store.documents.put(study.id, Kind.ENROLMENT, document, provider.position)
+                retention.note_submission(store, study)
             provider.credential, provider.declined = request.credential_digest, ""
             store.save_provider(provider)
             lifecycle.advance(store, study)

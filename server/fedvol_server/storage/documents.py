@@ -32,6 +32,8 @@ class Kind(StrEnum):
     VERDICT = "verdict"
     EVIDENCE = "evidence"
     DEPARTURE = "departure"  # JSON: why a provider is gone
+    ERASE_AT = "erase at"  # seconds since 1970, as text: when retention_days are up
+    ERASED = "erased"  # empty: it notes that they were, and that only the result is left
     FETCHED = "fetched"  # empty: it notes that a provider was sent its verdict
 
 
@@ -57,6 +59,14 @@ class Documents:
             (study, kind, position),
         ).fetchone()
         return Head(*row) if row else None
+
+    def studies_with(self, kind: Kind) -> list[str]:
+        """The ids of the studies that have a document of this kind."""
+        query = (
+            "SELECT id FROM studies WHERE EXISTS "
+            "(SELECT 1 FROM documents WHERE study = studies.id AND kind = ?)"
+        )
+        return [study for (study,) in self._db.execute(query, (kind,))]
 
     def begin(self, study: str, kind: Kind, position: int, whole: bytes, size: int) -> Head:
         """Make room for a document with the digest `whole`, in place of any that was there."""

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from fedvol_server.storage.store import Store
-from fedvol_server.study import departures
+from fedvol_server.study import departures, retention
 from fedvol_server.study.worker import Worker
 
 Answer = TypeVar("Answer")
@@ -32,7 +32,10 @@ class Coordinator:
     def tend(self) -> None:
         """Take up unfinished work, and act on the times in the terms that have passed."""
         with self.store.transaction():
+            erased = retention.erase_due(self.store)
             studies = self.store.running()
+        for study_id in erased:
+            self.changed(study_id)
         for study in studies:
             if study.phase.is_work:
                 self.worker.attend(study.id)

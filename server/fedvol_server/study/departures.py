@@ -13,7 +13,7 @@ from fedvol_protos import documents_pb2 as pb
 from fedvol_server import events
 from fedvol_server.storage.documents import Kind
 from fedvol_server.storage.store import Provider, Store, Study
-from fedvol_server.study import lifecycle
+from fedvol_server.study import lifecycle, retention
 
 
 def departure_of(store: Store, provider: Provider) -> Departure:
@@ -25,6 +25,8 @@ def departure_of(store: Store, provider: Provider) -> Departure:
 
 def obstacle(store: Store, study: Study, going: Sequence[Provider]) -> str:
     """Why the study cannot go on without these providers; empty if it can."""
+    if study.phase is Phase.REVIEW and retention.is_erased(store, study):
+        return "Its retention_days are up, so the submissions cannot be valued again."
     positions = {provider.position for provider in going}
     staying = [one.name for one in store.present(study) if one.position not in positions]
     return obstacle_to_going_on(lifecycle.terms_of(store, study), staying)
@@ -117,5 +119,6 @@ def _mark_gone(store: Store, provider: Provider, departure: Departure) -> None:
 def _strike_from_evidence(store: Store, study: Study, provider: Provider) -> None:
     evidence = pb.Evidence.FromString(store.documents.get(study.id, Kind.EVIDENCE))
     names = [submissions.provider for submissions in evidence.submissions]
-    del evidence.submissions[names.index(provider.name)]
+    if provider.name in names:  # they are all gone once retention_days are up
+        del evidence.submissions[names.index(provider.name)]
     store.documents.put(study.id, Kind.EVIDENCE, evidence.SerializeToString())

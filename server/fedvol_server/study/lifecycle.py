@@ -88,7 +88,7 @@ def reopen(store: Store, study: Study) -> None:
     if study.phase is not Phase.ENROL:
         study.epoch += 1
     study.phase, study.context, study.key_check = Phase.ENROL, b"", b""
-    store.documents.erase(study.id, set(Kind) - {Kind.ENROLMENT, Kind.DEPARTURE})
+    store.documents.erase(study.id, set(Kind) - {Kind.ENROLMENT, Kind.DEPARTURE, Kind.ERASE_AT})
     for provider in store.present(study):
         if provider.stage > Stage.INVITED:
             provider.stage, provider.declined = Stage.ENROLLED, ""

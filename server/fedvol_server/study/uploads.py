@@ -13,7 +13,7 @@ from fedvol_protos.provider_pb2 import Upload
 from fedvol_server import events
 from fedvol_server.storage.documents import Head, Kind
 from fedvol_server.storage.store import Provider, Store, Study
-from fedvol_server.study import lifecycle
+from fedvol_server.study import lifecycle, retention
 from fedvol_server.study.checkers import CHECKERS, Derived
 
 
@@ -57,6 +57,7 @@ def receive(
         _append(store, study, provider, kind, head, chunk)
         provider.declined = ""
         _accept(store, study, provider, round, derived)
+        retention.note_submission(store, study)
         store.save_provider(provider)
         lifecycle.advance(store, study)
     events.info("provider-sent", study=study.id, provider=provider.position, document=kind)

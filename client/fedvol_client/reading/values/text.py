@@ -5,6 +5,7 @@ parsed before its hash has been compared with the terms.
 """
 
 import hashlib
+import os
 import tempfile
 from functools import lru_cache
 from pathlib import Path
@@ -34,11 +35,14 @@ class Encoder:
     def __init__(
         self, model: str, folder: str | None, pinned: str | None, revision: str | None = None
     ) -> None:
+        # ONNX Runtime reports to its maker unless this is set before it is first imported.
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         try:
             import onnxruntime  # type: ignore[import-untyped, unused-ignore]
             from tokenizers import Tokenizer, Truncation
         except ImportError as error:
             raise no_extra() from error
+        onnxruntime.disable_telemetry_events()  # for a program that had imported it already
         self.model, self.revision = model, revision
         if folder:
             paths = local_files(Path(folder))

@@ -1,0 +1,121 @@
+"""A site's policy: what it will accept, whatever a study's terms say.
+
+docs/reference/policy.md describes each key.
+"""
+
+import dataclasses
+import os
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from fedvol_core import limits
+from fedvol_core.errors import InputError, quoted
+from fedvol_core.releases import release_of
+from fedvol_core.terms import Terms
+from fedvol_core.terms.columns import folded
+from fedvol_core.terms.fields import Fields
+from fedvol_io.files import read_small
+
+# A limit on epsilon means little if delta may be anything.
+DEFAULT_MAX_DELTA = 1e-5
+_MAX_BYTES = 1 << 16
+_EPSILONS = (0.0, 1e6)
+
+
+@dataclass(frozen=True)
+class Policy:
+    """The default accepts everything."""
+
+    max_epsilon: float | None = None
+    max_delta: float | None = None
+    population: str | None = None  # whose rows the table holds; the account goes by this name
+    total_epsilon: float | None = None  # over all studies of that population
+    person: bool | str = False  # whether the terms must name a person column, or which
+    min_group: int | None = None
+    match_cells: bool = True  # whether the terms may match cells
+
+    @property
+    def settings(self) -> dict[str, object]:
+        """Those that differ from the default."""
+        return {key: value for key, value in vars(self).items() if value != getattr(Policy, key)}
+
+    def check(self, terms: Terms) -> None:
+        """Raise InputError, with every objection, unless the policy accepts the terms."""
+        if objections := [*self._objections(terms)]:
+            raise refusal(terms, " ".join(objections))
+
+    def _objections(self, terms: Terms) -> Iterator[str]:
+        release = release_of(terms)
+        privacy = release.privacy
+        if (self.max_epsilon, self.max_delta, self.total_epsilon) != (None, None, None):
+            most_delta = DEFAULT_MAX_DELTA if self.max_delta is None else self.max_delta
+            if privacy is None:
+                yield "It requires differential privacy, and the terms set no epsilon."
+            elif self.max_epsilon is not None and privacy.epsilon > self.max_epsilon:
+                yield (
+                    f"It allows an epsilon of at most {self.max_epsilon:g}, and the terms set "
+                    f"{privacy.epsilon:g}."
+                )
+            if privacy and privacy.delta > most_delta:
+                yield (
+                    f"It allows a delta of at most {most_delta:g}, and the terms set "
+                    f"{privacy.delta:g}."
+                )
+        if self.person and not terms.person:
+            yield "It requires a person column, and the terms name none."
+        elif isinstance(self.person, str) and folded(self.person) != folded(terms.person or ""):
+            yield (
+                f"It requires the person column {quoted(self.person)}, and the terms name "
+                f"{quoted(terms.person)}."
+            )
+        if release.has_disclosure_rules and terms.min_group < (self.min_group or 0):
+            yield (
+                f"It requires a min_group of at least {self.min_group:,}, and the terms set "
+                f"{terms.min_group:,}."
+            )
+        if release.finds_overlap and not self.match_cells:
+            yield "It forbids matching cells, and the terms do not set match_cells = false."
+
+
+def refusal(terms: Terms, objections: str) -> InputError:
+    return InputError(
+        f"Your site's policy does not accept the study {quoted(terms.name)}. {objections} Ask the "
+        "operator for other terms."
+    )
+
+
+def read_policy(path: Path | None) -> Policy:
+    """The policy in a TOML file, or else in $FEDVOL_POLICY. With neither, all terms pass."""
+    if path is None:
+        if not (named := os.environ.get("FEDVOL_POLICY")):
+            return Policy()
+        path = Path(named)
+    data = read_small(path, "a policy", _MAX_BYTES)
+    try:
+        values = tomllib.loads(data.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"The policy {path} is not TOML in UTF-8: {error}.") from None
+    fields = Fields(values, [one.name for one in dataclasses.fields(Policy)], f"the policy {path}")
+    person = values.get("person", False)
+    if not (isinstance(person, bool) or (isinstance(person, str) and person.strip())):
+        fields.refuse("person", 'true, false or the name of a column, such as "patient_id"')
+    population = fields.text("population")
+    if population and not (population.strip() and len(population) <= limits.MAX_NAME_LENGTH):
+        fields.refuse("population", f"a name of 1 to {limits.MAX_NAME_LENGTH} characters")
+    policy = Policy(
+        max_epsilon=fields.number("max_epsilon", *_EPSILONS),
+        max_delta=fields.number("max_delta", 0, 1),
+        population=population,
+        total_epsilon=fields.number("total_epsilon", *_EPSILONS),
+        person=person,
+        min_group=fields.whole("min_group", 1, limits.MAX_CELLS),
+        match_cells=fields.flag("match_cells", True),
+    )
+    if policy.total_epsilon is not None and not population:
+        raise InputError(
+            f"The policy {path} sets total_epsilon, but does not say whose rows it covers. Add a "
+            'line such as population = "stroke patients".'
+        )
+    return policy

@@ -1,0 +1,57 @@
+"""Erase a study's submissions `retention_days` after the last of them came.
+
+Counting from there, and not from the end, also bounds a study that never ends. All of this runs
+in a transaction.
+"""
+
+import time
+
+from fedvol_core.protocol.phases import Phase
+from fedvol_protos import documents_pb2 as pb
+from fedvol_server import events
+from fedvol_server.storage.documents import Kind
+from fedvol_server.storage.store import Store, Study
+from fedvol_server.study import lifecycle
+
+DAY = 86_400
+
+# The result, and what a provider fetches with it. The roster and the whitening are pooled figures.
+_KEPT = {Kind.VERDICT, Kind.EVIDENCE, Kind.ROSTER, Kind.WHITENING, Kind.DEPARTURE, Kind.FETCHED}
+
+
+def note_submission(store: Store, study: Study) -> None:
+    """Start the days again."""
+    if days := lifecycle.terms_of(store, study).retention_days:
+        store.documents.put(study.id, Kind.ERASE_AT, repr(time.time() + days * DAY).encode())
+
+
+def is_erased(store: Store, study: Study) -> bool:
+    """Whether the study has kept its result but lost its submissions."""
+    return store.documents.head(study.id, Kind.ERASED) is not None
+
+
+def erase_due(store: Store) -> list[str]:
+    """Erase the submissions whose days are up, and return the ids of their studies."""
+    due = [
+        study_id
+        for study_id in store.documents.studies_with(Kind.ERASE_AT)
+        if float(store.documents.get(study_id, Kind.ERASE_AT)) <= time.time()
+    ]
+    for study in filter(None, map(store.study, due)):
+        _erase(store, study)
+        events.info("submissions-erased", study=study.id)
+    return due
+
+
+def _erase(store: Store, study: Study) -> None:
+    if not (stored := store.documents.get(study.id, Kind.EVIDENCE)):
+        days = lifecycle.terms_of(store, study).retention_days
+        reason = f"Nothing was submitted for retention_days ({days}), so all that was is erased."
+        lifecycle.end(store, study, Phase.EXPIRED, reason)
+        return
+    evidence = pb.Evidence.FromString(stored)
+    evidence.ClearField("submissions")
+    evidence.ClearField("layout")
+    store.documents.erase(study.id, set(Kind) - _KEPT)
+    store.documents.put(study.id, Kind.EVIDENCE, evidence.SerializeToString())
+    store.documents.put(study.id, Kind.ERASED, b"")
