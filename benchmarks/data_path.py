@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.measuring import FEDVOL, PYTHON, Child, Usage, quickest, report, report_ratio, run
+from benchmarks.sources import postgres, quoted
 
 WORKLOAD = [*PYTHON, "-m", "benchmarks.workloads"]
 COLUMNS = 16
@@ -157,4 +158,7 @@ class _Relay:
             sink.shutdown(socket.SHUT_WR)
 
 
-BENCHMARKS = {w.__name__: w for w in (simulate, crowd, embeddings, large, coordinator, start)}
+BENCHMARKS = {
+    w.__name__: w
+    for w in (simulate, crowd, embeddings, large, coordinator, start, quoted, postgres)
+}

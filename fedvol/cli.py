@@ -1,6 +1,7 @@
 """The `fedvol` command: gathers the subcommands; turns errors into messages and exit statuses."""
 
 import gc
+import io
 import os
 import sys
 
@@ -45,6 +46,9 @@ def cli() -> None:
 def main() -> None:
     # gRPC's own log lines repeat, less clearly, what our messages say.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # A name that the terminal's encoding lacks is spelled out, as it is on standard error.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     if sys.argv[1:2] == ["simulate"]:
         # It loads every library, and looking for cycles among their objects takes a sixth of that
         # time. Commands that may run for days keep the default, to free memory sooner.

@@ -43,6 +43,7 @@ def test_a_price_is_not_guessed_to_have_three_decimals(read):
 
 def test_undeclared_values_are_counted_and_a_common_one_is_named(read, monkeypatch):
     monkeypatch.setattr(limits, "TEXT_BLOCK", 200)
+    monkeypatch.setattr(limits, "TAIL_ROWS", 1)
     fuel = {"a": {"categories": ["Diesel", "Petrol"], "other": "Other"}}
     read("a,b\n" + "Diesel,1\nOther,2\n" * 50 + "Steam,3\n", column=fuel)
     assert 'count as "Other": 1.' in read.report.routine[0]
@@ -81,6 +82,7 @@ def test_a_sheet_that_is_nearly_the_table_is_named(read, tmp_path):
 )
 def test_a_total_is_not_read_as_data_whatever_its_label(read, monkeypatch, rows, line, block):
     monkeypatch.setattr(limits, "TEXT_BLOCK", block)
+    monkeypatch.setattr(limits, "TAIL_ROWS", 1)
     error = read.error(f"name,a,b\n{rows}")
     assert f'line {line}, column "a"' in error
     assert "seems to be a total" in error

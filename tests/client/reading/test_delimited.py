@@ -128,6 +128,7 @@ def test_where_blocks_are_cut_does_not_matter(tmp_path_factory, notes, size):
     terms = parse_terms({"name": "test", "columns": ["a"]})
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(limits, "TEXT_BLOCK", size)
+        patch.setattr(limits, "TAIL_ROWS", 1)
         matrix = read_table([path], terms, ReadOptions(), ReadReport())
     assert matrix[:, 0].tolist() == list(range(len(notes)))
 
@@ -135,6 +136,7 @@ def test_where_blocks_are_cut_does_not_matter(tmp_path_factory, notes, size):
 @pytest.mark.parametrize("size", [1, 9, 30])
 def test_lines_and_totals_are_tracked_across_blocks(read, monkeypatch, size):
     monkeypatch.setattr(limits, "TEXT_BLOCK", size)
+    monkeypatch.setattr(limits, "TAIL_ROWS", 1)
     text = CLEAN + '"p\nq\nr",1,2\n\nz,1,2\n'
     assert 'line 9, column "b"' in read.error(text + "z,1,x\n")
     assert len(read(text + "Total,1239.5,2.25\n")) == 4

@@ -1,0 +1,220 @@
+"""Databases, statistics files, Delta tables, partitions and archives."""
+
+import datetime as dt
+import os
+import sqlite3
+import zipfile
+from contextlib import closing
+
+import duckdb
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pyreadstat
+import pytest
+from numpy.testing import assert_array_equal
+
+import fedvol
+from fedvol_client.reading import ReadOptions, complete_terms, limits
+from tests.client.reading import postgres
+from tests.support import fedvol as command
+
+
+@pytest.fixture(scope="module")
+def started():
+    if (programs := postgres.find_programs()) is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs PostgreSQL: run .ci/tools")
+    with postgres.running(programs) as server:
+        yield server
+
+
+@pytest.fixture
+def server(started, monkeypatch):
+    monkeypatch.setenv("FEDVOL_DB_PASSWORD", postgres.PASSWORD)
+    started.run("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+    return started
+
+
+def sqlite(path, script):
+    with closing(sqlite3.connect(path)) as link:
+        link.executescript(script)
+    return path
+
+
+def as_sql(frame):
+    rows = ", ".join(
+        f"('{sold}', {price}, {mpg!r}, '{fuel}', {used})"
+        for sold, price, mpg, fuel, used in frame.drop("note").iter_rows()
+    )
+    return (
+        "CREATE TABLE cars (sold date, price integer, mpg double precision, fuel text, used boolean);"
+        f"INSERT INTO cars VALUES {rows};"
+    )
+
+
+def saved_everywhere(frame, folder, server):
+    """One table as each kind of source, by name."""
+    server.run(as_sql(frame))
+    with duckdb.connect(folder / "duckdb") as link:
+        link.register("frame", frame)
+        link.execute("CREATE TABLE cars AS FROM frame")
+    frame.write_csv(folder / "csv")
+    frame.write_delta(folder / "delta")
+    plain = frame.with_columns(pl.col("used").cast(pl.Float64))
+    pyreadstat.write_sav(plain, folder / "spss")
+    pyreadstat.write_dta(plain, folder / "stata")
+    pyreadstat.write_xport(plain, folder / "sas")
+    sqlite(folder / "sqlite", as_sql(frame))
+    return {path.name: path for path in sorted(folder.iterdir())} | {"postgres": server.url}
+
+
+def test_one_table_gives_the_same_rows_and_shares_from_every_source(
+    read, cars, tmp_path, server, monkeypatch
+):
+    frame, terms, matrix = cars
+    sources = saved_everywhere(frame, tmp_path, server)
+    assert len(sources) == 8
+    with monkeypatch.context() as patch:
+        patch.setattr(limits, "BATCH_BYTES", 7 * matrix[0].nbytes)
+        for name, source in sources.items():
+            assert_array_equal(read([source], **terms), matrix, name)
+    other = frame.with_columns(pl.col("price") * 2).head(30)
+    result = fedvol.simulate(sources | {"other": other}, **terms)
+    *alike, last = (entry.share for entry in result.providers)
+    assert alike == pytest.approx([alike[0]] * 8, rel=1e-9)
+    assert last != pytest.approx(alike[0], rel=0.01)
+
+
+TWO_TABLES = """
+CREATE TABLE "Visits 100%" (a integer, "b%" real, other text); CREATE TABLE wards (name text);
+INSERT INTO "Visits 100%" VALUES (1, 0.1, 'x%'), (3, 2.5, 'y');
+"""
+
+
+@pytest.fixture(params=["sqlite", "duckdb", "postgres"])
+def database(request, tmp_path):
+    if request.param == "sqlite":
+        return sqlite(tmp_path / "a?b#c.db", TWO_TABLES)
+    if request.param == "duckdb":
+        with duckdb.connect(tmp_path / "t.db") as link:
+            link.execute(TWO_TABLES)
+        return tmp_path / "t.db"
+    server = request.getfixturevalue("server")
+    server.run(TWO_TABLES)
+    return server.url
+
+
+def test_several_tables_need_a_name_or_a_query(read, database):
+    assert '"Visits 100%" and "wards". Choose with --table' in read.error([database])
+    assert "no table" in read.error([database], options={"table": "visits; DROP TABLE wards"})
+    assert read([database], ["a", "b%"], {"table": "visits 100%"}).tolist() == [[1, 0.1], [3, 2.5]]
+    query = """SELECT a, a * 2 AS "B" FROM "Visits 100%" WHERE other LIKE 'x%' -- the first"""
+    assert read([database], options={"query": query}).tolist() == [[1, 2]]
+    assert "nowhere" in read.error([database], options={"query": "SELECT * FROM nowhere;"})
+
+
+def test_a_query_cannot_change_the_database(read, database):
+    delete = 'DELETE FROM "Visits 100%"'
+    for query in (f"{delete} RETURNING a", f"SELECT 1) s; {delete}; SELECT a FROM (SELECT 1 a"):
+        assert "cannot be read" in read.error([database], ["a"], {"query": query})
+    assert len(read([database], ["a"], {"table": "Visits 100%"})) == 2
+
+
+def test_a_server_is_read_in_a_transaction_that_cannot_write(read, server):
+    server.run("CREATE SEQUENCE counter")
+    assert "read-only" in read.error([server.url], ["a"], {"query": "SELECT nextval('counter') a"})
+
+
+@pytest.mark.parametrize("kind", ["duckdb", "postgres"])
+def test_a_databases_own_types_are_read(read, server, tmp_path, kind):
+    duckdb.connect(tmp_path / "t.db").close()
+    query = (
+        "SELECT 1.234::numeric(6, 3) a, interval '36 hours' b, "
+        "timestamptz '1970-01-02 11:30:00+05:30' c, ARRAY[1.5, 2] d"
+    )
+    source = server.url if kind == "postgres" else tmp_path / "t.db"
+    column = {"c": {"kind": "date"}, "d": {"dimensions": 2}}
+    matrix = read([source], "abcd", {"query": query}, column=column)
+    assert matrix.tolist() == [[1.234, 1.5, 1.25, 1.5, 2]]
+    assert read.report.assumptions == []
+
+
+def test_a_password_comes_from_a_file_and_is_never_shown(read, server, monkeypatch):
+    server.run("CREATE TABLE t AS SELECT g * 0.5 a FROM generate_series(1, 40) g")
+    monkeypatch.setenv("FEDVOL_DB_PASSWORD", "mistaken")
+    with pytest.raises(fedvol.FedvolError, match="FEDVOL_DB_PASSWORD") as caught:
+        read([server.url], "a")
+    assert "mistaken" not in str(caught.value)
+    path = read.write(postgres.PASSWORD + "\r\n", "password")
+    done = command("check", server.url, "--password-file", path)
+    assert f'{server.url} is read as the table "t"' in done.stdout
+    assert "s3cret" not in done.stdout + done.stderr
+    for secret in ("hunter2", "hunter2@/x", "123/hunter2"):
+        assert "hunter2" not in read.error([server.url.replace("site@", f"site:{secret}@")])
+    assert "hunter2" not in read.error([f"{server.url}?password=hunter2"])
+
+
+def test_value_labels_and_missing_codes_are_honoured(read, tmp_path):
+    frame = pl.DataFrame(
+        {"sex": [1.0, 2, 2, 9], "smokes": [1.0, 2, 1, 1], "kg": [70.5, 999, 80, 60]}
+    )
+    labels = {"sex": {1: "male", 2: "female"}, "smokes": {1: "No", 2: "Yes"}}
+    missing = {"sex": [9], "kg": [{"lo": 900, "hi": 999}]}
+    path = tmp_path / "t.sav"
+    pyreadstat.write_sav(frame, path, variable_value_labels=labels, missing_ranges=missing)
+    for levels in (["Male", "Female"], [1, 2]):
+        column = {"sex": {"categories": levels}, "smokes": {"kind": "boolean"}}
+        matrix = read(path, frame.columns, column=column, missing="mean")
+        assert_array_equal(matrix, [[0, 0, 70.5], [1, 1, np.nan], [1, 0, 80], [np.nan, 0, 60]])
+    assert read(path, ["smokes"])[:, 0].tolist() == [1, 2, 1, 1]
+    assert complete_terms({"a": [path]}, {}, ReadOptions())[0]["columns"] == ["kg"]
+    path.write_bytes(path.read_bytes()[:200])
+    assert "t.sav cannot be read as an SPSS file" in read.error(path)
+
+
+def test_only_the_latest_version_of_a_delta_table_counts(read, tmp_path):
+    for value in (1, 2):
+        pl.DataFrame({"a": [value], "b": [0]}).write_delta(tmp_path / "t", mode="overwrite")
+    assert read(tmp_path / "t").tolist() == read(tmp_path).tolist() == [[2, 0]]
+
+
+def test_a_folders_name_gives_its_rows_a_column(read, tmp_path):
+    for folder in ("b=7/c=a%20b", "b=__HIVE_DEFAULT_PARTITION__/c=d"):
+        (tmp_path / "x=1" / folder).mkdir(parents=True)
+        read.write("a\n1\n2\n", f"x=1/{folder}/part.csv")
+    column = {"c": {"categories": ["d", "a b"]}}
+    matrix = read(tmp_path / "x=1", "cba", column=column, missing="mean")
+    assert_array_equal(matrix, [[1, 7, 1], [1, 7, 2], [0, np.nan, 1], [0, np.nan, 2]])
+    assert 'no column "x"' in read.error(tmp_path / "x=1", "x")
+
+
+def test_a_zip_of_one_table_is_that_table(read, tmp_path, monkeypatch):
+    pl.DataFrame({"a": [1], "b": [2]}).write_parquet(tmp_path / "t.parquet")
+    with zipfile.ZipFile(tmp_path / "t.zip", "w") as archive:
+        archive.write(tmp_path / "t.parquet", "export/t.parquet")
+        archive.writestr("README.txt", "Notes")
+        archive.writestr("__MACOSX/export/t.parquet", "")
+    assert read(tmp_path / "t.zip").tolist() == [[1, 2]]
+    monkeypatch.setattr(limits, "MAX_STREAMED_BYTES", 100)
+    assert "unpacks to over 100 bytes" in read.error(tmp_path / "t.zip")
+
+
+def test_parquets_times_are_read_whatever_their_range_or_zone(read, tmp_path):
+    far = pa.array([dt.datetime(9999, 12, 31)], pa.timestamp("us"))
+    pq.write_table(
+        pa.table({"a": far}),
+        tmp_path / "1",
+        use_deprecated_int96_timestamps=True,
+        store_schema=False,
+    )
+    zoned = pa.array([86_400], pa.timestamp("s", "+05:30"))
+    pq.write_table(pa.table({"a": zoned, "b": [dt.timedelta(hours=36)]}), tmp_path / "2")
+    dates = {"a": {"kind": "date"}}
+    assert read(tmp_path / "1", "a", column=dates).tolist() == [[2_932_896]]
+    assert read(tmp_path / "2", column=dates).tolist() == [[1, 1.5]]
+
+
+def test_a_format_that_is_not_read_is_named(read):
+    assert "RDS" in read.error(read.write(b"\xfd7zXZ\0\0", "t.rds"))
+    assert "web page" in read.error(read.write('<table border="1">\n<tr><td>1</td></tr>', "t.xls"))

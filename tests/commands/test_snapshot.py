@@ -1,0 +1,71 @@
+"""A live table may change during a study. The client works from a snapshot, and then erases it."""
+
+import os
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import fedvol
+
+
+@pytest.fixture
+def live(study, tmp_path):
+    """Provider a's table, in a database."""
+    with closing(sqlite3.connect(path := tmp_path / "live.db")) as link, link:
+        link.execute("CREATE TABLE t (x1, x2, x3)")
+        link.executemany("INSERT INTO t VALUES (?, ?, ?)", study.tables["a"].tolist())
+    return path
+
+
+def delete_rows(path, condition):
+    with closing(sqlite3.connect(path)) as link, link:
+        link.execute(f"DELETE FROM t WHERE {condition}")
+
+
+def kept():
+    return sorted(Path(os.environ["FEDVOL_STATE"]).glob("*/snapshots/*/*"))
+
+
+def test_a_table_that_changes_gives_the_result_of_the_rows_that_enrolled(study, live):
+    expected = fedvol.simulate(study.tables).providers[0].share
+    study.tables["a"] = live
+    study.step("a")
+    assert [path.stat().st_mode & 0o777 for path in kept()] == [0o600, 0o600]
+    delete_rows(live, "x1 > 0")
+    with pytest.raises(fedvol.InputError, match="changed|differ|not the"):
+        study.step("a", snapshot=False)
+    assert study.finish()[0].providers[0].share == pytest.approx(expected, rel=1e-9)
+    assert kept() == []
+
+
+def test_a_file_has_a_snapshot_only_on_request_and_leaving_erases_it(study):
+    study.step("a")
+    assert kept() == []
+    study.step("b", snapshot=True)
+    assert kept()
+    fedvol.leave(study.invitations["b"])
+    assert kept() == []
+
+
+def test_a_table_that_is_refused_leaves_no_snapshot(study, live):
+    delete_rows(live, "rowid > 5")
+    with pytest.raises(fedvol.InputError):
+        fedvol.join(study.invitations["a"], live, wait=False)
+    assert kept() == []
+
+
+def test_the_snapshot_is_erased_when_the_study_is_deleted(study, live):
+    fedvol.join(study.invitations["a"], live, wait=False)
+    study.federation._operator.delete(study.name, force=True)
+    with pytest.raises(fedvol.FedvolError):
+        fedvol.join(study.invitations["a"], live, wait=False)
+    assert kept() == []
+
+
+def test_a_damaged_snapshot_is_refused(study, live):
+    fedvol.join(study.invitations["a"], live, wait=False)
+    os.truncate(kept()[1], 80)
+    with pytest.raises(fedvol.FedvolError, match="snapshot .* is damaged"):
+        fedvol.join(study.invitations["a"], live, wait=False)
