@@ -1,5 +1,8 @@
 import socket
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from importlib import metadata
+from types import SimpleNamespace
 
 import pytest
 
@@ -7,6 +10,7 @@ from fedvol_core.errors import FedvolError, InputError
 from fedvol_core.valuation import value
 from fedvol_server.study.cluster import dask_executor
 from tests.core.valuation.studies import study, unequal, with_terms
+from tests.faults.world import wait_until
 
 
 class Cancelled(Exception):
@@ -111,4 +115,48 @@ def test_a_scheduler_that_is_not_there_is_an_error():
         with pytest.raises(FedvolError, match="Cannot reach"), dask_executor(address, timeout=0.3):
             pass
     with pytest.raises(InputError, match="empty"), dask_executor(""):
+        pass
+
+
+@pytest.fixture
+def one_worker():
+    """A cluster in this process."""
+    distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(
+        n_workers=1,
+        processes=False,
+        protocol="tcp://",
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        silence_logs=50,
+    ) as running:
+        yield running
+
+
+def test_work_is_given_up_when_every_worker_has_gone(one_worker):
+    with dask_executor(one_worker.scheduler_address, patience=0.2) as executor:
+        one_worker.scale(0)
+        wait_until(lambda: not one_worker.scheduler.workers)
+        with pytest.raises(FedvolError, match="no workers"):
+            executor.submit(abs, -1).result(60)
+
+
+def test_a_worker_with_another_version_is_refused_at_the_start_and_later(one_worker, monkeypatch):
+    """What the workers report is changed where they look it up: outside the test's thread."""
+    real, here = metadata.distribution, threading.current_thread()
+
+    def distribution(name):
+        differs = name == "fedvol" and threading.current_thread() is not here
+        return SimpleNamespace(version="0.0.1") if differs else real(name)
+
+    with dask_executor(one_worker.scheduler_address) as executor:
+        assert executor.submit(abs, -1).result(60) == 1
+        monkeypatch.setattr(metadata, "distribution", distribution)
+        with pytest.raises(FedvolError, match=r"worker has fedvol 0\.0\.1"):
+            executor.submit(abs, -1).result(60)
+    with (
+        pytest.raises(FedvolError, match=r"another version of fedvol \(0\.0\.1\)"),
+        dask_executor(one_worker.scheduler_address),
+    ):
         pass

@@ -83,7 +83,10 @@ def _hub() -> Any:
 def _download(model: str, name: str, revision: str | None) -> Path:
     hub = _hub()
     try:
-        if not isinstance(hub.try_to_load_from_cache(model, name, revision=revision), str):
+        cached = hub.try_to_load_from_cache(model, name, revision=revision)
+        if revision and isinstance(cached, str):
+            return Path(cached)  # a commit never changes, so the hub need not hear of this
+        if not isinstance(cached, str):
             url = hub.hf_hub_url(model, name, revision=revision)
             if (hub.get_hf_file_metadata(url, token=False).size or 0) > MAX_MODEL_BYTES:
                 raise ValueError(f"it is over the limit of {MAX_MODEL_BYTES:,} bytes")
