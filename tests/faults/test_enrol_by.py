@@ -93,6 +93,20 @@ def test_a_study_that_cannot_go_on_expires_and_the_log_says_so(
         study.run("a")
 
 
+def test_a_private_study_goes_on_without_drawing_any_noise_again(world, days_pass):
+    bounds = {f"x{n}": {"min": -4, "max": 4} for n in range(1, 6)}
+    study = begun(world, "abc", epsilon=8, column=bounds)
+    enrolment = study.sent("a", "enrolment")
+    days_pass(1)
+    assert [*study.finish()] == [*"abc"] and study.sent("a", "enrolment") == enrolment
+
+
+def test_a_study_expires_if_its_judge_has_not_enrolled(world, days_pass):
+    study = begun(world, "abc", utility="prediction", target="x5", judge="d")
+    days_pass(1)
+    assert study.status.phase is Phase.EXPIRED and "judge" in study.status.reason
+
+
 def test_a_review_outlasts_the_deadline(world, days_pass):
     study = begun(world, "abcd", review=True).reach(Phase.REVIEW)
     days_pass(30)

@@ -10,20 +10,33 @@ from fedvol_core.results.authenticity import check_evidence
 from fedvol_protos import provider_pb2
 from tests.faults.world import Listener, overlapping, undisturbed
 
-RELEASES = {
+PRIVATE = {"epsilon": 8, "column": {f"x{n}": {"min": -4, "max": 4} for n in range(1, 6)}}
+JUDGED = {"utility": "prediction", "target": "x5", "judge": "c", "model": "linear"}
+STUDIES = {
     "aggregate": {},
     "bounded": {"max_influence": 1},
+    "private": PRIVATE,
+    "judged": JUDGED,
+    "private and judged": PRIVATE | JUDGED,
 }
 
 
-@pytest.fixture(params=RELEASES)
+@pytest.fixture(params=STUDIES)
 def settings(request):
-    return RELEASES[request.param] | {"review": True, "budget": 100}
+    return STUDIES[request.param] | {"review": True, "budget": 100}
+
+
+def predictable(*sizes):
+    """Tables whose last column follows the first closely enough to show through any noise."""
+    tables = overlapping(*sizes or (900, 700, 600, 500))
+    for rows in tables.values():
+        rows[:, 4] = rows[:, 0] + 0.3 * rows[:, 4]
+    return tables
 
 
 def reviewed(world, tables=None, **settings):
     settings.setdefault("review", True)
-    return world.study(tables or overlapping(90, 70, 60, 50), **settings).reach(Phase.REVIEW)
+    return world.study(tables or predictable(), **settings).reach(Phase.REVIEW)
 
 
 def codes(result):
@@ -34,13 +47,13 @@ def messages(study):
     return {path: path.read_bytes() for path in study.roots["a"].rglob("messages/*")}
 
 
-@pytest.mark.parametrize("publish", ["own", "all"])
-def test_no_provider_gets_its_result_before_it_is_published(world, settings, publish):
-    study, user = reviewed(world, publish=publish, **settings), Listener()
+@pytest.mark.parametrize("settings", [{}, {"publish": "all"}, PRIVATE | JUDGED])
+def test_no_provider_gets_its_result_before_it_is_published(world, settings):
+    study, user = reviewed(world, **settings), Listener()
     shares = world.operator.result("test").shares
     world.restart()
     study.invite("b")  # nor by way of a new invitation
-    for name in "ab":
+    for name in "abc":
         assert study.run(name, user) is None
         assert "Waiting for the operator to review" in user.heard[-1]
         with pytest.raises(Refusal, match="no verdict to fetch"):
@@ -61,7 +74,9 @@ def test_a_removal_values_the_others_again_from_what_they_had_sent(world, settin
     with pytest.raises(Refusal, match="no result to publish"):
         world.operator.publish("test")
     study.reach(Phase.REVIEW).world.operator.publish("test")
-    assert [*study.finish()] == [*"abc"] and messages(study) == sent
+    assert [*study.finish()] == [*("ab" if "judge" in settings else "abc")] and messages(
+        study
+    ) == sent
     result = world.operator.result("test")
     assert sum(one.payout for one in result.providers) == 100
     assert not verify(result._evidence, check_evidence(result._evidence), {}).mismatches
@@ -112,6 +127,26 @@ def test_a_refused_removal_leaves_the_result_as_it_was(world):
         world.operator.remove("test", "a")
     world.operator.publish("test")
     assert study.finish() == pytest.approx(undisturbed(tables))
+
+
+@pytest.mark.parametrize(("judge", "reason"), [("c", "judge"), ("peers", "three")])
+def test_a_study_cannot_go_on_without_its_judges(world, judge, reason):
+    study = reviewed(world, predictable(90, 70, 60), **JUDGED | {"judge": judge})
+    assert not study.status.can_remove("c")
+    with pytest.raises(Refusal, match=reason):
+        world.operator.remove("test", "c")
+    assert study.status.can_publish
+    study.calls("c").leave()  # which is its right
+    assert study.phase is Phase.CANCELLED and reason in study.status.reason
+
+
+@pytest.mark.parametrize("settings", [PRIVATE, JUDGED])
+def test_the_others_can_be_chosen_from_when_one_leaves_after_the_review(world, settings):
+    study = reviewed(world, **settings)
+    world.operator.publish("test")
+    study.calls("a").leave()
+    sellers = {seller.name for seller in world.operator.result("test").choose(pick=1).sellers}
+    assert sellers == ({*"bd"} if "judge" in settings else {*"bcd"})
 
 
 def test_publishing_is_final_and_erases_what_was_kept_for_the_review(world):
