@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test lint docs protos wheel bench soak paper
+.PHONY: demo test lint docs reference protos wheel bench soak paper
 
 demo: $(VENV)/.core
 	$(BIN)/fedvol demo
@@ -22,6 +22,9 @@ lint: $(VENV)/.dev
 
 docs: $(VENV)/.dev
 	$(BIN)/zensical build --strict --clean
+
+reference: $(VENV)/.dev
+	$(BIN)/python -m tests.docs.reference
 
 protos: $(VENV)/.dev
 	$(BIN)/python protos/generate.py

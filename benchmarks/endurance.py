@@ -1,4 +1,4 @@
-"""A coordinator under lasting load: python -m benchmarks.endurance [studies] [cells]
+"""A coordinator under lasting load: python -m benchmarks.endurance [studies] [cells] [listing]
 
 The coordinator is `fedvol serve` in a process of its own, whose memory is read from Linux's /proc.
 """
@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -119,7 +120,18 @@ def cells() -> None:
     report("the coordinator's peak memory", f"{each:.0f} bytes a cell", "at most 64", each <= 64)
 
 
-BENCHMARKS = {"studies": studies, "cells": cells}
+def listing() -> None:
+    with _coordinator() as (folder, _), Operator(folder / "state") as operator:
+        for number in range(200):
+            operator.create(_terms(f"study-{number}", 1000))
+        calls = {"the list": operator.studies, "one status": lambda: operator.status("study-7")}
+        for what, call in calls.items():
+            seconds = float(np.median(timeit.repeat(call, number=1, repeat=9)))
+            figure = f"{1000 * seconds:.0f} ms"
+            report(f"{what}, of 200 studies of 1,000 providers", figure, "0.5 s", seconds < 0.5)
+
+
+BENCHMARKS = {"studies": studies, "cells": cells, "listing": listing}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(BENCHMARKS):

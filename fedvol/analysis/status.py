@@ -15,15 +15,15 @@ from fedvol_protos import operator_pb2 as pb
 
 @dataclass(frozen=True)
 class ProviderStatus:
-    """How far one provider has come."""
+    """How far one provider has come. Times are seconds since 1970."""
 
-    name: str
-    stage: Stage
+    name: str  # as in the terms
+    stage: Stage  # its `name` is INVITED, ENROLLED, SENT_CELLS, SENT_BLOCKS, REMOVED and so on
     declined: str  # why it declined, in its client's words; empty if it has not
-    last_seen: float
-    invitation_expires: float  # 0 once the invitation is used
-    fetched_result: bool
-    departure: Departure | None  # why it is gone, if it is
+    last_seen: float  # when it last called, to within 30 s; 0 if it never has
+    invitation_expires: float  # when it expires, or 0 once the invitation is used
+    fetched_result: bool  # whether it has been sent its result since it was last invited
+    departure: Departure | None  # its `cause` and `reason` say why it is gone, if it is
 
     def to_dict(self) -> dict[str, Any]:
         """The provider's entry in `fedvol study status --json`."""
@@ -42,15 +42,15 @@ class ProviderStatus:
 class StudySummary:
     """A study as `Operator.studies` lists it, without its terms or providers."""
 
-    name: str
-    study_id: str
-    phase: Phase
+    name: str  # as in the terms
+    study_id: str  # how the coordinator's log names it
+    phase: Phase  # its `name` is ENROL, CELLS, BLOCKS, VALUING, REVIEW, DONE, FAILED and so on
     blocked: bool  # a provider has declined, or the coordinator's own work is held up
     reason: str  # why it failed or ended early, or what holds up the coordinator
     can_retry: bool  # it failed with its submissions kept
     progress: float  # from 0 to 1, while valuing
-    created: float
-    provider_count: int  # of those that have neither left nor been removed
+    created: float  # in seconds since 1970
+    provider_count: int  # how many providers have neither left nor been removed
     result_id: str  # names the present result, for `Operator.publish`; empty if there is none
 
     @property
@@ -96,14 +96,15 @@ class StudySummary:
 
 @dataclass(frozen=True)
 class StudyStatus(StudySummary):
-    """A study in full, as `Operator.status` gives it."""
+    """A study in full, as `Operator.status` gives it. It has all that a summary has."""
 
-    providers: tuple[ProviderStatus, ...]
-    terms_json: str = field(repr=False)
+    providers: tuple[ProviderStatus, ...]  # all of them, in the order of the terms
+    terms_json: str = field(repr=False)  # the terms as the invitations spell them
     context: bytes = field(repr=False)  # what the present roster's keys and signatures are bound to
 
     @cached_property
     def terms(self) -> Terms:
+        """The terms, as attributes."""
         return terms_from_json(self.terms_json)
 
     @property

@@ -189,18 +189,18 @@ class Operator:
         request = pb.PublishResultRequest(name=name, result_id=result_id or "")
         self._call("PublishResult", request, pb.PublishResultResponse)
 
-    def wait(self, name: str, status: Callable[[Note], None] = lambda note: None) -> StudyStatus:
+    def wait(self, name: str, progress: Callable[[Note], None] | None = None) -> StudyStatus:
         """Wait while the coordinator is planning or valuing, and say how the study then stands.
 
-        This does not wait for providers, nor for a coordinator that is held up. `status` hears of
-        the valuation's progress.
+        This does not wait for providers, nor for a coordinator that is held up. `progress` is
+        called with a note whose `facts["done"]` runs from 0 to 1.
         """
         while True:
             study = self.status(name, wait_seconds=_HOLD_SECONDS)
             if not study.phase.is_work or (study.blocked and study.reason):
                 return study
-            if study.phase is Phase.VALUING:
-                status(Note("valuing", {"done": study.progress}))
+            if progress and study.phase is Phase.VALUING:
+                progress(Note("valuing", {"done": study.progress}))
             time.sleep(_PAUSE_SECONDS)  # a busy coordinator does not hold calls
 
     def retry(self, name: str) -> bool:

@@ -98,6 +98,7 @@ def test_a_private_study_goes_on_without_drawing_any_noise_again(world, days_pas
     study = begun(world, "abc", epsilon=8, column=bounds)
     enrolment = study.sent("a", "enrolment")
     days_pass(1)
+    world.coordinator.tend()
     assert [*study.finish()] == [*"abc"] and study.sent("a", "enrolment") == enrolment
 
 

@@ -129,7 +129,7 @@ def test_a_refused_removal_leaves_the_result_as_it_was(world):
     assert study.finish() == pytest.approx(undisturbed(tables))
 
 
-@pytest.mark.parametrize(("judge", "reason"), [("c", "judge"), ("peers", "three")])
+@pytest.mark.parametrize(("judge", "reason"), [("c", "judge"), ("peers", "3 to")])
 def test_a_study_cannot_go_on_without_its_judges(world, judge, reason):
     study = reviewed(world, predictable(90, 70, 60), **JUDGED | {"judge": judge})
     assert not study.status.can_remove("c")

@@ -19,7 +19,7 @@ Cause = Literal["removed", "left", "late"]  # by the operator; of its own will; 
 
 # A scale is far off if a deviation is wrong by this factor, or a mean by this many deviations.
 # docs/evaluation/removal.md gives how far shares move on either side of these.
-FAR_FACTOR, FAR_DEVIATIONS = 1.25, 0.25
+FAR_FACTOR, FAR_DEVIATIONS = 1.25, 0.1
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,6 @@ def _scale_includes_removed(providers: list[str]) -> str:
 @says("scale-distorted")
 def _scale_distorted(columns: list[str]) -> str:
     return (
-        f"Those rows matter: without them, the scale of {listed(columns)} would be clearly "
-        "different, and so may the shares be. If money rides on them, run a new study."
+        f"Those rows move the scale of {listed(columns)} by enough to change the shares. If money "
+        "rides on them, consider a new study."
     )

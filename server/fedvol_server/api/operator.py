@@ -134,8 +134,11 @@ class OperatorApi:
             if not provider.stage.is_gone:
                 _refuse_if_ended(study)
                 if obstacle := departures.obstacle(self._store, study, [provider]):
-                    way_out = "To end it, use `fedvol study cancel`."
-                    raise Refusal(Code.FAILED_PRECONDITION, f"{obstacle} {way_out}")
+                    raise Refusal(
+                        Code.FAILED_PRECONDITION,
+                        f"{quoted(provider.name)} cannot be removed. {obstacle} To end this study, "
+                        "cancel it.",
+                    )
                 departures.drop(self._store, study, provider, Departure("removed", request.reason))
         events.info("provider-removed", study=study.id, provider=provider.position)
         self._coordinator.changed(study.id)
