@@ -29,16 +29,16 @@ def documented(heading):
     return {code.strip(" `"): set(re.findall(r"`(\w+)`", facts)) for code, _, _, facts in rows}
 
 
-@pytest.mark.parametrize(("heading", "module"), SECTIONS.items())
-def test_the_page_lists_every_code_with_its_facts(heading, module):
-    assert documented(heading) == {
-        code: set(inspect.signature(wording).parameters)
-        for code, wording in WORDINGS.items()
-        if wording.__module__ == f"fedvol_core.wording.{module}"
-    }
+def listed_codes():
+    return {code: facts for heading in SECTIONS for code, facts in documented(heading).items()}
 
 
-def test_every_code_that_the_core_makes_has_words():
+def test_each_code_on_the_page_has_the_facts_that_its_wording_takes():
+    for code, facts in listed_codes().items():
+        assert facts == set(inspect.signature(WORDINGS[code]).parameters), code
+
+
+def test_the_page_lists_every_code_that_the_core_makes_or_words_for_a_result():
     made = {
         node.args[0].value
         for path in (ROOT / "core/fedvol_core").rglob("*.py")
@@ -47,7 +47,10 @@ def test_every_code_that_the_core_makes_has_words():
         and ast.unparse(node.func) in ("Note", "overview.comparison")
         and isinstance(node.args[0], ast.Constant)
     }
-    assert {"heavy-copying", "unit-slip", "rough-shares"} <= made <= set(WORDINGS)
+    modules = [f"fedvol_core.wording.{module}" for module in SECTIONS.values()]
+    worded = {code for code, wording in WORDINGS.items() if wording.__module__ in modules}
+    assert {"heavy-copying", "unit-slip", "rough-shares"} <= made
+    assert (made | worded) - set(listed_codes()) == set()
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,8 @@
 """Shares computed the plain way, from everyone's rows in one place.
 
 This is the yardstick for the federated computation, so it repeats the definitions instead of
-importing them: no tokens, no blocks, no running moments, and every coalition from its rows.
+importing them: no tokens, no blocks, no running moments, and every coalition from its rows. Under
+`merge_radius` each coalition's rows are merged together, whoever holds them.
 """
 
 import math
@@ -11,7 +12,9 @@ from itertools import combinations
 
 import numpy as np
 
-from fedvol_core.arrays import Floats
+from fedvol_core.arrays import Floats, Ints
+from fedvol_core.cells.influence import fills_gaps
+from fedvol_core.cells.merging import merge_rows
 from fedvol_core.errors import InputError
 from fedvol_core.reference.judged import judged_shares
 from fedvol_core.releases import release_of
@@ -31,7 +34,8 @@ def pooled_shares(tables: Sequence[Floats], terms: Terms) -> Floats:
     cell_means = _cells(standardised, terms)
     if utility_of(terms).is_judged:
         weight = partial(_weight, terms=terms)
-        return judged_shares(standardised, lambda c: cell_means(c)[0], deviation, weight, terms)
+        rows = [np.nan_to_num(z) for z in standardised]
+        return judged_shares(rows, lambda c: cell_means(c)[0], deviation, weight, terms)
     worth = _game(cell_means, len(tables), terms)
     everyone = range(len(tables))
     values = {c: worth(c) for size in everyone for c in combinations(everyone, size + 1)} | {(): 0}
@@ -71,55 +75,102 @@ def _weight(others: int, providers: int, terms: Terms) -> float:
 
 
 def _standardised(tables: Sequence[Floats], terms: Terms) -> tuple[list[Floats], Floats]:
-    """Each table's z, and the pooled deviations."""
-    # Infinity stands in for a missing value, because NaN does not equal itself.
-    uniques = [np.unique(np.nan_to_num(t, nan=np.inf), axis=0, return_counts=True) for t in tables]
-    distinct = [np.where(np.isinf(rows), np.nan, rows) for rows, _ in uniques]
+    """Each table's z, and the pooled deviations. A gap stays NaN, unless it is in the target."""
+    distinct = [_distinct(table)[0] for table in tables]
     pool = np.ma.masked_invalid(np.vstack(distinct))
     mean, deviation = pool.mean(axis=0).filled(0), pool.std(axis=0).filled(0)
     varies = np.ma.ptp(pool, axis=0).filled(0) > 2.0**-22 * np.abs(mean)
     for rows in distinct:
         varies |= np.ma.ptp(np.ma.masked_invalid(rows), axis=0).filled(0) > 2.0**-48 * np.abs(mean)
-    deviation = np.where(varies, deviation, np.inf)
-    standardised = []
-    for rows, (_, counts) in zip(distinct, uniques, strict=True):
-        z = np.nan_to_num((rows - mean) / deviation)
-        if terms.merge_radius:
-            from fedvol_core.cells.merging import merge_rows
-
-            z, counts = merge_rows(z, counts, terms.merge_radius, terms.grid_width)
-        standardised.append(np.repeat(z, counts, axis=0))
+    standardised = [(table - mean) / np.where(varies, deviation, np.inf) for table in tables]
+    for z in standardised:
+        z[:, terms.grid_width :] = np.nan_to_num(z[:, terms.grid_width :])
     return standardised, np.where(varies, deviation, 0.0)
 
 
-def _cells(tables: Sequence[Floats], terms: Terms) -> CellMeans:
-    width = terms.grid_width
-    rows = np.vstack(tables)
-    owner = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
-    keys = np.floor(rows[:, :width] / terms.omega + 2.0**-16) + 0.0
-    if not release_of(terms).finds_overlap:
-        keys = np.column_stack([keys, owner])
-    cell = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
+def _distinct(rows: Floats) -> tuple[Floats, Ints]:
+    """The distinct rows, and which of them each row is."""
+    # Infinity stands in for a missing value, because NaN does not equal itself.
+    rows, which = np.unique(np.nan_to_num(rows, nan=np.inf), axis=0, return_inverse=True)
+    return np.where(np.isinf(rows), np.nan, rows), which.ravel()
 
-    def cell_means(coalition: Coalition) -> tuple[Floats, Floats]:
-        inside = np.isin(owner, coalition)
-        counts = np.bincount(cell[inside]).astype(np.float64)
-        sums = np.column_stack([np.bincount(cell[inside], column) for column in rows[inside].T])
+
+def _cells(tables: Sequence[Floats], terms: Terms) -> CellMeans:
+    owner = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
+    distinct, which = _distinct(np.vstack(tables))
+
+    def cell_of(z: Floats) -> Ints:
+        keys = np.floor(np.nan_to_num(z[:, : terms.grid_width]) / terms.omega + 2.0**-16) + 0.0
+        return _distinct(keys)[1]
+
+    cells = cell_of(distinct)
+
+    def pooled(coalition: Coalition) -> tuple[Floats, Floats]:
+        copies = np.bincount(which[np.isin(owner, coalition)], minlength=len(distinct))
+        z, rows, cell = distinct[copies > 0], copies[copies > 0], cells[copies > 0]
+        if terms.merge_radius:
+            z, rows = merge_rows(z, rows, terms.merge_radius, terms.grid_width)
+            cell = cell_of(z)
+        counts = np.bincount(cell, rows).astype(np.float64)
+        sums = np.column_stack([np.bincount(cell, rows * column) for column in np.nan_to_num(z).T])
         return sums[counts > 0] / counts[counts > 0, None], counts[counts > 0]
 
-    return cell_means
+    def apart(coalition: Coalition) -> tuple[Floats, Floats]:
+        means, counts = zip(*(pooled((member,)) for member in coalition), strict=True)
+        return np.vstack(means), np.concatenate(counts)
+
+    return pooled if release_of(terms).finds_overlap else apart
 
 
-def _game(cell_means: CellMeans, providers: int, terms: Terms) -> Callable[[Coalition], float]:
-    width, everyone = terms.grid_width, tuple(range(providers))
+def _bounder(own: Floats, terms: Terms) -> Callable[[Floats], Floats]:
+    """A function that applies `max_influence` to vectors, given those of each provider alone."""
+    influence, width = terms.max_influence, own.shape[1]
+    if not influence:
+        return lambda vectors: vectors
+
+    def shortened(vectors: Floats, metric: Floats, most: float) -> Floats:
+        squares = np.einsum("ni,ni->n", vectors @ metric, vectors)
+        result: Floats = vectors * np.sqrt(most / np.maximum(squares, most))[:, None]
+        return result
+
+    shape = shortened(own, np.eye(width), 2 * width)
+    spreads, axes = np.linalg.eigh(shape.T @ shape)
+    metric = axes / np.maximum(spreads, 1e-6 * spreads[-1]) @ axes.T
+    metric *= width / np.einsum("ni,ni->n", shape @ metric, shape).mean()
+
+    def bounded(vectors: Floats) -> Floats:
+        if fills_gaps(terms):
+            vectors = vectors.copy()
+            for row in np.flatnonzero((vectors == 0).any(axis=1)):
+                vector, gap = vectors[row], vectors[row] == 0
+                vector[gap] = -np.linalg.solve(metric[np.ix_(gap, gap)], metric[gap] @ vector)
+        return shortened(vectors, metric, influence * width)
+
+    return bounded
+
+
+def _game(cells: CellMeans, providers: int, terms: Terms) -> Callable[[Coalition], float]:
+    everyone, first = tuple(range(providers)), int(utility_of(terms).fits)
+    grid = slice(first, first + terms.grid_width)
+
+    def vectors(means: Floats) -> Floats:
+        """Under a fit, a cell's vector is [1, z, y]."""
+        return np.column_stack([np.ones((len(means), first)), means])
+
+    bounded = _bounder(vectors(np.vstack([cells((member,))[0] for member in everyone])), terms)
+
+    def cell_means(coalition: Coalition) -> tuple[Floats, Floats]:
+        means, counts = cells(coalition)
+        return bounded(vectors(means)), counts
+
     grand = cell_means(everyone)[0]
-    _, singular, directions = np.linalg.svd(grand[:, :width], full_matrices=False)
+    _, singular, directions = np.linalg.svd(grand[:, grid], full_matrices=False)
     kept = np.flatnonzero(singular**2 > 1e-6 * singular[0] ** 2)[: terms.components]
     whitening = directions[kept].T / singular[kept]
 
     def log_robust_volume(coalition: Coalition) -> float:
         means, counts = cell_means(coalition)
-        white = means[:, :width] @ whitening
+        white = means[:, grid] @ whitening
         spectrum = (np.linalg.eigvalsh(white.T @ white) + terms.ridge) / (1 + terms.ridge)
         if spectrum.min() <= 1e-9:
             return -math.inf
@@ -129,21 +180,22 @@ def _game(cell_means: CellMeans, providers: int, terms: Terms) -> Callable[[Coal
 
     def r_squared(coalition: Coalition) -> float:
         # Features are centred and whitened over all cells; the constant is not penalised.
-        slopes = grand[:, :width] @ whitening
-        centre = slopes.mean(axis=0)
-        _, spread, axes = np.linalg.svd(slopes - centre, full_matrices=False)
+        ones, slopes = grand[:, 0], grand[:, grid] @ whitening
+        weight = ones @ ones  # a shortened cell counts for less than one
+        centre = ones @ slopes / weight
+        _, spread, axes = np.linalg.svd(slopes - np.outer(ones, centre), full_matrices=False)
         axes = axes[spread**2 > 1e-6].T / spread[spread**2 > 1e-6]
 
         def design(means: Floats) -> Floats:
-            features = (means[:, :width] @ whitening - centre) @ axes
-            return np.column_stack([np.ones(len(means)), features])
+            features = (means[:, grid] @ whitening - np.outer(means[:, 0], centre)) @ axes
+            return np.column_stack([means[:, 0], features])
 
         means = cell_means(coalition)[0]
-        x = design(means)
-        penalty = np.diag([0.0] + [1 / len(grand) + terms.ridge] * axes.shape[1])
+        x, target = design(means), grand[:, -1]
+        penalty = np.diag([0.0] + [1 / weight + terms.ridge] * axes.shape[1])
         fit = np.linalg.solve(x.T @ x + penalty, x.T @ means[:, -1])
-        residual = grand[:, -1] - design(grand) @ fit
-        return max(0.0, float(1 - np.mean(residual**2) / grand[:, -1].var()))
+        residual, centred = target - design(grand) @ fit, target - ones * (ones @ target) / weight
+        return max(0.0, float(1 - residual @ residual / (centred @ centred)))
 
     whole = log_robust_volume(everyone)
 

@@ -199,7 +199,7 @@ def test_a_broken_correlation_names_its_columns(target):
 
 
 def test_a_few_extreme_rows_are_flagged():
-    found = flagged(cheating(cheats.far_rows))
+    found = flagged(cheating(cheats.far_rows), min_group=1)  # or the client withholds them
     assert list(found) == ["cheat1"]
     assert "value-in-few-rows" in found["cheat1"]
 
