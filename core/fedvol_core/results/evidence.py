@@ -34,6 +34,6 @@ def ledger_from(evidence: pb.Evidence) -> Ledger:
     if not evidence.layout or len(evidence.submissions) != layout.part_provider.max() + 1:
         raise FedvolError(
             "This needs every provider's submissions, which only the operator has, and only as "
-            "long as no provider has left the study."
+            "long as no provider has left the study and its retention_days are not up."
         )
     return release_of(terms_from_json(evidence.terms_json)).ledger(evidence)
