@@ -23,9 +23,8 @@ class AnalysedResult(ResultRecord):
     def _has_ledger(self) -> bool:
         """Whether this is the operator's copy, with every provider's submissions."""
         evidence = self._evidence
-        return bool(
-            evidence and evidence.layout and len(evidence.submissions) == len(self.providers)
-        )
+        members = len(self.providers) + bool(self._utility.judge)
+        return bool(evidence and evidence.layout and len(evidence.submissions) == members)
 
     @cached_property
     def _ledger(self) -> Ledger:

@@ -54,6 +54,7 @@ class Choice:
     method: Literal["exact", "greedy"] | None
     evaluations: int
     warnings: tuple[str, ...]
+    score: float | None = None  # under prediction, the R² that a value of 1 stands for, unless 0
     currency: str | None = None  # of prices and costs, if the terms name one
 
     def to_json(self, indent: int | None = 2) -> str:
@@ -86,6 +87,11 @@ def choose(
         raise InputError(
             f"{listed(gone)} left after the result, and what it had sent is erased. Leave it out "
             "of what you own, or use a receipt that you saved before then."
+        )
+    if (judge := result._utility.judge) in own:
+        raise InputError(
+            f"{quoted(judge)} is the judge, and no model is fitted to its rows. To count data that "
+            "you own, enrol it as a further provider, with other rows than the judge's."
         )
     owned = game._members(own)
     prices = None if prices is None else _by_provider(prices, result)
@@ -123,6 +129,8 @@ def choose(
         search = Search(logs, cents, limit, spend is None, game._seconds, power)
         sets, exact = search.best()
         method, evaluations = "exact" if exact else "greedy", search.evaluations
+        if result._utility.is_judged and basket(sets[0]).value <= game.value(*own) + ROUNDING:
+            sets = [np.zeros(len(names), dtype=np.bool_), *(one for one in sets if one.any())]
         baskets = [*map(basket, sets)]
         losses = baskets[0].value - np.exp(logs(sets[0] & ~each[sets[0]]))
         lost = dict(zip(np.flatnonzero(sets[0]).tolist(), losses.tolist(), strict=True))
@@ -144,6 +152,7 @@ def choose(
         utility=result.terms["utility"],
         own=tuple(dict.fromkeys(own)),
         own_value=own_value,
+        score=result.score,
         sellers=sellers,
         best=best,
         runners_up=tuple(baskets[1:]),
@@ -204,9 +213,11 @@ def _warnings(result: AnalysedResult, unpriced: Sequence[str]) -> list[str]:
     if not result._utility.fits:
         warnings.append(
             "Volume measures diversity, not fitness for a task. To choose data for predicting a "
-            'column, run the study with utility = "regression" and a target.'
+            'column, run the study with utility = "prediction" and a target.'
         )
-    elif odd := [name for name, share in result.shares.items() if share < -ROUNDING]:
+    elif not result._utility.judge and (
+        odd := [name for name, share in result.shares.items() if share < -ROUNDING]
+    ):
         warnings.append(
             f"Sets are judged on all providers' cells, including those of {listed(odd)}, whose "
             "share is negative. If you do not trust those rows, run the study without them."

@@ -16,7 +16,7 @@ from fedvol.api.operator import NoSuchName, Operator
 from fedvol.console import actions, context, creating, invitations, results, studies, wording
 from fedvol.console.guard import Guard
 from fedvol.render import report, status
-from fedvol.render.explaining import percent
+from fedvol.render.figures import percent
 from fedvol_client.transport.interface import Unreachable
 from fedvol_core.errors import FedvolError, printable
 from fedvol_core.wording.money import money

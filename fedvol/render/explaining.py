@@ -8,6 +8,8 @@ import numpy as np
 
 from fedvol.analysis.analysed import AnalysedResult
 from fedvol.analysis.sensitivity import column_features, lists_everyone
+from fedvol.render.figures import percent
+from fedvol.render.scores import score_reasons
 from fedvol_core.errors import quoted
 from fedvol_core.protocol import wire
 from fedvol_core.results.evidence import account_of
@@ -36,25 +38,13 @@ class Profile:
     lacking: float  # the mean of the gaps
 
 
-def percent(fraction: float, decimals: int = 1) -> str:
-    """A fraction as a percentage, which reads 0% or 100% only for that or for rounding."""
-    if -1e-12 < fraction <= 0:
-        return "0%"
-    needed = 1 - math.floor(math.log10(abs(fraction) * 100))
-    if needed > 5:
-        return "<0.0001%" if fraction > 0 else "−0.0000%"
-    if 1e-9 < 1 - fraction < 0.005:
-        needed = max(0, math.floor(-math.log10(2 * (1 - fraction))) - 1)
-    return f"{fraction:.{max(decimals, needed)}%}".replace("-", "−")
-
-
 def own_entry(result: AnalysedResult) -> ProviderResult | None:
     """The entry of the provider whose copy this is, if it is known to be a provider's."""
     evidence = result._evidence
     if evidence and not evidence.layout and len(evidence.submissions) == 1:
         name = evidence.submissions[0].provider
         return next((entry for entry in result.providers if entry.name == name), None)
-    return None if lists_everyone(result) else result.providers[0]
+    return None if lists_everyone(result) else next(iter(result.providers), None)
 
 
 def profiles(result: AnalysedResult) -> dict[str, Profile]:
@@ -97,6 +87,8 @@ def reasons(
         return ["It is the only provider."]
     causes = [*_evening(result, entry), *_repeats(result, entry, everyone)]
     causes += _overlap(result, entry, everyone)
+    if result._utility.is_judged:
+        return [*score_reasons(result, entry), *(text for _, text in causes)]
     if result._utility.fits:
         causes[:0] = _fit(result)
     elif profile:
@@ -124,7 +116,7 @@ def reasons(
 def _evening(result: AnalysedResult, entry: ProviderResult) -> Iterator[Cause]:
     if not result._utility.rewards_splitting:
         return
-    equal = 1 / (len(result.terms["providers"]) - len(result.removed))
+    equal = 1 / len(result._paid)
     other = entry.shares_by_utility["per-dimension"]
     drawn = abs(other - equal) - abs(entry.share - equal)
     size = max(abs(entry.share), entry.rows / result.rows)

@@ -29,6 +29,7 @@ COLUMNS = (
     "shared_cells",
     "flags",
 )
+SCORES = ("data_error", "score_alone", "score_added")
 # Without this mark, Excel reads UTF-8 as the machine's own code page.
 BYTE_ORDER_MARK = "\ufeff"
 # Of the report, and of the page that `join --dry-run --report` writes.
@@ -36,7 +37,7 @@ REPORT_MARKS = ('<meta name="generator" content="fedvol">', "<!-- fedvol disclos
 
 
 def table_of(result: "Outcome") -> dict[str, list[object]]:
-    """`COLUMNS`, and `currency` if the terms name one, each with a value for each provider."""
+    """`COLUMNS`, and `currency` and `SCORES` where they apply, with a value for each provider."""
     rows = [
         (
             *(p.name, p.share, p.sampling_error, p.merge_error, p.payout),
@@ -50,6 +51,8 @@ def table_of(result: "Outcome") -> dict[str, list[object]]:
     }
     if currency := result.terms.get("currency"):
         table["currency"] = [currency] * len(rows)
+    if result.score is not None:
+        table |= {name: [getattr(p, name) for p in result.providers] for name in SCORES}
     return table
 
 

@@ -8,7 +8,9 @@ import click
 from fedvol.analysis.analysed import AnalysedResult
 from fedvol.analysis.choosing import Basket, Choice, Seller
 from fedvol.analysis.sensitivity import largest_move, ranges
-from fedvol.render.explaining import own_entry, percent, profiles, reasons
+from fedvol.render.explaining import own_entry, profiles, reasons
+from fedvol.render.figures import percent
+from fedvol.render.scores import judge_sentence, score_sentence
 from fedvol.render.terminal import print_table, say, table_text
 from fedvol_core.errors import listed, printable
 from fedvol_core.results.result import ProviderResult
@@ -31,14 +33,20 @@ def print_result(result: AnalysedResult, as_json: bool) -> None:
         click.echo(result.to_json())
     else:
         say(f"{headline(result)}\n", style="bold")
-        columns = _columns(result)
-        print_table([*columns], ([cell(p) for cell in columns.values()] for p in result.providers))
+        if result.providers:
+            columns = _columns(result)
+            cells = ([cell(p) for cell in columns.values()] for p in result.providers)
+            print_table([*columns], cells)
+        else:
+            say(judge_sentence(result))
+        for sentence in _scores(result):
+            say(f"\n{sentence}")
         if own := own_entry(result):
             rows, share = percent(own.rows / result.rows), percent(own.share)
             say(f"\n{own.name} has {rows} of the rows and a share of {share}.")
             for reason in reasons(result, own, profiles(result)):
                 say(f"- {reason}")
-        if result._variations is not None:
+        if result._variations is not None and result.providers:
             _print_sensitivity(result)
     for note in _notes(result):
         say(note, stderr=True, style="yellow")
@@ -48,16 +56,27 @@ def result_text(result: AnalysedResult) -> str:
     """The table of shares, followed by any warnings and flags."""
     columns = _columns(result)
     rows = ([cell(p) for cell in columns.values()] for p in result.providers)
-    notes = "\n".join(map(printable, _notes(result)))
+    notes = "\n".join(map(printable, [*_scores(result), *_notes(result)]))
     return f"{printable(headline(result))}\n\n{table_text([*columns], rows)}\n\n{notes}".rstrip()
 
 
 def headline(result: AnalysedResult) -> str:
+    unit = "feature" if result._utility.is_judged else "dimension"
     return (
         f"{result.study}: {result.method} {VALUES[result.terms['value']]} shares of "
         f"{utility_title(result.terms['utility'])}, in {result.dimension} "
-        f"dimension{'s' * (result.dimension != 1)}"
+        f"{unit}{'s' * (result.dimension != 1)}"
     )
+
+
+def _scores(result: AnalysedResult) -> list[str]:
+    if result.score is None:
+        return []
+    legend = (
+        '"alone" is the score of one provider\'s data, and "adds" what the others\' score gains '
+        'with it. "± data" is how far a share would move with other samples of the same sizes.'
+    )
+    return [score_sentence(result), *([legend] if result.providers else [])]
 
 
 def _notes(result: AnalysedResult) -> list[str]:
@@ -71,6 +90,8 @@ def _columns(result: AnalysedResult) -> dict[str, Callable[[ProviderResult], str
         "provider": lambda p: p.name,
         "share": lambda p: f"{p.share:.4f}",
     }
+    if result.score is not None:
+        columns["± data"] = lambda p: f"{p.data_error or 0:.3f}"
     if result.method == "sampled":
         columns["± sampling"] = lambda p: f"{p.sampling_error:.1e}"
     if result.approximate:
@@ -80,6 +101,9 @@ def _columns(result: AnalysedResult) -> dict[str, Callable[[ProviderResult], str
         columns["difference"] = lambda p: f"{p.share - pooled[p.name]:+.1e}"
     if result.terms.get("budget"):
         columns[with_currency("payout", result.terms.get("currency"))] = lambda p: f"{p.payout:,}"
+    if result.score is not None:
+        columns["alone"] = lambda p: f"{p.score_alone or 0:.1%}"
+        columns["adds"] = lambda p: f"{p.score_added or 0:+z.1%}"
     columns["rows"] = lambda p: f"{p.rows:,}"
     columns["cells"] = lambda p: f"{p.cells:,}"
     if result._release.finds_overlap:
@@ -131,7 +155,7 @@ def notebook_html(result: AnalysedResult) -> str:
         f"<tr>{''.join(f'<td>{text(cell(p))}</td>' for cell in columns.values())}</tr>"
         for p in result.providers[:MOST_NOTEBOOK_ROWS]
     )
-    notes = _notes(result)
+    notes = [*_scores(result), *_notes(result)]
     if len(notes) > MOST_NOTEBOOK_ROWS:
         notes[MOST_NOTEBOOK_ROWS:] = [f"{len(notes) - MOST_NOTEBOOK_ROWS:,} more are not shown."]
     if (hidden := len(result.providers) - MOST_NOTEBOOK_ROWS) > 0:
@@ -162,10 +186,10 @@ def _value(value: float) -> str:
 
 
 def _print_sellers(choice: Choice) -> None:
-    say(
-        f"{choice.study}: {utility_title(choice.utility)}, where all providers are worth 1",
-        style="bold",
-    )
+    unit = "where all providers are worth 1"
+    if choice.score is not None:
+        unit = f"{unit} (an R² of {choice.score:.3f})" if choice.score else "as it is"
+    say(f"{choice.study}: {utility_title(choice.utility)}, {unit}", style="bold")
     if choice.own:
         say(f"You own {listed(choice.own)}, worth {_value(choice.own_value)}.")
     say("")
@@ -190,10 +214,11 @@ def _print_sets(choice: Choice, best: Basket) -> None:
         if choice.evaluations == 1
         else f"Exact: all {choice.evaluations:,} possible sets were valued."
     )
+    kind = "such" if best.cost is None else "affordable"
     chosen = ", ".join(best.names) or (
         "buy nothing, since every seller costs more than the sum"
-        if choice.evaluations == 1
-        else "buy nothing, since no affordable set adds any value"
+        if choice.evaluations == 1 and best.cost is not None
+        else f"buy nothing, since no {kind} set adds any value"
     )
     say(f"\nBest set{' found' * (choice.method != 'exact')}: {chosen}", style="bold")
     say(f"{how}\n")

@@ -11,7 +11,8 @@ import pytest
 import fedvol
 from fedvol import InputError
 from fedvol.analysis.prices import read_prices
-from fedvol.render.explaining import percent, profiles, reasons
+from fedvol.render.explaining import profiles, reasons
+from fedvol.render.figures import percent
 from fedvol.render.printing import print_choice, print_result
 from fedvol.render.report import render
 from fedvol.render.report.drawing import labels

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import fedvol
-from fedvol.render.explaining import percent, profiles, reasons
+from fedvol.render.explaining import profiles, reasons
+from fedvol.render.figures import percent
 from fedvol.render.report import render
 from tests.analysis.studies import COLUMNS, NAMES, TERMS, awkward_tables, run
 from tests.support import gaussian_tables, write_csv

@@ -18,10 +18,11 @@ def payment_warnings(terms: Terms) -> list[Note]:
     """A warning if the terms pay out a budget but leave a known way to inflate a share open."""
     if terms.budget is None:
         return []
-    unbounded = unbounded_columns(terms)
+    unbounded, judged = unbounded_columns(terms), utility_of(terms).is_judged
     unsafe = {
-        "merge_radius": not terms.merge_radius,
-        "bounds": bool(unbounded),
+        "merge_radius": not (terms.merge_radius or judged),
+        "bounds": bool(unbounded) and not judged,
+        "scale": bool(unbounded) and judged,
         "utility": utility_of(terms).rewards_splitting,
     }
     if settings := [setting for setting, is_unsafe in unsafe.items() if is_unsafe]:

@@ -101,6 +101,8 @@ def _terms_reward_cheating(settings: list[str], unbounded_columns: list[str]) ->
         "merge_radius": "noisy copies count as new rows (set merge_radius)",
         "bounds": "a few extreme values can take most of it "
         f"(set min and max for {listed(unbounded_columns)})",
+        "scale": "a few extreme values can blur a column in everyone's fits "
+        f"(set min and max for {listed(unbounded_columns)})",
         "utility": 'one table earns more under several names (set utility = "per-dimension")',
     }
     return (

@@ -10,8 +10,10 @@ from markupsafe import Markup
 
 from fedvol.analysis.analysed import AnalysedResult
 from fedvol.analysis.sensitivity import largest_move, lists_everyone
-from fedvol.render.explaining import own_entry, percent
+from fedvol.render.explaining import own_entry
+from fedvol.render.figures import percent
 from fedvol.render.report import charts, facts, wording
+from fedvol.render.scores import judge_sentence, score_sentence
 from fedvol_client.session.row_counts import RowCounts
 from fedvol_core.errors import printable
 from fedvol_core.terms import parse_terms
@@ -44,12 +46,15 @@ def render(result: AnalysedResult, counts: Mapping[str, RowCounts] | None = None
         entries=entries,
         own=next((entry for entry in entries if entry.result is own), None),
         everyone=lists_everyone(result),
-        count=len(terms.providers) - len(result.removed),
+        count=len(result._paid),
         few=len(entries) <= facts.FEW,
         explained=facts.worth_explaining(entries),
         coalitions=facts.coalitions_of(result, entries),
         overlap=facts.overlap_of(result),
-        spread=facts.spread_of(entries),
+        spread=None if result._utility.is_judged else facts.spread_of(entries),
+        helping=facts.helping_of(entries),
+        score_sentence=score_sentence(result),
+        judge_sentence=judge_sentence(result),
         flags=facts.flags_of(entries),
         variations=result.sensitivity,
         largest_move=largest_move,

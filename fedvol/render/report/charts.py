@@ -10,7 +10,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from matplotlib.transforms import BboxBase
 
 from fedvol.analysis.sensitivity import Variation
-from fedvol.render.explaining import percent
+from fedvol.render.figures import percent
 from fedvol.render.report.drawing import (
     BLUE,
     INK,
@@ -45,24 +45,46 @@ def shares(entries: Sequence[Entry]) -> Markup:
 
 
 def alone_and_lost(found: Coalitions) -> Markup:
-    alone, lost = np.array(found.alone), np.array(found.lost)
     description = "Each provider's value alone, and what the rest lose without it"
     titles = ("Worth alone", "What the rest lose without it")
-    if len(found.names) > FEW:
+    return _two_figures(description, titles, found.names, *np.array([found.alone, found.lost]))
+
+
+def scores(entries: Sequence[Entry]) -> Markup:
+    description = "Each provider's score alone, and what it adds to the others' score"
+    titles = ("Score alone", "What it adds to the others' score")
+    figures = np.array([(e.result.score_alone, e.result.score_added) for e in entries], float)
+    return _two_figures(description, titles, [e.name for e in entries], *figures.round(4).T)
+
+
+def helping(grid: Grid) -> Markup:
+    colours = LinearSegmentedColormap.from_list("helping", ["#f3f6f9", BLUE])
+    depth = grid.values / (np.nanmax(grid.values) or 1.0)
+
+    def text(value: float) -> str:
+        return "" if np.isnan(value) else f"{value:.0%}"
+
+    return _heatmap("The part of each judge's pot that a provider gets", grid, depth, colours, text)
+
+
+def _two_figures(
+    description: str, titles: tuple[str, str], names: Sequence[str], alone: Floats, lost: Floats
+) -> Markup:
+    if len(names) > FEW:
         with chart(description, 4.0) as drawn:
             axes = drawn.figure.subplots()
             _scatter(axes, alone, lost, np.zeros(len(lost)), titles)
             odd = np.abs(lost.argsort().argsort() - alone.argsort().argsort()).astype(np.float64)
             odd[[lost.argmax(), lost.argmin(), alone.argmax()]] = np.inf
-            _name_points(drawn, axes, found.names, alone, lost, odd)
+            _name_points(drawn, axes, names, alone, lost, odd)
             return drawn.svg()
-    with chart(description, 0.7 + 0.3 * len(found.names)) as drawn:
+    with chart(description, 0.7 + 0.3 * len(names)) as drawn:
         panels = drawn.figure.subplots(1, 2, sharey=True)
         for axes, title, values in zip(panels, titles, (alone, lost), strict=True):
             axes.barh(range(len(values)), values, 0.62, color=BLUE)
             _write_values(axes, range(len(values)), values, values, INK)
             axes.set_title(title)
-            name_rows(axes, found.names)
+            name_rows(axes, names)
             in_percent(axes.xaxis)
             axes.margins(x=0.25)
             low, high = axes.get_xlim()

@@ -117,7 +117,11 @@ def flags_of(entries: Sequence[Entry]) -> dict[str, list[tuple[str, str]]]:
 
 
 def coalitions_of(result: AnalysedResult, entries: Sequence[Entry]) -> Coalitions | None:
-    if len(entries) < 2 or not (result._has_ledger or result._coalition_values):
+    if (
+        len(entries) < 2
+        or result.score == 0
+        or not (result._has_ledger or result._coalition_values)
+    ):
         return None
     game, count = result.game, len(entries)
     ranks = {entry.name: rank for rank, entry in enumerate(entries)}
@@ -139,8 +143,8 @@ def overlap_of(result: AnalysedResult) -> Overlaps | None:
     providers = result.providers
     if not result._has_ledger or not any(provider.shared_cells for provider in providers):
         return None
-    overlap, names = kept_only(result._ledger.overlap), [*result.shares]
-    cells = np.array([provider.cells for provider in providers])
+    overlap, accounts = kept_only(result._ledger.overlap), result._ledger.accounts
+    names, cells = [one.name for one in accounts], np.array([one.cells for one in accounts])
     pairs = _closest_pairs(overlap, cells)
     shown = [*range(len(names))]
     if len(names) > FEW:
@@ -185,6 +189,15 @@ def _closest_pairs(overlap: Overlap, cells: Ints) -> list[tuple[int, int, int]]:
         best = sorted(found, key=closeness, reverse=True)[:MOST_PAIRS]
         found = {pair: found[pair] for pair in best}
     return [(*pair, found[pair]) for pair in best]
+
+
+def helping_of(entries: Sequence[Entry]) -> Grid | None:
+    """The part of each column's pot that goes to each row, where the peers judge."""
+    if len(entries) < 2 or not entries[0].result.helps:
+        return None
+    names = [entry.name for entry in entries[:FEW]]
+    parts = [[(e.result.helps or {}).get(name, np.nan) for name in names] for e in entries[:FEW]]
+    return Grid(names, names, np.array(parts), len(entries), len(entries))
 
 
 def spread_of(entries: Sequence[Entry]) -> Grid | None:

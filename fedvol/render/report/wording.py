@@ -1,7 +1,7 @@
 """The terms and the method in plain words."""
 
 from fedvol.analysis.analysed import AnalysedResult
-from fedvol.render.explaining import percent
+from fedvol.render.figures import percent
 from fedvol_core.errors import listed
 from fedvol_core.releases import release_of
 from fedvol_core.results.result import ProviderResult
@@ -48,6 +48,11 @@ def accuracy(result: AnalysedResult) -> str:
             "Providers occupy some of the same cells and send only summaries, so a share may "
             f"differ from that of the pooled rows: by an estimated {_size(merging)} points or "
             "less, nine times in ten."
+        )
+    if result.score is not None:
+        sentences.append(
+            "The tables are themselves samples. With others of the same sizes, a share would nine "
+            "times in ten move by less than the figure given for it."
         )
     if result.pooled_shares:
         gap = max(abs(share - result.pooled_shares[n]) for n, share in result.shares.items())

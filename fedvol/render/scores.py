@@ -1,0 +1,79 @@
+"""The scores of a judged study, in words that need no statistics."""
+
+from collections.abc import Mapping
+
+from fedvol.render.figures import percent
+from fedvol_core.errors import quoted
+from fedvol_core.results.result import Outcome, ProviderResult
+
+# A change in R² smaller than this shows as 0.0 points.
+NO_CHANGE = 0.0005
+# Judges are named if one gives a provider over this many times as much of its pot as another.
+NOTABLE_PART = 1.25
+
+
+def score_sentence(result: Outcome) -> str:
+    """How well everyone's data predicts. Nothing if the utility is not judged."""
+    if result.score is None:
+        return ""
+    judge, target = result._utility.judge, quoted(result._utility.terms.target_name)
+    where = f"the rows of {quoted(judge)}" if judge else "a provider's rows"
+    data = "all the providers' data" if judge else "all the other providers' data"
+    if not result.score:
+        return f"For {where}, a model built from {data} predicts {target} no better than a guess."
+    return (
+        f"For {where}, a model built from {data} predicts {target} with {percent(result.score)} "
+        f"less squared error{'' if judge else ', on average,'} than always guessing the mean "
+        "there. That is its score (R²): 0% is no better than the guess, and 100% is perfect."
+    )
+
+
+def judge_sentence(result: Outcome) -> str:
+    """For the copy of a result that lists nobody."""
+    return (
+        f"{quoted(result._utility.judge)} is the judge, so it has no share. The terms do not let "
+        "it see the providers' shares; the operator has them."
+    )
+
+
+def points(change: float) -> str:
+    """The size of a change in a score or a share."""
+    return f"{100 * abs(change):.1f} points"
+
+
+def score_reasons(result: Outcome, entry: ProviderResult) -> list[str]:
+    """What this provider's data does for the prediction."""
+    alone, added = entry.score_alone or 0.0, entry.score_added or 0.0
+    everyone = f"everyone's data scores {percent(result.score or 0)}"
+    found = [
+        f"A model of its {entry.rows:,} rows alone scores {percent(alone)}; {everyone}."
+        if alone
+        else f"A model of its {entry.rows:,} rows alone does no better than a guess; {everyone}."
+    ]
+    if added >= NO_CHANGE:
+        found.append(f"Without it, the others' score would fall by {points(added)}.")
+    elif added <= -NO_CHANGE:
+        found.append(f"The others would score {points(added)} better without it.")
+    elif entry.share > 0:
+        found.append(
+            "The others together score the same without it, so it is paid for what it adds to "
+            "smaller groups."
+        )
+    if entry.helps:
+        found += _judges(entry.helps)
+    if entry.data_error:
+        found.append(
+            "With other samples of the same sizes, its share would nine times in ten be within "
+            f"{points(entry.data_error)} of this one."
+        )
+    return found
+
+
+def _judges(helps: Mapping[str, float]) -> list[str]:
+    most, least = max(helps, key=helps.__getitem__), min(helps, key=helps.__getitem__)
+    if helps[most] <= NOTABLE_PART * helps[least]:
+        return [f"It gets about {percent(helps[most], 0)} of every other provider's pot."]
+    return [
+        f"It gets most from {quoted(most)} ({percent(helps[most], 0)} of that provider's pot), "
+        f"and least from {quoted(least)} ({percent(helps[least], 0)})."
+    ]
