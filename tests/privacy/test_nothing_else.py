@@ -1,0 +1,139 @@
+"""Apart from the noisy sums, all that a client sends is the same for neighbouring tables."""
+
+import shutil
+from contextlib import closing, suppress
+
+import numpy as np
+import pytest
+
+from fedvol_client.reading import ReadOptions
+from fedvol_client.session import outbox
+from fedvol_client.session.participant import Participant
+from fedvol_client.session.state import State
+from fedvol_client.session.user import User
+from fedvol_client.summary.loaded import load
+from fedvol_client.transport.calls import Calls
+from fedvol_core.errors import FedvolError
+from fedvol_core.protocol.phases import Phase
+from fedvol_core.releases import release_of
+from fedvol_protos import documents_pb2 as pb
+from fedvol_protos import provider_pb2
+from tests.faults.world import World
+from tests.privacy.test_sensitivity import moves
+
+COLUMNS = {
+    "x": {"min": 0, "max": 2000},
+    "y": {"min": 0, "max": 10},
+    "ward": {"categories": ["north", "south", "rare"]},
+}
+USUAL = [f"1.{101 + n},{n % 7},{'north' if n % 2 else 'south'}" for n in range(30)]
+# Each of these makes an aggregate client withhold, decline, fail or read other rows differently.
+ROWS = {
+    "ordinary": "1.5,3,north",
+    "a copy": USUAL[0],
+    "far out": "1e300,-1e300,south",
+    "a rare category": "1.2,3,rare",
+    "an undeclared category": "1.2,3,east",
+    "a decimal comma": '"0,5",3,north',
+    "a word": "unknown!,3,north",
+    "a gap": ",3,north",
+    "too many fields": "1.2,3,north,4,5",
+    "a total": "Total,90,",
+}
+TABLES = {"many": USUAL, "one": USUAL[:1], "none": []}
+
+
+@pytest.fixture(scope="module")
+def transcript(tmp_path_factory):
+    """A function from rows to every request that a client makes, and its sums before noise.
+
+    The client has the same keys each time, and meets the same answers. Its noise is made to blot
+    the sums out altogether, so that any difference in the requests is a leak.
+    """
+    folder = tmp_path_factory.mktemp("transcripts")
+    with closing(World(folder)) as world:
+        tables = dict.fromkeys("ab", np.tile([1.0, 2, 0, 1], (5, 1)))
+        study = world.study(tables, columns=[*COLUMNS], column=COLUMNS, epsilon=1)
+        state = study.state("a")
+        with state.locked():
+            state.credential()
+            state.save()
+        shutil.copytree(state.root, folder / "keys")
+        study.reach(Phase.VALUING)
+        issued = {
+            kind: study.calls("a").fetch(kind, 1)
+            for kind in (provider_pb2.DOWNLOAD_ROSTER, provider_pb2.DOWNLOAD_WHITENING)
+        }
+
+    def run(rows, tamper=lambda kind, data: data):
+        root = tmp_path_factory.mktemp("client")
+        shutil.copytree(folder / "keys", root, dirs_exist_ok=True)
+        (root / "a.csv").write_text("\n".join(["x,y,ward", *rows, ""]))
+        link, exact = Script({kind: tamper(kind, data) for kind, data in issued.items()}), []
+        with pytest.MonkeyPatch.context() as patch, suppress(FedvolError):
+            patch.setattr(outbox, "with_noise", lambda sums, noise: exact.append(sums) or 0 * sums)
+            invitation = study.invitations["a"]
+            table = load([root / "a.csv"], study.terms, ReadOptions(), "a").table
+            state = State(root, invitation, durable=False)
+            Participant(invitation, table, state, Calls(link), User()).run(wait=False)
+        return link.requests, dict(zip(run.release.messages, exact, strict=False))
+
+    run.release = release_of(study.terms)
+    return run
+
+
+class Script:
+    """A coordinator that asks for the shape and the blocks, and records what it is sent."""
+
+    def __init__(self, issued):
+        self.requests, self._issued = [], issued
+        self._steps = [provider_pb2.STEP_SEND_SHAPE, provider_pb2.STEP_SEND_BLOCKS]
+
+    def call(self, rpc, secret, request, response):
+        self.requests.append((rpc.split("/")[1], secret, request.SerializeToString()))
+        if rpc.endswith("Poll"):
+            step = self._steps.pop(0) if self._steps else provider_pb2.STEP_WAIT
+            return response(step=step, phase=pb.PHASE_VALUING, epoch=1)
+        if rpc.endswith("Fetch"):
+            data = self._issued[request.download]
+            chunk = {"digest": outbox.keys.digest(data), "size": len(data), "data": data}
+            return response(chunk=chunk)
+        return response(received=request.chunk.size) if rpc.endswith("Submit") else response()
+
+
+@pytest.mark.parametrize("table", TABLES)
+def test_one_more_row_changes_nothing_but_the_sums_and_those_by_little(transcript, table):
+    requests, sums = transcript(TABLES[table])
+    assert [rpc for rpc, _, _ in requests if rpc in ("Enrol", "Submit", "Decline")] == [
+        *("Enrol", "Submit", "Submit")
+    ]
+    for name, row in ROWS.items():
+        for rows in ([row, *TABLES[table]], [*TABLES[table], row]):
+            other_requests, other_sums = transcript(rows)
+            assert other_requests == requests, name
+            assert max(moves(transcript.release, sums, other_sums).values()) <= 1, name
+
+
+@pytest.mark.parametrize(
+    ("mean", "deviation", "answered"),
+    [(1999, 0.1, True), (1, 999, True), (1.1, 1e-9, False), (1e9, 1, False), (1.1, 0, False)],
+)
+def test_whether_a_scale_is_refused_depends_on_the_bounds_alone(
+    transcript, mean, deviation, answered
+):
+    def tamper(kind, data):
+        if kind != provider_pb2.DOWNLOAD_ROSTER:
+            return data
+        roster = pb.Roster.FromString(data)
+        roster.mean[0], roster.deviation[0] = mean, deviation
+        return roster.SerializeToString()
+
+    first, *others = (
+        transcript(rows, tamper)[0] for rows in (USUAL, [], [*USUAL, ROWS["far out"]])
+    )
+    assert others == [first, first]
+    assert any(rpc == "Submit" for rpc, _, _ in first) == answered
+    (reason,) = (
+        data for rpc, _, data in first if rpc == "Decline"
+    )  # at the whitening, if not before
+    assert provider_pb2.DeclineRequest.FromString(reason).reason == outbox.UNSAID

@@ -1,0 +1,166 @@
+"""With its state folder intact, a client draws the noise for each round once."""
+
+from collections import Counter
+from contextlib import suppress
+
+import pytest
+
+from fedvol_client.session import outbox
+from fedvol_client.session.state import State
+from fedvol_client.session.user import User
+from fedvol_core.errors import FedvolError
+from fedvol_core.protocol.phases import Phase
+from fedvol_server.storage.backup import back_up
+from tests.faults.world import Stopped, overlapping
+from tests.privacy.parts import bounded
+
+PRIVATE = {"epsilon": 8} | bounded(5)
+PHASES = [Phase.ENROL, Phase.SHAPE, Phase.BLOCKS, Phase.VALUING]
+
+
+@pytest.fixture
+def draws(monkeypatch):
+    """How often noise was drawn, by provider and kind of message."""
+    counts = Counter()
+
+    def counting(kind, record_at):
+        real = getattr(outbox, f"noisy_{kind}")
+
+        def draw(*arguments):
+            message = real(*arguments)
+            counts[arguments[record_at].provider, kind] += 1
+            return message
+
+        monkeypatch.setattr(outbox, f"noisy_{kind}", draw)
+
+    for kind, record_at in (("enrolment", 1), ("shape", 0), ("blocks", 0)):
+        counting(kind, record_at)
+    return counts
+
+
+def once_each(providers="abc"):
+    return {(name, kind): 1 for name in providers for kind in ("enrolment", "shape", "blocks")}
+
+
+def drive(study):
+    for _ in range(200):
+        for name in study.tables:
+            with suppress(Stopped):
+                study.run(name)
+        if study.phase is Phase.VALUING:
+            return
+    raise AssertionError("the study is stuck")
+
+
+@pytest.mark.parametrize("delivered", [True, False])
+def test_a_client_that_is_killed_at_every_call(world, draws, delivered):
+    study, seen = world.study(**PRIVATE), set()
+
+    def around(rpc, request, send):
+        place = rpc, request.SerializeToString(), study.phase
+        if place in seen:
+            return send(request)
+        seen.add(place)
+        if delivered:
+            send(request)
+        raise Stopped
+
+    world.around = around
+    drive(study)
+    assert len(seen) > 10 and draws == once_each()
+
+
+def test_a_client_that_is_killed_after_every_file_that_it_writes(world, draws, monkeypatch):
+    study, seen, write = world.study(**PRIVATE), set(), State.write
+
+    def stopping(state, name, data):
+        write(state, name, data)
+        # Noise that is lost before any file holds it has not left, and may be drawn again.
+        holds_noise = name != "state.json" or len(state.record.drawn) == sum(
+            provider == state.record.provider for provider, _ in draws
+        )
+        if holds_noise and (state.folder, name, data) not in seen:
+            seen.add((state.folder, name, data))
+            raise Stopped
+
+    monkeypatch.setattr(State, "write", stopping)
+    drive(study)
+    assert len(seen) > 30 and draws == once_each()
+
+
+def test_a_user_who_refuses_a_message_is_shown_the_same_one_again(world, draws):
+    shown = []
+
+    class Doubter(User):
+        def review(self, kind, message):
+            shown.append(message)
+            if shown.count(message) == 1:
+                raise Stopped
+
+    study = world.study(**PRIVATE)
+    for _ in range(8):
+        for name in "abc":
+            with suppress(Stopped):
+                study.run(name, Doubter())
+    assert study.phase is Phase.VALUING and draws == once_each()
+
+
+@pytest.mark.parametrize("phase", PHASES)
+def test_a_client_that_is_invited_again(world, draws, phase):
+    study = world.study(**PRIVATE).reach(phase)
+    study.step("a")
+    study.invite("a")
+    study.finish()
+    assert draws == once_each()
+
+
+@pytest.mark.parametrize("phase", PHASES)
+def test_a_client_that_meets_a_restored_coordinator(world, draws, phase):
+    study = world.study(**PRIVATE).reach(phase)
+    back_up(world.state, world.folder / "backup")
+    shares = study.finish()
+    world.restart(world.folder / "backup")
+    for name in "cba":
+        study.run(name)
+    assert study.finish() == shares and draws == once_each()
+
+
+@pytest.mark.parametrize(("phase", "left"), [(Phase.ENROL, "roster"), (Phase.SHAPE, "whitening")])
+def test_a_client_answers_no_second_roster_or_whitening(world, draws, phase, left):
+    study = world.study(overlapping(90, 70, 60, 50), **PRIVATE).reach(phase)
+    back_up(world.state, world.folder / "backup")
+    study.reach(Phase.VALUING)
+    world.restart(world.folder / "backup")
+    world.operator.remove("test", "d")
+    with pytest.raises(FedvolError, match=left):
+        for name in "abcabc":
+            study.run(name)
+    assert draws == once_each("abcd")
+    assert {one.declined for one in study.status.providers} == {"", outbox.UNSAID}
+
+
+def test_removing_a_provider_leaves_the_scale_and_the_whitening_as_they_were(world, draws):
+    study = world.study(overlapping(90, 70, 60, 50), **PRIVATE).reach(Phase.BLOCKS)
+    study.step("a")
+    world.operator.remove("test", "d")
+    assert [*study.finish()] == ["a", "b", "c"] and set(draws.values()) == {1}
+
+
+def test_new_rows_get_no_new_noise_even_with_a_new_invitation(world, draws):
+    study = world.study(**PRIVATE)
+    study.step("a")
+    study.tables["a"] = study.tables["a"][1:]
+    study.invite("a")
+    with pytest.raises(FedvolError, match="needs a new study"):
+        study.run("a")
+    assert draws == {("a", "enrolment"): 1}
+
+
+def test_a_drawn_message_that_has_gone_missing_is_not_drawn_again(world, draws):
+    study = world.study(**PRIVATE)
+    study.step("a")
+    study.invite("a")
+    (study.state("a").folder / "drawn-enrolment.bin").unlink()
+    with pytest.raises(FedvolError, match="damaged or missing"):
+        study.run("a")
+    assert draws == {("a", "enrolment"): 1}
