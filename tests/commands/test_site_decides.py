@@ -187,11 +187,14 @@ def test_a_carried_message_counts_as_delivered_only_once_its_answer_is_back(stud
     study.step("b", "c")
     study.step("a", exchange=(folder := tmp_path / "stick"))
     assert deliveries() == ["saved"]
-    for _ in range(2):
-        api.relay(folder)
-        study.step("a", exchange=folder)
-    assert set(deliveries()[:-1]) == {"delivered"}
-    assert deliveries()[-1] == "saved"
+    api.relay(folder, wait=False)
+    study.step("b", "c")
+    api.relay(folder)
+    study.step("a", exchange=folder)
+    assert deliveries()[-2:] == ["delivered", "saved"]  # the enrolment, and the cells
+    api.relay(folder)
+    study.step("a", exchange=folder)
+    assert deliveries()[-2:] == ["delivered", "saved"]  # the cells, and the blocks
 
 
 def screen(study):

@@ -21,8 +21,10 @@ from fedvol_core.crypto.keys import derive_keys
 from fedvol_core.protocol import wire
 from fedvol_core.protocol.phases import Phase
 from fedvol_core.terms import parse_terms
+from fedvol_core.utilities import utility_of
 from fedvol_protos import documents_pb2 as pb
 from tests.faults.world import World
+from tests.support import gaussian_tables, ledger_of
 
 HOUSE = ["price", "sqft_living", "sqft_above", "sqft_basement", "lat", "long"]
 PATIENT = ["age", "trestbps", "chol", "thalach", "oldpeak"]
@@ -133,3 +135,24 @@ def test_the_site_hears_which_columns_made_a_row_stand_alone(houses):
     loaded = load([frame], parse_terms({"name": "test", "columns": HOUSE}), ReadOptions(), "a")
     assert loaded.table.withheld == 1
     assert loaded.table.withheld_for == ("sqft_living", "sqft_above", "sqft_basement")
+
+
+@pytest.mark.parametrize("judge", ["peers", "a"])
+def test_a_row_that_alone_climbs_a_ramp_cannot_be_read(judge):
+    tables = gaussian_tables(400, 400, 400)
+    tables["a"][:, 0] = np.random.default_rng(1).uniform(-3, -1, 400)
+    tables["a"][0] = [-0.3, 0.5, 1.234]  # just above the pooled mean, and otherwise ordinary
+
+    def reading(**settings):
+        """That row's target, or None if the ramp that it climbs shows nothing."""
+        ledger = ledger_of(tables, utility="prediction", target="x3", judge=judge, **settings)
+        gram = ledger.blocks.gram[ledger.blocks.owner == 0].sum(axis=0)
+        names = utility_of(ledger.terms).features_of(len(gram)).names
+        ramp = next(at for at, name in enumerate(names) if name.startswith("x1 from 0 "))
+        climbed = gram[ramp] + gram[0] / 2  # all other rows are at the ramp's foot, which is -½
+        if abs(climbed[0]) < 1e-9:
+            return None
+        return climbed[-1] / climbed[0] * ledger.scale.deviation[-1] + ledger.scale.mean[-1]
+
+    assert reading(min_group=1) == pytest.approx(1.234)
+    assert reading() is None

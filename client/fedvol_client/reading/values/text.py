@@ -37,8 +37,6 @@ class Encoder:
     ) -> None:
         # ONNX Runtime reports to its maker unless this is set before it is first imported.
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-        # Or ONNX Runtime reports to its maker from the provider's machine.
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         try:
             import onnxruntime  # type: ignore[import-untyped, unused-ignore]
             from tokenizers import Tokenizer, Truncation
