@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from fedvol.api.operator import Operator
     from fedvol.api.result import Result
     from fedvol.api.simulation import simulate
+    from fedvol.api.terms_template import draft
     from fedvol.research import compare, inflation, robustness
     from fedvol_client.reading import ReadOptions
     from fedvol_core.cells.volume import log_robust_volume, robust_volume, volume
@@ -31,6 +32,7 @@ __all__ = [
     "Result",
     "check",
     "compare",
+    "draft",
     "inflation",
     "join",
     "leave",
@@ -50,6 +52,7 @@ _HOMES = {
     "fedvol.api.simulation": ("simulate",),
     "fedvol.api.joining": ("join", "leave", "relay"),
     "fedvol.api.operator": ("Operator",),
+    "fedvol.api.terms_template": ("draft",),
     "fedvol.research": ("compare", "inflation", "robustness"),
     "fedvol.api.result": ("Result",),
     "fedvol_client.reading": ("ReadOptions",),

@@ -169,7 +169,12 @@ class Operator:
             request = pb.FetchResultRequest(name=name, evidence=True, offset=offset)
             return self._call("FetchResult", request, pb.FetchResultResponse).chunk
 
-        return Result._from_evidence(wire.parse(Evidence, download(chunk)))
+        evidence = wire.parse(Evidence, download(chunk))
+        wire.require(
+            evidence.coordinator_key.hex() == self._access.coordinator_key,
+            "The result is not signed with this coordinator's key.",
+        )
+        return Result._from_evidence(evidence)
 
     def remove(self, name: str, provider: str, reason: str = "") -> None:
         """Go on without a provider, and erase its submissions. This cannot be undone.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from fedvol.analysis.analysed import AnalysedResult
 from fedvol.analysis.choosing import Amount, Choice, choose
-from fedvol.receipts.receipt import read_evidence, starts_as_receipt
+from fedvol.receipts.receipt import read_evidence, starts_as_receipt, write_receipt
 from fedvol.render import export
 from fedvol.render.printing import notebook_html, result_text
 from fedvol_core.errors import InputError
@@ -25,8 +25,8 @@ class Result(AnalysedResult):
     """A study's result. docs/reference/results.md describes each field.
 
     `shares` maps each provider to its share, and `providers` holds their full entries. `game`,
-    `sensitivity` and `choose` look behind the shares. `to_json`, `to_frame`, `write_csv` and
-    `write_report` export them.
+    `sensitivity` and `choose` look behind the shares. `to_json`, `to_frame`, `write_csv`,
+    `write_report` and `write_receipt` export them, and `print(result)` gives the table.
     """
 
     def choose(
@@ -62,6 +62,10 @@ class Result(AnalysedResult):
         from fedvol.render.report import render  # needs the extra
 
         export.write_text(Path(path), render(self))
+
+    def write_receipt(self, path: str | PathLike[str]) -> None:
+        """Write the signed result and its evidence, which `verify` can check offline."""
+        write_receipt(Path(path), self)
 
     def __str__(self) -> str:
         return result_text(self)

@@ -1,5 +1,6 @@
 """Drafted terms, written as commented TOML."""
 
+import dataclasses
 import textwrap
 from collections.abc import Sequence
 from typing import Any, cast
@@ -9,7 +10,9 @@ from tomlkit.items import Array, Table
 
 from fedvol.api.drafting import Draft, DraftOptions, draft_terms
 from fedvol_client.reading import ReadOptions, Source
+from fedvol_client.summary.loaded import Data, options_of, sources_of
 from fedvol_core.terms import Terms
+from fedvol_core.terms.fields import Fields
 
 _WIDTH = 100
 
@@ -32,6 +35,17 @@ _ON_CATEGORIES = (
     "such as a model or a ward. Have each provider run `fedvol check FILE --study` with this file "
     "first: terms cannot change later."
 )
+
+
+def draft(source: Data, *, reading: ReadOptions | None = None, **options: Any) -> str:
+    """Draft terms from a sample of rows or a data dictionary, as `fedvol study init` does.
+
+    The keywords are that command's options, such as `name="pilot"`, `providers=["a", "b"]`,
+    `for_payment=True` or `private=True`. Returns the text of a TOML file, with comments.
+    """
+    Fields(options, [one.name for one in dataclasses.fields(DraftOptions)], "the draft's options")
+    asked = DraftOptions(**options)
+    return write_terms(draft_terms(sources_of(source), options_of(reading), asked))
 
 
 def terms_template(

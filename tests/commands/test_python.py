@@ -1,5 +1,7 @@
 """What the commands do, a Python program can do."""
 
+import tomllib
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -53,3 +55,25 @@ def test_check_says_whether_a_table_meets_the_terms(study):
     assert fedvol.check(study.files["a"]).to_dict()["rows"] == len(rows)
     with pytest.raises(fedvol.InputError, match="holds its own terms"):
         fedvol.check(rows, invitation=study.invitations["a"], omega=1)
+
+
+def test_terms_are_drafted_from_a_frame():
+    frame = pl.DataFrame({"name": ["age", "bmi"], "kind": "number", "min": 10, "max": [99, 60]})
+    terms = tomllib.loads(fedvol.draft(frame, name="pilot", private=True))
+    assert terms["epsilon"] and terms["column"]["bmi"] == {"min": 10, "max": 60}
+    with pytest.raises(fedvol.InputError, match='Did you mean "for_payment"'):
+        fedvol.draft(frame, payment=True)
+
+
+def test_verify_finds_rows_that_are_not_those_that_were_valued(tmp_path):
+    tables, receipt = gaussian_tables(90, 70), tmp_path / "receipt"
+    fedvol.simulate(tables).write_receipt(receipt)
+    assert fedvol.verify(receipt, tables).verified
+    assert not fedvol.verify(receipt, {"a": tables["a"][1:]}).verified
+
+
+def test_a_provider_leaves_from_python(study):
+    study.step("c")
+    fedvol.leave(study.invitations["c"])
+    with fedvol.Operator(study.federation.state) as operator:
+        assert [*operator.status(study.name).present] == ["a", "b"]

@@ -52,6 +52,14 @@ def test_five_makes_in_processes_of_their_own_get_the_expected_shares(data, expe
         assert own == [(provider["name"], f"{provider['share']:.4f}")]
 
 
+@pytest.mark.parametrize(("name", "shown"), [("simulate", "omega"), ("study", "{'north': 0.")])
+def test_the_python_guides_examples_run(name, shown, tmp_path, monkeypatch, capsys):
+    page = (ROOT / "docs/guides/python.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    exec(re.search(rf"<!-- example: {name} -->\n```python\n(.*?)```", page, re.DOTALL)[1], {})
+    assert shown in capsys.readouterr().out
+
+
 def test_the_manuals_example_passes_in_a_users_own_test_suite(tmp_path):
     page = (ROOT / "docs/guides/python.md").read_text(encoding="utf-8")
     example = re.search(r"<!-- example: federation -->\n```python\n(.*?)```", page, re.DOTALL)[1]
