@@ -68,6 +68,9 @@ class Exchange:
         standing = self._await_answer()[0].standing
         if standing.step == pb.STEP_WAIT:  # a relay writes no such answer
             raise InputError("The answer holds no next step. Run `fedvol relay` again.")
+        if standing.step == pb.STEP_STOP:
+            since = "That was so when the answer was written: `fedvol relay` brings a newer one."
+            return pb.PollResponse(step=pb.STEP_STOP, reason=f"{standing.reason} {since}")
         return standing
 
     def submit(

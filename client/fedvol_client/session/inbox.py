@@ -15,6 +15,7 @@ from fedvol_core.protocol.wire import require
 from fedvol_core.releases import AggregateRelease
 from fedvol_core.results.evidence import basis_of
 from fedvol_core.results.result import Outcome
+from fedvol_core.utilities import utility_of
 from fedvol_protos import documents_pb2 as pb
 
 
@@ -108,5 +109,8 @@ def check_verdict(
         outcome.to_json(indent=None)
     except (RecursionError, ValueError):
         raise ProtocolError("The result has a number that is not finite.") from None
-    require(invitation.provider in outcome.shares, "The result leaves this provider out.")
+    is_judge = invitation.provider == utility_of(invitation.terms).judge  # who has no share
+    require(
+        is_judge or invitation.provider in outcome.shares, "The result leaves this provider out."
+    )
     return outcome
