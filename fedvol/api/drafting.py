@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from typing import Any
 
@@ -43,6 +43,8 @@ class DraftOptions:
     dictionary: bool | None = None  # whether the source is one; None goes by its headings
     private: bool = False  # whether to use the private release
     leave_out: Sequence[str] = ()  # columns not to value, as the source spells them
+    target: str | None = None  # the column to predict
+    judge: str | None = None  # the provider who scores the predictions; None for the peers
 
 
 @dataclass
@@ -78,6 +80,7 @@ def draft_terms(sample: Sequence[Source], reading: ReadOptions, asked: DraftOpti
         declared = read_dictionary(sample, reading, insist=bool(asked.dictionary))
     profiles = declared or profile(sample, reading)
     person = _take_person(profiles, asked.person)
+    target = _take_target(profiles, asked)
     _choose(profiles, asked.text, asked.for_payment)
     for each in profiles:
         if each.name in asked.leave_out:
@@ -89,7 +92,11 @@ def draft_terms(sample: Sequence[Source], reading: ReadOptions, asked: DraftOpti
     draft = Draft(from_dictionary=bool(declared))
     draft.left_out = {each.name: each.left_out for each in profiles if not each.kind}
     draft.put("name", asked.name)
-    draft.put("providers", list(asked.providers or ["north", "south"]), example=not asked.providers)
+    draft.put(
+        "providers",
+        list(asked.providers or ["north", "south", "east"][: 3 if target else 2]),
+        example=not asked.providers,
+    )
     why = "Columns match by name, whatever their order, case or surrounding spaces."
     if left_out:
         why += f"\nLeft out: {', '.join(left_out)}."
@@ -100,8 +107,16 @@ def draft_terms(sample: Sequence[Source], reading: ReadOptions, asked: DraftOpti
     if reading.names:
         draft.put("names", list(reading.names), "The columns of a file that has no header.")
     _draft_missing(draft, used)
-    _draft_valuation(draft, asked)
+    if target:
+        _draft_prediction(draft, target, asked)
+        used.append(target)
+    else:
+        _draft_valuation(draft, asked)
     draft.columns = {each.name: _draft_column(each, reading, asked) for each in used}
+    if target and target.kind == "category" and target.declared is None:
+        draft.columns[target.name] = _draft_column(
+            target, reading, replace(asked, for_payment=False)
+        )
     if asked.private:
         _draft_privacy(draft, used)
     parse_terms(draft.settings)
@@ -119,6 +134,31 @@ def _take_person(profiles: list[Profile], person: str | None) -> str | None:
         f"The sample has no column {quoted(person)} to identify people by. Its columns are "
         f"{listed([each.name for each in profiles], 20)}."
     )
+
+
+def _take_target(profiles: list[Profile], asked: DraftOptions) -> Profile | None:
+    """Remove the column to predict from `profiles`, and return it."""
+    if asked.target is None:
+        if asked.judge:
+            raise InputError("A judge scores predictions, so name the target to predict too.")
+        return None
+    for each in profiles:
+        if each.kind == "number" and each.values is not None and set(each.values) == {0, 1}:
+            each.kind = "boolean"  # one feature of the model, where a number makes four
+    keys = [name_key(each.name) for each in profiles]
+    if name_key(asked.target) not in keys:
+        raise InputError(
+            f"The sample has no column {quoted(asked.target)} to predict. Its columns are "
+            f"{listed([each.name for each in profiles], 20)}."
+        )
+    target = profiles.pop(keys.index(name_key(asked.target)))
+    if target.kind not in ("number", "date", "boolean", "category"):
+        raise InputError(
+            f"The column {quoted(target.name)} cannot be predicted: it is "
+            f"{target.left_out or 'a list of numbers or a text'}. Name a column of numbers, of yes "
+            "and no, or of a few classes."
+        )
+    return target
 
 
 def _named_levels(column: Profile, for_payment: bool) -> list[str]:
@@ -176,6 +216,24 @@ def _draft_valuation(draft: Draft, asked: DraftOptions) -> None:
     )
     draft.put("utility", "per-dimension")
     draft.put("budget", "10000.00", example=True)
+
+
+def _draft_prediction(draft: Draft, target: Profile, asked: DraftOptions) -> None:
+    draft.put("omega", 0.1, "The side of a cell, in standard deviations.")
+    why = (
+        "Each table is valued by how much it helps a model to predict the target for someone else. "
+        "Take out of columns all that is only known once the target is."
+    )
+    draft.put("utility", "prediction", why)
+    draft.put("target", target.name)
+    why = (
+        'The provider whose trusted sample scores the predictions. It is not paid. With "peers", '
+        "three or more providers score one another: then check that they are independent, since "
+        "a second name gains."
+    )
+    draft.put("judge", asked.judge or "peers", why)
+    if asked.for_payment:
+        draft.put("budget", "10000.00", example=True)
 
 
 def _draft_privacy(draft: Draft, used: list[Profile]) -> None:

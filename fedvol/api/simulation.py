@@ -42,7 +42,8 @@ def simulate(
 
     `tables` maps each provider's name to a path, an array or a data frame, or a list of them. Or it
     is one data frame, and `by` names the column that says which provider holds each row. `study`
-    is a file of terms, and keywords such as `omega=0.1` set terms on top of it.
+    is a file of terms, and keywords such as `omega=0.1` set terms on top of it. A `target` with
+    no `utility` is valued by prediction.
 
     `check=True` adds `pooled_shares`, computed the plain way from all the rows; under `epsilon`
     they are the shares of the same study without noise. With `sensitivity=True`, the result's
@@ -90,6 +91,8 @@ def _run_once(
     user: User,
 ) -> tuple[Result, dict[str, Loaded]]:
     sources = {name: sources_of(data) for name, data in tables.items()}
+    if settings.get("target") and not settings.get("utility"):
+        settings = {**settings, "utility": "prediction"}
     settings, notes = complete_terms(sources, settings, reading)
     tell_choices(notes, user)
     fixed = {"providers": list(tables), "enrol_by": None}  # all enrol at once, whatever the date

@@ -19,6 +19,7 @@ MEANINGS = {
     "IGSV": "Shapley value of a Gaussian process's information gain",
     "VLSV": "Shapley value of the fall in a linear fit's validation error",
     "LOO": "rise in that error when the provider is left out",
+    "PSV": "Shapley value of prediction, from a federated study",
 }
 
 
@@ -32,7 +33,9 @@ MEANINGS = {
     metavar="FILE",
     help="Rows that no provider holds, for VLSV and LOO. May be repeated.",
 )
-@click.option("--methods", metavar="A,B", help=f"Among {', '.join(MEANINGS)}. Default: all.")
+@click.option(
+    "--methods", metavar="A,B", help=f"Among {', '.join(MEANINGS)}. Default: the paper's."
+)
 @click.option("--study", type=FILE, help="A file of terms. Its providers are ignored.")
 @click.option("--columns", metavar="A,B", help="Columns to value. Default: common numeric ones.")
 @click.option("--omega", type=float, metavar="W", help="A cell's side in deviations. Default: 0.1.")

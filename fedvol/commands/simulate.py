@@ -21,6 +21,10 @@ from fedvol_client.reading import ReadOptions
 @click.option(
     "--omega", type=float, metavar="W", help="A cell's side, in deviations. Default: 0.1."
 )
+@click.option("--target", metavar="COLUMN", help="Value the tables for predicting this column.")
+@click.option(
+    "--judge", metavar="NAME", help="The table that scores the predictions. Default: the peers."
+)
 @click.option("--check", is_flag=True, help="Compare with the shares computed from pooled rows.")
 @click.option(
     "--sensitivity",
@@ -34,6 +38,8 @@ def command(
     study: Path | None,
     columns: str | None,
     omega: float | None,
+    target: str | None,
+    judge: str | None,
     check: bool,
     sensitivity: bool,
     outputs: Outputs,
@@ -46,7 +52,9 @@ def command(
     """
     outputs.check()
     names = None if columns is None else [name.strip() for name in columns.split(",")]
-    settings = settings_from(study, {"columns": names, "omega": omega})
+    settings = settings_from(
+        study, {"columns": names, "omega": omega, "target": target, "judge": judge}
+    )
     tables = named_files(files)
     with TerminalUser(log_status=False) as user:
         result, loaded = run_simulation(tables, settings, reading, check, user, sensitivity)

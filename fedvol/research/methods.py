@@ -21,7 +21,8 @@ from fedvol_core.errors import FedvolError, InputError, listed, quoted
 from fedvol_core.notes import Note
 from fedvol_core.valuation import shapley
 
-METHODS = ("RVSV", "VSV", "IGSV", "VLSV", "LOO")
+USUAL = ("RVSV", "VSV", "IGSV", "VLSV", "LOO")  # those of the paper
+METHODS = (*USUAL, "PSV")
 VALIDATED = ("VLSV", "LOO")
 MAX_PROVIDERS = 16  # every coalition is valued
 MAX_IGSV_ROWS = 15_000  # up to four matrices of this side are held, of 1.8 GB each
@@ -30,6 +31,9 @@ _STUDY_KEYS = (
     *("missing", "omega", "alpha", "merge_radius", "min_group", "match_cells"),
     *("components", "ridge", "seed"),
 )
+_PREDICTION_KEYS = ("missing", "omega", "merge_radius", "min_group", "match_cells", "model")
+_JUDGE = "(validation)"
+_INDICATORS = ("boolean", "category")
 
 
 def compare(
@@ -47,6 +51,7 @@ def compare(
 
     `tables`, `study`, `reading` and `terms` are as for `simulate`; `target` names the column to
     predict. `methods` are among RVSV, VSV, IGSV, VLSV and LOO; the last two need `validation`.
+    A further one, PSV, is the shares under prediction, judged on `validation` or by the peers.
     With more than `igsv_rows` distinct rows, IGSV values a sample, and a warning says so.
     """
     if not isinstance(tables, Mapping):
@@ -86,7 +91,8 @@ def compare_sources(
             f"{quoted(igsv_rows)}."
         )
     warnings: list[str] = []
-    methods = _chosen(methods, bool(validation), warnings)
+    predicts = settings.get("utility") == "prediction" and methods is None
+    methods = _chosen(methods, bool(validation), warnings) + ["PSV"] * predicts
     user.status(Note("reading-tables"))
     pool = read_pool(tables, validation, settings, options)
     tell_choices(pool.notes, user)
@@ -118,7 +124,9 @@ class _Run:
     def values(self, method: str) -> Floats:
         """(M,) signed values."""
         if method == "RVSV":
-            return self._federated()
+            return self._federated(method, slice(-1), self._kept(_STUDY_KEYS))
+        if method == "PSV":
+            return self._predicted()
         if method == "VSV":
             return shapley(volumes([table[:, :-1] for table in self.tables]))
         if method == "IGSV":
@@ -127,15 +135,35 @@ class _Run:
         loss = ValidationLoss(self.tables, self.pool.scale.standardise(self.pool.validation))
         return shapley(loss.falls()) if method == "VLSV" else loss.leave_one_out()
 
-    def _federated(self) -> Floats:
+    def _kept(self, keys: Sequence[str]) -> dict[str, object]:
+        return {key: self.settings[key] for key in keys if key in self.settings}
+
+    def _predicted(self) -> Floats:
+        terms = self.pool.terms
+        settings = self._kept(_PREDICTION_KEYS)
+        settings |= {"utility": "prediction", "target": terms.target_name}
+        # Indicators must not be given ramps.
+        kinds = [column.kind for column in terms.read_columns for _ in column.features]
+        flags = [n for n, k in zip(terms.features, kinds, strict=True) if k in _INDICATORS]
+        settings["column"] = {name: {"kind": "boolean"} for name in flags}
+        return self._federated("PSV", slice(None), settings, self.pool.validation)
+
+    def _federated(
+        self, method: str, used: slice, settings: dict[str, object], judge: Floats | None = None
+    ) -> Floats:
+        """The shares of a real study of the `used` features."""
         terms = self.pool.terms
         # The parsed rows, not the files: a row without a target must be absent from every method.
-        columns = list(terms.features[:-1])
+        columns, tables = (
+            list(terms.features[used]),
+            dict(zip(terms.providers, self.pool.tables, strict=True)),
+        )
+        if judge is not None:
+            tables[_JUDGE], settings = judge, settings | {"judge": _JUDGE}
         frames = {
-            name: pl.DataFrame(table[:, :-1], columns, orient="row")
-            for name, table in zip(terms.providers, self.pool.tables, strict=True)
+            name: pl.DataFrame(table[:, used], columns, orient="row")
+            for name, table in tables.items()
         }
-        settings = {key: self.settings[key] for key in _STUDY_KEYS if key in self.settings}
         listener = _Listener()
         result, _ = run_simulation(
             frames, settings | {"columns": columns, "method": "exact"}, ReadOptions(), user=listener
@@ -146,7 +174,7 @@ class _Run:
             said.append(
                 f"The largest merge_error is {max(p.merge_error for p in result.providers):.1e}."
             )
-        self.warnings += [f"RVSV: {text}" for text in said]
+        self.warnings += [f"{method}: {text}" for text in said]
         return np.array([result.shares[name] for name in terms.providers])
 
     def _gains(self) -> Floats:
@@ -185,7 +213,7 @@ def _check_variation(pool: Pool, methods: Sequence[str]) -> None:
 
 def _chosen(methods: Sequence[str] | None, validated: bool, warnings: list[str]) -> list[str]:
     if methods is None:
-        chosen = [method for method in METHODS if validated or method not in VALIDATED]
+        chosen = [method for method in USUAL if validated or method not in VALIDATED]
         try:
             information.require_scikit_learn()
         except FedvolError as error:

@@ -37,8 +37,8 @@ def read_pool(
     options: ReadOptions,
 ) -> Pool:
     """`settings` are a study's, with a target."""
-    for key, only in (("utility", "volume"), ("value", "shapley")):
-        if settings.get(key) not in (None, only):
+    for key, allowed in (("utility", ("volume", "prediction")), ("value", ("shapley",))):
+        if settings.get(key) not in (None, *allowed):
             raise InputError(
                 f"RVSV is the Shapley value of robust volume, so {key} cannot be "
                 f"{quoted(settings[key])} in a comparison. Remove that setting."
@@ -47,6 +47,7 @@ def read_pool(
         raise InputError("The baselines need a column to predict. Name it as the target.")
     # Terms carry a target only under this utility, which here serves for reading alone.
     given = {"name": "comparison", **settings, "providers": list(tables), "utility": "regression"}
+    given |= {"judge": None, "model": None}  # the validation table judges, or else the peers
     completed, notes = complete_terms(tables, given, options)
     terms = parse_terms(completed)
     warnings: list[str] = []

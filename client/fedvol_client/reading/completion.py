@@ -6,6 +6,7 @@ from datetime import date
 from fedvol_client.reading.kinds import Seen, look_at
 from fedvol_client.reading.matching import GENERATED_NAME, Wanted, name_key
 from fedvol_client.reading.options import ReadOptions
+from fedvol_client.reading.profile import classify
 from fedvol_client.reading.raw import RawTable
 from fedvol_client.reading.sources import Source, open_tables
 from fedvol_client.reading.values.models import DEFAULT_MODEL, USUAL_REVISIONS
@@ -48,6 +49,8 @@ def complete_terms(
         completed["names"] = names
     every = list(dict.fromkeys([*(c for c in columns if c != target), *filter(None, [target])]))
     _fill_kinds(tables, every, each, names, options, notes)
+    if target and _lacks_kind(each.get(target, {})):
+        _fill_classes(tables, target, each, names, options, notes)
     for name, values in each.items():
         if values.get("kind") == "text" or values.get("model"):
             notes += pin_encoder(name, values, options)
@@ -114,6 +117,27 @@ def _fill_kinds(
             continue
         facts = {"column": name, "kind": finding.kind, "dimensions": finding.dimensions}
         notes.append(Note("kind-chosen", facts))
+
+
+def _fill_classes(
+    tables: Tables,
+    target: str,
+    each: Settings,
+    names: list[str],
+    options: ReadOptions,
+    notes: list[Note],
+) -> None:
+    """Make a target of words a category. A class may occur in one table only, so look at all."""
+    wanted, seen, files = Wanted(options, [_plain(target, each)], names), dict[str, Seen](), 0
+    for table in _all(tables, wanted):
+        files += 1
+        look_at(table, wanted, seen, {target})
+        if (column := seen.get(name_key(target))) is None or column.has_numbers:
+            return
+    if files and (found := classify(seen[name_key(target)], files)).kind == "category":
+        classes = sorted(level for level, _ in found.levels)
+        each[target] = each.get(target, {}) | {"categories": classes}
+        notes.append(Note("classes-chosen", {"column": target, "classes": classes}))
 
 
 def _lacks_kind(values: Mapping[str, object]) -> bool:

@@ -50,12 +50,13 @@ def profile(sources: Sequence[Source], options: ReadOptions) -> list[Profile]:
     for table in open_tables(sources, wanted, "The sample", []):
         files += 1
         look_at(table, wanted, seen)
-    profiles = [_classify(column, files) for column in seen.values()]
+    profiles = [classify(column, files) for column in seen.values()]
     _measure(sources, options, [each for each in profiles if each.kind not in (None, "category")])
     return profiles
 
 
-def _classify(column: Seen, files: int) -> Profile:
+def classify(column: Seen, files: int) -> Profile:
+    """A column's kind, and a category's levels, from what was seen of it in `files` files."""
     name, finding = column.name, column.finding
     if reason := column.reason_to_leave(files):
         return Profile(name, left_out=_REASONS[reason])

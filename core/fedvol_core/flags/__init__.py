@@ -25,6 +25,7 @@ from fedvol_core.flags.shape import shape_flags
 from fedvol_core.flags.splitting import splitting_note
 from fedvol_core.flags.two import condensed
 from fedvol_core.notes import Note
+from fedvol_core.utilities import utility_of
 
 __all__ = ["flag_providers", "payment_warnings", "splitting_note"]
 
@@ -44,8 +45,8 @@ def flag_providers(ledger: Ledger, shares: Floats) -> list[list[Note]]:
         pair_flags(overview),
         moments,
         shape_flags(overview, shares, displaced),
-        category_flags(overview),
-        outcome_flags(overview),
+        # A rare category earns volume, but nothing from a judge.
+        (outcome_flags if utility_of(ledger.terms).is_judged else category_flags)(overview),
     ):
         flags[provider].append(flag)
     if len(flags) == 2:

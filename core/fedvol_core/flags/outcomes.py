@@ -10,7 +10,6 @@ import numpy as np
 from fedvol_core.arrays import Floats
 from fedvol_core.flags.overview import Findings, Overview, roughly
 from fedvol_core.notes import Note
-from fedvol_core.utilities import utility_of
 from fedvol_core.utilities.prediction import Prediction, Scores
 
 FEWEST_PROVIDERS = 3
@@ -24,7 +23,7 @@ MAD_TO_DEVIATION = 1.4826  # for Gaussian values
 
 def outcome_flags(overview: Overview) -> Findings:
     ledger = overview.ledger
-    if utility_of(ledger.terms).is_judged and overview.size >= FEWEST_PROVIDERS:
+    if overview.size >= FEWEST_PROVIDERS:
         yield from _rate_flags(overview)
         scores = Prediction(ledger.terms).measure(ledger, ledger.blocks.gram.sum(axis=0))
         yield from _relation_flags(scores)

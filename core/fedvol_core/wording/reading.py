@@ -154,6 +154,11 @@ def _kind_chosen(column: str, kind: str, dimensions: int | None = None) -> str:
     return f"Reading {quoted(column)} as {held}."
 
 
+@says("classes-chosen")
+def _classes_chosen(column: str, classes: list[str]) -> str:
+    return f"Reading {quoted(column)} as one of the classes {listed(classes)}."
+
+
 @says("encoder-pinned")
 def _encoder_pinned(column: str, model: str, fingerprint: str) -> str:
     return f"Embedding {quoted(column)} with {model}, whose fingerprint is {fingerprint}."

@@ -30,6 +30,10 @@ from fedvol_core.errors import InputError
 )
 @click.option("--text", multiple=True, metavar="COLUMN", help="Embed this column of text.")
 @click.option("--person", metavar="COLUMN", help="Count each person in this column once.")
+@click.option("--target", metavar="COLUMN", help="Value the tables for predicting this column.")
+@click.option(
+    "--judge", metavar="NAME", help="The provider that scores the predictions. Default: the peers."
+)
 @reading_options
 def init(
     sample: tuple[Path | str, ...],
@@ -40,6 +44,8 @@ def init(
     private: bool,
     text: tuple[str, ...],
     person: str | None,
+    target: str | None,
+    judge: str | None,
     reading: ReadOptions,
 ) -> None:
     """Write commented terms from a sample or a data dictionary.
@@ -50,7 +56,16 @@ def init(
     if output.exists():
         raise InputError(f"{output} already exists. Move it, or pass another --output.")
     names = [provider.strip() for provider in providers.split(",") if provider.strip()]
-    asked = DraftOptions(name, names, for_payment, text=text, person=person, private=private)
+    asked = DraftOptions(
+        name,
+        names,
+        for_payment,
+        text=text,
+        person=person,
+        private=private,
+        target=target,
+        judge=judge,
+    )
     draft = draft_terms(sample, reading, asked)
     output.write_text(write_terms(draft), encoding="utf-8")
     say(f"Wrote {output}. Read and edit it, then pass it to `fedvol study create`.")
