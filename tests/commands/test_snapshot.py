@@ -1,6 +1,7 @@
 """A live table may change during a study. The client works from a snapshot, and then erases it."""
 
 import os
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import fedvol
+from fedvol_client.session.rounds import CHANGED
 
 
 @pytest.fixture
@@ -34,7 +36,7 @@ def test_a_table_that_changes_gives_the_result_of_the_rows_that_enrolled(study, 
     study.step("a")
     assert [path.stat().st_mode & 0o777 for path in kept()] == [0o600, 0o600]
     delete_rows(live, "x1 > 0")
-    with pytest.raises(fedvol.InputError, match="changed|differ|not the"):
+    with pytest.raises(fedvol.InputError, match=re.escape(CHANGED)):
         study.step("a", snapshot=False)
     assert study.finish()[0].providers[0].share == pytest.approx(expected, rel=1e-9)
     assert kept() == []
@@ -56,9 +58,12 @@ def test_a_table_that_is_refused_leaves_no_snapshot(study, live):
     assert kept() == []
 
 
-def test_the_snapshot_is_erased_when_the_study_is_deleted(study, live):
+@pytest.mark.parametrize("deleted", [False, True])
+def test_the_snapshot_is_erased_when_the_study_ends_with_no_result(study, live, deleted):
     fedvol.join(study.invitations["a"], live, wait=False)
-    study.federation._operator.delete(study.name, force=True)
+    study.federation._operator.cancel(study.name)
+    if deleted:
+        study.federation._operator.delete(study.name)
     with pytest.raises(fedvol.FedvolError):
         fedvol.join(study.invitations["a"], live, wait=False)
     assert kept() == []
@@ -67,5 +72,5 @@ def test_the_snapshot_is_erased_when_the_study_is_deleted(study, live):
 def test_a_damaged_snapshot_is_refused(study, live):
     fedvol.join(study.invitations["a"], live, wait=False)
     os.truncate(kept()[1], 80)
-    with pytest.raises(fedvol.FedvolError, match="snapshot .* is damaged"):
+    with pytest.raises(fedvol.FedvolError, match=r"snapshot .* is damaged"):
         fedvol.join(study.invitations["a"], live, wait=False)

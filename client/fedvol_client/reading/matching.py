@@ -100,6 +100,12 @@ class Wanted:
         start = f"{table.label} has no column {quoted(absent[0])}"
         if absent[1:]:
             start += f" (nor {listed(absent[1:])})"
+        if table.guessed_encoding and not all(map(str.isascii, spare)) and not absent[0].isascii():
+            return InputError(
+                f"{start}. Read as {table.guessed_encoding}, its columns are "
+                f"{listed(table.names, 20)}. If their letters look wrong, pass --encoding; "
+                "otherwise map one with --rename."
+            )
         holding = [name for name in spare if name_key(absent[0]) in name_key(name)]
         if guess := nearest(absent[0], spare) or (holding[0] if len(holding) == 1 else None):
             rename = quoted(f"{guess.strip()}={absent[0]}")

@@ -36,7 +36,7 @@ from fedvol_client.reading.formats.databases import (
 from fedvol_client.reading.formats.delimited import open_delimited
 from fedvol_client.reading.formats.records import open_records
 from fedvol_client.reading.formats.statistics import open_statistics, statistics_format
-from fedvol_client.reading.formats.textfile import TextFile
+from fedvol_client.reading.formats.textfile import TextFile, not_text
 from fedvol_client.reading.formats.workbook import open_workbook
 from fedvol_client.reading.matching import Wanted
 from fedvol_client.reading.raw import RawTable
@@ -55,6 +55,8 @@ Source: TypeAlias = str | os.PathLike[str] | NDArray[Any] | pl.LazyFrame | Arrow
 _OTHER_PACKING = (b"BZh91AY", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!\x1a")
 _R_SUFFIXES = (".rds", ".rda", ".rdata")
 _MARKUP = re.compile(r"\s*<(?:!doctype|\?xml|html|head|meta|style|body|div|table)\b", re.IGNORECASE)
+_JSON = re.compile(r'\s*(\[\s*)?\{\s*["}]')
+_STRAY_NULS = 2  # text may have a few, and other files have many
 _SHEET_EXTENT = re.compile(rb'<dimension ref="(?:[A-Z]+\d+:)?([A-Z]{1,3})(\d{1,9})"')
 
 
@@ -173,20 +175,21 @@ def _open_by_start(
 def _open_text(path: Path, label: str, wanted: Wanted) -> RawTable:
     text = TextFile(lambda: path.open("rb"), path.stat().st_size, label, wanted.options)
     opening = next(text.blocks(4096), "")
-    if _MARKUP.match(opening):
+    extension = suffix(path)
+    is_json = extension in (".json", ".jsonl", ".ndjson")
+    is_array = opening.lstrip().startswith("[")
+    if wanted.options.rowwise:  # the first row must not decide what the file is
+        if is_json:
+            return open_records(text, wanted, is_array and extension == ".json")
+    elif opening[:1000].count("\0") > _STRAY_NULS:
+        raise not_text(label)
+    elif _MARKUP.match(opening):
         raise InputError(
             f"{label} is a web page (HTML) or XML, whatever its extension says. Open it in a "
             "spreadsheet, and save it as .xlsx or CSV."
         )
-    if not wanted.options.rowwise and (json := re.match(r'\s*(\[\s*)?\{\s*["}]', opening)):
-        return open_records(text, wanted, is_array=bool(json[1]))
-    if suffix(path) in (".json", ".jsonl", ".ndjson"):
-        is_array = opening.lstrip().startswith("[")
-        if wanted.options.rowwise:
-            is_array &= suffix(path) == ".json"
-        elif not opening.strip():
-            raise InputError(f"{label} is empty.")
-        return open_records(text, wanted, is_array=is_array)
+    elif _JSON.match(opening) or (is_json and opening.strip()):
+        return open_records(text, wanted, is_array)
     return open_delimited(text, wanted)
 
 

@@ -169,6 +169,11 @@ def test_categories_in_another_encoding_do_not_fall_into_other(read, levels, enc
         assert matrix[:2].tolist() == [[0, 0, 1], [1, 0, 2]]
 
 
+def test_a_header_in_another_encoding_asks_for_it(read):
+    assert "--encoding" in read.error("年龄,b\n1,2\n".encode("gbk"), ["年龄"])
+    assert read("名字,a,b\n北区,1,2\n".encode("gbk")).tolist() == [[1, 2]]
+
+
 def test_a_stray_byte_is_found_by_its_line(read):
     assert "line 3" in read.error(b"a,b,c\n1,2,\n1,2,caf\xe9\n", options={"encoding": "utf-8"})
 
@@ -249,7 +254,7 @@ def test_python_hears_of_the_columns_and_rows_that_were_left_out():
 
 
 def test_terms_whose_aliases_clash_are_refused_at_creation(fedvol_federation):
-    with pytest.raises(fedvol.InputError, match='"Y" names both|"y" names both'):
+    with pytest.raises(fedvol.InputError, match='"y" names both'):
         fedvol_federation.create_study(
             name="s", providers=["a", "b"], columns=["x", "y"], column={"x": {"aliases": ["Y"]}}
         )

@@ -80,7 +80,7 @@ def test_an_undeclared_category_counts_as_other_or_as_missing(read):
 
 def test_check_suggests_the_options_that_a_private_study_needs(read):
     body = "".join(f"{row},5;{row + 1}/03/2021;é\n" for row in range(30))
-    path = read.write(f"a;b;c\nkg;[day];\n{body}Mean;;\n\nSource: x\n".encode("cp1252"))
+    path = read.write(f"a;b;c\nkg;[day];\n{body}Mean;15;\n\nSource: x\n".encode("cp1252"))
     bounds = {
         "a": {"min": 0, "max": 40},
         "b": {"kind": "date", "min": "2021-01-01", "max": "2022-01-01"},
@@ -88,7 +88,13 @@ def test_check_suggests_the_options_that_a_private_study_needs(read):
     terms = {"columns": ["a", "b"], "column": bounds, "epsilon": 1}
     checked = fedvol.check(path, **terms)
     assert checked.to_dict()["rows"] == 0
-    for flag in ("--decimal comma", "--date-order dmy", "--encoding cp1252", "--header-rows 2"):
+    for flag in (
+        "--decimal comma",
+        "--date-order dmy",
+        "--encoding cp1252",
+        "--header-rows 2",
+        "--skip-bottom 2",
+    ):
         assert flag in checked.warnings[-1]
     reading = fedvol.ReadOptions(decimal=",", date_order="dmy")
     assert fedvol.check(path, reading=reading, **terms).to_dict()["rows"] == 30

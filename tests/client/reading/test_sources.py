@@ -48,7 +48,7 @@ def as_sql(frame):
         for sold, price, mpg, fuel, used in frame.drop("note").iter_rows()
     )
     return (
-        "CREATE TABLE cars (sold date, price integer, mpg double precision, fuel text, used boolean);"
+        "CREATE TABLE cars (sold date, price int, mpg double precision, fuel text, used boolean);"
         f"INSERT INTO cars VALUES {rows};"
     )
 
@@ -69,6 +69,7 @@ def saved_everywhere(frame, folder, server):
     return {path.name: path for path in sorted(folder.iterdir())} | {"postgres": server.url}
 
 
+@pytest.mark.filterwarnings("ignore:.*withheld")
 def test_one_table_gives_the_same_rows_and_shares_from_every_source(
     read, cars, tmp_path, server, monkeypatch
 ):

@@ -21,9 +21,7 @@ PASSWORD_VARIABLE = "FEDVOL_DB_PASSWORD"
 
 _URL = re.compile(r"[a-z][a-z0-9_]+(?:\+[a-z0-9_]+)?://", re.IGNORECASE)
 # Before the host, or as a parameter. An ODBC string inside a parameter has its = escaped.
-_PASSWORD = re.compile(
-    r"://[^/:@]*(?:@[^/:@]*)?:(?![0-9]+/).*@|(?:password|passwd|pwd)(?:=|%3d)", re.I
-)
+_PASSWORD = re.compile(r"://[^/:]*:(?![0-9]+/[^@?]*\?).*@|(?:password|passwd|pwd)(?:=|%3d)", re.I)
 _CHUNK_VALUES = 1 << 20  # they arrive as Python objects
 
 
@@ -136,7 +134,10 @@ def _sqlite(path: Path, label: str) -> _Database:
         except sqlite3.Error as error:
             raise _failure(label, error) from error
 
-    tables = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
+    tables = (
+        "SELECT name FROM sqlite_master "
+        "WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
+    )
     return _Database(
         "a SQLite database", run, lambda: _first_column(run, tables), has_schemas=False
     )

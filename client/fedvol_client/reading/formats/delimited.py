@@ -45,7 +45,9 @@ def open_delimited(file: TextFile, wanted: Wanted) -> RawTable:
     options = wanted.options
     head = _head(file, options.skip_top or 0)
     separator = options.separator
-    if len(head[0]) == 6 and head[0].lower().startswith("sep="):  # Excel's own hint
+    # Excel's own hint. In a file that may have no header, that line could be a row.
+    is_hint = len(head[0]) == 6 and head[0].lower().startswith("sep=")
+    if is_hint and not (options.rowwise and wanted.names):
         separator, head[0] = separator or head[0][4], "\n"
     text = "".join(head)
     if not text.strip() and not (options.rowwise and wanted.names):

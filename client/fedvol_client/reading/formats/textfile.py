@@ -14,11 +14,21 @@ from fedvol_client.reading.options import ReadOptions
 from fedvol_client.reading.raw import RawTable
 from fedvol_core.errors import InputError
 
-# Where several fit, the first is taken: text that is valid UTF-8 is hardly ever anything else.
-_ENCODINGS = ["utf_8", "cp1252", "utf_32", "utf_16", "utf_16_le", "utf_16_be"]
+# Where several fit, these come first: text that is valid UTF-8 is hardly ever anything else.
+_PREFERRED = ["utf_8", "cp1252"]
+_ENCODINGS = [*_PREFERRED, "utf_32", "utf_16", "utf_16_le", "utf_16_be"]
 # How odd the library may find a text. Its default suits prose, and refuses a column of £ signs.
-_ODDNESS = 1.1
+# UTF-16 that is read byte by byte scores about 4.
+_ODDNESS = 3.0
 _PROBE_BYTES = 4 << 20
+
+
+def not_text(label: str) -> InputError:
+    return InputError(
+        f"{label} is not a kind of file that fedvol reads, or is text in another encoding than "
+        "UTF-8, UTF-16 or Windows-1252. Name its encoding, such as --encoding gbk or --encoding "
+        "cp932, or save it as CSV in UTF-8."
+    )
 
 
 class TextFile:
@@ -59,19 +69,17 @@ class TextFile:
             start = start[: next(ends, None)]
         if stated and start.isascii():
             return stated
-        candidates = _ENCODINGS[:1] if stated else _ENCODINGS
+        candidates = ["utf_8"] if stated else _ENCODINGS
         matches = charset_normalizer.from_bytes(
             start, cp_isolation=candidates, threshold=_ODDNESS, preemptive_behaviour=False
         )
         if fitting := [name for match in matches for name in match.could_be_from_charset]:
-            return min(fitting, key=_ENCODINGS.index).replace("_", "-")
+            return next((name for name in _PREFERRED if name in fitting), fitting[0]).replace(
+                "_", "-"
+            )
         if stated:
             return stated
-        raise InputError(
-            f"{self.label} is not a kind of file that fedvol reads, or is text in another encoding "
-            "than UTF-8, UTF-16 or Windows-1252. Name its encoding, such as --encoding gbk or "
-            "--encoding cp932, or save it as CSV in UTF-8."
-        )
+        raise not_text(self.label)
 
     @contextmanager
     def _open(self) -> Iterator[BinaryIO]:
