@@ -10,8 +10,11 @@ import signal
 import sys
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
+from fedvol_client.exchange import relay
+from fedvol_client.exchange.folder import Damaged
+from fedvol_client.exchange.inside import AwaitingAnswer, Exchange
 from fedvol_client.session.participant import Participant
 from fedvol_client.session.state import State
 from fedvol_client.session.user import User
@@ -97,17 +100,28 @@ def coordinate(state, address, port, chance, seed):
             server.tend()
 
 
-def provide(invitation, rows, root, wait, chance, seed):
-    """Take part. With `chance`, die before or after each call and each renaming of a file."""
+def provide(invitation, rows, root, wait, chance, seed, carried=None):
+    """Take part. With `chance`, die before or after each call and each renaming of a file.
+
+    With the folder `carried`, this is one trip: a run inside, and then the relay's.
+    """
     dice = random.Random(seed)
     GrpcLink.call = _deadly(GrpcLink.call, chance, dice)
     os.replace = _deadly(os.replace, chance, dice)
     table, state = Table.of([rows], invitation.terms), State(root, invitation)
     try:
         with GrpcLink(invitation.coordinator) as link:
-            outcome = Participant(invitation, table, state, Calls(link), User()).run(wait)
+            transport = Exchange(carried, invitation, state, User()) if carried else Calls(link)
+            try:
+                outcome = Participant(invitation, table, state, transport, User()).run(wait)
+            except (AwaitingAnswer, Damaged):
+                outcome, relay.GRACE_SECONDS = None, 0.5
+                relay.Relay(carried, User()).run(link, wait)
     except FedvolError as error:
-        if not (isinstance(error, Unreachable) or "fedvol study retry" in str(error)):
+        if "fedvol study retry" in str(error) and carried:
+            with GrpcLink(invitation.coordinator) as link, suppress(FedvolError):
+                relay.Relay(carried, User()).run(link, wait=False)  # the answer may have changed
+        elif not (isinstance(error, Unreachable) or "fedvol study retry" in str(error)):
             raise
         outcome = None
     sys.exit(0 if outcome else TRY_AGAIN)

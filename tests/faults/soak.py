@@ -1,14 +1,14 @@
 """Run studies while processes are killed and connections cut, and check every share.
 
-    python -m tests.faults.soak [--studies 200] [--at-once 6] [--seed 0]
+    python -m tests.faults.soak [--studies 300] [--at-once 6] [--seed 0]
 
 One coordinator serves all the studies, and each client is a process of its own. Both are killed
-with SIGKILL: at random moments, and around commits, calls and writes. The seed fixes the tables and
-each process's dice, but not how the processes interleave.
+with SIGKILL: at random moments, and around commits, calls and writes. A quarter of the providers
+take part by files, some of which are lost or cut short on the way. The seed fixes the tables and
+each process's dice, but not the noise, nor how the processes interleave.
 """
 
 import argparse
-import json
 import math
 import multiprocessing.connection
 import random
@@ -18,7 +18,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from threading import Event, Thread
 
@@ -29,10 +29,9 @@ from fedvol_io.access import read_access
 from fedvol_server.storage.backup import back_up
 from tests.faults import processes
 from tests.faults.relay import Relay
-from tests.faults.world import overlapping, undisturbed
+from tests.faults.soak_studies import TOLERANCE, drawn_study, largest_error
 from tests.support import terms_of
 
-TOLERANCE = 1e-9  # the study secret orders the cells, and so the sums
 STUDY_SECONDS = 900
 
 
@@ -95,36 +94,62 @@ class Soak:
 
     def _study(self, number):
         dice = random.Random(f"{self._seed} study {number}")
-        sizes = [dice.randint(60, 300) for _ in range(dice.choice([2, 2, 3, 4]))]
-        if number % 8 == 0:
-            sizes[0] = 30_000  # two chunks, so that kills and cuts fall within an upload
-        tables = overlapping(*sizes, seed=dice.getrandbits(32))
-        settings = {"name": f"study-{number}", "publish": dice.choice(["own", "all"])}
+        kind, tables, settings = drawn_study(number, dice)
+        name = settings["name"]
         invitations = self._operator.create(terms_of(tables, **settings))
-        root = self._folder / settings["name"]
-        with ThreadPoolExecutor(len(tables)) as threads:
-            told = [*threads.map(lambda one: self._client(one, tables, root), invitations)]
-        right = undisturbed(tables, **settings)
-        for shares in (dict(told), self._operator.result(settings["name"]).shares):
-            assert shares.keys() == right.keys()
-            error = max(abs(shares[name] - right[name]) for name in right)
-            assert error < TOLERANCE, f"study {number} got {shares}, not {right}"
-            self.largest_error = max(self.largest_error, error)
+        root = self._folder / name
+        with ThreadPoolExecutor(len(tables) + 1) as threads:
+            work = [
+                threads.submit(self._client, one, tables, root, by_files=(number + i) % 4 == 0)
+                for i, one in enumerate(invitations)
+            ]
+            if settings["review"]:
+                work.append(threads.submit(self._review, invitations, root))
+            for one in as_completed(work):
+                if one.exception():
+                    self._over.set()
+                one.result()
+        error = largest_error(self._operator.result(name), invitations, root, tables, settings)
+        assert error < TOLERANCE, f"a share of {name} ({kind}) is out by {error}"
+        self.largest_error = max(self.largest_error, error)
         shutil.rmtree(root)
-        self.counts["studies"] += 1
+        self.counts.update(["studies", f"studies, {kind}"])
         if not self.counts["studies"] % 10:
             print(f"{self.counts['studies']:,} studies are right.", file=sys.stderr)
 
-    def _client(self, invitation, tables, root):
-        """Start a provider's client again and again. Returns its name, and the share it saved."""
+    def _review(self, invitations, root):
+        name = invitations[0].terms.name
+        while not (status := self._operator.status(name)).can_publish:
+            assert not self._over.wait(0.5), f"{name} never came under review"
+        time.sleep(0.5)
+        assert not any(State(root, one).has("result.json") for one in invitations)
+        self._operator.publish(name, status.result_id)
+        self.counts["reviews"] += 1
+
+    def _spoil(self, folder, dice):
+        """Lose a carried file, or cut it short."""
+        if files := sorted(folder.glob("[0-9]*")):
+            path = dice.choice(files[-3:])
+            if dice.random() < 0.5:
+                path.unlink()
+            else:
+                path.write_bytes(path.read_bytes()[: dice.randrange(100)])
+            self.counts["carried files spoilt"] += 1
+
+    def _client(self, invitation, tables, root, by_files):
+        """Start a provider's client again and again, until it has its result."""
         name, study = invitation.provider, invitation.terms.name
         dice = random.Random(f"{self._seed} {study} {name}")
         give_up = time.monotonic() + STUDY_SECONDS
         state = State(root, invitation)
+        carried = root / f"carried-{name}" if by_files else None
+        self.counts["providers by files"] += by_files
         while not state.has("evidence.bin"):
             assert time.monotonic() < give_up and not self._over.is_set(), f"{study} is stuck"
             wait = dice.random() < 0.8
-            arguments = invitation, tables[name], root, wait, 0.008, dice.random()
+            if carried and dice.random() < 0.2:
+                self._spoil(carried, dice)
+            arguments = invitation, tables[name], root, wait, 0.008, dice.random(), carried
             process = processes.start(processes.provide, *arguments)
             end = time.monotonic() + dice.uniform(0, 2) if dice.random() < 0.2 else give_up
             while not (_has_ended(process, 0.2 * dice.random()) or self._over.is_set()):
@@ -139,8 +164,6 @@ class Soak:
                 # Three kills in a row fell within one job, which is how a deadly job looks.
                 self._operator.retry(study)
                 self.counts["retries by the operator"] += 1
-        entries = json.loads(state.read("result.json"))["providers"]
-        return name, next(entry["share"] for entry in entries if entry["name"] == name)
 
 
 def _has_ended(process, seconds):
@@ -158,7 +181,7 @@ def _killed(process):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--studies", type=int, default=200)
+    parser.add_argument("--studies", type=int, default=300)
     parser.add_argument("--at-once", type=int, default=6)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
