@@ -118,6 +118,7 @@ def preflight(loaded: Loaded, name: str) -> Preflight:
         if constant.size:
             names = listed([terms.features[index] for index in constant])
             warnings.append(f"All rows have the same value in {names}, which lowers their worth.")
+    warnings += map(words, loaded.heavy_clipping())
     if _fits(table):
         warnings += strays(table)
         distinct = table.in_memory()[0]
@@ -129,6 +130,7 @@ def preflight(loaded: Loaded, name: str) -> Preflight:
                 rules=table.rules,
             )
             counts = _own_grid(once).cells.counts
+            counts = counts[counts > 0]
             occupancy.append(Occupancy(omega, len(counts), int(np.count_nonzero(counts == 1))))
     elif table.rows:
         warnings.append("The table is too large to be examined for outliers or on other grids.")

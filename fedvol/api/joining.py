@@ -33,6 +33,7 @@ from fedvol_core.errors import InputError, quoted
 from fedvol_core.notes import Note
 from fedvol_core.protocol.endpoint import Endpoint
 from fedvol_core.terms import Terms
+from fedvol_core.wording import words
 from fedvol_protos.documents_pb2 import Evidence
 
 
@@ -69,7 +70,8 @@ def join(
     def warn_first(loaded: Loaded) -> None:
         if not folder.is_enrolled:
             repeat = repeat_warning(folder, invited.terms, loaded.table.moments)
-            for warning in filter(None, [*loaded.report.assumptions, repeat]):
+            clipped = map(words, loaded.heavy_clipping())
+            for warning in filter(None, [*loaded.report.assumptions, *clipped, repeat]):
                 user.warn(warning)
 
     return take_part(

@@ -12,6 +12,7 @@ from fedvol_client.session.readable import describe
 from fedvol_client.session.state import State
 from fedvol_client.summary.loaded import Loaded
 from fedvol_core.errors import InputError, printable
+from fedvol_core.wording import words
 
 REVIEW = "review.txt"
 
@@ -54,6 +55,10 @@ class Joiner(TerminalUser):
             repeat = repeat_warning(self._state, invitation.terms, table.moments)
             for warning in filter(None, [*strays(table), repeat]):
                 self.tell(f"Warning: {warning}", "yellow")
+            if clipped := loaded.heavy_clipping():
+                for heavy in clipped:
+                    self.tell(f"Warning: {words(heavy)}", "bold yellow")
+                self.confirm("Go on with so many values clipped?")
             self.confirm("Join on these terms?")
 
     def review(self, kind: str, message: bytes) -> None:

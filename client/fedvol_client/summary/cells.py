@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fedvol_client.summary.outofcore.grouping import Groups, nearly_sorted, range_offsets
 from fedvol_client.summary.outofcore.hashing import Words, row_hashes
 from fedvol_client.summary.outofcore.workspace import Columns
+from fedvol_client.summary.shortening import Difference
 from fedvol_core.arrays import Bytes, Floats, Ints, run_starts, strides
 from fedvol_core.cells.disclosure import witnesses
 from fedvol_core.cells.influence import Bound
@@ -146,6 +147,11 @@ def block_grams(
         own = vectors[cells]
         found.append((block, len(own), own.T @ own, float(norms[cells].max())))
     return [], found
+
+
+def shape_difference(runs: Columns, ruler: Ruler, bound: Bound) -> tuple[list[Columns], Difference]:
+    """Return what a part's cells leave when the blocks are subtracted from the shape."""
+    return [], Difference.of(ruler.features.vectors(_means(runs)[2]), bound)
 
 
 def block_spreads(

@@ -17,6 +17,7 @@ from fedvol_client.summary.outofcore.workspace import (
     Workspace,
     counted,
 )
+from fedvol_client.summary.shortening import Difference, safe_bound
 from fedvol_core.arrays import Floats, Ints, offsets, spans
 from fedvol_core.cells.disclosure import (
     FEW,
@@ -135,6 +136,8 @@ class Grid:
 
     def planned(self, assignment: Assignment, bound: Bound | None = None) -> Planned:
         """The blocks of a plan, of cells that are shortened to `bound` if there is one."""
+        if bound and bound is not SHAPE_BOUND and self._terms.min_group > 1:
+            bound = safe_bound(bound, self._terms.min_group, self._differences)
         blocks, width = int(assignment.max()) + 1, self._ruler.features.width
         sizes, peaks = np.zeros(blocks, dtype=np.int64), np.zeros(blocks)
         grams = np.zeros((blocks, width, width))
@@ -170,6 +173,10 @@ class Grid:
             return None
         groups = self.cell_spread(self._ruler.features).alone()
         return min((int(group.labels.sum()) for group in groups), default=None)
+
+    def _differences(self, bound: Bound) -> Iterator[Difference]:
+        jobs = ((part, self._ruler, bound) for part in parts_of(self._runs, self._cuts))
+        return (found for _, found in self._workspace.run(tasks.shape_difference, jobs))
 
     def _spreads(self, by_part: Sequence[Assignment]) -> dict[int, Spread]:
         """For each block that has cells, what rule 4 needs of them."""

@@ -32,10 +32,14 @@ class Bound:
         """(n, w) vectors, with each that is too long scaled down to the limit."""
         if self.fills_gaps and self.whitening is not None:
             vectors = _filled(vectors, self.whitening @ self.whitening.T)
+        kept = self.influence / np.maximum(self.influences(vectors), self.influence)
+        result: Floats = vectors * np.sqrt(kept)[:, None]
+        return result
+
+    def influences(self, vectors: Floats) -> Floats:
+        """(n,) how many average cells each of (n, w) vectors counts for."""
         measured = vectors if self.whitening is None else vectors @ self.whitening
-        squares = np.einsum("ij,ij->i", measured, measured)
-        most = self.influence * vectors.shape[1]
-        result: Floats = vectors * np.sqrt(most / np.maximum(squares, most))[:, None]
+        result: Floats = np.einsum("ij,ij->i", measured, measured) / vectors.shape[1]
         return result
 
 

@@ -16,6 +16,7 @@ from fedvol_core.arrays import Floats
 from fedvol_core.cells.ledger import Ledger
 from fedvol_core.flags.categories import category_flags
 from fedvol_core.flags.crowding import crowding_flags
+from fedvol_core.flags.losses import loss_flags
 from fedvol_core.flags.moments import moment_flags
 from fedvol_core.flags.outcomes import outcome_flags
 from fedvol_core.flags.overview import Overview
@@ -41,6 +42,7 @@ def flag_providers(ledger: Ledger, shares: Floats) -> list[list[Note]]:
     displaced = np.zeros(len(flags), dtype=bool)
     displaced[[provider for provider, flag in moments if flag.code != "unusual-spread"]] = True
     for provider, flag in chain(
+        loss_flags(overview),
         crowding_flags(overview),
         pair_flags(overview),
         moments,

@@ -58,6 +58,9 @@ def crowding_flags(overview: Overview) -> Findings:
     repeats = overview.rows / overview.distinct
     # The lower median, so that of two providers the one that copies does not set the norm.
     usual = np.quantile(repeats, 0.5, method="lower")
+    # With few possible rows, as in a questionnaire, repeats grow in step with a table's size.
+    by_chance = np.quantile((repeats - 1) / overview.rows, 0.5, method="lower") * overview.rows
+    usual = np.maximum(usual, 1 + by_chance)
     copier = repeats >= HEAVY_COPYING * usual
     for provider in np.flatnonzero(copier).tolist():
         rows, distinct = int(overview.rows[provider]), int(overview.distinct[provider])

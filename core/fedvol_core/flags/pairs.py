@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from fedvol_core.arrays import Bools, Floats, Ints, spans, totals
+from fedvol_core.cells import resale
 from fedvol_core.cells.ledger import Overlap
 from fedvol_core.flags.overview import MOST_NAMED, Findings, Overview, correlations, first_named
 from fedvol_core.notes import Note
@@ -42,6 +43,13 @@ def pair_flags(overview: Overview) -> Findings:
             for peer in peers[:MOST_NAMED]
         ]
         yield provider, Note("large-overlap", {"cells": cells, "peers": details, "more": more})
+
+    resold = np.zeros_like(large)
+    first, second = np.reshape(np.array(overview.ledger.resales, dtype=np.int64), (-1, 2)).T
+    resold[first, second] = resold[second, first] = ~large[first, second]
+    for provider in np.flatnonzero(resold.any(axis=1)).tolist():
+        named = [names[peer] for peer in np.flatnonzero(resold[provider])]
+        yield provider, Note("near-overlap", first_named(named, "peers"))
 
     alike = _look_alikes(overview) & ~large
     for provider in np.flatnonzero(alike.any(axis=1)).tolist():
@@ -85,7 +93,38 @@ def _large_overlaps(overview: Overview, shared: Floats, even: Floats) -> Bools:
     if overview.size > 2:
         # Copies and merged rows loosen that bound; what third parties share is then the measure.
         large |= _far_above(even, _of_third_parties(shared / cells) * cells, cells)
-    return large | large.T
+    return large | large.T | _lone_rows_pair_up(overview)
+
+
+def _lone_rows_pair_up(overview: Overview) -> Bools:
+    """(M, M), symmetric: the test of `cells.resale` on the study's own grid.
+
+    It finds a table inside a much larger one, even where chance explains its crowded cells.
+    """
+    overlap, size = overview.overlap, overview.size
+    if overview.ledger.terms.merge_radius:  # the counts are then not of rows in a cell
+        return np.zeros((size, size), dtype=bool)
+    from scipy.sparse import csr_array
+
+    pattern = np.repeat(np.arange(len(overlap.pattern_set)), overlap.pattern_size)
+
+    def holding(chosen: Bools, amounts: Ints) -> csr_array:
+        where = overlap.pattern_holders[chosen], pattern[chosen]
+        return csr_array((amounts[pattern[chosen]], where), (size, len(amounts)))
+
+    rows, cells, ones = (
+        overlap.pattern_rows,
+        overlap.pattern_cells,
+        np.ones_like(overlap.pattern_set),
+    )
+    singles, doubles = holding(rows == 1, cells), holding(rows == 2, cells)
+    across = (singles @ holding(rows == 1, ones).T).toarray()
+    within = doubles.sum(axis=1)[:, None] - (doubles @ holding(rows > 0, ones).T).toarray()
+    np.fill_diagonal(across, 0)
+    lone = singles.sum(axis=1)
+    many = across - resale.by_chance(within) >= LARGE_OVERLAP * np.minimum.outer(lone, lone)
+    paired: Bools = many & resale.beyond_chance(across, within)
+    return paired
 
 
 def _far_above(found: Floats, expected: Floats, cells: Ints) -> Bools:

@@ -87,6 +87,39 @@ def _large_overlap(cells: int, peers: list[dict[str, Any]], more: int) -> str:
     )
 
 
+@says("near-overlap")
+def _near_overlap(peers: list[str], more: int) -> str:
+    return (
+        f"Many of its rows lie right beside rows of {_listed(peers, more)}, far more than chance "
+        "explains. They may be the same rows with a little noise added, which are paid for twice; "
+        "the study cannot know who had them first."
+    )
+
+
+LOSSES = {
+    "dropped": "were dropped for a missing value",
+    "withheld": "were withheld because they would have been singled out",
+    "clipped": "had a value clipped to a column's min or max",
+}
+
+
+@says("rows-lost")
+def _rows_lost(losses: list[str], fraction: float) -> str:
+    clauses = [f"{fraction:.0%} or more of its rows {LOSSES[loss]}" for loss in losses]
+    return (
+        f"{', and '.join(clauses)}. Other terms might give it a clearly different share. "
+        "`fedvol check` on its table names the columns."
+    )
+
+
+@says("merged-by-earlier-rules")
+def _merged_by_earlier_rules() -> str:
+    return (
+        "It enrolled with fedvol 0.1.0, which does not name the rows that it merges away. A "
+        "smaller provider's copies of those rows count as new, and so do its own copies with gaps."
+    )
+
+
 @says("look-alike")
 def _look_alike(peers: list[str], more: int) -> str:
     return (
