@@ -9,7 +9,6 @@ from fedvol_core.cells.ledger import COARSE_GRIDS
 from fedvol_core.flags.overview import Findings, Overview, roughly
 from fedvol_core.notes import Note
 
-HEAVY_COPYING = 2.0  # rows per distinct row, over what is usual in the study
 FEWEST_CELLS = 30  # below this, counts of cells are too noisy to compare
 CHANCE = 2.2  # standard errors; tuned
 SCATTERED = 1.08  # cells, over a peer's for as many rows; tuned
@@ -55,13 +54,7 @@ class Occupancy:
 
 
 def crowding_flags(overview: Overview) -> Findings:
-    repeats = overview.rows / overview.distinct
-    # The lower median, so that of two providers the one that copies does not set the norm.
-    usual = np.quantile(repeats, 0.5, method="lower")
-    # With few possible rows, as in a questionnaire, repeats grow in step with a table's size.
-    by_chance = np.quantile((repeats - 1) / overview.rows, 0.5, method="lower") * overview.rows
-    usual = np.maximum(usual, 1 + by_chance)
-    copier = repeats >= HEAVY_COPYING * usual
+    copier = overview.copiers()
     for provider in np.flatnonzero(copier).tolist():
         rows, distinct = int(overview.rows[provider]), int(overview.distinct[provider])
         yield provider, Note("heavy-copying", {"rows": rows, "distinct_rows": distinct})

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +17,7 @@ Findings = Iterator[tuple[int, Note]]  # a provider's index, and a flag for it
 
 PANEL = 8  # peers that stand for all the others where a comparison is costly
 SHAPE_WIDTH = 32  # features on which tables' shapes are compared
+HEAVY_COPYING = 2.0  # rows per distinct row, over what is to be expected
 MOST_NAMED = 5  # columns or peers in one flag
 LADDER = np.array([1, 1.1, 1.2, 1.5, 2, 3, 5, 7, 10])
 
@@ -54,6 +56,21 @@ class Overview:
         sums = np.zeros((self.size, len(places), len(places)))
         np.add.at(sums, blocks.owner, blocks.gram[:, places[:, None], places])
         return sums / self.cells[:, None, None]
+
+    def copiers(self) -> Bools:
+        """(M,) who has far more rows per distinct row than is usual, or than its size explains."""
+        repeats = self.rows / self.distinct
+        # The lower median, so that of two providers the one that copies does not set the norm.
+        usual = np.quantile(repeats, 0.5, method="lower")
+        # With few possible rows, as in a questionnaire, repeats grow in step with a table's size.
+        by_chance = 1 + np.quantile((repeats - 1) / self.rows, 0.5, method="lower") * self.rows
+        copiers: Bools = repeats >= HEAVY_COPYING * np.maximum(usual, by_chance)
+        return copiers
+
+    @cached_property
+    def crowding(self) -> Floats:
+        """(M,) the logarithm of rows per cell. Repeats count, unless they are a copier's."""
+        return np.log(np.where(self.copiers(), self.distinct, self.rows) / self.cells)
 
     def panel(self, eligible: Bools) -> Ints:
         """Up to `PANEL` eligible providers, from across the range of sizes."""

@@ -24,7 +24,7 @@ DEAR_CELLS = 1.65  # standard errors
 DEAR_UNBOUNDED_CELLS = 2.7
 SMALLEST_PREMIUM = 1.1  # the ratio of value per cell
 # Merging and cells thin a crowded table's core, which widens what is left: this much, in the
-# logarithm of value per cell, per logarithm of the ratio of distinct rows per cell.
+# logarithm of value per cell, per logarithm of the ratio of rows per cell.
 CROWDING_BIAS = 0.4
 # The peers' noise n, in Gaussian errors, is widened by min(n, HEAVIEST_TAILS) ** TAIL_POWER: the
 # heavier the tails, the more often one sample strays much further than the rest.
@@ -109,7 +109,7 @@ def shape_flags(overview: Overview, shares: Floats, displaced: Bools) -> Finding
 
 def _crowding_bias(overview: Overview, shapes: Shapes, provider: int) -> float:
     peers = shapes.panel[shapes.panel != provider]
-    crowding = np.log(overview.distinct / overview.cells)
+    crowding = overview.crowding
     return CROWDING_BIAS * float(crowding[provider] - crowding[peers].mean())
 
 
