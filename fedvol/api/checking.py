@@ -16,6 +16,7 @@ from fedvol_client.session.invitation import read_invitation
 from fedvol_client.session.user import User
 from fedvol_client.summary.loaded import Data, load, options_of, sources_of
 from fedvol_core.errors import InputError
+from fedvol_core.notes import Note
 from fedvol_core.terms import parse_terms
 from fedvol_core.wording import words
 
@@ -46,6 +47,7 @@ def check_table(
     user: User,
 ) -> Preflight:
     sources = sources_of(data)
+    user.status(Note("reading-files"))
     if invitation is None:
         first = next(iter(sources), None)
         name = Path(first).name if isinstance(first, str | PathLike) else "table"

@@ -3,7 +3,8 @@
 import io
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Self
 
 import click
@@ -13,10 +14,10 @@ from rich.status import Status
 from rich.table import Table
 from rich.text import Text
 
+from fedvol.render.progress import Progress
 from fedvol_client.session.user import User
 from fedvol_core.errors import FedvolError, InputError, printable
 from fedvol_core.notes import Note
-from fedvol_core.wording import words
 
 NO_WIDTH = 10_000  # a pipe or a log has no width to fit
 LOG_SECONDS = 10  # between lines of progress that differ only in a figure, outside a terminal
@@ -58,11 +59,6 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[str]], left: Sequenc
     return table
 
 
-def _same_work(one: Note, other: Note) -> bool:
-    """Whether two notes of progress differ at most in how far the work has come."""
-    return one.code == other.code and {**one.facts, "done": 0} == {**other.facts, "done": 0}
-
-
 class TerminalUser(User):
     """Speaks on standard error. Use it in a `with` block, which clears the last status."""
 
@@ -71,7 +67,8 @@ class TerminalUser(User):
         self._log_status = log_status
         self._console = console(stderr=True)
         self._spinner: Status | None = None
-        self._logged = (Note(""), 0.0)  # the last line of progress, and when it was written
+        self._progress: Progress | None = None
+        self._logged_at = 0.0  # when the last line of progress was written
 
     def __enter__(self) -> Self:
         return self
@@ -88,16 +85,20 @@ class TerminalUser(User):
         self._console.print("\n".join(map(printable, text.split("\n"))), style=style)
 
     def status(self, note: Note) -> None:
+        if self._progress and self._progress.is_of(note):
+            is_news = (
+                note != self._progress.note and time.monotonic() > self._logged_at + LOG_SECONDS
+            )
+            self._progress.update(note)
+        else:
+            is_news, self._progress = True, Progress(note)
         if self._console.is_terminal:
             self._spinner = self._spinner or self._console.status("")
-            self._spinner.update(Text(printable(words(note))))
+            self._spinner.update(self._progress)
             self._spinner.start()
-        elif self._log_status:
-            last, when = self._logged
-            recent = time.monotonic() < when + LOG_SECONDS
-            if note != last and not (recent and _same_work(note, last)):
-                self.tell(words(note))
-                self._logged = note, time.monotonic()
+        elif self._log_status and is_news:
+            self.tell(str(self._progress))
+            self._logged_at = time.monotonic()
 
     def warn(self, text: str) -> None:
         self.tell(f"Warning: {text}", "yellow")
@@ -122,3 +123,11 @@ class TerminalUser(User):
             ) from None
         if not agreed:
             raise FedvolError("Stopped at your word. Run the command again to go on.")
+
+
+@contextmanager
+def working(code: str) -> Iterator[TerminalUser]:
+    """Show this step of progress in a terminal, and any that follow it, until the block ends."""
+    with TerminalUser(log_status=False) as user:
+        user.status(Note(code))
+        yield user

@@ -97,6 +97,7 @@ def load(
     version of the disclosure rules to apply. A `snapshot` is read in place of the sources, or else
     drafted from them.
     """
+    status(Note("reading-files"))  # a workbook, say, gives no rows until it is read whole
     if dask is None:
         table, report = load_here(
             sources, terms, options, name, spill, threads, status, rules, snapshot

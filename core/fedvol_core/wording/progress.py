@@ -28,6 +28,10 @@ _STEPS = {
     "awaiting-review": "The shares are computed. Waiting for the operator to review and publish",
     "writing-report": "Writing the report",
     "verifying": "Verifying",
+    "checking-deliveries": "Checking the delivered rows",
+    "examining-table": "Examining the table",
+    "fetching-result": "Fetching the result",
+    "choosing": "Valuing sets of sellers",
 }
 
 
