@@ -30,7 +30,7 @@ class Variation:
     kind: Kind
     setting: str  # the term's new value, or the column left out
     shares: dict[str, float] | None
-    sampling_error: float | None = None  # the largest of any share; None if unknown
+    sampling_error: float | None = None  # the largest of any share, noise included; None if unknown
     reason: str | None = None
 
     @property
@@ -145,7 +145,7 @@ def rerun_variations(
         except FedvolError as error:
             yield Variation(kind, setting, None, reason=str(error))
         else:
-            largest = max(provider.sampling_error for provider in found.providers)
+            largest = max(one.sampling_error + one.noise_error for one in found.providers)
             yield Variation(kind, setting, found.shares, largest)
 
 

@@ -10,6 +10,7 @@ from fedvol.commands._network import exchange_option, network_options
 from fedvol.commands._options import FILE, provider_state
 from fedvol.commands._outputs import Outputs, output_options
 from fedvol.commands._reading import SOURCE, reading_options
+from fedvol.render import forecast
 from fedvol.render.disclosure_page import write_disclosure
 from fedvol.render.terminal import TerminalUser, say
 from fedvol_client.reading import ReadOptions
@@ -24,6 +25,7 @@ from fedvol_client.session.state import State, default_root
 from fedvol_client.summary.loaded import Loaded, load
 from fedvol_client.transport.link import Route
 from fedvol_core.errors import InputError
+from fedvol_core.releases import release_of
 from fedvol_io.files import file_name
 
 
@@ -160,6 +162,8 @@ def _dry_run(
         say(f"Assumed: {assumption}", stderr=True, style="bold yellow")
     for warning in checked.warnings:
         say(f"Warning: {warning}", stderr=True, style="yellow")
+    if privacy := release_of(invitation.terms).privacy:
+        say(forecast.sentence(checked.forecasts, privacy.epsilon), stderr=True)
     say(f"Nothing was sent. {path} says what would leave, and who would learn what.", stderr=True)
     if checked.obstacle:
         raise InputError(checked.obstacle)

@@ -10,7 +10,8 @@ import numpy as np
 
 from fedvol_client.summary import Table
 from fedvol_core.arrays import Floats
-from fedvol_core.releases import PrivateRelease
+from fedvol_core.errors import quoted
+from fedvol_core.releases import PrivateRelease, release_of
 from fedvol_core.results.authenticity import Authentic
 from fedvol_protos import documents_pb2 as pb
 
@@ -35,6 +36,18 @@ def sum_faults(
             yield (
                 f"signed {_NAMES[kind]} that its rows and the noise do not explain: one figure is "
                 f"{np.abs(noise).max():,.1f} deviations of the noise away."
+            )
+
+
+def error_faults(evidence: pb.Evidence, known: Authentic) -> Iterator[str]:
+    """Noise errors that are far narrower than the operator's evidence gives."""
+    found = release_of(known.terms).noise_errors(evidence, lambda done: None)
+    for entry in known.outcome.providers:
+        # Another version may model the noise otherwise, so only a large gap counts.
+        if entry.noise_error < (error := found[known.members.index(entry.name)]) / 2:
+            yield (
+                f"{quoted(entry.name)} has a noise error of about {error:.2g}, but the result says "
+                f"{entry.noise_error:.2g}."
             )
 
 

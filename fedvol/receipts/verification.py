@@ -7,6 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from fedvol.receipts.noisy_sums import error_faults, hidden_part, sum_faults
 from fedvol.receipts.replay import replayed_ledger
 from fedvol_client.summary import Grid, Table
 from fedvol_client.summary.blocks import answer_plan
@@ -19,6 +20,7 @@ from fedvol_core.errors import FedvolError, InputError, listed, quoted
 from fedvol_core.flags import flag_providers, splitting_note
 from fedvol_core.flags.inspection import inspect_rows
 from fedvol_core.protocol import wire
+from fedvol_core.releases import PrivateRelease, release_of
 from fedvol_core.results.authenticity import Authentic, scales_agree
 from fedvol_core.results.evidence import ledger_from
 from fedvol_core.results.payout import payouts
@@ -76,7 +78,10 @@ def verify(evidence: pb.Evidence, known: Authentic, tables: Mapping[str, Table])
             [*_share_faults(known, ledger, valuation), *faults],
             "The result follows from the signed submissions, given the overlap that it states.",
         )
-        _second_opinion(findings, known, ledger, valuation)
+        if release_of(known.terms).privacy:
+            findings.suspicions += error_faults(evidence, known)
+        else:
+            _second_opinion(findings, known, ledger, valuation)
     else:
         findings.mismatches += faults
         findings.unchecked.append(
@@ -86,6 +91,10 @@ def verify(evidence: pb.Evidence, known: Authentic, tables: Mapping[str, Table])
         scale = ", and the pooled scale, which was made before" if known.planned_with_others else ""
         findings.unchecked.append(f"Why the study went on without {listed(removed)}{scale}.")
 
+    if isinstance(release := release_of(known.terms), PrivateRelease):
+        _hold_noisy_sums(findings, known, release, evidence.submissions, tables)
+        _inspect(findings, known, {name: table for name, table in tables.items() if table.rows})
+        return findings
     if empty := [name for name, table in tables.items() if not table.rows]:
         findings.mismatches += [f"{quoted(name)} delivered no rows." for name in empty]
         return findings
@@ -102,14 +111,7 @@ def verify(evidence: pb.Evidence, known: Authentic, tables: Mapping[str, Table])
                 [f"{quoted(name)} {fault}" for fault in faults],
                 f"The rows of {quoted(name)} give the counts, moments and Gram matrix it signed.",
             )
-    for name, table in tables.items():
-        if table.distinct_rows > AUDITED_ROWS:
-            findings.unchecked.append(
-                f"Near-copies and noise in {quoted(name)}: it has over {AUDITED_ROWS:,} rows."
-            )
-            continue
-        found = inspect_rows(table.in_memory()[0], known.scale, known.terms.features)
-        findings.suspicions += [f"{quoted(name)}: {words(finding)}" for finding in found]
+    _inspect(findings, known, tables)
 
     if missing := [name for name in known.members if name not in tables]:
         findings.unchecked.append(f"Overlap and shares against the rows: give {listed(missing)}.")
@@ -123,6 +125,40 @@ def verify(evidence: pb.Evidence, known: Authentic, tables: Mapping[str, Table])
         ledger = replayed_ledger(ordered, grids, known.scale, whitening, edition, width)
         _hold_against_rows(findings, known, ledger)
     return findings
+
+
+def _inspect(findings: Findings, known: Authentic, tables: Mapping[str, Table]) -> None:
+    for name, table in tables.items():
+        if table.distinct_rows > AUDITED_ROWS:
+            findings.unchecked.append(
+                f"Near-copies and noise in {quoted(name)}: it has over {AUDITED_ROWS:,} rows."
+            )
+            continue
+        found = inspect_rows(table.in_memory()[0], known.scale, known.terms.features)
+        findings.suspicions += [f"{quoted(name)}: {words(finding)}" for finding in found]
+
+
+def _hold_noisy_sums(
+    findings: Findings,
+    known: Authentic,
+    release: PrivateRelease,
+    sent: Sequence[pb.Submissions],
+    tables: Mapping[str, Table],
+) -> None:
+    for submissions in sent:
+        if (name := submissions.provider) in tables:
+            faults = sum_faults(release, submissions, tables[name], known)
+            findings.add(
+                [f"{quoted(name)} {fault}" for fault in faults],
+                f"The rows of {quoted(name)} give the sums that it signed, to within the noise. "
+                f"That could hide up to {hidden_part(release, submissions):.1%} of its Gram matrix.",
+            )
+    if unsigned := [name for name in tables if name not in known.accounts]:
+        findings.unchecked.append(
+            f"The rows of {listed(unsigned)}: only the operator's receipt holds their noisy sums."
+        )
+    if missing := [name for name in known.accounts if name not in tables]:
+        findings.unchecked.append(f"The noisy sums against the rows: give {listed(missing)}.")
 
 
 def _hold_against_rows(findings: Findings, known: Authentic, ledger: Ledger) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from fedvol.analysis.preflight import Preflight
-from fedvol.render import consent
+from fedvol.render import consent, forecast
 from fedvol.render.leaving import amounts, what_leaves
 from fedvol.render.promises import Promise, promise_of
 from fedvol_client.session.invitation import Invitation
@@ -89,6 +89,7 @@ def _disclosure(invitation: Invitation, checked: Preflight, promise: Promise) ->
         _list(checked.loaded.report.routine),
         _table(checked.account()),
         *_warnings(checked),
+        *_forecast(checked),
         "<h2>Words used here</h2>",
         _table(_glossary(checked)),
         "<h2>What leaves, round by round</h2>",
@@ -101,6 +102,18 @@ def _disclosure(invitation: Invitation, checked: Preflight, promise: Promise) ->
         _table(consent.who_learns(promise)),
         "<h2>Limits</h2>",
         _list(promise.limits),
+    ]
+
+
+def _forecast(checked: Preflight) -> list[str]:
+    privacy = release_of(checked.loaded.table.terms).privacy
+    if not (privacy and checked.forecasts):
+        return []
+    headings = [heading.capitalize() for heading in forecast.HEADINGS]
+    return [
+        "<h2>What the noise would do to the shares</h2>",
+        _paragraph(forecast.introduction(checked.forecasts)),
+        _table(forecast.rows(checked.forecasts, privacy.epsilon), headings),
     ]
 
 

@@ -15,6 +15,18 @@ def introduction(forecasts: Sequence[Forecast]) -> str:
     )
 
 
+def sentence(forecasts: Sequence[Forecast], agreed: float) -> str:
+    """The forecast for the terms' own epsilon."""
+    for one in forecasts:
+        if one.epsilon == agreed:
+            return (
+                f"With tables like this one at every provider, expect a noise error of about "
+                f"{one.noise_error:.2g} in each share, which is "
+                f"{'narrow enough' if one.payable else 'too wide'} to pay by."
+            )
+    return "This table is too small for a forecast of the noise error."
+
+
 def rows(forecasts: Sequence[Forecast], agreed: float | None) -> list[list[str]]:
     """One row under `HEADINGS` for each forecast. `agreed` is the terms' epsilon."""
     return [

@@ -42,11 +42,9 @@ def check_reading(read, truth, deviations, works_without_noise=True):
 
 @pytest.mark.parametrize("limit", [1, 100])
 def test_a_house_with_a_typo_cannot_be_read(houses, limit):  # noqa: F811
-    rows = houses.to_numpy().copy()
+    rows = houses.to_numpy()[:500].copy()
     rows[100, 1] += 1000
-    release, tables = study_of(
-        {"a": rows[:2_000], "b": rows[2_000:]}, omega=0.001, max_influence=limit
-    )
+    release, tables = study_of({"a": rows[:300], "b": rows[300:]}, omega=0.001, max_influence=limit)
 
     def read(noise):
         received = replayed(release, tables, noise)[1]

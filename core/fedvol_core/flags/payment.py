@@ -20,12 +20,13 @@ def payment_warnings(terms: Terms) -> list[Note]:
         return []
     unbounded, judged = unbounded_columns(terms), utility_of(terms).is_judged
     unsafe = {
-        "merge_radius": not (terms.merge_radius or judged),
+        "merge_radius": terms.can_merge and not (terms.merge_radius or judged),
         "bounds": bool(unbounded) and not judged,
         "scale": bool(unbounded) and judged,
         "utility": utility_of(terms).rewards_splitting,
     }
+    warnings = [] if terms.can_merge or judged else [Note("near-copies-pay")]
     if settings := [setting for setting, is_unsafe in unsafe.items() if is_unsafe]:
         facts = {"settings": settings, "unbounded_columns": unbounded}
-        return [Note("terms-reward-cheating", facts)]
-    return []
+        warnings.append(Note("terms-reward-cheating", facts))
+    return warnings

@@ -36,8 +36,13 @@ def conclude(
     shared = ledger.overlap.shared_cells(count)
     privacy = release_of(terms).privacy
     noise_errors = np.zeros(count) if noise_errors is None else noise_errors
-    # The flags' thresholds were set on exact figures, and noise would cross them.
-    flags = [[] for _ in shares] if privacy else flag_providers(ledger, valuation.shares)
+    if privacy:
+        # The flags' thresholds were set on exact figures. Only a share below 0 beyond doubt stands.
+        below = valuation.shares < -noise_errors
+        flags = [[*own] if sure else [] for own, sure in zip(valuation.flags, below, strict=True)]
+    else:
+        found = flag_providers(ledger, valuation.shares)
+        flags = [[*own, *more] for own, more in zip(valuation.flags, found, strict=True)]
     for twin in set(twins):
         flags[twin].append(Note("near-identical-table"))
     scores, judge = _scores(ledger, valuation), utility_of(terms).judge
@@ -56,7 +61,7 @@ def conclude(
             cells=account.cells,
             shared_cells=int(shared[i]),
             payout=amounts[i],
-            flags=tuple(map(Flag.of, (*valuation.flags[i], *flags[i]))),
+            flags=tuple(map(Flag.of, flags[i])),
             **scores[i],
         )
         for i, account in enumerate(ledger.accounts)
@@ -71,7 +76,7 @@ def conclude(
         warnings.append(Note("small-providers-gain"))
     warnings += departure_notes(ledger, roster, departures or {})
     if privacy:
-        warnings += noise_warnings(privacy.epsilon, valuation.shares, noise_errors)
+        warnings += noise_warnings(privacy.epsilon, providers)
     elif not release_of(terms).finds_overlap:
         warnings.append(Note("cells-not-matched"))
     return Outcome(

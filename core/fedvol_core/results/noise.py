@@ -1,12 +1,13 @@
 """What a result says about the noise of a private study."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from fedvol_core.arrays import Floats
 from fedvol_core.notes import Note
 from fedvol_core.releases import release_of
+from fedvol_core.results.result import ProviderResult
 from fedvol_core.terms import Terms
 
 # A noise error over this part of the average share is too wide to pay by. It is a judgement.
@@ -24,7 +25,8 @@ def is_payable(error: float, providers: int) -> bool:
     return error <= PAYABLE / providers
 
 
-def noise_warnings(epsilon: float, shares: Floats, errors: Floats) -> list[Note]:
+def noise_warnings(epsilon: float, entries: Sequence[ProviderResult]) -> list[Note]:
+    shares, errors = np.array([(entry.share, entry.noise_error) for entry in entries]).T
     warnings = [Note("noisy-result", {"epsilon": epsilon})]
     if not is_payable(float(errors.max()), len(shares)):
         # Choosing needs only that the shares differ by more than a typical one's error.

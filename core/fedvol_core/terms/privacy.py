@@ -25,7 +25,7 @@ def private_settings(fields: Fields, columns: tuple[Column, ...]) -> dict[str, A
         ("utility", lambda name: name == "regression", 'use "prediction" instead'),
     ):
         if is_set(value := fields.values.get(key)):
-            shown = str(value).lower() if isinstance(value, bool) else quoted(value)
+            shown = quoted(value) if isinstance(value, str) else str(value).lower()
             raise InputError(
                 f"In {fields.where}, {key} = {shown} cannot go with epsilon: {why}. Remove one of "
                 "the two."

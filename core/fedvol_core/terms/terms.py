@@ -94,6 +94,11 @@ class Terms:
         return tuple(name for column in self.read_columns for name in column.features)
 
     @property
+    def can_merge(self) -> bool:
+        """Whether `merge_radius` may be set."""
+        return self.epsilon is None
+
+    @property
     def grid_width(self) -> int:
         """How many leading features place a row in its cell: all but the target."""
         return len(self.features) - (self.target.width if self.target else 0)
