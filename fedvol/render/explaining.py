@@ -48,9 +48,12 @@ def own_entry(result: AnalysedResult) -> ProviderResult | None:
 
 
 def profiles(result: AnalysedResult) -> dict[str, Profile]:
-    """From each one's own moments: a provider's copy gives only its own, and JSON gives none."""
+    """From each one's own moments: a provider's copy gives only its own, and JSON gives none.
+
+    Nor do noisy moments give any: a small table's would show spread and gaps that are not there.
+    """
     evidence = result._evidence
-    if evidence is None or not evidence.submissions:
+    if evidence is None or not evidence.submissions or result.privacy:
         return {}
     terms = terms_from_json(evidence.terms_json)
     scale = wire.read_scale(wire.parse(pb.Roster, evidence.roster), len(terms.features))
@@ -85,10 +88,17 @@ def reasons(
     everyone, profile = lists_everyone(result), known.get(entry.name)
     if everyone and len(result.providers) == 1:
         return ["It is the only provider."]
-    causes = [*_evening(result, entry), *_repeats(result, entry, everyone)]
-    causes += _overlap(result, entry, everyone)
+    causes = [*_evening(result, entry)]
+    if not result.privacy:
+        causes += [*_repeats(result, entry, everyone), *_overlap(result, entry, everyone)]
     if result._utility.is_judged:
         return [*score_reasons(result, entry), *(text for _, text in causes)]
+    if result.privacy:
+        noisy = (
+            f"The noise may have moved its share by {percent(entry.noise_error, 2)} either way. "
+            "Its counts and columns are known only with noise, so they are not used to explain it."
+        )
+        return [*(text for _, text in causes), noisy]
     if result._utility.fits:
         causes[:0] = _fit(result)
     elif profile:

@@ -37,7 +37,7 @@ REPORT_MARKS = ('<meta name="generator" content="fedvol">', "<!-- fedvol disclos
 
 
 def table_of(result: "Outcome") -> dict[str, list[object]]:
-    """`COLUMNS`, and `currency` and `SCORES` where they apply, with a value for each provider."""
+    """`COLUMNS`, and those that only some studies have, with a value for each provider."""
     rows = [
         (
             *(p.name, p.share, p.sampling_error, p.merge_error, p.payout),
@@ -51,6 +51,8 @@ def table_of(result: "Outcome") -> dict[str, list[object]]:
     }
     if currency := result.terms.get("currency"):
         table["currency"] = [currency] * len(rows)
+    if result.privacy:
+        table["noise_error"] = [p.noise_error for p in result.providers]
     if result.score is not None:
         table |= {name: [getattr(p, name) for p in result.providers] for name in SCORES}
     return table

@@ -82,7 +82,8 @@ def entries_of(result: AnalysedResult, counts: Mapping[str, RowCounts]) -> list[
     known, extremes = profiles(result), ranges(result, result.sensitivity)
     entries = []
     for provider in sorted(result.providers, key=lambda provider: -provider.share):
-        name, error = provider.name, provider.sampling_error + provider.merge_error
+        name = provider.name
+        error = provider.sampling_error + provider.merge_error + provider.noise_error
         entries.append(
             Entry(
                 result=provider,

@@ -2,7 +2,7 @@
 
 from fedvol.analysis.analysed import AnalysedResult
 from fedvol.render.figures import percent
-from fedvol_core.errors import listed
+from fedvol_core.errors import listed, quoted
 from fedvol_core.releases import release_of
 from fedvol_core.results.result import ProviderResult
 from fedvol_core.terms import Terms
@@ -43,6 +43,12 @@ def accuracy(result: AnalysedResult) -> str:
         else f"The shares are estimated from {result.evaluations:,} groups of providers, to within "
         f"{_size(sampling)} percentage points (95% interval)."
     ]
+    if result.privacy:
+        noise = max(provider.noise_error for provider in result.providers)
+        sentences.append(
+            "Providers added noise, so the counts are estimates, and a share is within "
+            f"{_size(noise)} points of what it would be without noise (95% interval)."
+        )
     if result.approximate:
         sentences.append(
             "Providers occupy some of the same cells and send only summaries, so a share may "
@@ -56,9 +62,8 @@ def accuracy(result: AnalysedResult) -> str:
         )
     if result.pooled_shares:
         gap = max(abs(share - result.pooled_shares[n]) for n, share in result.shares.items())
-        sentences.append(
-            f"Checked against the pooled rows, the largest gap is {_size(gap)} points."
-        )
+        against = "the same study without noise" if result.privacy else "the pooled rows"
+        sentences.append(f"Checked against {against}, the largest gap is {_size(gap)} points.")
     return " ".join(sentences)
 
 
@@ -96,6 +101,9 @@ def plain_terms(terms: Terms) -> list[tuple[str, str]]:
             else "Each provider is sent every provider's entry.",
         ),
     ]
+    if terms.person:
+        people = f"One row stands for each value of {quoted(terms.person)}, so rows are people."
+        found.append(("People", people))
     if terms.budget:
         found.append(
             (
@@ -137,6 +145,12 @@ def _overlap(terms: Terms) -> str:
 
 
 def _privacy(terms: Terms) -> str:
+    if privacy := release_of(terms).privacy:
+        return (
+            "Providers sent only summaries with noise. Together these are differentially private, "
+            f"with ε = {privacy.epsilon:g} and δ = {privacy.delta:g}, for any one {privacy.unit} "
+            "of a provider's table."
+        )
     if terms.min_group == 1:
         return "The rules against disclosure were off, so a summary may have been a single row."
     return (
