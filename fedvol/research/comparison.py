@@ -14,7 +14,7 @@ NOISE = 1e-12
 
 @dataclass(frozen=True)
 class Comparison:
-    """Several methods' valuations of the same providers. See docs/guides/compare.md."""
+    """Several methods' valuations of the same providers. See docs/reference/compare.md."""
 
     providers: tuple[str, ...]
     values: Mapping[str, Mapping[str, float]]  # by method, then provider; signed
