@@ -90,6 +90,15 @@ def _sample(message: pb.CellReport, terms: Terms, most: int | None) -> Iterator[
     yield from _rest(len(sample), most, "cells")
 
 
+def _noisy(message: Any, terms: Terms, most: int | None) -> Iterator[str]:
+    sums = np.frombuffer(message.noisy_sums, dtype="<i8")
+    shown = sums[: most and 2 * most].tolist()
+    yield f"{len(sums):,} sums with noise added, as whole numbers in a fixed unit:"
+    for start in range(0, len(shown), 5):
+        yield " ".join(f"{value:>15}" for value in shown[start : start + 5])
+    yield from _rest(len(sums), len(shown), "sums")
+
+
 def _proposal(message: pb.KeyProposal, terms: Terms, most: int | None) -> Iterator[str]:
     yield "A random secret, sealed to each provider:"
     for document in message.envelopes[:most]:
@@ -146,6 +155,9 @@ _SPELLERS: dict[str, Callable[[Any, Terms, int | None], Iterator[str]]] = {
     "rules": _rules,
     "moments": _moments,
     "shape": _shape,
+    "noisy-moments": _noisy,
+    "noisy-shape": _noisy,
+    "noisy-gram": _noisy,
     "sealed-secret": _proposal,
     "cell-tokens": _cells,
     "losses": _losses,
