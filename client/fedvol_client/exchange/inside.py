@@ -158,7 +158,10 @@ class Exchange:
         self._offer(parcel)
 
     def _offer(self, parcel: Parcel) -> None:
-        """See that the folder holds a message, and say what to do with it."""
+        self._put_in_folder(parcel)
+        self._say_what_to_carry(parcel)
+
+    def _put_in_folder(self, parcel: Parcel) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
         # A coordinator that was restored from a backup may need the enrolment again.
         enrolment = self._kept(_ENROLMENT) if parcel.kind != "enrolment" else None
@@ -173,6 +176,8 @@ class Exchange:
                 path = self._folder / name
                 if not (path.exists() and path.read_bytes() == data):
                     write_file(path, data, durable=False)  # the state folder has the lasting copy
+
+    def _say_what_to_carry(self, parcel: Parcel) -> None:
         facts = {
             "folder": str(self._folder),
             "message": files.message_name(parcel),
@@ -211,7 +216,11 @@ class Exchange:
             # It enrolled over the network, and goes on by files: ask for news alone.
             self._send(Parcel(kind="poll"), question=None)
             raise AwaitingAnswer
-        self._answer = self._answer_to(newest)
+        try:
+            self._answer = self._answer_to(newest)
+        except InputError:
+            self._put_in_folder(newest)  # so that a relay can fetch the answer again
+            raise
         if self._answer is None:
             self._offer(newest)
             raise AwaitingAnswer

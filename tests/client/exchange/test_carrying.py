@@ -153,3 +153,19 @@ def test_a_fault_that_is_mended_inside_costs_no_trip(enclave):
         enclave.join(provider_key=b"another key, 16b")
     assert "02-decline.message is ready" in enclave.user.heard
     assert enclave.finish() == RIGHT and enclave.trips == 3
+
+
+def test_a_damaged_answer_can_be_fetched_again_though_the_message_is_gone(enclave):
+    enclave.join()
+    enclave.trip().write_bytes(b"")
+    (enclave.folder / "01-enrolment.message").unlink()
+    with pytest.raises(InputError, match="damaged"):
+        enclave.join()
+    enclave.relay()
+    assert enclave.finish() == RIGHT
+
+
+def test_a_bounded_study_takes_four_trips(world, enclave_in):
+    enclave = enclave_in(world.study(max_influence=1))
+    right = undisturbed(enclave.study.tables, max_influence=1)["a"]
+    assert enclave.finish() == pytest.approx(right, abs=1e-9) and enclave.trips == 4

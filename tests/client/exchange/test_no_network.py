@@ -62,3 +62,15 @@ def test_an_enclave_gets_the_share_that_it_would_get_online_in_three_trips(tmp_p
     result, _, trips = take_part(tmp_path, tables, terms_of(tables))
     assert result["providers"][0]["share"] == pytest.approx(undisturbed(tables)["a"], abs=1e-9)
     assert trips == 3
+
+
+def test_an_enclave_finishes_a_private_study_in_three_trips(tmp_path):
+    tables = overlapping()
+    bounds = {f"x{number}": {"min": -5, "max": 5} for number in range(1, 6)}
+    result, whole, trips = take_part(tmp_path, tables, terms_of(tables, epsilon=3, column=bounds))
+    assert result["providers"][0]["share"] == whole.shares["a"] and trips == 3
+    (state,) = (tmp_path / "inside").glob("*/state.json")
+    table = json.loads(state.read_text())["table"]
+    for path in (tmp_path / "carried").iterdir():
+        carried = path.name.encode() + path.read_bytes()
+        assert table[:12].encode() not in carried and bytes.fromhex(table[:12]) not in carried
