@@ -3,16 +3,18 @@
 Each finding is a reason to look closer, not a proof. Well-made fake rows pass.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from fedvol_core.arrays import Floats
+from fedvol_core.arrays import Bools, Floats, evenly
+from fedvol_core.cells.resale import beyond_chance
 from fedvol_core.cells.scale import Scale
 from fedvol_core.notes import Note
 
 PROBES = 1_000  # rows whose neighbours are searched
 MOST_ROWS = 200_000  # rows that the other tests look at
+COMPARED_ROWS, COMPARED_WIDTH = 20_000, 8  # looked up, and features used, between tables
 NEIGHBOURS = 64  # enough to see past 32 copies of a row
 GAP = 2.0  # the ratio of one neighbour's distance to the last one's that ends a clump
 JITTERED = 0.6  # of the columns, in which a noisy copy differs from its nearest neighbour
@@ -29,6 +31,7 @@ VARIED_PERCENTILES = (85, 15)  # a column that is equal at both is nearly consta
 ROWS_PER_COLUMN = 10  # to estimate correlations
 REFITS, CORE = 5, 0.8  # times that the correlations are fitted, each on this part of the rows
 THIN = 0.05  # the variance of a direction, in standardised units, that a correlation keeps thin
+RARE_VALUE = 0.0005  # of the other rows, which may share a value of rounded noise by chance
 STRAY = 8  # deviations of a thin direction, for each deviation of a row's most extreme column
 
 
@@ -38,12 +41,51 @@ def inspect_rows(rows: Floats, scale: Scale, features: Sequence[str]) -> list[No
     z = scale.standardise(rows)[:, varies]
     if len(rows) <= 2 * NEIGHBOURS or not varies.any():
         return []
+    complete = ~np.isnan(rows[:MOST_ROWS]).any(axis=1)  # a gap breaks correlations too
     findings = [
         _near_copies(z),
         _added_decimals(rows[:MOST_ROWS], features),
-        _broken_correlations(z[:MOST_ROWS]),
+        _broken_correlations(z[:MOST_ROWS][complete]),
     ]
     return [finding for finding in findings if finding]
+
+
+def compare_tables(tables: Mapping[str, Floats], scale: Scale) -> Iterator[tuple[str, Note]]:
+    """For each table, the peers beside whose rows many of its own lie. Rows are as above.
+
+    Take the pairs of rows, from all tables, that are each other's nearest neighbour. Between
+    independent tables these obey the bound of `cells.resale`. Identical rows are left out, since
+    the study has counted them once.
+    """
+    from scipy.spatial import cKDTree
+
+    names, varies = list(tables), np.flatnonzero(scale.deviation > 0)
+    if len(names) < 2 or not len(varies):
+        return
+    # An indicator takes no noise, so the columns with most values are the telling ones.
+    some = np.vstack([rows[:PROBES, varies] for rows in tables.values()])
+    graded = varies[[len(np.unique(column)) > 2 for column in some.T]]
+    features = evenly(graded if len(graded) else varies, COMPARED_WIDTH)
+    z = np.vstack([scale.standardise(rows)[:, features] for rows in tables.values()])
+    owner = np.repeat(np.arange(len(names)), [len(rows) for rows in tables.values()])
+    z, first_row, copies = np.unique(z, axis=0, return_index=True, return_counts=True)
+    z, owner = z[copies == 1], owner[first_row[copies == 1]]
+    if len(z) < 2:
+        return
+    tree = cKDTree(z, balanced_tree=False)
+    probes = np.arange(0, len(z), max(1, len(z) // COMPARED_ROWS))
+    nearest = np.asarray(tree.query(z[probes], 2)[1])[:, 1]
+    mutual = np.asarray(tree.query(z[nearest], 2)[1])[:, 1] == probes
+    pairs, beside = np.zeros((2, len(names), len(names)))
+    once = np.unique(np.sort(np.column_stack([probes, nearest])[mutual]), axis=0)
+    np.add.at(pairs, tuple(owner[once].T), 1)
+    np.add.at(beside, (owner[probes[mutual]], owner[nearest[mutual]]), 1)
+    within = np.tile(np.diag(pairs)[:, None], len(names))
+    across = (pairs + pairs.T) * (1 - np.eye(len(names)))
+    tried = np.maximum(np.bincount(owner[probes], minlength=len(names)), 1)
+    for first, second in np.argwhere(beyond_chance(across, within)).tolist():
+        fraction = float(beside[first, second] / tried[first])
+        yield names[first], Note("rows-beside-peer", {"peer": names[second], "fraction": fraction})
 
 
 def _near_copies(z: Floats) -> Note | None:
@@ -88,8 +130,18 @@ def _added_decimals(rows: Floats, features: Sequence[str]) -> Note | None:
     return Note("computed-rows", {"fraction": float(fraction), "columns": names})
 
 
+def _rare_values(z: Floats) -> Bools:
+    """(n, d) whether next to no other row has the same value in that column."""
+    columns = (np.unique(column, return_inverse=True, return_counts=True) for column in z.T)
+    repeats = np.column_stack([counts[which] for _, which, counts in columns])
+    rare: Bools = repeats <= 1 + RARE_VALUE * len(z)
+    return rare
+
+
 def _broken_correlations(z: Floats) -> Note | None:
     """Independent noise is ordinary in each column, but ignores what ties the columns together."""
+    if not len(z):
+        return None
     z = z[:, np.subtract(*np.percentile(z, VARIED_PERCENTILES, axis=0)) > 0]
     if z.shape[1] < 2 or len(z) < ROWS_PER_COLUMN * z.shape[1]:
         return None
@@ -105,6 +157,9 @@ def _broken_correlations(z: Floats) -> Note | None:
         return None
     # Honest rows that stray in a thin direction are mostly large ones, which stray in all.
     strays = np.abs(scores[:, thin]).max(axis=1) > STRAY * np.maximum(1, np.abs(z).max(axis=1))
+    # Others follow a rule of their own, or are one person's visits. They repeat their values.
+    weights = (axes[:, thin] ** 2).sum(axis=1) / thin.sum()
+    strays &= _rare_values(z) @ weights > JITTERED
     if strays.mean() <= NOISY:
         return None
     return Note("uncorrelated-rows", {"fraction": float(strays.mean())})

@@ -46,6 +46,14 @@ def _uncorrelated_rows(fraction: float) -> str:
     )
 
 
+@says("rows-beside-peer")
+def _rows_beside_peer(peer: str, fraction: float) -> str:
+    return (
+        f"About {fraction:.0%} of its distinct rows pair up with a row of {quoted(peer)}, far more "
+        "than chance explains. One table may hold the other's rows with noise added."
+    )
+
+
 @says("small-providers-named")
 def _small_providers_named(
     providers: list[str], cells: int, distinct_rows: int, cells_as_one: int

@@ -1,6 +1,7 @@
 """What a result says of resold rows and lost rows, and what bounding influence must not expose."""
 
 import numpy as np
+import polars as pl
 import pytest
 
 import fedvol
@@ -8,7 +9,8 @@ from fedvol_client.summary import Table
 from fedvol_client.summary.table import grids_of
 from fedvol_core.cells import resale
 from fedvol_core.cells.influence import SHAPE_BOUND, Bound, whitening_of
-from fedvol_core.cells.scale import pooled_scale
+from fedvol_core.cells.scale import moments_of, pooled_scale
+from fedvol_core.flags.inspection import compare_tables, inspect_rows
 from tests.core.integrity import cheats
 from tests.core.integrity.test_flags import cheating, codes, flagged, honest
 from tests.support import gaussian_tables, terms_of
@@ -85,3 +87,24 @@ def test_the_shape_less_the_blocks_is_never_just_a_few_cells(influence):
     # The limit only ever falls, and the table keeps most of its weight.
     allowed = np.sum(bound.shortened(z) ** 2)
     assert 0.9 * allowed < np.trace(blocks) <= allowed * (1 + 1e-12)
+
+
+def test_verify_takes_no_honest_site_with_repeat_visits_for_noise(data):
+    for path in sorted((data / "rand_hie").glob("*.csv")):
+        frame = pl.read_csv(path, infer_schema_length=None).drop("zper", "lnmeddol")
+        rows = np.random.default_rng(0).permutation(
+            frame.unique(maintain_order=True).to_numpy().astype(float)
+        )
+        assert inspect_rows(rows, pooled_scale([moments_of(rows)]), frame.columns) == []
+
+
+@pytest.mark.parametrize("noise", [0.01, 0.05])
+def test_verify_finds_a_peers_rows_with_noise_among_the_delivered_tables(data, noise):
+    rng = np.random.default_rng(0)
+    tables = cheats.random_split(cheats.housing(data), [1000] * 4, rng)
+    scale = pooled_scale([moments_of(rows) for rows in tables.values()])
+    assert list(compare_tables(tables, scale)) == []
+    resold = tables["p2"][:500] + rng.normal(0, noise, (500, 8)) * scale.deviation
+    tables["p4"] = np.vstack([tables["p4"], resold])
+    found = [(name, note.facts["peer"]) for name, note in compare_tables(tables, scale)]
+    assert found == [("p2", "p4"), ("p4", "p2")]
