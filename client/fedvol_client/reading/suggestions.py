@@ -14,7 +14,7 @@ from fedvol_core.terms import Terms
 
 
 def suggested_options(sources: Sequence[Source], terms: Terms, options: ReadOptions) -> list[Note]:
-    """A note for each source that seems to need options which `options` lack.
+    """Notes on the options that each source seems to need, and on its first fault.
 
     This looks at the rows, so it is advice for the site and never part of a study.
     """
@@ -24,9 +24,11 @@ def suggested_options(sources: Sequence[Source], terms: Terms, options: ReadOpti
     notes = []
     with suppress(InputError):  # reading the table reports it
         for table in open_tables(sources, wanted, "", []):
-            with suppress(InputError):
+            try:
                 for _ in table_features(table, wanted):
                     pass
+            except InputError as error:
+                notes.append(Note("first-fault", {"fault": str(error)}))
             found = table.account.detected
             if lacking := {key: found[key] for key in found if getattr(options, key) is None}:
                 notes.append(Note("options-suggested", {"source": table.label, "options": lacking}))

@@ -10,6 +10,7 @@ from pathlib import Path
 from fedvol_client.reading import ReadOptions, Source
 from fedvol_client.reading.formats.databases import is_url
 from fedvol_client.reading.snapshot import Snapshot
+from fedvol_client.session.outbox import Declined
 from fedvol_client.session.participant import Stopped
 from fedvol_client.session.state import State
 from fedvol_core.crypto.keys import digest
@@ -51,10 +52,13 @@ def erasing_when_useless(snapshot: Snapshot, state: State) -> Iterator[None]:
         erase_snapshots(state)
         raise
     except Refusal as refusal:
-        if refusal.code in _SHUT_OUT or not state.is_enrolled:
+        if refusal.code in _SHUT_OUT or (
+            refusal.code is Code.INVALID_ARGUMENT and not state.is_enrolled
+        ):
             snapshot.erase()
         raise
-    except InputError:
-        if not state.is_enrolled:  # the table was not accepted, and may yet be mended
+    except InputError as error:
+        # A table that was never sent may yet be mended. An enrolment may be on its way by hand.
+        if not state.is_enrolled and (isinstance(error, Declined) or not state.has("audit.jsonl")):
             snapshot.erase()
         raise

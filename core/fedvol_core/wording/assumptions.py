@@ -186,6 +186,11 @@ def _assumed_losses(source: str, read: int, kept: int) -> str:
     )
 
 
+@says("first-fault")
+def _first_fault(fault: str) -> str:
+    return f"This does not stop a private study, but may cost it rows: {fault}"
+
+
 @says("options-suggested")
 def _options_suggested(source: str, options: Mapping[str, object]) -> str:
     flags = []

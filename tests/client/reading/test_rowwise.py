@@ -98,3 +98,9 @@ def test_check_suggests_the_options_that_a_private_study_needs(read):
         assert flag in checked.warnings[-1]
     reading = fedvol.ReadOptions(decimal=",", date_order="dmy")
     assert fedvol.check(path, reading=reading, **terms).to_dict()["rows"] == 30
+
+
+def test_check_names_the_first_value_that_a_private_study_would_drop(read):
+    path = read.write("a\n" + "1\n2\n" * 20 + "oops\n")
+    checked = fedvol.check(path, columns=["a"], column={"a": {"min": 0, "max": 9}}, epsilon=1)
+    assert 'line 42, column "a": "oops"' in checked.warnings[-1]

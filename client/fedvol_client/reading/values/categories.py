@@ -83,7 +83,8 @@ class CategoryParser:
             if not text.isascii() and (level := levels.get(_ascii(text))):
                 raise CellError(
                     first(texts == text) or 0,
-                    f"may be {quoted(level)} in another encoding than {self.guessed_encoding}. "
+                    f"may be a declared category, such as {quoted(level)}, in another encoding "
+                    f"than {self.guessed_encoding}. "
                     "Name the file's own, such as --encoding utf-8 or --encoding cp1250, or pass "
                     f"--encoding {self.guessed_encoding} to confirm.",
                 )

@@ -86,7 +86,14 @@ class ColumnReader:
 
     def features(self) -> tuple[Floats, Bools | None, Bools | None]:
         """Values (n, width); then which rows are missing and which clipped, or None for none."""
-        values = self._values(self.parts[0]).reshape(-1, self.column.width)
+        try:
+            values = self._values(self.parts[0]).reshape(-1, self.column.width)
+        except ColumnError as error:
+            if not self.faults.rowwise:
+                raise
+            # Where each row has its own type, as in JSON, a chunk's type depends on its rows.
+            self.faults.report(self.parts[0].is_not_null(), str(error))
+            values = np.full((len(self.parts[0]), self.column.width), np.nan)
         if self.running:
             self.running.add(values[:, 0])
             if (doubted := self.running.doubted) is not None:
