@@ -13,7 +13,6 @@ Bytes = NDArray[np.uint8]
 # Sums go stride by stride, so this fixes the last bits of a table's moments.
 CACHED_VALUES = 1 << 16
 _LOOP_VALUES = 1 << 10  # enough to hide what starting one of NumPy's inner loops costs
-_RADIX_LENGTHS = range(1 << 11, 1 << 20)  # worth several calls, and still in the cache
 
 
 def strides(rows: int, width: int) -> Iterator[slice]:
@@ -32,18 +31,6 @@ def by_row(operation: np.ufunc, rows: Floats, values: Floats, out: Floats | None
         operation(rows[:done].reshape(long), np.tile(values, together), out[:done].reshape(long))
     operation(rows[done:], values, out[done:])
     return out
-
-
-def sorted_hashes(hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """`np.sort` at a steady speed: its AVX-512 code takes five times as long on AMD's Zen 4."""
-    if len(hashes) not in _RADIX_LENGTHS:
-        return np.sort(hashes)
-    # A stable sort of 16 bits is a radix sort. Two leave the last sort next to nothing to do.
-    for shift in (32, 48):
-        digits = (hashes >> np.uint64(shift)).astype(np.uint16)
-        hashes = hashes.take(np.argsort(digits, kind="stable"))
-    hashes.sort(kind="stable")
-    return hashes
 
 
 def offsets(lengths: Ints) -> Ints:

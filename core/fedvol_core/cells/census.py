@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fedvol_core import limits
-from fedvol_core.arrays import Bools, Ints, number_rows, offsets, run_starts, sorted_hashes, totals
+from fedvol_core.arrays import Bools, Ints, number_rows, offsets, run_starts, totals
 from fedvol_core.cells.ledger import Overlap
 from fedvol_core.crypto.tokens import Cells, halves
 
@@ -123,7 +123,7 @@ def _census_of(providers: Sequence[Cells], begin: Ints, end: Ints) -> Census | N
 def _shared(tokens: NDArray[np.uint64]) -> tuple[Ints, Ints]:
     """Which of (n, 2) tokens are repeated, in order of token; and how often each token is."""
     # Most cells are nobody else's, and sorting the first halves alone shows that cheaply.
-    if run_starts(sorted_hashes(tokens[:, 0])).all():
+    if run_starts(np.sort(tokens[:, 0])).all():
         nothing = np.zeros(0, dtype=np.int64)
         return nothing, nothing
     order = np.argsort(tokens[:, 0], kind="stable")

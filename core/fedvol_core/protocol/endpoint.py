@@ -6,7 +6,6 @@ import re
 import msgspec
 
 from fedvol_core.errors import InputError, quoted
-from fedvol_core.terms.fields import Fields
 
 # The name in the coordinator's own certificates. It is fixed so that the address may change.
 SERVER_NAME = "coordinator.fedvol.invalid"
@@ -79,13 +78,3 @@ class Endpoint(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
     @property
     def server_name(self) -> str:
         return self.host.rstrip(".") if self.check_host else SERVER_NAME
-
-
-def parse_endpoint(values: object, where: str) -> Endpoint:
-    fields = Fields(values, ("address", "authority", "check_host"), where)
-    address, authority = fields.text("address"), fields.text("authority")
-    check_host = fields.flag("check_host", False)
-    if address is None or not (authority or check_host):
-        raise InputError(f"The coordinator's address or certificate is missing from {where}.")
-    split_address(address)
-    return Endpoint(address, authority or "", check_host)

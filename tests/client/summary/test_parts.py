@@ -10,7 +10,7 @@ from fedvol_client.summary import rows as row_tasks
 from fedvol_client.summary import table as table_module
 from fedvol_client.summary.loaded import load
 from fedvol_client.summary.outofcore.grouping import Groups
-from fedvol_core.arrays import by_row, sorted_hashes
+from fedvol_core.arrays import by_row
 from fedvol_core.cells import census
 from fedvol_core.cells.disclosure import singled_out, witnesses
 from fedvol_core.cells.ledger import COARSE_GRIDS
@@ -103,14 +103,6 @@ def test_a_plan_of_one_block_gets_the_bits_that_averaging_again_gives(target, mo
     kept = whole()
     monkeypatch.setattr("fedvol_client.summary.cells.NARROW", 0)
     assert whole() == kept
-
-
-@pytest.mark.parametrize("shift", [0, 20, 40, 62])
-def test_hashes_are_sorted_however_they_crowd(shift):
-    hashes = np.random.default_rng(0).integers(0, 2**64, 5_000, dtype=np.uint64) >> np.uint64(shift)
-    given = hashes.copy()
-    assert np.array_equal(sorted_hashes(hashes), np.sort(given))
-    assert np.array_equal(hashes, given)
 
 
 @pytest.mark.parametrize("shape", [(0, 3), (5, 3), (1_000, 3), (2_048, 1), (4, 600)])

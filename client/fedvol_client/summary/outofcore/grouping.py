@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from fedvol_client.summary.outofcore.hashing import Words
 from fedvol_client.summary.outofcore.workspace import Stored
-from fedvol_core.arrays import Ints, run_starts, sorted_hashes, spans, strides
+from fedvol_core.arrays import Ints, run_starts, spans, strides
 
 Number = TypeVar("Number", np.int64, np.float64)
 
@@ -36,10 +36,7 @@ def nearly_sorted(keys: Words, in_runs: bool = False) -> tuple[Ints, Words]:
     low = np.uint64((1 << len(keys).bit_length()) - 1)
     packed = keys & ~low
     packed |= np.arange(len(keys), dtype=np.uint64)
-    if in_runs:
-        packed.sort(kind="stable")
-    else:
-        packed = sorted_hashes(packed)
+    packed.sort(kind="stable" if in_runs else None)
     order = (packed & low).view(np.int64)
     packed &= ~low
     return order, packed

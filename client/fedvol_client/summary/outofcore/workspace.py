@@ -95,9 +95,6 @@ class LocalWorkspace:
     def __init__(
         self, folder: Path | None = None, threads: int | None = None, may_spill: bool = True
     ) -> None:
-        # Once a block of this size has been freed, glibc reuses smaller ones instead of mapping
-        # fresh pages for each. The block is never touched, so it costs nothing.
-        np.empty(31 << 20, dtype=np.uint8)
         self.spilled = 0  # bytes written
         self._folder = folder
         self._room = MEMORY_BYTES if may_spill else math.inf
