@@ -1,15 +1,18 @@
-"""The figures of docs/explanation/integrity.md: python -m benchmarks.integrity [PART...]"""
+"""The figures of docs/evaluation/integrity.md: python -m benchmarks.integrity [PART...]"""
 
 import argparse
 import os
 import time
 import tomllib
+import warnings
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+import fedvol
 from fedvol.api.terms_template import terms_template
 from fedvol_client.reading import ReadOptions, ReadReport, read_table
 from fedvol_core.cells.merging import merge_rows
@@ -30,6 +33,7 @@ SPLITS = {
     "10 × 300": [300] * 10,
     "200, 500, 1,000, 5,000": [200, 500, 1000, 5000],
 }
+MERGING = {"merge_radius": 0.4, "utility": "per-dimension"}
 MERGED = ((10**6, 2), (10**6, 5), (3 * 10**6, 5), (200_000, 8), (200_000, 32), (30_000, 384))
 
 
@@ -56,10 +60,10 @@ def percent(gain):
 
 
 def play_cheats(seeds):
-    every = cheats.CRUDE | cheats.CAREFUL
+    every = cheats.CRUDE | cheats.CAREFUL | cheats.GAPS
     for name, rows in datasets().items():
-        plain = [trial(rows, every, seed) for seed in seeds[:2]]
-        terms = payment_terms(rows)
+        plain = [trial(rows, every, seed, missing="mean") for seed in seeds[:2]]
+        terms = payment_terms(rows) | {"missing": "mean"}
         paid = [trial(rows, every, seed, **terms) for seed in seeds]
         lines = []
         for label in every:
@@ -158,6 +162,46 @@ def relabelled(rows, terms, seeds, count):
     return np.array(shares), np.array(flagged)
 
 
+def buy_owned_rows(seeds):
+    """What a part of the buyer's own table adds to it, beside fresh rows."""
+    rows, lines = datasets()["Used cars"], []
+    for label, terms in (("`merge_radius = 0.4`", MERGING), ("For payment", payment_terms(rows))):
+        found = []
+        for seed in seeds[:3]:
+            cars = np.random.default_rng(seed).permutation(rows)
+            tables = {"buyer": cars[:40_000], "copy": cars[:10_000], "fresh": cars[40_000:43_000]}
+            result = fedvol.simulate(tables, check=True, **terms)
+            adds = {seller.name: seller.adds for seller in result.choose(own="buyer").sellers}
+            shares = result.shares["copy"], result.pooled_shares["copy"]
+            found.append([adds["copy"], adds["fresh"], *shares])
+        lines.append([label, *(f"{figure:.3f}" for figure in np.mean(found, axis=0))])
+    print_table(["Terms", "Copy adds", "Fresh adds", "Copy's share", "From pooled rows"], lines)
+
+
+def time_studies(seeds):
+    """Whole studies of two tables, with and without merging."""
+    rng, lines = np.random.default_rng(seeds[0]), []
+
+    def gaussian(rows, width):
+        return pl.DataFrame(rng.normal(size=(rows, width)))
+
+    def with_category(rows, width):
+        levels = pl.Series("level", [f"level {number}" for number in rng.integers(200, size=rows)])
+        return gaussian(rows, width).with_columns(levels)
+
+    levels = {"column": {"level": {"categories": [f"level {number}" for number in range(200)]}}}
+    fedvol.simulate({name: gaussian(100, 2) for name in "ab"}, **MERGING)  # imports
+    for label, make, width, terms, sizes in (
+        ("4 columns and a category of 200 levels", with_category, 4, levels, (10**4, 10**5)),
+        ("16 uncorrelated columns", gaussian, 16, {}, (10**5, 10**6)),
+    ):
+        for rows in sizes:
+            study = partial(fedvol.simulate, {name: make(rows, width) for name in "ab"}, **terms)
+            taken = [seconds(partial(study, merge_radius=radius))[0] for radius in (0, 0.4)]
+            lines.append([label, f"{rows:,}", *taken])
+    print_table(["Tables", "Rows in each", "CPU seconds without merging", "With"], lines)
+
+
 def seconds(work, *arguments):
     start = time.process_time()
     result = work(*arguments)
@@ -185,18 +229,21 @@ PARTS = {
     "honest": flag_the_honest,
     "names": split_among_names,
     "categories": relabel,
+    "owned": buy_owned_rows,
+    "studies": time_studies,
     "speed": time_merging_and_flags,
 }
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "parts", nargs="*", help=f"any of {', '.join(PARTS)}; all but speed if none"
+        "parts", nargs="*", help=f"any of {', '.join(PARTS)}; all but the last two if none"
     )
     parser.add_argument("--first-seed", type=int, default=100)
     parser.add_argument("--seeds", type=int, default=10)
     options = parser.parse_args()
+    warnings.simplefilter("ignore", UserWarning)  # on stray values in the public tables
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part called {unknown.pop()}")
-    for part in options.parts or ("cheats", "honest", "names", "categories"):
+    for part in options.parts or ("cheats", "honest", "names", "categories", "owned"):
         PARTS[part](range(options.first_seed, options.first_seed + options.seeds))

@@ -21,6 +21,8 @@ from fedvol_core.terms import parse_terms
 _FEWEST_OF_A_LEVEL = 5
 # Of the rows. A rarer level is a whole dimension that no bound clips, so a few rows could own it.
 _RAREST_FOR_PAYMENT = 0.02
+_SPARE_YEARS, _YEAR = 5, 365.25  # of room on either side of a sample's dates; days
+_YEARS = (1900, 2100)  # a few whole numbers in this range are given room as years
 _MOST_MISSING = 0.5
 _MOST_DROPPED = 0.2  # of the rows, which is the default of max_dropped
 DRAFTED_EPSILON = 3
@@ -207,12 +209,20 @@ def _draft_valuation(draft: Draft, asked: DraftOptions) -> None:
             "on the shares, draft the terms with --for-payment instead.",
         )
         return
+    why = "The side of a cell, in standard deviations. Small cells match little but equal rows."
+    draft.put("omega", 0.05, why)
     draft.put(
         "merge_radius",
         0.4,
         "For payment: rows this close count as one, so copies with slight noise gain little, and "
         "values beyond a column's min and max are clipped, so outliers gain less. Where rows "
         "crowd, splitting a table among several names still pays: check who each provider is.",
+    )
+    draft.put(
+        "max_influence",
+        0.25,
+        "No cell counts for more than this many average cells, so far or stretched rows gain "
+        "little.",
     )
     draft.put("utility", "per-dimension")
     draft.put("budget", "10000.00", example=True)
@@ -244,6 +254,7 @@ def _draft_privacy(draft: Draft, used: list[Profile]) -> None:
     draft.put("epsilon", DRAFTED_EPSILON, why if draft.from_dictionary else f"{why}\n{MADE_PUBLIC}")
     if draft.values.pop("merge_radius", None):
         draft.comments.pop("merge_radius")
+        draft.put("omega", 0.1, "The side of a cell, in standard deviations.")
     if draft.values["utility"] == "volume":
         draft.put(
             "utility", "per-dimension", 'Noise moves shares of "volume" several times as far.'
@@ -269,8 +280,7 @@ def _draft_column(column: Profile, reading: ReadOptions, asked: DraftOptions) ->
     elif column.kind == "category":
         draft.put("categories", levels := _named_levels(column, asked.for_payment))
         if asked.for_payment:
-            why = "Rare values count as the commonest, or a few rows could earn a large share."
-            draft.put("other", levels[0], why)
+            draft.put("other", *_folding(column, levels))
         else:
             draft.put("other", "Other", _ON_OTHER, example=len(levels) == len(column.levels))
     elif column.kind != "number":
@@ -280,14 +290,51 @@ def _draft_column(column: Profile, reading: ReadOptions, asked: DraftOptions) ->
         and column.kind in ("number", "date")
         and column.values is not None
     ):
-        low, high = bounds(column.values)
-        draft.put("min", _year(low, 0) if column.kind == "date" else _number(low))
-        draft.put("max", _year(high, 1) if column.kind == "date" else _number(high))
+        _draft_bounds(draft, column.values, column.kind == "date")
     return draft
+
+
+def _folding(column: Profile, named: list[str]) -> tuple[str, str]:
+    """The category that takes a column's rare values, and a comment that names them."""
+    rare = [(level, count) for level, count in column.levels if level not in named]
+    if not rare:
+        return named[0], "A value that the sample lacks counts as the commonest."
+    rows = sum(count for _, count in column.levels)
+    fraction = sum(count for _, count in rare) / rows
+    told = [level for level, count in rare if count >= _FEWEST_OF_A_LEVEL]
+    phrases = [listed(told, 20)] if told else []
+    if untold := len(rare) - len(told):
+        phrases.append(f"{untold:,} with under {_FEWEST_OF_A_LEVEL} rows each")
+    other = "Other" if fraction >= _RAREST_FOR_PAYMENT else named[0]
+    return other, (
+        f"Rare values are folded into {quoted(other)}, or a few rows could earn a large share. In "
+        f"the sample they are {', and '.join(phrases)}: {fraction:.1%} of its rows. If another "
+        "category is closer in meaning, name that one."
+    )
+
+
+def _draft_bounds(draft: Draft, values: Floats, are_dates: bool) -> None:
+    low, high = bounds(values)
+    why = "These leave room for providers whose rows come from other years."
+    if are_dates:
+        room = max(_SPARE_YEARS * _YEAR, 2 * (high - low))
+        draft.put("min", _year(low - room, 0), why)
+        draft.put("max", _year(high + room, 1))
+        return
+    first, last = np.quantile(values, [0.01, 0.99], method="nearest").tolist()
+    few_years = _YEARS[0] <= first and last <= min(_YEARS[1], first + _SPARE_YEARS)
+    if few_years and (values == values.round()).all():
+        low, high = min(low, first - _SPARE_YEARS), max(high, last + _SPARE_YEARS)
+    else:
+        why = ""
+    draft.put("min", _number(low), why)
+    draft.put("max", _number(high))
 
 
 def bounds(values: Floats) -> tuple[float, float]:
     """Round limits that hold nearly all of `values`, and that a few wild ones cannot move."""
+    if set(np.unique(values).tolist()) == {0, 1}:
+        return 0.0, 1.0
     ordered = np.sort(values)
     trimmed = max(len(ordered) // 100, min(2, len(ordered) // 8))
     low, high = float(ordered[trimmed]), float(ordered[-1 - trimmed])

@@ -26,6 +26,7 @@ from fedvol_core.reference.pooled import check_poolable, pooled_shares
 from fedvol_core.releases import PrivateRelease, release_of
 from fedvol_core.terms import Terms, parse_terms
 from fedvol_core.valuation import value
+from fedvol_core.wording import words
 
 
 def simulate(
@@ -116,6 +117,8 @@ def _run_once(
         check_size(one.table.distinct_rows, "distinct rows", one.table, name)
         for assumption in one.report.assumptions:
             user.warn(assumption)
+        for note in one.heavy_clipping():
+            user.warn(f"{quoted(name)}: {words(note)}")
         if one.losses():
             user.left_out(f"{quoted(name)}: {one.sentence()}")
 

@@ -7,8 +7,9 @@ row merges into the first such row; any other row is kept. So:
 - Of a row and its noisy copies the innermost stays, which is the one that adds least volume.
 - Multiplicities, the order of rows and the cell edges play no part.
 
-A gap is no evidence that two rows differ, so rows are compared on the features that both have, and
-those with fewer gaps take their turns first. A copy with values blanked merges into its original.
+A gap is no evidence that two rows differ, so rows are compared on the features that both have, with
+the squared radius cut in proportion. Those with fewer gaps take their turns first, so a copy with
+values blanked merges into its original.
 
 `Neighbours` only proposes pairs. Each decision is made by `_squared_length`, which rounds alike on
 every machine.
@@ -136,7 +137,8 @@ class _Cover:
         for start in range(0, len(early), step):
             part = slice(start, start + step)
             apart = self.points[early[part]] - self.points[late[part]]
-            near[part] = _squared_length(apart) <= self.radius * self.radius
+            common = 1 - np.count_nonzero(np.isnan(apart), axis=1) / apart.shape[1]
+            near[part] = _squared_length(apart) <= self.radius * self.radius * common
         return early[near], late[near]
 
     def _take_turns(self, early: Ints, late: Ints) -> None:

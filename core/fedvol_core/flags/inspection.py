@@ -21,7 +21,7 @@ JITTERED = 0.6  # of the columns, in which a noisy copy differs from its nearest
 NEAR_COPIES = 0.25  # of rows, beyond what chance gives
 NOISY = 0.03  # of rows
 
-RECORDED_DIGITS = 6  # the most that a value written down by a person or an instrument usually has
+RECORDED_DIGITS = 8  # the most that a value has if it was written down, or printed from a float32
 COMPUTED_COLUMN = 0.95  # with this part of its values longer, a column is computed throughout
 # A row is lengthened or not if at least this part of its values agree. Rows in between may be at
 # most PARTLY_LENGTHENED times as many as the lengthened ones.

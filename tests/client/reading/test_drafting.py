@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import tomllib
+from datetime import date, timedelta
 
 import click
 import numpy as np
@@ -161,3 +162,26 @@ def test_terms_for_payment_give_no_dimension_to_a_rare_value():
     assert "Electric" in plain["column"]["fuel"]["categories"]
     assert paid["columns"] == ["fuel", "manual"]
     assert paid["column"]["fuel"] == {"categories": ["Petrol", "Diesel"], "other": "Petrol"}
+
+
+def test_terms_for_payment_bound_influence_and_name_what_they_fold():
+    def written(rare):
+        classes = ["I"] * 850 + ["II"] * 130 + ["III"] * rare + ["IV"] * 6 + ["V"] * 2
+        frame = pl.DataFrame({"killip": classes, "shock": [i % 2 for i in range(len(classes))]})
+        return terms_template([frame], ReadOptions(), "s", [], True)
+
+    settings = tomllib.loads(text := written(8))
+    assert settings["max_influence"] == 0.25
+    assert settings["column"]["shock"] == {"min": 0, "max": 1}
+    assert settings["column"]["killip"]["other"] == "I"
+    assert '"III" and "IV"' in " ".join(text.replace("#", "").split()) and '"V"' not in text
+    # Together these are common enough for a category of their own.
+    assert tomllib.loads(written(15))["column"]["killip"]["other"] == "Other"
+
+
+def test_terms_drafted_from_one_year_leave_room_for_the_next_ones():
+    days = [date(2020, 1, 1) + timedelta(day) for day in range(730)]
+    frame = pl.DataFrame({"sold": days, "year": [day.year for day in days]})
+    columns = draft(frame, for_payment=True)["column"]
+    assert columns["sold"]["min"] <= date(2016, 1, 1) < date(2026, 1, 1) <= columns["sold"]["max"]
+    assert columns["year"] == {"min": 2015, "max": 2026}

@@ -112,6 +112,14 @@ def fitted_fakes(own, peer, rng):
     return [np.vstack([own, fakes])]
 
 
+def blanked(own, peer, rng):
+    return [np.where(rng.random(own.shape) < 0.2, np.nan, own)]
+
+
+def copies_with_gaps(own, peer, rng):
+    return [np.vstack([own, *blanked(np.tile(own, (3, 1)), peer, rng)])]
+
+
 CRUDE = {
     "its rows ten times": copies,
     "ten copies with noise of 0.01 deviations": noisy_copies(0.01),
@@ -130,6 +138,11 @@ CAREFUL = {
     "noisy copies of its table under three more names": noisy_aliases,
     "a peer's rows with noise of 0.05 deviations": noisy_peers_rows,
     "as many rows again, drawn from a fitted Gaussian": fitted_fakes,
+}
+# These need missing = "mean". Otherwise the rows with gaps are dropped.
+GAPS = {
+    "a fifth of its values blanked": blanked,
+    "three more copies, each with a fifth blanked": copies_with_gaps,
 }
 
 

@@ -18,7 +18,8 @@ def one_row_at_a_time(z, radius):
         return np.isnan(row).sum(), length, np.nan_to_num(row, nan=np.inf).tolist()
 
     for row in sorted(z.tolist(), key=turn):
-        near = np.flatnonzero(np.linalg.norm(np.nan_to_num(kept - row), axis=1) <= radius)
+        reach = radius * np.sqrt(np.mean(~np.isnan(kept - row), axis=1))
+        near = np.flatnonzero(np.linalg.norm(np.nan_to_num(kept - row), axis=1) <= reach)
         if len(near):
             counts[near[0]] += 1
         else:
