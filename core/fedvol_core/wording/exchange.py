@@ -34,7 +34,7 @@ def _relay_waiting(others: str) -> str:
 
 @says("carry-in")
 def _carry_in(folder: str, answer: str) -> str:
-    return f"Wrote {answer}. Carry {folder} back, and run `fedvol join` there again."
+    return f"Wrote {answer} in {folder}. Carry the folder back, and run `fedvol join` there again."
 
 
 @says("no-answer-yet")
