@@ -54,4 +54,5 @@ def _account(name: str, table: Table, grid: Grid) -> Account:
         grid.coarse_cells,
         grid.emptied_cells,
         edition_of(table.rules),
+        shape=grid.shape() if table.terms.max_influence else None,
     )

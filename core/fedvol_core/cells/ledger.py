@@ -94,6 +94,7 @@ class Account:
     emptied_cells: int = 0  # further cells, all of whose rows it merged into rows elsewhere
     edition: int = 0  # the latest by which its client can merge rows
     losses: tuple[str, ...] = ()  # those of `LOSSES` that befell at least `HEAVY_LOSS` of its rows
+    shape: Floats | None = None  # (w, w) under `max_influence`
 
 
 def edition_of(rules: int) -> int:

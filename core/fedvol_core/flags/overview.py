@@ -50,11 +50,17 @@ class Overview:
         self.products = self._products()
 
     def _products(self) -> Floats:
-        """(M, k, k) the mean of μμᵀ over each provider's cells, on `shape_features`."""
+        """(M, k, k) the mean of μμᵀ over each provider's cells, on `shape_features`.
+
+        Bounded blocks hide the very rows that flags look for, so the shapes stand in for them.
+        """
         blocks = self.ledger.blocks
         places = utility_of(self.ledger.terms).features.places[self.shape_features]
         sums = np.zeros((self.size, len(places), len(places)))
         np.add.at(sums, blocks.owner, blocks.gram[:, places[:, None], places])
+        for provider, account in enumerate(self.ledger.accounts):
+            if account.shape is not None:
+                sums[provider] = account.shape[np.ix_(places, places)]
         return sums / self.cells[:, None, None]
 
     def copiers(self) -> Bools:

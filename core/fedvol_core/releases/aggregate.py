@@ -58,7 +58,10 @@ class AggregateRelease(Release):
         enrolment = wire.parse(documents.Enrolment, sent.enrolment.payload)
         summary = wire.parse(documents.CellSummary, sent.cell_summary.payload)
         moments = wire.read_moments(enrolment, len(self.terms.features))
-        coarse = tuple(summary.coarse_cells)
+        coarse, shape = tuple(summary.coarse_cells), None
+        if sent.HasField("shape"):
+            message = wire.parse(documents.Shape, sent.shape.payload)
+            shape = wire.read_shape(message, utility_of(self.terms).width)
         return Account(
             sent.provider,
             moments,
@@ -68,6 +71,7 @@ class AggregateRelease(Release):
             summary.emptied_cells,
             edition_of(enrolment.rules),
             tuple(compress(LOSSES, enrolment.losses)),
+            shape,
         )
 
     def ledger(self, evidence: documents.Evidence) -> Ledger:

@@ -61,11 +61,11 @@ def test_merging_equals_its_definition_in_any_order_of_rows(name):
 
 
 def test_copies_with_values_blanked_merge_into_their_originals():
-    z = tables()["sparse"]
+    z, _ = merged(tables()["sparse"])
     copies = np.tile(z, (3, 1))
     copies[np.random.default_rng(0).random(copies.shape) < 0.2] = np.nan
     points, _ = merged(np.vstack([z, copies]))
-    assert np.array_equal(points, merged(z)[0])
+    assert np.array_equal(points, z)
 
 
 def test_merging_reports_its_progress():
