@@ -66,6 +66,7 @@ def check_table(
     except InputError as error:
         raise InputError(" ".join([str(error), *advice])) from None
     with loaded:
+        user.status(Note("examining-table"))
         checked = preflight(loaded, name)
     return replace(checked, warnings=[*checked.warnings, *advice])
 

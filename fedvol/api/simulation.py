@@ -94,6 +94,7 @@ def _run_once(
     sources = {name: sources_of(data) for name, data in tables.items()}
     if settings.get("target") and not settings.get("utility"):
         settings = {**settings, "utility": "prediction"}
+    user.status(Note("reading-tables"))
     settings, notes = complete_terms(sources, settings, reading)
     tell_choices(notes, user)
     fixed = {"providers": list(tables), "enrol_by": None}  # all enrol at once, whatever the date

@@ -13,11 +13,10 @@ from fedvol.commands._options import FILE, json_option
 from fedvol.receipts.receipt import read_evidence, starts_as_receipt, write_receipt
 from fedvol.render import export
 from fedvol.render.printing import print_result
-from fedvol.render.terminal import TerminalUser, say
+from fedvol.render.terminal import say, working
 from fedvol_client.session.row_counts import RowCounts
 from fedvol_client.summary.loaded import Loaded
 from fedvol_core.errors import FedvolError, InputError
-from fedvol_core.notes import Note
 
 _OPTIONS = (
     json_option,
@@ -66,10 +65,9 @@ class Outputs:
             result.write_csv(self.csv)
             say(f"Wrote {self.csv}.", stderr=True)
         if self.report:
-            from fedvol.render.report import render
+            with working("writing-report"):
+                from fedvol.render.report import render  # needs the extra, and is slow to load
 
-            with TerminalUser(log_status=False) as user:
-                user.status(Note("writing-report"))
                 counts = counts or {name: RowCounts.of(one) for name, one in (loaded or {}).items()}
                 export.write_text(self.report, render(result, counts))
             say(f"Wrote {self.report}.", stderr=True)

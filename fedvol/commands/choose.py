@@ -7,6 +7,7 @@ from fedvol.api.result import Result, read_result
 from fedvol.commands._operator import Connect, operator_options
 from fedvol.commands._options import FILE, json_option
 from fedvol.render.printing import print_choice
+from fedvol.render.terminal import working
 
 
 @click.command("choose")
@@ -35,9 +36,11 @@ def command(
     """
     if more_own and not own:
         raise click.UsageError(f"Got an extra argument, {more_own[0]!r}. Is --own missing?")
-    result = _result(source, connect)
+    with working("fetching-result"):
+        result = _result(source, connect)
     asked = None if prices is None else read_prices(prices, result.terms.get("currency"))
-    choice = result.choose(own=own + more_own, pick=pick, prices=asked, spend=spend)
+    with working("choosing"):
+        choice = result.choose(own=own + more_own, pick=pick, prices=asked, spend=spend)
     print_choice(choice, as_json)
 
 

@@ -7,9 +7,8 @@ from fedvol.commands._options import FILE, json_option
 from fedvol.commands._providers import named_files
 from fedvol.commands._reading import reading_options
 from fedvol.receipts.checking import verify_receipt
-from fedvol.render.terminal import TerminalUser, say
+from fedvol.render.terminal import say, working
 from fedvol_client.reading import ReadOptions
-from fedvol_core.notes import Note
 
 _HEADINGS = {
     "confirmed": ("OK", "green"),
@@ -38,9 +37,8 @@ def command(
 
     Works offline and needs no study secret. Exits with status 1 on a mismatch.
     """
-    with TerminalUser(log_status=False) as user:
-        user.status(Note("verifying"))
-        found = verify_receipt(receipt, named_files(files), invite, reading)
+    with working("verifying") as user:
+        found = verify_receipt(receipt, named_files(files), invite, reading, user.status)
     if as_json:
         click.echo(json.dumps(found.to_dict(), indent=2))
     else:

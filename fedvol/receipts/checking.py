@@ -11,9 +11,12 @@ from fedvol.receipts.verification import Findings, check_deliverers, verify
 from fedvol_client.reading import ReadOptions, Source
 from fedvol_client.session.invitation import Invitation, read_invitation
 from fedvol_client.summary.loaded import load
+from fedvol_client.summary.outofcore.workspace import Status
+from fedvol_client.summary.table import silent
 from fedvol_core.cells.disclosure import FIRST_RULES, RULES
 from fedvol_core.crypto.keys import fingerprint
 from fedvol_core.errors import FedvolError, ProtocolError
+from fedvol_core.notes import Note
 from fedvol_core.protocol.wire import parse, require
 from fedvol_core.results.authenticity import Authentic, check_evidence
 from fedvol_protos.documents_pb2 import Enrolment, Evidence, Roster
@@ -42,6 +45,7 @@ def verify_receipt(
     deliveries: Mapping[str, Sequence[Source]],
     invite: Path | None,
     reading: ReadOptions,
+    status: Status = silent,
 ) -> Verification:
     """Hold a receipt against itself, the invitation at `invite` and each provider's sources."""
     invitation, roster = invite and read_invitation(invite), None
@@ -55,9 +59,10 @@ def verify_receipt(
         rules, tables = _rules_by_provider(evidence), {}
         with ExitStack() as stack:
             for name, sources in deliveries.items():
-                loaded = load(sources, known.terms, reading, name, rules=rules[name])
+                loaded = load(sources, known.terms, reading, name, status=status, rules=rules[name])
                 tables[name] = stack.enter_context(loaded).table
-            findings = verify(evidence, known, tables)
+            status(Note("verifying"))
+            findings = verify(evidence, known, tables, status)
     except ProtocolError as error:
         return Verification(Findings(mismatches=[str(error)]), roster)
     # An invitation names the coordinator's key alone, and a coordinator can make up the rest.

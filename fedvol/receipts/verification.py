@@ -11,7 +11,8 @@ from fedvol.receipts.noisy_sums import error_faults, hidden_part, sum_faults
 from fedvol.receipts.replay import replayed_ledger
 from fedvol_client.summary import Grid, Table
 from fedvol_client.summary.blocks import answer_plan
-from fedvol_client.summary.table import grids_of
+from fedvol_client.summary.outofcore.workspace import Status, counted
+from fedvol_client.summary.table import grids_of, silent
 from fedvol_core.arrays import Floats
 from fedvol_core.cells.influence import block_bound
 from fedvol_core.cells.ledger import Account, Ledger
@@ -19,6 +20,7 @@ from fedvol_core.cells.scale import pooled_scale
 from fedvol_core.errors import FedvolError, InputError, listed, quoted
 from fedvol_core.flags import flag_providers, splitting_note
 from fedvol_core.flags.inspection import inspect_rows
+from fedvol_core.notes import Note
 from fedvol_core.protocol import wire
 from fedvol_core.releases import PrivateRelease, release_of
 from fedvol_core.results.authenticity import Authentic, scales_agree
@@ -65,7 +67,9 @@ def check_deliverers(known: Authentic, names: list[str]) -> None:
         )
 
 
-def verify(evidence: pb.Evidence, known: Authentic, tables: Mapping[str, Table]) -> Findings:
+def verify(
+    evidence: pb.Evidence, known: Authentic, tables: Mapping[str, Table], status: Status = silent
+) -> Findings:
     """`known` comes from `check_evidence(evidence)`; `tables` are the deliveries, if any."""
     findings = Findings()
     signers = listed([*known.accounts]) or "no provider"
@@ -73,7 +77,7 @@ def verify(evidence: pb.Evidence, known: Authentic, tables: Mapping[str, Table])
     faults = [*_payout_faults(known)]
     if evidence.layout and tuple(known.accounts) == known.members:
         ledger = _ledger(evidence)
-        valuation = value(ledger)
+        valuation = value(ledger, lambda done: status(Note("valuing", {"done": done})))
         findings.add(
             [*_share_faults(known, ledger, valuation), *faults],
             "The result follows from the signed submissions, given the overlap that it states.",
@@ -100,7 +104,8 @@ def verify(evidence: pb.Evidence, known: Authentic, tables: Mapping[str, Table])
         return findings
     edition = wire.read_edition(wire.parse(pb.Roster, evidence.roster))
     grids = grids_of(tables, known.scale, edition)
-    for submissions in evidence.submissions:
+    sent = evidence.submissions if tables else []
+    for submissions in counted(sent, len(sent), "checking-deliveries", status):
         if (name := submissions.provider) in tables:
             faults = [
                 *_count_faults(known.accounts[name], tables[name], grids[name], known),
@@ -123,7 +128,7 @@ def verify(evidence: pb.Evidence, known: Authentic, tables: Mapping[str, Table])
         late = known.planned_with_others and evidence.submissions
         width = len(_signed_gram(evidence.submissions[0], known)) if late else None
         ledger = replayed_ledger(ordered, grids, known.scale, whitening, edition, width)
-        _hold_against_rows(findings, known, ledger)
+        _hold_against_rows(findings, known, ledger, status)
     return findings
 
 
@@ -151,7 +156,8 @@ def _hold_noisy_sums(
             findings.add(
                 [f"{quoted(name)} {fault}" for fault in faults],
                 f"The rows of {quoted(name)} give the sums that it signed, to within the noise. "
-                f"That could hide up to {hidden_part(release, submissions):.1%} of its Gram matrix.",
+                f"That could hide up to {hidden_part(release, submissions):.1%} of its Gram "
+                "matrix.",
             )
     if unsigned := [name for name in tables if name not in known.accounts]:
         findings.unchecked.append(
@@ -161,7 +167,9 @@ def _hold_noisy_sums(
         findings.unchecked.append(f"The noisy sums against the rows: give {listed(missing)}.")
 
 
-def _hold_against_rows(findings: Findings, known: Authentic, ledger: Ledger) -> None:
+def _hold_against_rows(
+    findings: Findings, known: Authentic, ledger: Ledger, status: Status
+) -> None:
     """`ledger` is that of everyone's delivered rows."""
     late, faults = known.planned_with_others, [*_entry_faults(known, ledger)]
     pooled = pooled_scale([account.moments for account in ledger.accounts])
@@ -170,7 +178,7 @@ def _hold_against_rows(findings: Findings, known: Authentic, ledger: Ledger) -> 
     if not (late or checked or scales_agree(known.scale, pooled, RELATIVE)):
         faults.append("The pooled means and deviations are not those that the study used.")
     try:
-        valuation = value(ledger)
+        valuation = value(ledger, lambda done: status(Note("valuing", {"done": done})))
     except FedvolError as error:
         findings.mismatches.append(f"The delivered rows give no shares: {error}")
         return
@@ -264,6 +272,7 @@ def _share_faults(
 def _payout_faults(known: Authentic) -> Iterator[str]:
     """Whether the payouts follow from the shares shown, which any receipt can tell."""
     entries, budget = known.outcome.providers, known.terms.budget
+    unit = f" {known.terms.currency}" if known.terms.currency else ""
     shares = [entry.share for entry in entries]
     due: Sequence[Decimal | None] = [None] * len(entries)
     if len(entries) == len(known.outcome._paid):
@@ -283,14 +292,16 @@ def _payout_faults(known: Authentic) -> Iterator[str]:
             yield f"{quoted(entry.name)} has no payout, though the terms have a budget."
         elif not least <= Fraction(entry.payout) <= most + slack:
             yield (
-                f"{quoted(entry.name)} is due about {float(most):.2f}, but the result says "
+                f"{quoted(entry.name)} is due about {float(most):.2f}{unit}, but the result "
+                "says "
                 f"{entry.payout}."
             )
         return
     for entry, amount in zip(entries, due, strict=True):
         if str(entry.payout) != str(amount):
             yield (
-                f"{quoted(entry.name)} is due {amount or 'nothing'}, but the result says "
+                f"{quoted(entry.name)} is due {f'{amount}{unit}' if amount else 'nothing'}, but "
+                "the result says "
                 f"{entry.payout}."
             )
 

@@ -6,7 +6,7 @@ from fedvol.api.drafting import MADE_PUBLIC, DraftOptions, draft_terms
 from fedvol.api.terms_template import write_terms
 from fedvol.commands._options import FILE
 from fedvol.commands._reading import SOURCE, reading_options
-from fedvol.render.terminal import say
+from fedvol.render.terminal import say, working
 from fedvol_client.reading import ReadOptions
 from fedvol_core.errors import InputError
 
@@ -66,7 +66,8 @@ def init(
         target=target,
         judge=judge,
     )
-    draft = draft_terms(sample, reading, asked)
+    with working("reading-files"):
+        draft = draft_terms(sample, reading, asked)
     output.write_text(write_terms(draft), encoding="utf-8")
     say(f"Wrote {output}. Read and edit it, then pass it to `fedvol study create`.")
     if private and not draft.from_dictionary:

@@ -4,7 +4,7 @@ import click
 
 from fedvol.commands._operator import Connect, operator_options
 from fedvol.commands._outputs import Outputs, output_options
-from fedvol.render.terminal import say
+from fedvol.render.terminal import say, working
 
 
 @click.command()
@@ -15,10 +15,11 @@ from fedvol.render.terminal import say
 def result(name: str, connect: Connect, sensitivity: bool, outputs: Outputs) -> None:
     """Print a finished study's result."""
     outputs.check()
-    with connect() as operator:
+    with working("fetching-result"), connect() as operator:
         study, found = operator.status(name), operator.result(name)
     if sensitivity:
-        found = found.with_sensitivity()
+        with working("valuing-other-terms"):
+            found = found.with_sensitivity()
     outputs.emit(found)
     if study.can_publish:
         command = shlex.join(["fedvol", "study", "publish", name, "--result", study.result_id])
