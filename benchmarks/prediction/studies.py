@@ -5,7 +5,11 @@ import numpy as np
 from benchmarks.prediction.data import Tables, is_yes_or_no
 from fedvol_core.arrays import Floats
 from fedvol_core.cells.ledger import Ledger
-from tests.support import ledger_of
+from fedvol.analysis.private_replay import replayed
+from fedvol_client.session.noise import with_noise
+from fedvol_client.summary import Table
+from fedvol_core.releases import PrivateRelease
+from tests.support import ledger_of, terms_of
 
 JUDGE = "judge"
 
@@ -27,3 +31,12 @@ def judged(tables: Tables, sample: Floats | None = None, **settings: object) -> 
     if sample is not None:
         tables, settings = tables | {JUDGE: sample}, settings | {"judge": JUDGE}
     return ledger_of(tables, **settings_for(tables) | settings)
+
+
+def private(tables: Tables, sample: Floats, **settings: object) -> Ledger:
+    """A study under the private release, with real noise, that is judged on `sample`."""
+    tables = tables | {JUDGE: sample}
+    terms = terms_of(tables, **settings_for(tables, bounded=True), judge=JUDGE, **settings)
+    own = {name: Table.of([rows], terms) for name, rows in tables.items()}
+    estimator, received = replayed(PrivateRelease(terms), own, with_noise)
+    return estimator.ledger(received)
