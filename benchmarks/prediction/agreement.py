@@ -10,7 +10,8 @@ from benchmarks.prediction.retraining import all_coalitions, scores
 from benchmarks.prediction.studies import judged, private, settings_for
 from fedvol_core.arrays import Floats
 from fedvol_core.cells.ledger import Ledger
-from fedvol_core.valuation import coalition_values, shapley, value
+from fedvol_core.valuation import coalition_values, shapley
+from fedvol_core.valuation.engine import rough_shares
 from tests.support import ledger_of
 
 SEEDS = (0, 1, 2)  # the model was tuned on seed 100
@@ -21,7 +22,7 @@ Valued = tuple[Floats, Floats]  # every coalition's worth, and the shares
 
 
 def valued(ledger: Ledger) -> Valued:
-    return np.exp(coalition_values(ledger)[0](COALITIONS)), value(ledger).shares[:8]
+    return np.exp(coalition_values(ledger)[0](COALITIONS)), rough_shares(ledger)[:8]
 
 
 def by_rows(one: Split) -> Valued:

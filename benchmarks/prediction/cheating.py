@@ -13,7 +13,7 @@ from fedvol_client.summary.table import grids_of
 from fedvol_core.arrays import Bools, Floats
 from fedvol_core.cells.scale import Moments, pooled_scale
 from fedvol_core.flags import flag_providers
-from fedvol_core.valuation import value
+from fedvol_core.valuation.judging.engine import judged_shares
 from tests.support import terms_of
 
 Random = np.random.Generator
@@ -129,7 +129,7 @@ def outcome(tables: Tables, lies: bool = False) -> tuple[float, bool, float]:
     told = [false_moments(t.moments) if lies and n == CHEAT else t.moments for n, t in own.items()]
     scale = pooled_scale(told)
     ledger = replayed_ledger(own, grids_of(own, scale), scale)
-    shares, is_cheat = value(ledger).shares, np.isin([*tables], (CHEAT, SECOND))
+    shares, is_cheat = judged_shares(ledger)[0], np.isin([*tables], (CHEAT, SECOND))
     flagged = np.array(
         [any(flag.code in TARGET_FLAGS for flag in own) for own in flag_providers(ledger, shares)]
     )

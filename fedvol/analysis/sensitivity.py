@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from fedvol_core.arrays import Floats
 from fedvol_core.cells.ledger import Ledger
 from fedvol_core.errors import FedvolError, InputError, quoted
 from fedvol_core.results.result import Outcome
 from fedvol_core.terms import Terms
 from fedvol_core.utilities import utility_of
 from fedvol_core.valuation import Game, cost, value, without_features
+from fedvol_core.valuation.judging.engine import judged_shares
 from fedvol_core.valuation.judging.game import JudgedGame
 from fedvol_core.valuation.semivalues import semivalue_of
 
@@ -77,13 +79,21 @@ def column_variations(ledger: Ledger) -> Iterator[Variation]:
             yield Variation("column", column, None, reason="Not tried: it would take too long.")
             continue
         try:
-            found = value(without_features(ledger, features))
+            found, errors = _shares(without_features(ledger, features))
         except InputError as error:
             yield Variation("column", column, None, reason=str(error))
         else:
-            shares = dict(zip(names, found.shares.tolist(), strict=True))
+            shares = dict(zip(names, found.tolist(), strict=True))
             shares.pop(utility_of(terms).judge or "", None)
-            yield Variation("column", column, shares, float(found.sampling_error.max()))
+            yield Variation("column", column, shares, float(errors.max()))
+
+
+def _shares(ledger: Ledger) -> tuple[Floats, Floats]:
+    """(M,) shares and their sampling errors."""
+    if utility_of(ledger.terms).is_judged:
+        return judged_shares(ledger)
+    found = value(ledger)
+    return found.shares, found.sampling_error
 
 
 def column_features(terms: Terms) -> dict[str, list[int]]:

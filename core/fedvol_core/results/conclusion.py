@@ -17,7 +17,6 @@ from fedvol_core.results.payout import payouts
 from fedvol_core.results.result import Flag, Outcome, ProviderResult
 from fedvol_core.utilities import utility_of
 from fedvol_core.valuation import Valuation
-from fedvol_core.valuation.judging.resampling import data_error
 from fedvol_core.wording import words
 
 
@@ -102,10 +101,9 @@ def _scores(ledger: Ledger, valuation: Valuation) -> list[dict[str, Any]]:
     names = [account.name for account in ledger.accounts]
     if not (scoring := valuation.scoring):
         return [{} for _ in names]
-    errors = data_error(ledger)
     return [
         {
-            "data_error": float(errors[i]),
+            "data_error": float(scoring.data_error[i]),
             "score_alone": float(scoring.alone[i]),
             "score_added": float(scoring.added[i]),
             "helps": None

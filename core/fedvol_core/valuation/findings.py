@@ -14,6 +14,7 @@ class Scoring:
     score: float  # of all providers' fit
     alone: Floats  # (M,) of each provider's own fit
     added: Floats  # (M,) what the others' fit gains with each provider
+    data_error: Floats  # (M,) covers a share's move with other samples about nine times in ten
     pots: Floats | None  # (M, M) among peers: the part of each judge's pot that each provider gets
 
 

@@ -10,24 +10,20 @@ from fedvol_core.valuation.findings import Scoring, Valuation
 from fedvol_core.valuation.judging import pots, values
 from fedvol_core.valuation.judging.game import LEAST_SCORE, JudgedGame
 from fedvol_core.valuation.judging.overlap import merge_error
+from fedvol_core.valuation.judging.resampling import data_error
 from fedvol_core.valuation.judging.solving import solve
 from fedvol_core.valuation.work import Work
 
 
 def value_judged(ledger: Ledger, work: Work) -> Valuation:
     terms, game = ledger.terms, work.part(0, 0.02).here(JudgedGame, ledger)
-    found = solve(game, terms, work.part(0.02, 0.9))
-    parts = pots.pots(found.values, game.peers)
-
-    def by_account(amounts: Floats) -> Floats:
-        """A named judge gets 0."""
-        every = np.zeros((*amounts.shape[:-1], len(ledger.accounts)))
-        every[..., game.players] = amounts
-        return every
+    found = solve(game, terms, work.part(0.02, 0.8))
+    parts, by_account = pots.pots(found.values, game.peers), game.by_account
 
     shares, sampling_error = by_account(parts.mean(axis=0)), by_account(found.error)
-    alone, added = work.part(0.9, 0.95).here(_scores, game)
-    errors = by_account(work.part(0.95, 1).here(merge_error, ledger, game))
+    alone, added = work.part(0.8, 0.85).here(_scores, game)
+    of_data = work.part(0.85, 1).here(data_error, game, terms)
+    errors = by_account(merge_error(ledger, game.players, of_data))
 
     warnings = [*game.measure.column_warnings(ledger), *_judge_warnings(game, found.values)]
     if shares.min() < notes.NEGATIVE:
@@ -56,7 +52,11 @@ def value_judged(ledger: Ledger, work: Work) -> Valuation:
         warnings=warnings,
         flags=flags,
         scoring=Scoring(
-            game.score, by_account(alone), by_account(added), parts if game.peers else None
+            score=game.score,
+            alone=by_account(alone),
+            added=by_account(added),
+            data_error=by_account(of_data),
+            pots=parts if game.peers else None,
         ),
     )
 
@@ -74,3 +74,10 @@ def _judge_warnings(game: JudgedGame, found: Floats) -> list[Note]:
     elif game.score <= LEAST_SCORE:
         warnings.append(Note("pool-predicts-nothing"))
     return warnings
+
+
+def judged_shares(ledger: Ledger) -> tuple[Floats, Floats]:
+    """(M,) shares and their sampling errors, without the cost of the rest of a valuation."""
+    game = JudgedGame(ledger)
+    found = solve(game, ledger.terms, Work(lambda done: None))
+    return game.by_account(pots.shares_of(found.values, game.peers)), game.by_account(found.error)

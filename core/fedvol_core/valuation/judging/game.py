@@ -87,6 +87,12 @@ class JudgedGame:
         with np.errstate(divide="ignore"):
             return np.log(worth / (self.score if self.score > LEAST_SCORE else 1.0))
 
+    def by_account(self, amounts: Floats) -> Floats:
+        """The players' (P,) amounts as (M,), with 0 for a named judge."""
+        every = np.zeros(self._holdings.providers)
+        every[self.players] = amounts
+        return every
+
     def with_tables(self, tables: Floats) -> "JudgedGame":
         """The game if `Scores.tables` were these (M, w, w) instead."""
         other = copy.copy(self)

@@ -8,6 +8,7 @@ import numpy as np
 
 from fedvol_core.arrays import Floats
 from fedvol_core.cells.ledger import Ledger
+from fedvol_core.terms import Terms
 from fedvol_core.valuation.judging import values
 from fedvol_core.valuation.judging.game import JudgedGame
 from fedvol_core.valuation.judging.pots import shares_of
@@ -18,26 +19,26 @@ RESAMPLES = 32
 # For all resamples together, by the cost formulas. Beyond it, all value one sample of coalitions.
 SECONDS = 5.0
 FEWEST_DRAWS = 4
-# Nine differences in ten between two Gaussian values are within 1.645 · √2 deviations.
-COVER = 2.33
+# Nine differences in ten between two Gaussian values are within 1.645 · √2 deviations. Real
+# tables have heavier tails: the last factor comes from other seeds than those of
+# benchmarks/prediction/errors.py.
+COVER = 1.645 * 2**0.5 * 1.2
 
 
-def data_error(ledger: Ledger) -> Floats:
-    """(M,) for each of `ledger.accounts`. It covers nine other samples in ten."""
-    game, semivalue = JudgedGame(ledger), semivalue_of(ledger.terms)
-    random, tables = np.random.default_rng(ledger.terms.seed), Resampler(game.measure.tables)
+def data_error(game: JudgedGame, terms: Terms) -> Floats:
+    """(P,) which covers about nine other samples in ten."""
+    semivalue, random = semivalue_of(terms), np.random.default_rng(terms.seed)
+    tables = Resampler(game.measure.tables)
     games = (game.with_tables(tables.draw(random)) for _ in range(RESAMPLES))
     shares = np.array([shares_of(quick_values(one, semivalue), game.peers) for one in games])
-    errors = np.zeros(len(ledger.accounts))
-    errors[game.players] = COVER * shares.std(axis=0, ddof=1)
+    errors: Floats = COVER * shares.std(axis=0, ddof=1)
     return errors
 
 
 def quick_shares(ledger: Ledger) -> Floats:
     """(M,) for each of `ledger.accounts`, from `quick_values`."""
-    game, shares = JudgedGame(ledger), np.zeros(len(ledger.accounts))
-    shares[game.players] = shares_of(quick_values(game, semivalue_of(ledger.terms)), game.peers)
-    return shares
+    game = JudgedGame(ledger)
+    return game.by_account(shares_of(quick_values(game, semivalue_of(ledger.terms)), game.peers))
 
 
 def quick_values(game: JudgedGame, semivalue: Semivalue) -> Floats:
