@@ -1,0 +1,144 @@
+"""Watching and changing a study through the pages."""
+
+import json
+
+import pytest
+
+from fedvol_client.session.invitation import read_invitation
+from fedvol_core.protocol.phases import Phase, Stage
+from fedvol_protos import provider_pb2 as pb
+from fedvol_server.study import jobs
+from tests.console.parts import address
+from tests.support import gaussian_tables, terms_of
+
+
+def confirm(manager, page, link, **typed):
+    return manager.submit(manager.get(page.link(link)), **typed)
+
+
+def test_the_list_puts_first_what_needs_attention(world, manager):
+    world.study(name="in review", review=True).reach(Phase.REVIEW)
+    world.study(name="done").finish()
+    world.study(name="new")
+    page = manager.get("/")
+    assert page.texts("tbody th") == ["in review", "new", "done"]
+    assert page.texts(".label.attention") == ["Waiting for your review"]
+
+
+def test_a_study_shows_who_is_at_which_round_and_who_declined_and_why(world, manager):
+    study = world.study()
+    study.step("a")
+    request = {"reason": "Our ethics board has not met."}
+    study.calls("c").decline(pb.DeclineRequest(**request), study.invitations["c"].token)
+    page = manager.get(address(study))
+    assert page.texts("#providers tbody th") == ["c", "b", "a"]
+    assert page.texts("#providers .label") == ["Not yet enrolled", "Not yet enrolled", "Enrolled"]
+    assert request["reason"] in page.texts("#providers tbody tr")[0]
+    assert '"c" declined' in page.texts("#next")[0]
+
+
+def test_only_an_invitation_that_still_works_is_offered(world, manager, tmp_path):
+    study = world.study()  # as from a command, or before the console last started
+    study.step("a")
+    assert manager.get(address(study, "/invitations.zip")).code == 410
+    page = confirm(manager, manager.get(address(study)), "Make new invitations")
+    assert "Download 2 invitations" in page.text
+    assert study.status.present["a"].stage is Stage.ENROLLED
+
+    (file := tmp_path / "b").write_bytes(
+        manager.open(address(study, "/providers/1/invitation")).data
+    )
+    study.invitations["b"] = read_invitation(file)
+    study.step("b")
+    study.invite("c")
+    for place in (1, 2):
+        assert manager.get(address(study, f"/providers/{place}/invitation")).code == 410
+    assert len(study.finish()) == 3
+
+
+def test_a_result_that_changed_since_it_was_shown_is_not_published(world, manager):
+    study = world.study(review=True).reach(Phase.REVIEW)
+    shown = manager.get(address(study, "/result"))
+    assert "unpublished" in manager.open(address(study, "/payouts.csv")).headers.get(
+        "Content-Disposition"
+    )
+    study.calls("c").leave()
+    world.work()
+    refused = confirm(manager, shown, "Publish")
+    assert (refused.code, study.phase) == (409, Phase.REVIEW)
+    again = manager.get(refused.link("Go back"))
+    assert again.texts("#shares tbody bdi") == ["a", "b"] and "Leave out" not in again.text
+    confirm(manager, again, "Publish")
+    receipt = json.loads(manager.open(address(study, "/receipt.json")).data)
+    assert {one["name"]: one["share"] for one in receipt["result"]["providers"]} == study.finish()
+
+
+def test_a_refusal_keeps_the_reason_that_was_typed(world, manager):
+    study = world.study(gaussian_tables(60, 60))
+    page = manager.submit(manager.get(address(study, "/providers/0/remove")), reason="Too late")
+    assert "two providers" in page.texts(".refusal")[0] and page.form()["reason"] == "Too late"
+
+
+def test_a_failed_study_is_tried_again(world, manager, monkeypatch):
+    study = world.study().reach(Phase.VALUING)
+    with monkeypatch.context() as broken:
+        broken.setattr(jobs, "value", lambda *arguments: 1 / 0)
+        world.work()
+    assert manager.get("/").texts(".label.attention") == ["Failed"]
+    confirm(manager, manager.get(address(study)), "Try again")
+    assert len(study.finish()) == 3
+
+
+def test_an_old_page_cannot_cancel_a_new_study_of_the_same_name(world, manager):
+    page = manager.get(address(world.study()))
+    old_form = manager.get(page.link("Cancel the study"))
+    assert "is deleted" in confirm(manager, manager.submit(old_form), "Delete the study").text
+    successor = world.study()
+    assert (manager.submit(old_form).code, successor.phase) == (404, Phase.ENROL)
+
+
+def test_an_unfetched_result_is_deleted_only_on_a_second_say(world, manager):
+    page = manager.get(address(world.study().reach(Phase.DONE)))
+    assert confirm(manager, page, "Delete the study").code == 409
+    assert confirm(manager, page, "Delete the study", force="on").code == 200
+    assert world.operator.studies() == []
+
+
+def test_sellers_are_chosen_as_in_python(world, manager):
+    study = world.study(gaussian_tables(60, 70, 80, 90), currency="EUR", budget="1")
+    study.finish()
+    form = manager.get(address(study, "/choose"))
+    typed = {"own": "0", "price-1": "5", "price-2": "6,5", "price-3": "20", "spend": "12"}
+    wrong = manager.submit(form, **typed)
+    assert [*wrong.errors()] == ["price-2"] and typed.items() <= wrong.form().to_dict().items()
+    page = manager.submit(wrong, **{"price-2": "6.5"})
+    prices = {"b": 5, "c": 6.5, "d": 20}
+    best = world.operator.result("test").choose(own="a", prices=prices, spend=12).best
+    assert page.texts("#sets tbody tr")[0] == f"b , c {best.value:.1%} 11.50 EUR"
+
+
+@pytest.mark.parametrize("rest", ["/providers/3", "/providers/3/remove", "x", "/nothing"])
+def test_an_address_that_names_nothing_is_not_found(world, manager, rest):
+    assert manager.get(address(world.study(), rest)).code == 404
+
+
+def test_pages_stay_small_with_200_studies_and_1000_providers(world, manager):
+    waiting = world.study(name="the oldest", review=True).reach(Phase.REVIEW)
+    for number in range(198):
+        world.operator.create(waiting.terms, name=f"study {number}")
+    tables = dict.fromkeys((f"site {number}" for number in range(1000)), gaussian_tables(1)["a"])
+    made = world.operator.create(terms_of(tables, name="large"))
+    calls = []
+    world.around = lambda rpc, request, send: calls.append(rpc) or send(request)
+    for path, total, last in (
+        ("/", 200, "study 0"),
+        (f"/studies/{made[0].study_id}", 1000, "site 999"),
+    ):
+        page = manager.get(path)
+        assert len(page.response.data) < 60_000
+        assert len(page.texts("tbody tr")) == 50 and f"1 to 50 of {total:,}" in page.text
+        assert "51 to 100" in manager.get(page.link("Next")).text
+        assert manager.get(f"{path}?page=999").texts("tbody th")[-1] == last
+        assert manager.get(f"{path}?find={last.upper()}").texts("tbody th") == [last]
+    assert len(calls) == 9  # one for each page, and one to learn the study's name
+    assert manager.get("/").texts("tbody th")[0] == "the oldest"
