@@ -40,6 +40,7 @@ class Table:
 
     upload: Upload
     reading: ReadOptions
+    is_sample: bool = False
 
     def draft(self, asked: DraftOptions) -> Draft:
         with self.upload.as_file() as path:
@@ -61,8 +62,8 @@ def source_from_upload(upload: Upload, reading: ReadOptions) -> TermsSource:
         with upload.as_file() as path:
             terms = parse_terms({"name": "study"} | settings_from(path, {}), upload.name)
         return TermsSource(f"the terms in {upload.name}", terms)
-    table = Table(upload, reading)
-    draft = table.draft(DraftOptions())
-    kind = "data dictionary" if draft.from_dictionary else "sample"
+    draft = Table(upload, reading).draft(DraftOptions())
+    table = Table(upload, reading, is_sample=not draft.from_dictionary)
+    kind = "sample" if table.is_sample else "data dictionary"
     terms = parse_terms(draft.settings)
     return TermsSource(f"the {kind} {upload.name}", terms, table, tuple(draft.left_out))

@@ -65,6 +65,9 @@ class Page:
                 values.add(name, field.get("value", ""))
         return values
 
+    def answers(self):
+        return [pair for pair in self.form().items(multi=True) if pair[0] != "csrf_token"]
+
 
 class Visitor:
     def __init__(self, app):

@@ -105,14 +105,14 @@ def test_one_wrong_answer_gives_one_error(manager, world, questions, answers, fi
 
 def test_answers_outlast_a_change_of_mind_and_a_coordinator_that_is_down(manager, world, questions):
     shown = manager.submit(questions, **PLAIN | PAID)
-    assert manager.submit(shown, step="change").form() == shown.form()
+    assert manager.submit(shown, step="change").answers() == shown.answers()
 
     def down(rpc, request, send):
         raise Unreachable("Cannot reach the coordinator.")
 
     world.around = down
     page = manager.submit(shown, step="create")
-    assert "Cannot reach the coordinator" in page.text and page.form() == shown.form()
+    assert "Cannot reach the coordinator" in page.text and page.answers() == shown.answers()
 
 
 def test_a_sample_is_drafted_from_and_left_nowhere(manager, world, tmp_path, monkeypatch):
