@@ -17,8 +17,10 @@ from fedvol.console import actions, context, creating, invitations, results, stu
 from fedvol.console.guard import Guard
 from fedvol.render import report, status
 from fedvol.render.figures import percent
+from fedvol.render.scores import score_sentence
 from fedvol_client.transport.interface import Unreachable
 from fedvol_core.errors import FedvolError, printable
+from fedvol_core.protocol.endpoint import is_loopback
 from fedvol_core.wording.money import money
 
 MAX_UPLOAD_BYTES = 20 << 20
@@ -51,6 +53,8 @@ def create_app(connect: Callable[[], Operator], url: str, key: str) -> Flask:
         "style": Markup(style),
         "script": Markup(script),
         "money": money,
+        "is_loopback": is_loopback,
+        "score_sentence": score_sentence,
         "status": status,
         "wording": wording,
         "report": report.wording,

@@ -97,5 +97,15 @@ def provider_of(study: StudyStatus, place: int) -> ProviderStatus:
     return study.providers[place]
 
 
+def result_of(study: StudyStatus) -> Result:
+    """The present result. It is kept, since a large study's takes seconds to fetch."""
+    key = study.study_id + study.result_id
+    if (result := memory().results.get(key)) is None:
+        result = operator().result(study.name)
+        if study.has_result:
+            memory().results.put(key, result)
+    return result
+
+
 def download(data: bytes, name: str, mimetype: str) -> Response:
     return send_file(io.BytesIO(data), mimetype, as_attachment=True, download_name=name)

@@ -2,7 +2,6 @@
 
 import io
 import shlex
-import textwrap
 import time
 import zipfile
 from collections.abc import Iterable
@@ -17,6 +16,7 @@ from fedvol.console.context import download, memory, provider_of, study_of
 from fedvol_client.session.invitation import Invitation
 from fedvol_core.errors import listed, quoted
 from fedvol_core.protocol.phases import Stage
+from fedvol_core.releases import release_of
 from fedvol_io.files import file_name
 
 pages = Blueprint("invitations", __name__, url_prefix="/studies/<study_id>")
@@ -25,7 +25,6 @@ _GONE = (
     "The console does not hold that invitation. It has been used, has expired or been replaced, or "
     "was made before the console last started. Invite the provider again if it needs one."
 )
-_NOTE_WIDTH = 76
 
 
 def keep(made: Iterable[Invitation]) -> None:
@@ -60,13 +59,14 @@ def covering_note(invitation: Invitation) -> str:
     """A letter to the site. It holds no secret."""
     terms, file = invitation.terms, _file(invitation)
     argument = shlex.quote(f"./{file}" if file.startswith("-") else file)
-    columns = listed([column.name for column in terms.read_columns], 40)
+    columns = listed([*filter(None, [terms.person]), *(c.name for c in terms.read_columns)], 40)
+    extra = " with its private extra" if release_of(terms).privacy else ""
     paragraphs = [
         f"You are invited to the data valuation study {quoted(terms.name)}, as the provider "
         f"{quoted(invitation.provider)}. Your table stays on your machine: the program fedvol "
         "reads it there and sends summaries.",
         *(f"{heading}: {text}" for heading, text in wording.arrangements(terms)),
-        f"You need fedvol, the file {file} that comes with this note, and a table with the "
+        f"You need fedvol{extra}, the file {file} that comes with this note, and a table with the "
         f"columns {columns}. Your machine must be able to connect to "
         f"{invitation.coordinator.address}.",
         "1. See the terms and what would leave your machine. This sends nothing, and writes a page "
@@ -78,8 +78,7 @@ def covering_note(invitation: Invitation) -> str:
         f"The invitation works once, until {wording.moment(invitation.expires)}. Whoever holds it "
         "can take your place, so keep it private.",
     ]
-    wrapper = textwrap.TextWrapper(_NOTE_WIDTH, break_long_words=False, break_on_hyphens=False)
-    return "\n\n".join(p if p.startswith(" ") else wrapper.fill(p) for p in paragraphs) + "\n"
+    return "\n\n".join(paragraphs) + "\n"
 
 
 @pages.get("/providers/<int:place>/invitation")

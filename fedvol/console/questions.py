@@ -15,6 +15,7 @@ from wtforms import (
     Field,
     Form,
     RadioField,
+    SelectChoice,
     SelectField,
     SelectMultipleField,
     StringField,
@@ -46,8 +47,8 @@ class Answers(Form):
     use = RadioField(
         "What are the shares for?",
         choices=[
-            ("variety", "For the variety that each table adds to the pool"),
-            ("prediction", "For how much each table helps to predict one column"),
+            SelectChoice("variety", "For the variety that each table adds to the pool"),
+            SelectChoice("prediction", "For how much each table helps to predict one column"),
         ],
         validate_choice=False,
     )
@@ -55,19 +56,23 @@ class Answers(Form):
     judge = StringField("Which provider holds a trusted sample to judge by?")
     columns = SelectMultipleField("Which columns count?", validate_choice=False)
     people = RadioField(
-        "Are the rows about people?", choices=[("no", "No"), ("yes", "Yes")], validate_choice=False
+        "Are the rows about people?",
+        choices=[SelectChoice("no", "No"), SelectChoice("yes", "Yes")],
+        validate_choice=False,
     )
     person = SelectField("Which column identifies a person?", validate_choice=False)
     private = RadioField(
         "How are they protected?",
         choices=[
-            ("yes", "With noise, by differential privacy"),
-            ("no", "With exact summaries, and rules against singling out a row"),
+            SelectChoice("yes", "With noise, by differential privacy"),
+            SelectChoice("no", "With exact summaries, and rules against singling out a row"),
         ],
         validate_choice=False,
     )
     paid = RadioField(
-        "Is money paid?", choices=[("no", "No"), ("yes", "Yes")], validate_choice=False
+        "Is money paid?",
+        choices=[SelectChoice("no", "No"), SelectChoice("yes", "Yes")],
+        validate_choice=False,
     )
     budget = StringField("How much is divided?")
     currency = StringField("In which currency?")
@@ -90,10 +95,10 @@ class Questions:
         self._drafts: dict[str, Draft] = {}
         self._valued = [column.name for column in source.terms.read_columns]
         self.form = form = Answers(posted, data=None if posted else self._suggested())
-        form.columns.choices = [(name, name) for name in self._valued]
-        form.target.choices = [("", "Choose a column"), *form.columns.choices]
-        everyone = [(name, name) for name in (*source.left_out, *self._valued)]
-        form.person.choices = [("", "None: each person has one row"), *everyone]
+        form.columns.choices = valued = [SelectChoice(name) for name in self._valued]
+        form.target.choices = [SelectChoice("", "Choose a column"), *valued]
+        nobody = SelectChoice("", "None: each person has one row")
+        form.person.choices = [nobody, *map(SelectChoice, source.left_out), *valued]
 
     def terms(self) -> Terms | None:
         """The terms that the answers make, or None with `errors` filled in.
@@ -148,12 +153,10 @@ class Questions:
         for key in reversed(_DATES):
             yield form[key], {key: self._day(form[key])}
         for key in _TEXTS:
-            if _text(form[key]) or not self.source.table:
-                yield form[key], {key: _text(form[key]) or None}
+            yield form[key], {key: _text(form[key]) or None}
         days = _text(form.retention_days)
         whole = int(days) if days.isdecimal() and len(days) < 10 else days
-        if days or not self.source.table:
-            yield form.retention_days, {"retention_days": whole if days else None}
+        yield form.retention_days, {"retention_days": whole if days else None}
 
     def _drafting_answers(self) -> Iterator[tuple[Field, Settings]]:
         form = self.form

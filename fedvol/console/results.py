@@ -9,7 +9,7 @@ from fedvol.analysis.amounts import cents_of
 from fedvol.analysis.choosing import Choice
 from fedvol.analysis.status import StudyStatus
 from fedvol.api.result import Result
-from fedvol.console.context import download, memory, operator, study_of
+from fedvol.console.context import download, result_of, study_of
 from fedvol.console.paging import page_of
 from fedvol.receipts.receipt import receipt_bytes
 from fedvol.render import export
@@ -24,15 +24,6 @@ _REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors
 _drawing = threading.Lock()  # Matplotlib's settings are global
 
 
-def _result_of(study: StudyStatus) -> Result:
-    key = study.study_id + study.result_id
-    if (result := memory().results.get(key)) is None:
-        result = operator().result(study.name)
-        if study.has_result:
-            memory().results.put(key, result)
-    return result
-
-
 def _file(study: StudyStatus, ending: str) -> str:
     """So that nobody pays by a file whose figures could still change."""
     mark = "-unpublished" if study.can_publish else ""
@@ -44,7 +35,7 @@ def result(study_id: str) -> ResponseReturnValue:
     study = study_of(study_id)
     if not study.has_result:
         return redirect(url_for("studies.study", study_id=study_id), 303)
-    found = _result_of(study)
+    found = result_of(study)
     entries = sorted(found.providers, key=lambda entry: -entry.share)
     flagged = [entry for entry in entries if entry.flags]
     if only_flagged := "flagged" in request.args:
@@ -64,7 +55,7 @@ def result(study_id: str) -> ResponseReturnValue:
 @pages.get("/report")
 def report(study_id: str) -> Response:
     study = study_of(study_id)
-    found = _result_of(study)
+    found = result_of(study)
     with _drawing:
         page = render(found)
     response = Response(page, mimetype="text/html")
@@ -78,20 +69,20 @@ def report(study_id: str) -> Response:
 def payouts(study_id: str) -> Response:
     study = study_of(study_id)
     name = _file(study, "payouts.csv" if study.terms.budget else "shares.csv")
-    return download(export.csv_text(_result_of(study)).encode(), name, "text/csv")
+    return download(export.csv_text(result_of(study)).encode(), name, "text/csv")
 
 
 @pages.get("/receipt.json")
 def receipt(study_id: str) -> Response:
     study = study_of(study_id)
-    data = receipt_bytes(_result_of(study))
+    data = receipt_bytes(result_of(study))
     return download(data, _file(study, "receipt.json"), "application/json")
 
 
 @pages.route("/choose", methods=["GET", "POST"])
 def choose(study_id: str) -> ResponseReturnValue:
     study = study_of(study_id)
-    found = _result_of(study)
+    found = result_of(study)
     # Fields go by a provider's place in the terms, which a later removal does not move.
     shares = found.shares
     names = {str(n): one.name for n, one in enumerate(study.providers) if one.name in shares}

@@ -8,7 +8,6 @@ from fedvol.api.terms_template import write_settings
 from fedvol.console.context import download, operator, provider_of, study_of
 from fedvol.console.invitations import covering_note, lacking_invitations, usable_invitations
 from fedvol.console.paging import page_of
-from fedvol_core.protocol.endpoint import is_loopback
 from fedvol_io.files import file_name
 
 pages = Blueprint("studies", __name__)
@@ -55,7 +54,6 @@ def provider(study_id: str, place: int) -> str:
         provider=provider,
         place=place,
         invitation=invitation,
-        is_local=invitation and is_loopback(invitation.coordinator.host),
         note=covering_note(invitation) if invitation else "",
     )
 

@@ -3,7 +3,8 @@
 import time
 from collections.abc import Container
 
-from fedvol.analysis.status import ProviderStatus, StudySummary
+from fedvol.analysis.status import ProviderStatus, StudyStatus, StudySummary
+from fedvol.render.status import provider_remark
 from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_core.releases import release_of
 from fedvol_core.results.result import ProviderResult
@@ -39,6 +40,13 @@ def sentence_case(text: str) -> str:
 
 def stage(stage: Stage) -> str:
     return _STAGES.get(stage, stage.name.replace("_", " ").capitalize())
+
+
+def remark(study: StudyStatus, provider: ProviderStatus) -> str:
+    expires = provider.invitation_expires
+    if expires and not provider.declined and study.can_invite(provider.name):
+        return f"Invitation {'expired' if expires < time.time() else 'expires'} {moment(expires)}"
+    return sentence_case(provider_remark(study, provider))
 
 
 def steps(terms: Terms) -> list[tuple[Phase, str]]:

@@ -151,6 +151,7 @@ def test_a_manager_goes_from_an_empty_coordinator_to_published_payouts(page, tmp
     assert clients.pop("Tartu").wait(120) == 1
     assert [client.poll() for client in clients.values()] == [None] * 3
     press(page, "Publish")
+    expect(page.locator("main")).to_contain_text("The pooled scale")
     look(page, "publish")
     press(page, "Publish", "button")
 
