@@ -1,6 +1,6 @@
 import importlib.util
 import signal
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import click
@@ -43,7 +43,7 @@ def command(connect: Connect, listen: str, url: str | None, key_file: Path | Non
             stderr=True,
             style="yellow",
         )
-    with suppress(KeyboardInterrupt):
+    with closing(server), suppress(KeyboardInterrupt):
         say("Open this link to log in, and keep it private. Ctrl-C stops the console.", stderr=True)
         click.echo(server.link)
         server.run()

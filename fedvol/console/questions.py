@@ -82,7 +82,7 @@ class Answers(Form):
     deadline = StringField("Last day of the study")
     operator = StringField("Who runs the study, and how can a site reach them?")
     purpose = StringField("What is its purpose?")
-    retention_days = StringField("For how many days are submissions kept after the result?")
+    retention_days = StringField("For how many days are submissions kept?")
 
 
 class Questions:

@@ -65,6 +65,11 @@ class ConsoleServer:
         """Serve until KeyboardInterrupt or SystemExit."""
         self._server.run()
 
+    def close(self) -> None:
+        """Stop listening, and end the threads."""
+        self._server.task_dispatcher.shutdown()
+        self._server.close()
+
 
 def _checked_url(url: str) -> str:
     plain = url.lower().removesuffix("/")

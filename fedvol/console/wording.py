@@ -80,7 +80,11 @@ def error_of(entry: ProviderResult) -> float:
 
 def arrangements(terms: Terms) -> list[tuple[str, str]]:
     """A heading and a sentence for each term about how the study is run."""
-    found = []
+    found = [
+        (head, text)
+        for head, text in (("Run by", terms.operator), ("Purpose", terms.purpose))
+        if text
+    ]
     if terms.review:
         text = "The operator sees the result first, and may leave a provider out before publishing."
         found.append(("Review", text))
@@ -92,4 +96,7 @@ def arrangements(terms: Terms) -> list[tuple[str, str]]:
     if terms.deadline:
         when = moment(terms.deadline.timestamp())
         found.append(("Deadline", f"Unless all have answered by {when}, it ends with no result."))
+    if days := terms.retention_days:
+        text = f"Submissions are erased {days:,} day{'s' * (days > 1)} after the last of them."
+        found.append(("Kept", text))
     return found

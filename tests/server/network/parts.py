@@ -161,20 +161,25 @@ def serving(state, *options):
         yield process, events
 
 
-@contextmanager
 def nginx(state, port, certificate, key, edit=lambda text: text):
     """deploy/nginx.conf, with only its ports and paths changed, in front of a coordinator."""
-    site = (DEPLOY / "nginx.conf").read_text()
-    for old, new in {
+    changes = {
         "127.0.0.1:7433": access(state)[1].address,
         "listen 443": f"listen 127.0.0.1:{port}",
         "/etc/ssl/fedvol/fullchain.pem": certificate,
         "/etc/ssl/fedvol/privkey.pem": key,
         "/var/lib/fedvol": state,
-    }.items():
+    }
+    return nginx_site("nginx.conf", changes, state.parent / "nginx", port, edit)
+
+
+@contextmanager
+def nginx_site(name, changes, folder, port, edit=lambda text: text):
+    """nginx with a file of deploy/, in which each key of `changes` is replaced. Yields its log."""
+    site = (DEPLOY / name).read_text()
+    for old, new in changes.items():
         assert old in site
         site = site.replace(old, str(new))
-    folder = state.parent / "nginx"
     folder.mkdir(exist_ok=True)
     kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     paths = "".join(f"{kind}_temp_path {folder}/{kind};" for kind in kinds)
