@@ -66,7 +66,7 @@ class Page:
         return values
 
     def answers(self):
-        return [pair for pair in self.form().items(multi=True) if pair[0] != "csrf_token"]
+        return {name: values for name, values in self.form().lists() if name != "csrf_token"}
 
 
 class Visitor:

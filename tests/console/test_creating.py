@@ -92,7 +92,7 @@ def test_each_error_stands_beside_its_field_and_nothing_typed_is_lost(manager, w
         ({"use": []}, "use", "Choose an answer"),
         ({"people": "yes"}, "private", "Choose an answer"),
         ({"use": "prediction"}, "target", "Choose the column"),
-        (PREDICTS | {"providers": "a\nb"}, "target", "three"),
+        (PREDICTS | {"providers": "a\nb"}, "target", "3 to "),
         ({"deadline": "2001-01-01"}, "deadline", "has passed"),
         ({"enrol_by": "soon"}, "enrol_by", "Write a date"),
     ],
