@@ -21,7 +21,8 @@ def study_lines(study: Participation, full: bool) -> Iterator[str]:
     """Consent and messages in the order of time. A message that was tried again shows once."""
     first = {(entry.kind, entry.sha256): entry for entry in reversed(study.entries)}
     messages = sorted(first.values(), key=study.entries.index)
-    for one in sorted([*study.consents, *messages], key=lambda one: one.time):
+    both: list[Consent | Entry] = [*study.consents, *messages]
+    for one in sorted(both, key=lambda one: one.time):
         yield ""
         yield from _consent(one) if isinstance(one, Consent) else _message(study, one, full)
     if any(entry.delivery == "saved" for entry in messages):

@@ -5,6 +5,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
+from fedvol_core.cells.disclosure import Planned, settle
 from fedvol_core.cells.leverage import ALONE, Spread
 
 
@@ -62,3 +63,12 @@ def test_the_search_agrees_with_trying_every_group():
         assert not found if largest <= ALONE else found or largest < 0.95
         marked += bool(found)
     assert 5 < marked < 20
+
+
+def test_a_block_that_fails_only_rule_4_takes_in_the_next_and_spares_the_main_block():
+    def stands_alone(blocks):
+        return blocks.tolist() in ([1], [4])  # the last has no next block
+
+    grams, peaks = np.tile(np.eye(2), (5, 1, 1)), np.zeros(5)
+    planned = Planned(np.full(5, 30), grams, peaks, lambda blocks: False, stands_alone)
+    assert settle(planned, 20).tolist() == [0, 1, 1, 2, 0]

@@ -114,7 +114,7 @@ def test_no_row_cell_mean_or_coordinate_is_sent_stored_or_logged(housing, monkey
 )
 def test_no_block_and_no_difference_of_two_is_of_low_rank(housing, providers, pool, size):
     differences = 0
-    for seed in range(6):
+    for seed in range(12 if providers == 3 else 6):  # three tables make few blocks
         grams = ledger_of(samples(housing, seed, providers, pool, size)).blocks.gram
         pairs = [a - b for a, b in itertools.combinations(grams, 2)]
         ranks = np.linalg.matrix_rank(np.array([*grams, *pairs]), tol=1e-7, hermitian=True)

@@ -113,23 +113,40 @@ def is_dominated(peak: float, trace: float) -> bool:
 def settle(planned: Planned, min_group: int) -> Ints:
     """For each planned block, the block that it is sent in. 0 is the main block.
 
-    A block that fails a rule joins the main block, and a main block that fails takes the largest
-    other. What is left when all have joined is the whole table, which the client checks earlier.
+    A block that fails rule 1, 2 or 3 joins the main block. One that fails only rule 4 takes in the
+    next blocks of the plan until it passes: their holders are alike, so that costs the shares far
+    less. A main block that fails takes the largest other. What is left when all have joined is the
+    whole table, which the client checks earlier.
     """
     traces = np.trace(planned.gram, axis1=1, axis2=2)
 
-    def passes(blocks: Ints) -> bool:
+    def passes_first_rules(blocks: Ints) -> bool:
         if planned.cells[blocks].sum() < min_group:
             return False
         if min_group == 1:
             return True
         dominated = is_dominated(planned.peak[blocks].max(), traces[blocks].sum())
-        return not (dominated or planned.singles_out(blocks) or planned.stands_alone(blocks))
+        return not dominated and not planned.singles_out(blocks)
 
-    apart = np.array([b > 0 and passes(np.array([b])) for b in range(len(planned.cells))])
-    while apart.any() and not passes(np.flatnonzero(~apart)):
-        apart[np.where(apart, planned.cells, -1).argmax()] = False
-    return np.where(apart, np.cumsum(apart), 0)
+    def passes_rule_4(blocks: Ints) -> bool:
+        return min_group == 1 or not planned.stands_alone(blocks)
+
+    def passes(blocks: Ints) -> bool:
+        return passes_first_rules(blocks) and passes_rule_4(blocks)
+
+    placement = np.zeros(len(planned.cells), dtype=np.int64)
+    waiting: list[int] = []
+    for block in range(1, len(placement)):
+        if not passes_first_rules(np.array([block])):
+            continue
+        waiting.append(block)
+        blocks = np.array(waiting)
+        if passes_rule_4(blocks) and (len(blocks) == 1 or passes_first_rules(blocks)):
+            placement[blocks], waiting = blocks[0], []
+    while placement.any() and not passes(np.flatnonzero(placement == 0)):
+        largest = np.bincount(placement, planned.cells)[1:].argmax() + 1
+        placement[placement == largest] = 0
+    return np.unique(placement, return_inverse=True)[1]
 
 
 def joined_grams(planned: Planned, placement: Ints) -> Floats:

@@ -106,10 +106,10 @@ def _root(vectors: Floats) -> Floats:
         return vectors
     gram = vectors.T @ vectors
     with suppress(np.linalg.LinAlgError):
-        root = np.linalg.cholesky(gram, upper=True)
+        root = np.asarray(np.linalg.cholesky(gram, upper=True), dtype=np.float64)
         if root.diagonal().min() ** 2 > _WELL_CONDITIONED * gram.max():
             return root
-    return np.linalg.qr(vectors, mode="r")
+    return np.asarray(np.linalg.qr(vectors, mode="r"), dtype=np.float64)
 
 
 def _whitening(root: Floats) -> Floats:
