@@ -12,6 +12,7 @@ from fedvol_client.reading.values.categories import BOOLEANS
 from fedvol_client.reading.values.dates import are_compact_dates, read_date
 from fedvol_client.reading.values.features import is_textual, split_lists
 from fedvol_client.reading.values.numbers import look_numeric, widened, without_missing
+from fedvol_core.arrays import Floats
 from fedvol_core.terms.columns import Kind
 
 _SAMPLE_ROWS = 20_000
@@ -45,8 +46,9 @@ class Seen:
             values = pl.Series(widened(values))
         self.findings.add(finding := examine(values))
         if finding.kind == "number":
-            self.row_id &= is_row_id(self.name, values)
-            self.binary &= _is_binary(values)
+            numbers = _numbers(values)
+            self.row_id &= is_row_id(self.name, numbers)
+            self.binary &= bool(((numbers == 0) | (numbers == 1)).all())
         elif finding.kind == "text":
             self.texts.append(values.cast(pl.String))
 
@@ -112,7 +114,7 @@ def sample(table: RawTable, positions: Sequence[int]) -> list[pl.Series]:
 def examine(values: pl.Series) -> Finding:
     """The kind that most of `values` have. The rest are left for reading to report."""
     if values.dtype.is_numeric():
-        return _examine_numbers(values.cast(pl.Float64))
+        return _examine_numbers(values)
     if values.dtype == pl.Boolean:
         return Finding("boolean")
     if isinstance(values.dtype, pl.Date | pl.Datetime):
@@ -125,7 +127,7 @@ def examine(values: pl.Series) -> Finding:
 
 
 def _examine_numbers(values: pl.Series) -> Finding:
-    numbers = values.drop_nulls().drop_nans().to_numpy()
+    numbers = _numbers(values)
     if not len(numbers):
         return Finding(None)
     return Finding("date" if are_compact_dates(numbers, numbers.min(), numbers.max()) else "number")
@@ -164,15 +166,15 @@ def _lists(values: pl.Series) -> Finding:
     return Finding("embedding", lengths[0]) if lengths else Finding(None)
 
 
-def _is_binary(values: pl.Series) -> bool:
-    numbers = values.cast(pl.String).str.strip_chars() if is_textual(values) else values
-    return bool(numbers.cast(pl.Float64, strict=False).drop_nans().is_in([0.0, 1.0]).all())
+def _numbers(values: pl.Series) -> Floats:
+    """Those of `values` that are plain numbers."""
+    plain = values.cast(pl.String).str.strip_chars() if is_textual(values) else values
+    numbers = widened(plain.cast(pl.Float64, strict=False))
+    return numbers[~np.isnan(numbers)]
 
 
-def is_row_id(name: str, values: pl.Series) -> bool:
+def is_row_id(name: str, whole: Floats) -> bool:
     """Whether a numeric column plainly numbers rows: by its name, or by counting 1, 2, 3."""
-    numbers = values.cast(pl.String) if is_textual(values) else values
-    whole = numbers.cast(pl.Float64, strict=False).drop_nulls().to_numpy()
     if not len(whole) or (whole != np.floor(whole)).any() or not np.isfinite(whole).all():
         return False
     if ID_WORD.search(name):

@@ -153,3 +153,11 @@ def test_a_cluster_that_cannot_be_used_is_named(tmp_path, monkeypatch):
         monkeypatch.setitem(sys.modules, "distributed", None)
         refuses(empty.scheduler_address, r"fedvol\[dask\]")
         monkeypatch.undo()
+
+
+def test_the_cluster_reads_a_partitions_column_from_its_folder(cluster, tmp_path):
+    folder = partitioned(tmp_path, *awkward_frame().iter_slices(1_300))
+    here, there = both(cluster, folder, columns=["age", "part"], column={})
+    with here() as local, there() as remote:
+        assert remote.report.extent("part").greatest > 0
+        assert sent(remote.table) == sent(local.table)

@@ -52,6 +52,8 @@ def _first(row: Row) -> str:
 
 def _above_footnotes(rows: Sequence[Row], live: list[int], width: int) -> int:
     """How many of the rows `live` stand above a run of notes that ends the table."""
+    if not live or not is_label(_first(rows[live[-1]])):
+        return len(live)
     for start in range(1, len(live)):
         above = [rows[index] for index in live[max(0, start - 10) : start]]
         # An empty line sets notes apart, unless one follows every row.

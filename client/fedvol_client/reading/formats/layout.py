@@ -33,7 +33,7 @@ class Layout:
 def is_filler(row: Row) -> bool:
     """Whether a row is empty, or only a ruled line."""
     text = "".join(row).strip()
-    return not text or (all(len(cell.strip()) != 1 for cell in row) and _is_rule(text))
+    return not text or (_is_rule(text) and all(len(cell.strip()) != 1 for cell in row))
 
 
 def _is_rule(text: str) -> bool:

@@ -16,11 +16,14 @@ _CODE = re.compile(r"-[1-9]|9|-?(?:9+[6-9]|8{2,}|7{2,})|-?9{2,}\.9+")
 
 
 def find_sentinels(values: Floats) -> list[float]:
-    """The values at either end of (n,) `values` that repeat, and lie far from all the rest."""
-    values = values[:: max(1, len(values) // SAMPLE)]
-    levels, counts = np.unique(values[np.isfinite(values)], return_counts=True)
-    if counts.sum() < FEWEST_VALUES:
+    """The values at either end of finite (n,) `values` that repeat, and lie far from all the rest."""
+    ordered = np.sort(values[:: max(1, len(values) // SAMPLE)])
+    if len(ordered) < FEWEST_VALUES:
         return []
+    ends = [*ordered[: MOST_CODES + 1].tolist(), *ordered[-MOST_CODES - 1 :].tolist()]
+    if len(set(ends)) == len(ends):  # as in most columns of measurements
+        return []
+    levels, counts = np.unique(ordered, return_counts=True)
     # Codes at one end would widen the range that the other end is measured by, so both are tried.
     found: list[float] = []
     for _ in range(2):
