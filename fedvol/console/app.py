@@ -12,14 +12,14 @@ from flask_wtf.csrf import CSRFError
 from markupsafe import Markup
 from werkzeug.exceptions import HTTPException
 
-from fedvol.api.operator import NoSuchName, Operator
+from fedvol.api.operator import Operator
 from fedvol.console import actions, context, creating, invitations, results, studies, wording
 from fedvol.console.guard import Guard
 from fedvol.render import report, status
 from fedvol.render.figures import percent
 from fedvol.render.scores import score_sentence
 from fedvol_client.transport.interface import Unreachable
-from fedvol_core.errors import FedvolError, printable
+from fedvol_core.errors import FedvolError
 from fedvol_core.protocol.endpoint import is_loopback
 from fedvol_core.wording.money import money
 
@@ -40,7 +40,7 @@ def create_app(connect: Callable[[], Operator], url: str, key: str) -> Flask:
     app.config.update(MAX_CONTENT_LENGTH=MAX_UPLOAD_BYTES, MAX_FORM_MEMORY_SIZE=_MAX_FORM_BYTES)
     app.jinja_options = {
         "undefined": jinja2.StrictUndefined,
-        "finalize": _as_text,
+        "finalize": report.as_text,
         "trim_blocks": True,
         "lstrip_blocks": True,
     }
@@ -53,6 +53,7 @@ def create_app(connect: Callable[[], Operator], url: str, key: str) -> Flask:
         "style": Markup(style),
         "script": Markup(script),
         "money": money,
+        "error_of": report.facts.error_of,
         "is_loopback": is_loopback,
         "score_sentence": score_sentence,
         "status": status,
@@ -75,11 +76,6 @@ def create_app(connect: Callable[[], Operator], url: str, key: str) -> Flask:
     return app
 
 
-def _as_text(value: object) -> object:
-    """Control characters, such as those that reverse text, are spelled out."""
-    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
-
-
 def _digest(text: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
@@ -87,8 +83,7 @@ def _digest(text: str) -> str:
 def _refused(error: FedvolError) -> ResponseReturnValue:
     if isinstance(error, Unreachable):
         return render_template("down.html", message=str(error)), 503
-    code = 404 if isinstance(error, NoSuchName) else 409
-    return render_template("error.html", title="That cannot be done", message=str(error)), code
+    return render_template("error.html", title="That cannot be done", message=str(error)), 409
 
 
 def _failed(error: HTTPException) -> ResponseReturnValue:

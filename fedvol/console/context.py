@@ -4,13 +4,14 @@ import io
 import threading
 from collections import OrderedDict
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from flask import Flask, Response, abort, current_app, g, send_file
 
 from fedvol.analysis.status import ProviderStatus, StudyStatus
-from fedvol.api.operator import Operator
+from fedvol.api.operator import NoSuchName, Operator
 from fedvol.api.result import Result
 from fedvol.console.sources import TermsSource
 from fedvol_client.session.invitation import Invitation
@@ -85,9 +86,10 @@ def study_of(study_id: str) -> StudyStatus:
     if study_id not in kept.names:
         kept.names = {study.study_id: study.name for study in operator().studies()}
     name = kept.names.get(study_id)
-    if name is None or (study := operator().status(name)).study_id != study_id:
-        abort(404)
-    return study
+    with suppress(NoSuchName):
+        if name is not None and (study := operator().status(name)).study_id == study_id:
+            return study
+    abort(404)
 
 
 def provider_of(study: StudyStatus, place: int) -> ProviderStatus:

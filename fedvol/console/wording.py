@@ -7,7 +7,6 @@ from fedvol.analysis.status import ProviderStatus, StudyStatus, StudySummary
 from fedvol.render.status import provider_remark
 from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_core.releases import release_of
-from fedvol_core.results.result import ProviderResult
 from fedvol_core.terms import Terms
 
 _STAGES = {Stage.INVITED: "Not yet enrolled", Stage.SENT_BLOCKS: "Sent everything"}
@@ -72,10 +71,6 @@ def provider_tone(provider: ProviderStatus, awaited: Container[str]) -> str:
     if provider.declined:
         return "attention"
     return "running" if provider.name in awaited else "done"
-
-
-def error_of(entry: ProviderResult) -> float:
-    return entry.sampling_error + entry.merge_error + entry.noise_error
 
 
 def arrangements(terms: Terms) -> list[tuple[str, str]]:

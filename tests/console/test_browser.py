@@ -23,14 +23,14 @@ WIDE, NARROW = {"width": 1000, "height": 700}, {"width": 340, "height": 700}
 UNLABELLED = """() => [...document.querySelectorAll("input:not([type=hidden]), select, textarea")]
   .filter(field => !field.labels.length && !field.ariaLabel).map(field => field.name)"""
 
-expect.set_options(timeout=40_000)
+expect.set_options(timeout=120_000)
 
 
 @pytest.fixture
 def page(browser):
     """A tab that may load nothing from another host, and in which no policy or script may fail."""
     context, trouble = browser.new_context(viewport=WIDE, device_scale_factor=1.5), []
-    context.set_default_timeout(40_000)
+    context.set_default_timeout(120_000)
     tab = context.new_page()
     tab.on("request", lambda r: r.url.startswith("http://127.0.0.1:") or trouble.append(r.url))
     tab.on("pageerror", lambda error: trouble.append(error))

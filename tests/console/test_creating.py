@@ -55,7 +55,9 @@ def test_the_answers_choose_terms_that_are_safe_to_pay_by(manager, world, questi
     assert (terms.budget, terms.currency) == (Decimal("2500.50"), "EUR")
     assert (bool(terms.epsilon), terms.person) == (bool(private), private.get("person"))
     assert terms.target_name == use.get("target", "")
-    assert payment_warnings(terms) == []
+    warnings = payment_warnings(terms)
+    # Noise rules merging out, which no other term makes up for.
+    assert [note.code for note in warnings] == (["near-copies-pay"] if private and not use else [])
 
 
 def test_a_judge_dates_and_a_contact_reach_the_terms_and_the_note(manager, world, questions):

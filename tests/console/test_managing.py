@@ -73,6 +73,30 @@ def test_a_result_that_changed_since_it_was_shown_is_not_published(world, manage
     assert {one["name"]: one["share"] for one in receipt["result"]["providers"]} == study.finish()
 
 
+BOUNDED = {"column": {f"x{n}": {"min": -5, "max": 5} for n in (1, 2, 3)}}
+
+
+@pytest.mark.parametrize(
+    ("settings", "paid", "words"),
+    [
+        ({"utility": "prediction", "target": "x3", "judge": "d"}, 3, "With other samples"),
+        ({"epsilon": 3, **BOUNDED}, 4, "Rows, estimated"),
+    ],
+    ids=["prediction", "private"],
+)
+def test_other_kinds_of_study_are_reviewed_in_their_own_words(
+    world, manager, settings, paid, words
+):
+    tables = gaussian_tables(300, 300, 300, 300)
+    for rows in tables.values():
+        rows[:, 2] += rows[:, 0]
+    study = world.study(tables, review=True, budget="10", **settings).reach(Phase.REVIEW)
+    page = manager.get(manager.get(address(study)).link("Review the result"))
+    assert words in page.text and len(page.texts("#shares tbody tr")) == paid
+    assert "is published" in confirm(manager, page, "Publish").text
+    assert manager.submit(manager.get(address(study, "/choose")), pick="1").texts("#sets")
+
+
 def test_a_refusal_keeps_the_reason_that_was_typed(world, manager):
     study = world.study(gaussian_tables(60, 60))
     page = manager.submit(manager.get(address(study, "/providers/0/remove")), reason="Too late")

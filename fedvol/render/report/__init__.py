@@ -29,7 +29,7 @@ def render(result: AnalysedResult, counts: Mapping[str, RowCounts] | None = None
         loader=jinja2.PackageLoader(__name__),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        finalize=_shown,
+        finalize=as_text,
         trim_blocks=True,
         lstrip_blocks=True,
     )
@@ -63,6 +63,6 @@ def render(result: AnalysedResult, counts: Mapping[str, RowCounts] | None = None
     )
 
 
-def _shown(value: object) -> object:
+def as_text(value: object) -> object:
     """Control characters, such as those that reverse text, are spelled out."""
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value

@@ -27,7 +27,7 @@ class Entry:
 
     result: ProviderResult
     of_rows: float
-    error: float  # of the share, from sampling and merging together
+    error: float
     least: float  # under any variation
     most: float
     spread: Mapping[str, float]
@@ -77,18 +77,22 @@ class Overlaps:
     shared: float  # the fraction of all occupied cells that have several holders
 
 
+def error_of(provider: ProviderResult) -> float:
+    """Of a share, from sampling, merging and noise together."""
+    return provider.sampling_error + provider.merge_error + provider.noise_error
+
+
 def entries_of(result: AnalysedResult, counts: Mapping[str, RowCounts]) -> list[Entry]:
     """Largest share first."""
     known, extremes = profiles(result), ranges(result, result.sensitivity)
     entries = []
     for provider in sorted(result.providers, key=lambda provider: -provider.share):
         name = provider.name
-        error = provider.sampling_error + provider.merge_error + provider.noise_error
         entries.append(
             Entry(
                 result=provider,
                 of_rows=provider.rows / result.rows,
-                error=error,
+                error=error_of(provider),
                 least=extremes[name][0],
                 most=extremes[name][1],
                 spread=known[name].spread if name in known else {},

@@ -139,7 +139,7 @@ def _cells(terms: Terms) -> str:
 
 def _overlap(terms: Terms) -> str:
     if not release_of(terms).finds_overlap:
-        return "Cells were not compared, so rows that two providers hold count twice."
+        return "Cells are not compared, so rows that two providers hold count twice."
     credit = "none is missed for it" if terms.value == "leave-one-out" else "they split the credit"
     return f"A cell that several providers occupy counts once, and {credit}."
 
@@ -147,15 +147,15 @@ def _overlap(terms: Terms) -> str:
 def _privacy(terms: Terms) -> str:
     if privacy := release_of(terms).privacy:
         return (
-            "Providers sent only summaries with noise. Together these are differentially private, "
+            "Providers send only summaries with noise. Together these are differentially private, "
             f"with ε = {privacy.epsilon:g} and δ = {privacy.delta:g}, for any one {privacy.unit} "
             "of a provider's table."
         )
     if terms.min_group == 1:
-        return "The rules against disclosure were off, so a summary may have been a single row."
+        return "The rules against disclosure are off, so a summary may be a single row."
     return (
-        f"Providers sent counts, coded cells and summaries of at least {terms.min_group:,} cells "
-        "each, and withheld rows that stood out. This is aggregation, not differential privacy."
+        f"Providers send counts, coded cells and summaries of at least {terms.min_group:,} cells "
+        "each, and withhold rows that stand out. This is aggregation, not differential privacy."
     )
 
 
