@@ -102,7 +102,7 @@ class Prediction(Utility):
 class Scores(Measure):
     """The R² of coalitions' fits on each of J judges' tables. `names` are the judges'."""
 
-    factorisations = 2.0  # solving takes about twice as long as a Cholesky factorisation
+    factorisations = 2.0  # with unpacking and scoring
 
     def __init__(self, utility: Prediction, ledger: Ledger, grand: Floats) -> None:
         self.features = utility.features_of(len(grand))
@@ -147,8 +147,7 @@ class Scores(Measure):
         inputs, slopes = self.inputs, np.arange(1, self.inputs)
         grams[:, slopes, slopes] += PENALTY
         grams[grams[:, 0, 0] == 0, 0, 0] = 1.0  # nobody's fit is 0
-        solution = np.linalg.solve(grams[:, :inputs, :inputs], grams[:, :inputs, inputs:])
-        return np.asarray(solution, dtype=np.float64)
+        return _solved(grams[:, :inputs, :inputs], grams[:, :inputs, inputs:])
 
     def scores(self, summands: Floats, judges: Floats) -> Floats:
         """(J, K) floored R² on the judges' (J, w, w) tables, for (E, K) coalitions' summands."""
@@ -185,3 +184,15 @@ class Scores(Measure):
         if sum(one.cells for one in paid) < FEW_CELLS * sum(one.rows for one in paid):
             warnings.append(Note("few-cells", {"peers": not utility.judge}))
         return warnings
+
+
+def _solved(matrices: Floats, sides: Floats) -> Floats:
+    """(K, n, t) solutions, for symmetric (K, n, n) matrices. Cholesky is quicker if n is large."""
+    if matrices.shape[1] >= packed.LAPACK_SIDE:
+        from scipy.linalg.lapack import dposv  # slow to import, and clients never need it
+
+        found = [dposv(a.T, b, lower=1)[1:] for a, b in zip(matrices, sides, strict=True)]
+        # A resampled table, added to a coalition that shares its cells, can leave one indefinite.
+        if not any(failed for _, failed in found):
+            return np.array([solution for solution, _ in found])
+    return np.asarray(np.linalg.solve(matrices, sides), dtype=np.float64)

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Literal
 
 import numpy as np
-from scipy.special import stdtrit
 
 from fedvol_core.arrays import Floats
 from fedvol_core.terms import Terms
@@ -13,6 +12,7 @@ from fedvol_core.valuation import cost
 from fedvol_core.valuation.judging import values
 from fedvol_core.valuation.judging.game import JudgedGame
 from fedvol_core.valuation.judging.pots import shares_of
+from fedvol_core.valuation.sampling.sampled import student
 from fedvol_core.valuation.semivalues import semivalue_of
 from fedvol_core.valuation.work import Work
 
@@ -75,5 +75,5 @@ def _jackknife(estimates: Floats, peers: bool) -> Floats:
     """(P,) the error of the shares of the mean of (GROUPS, J, P) independent estimates."""
     total = estimates.sum(axis=0)
     shares = np.array([shares_of((total - one) / (GROUPS - 1), peers) for one in estimates])
-    error: Floats = stdtrit(GROUPS - 1, 0.975) * np.sqrt((GROUPS - 1) * shares.var(axis=0))
+    error: Floats = student(GROUPS - 1) * np.sqrt((GROUPS - 1) * shares.var(axis=0))
     return error

@@ -102,7 +102,7 @@ class Spread:
         squares += mean * (mean * ones - 2 * (sums - shares * sums.sum()))
         variance = np.maximum(squares, 0) / self._weight**2 * count / (count - 1)
         variance += _unseen(variance, shares)
-        return Estimate(values, _student(count - 1) * np.sqrt(variance) * self._unit / total, count)
+        return Estimate(values, student(count - 1) * np.sqrt(variance) * self._unit / total, count)
 
 
 def _unseen(variance: Floats, shares: Floats) -> Floats:
@@ -117,7 +117,7 @@ def _unseen(variance: Floats, shares: Floats) -> Floats:
     return result
 
 
-def _student(freedom: int) -> float:
+def student(freedom: int) -> float:
     """The 97.5th percentile of Student's t, to within 0.002 from 10 degrees of freedom on."""
     z = NormalDist().inv_cdf(0.975)
     return z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)

@@ -1,0 +1,125 @@
+"""A judged study as its operator, its providers and its judge meet it."""
+
+import json
+import re
+import tomllib
+
+import numpy as np
+import polars as pl
+import pytest
+from click.testing import CliRunner
+
+import fedvol
+from fedvol.cli import cli
+from fedvol.render.explaining import reasons
+from tests.commands.test_verify import receipt_of, verify
+from tests.core.prediction.tasks import tables_of
+from tests.support import write_csv
+
+TASK = {"utility": "prediction", "target": "x4"}
+
+
+def run(*arguments):
+    done = CliRunner().invoke(cli, [*map(str, arguments)], catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return done
+
+
+@pytest.fixture
+def judged(make_study):
+    tables = tables_of(300, 200, 75, 250)  # so that the model shrinks
+    tables["p1"] = np.vstack([tables["p1"], tables["p1"][:30]])
+    return make_study(tables, **TASK, judge="p1", budget="900.00")
+
+
+def test_a_judge_is_not_paid_and_sees_no_share(judged, tmp_path):
+    judged.finish()
+    result = judged.federation.result(judged.name)
+    assert [*result.shares] == [*result.game.providers] == ["p0", "p2", "p3"]
+    assert sum(entry.payout for entry in result.providers) == 900
+    assert len(result.to_dict()["coalition_values"]) == 8
+    assert fedvol.Result.from_json(result.to_json()).providers == result.providers
+
+    page, receipt = tmp_path / "judge.html", tmp_path / "judge.json"
+    files = judged.invitations["p1"], judged.files["p1"], "--report", page, "--receipt", receipt
+    shown = run("join", *files, "--yes", "--csv", tmp_path / "judge.csv").stdout
+    for text in (shown, page.read_text()):
+        assert "is the judge, so it has no share" in text
+        assert f"{result.score:.1%} less squared error" in text
+    assert verify(receipt, p1=judged.files["p1"])["mismatches"] == []
+
+
+def test_verify_holds_providers_and_the_judge_to_their_rows(judged, tmp_path):
+    receipt = receipt_of(judged)
+    assert verify(receipt, **judged.files)["mismatches"] == []
+    for name in ("p0", "p1"):
+        rows = judged.tables[name].copy()
+        rows[:200, 3] = rows[199::-1, 3]  # other targets, with much the same moments
+        forged = write_csv(tmp_path / "forged.csv", rows)
+        assert any(
+            "Gram matrices" in one for one in verify(receipt, **{name: forged})["mismatches"]
+        )
+
+
+def test_simulate_needs_only_a_target_even_if_it_is_a_word(tmp_path):
+    for name, rows in tables_of(300, 200, 250, classes=3).items():
+        classes = np.array(["low", "mid", "high"])[(rows[:, 3:] @ [1, 2]).astype(int)]
+        frame = pl.DataFrame(rows[:, :3], ["a", "b", "c"]).with_columns(grade=classes)
+        frame.write_csv(tmp_path / f"{name}.csv")
+    files, page = sorted(tmp_path.glob("*.csv")), tmp_path / "report.html"
+    done = run(
+        "simulate", *files, "--target=grade", "--omega=0.001", "--check", "--json", "--report", page
+    )
+    result = json.loads(done.stdout)
+    assert result["terms"]["column"]["grade"]["categories"] == ["high", "low", "mid"]
+    assert result["check"]["largest_difference"] < 1e-9
+    assert [*result["providers"][0]["helps"]] == ["p1", "p2"]
+    assert "Who helps whom" in page.read_text()
+
+    run("study", "init", files[0], "--target=GRADE", "-o", draft := tmp_path / "study.toml")
+    assert tomllib.loads(draft.read_text())["target"] == "grade"
+    again = run("simulate", *files, "--study", draft, "--omega=0.001", "--json")
+    assert json.loads(again.stdout)["score"] == pytest.approx(result["score"])
+
+
+def test_each_provider_gets_its_own_explanation():
+    tables = tables_of(300, 200, 250, 400)
+    tables["p3"][:, 3] = tables["p3"][::-1, 3]
+    result = fedvol.simulate(tables, target="x4")
+    told = [reasons(result, entry, {}) for entry in result.providers]
+    assert len({sentences[0] for sentences in told}) == 4
+    assert re.match(r"The others would score [\d.]+ points better without it", told[3][1])
+    assert "would fall by" in told[0][1]
+
+
+def test_a_buyer_is_told_to_buy_nothing_if_no_seller_helps(tmp_path):
+    tables = tables_of(300, 200, 250)
+    tables["p2"][:, 3] *= -1
+    result = fedvol.simulate(tables, target="x4", judge="p2")
+    assert result.score == 0
+    assert result.choose(pick=1).best.names == ()
+    assert result.choose(prices={"p0": 1, "p1": 1}, spend=5).best.names == ()
+    (path := tmp_path / "result.json").write_text(result.to_json())
+    assert "buy nothing" in run("choose", path, "--pick", 2).stdout
+    result.write_report(tmp_path / "report.html")
+    with pytest.raises(fedvol.InputError, match='"p2" is the judge'):
+        result.choose(own="p2")
+
+
+def test_compare_sets_prediction_beside_the_baselines():
+    tables = tables_of(300, 200, 250)
+    held_out = tables.pop("p2")
+    found = fedvol.compare(tables, target="x4", validation=held_out, methods=["PSV", "VLSV"])
+    expected = fedvol.simulate(tables | {"held": held_out}, target="x4", judge="held").shares
+    assert found.shares["PSV"] == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize("judge", ["peers", "p0"])
+def test_prediction_works_under_the_private_release(judge):
+    tables = tables_of(6000, 6000, 6000, 6000)
+    tables["p3"][:, 3] = np.random.default_rng(0).permutation(tables["p3"][:, 3])
+    bounds = {f"x{number}": {"min": -12, "max": 12} for number in range(1, 5)}
+    result = fedvol.simulate(tables, target="x4", judge=judge, epsilon=8, column=bounds)
+    assert result.dimension == 3  # the linear model
+    assert result.shares["p3"] < result.shares["p1"] / 2
+    assert all(entry.noise_error > 0 for entry in result.providers[:2])

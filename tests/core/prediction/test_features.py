@@ -1,0 +1,106 @@
+"""The model's features keep the disclosure rules."""
+
+import numpy as np
+import pytest
+
+from fedvol_client.session import outbox
+from fedvol_client.session.state import Record
+from fedvol_client.summary import Table
+from fedvol_client.summary.table import grids_of
+from fedvol_core.cells.leverage import Spread
+from fedvol_core.errors import ProtocolError
+from fedvol_core.utilities import utility_of
+from fedvol_core.valuation import value
+from fedvol_protos import documents_pb2 as pb
+from tests.core.prediction.tasks import study, tables_of
+
+
+def matrix(ledger, provider):
+    return ledger.blocks.gram[ledger.blocks.owner == provider].sum(axis=0)
+
+
+@pytest.mark.parametrize(("fewest", "width"), [(85, 17), (84, 14), (69, 8), (39, 5)])
+def test_the_features_shrink_until_the_smallest_table_has_five_cells_for_each(fewest, width):
+    ledger = study(tables_of(300, fewest, 200))
+    assert ledger.blocks.gram.shape[1] == width
+    assert ("model-shrunk" in [note.code for note in value(ledger).warnings]) == (width < 17)
+
+
+def test_a_block_needs_five_cells_for_each_feature_too():
+    def blocks(shared):
+        tables = tables_of(600, 600, 200)
+        tables["p1"][:shared] = tables["p0"][:shared]
+        return np.count_nonzero(study(tables).blocks.owner == 0)
+
+    assert (blocks(84), blocks(300)) == (1, 2)
+
+
+def test_a_client_refuses_a_plan_with_more_features_than_its_cells_can_hide():
+    tables = tables_of(300, 50, 200)
+    ledger = study(tables)
+    grid = grids_of({"p1": Table.of([tables["p1"]], ledger.terms)}, ledger.scale)["p1"]
+
+    def answer(width):
+        plan = pb.Plan(context=b"c", blocks=1, width=width).SerializeToString()
+        return outbox.block_list(Record("s", "0", "p1"), ledger.terms, grid, b"c", plan)
+
+    assert answer(8).payload
+    for width in (0, 14, 9):
+        with pytest.raises(ProtocolError, match=r"too few cells|no Gram matrix has"):
+            answer(width)
+
+
+@pytest.mark.parametrize("judge", ["peers", "p0"])
+def test_a_row_alone_on_a_ramp_cannot_be_read_from_the_matrix(judge):
+    tables = tables_of(400, 2000, 2000)
+    tables["p0"][:, 0] = np.random.default_rng(1).uniform(-1.8, 0.5, 400)
+    tables["p0"][0, 0] = 1.8  # ordinary among all rows, but its table's only one on the last ramp
+
+    def reading(ledger):
+        """The target of the rows on that ramp, which is this row's if the ramp is as it was."""
+        gram = matrix(ledger, 0)
+        ramp = utility_of(ledger.terms).features.names.index("x1 from 1 to 2.5")
+        on_ramp = gram[ramp] + gram[0] / 2
+        return on_ramp[0], on_ramp[-1]
+
+    open_, guarded = study(tables, judge=judge, min_group=1), study(tables, judge=judge)
+    weight, weighted = reading(open_)
+    assert weighted / weight == pytest.approx(open_.scale.standardise(tables["p0"])[0, -1])
+    assert reading(guarded) == pytest.approx((0, 0), abs=1e-9)
+    assert guarded.accounts[0].rows == 400
+    assert value(guarded).shares == pytest.approx(value(open_).shares, abs=0.01)
+
+
+def test_flattening_leaves_no_cell_alone_among_products_of_rare_flags():
+    tables = tables_of(400, 400, 400)
+    for rows in tables.values():
+        rows[:, 1:3] = np.random.default_rng(0).random((400, 2)) < 0.3
+    tables["p0"][:, 0] = np.random.default_rng(0).permutation(np.linspace(-2, 2, 400))
+    tables["p0"][:, 1] = np.arange(400) < 40
+    tables["p0"][:, 2] = (np.arange(400) >= 39) & (np.arange(400) < 80)  # only row 39 has both
+    ledger = study(tables, column={name: {"kind": "boolean"} for name in ("x2", "x3")})
+    features, z = utility_of(ledger.terms).features, ledger.scale.standardise(tables["p0"])
+
+    def spread(features):
+        return Spread.of(features.vectors(z), np.arange(400))
+
+    (group,) = spread(features).alone()
+    assert group.labels.tolist() == [39]
+    flat = features.flattened(group.direction[None], features.vectors(z).T @ features.vectors(z))
+    assert not spread(flat).alone()
+    assert matrix(ledger, 0) == pytest.approx(flat.vectors(z).T @ flat.vectors(z))
+
+
+@pytest.mark.parametrize(("repeated", "counted"), [(4, 300), (5, 305)])
+def test_a_judge_counts_copies_unless_so_few_that_they_would_show(repeated, counted):
+    tables = tables_of(300, 200, 200)
+    tables["p0"] = np.vstack([tables["p0"], tables["p0"][:repeated]])
+    assert matrix(study(tables, judge="p0"), 0)[0, 0] == counted
+
+
+def test_the_coordinator_refuses_a_judge_that_counts_more_rows_than_it_has():
+    ledger = study(tables_of(300, 200, 200), judge="p0")
+    check, gram = utility_of(ledger.terms).check_grams, matrix(ledger, 0)[None]
+    check(gram, ledger.accounts[0], ledger.scale)
+    with pytest.raises(ProtocolError, match="other rows than the judge sent"):
+        check(2 * gram, ledger.accounts[0], ledger.scale)

@@ -1,0 +1,176 @@
+"""The judges' games, against the same definitions computed from the rows."""
+
+import numpy as np
+import pytest
+from sklearn.linear_model import Ridge
+from sklearn.metrics import r2_score
+
+from fedvol_core.errors import InputError
+from fedvol_core.flags import flag_providers
+from fedvol_core.reference.pooled import pooled_shares
+from fedvol_core.valuation import coalition_values, value
+from tests.core.prediction.tasks import study, tables_of
+from tests.core.valuation.studies import with_terms
+
+JUDGES = ["peers", "p1"]
+
+
+def codes(notes):
+    return [note.code for note in notes]
+
+
+@pytest.mark.parametrize("judge", JUDGES)
+@pytest.mark.parametrize(
+    ("classes", "settings"),
+    [
+        (0, {}),
+        (0, {"model": "linear"}),
+        (0, {"value": "banzhaf"}),
+        (0, {"value": "beta"}),
+        (0, {"value": "leave-one-out"}),
+        (2, {}),
+        (4, {}),
+    ],
+)
+def test_shares_are_those_of_the_pooled_rows(judge, classes, settings):
+    tables = tables_of(300, 400, 200, 250, 500, classes=classes)
+    ledger = study(tables, judge=judge, **settings)
+    pooled = pooled_shares([*tables.values()], ledger.terms)
+    assert value(ledger).shares == pytest.approx(pooled, abs=1e-9)
+
+
+def test_so_are_those_of_a_wide_model():
+    random = np.random.default_rng(0)
+    tables = tables_of(300, 400, 500)
+    tables = {name: np.c_[random.normal(size=(len(t), 3)), t] for name, t in tables.items()}
+    ledger = study(tables, columns=[f"x{number}" for number in range(1, 7)], column={})
+    assert ledger.blocks.gram.shape[1] == 41
+    assert value(ledger).shares == pytest.approx(pooled_shares([*tables.values()], ledger.terms))
+
+
+def test_a_score_is_the_r_squared_of_scikit_learns_ridge_on_the_judges_rows():
+    tables = tables_of(300, 400, 200, classes=3)
+    tables["p2"] = np.vstack([tables["p2"], *[tables["p2"][:50]] * 3])  # a judge counts its copies
+    ledger = study(tables, judge="p2")
+
+    def design(rows):
+        z = ledger.scale.standardise(rows)[:, :3]
+        knots = [(-2.5, -1), (-1, 0), (0, 1), (1, 2.5)]
+        ramps = [np.interp(column, ends, (-0.5, 0.5)) for column in z.T for ends in knots]
+        a, b, c = np.clip(z, -1, 1).T
+        classes = np.c_[1 - rows[:, 3:].sum(axis=1), rows[:, 3:]]
+        return np.column_stack([*ramps, a * b / 2, a * c / 2, b * c / 2]), classes
+
+    def score(*names):
+        model = Ridge(alpha=15).fit(*design(np.vstack([tables[name] for name in names])))
+        x, y = design(tables["p2"])
+        return r2_score(y, model.predict(x), multioutput="variance_weighted")
+
+    scoring = value(ledger).scoring
+    assert scoring.score == pytest.approx(score("p0", "p1"))
+    assert scoring.alone == pytest.approx([score("p0"), score("p1"), 0])
+    assert scoring.added[0] == pytest.approx(score("p0", "p1") - score("p1"))
+
+
+def test_among_peers_a_coalition_is_worth_its_mean_score_without_each_judge():
+    tables = tables_of(300, 400, 200, 250)
+    peers, inside = study(tables), np.array([True, True, False, True])
+    scores = []
+    for place, judge in enumerate(tables):
+        ledger = study(tables, judge=judge)
+        relative = np.exp(coalition_values(ledger)[0](np.delete(inside, place)[None])[0])
+        scores.append(relative * value(ledger).scoring.score)
+    found = np.exp(coalition_values(peers)[0](inside[None])[0]) * value(peers).scoring.score
+    assert found == pytest.approx(np.mean(scores))
+
+
+def test_every_peer_gives_its_whole_pot_to_the_others():
+    valuation = value(study(tables_of(300, 400, 200, 250)))
+    pots = valuation.scoring.pots
+    assert pots.sum(axis=1) == pytest.approx(1)
+    assert not pots.diagonal().any()
+    assert valuation.shares == pytest.approx(pots.mean(axis=0))
+
+
+@pytest.mark.parametrize("judge", JUDGES)
+def test_rows_that_two_providers_hold_count_once(judge):
+    tables = tables_of(500, 400, 300, 300)
+    tables["p3"] = np.vstack([tables["p3"], tables["p0"][:250]])
+    ledger = study(tables, judge=judge)
+    pooled = pooled_shares([*tables.values()], ledger.terms)
+    assert value(ledger).shares == pytest.approx(pooled, abs=1e-9)
+    assert abs(value(study(tables, judge=judge, match_cells=False)).shares - pooled).max() > 1e-4
+
+
+@pytest.mark.parametrize("judge", JUDGES)
+@pytest.mark.parametrize("semivalue", ["shapley", "banzhaf"])
+def test_sampling_errors_cover_the_exact_shares(judge, semivalue):
+    ledger = study(tables_of(*[60] * 9), judge=judge, value=semivalue, model="linear")
+    exact, covered = value(ledger).shares, []
+    for seed in range(8):
+        found = value(with_terms(ledger, method="sampled", seed=seed, max_evaluations=3000))
+        assert found.evaluations <= 3000
+        covered += [*(abs(found.shares - exact) <= found.sampling_error)[exact != 0]]
+    assert np.mean(covered) >= 0.85
+    assert found.sampling_error.max() < exact.max() / 4
+
+
+def opposite(rows):
+    return rows * [1, 1, 1, -1] + [0, 0, 0, 2 * rows[:, 3].mean()]
+
+
+def test_a_judge_whom_nobody_helps_divides_its_pot_equally():
+    tables = tables_of(300, 400, 200, 250)
+    tables["p1"] = opposite(tables["p1"])
+    named, peers = value(study(tables, judge="p1")), value(study(tables))
+    assert named.shares == pytest.approx([1 / 3, 0, 1 / 3, 1 / 3])
+    assert peers.scoring.pots[1] == pytest.approx(named.shares)
+    assert peers.shares[1] == 0
+    assert "judges-unhelped" in {*codes(named.warnings)} & {*codes(peers.warnings)}
+
+
+def test_those_who_help_are_paid_even_if_the_pool_predicts_nothing():
+    tables = tables_of(300, 400, 2000, 250)
+    tables["p2"] = opposite(tables["p2"])
+    found = value(ledger := study(tables, judge="p1"))
+    assert (found.scoring.score, found.shares[2]) == (0, 0)
+    assert "pool-predicts-nothing" in codes(found.warnings)
+    assert found.shares == pytest.approx(pooled_shares([*tables.values()], ledger.terms))
+
+
+@pytest.mark.parametrize(
+    ("change", "code", "fact", "expected"),
+    [
+        (lambda rows: rows + np.array([0, 0, 0, 2]), "unusual-target-rate", "higher", True),
+        (opposite, "unusual-target-relation", "ratio", pytest.approx(-0.6, abs=0.45)),
+    ],
+)
+def test_a_flag_says_whether_the_rate_or_the_relation_is_odd(change, code, fact, expected):
+    tables = tables_of(*[600] * 6)
+    tables["p0"] = change(tables["p0"])
+    flags = flag_providers(ledger := study(tables), value(ledger).shares)
+    found = [(i, flag) for i, own in enumerate(flags) for flag in own if "target" in flag.code]
+    assert [(i, flag.code, flag.facts[fact]) for i, flag in found] == [(0, code, expected)]
+
+
+@pytest.mark.parametrize(
+    ("sizes", "settings", "message"),
+    [
+        ((99, 99), {}, "3 to 300 of them, not 2"),
+        ((99, 99), {"judge": "nobody"}, '"peers" or one of the providers'),
+        ((99, 99, 99), {"ridge": 0.1}, "ridge does not apply"),
+        ((99, 99, 99), {"model": "forest"}, '"flexible" or "linear"'),
+        ((99, 99, 99), {"utility": "regression", "judge": "p0"}, "judge and model are for"),
+        ((99, 99, 99), {"column": {"y": {"dimensions": 2}}}, "numbers, of yes and no, or of categ"),
+    ],
+)
+def test_terms_that_cannot_be_judged_are_refused(sizes, settings, message):
+    with pytest.raises(InputError, match=message):
+        value(study(tables_of(*sizes), **settings))
+
+
+def test_a_judge_with_one_value_of_the_target_is_refused():
+    tables = tables_of(200, 200, 200)
+    tables["p0"][:, 3] = 1
+    with pytest.raises(InputError, match='judge "p0" has one value of "y"'):
+        value(study(tables, judge="p0"))
