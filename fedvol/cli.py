@@ -11,7 +11,10 @@ from fedvol.commands._group import LazyGroup
 from fedvol_core.errors import FedvolError, InputError, printable
 
 COMMANDS = {
-    "audit": ("audit:command", "Print every message that this provider has sent."),
+    "audit": (
+        "audit:command",
+        "Print this provider's consents, its messages and the privacy that it has spent.",
+    ),
     "backup": ("backup:command", "Copy a coordinator's state folder, even while it runs."),
     "check": ("check:command", "See how your table is read, and whether it meets the terms."),
     "choose": ("choose:command", "Show what each seller adds, and the best set to buy."),

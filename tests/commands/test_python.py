@@ -41,11 +41,11 @@ def test_a_frame_that_cannot_be_split_says_why(tables, by, message):
 
 
 def test_sensitivity_values_the_tables_again_on_other_grids():
-    tables = gaussian_tables(90, 70)
-    varied = fedvol.simulate(tables, sensitivity=True).sensitivity
-    coarser = fedvol.simulate(tables, omega=0.2)
-    assert coarser.shares in [one.shares for one in varied]
-    assert len(varied) > len(coarser.sensitivity)
+    tables = gaussian_tables(200, 120, columns=2)
+    result = fedvol.simulate(tables, omega=0.2, sensitivity=True)
+    varied = {one.label: one.shares for one in result.sensitivity}["omega = 0.4"]
+    assert varied == pytest.approx(fedvol.simulate(tables, omega=0.4).shares)
+    assert varied != pytest.approx(result.shares, abs=1e-3)
 
 
 def test_check_says_whether_a_table_meets_the_terms(study):
