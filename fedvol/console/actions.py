@@ -7,7 +7,7 @@ from flask.typing import ResponseReturnValue
 
 from fedvol.analysis.status import StudyStatus
 from fedvol.console import invitations
-from fedvol.console.context import memory, operator, provider_of, result_of, study_of
+from fedvol.console.context import figures_of, memory, operator, provider_of, study_of
 from fedvol.render.status import effect_of_inviting
 from fedvol_core.errors import FedvolError, quoted
 
@@ -81,7 +81,7 @@ def publish(study_id: str, result_id: str) -> ResponseReturnValue:
         operator().publish(study.name, result_id)
         return "The result is published. Each provider can now fetch its own."
 
-    result = result_of(study) if study.result_id == result_id else None
+    result = figures_of(study) if study.result_id == result_id else None
     return _ask("publish", study, act, url_for("results.result", study_id=study_id), result=result)
 
 

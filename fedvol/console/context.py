@@ -5,7 +5,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
 from flask import Flask, Response, abort, current_app, g, send_file
@@ -99,11 +99,14 @@ def provider_of(study: StudyStatus, place: int) -> ProviderStatus:
     return study.providers[place]
 
 
-def result_of(study: StudyStatus) -> Result:
-    """The present result. It is kept, since a large study's takes seconds to fetch."""
+def figures_of(study: StudyStatus) -> Result:
+    """The present result without its evidence. It is kept, since a large study's is slow to fetch.
+
+    Evidence is never kept: the coordinator erases it when a provider leaves or its days are up.
+    """
     key = study.study_id + study.result_id
     if (result := memory().results.get(key)) is None:
-        result = operator().result(study.name)
+        result = replace(operator().result(study.name), _evidence=None)
         if study.has_result:
             memory().results.put(key, result)
     return result

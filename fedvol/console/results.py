@@ -8,8 +8,7 @@ from flask.typing import ResponseReturnValue
 from fedvol.analysis.amounts import cents_of
 from fedvol.analysis.choosing import Choice
 from fedvol.analysis.status import StudyStatus
-from fedvol.api.result import Result
-from fedvol.console.context import download, result_of, study_of
+from fedvol.console.context import download, figures_of, operator, study_of
 from fedvol.console.paging import page_of
 from fedvol.receipts.receipt import receipt_bytes
 from fedvol.render import export
@@ -35,7 +34,7 @@ def result(study_id: str) -> ResponseReturnValue:
     study = study_of(study_id)
     if not study.has_result:
         return redirect(url_for("studies.study", study_id=study_id), 303)
-    found = result_of(study)
+    found = figures_of(study)
     entries = sorted(found.providers, key=lambda entry: -entry.share)
     flagged = [entry for entry in entries if entry.flags]
     if only_flagged := "flagged" in request.args:
@@ -55,7 +54,7 @@ def result(study_id: str) -> ResponseReturnValue:
 @pages.get("/report")
 def report(study_id: str) -> Response:
     study = study_of(study_id)
-    found = result_of(study)
+    found = operator().result(study.name)
     with _drawing:
         page = render(found)
     response = Response(page, mimetype="text/html")
@@ -69,25 +68,24 @@ def report(study_id: str) -> Response:
 def payouts(study_id: str) -> Response:
     study = study_of(study_id)
     name = _file(study, "payouts.csv" if study.terms.budget else "shares.csv")
-    return download(export.csv_text(result_of(study)).encode(), name, "text/csv")
+    return download(export.csv_text(figures_of(study)).encode(), name, "text/csv")
 
 
 @pages.get("/receipt.json")
 def receipt(study_id: str) -> Response:
     study = study_of(study_id)
-    data = receipt_bytes(result_of(study))
+    data = receipt_bytes(operator().result(study.name))
     return download(data, _file(study, "receipt.json"), "application/json")
 
 
 @pages.route("/choose", methods=["GET", "POST"])
 def choose(study_id: str) -> ResponseReturnValue:
     study = study_of(study_id)
-    found = result_of(study)
     # Fields go by a provider's place in the terms, which a later removal does not move.
-    shares = found.shares
+    shares = figures_of(study).shares
     names = {str(n): one.name for n, one in enumerate(study.providers) if one.name in shares}
     errors: dict[str, str] = {}
-    choice = _choice(found, names, errors) if request.method == "POST" else None
+    choice = _choice(study, names, errors) if request.method == "POST" else None
     adds = {seller.name: seller.adds for seller in choice.sellers} if choice else {}
     page = render_template(
         "choose.html", study=study, names=names, errors=errors, choice=choice, adds=adds
@@ -95,7 +93,7 @@ def choose(study_id: str) -> ResponseReturnValue:
     return page, 400 if errors else 200
 
 
-def _choice(result: Result, names: dict[str, str], errors: dict[str, str]) -> Choice | None:
+def _choice(study: StudyStatus, names: dict[str, str], errors: dict[str, str]) -> Choice | None:
     """What the form asks for, or None with `errors` filled in by field."""
     form = request.form
 
@@ -116,6 +114,7 @@ def _choice(result: Result, names: dict[str, str], errors: dict[str, str]) -> Ch
         errors["pick"] = "Write a whole number, such as 3."
     if errors:
         return None
+    result = operator().result(study.name)
     try:
         return result.choose(own=own, pick=pick, prices=prices or None, spend=spend)
     except InputError as error:

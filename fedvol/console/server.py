@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import waitress
+from waitress.server import create_server
 
 from fedvol.api.operator import Operator
 from fedvol.console.app import MAX_UPLOAD_BYTES, create_app
@@ -52,7 +52,7 @@ class ConsoleServer:
             public.scheme == "http" and not is_loopback(public.hostname or "")
         )
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-        self._server = waitress.create_server(
+        self._server = create_server(
             create_app(connect, self.url, key),
             sockets=[listener],
             url_scheme=public.scheme,

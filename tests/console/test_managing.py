@@ -1,5 +1,6 @@
 """Watching and changing a study through the pages."""
 
+import base64
 import json
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from fedvol_client.session.invitation import read_invitation
 from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_protos import provider_pb2 as pb
+from fedvol_protos.documents_pb2 import Evidence
 from fedvol_server.study import jobs
 from tests.console.parts import address
 from tests.support import gaussian_tables, terms_of
@@ -71,6 +73,20 @@ def test_a_result_that_changed_since_it_was_shown_is_not_published(world, manage
     confirm(manager, again, "Publish")
     receipt = json.loads(manager.open(address(study, "/receipt.json")).data)
     assert {one["name"]: one["share"] for one in receipt["result"]["providers"]} == study.finish()
+
+
+def test_submissions_that_the_coordinator_erased_are_not_served_from_memory(world, manager):
+    study = world.study().reach(Phase.DONE)
+
+    def senders():
+        manager.get(address(study, "/result"))
+        receipt = json.loads(manager.open(address(study, "/receipt.json")).data)
+        evidence = Evidence.FromString(base64.b64decode(receipt["evidence"]))
+        return [one.provider for one in evidence.submissions]
+
+    assert senders() == ["a", "b", "c"]
+    study.calls("b").leave()
+    assert senders() == ["a", "c"]
 
 
 BOUNDED = {"column": {f"x{n}": {"min": -5, "max": 5} for n in (1, 2, 3)}}
