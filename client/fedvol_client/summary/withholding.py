@@ -18,6 +18,8 @@ from fedvol_core.terms import Terms
 
 # A feature is named as part of a broken pattern if it has this much of the largest weight in it.
 _NAMED_WEIGHT = 0.2
+# Rows are taken in pieces that fit a processor's cache, but are so many that most are slight.
+_ROWS_AT_ONCE, _ROWS_A_FEATURE = 4_096, 256
 
 
 @dataclass
@@ -84,4 +86,7 @@ def _alone(
 
 
 def _spread(part: Columns, scale: Scale, start: int) -> tuple[list[Columns], Spread]:
-    return [], Spread.of(scale.standardise(part[0]), start + np.arange(len(part[0])))
+    rows, places = part[0], start + np.arange(len(part[0]))
+    size = max(_ROWS_AT_ONCE, _ROWS_A_FEATURE * rows.shape[1])
+    pieces = (slice(first, first + size) for first in range(0, len(rows), size))
+    return [], Spread.total(Spread.of(scale.standardise(rows[s]), places[s]) for s in pieces)
