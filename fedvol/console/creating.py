@@ -49,8 +49,10 @@ def _uploaded() -> TermsSource:
     file = request.files.get("file")
     if not (file and file.filename):
         raise InputError("Choose a file.")
-    given = {key: request.form.get(key, "").strip() or None for key in ("sheet", "decimal")}
-    reading = ReadOptions(sheet=given["sheet"], decimal=given["decimal"])
+    sheet, encoding, decimal = (
+        request.form.get(key, "").strip() or None for key in ("sheet", "encoding", "decimal")
+    )
+    reading = ReadOptions(sheet=sheet, encoding=encoding, decimal=decimal)
     return source_from_upload(Upload(file.filename, file.read()), reading)
 
 

@@ -28,6 +28,7 @@ from fedvol.console.sources import TermsSource
 from fedvol_core.errors import InputError
 from fedvol_core.feasibility import check_study
 from fedvol_core.terms import Terms, parse_terms
+from fedvol_core.utilities import utility_of
 
 Settings = dict[str, Any]
 
@@ -35,7 +36,7 @@ _DATES = ("enrol_by", "deadline")
 _TEXTS = ("operator", "purpose")
 _DRAFTED = {field.name for field in dataclasses.fields(DraftOptions)}
 # They stand in for providers that are missing or wrong, so that the other answers can be judged.
-_ANYONE = ["first", "second", "third"]
+_ANYONE = ["first provider", "second provider", "third provider"]
 _UNANSWERED = "Choose an answer."
 
 
@@ -105,10 +106,9 @@ class Questions:
 
         Answers are added one at a time, and an error belongs to the one that brought it.
         """
-        accepted: Settings = {"providers": self.source.terms.providers}
-        if len(accepted["providers"]) < 2:
-            accepted["providers"] = _ANYONE
-        accepted |= dict.fromkeys(_DATES)
+        judge = utility_of(self.source.terms).judge
+        anyone = [*_ANYONE, judge] if judge else _ANYONE
+        accepted: Settings = {"providers": anyone} | dict.fromkeys(_DATES)
         terms = None
         for field, settings in self._answers():
             try:
@@ -140,8 +140,10 @@ class Questions:
         form = self.form
         yield form.name, {"name": self._required(form.name, "Give the study a name.") or "study"}
         names = [line.strip() for line in _text(form.providers).splitlines() if line.strip()]
-        if self._required(form.providers, "Name the providers, one on each line."):
+        if len(names) > 1:
             yield form.providers, {"providers": names}
+        else:
+            self.errors["providers"] = "Name at least two providers, one on each line."
         paid = self._required(form.paid, _UNANSWERED) == "yes"
         if self.source.table:
             yield form.paid, {"for_payment": paid}

@@ -144,6 +144,14 @@ def test_a_terms_file_keeps_what_the_form_does_not_ask(manager, world):
     assert (terms.omega, terms.budget, terms.deadline.hour, terms.review) == (0.3, 5, 9, False)
 
 
+def test_a_terms_file_may_name_a_judge_and_leave_the_providers_to_the_form(manager, world):
+    text = 'columns = ["x"]\nutility = "prediction"\ntarget = "y"\njudge = "registry"'
+    questions = manager.upload("terms.toml", text)
+    assert [*manager.submit(questions, name="pilot", providers="a\nb").errors()] == ["providers"]
+    terms = created(manager, world, questions, name="pilot", providers="a\nb\nregistry")
+    assert terms.judge == "registry"
+
+
 def test_last_years_study_needs_only_a_new_name(manager, world):
     settings = {"merge_radius": 0.4, "budget": "9.00", "currency": "CHF", "publish": "all"}
     earlier = world.study(**settings, review=True).terms
