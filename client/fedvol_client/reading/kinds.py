@@ -48,7 +48,7 @@ class Seen:
         if finding.kind == "number":
             numbers = _numbers(values)
             self.row_id &= is_row_id(self.name, numbers)
-            self.binary &= bool(((numbers == 0) | (numbers == 1)).all())
+            self.binary &= len(numbers) > 0 and bool(((numbers == 0) | (numbers == 1)).all())
         elif finding.kind == "text":
             self.texts.append(values.cast(pl.String))
 
@@ -168,8 +168,11 @@ def _lists(values: pl.Series) -> Finding:
 
 def _numbers(values: pl.Series) -> Floats:
     """Those of `values` that are plain numbers."""
-    plain = values.cast(pl.String).str.strip_chars() if is_textual(values) else values
-    numbers = widened(plain.cast(pl.Float64, strict=False))
+    plain = values.cast(pl.String) if is_textual(values) else values
+    cast = plain.cast(pl.Float64, strict=False)
+    if cast.null_count() > plain.null_count() and is_textual(plain):
+        cast = plain.str.strip_chars().cast(pl.Float64, strict=False)
+    numbers = widened(cast)
     return numbers[~np.isnan(numbers)]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from fedvol_core.arrays import Floats, Ints
 
-SAMPLE = 20_000  # values of a chunk that are looked at, spread evenly
+SAMPLE = 10_000  # values of a chunk that are looked at, spread evenly
 FEWEST_VALUES = 20
 MOST_CODES = 3  # at each end, as in -7, -8 and -9
 FEWEST_LEVELS = 10  # among fewer distinct values, a wide gap means little
@@ -16,8 +16,11 @@ _CODE = re.compile(r"-[1-9]|9|-?(?:9+[6-9]|8{2,}|7{2,})|-?9{2,}\.9+")
 
 
 def find_sentinels(values: Floats) -> list[float]:
-    """The values at either end of finite (n,) `values` that repeat, and lie far from all the rest."""
-    ordered = np.sort(values[:: max(1, len(values) // SAMPLE)])
+    """Those at either end of finite (n,) `values` that repeat, and lie far from all the rest."""
+    # Sorting is the cost. In a long column it is done only if the least or the greatest repeats.
+    if len(values) > SAMPLE and ((values == values.min()) | (values == values.max())).sum() <= 2:
+        return []
+    ordered = np.sort(values[:: 1 + len(values) // SAMPLE])
     if len(ordered) < FEWEST_VALUES:
         return []
     ends = [*ordered[: MOST_CODES + 1].tolist(), *ordered[-MOST_CODES - 1 :].tolist()]
