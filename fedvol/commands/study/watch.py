@@ -14,7 +14,6 @@ from fedvol.render.status import print_status, print_studies
 from fedvol.render.terminal import say
 from fedvol_client.transport.interface import Unreachable
 from fedvol_core.errors import InputError
-from fedvol_core.protocol.phases import Phase
 
 WATCH_SECONDS = 1.0
 
@@ -35,12 +34,12 @@ def list_studies(connect: Connect, as_json: bool) -> None:
 @click.command()
 @click.argument("name")
 @operator_options()
-@click.option("--watch", is_flag=True, help="Show each change until the study ends.")
+@click.option("--watch", is_flag=True, help="Show each change until it ends or needs review.")
 @json_option
 def status(name: str, connect: Connect, watch: bool, as_json: bool) -> None:
     """Show who is at which round.
 
-    With --watch, the exit status is 0 if the study ends with a result, and --json prints one line
+    With --watch, the exit status is 0 if the study reaches a result, and --json prints one line
     for each change.
     """
     if watch:
@@ -77,7 +76,7 @@ def _watch(name: str, connect: Connect, as_json: bool) -> None:
                 elif shown:
                     say("")
                 print_status(study)
-            if study.phase.has_ended:
-                sys.exit(0 if study.phase is Phase.DONE else 1)
+            if study.has_result or study.phase.has_ended:
+                sys.exit(0 if study.has_result else 1)
             shown, lost = study, False
         time.sleep(WATCH_SECONDS)
