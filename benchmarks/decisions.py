@@ -1,4 +1,4 @@
-"""The figures of docs/guides/buying.md: python -m benchmarks.decisions [--seeds N]
+"""Regression for a buyer (docs/evaluation/prediction.md): python -m benchmarks.decisions [--seeds N]
 
 Does a utility rank the 84 triples of used-car makes as a price model's held-out error does? Data:
 "100,000 UK Used Car Data set", Kaggle (adityadesai13).
@@ -19,7 +19,7 @@ import fedvol
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = Path(os.environ.get("FEDVOL_TEST_DATA", ROOT.parent / "shared" / "data"))
-TERMS = ROOT / "examples" / "cars.toml"
+TERMS = ROOT / "benchmarks" / "cars.toml"
 MAKES = ("audi", "bmw", "ford", "hyundi", "merc", "skoda", "toyota", "vauxhall", "vw")
 COLUMNS = ["year", "mileage", "tax", "mpg", "engineSize"]
 TRIPLES = list(itertools.combinations(MAKES, 3))

@@ -174,8 +174,8 @@ class Scores(Measure):
         warnings, utility = super().column_warnings(ledger), self.utility
         if self.features != utility.features:
             facts = {
-                "features": self.features.width,
-                "wanted": utility.features.width,
+                "features": self.dimension,
+                "wanted": self.dimension + utility.width - self.features.width,
                 "cells": utility.least_cells(utility.features),
                 "linear": not self.features.can_flatten,
             }

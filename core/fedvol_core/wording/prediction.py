@@ -84,7 +84,10 @@ def _unusual_target_relation(target: str, ratio: float) -> str:
         how, cause = "the opposite way from", "Check whether it is coded the other way round."
     elif ratio < 1:
         how = f"only about {ratio:g} times as strongly as"
-        cause = "Wrong or mismatched values of the target do this, and so do made-up rows."
+        cause = (
+            "Wrong values of the target do this, and so do made-up rows, or a population in which "
+            "the target hardly varies."
+        )
     else:
         how = f"about {ratio:g} times as strongly as"
         cause = "It may be in other units, or the rows may have been picked by their target."
