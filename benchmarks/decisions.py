@@ -1,4 +1,4 @@
-"""Regression for a buyer (docs/evaluation/prediction.md): python -m benchmarks.decisions [--seeds N]
+"""Regression for a buyer: python -m benchmarks.decisions [--seeds N]
 
 Does a utility rank the 84 triples of used-car makes as a price model's held-out error does? Data:
 "100,000 UK Used Car Data set", Kaggle (adityadesai13).
