@@ -102,11 +102,11 @@ def _columns(result: AnalysedResult) -> dict[str, Callable[[ProviderResult], str
     if pooled:
         columns["without noise" if result.privacy else "pooled"] = lambda p: f"{pooled[p.name]:.4f}"
         columns["difference"] = lambda p: f"{p.share - pooled[p.name]:+.1e}"
-    if result.terms.get("budget"):
-        columns[with_currency("payout", result.terms.get("currency"))] = lambda p: f"{p.payout:,}"
     if result.score is not None:
         columns["alone"] = lambda p: f"{p.score_alone or 0:.1%}"
         columns["adds"] = lambda p: f"{p.score_added or 0:+z.1%}"
+    if result.terms.get("budget"):
+        columns[with_currency("payout", result.terms.get("currency"))] = lambda p: f"{p.payout:,}"
     about = "about " if result.privacy else ""
     columns["people" if result.terms.get("person") else "rows"] = lambda p: f"{about}{p.rows:,}"
     columns["cells"] = lambda p: f"{about}{p.cells:,}"
