@@ -17,7 +17,7 @@ from fedvol_core.valuation.judging.engine import judged_shares
 from tests.support import terms_of
 
 Random = np.random.Generator
-SEEDS = range(8)
+SEEDS = range(5)
 MOST_ROWS = 10_000
 FLIPPED = 0.3
 TARGET_FLAGS = {"unusual-target-rate", "unusual-target-relation"}

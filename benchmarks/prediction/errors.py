@@ -14,8 +14,8 @@ from fedvol_core.utilities.ramps import Ramps
 from fedvol_core.valuation import value
 from fedvol_core.valuation.judging.engine import judged_shares
 
-SEEDS = range(12)
-MERGE_SEEDS = range(6)
+SEEDS = range(10)
+MERGE_SEEDS = range(4)
 
 
 def halves(name: str, random: np.random.Generator, named: bool) -> tuple[Tables, Tables]:

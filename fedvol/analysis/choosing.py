@@ -130,7 +130,7 @@ def choose(
         sets, exact = search.best()
         method, evaluations = "exact" if exact else "greedy", search.evaluations
         if result._utility.is_judged and basket(sets[0]).value <= game.value(*own) + ROUNDING:
-            sets = [np.zeros(len(names), dtype=np.bool_), *(one for one in sets if one.any())]
+            sets = np.vstack([np.zeros_like(sets[0]), sets[sets.any(axis=1)]])
         baskets = [*map(basket, sets)]
         losses = baskets[0].value - np.exp(logs(sets[0] & ~each[sets[0]]))
         lost = dict(zip(np.flatnonzero(sets[0]).tolist(), losses.tolist(), strict=True))

@@ -56,7 +56,7 @@ def _rate_flags(overview: Overview) -> Findings:
         typical, limit = _apart(mean, errors)
         excess = np.abs(mean - typical) / np.maximum(limit, SMALLEST_SHIFT * unit)
         for provider in np.flatnonzero(excess > 1).tolist():
-            facts = {
+            facts: dict[str, object] = {
                 "target": column.name,
                 "category": column.categories[index] if column.is_category else None,
                 "rate": float(mean[provider]) if is_rate else None,

@@ -61,7 +61,8 @@ class Resampler:
         self._mean = tables[:, 1:, :1] / self._count
         covariance = tables[:, 1:, 1:] / self._count - self._mean * self._mean.mT
         variances, axes = np.linalg.eigh(covariance)
-        self._root = axes * np.sqrt(np.maximum(variances, 0))[:, None, :]
+        # The symmetric root: any other would depend on how rounding turns the axes.
+        self._root = axes * np.sqrt(np.maximum(variances, 0))[:, None, :] @ axes.mT
 
     def draw(self, random: np.random.Generator) -> Floats:
         count, (tables, side, _) = self._count, self._root.shape
