@@ -1,7 +1,7 @@
 """How long the console's pages take with 200 studies, one of which has 1,000 providers.
 
 Run from the repository's root: python -m benchmarks.console
-The studies are made in memory. Then a real coordinator and console serve them over loopback.
+Times are processor seconds of the console and the coordinator together, with gRPC between them.
 """
 
 import statistics
@@ -9,12 +9,12 @@ import tempfile
 import time
 from pathlib import Path
 
-import requests
-
+from fedvol import Operator
+from fedvol.console.app import create_app
 from fedvol_core.protocol.phases import Phase
-from tests.console.parts import real_console
+from fedvol_server.transport.server import Server
+from tests.console.parts import KEY, URL, Visitor
 from tests.faults.world import World
-from tests.server.network.parts import serving
 from tests.support import gaussian_tables
 
 STUDIES, PROVIDERS, REPEATS = 200, 1000, 9
@@ -30,25 +30,29 @@ def fill(world: World) -> str:
     return study.reach(Phase.REVIEW).status.study_id
 
 
+def measure(state: Path, study_id: str) -> None:
+    with Server(state, "127.0.0.1:0"):
+        visitor = Visitor(create_app(lambda: Operator(state), URL, KEY)).log_in()
+        study = f"/studies/{study_id}"
+        for name, path in {"list": "/", "study": study, "review": f"{study}/result"}.items():
+            seconds = []
+            for _ in range(REPEATS):
+                start = time.process_time()
+                page = visitor.open(path)
+                seconds.append(time.process_time() - start)
+                assert page.status_code == 200
+            print(
+                f"{name}: first {seconds[0]:.3f} s, median {statistics.median(seconds):.3f} s, "
+                f"{len(page.data) / 1000:.0f} kB"
+            )
+
+
 def main() -> None:
-    with tempfile.TemporaryDirectory() as folder, requests.Session() as browser:
+    with tempfile.TemporaryDirectory() as folder:
         world = World(Path(folder))
-        study = f"/studies/{fill(world)}"
+        study_id = fill(world)
         world.close()
-        browser.trust_env = False
-        with serving(world.state), real_console(world.state) as (_, link):
-            url = browser.get(link).url.removesuffix("/")
-            pages = {"list": "/", "study": study, "review": f"{study}/result"}
-            for name, path in pages.items():
-                seconds = []
-                for _ in range(REPEATS):
-                    start = time.perf_counter()
-                    (page := browser.get(url + path)).raise_for_status()
-                    seconds.append(time.perf_counter() - start)
-                print(
-                    f"{name}: first {seconds[0]:.2f} s, median {statistics.median(seconds):.3f} s, "
-                    f"{len(page.content) / 1000:.0f} kB"
-                )
+        measure(world.state, study_id)
 
 
 if __name__ == "__main__":
