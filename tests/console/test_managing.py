@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from fedvol.console import paging
 from fedvol_client.session.invitation import read_invitation
 from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_protos import provider_pb2 as pb
@@ -160,6 +161,17 @@ def test_sellers_are_chosen_as_in_python(world, manager):
 @pytest.mark.parametrize("rest", ["/providers/3", "/providers/3/remove", "x", "/nothing"])
 def test_an_address_that_names_nothing_is_not_found(world, manager, rest):
     assert manager.get(address(world.study(), rest)).code == 404
+
+
+def test_a_flagged_provider_on_a_later_page_is_named_on_the_first(world, manager, monkeypatch):
+    monkeypatch.setattr(paging, "PAGE_ROWS", 2)
+    tables = gaussian_tables(200, 200, 200, 40)
+    tables["d"] = tables["d"].repeat(10, axis=0)
+    page = manager.get(address(world.study(tables, review=True).reach(Phase.REVIEW), "/result"))
+    assert "d" not in page.texts("#shares bdi") and "Flagged: d" in page.text
+    flagged = manager.get(page.link("Show only these"))
+    assert flagged.texts("#cautions h3") == flagged.texts("#shares bdi") == ["d"]
+    assert "Leave out" in flagged.text
 
 
 def test_pages_stay_small_with_200_studies_and_1000_providers(world, manager):

@@ -134,6 +134,8 @@ def _cells(terms: Terms) -> str:
     )
     if terms.merge_radius:
         text += f" A provider's rows within {terms.merge_radius:g} deviations are merged first."
+    if most := terms.max_influence:
+        text += f" No cell counts for more than {most:g} times an average one."
     return text
 
 
