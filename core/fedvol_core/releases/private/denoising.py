@@ -22,8 +22,12 @@ def shape_floor(layout: GramSums, noise: float, providers: int) -> float:
     return layout.deviation(noise) * math.sqrt(providers * layout.width / 2)
 
 
-def denoised(layout: GramSums, sums: Floats, noise: float) -> Floats:
-    """(M, w, w) positive definite estimates of whitened Gram matrices, for (M, size) noisy sums."""
+def denoised(layout: GramSums, sums: Floats, noise: float, typical: bool = False) -> Floats:
+    """(M, w, w) positive definite estimates of whitened Gram matrices, for (M, size) noisy sums.
+
+    The best estimates differ less from each other than the true matrices do. `typical` ones are
+    shrunk less, so that they differ about as much.
+    """
     width, deviation = layout.width, layout.deviation(noise)
     grams, identity = layout.matrices(sums), np.eye(width)
     # The diagonal measures the trace too, with w times the variance of the figure sent for it.
@@ -39,6 +43,7 @@ def denoised(layout: GramSums, sums: Floats, noise: float) -> Floats:
     part = traces / traces.sum()
     explained = deviation**2 * free * (1 - 2 * part + len(part) * part**2)
     kept = 1 - explained / np.maximum(np.einsum("mij,mij->m", apart, apart), explained + 1e-300)
+    kept = np.sqrt(kept) if typical else kept
     spreads, axes = np.linalg.eigh(expected + kept[:, None, None] * apart)
 
     floors = np.maximum(np.minimum(FLOOR * deviation, traces / width), _LEAST * traces / width)

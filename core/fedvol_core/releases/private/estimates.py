@@ -65,12 +65,12 @@ class Estimator:
         blocks = Blocks(owners, grams, owners, owners, layout.part_cells)
         return Ledger(self.mechanism.terms, accounts, received.scale, layout.overlap, blocks)
 
-    def grams(self, received: Received) -> Floats:
+    def grams(self, received: Received, typical: bool = False) -> Floats:
         """(M, w, w) the denoised Gram matrices, with the whitening undone."""
         layout = self.mechanism.blocks(received.whitening)
         inverse = np.linalg.inv(layout.whitening)
         grams: Floats = (
-            inverse.T @ denoised(layout, received.blocks, self.noise["blocks"]) @ inverse
+            inverse.T @ denoised(layout, received.blocks, self.noise["blocks"], typical) @ inverse
         )
         return (grams + grams.transpose(0, 2, 1)) / 2
 

@@ -18,13 +18,16 @@ from fedvol_core.cells.influence import Bound
 from fedvol_core.cells.ledger import Ledger
 from fedvol_core.errors import InputError
 from fedvol_core.releases.private.estimates import Estimator, Received
+from fedvol_core.releases.private.moments import UNIT
 from fedvol_core.valuation.engine import rough_shares
 
 DRAWS = 60  # which give an error to within about 9% of itself
 FEWEST_DRAWS = 12  # for studies so large that each costs seconds
-# Moving the grid by one cell changes a table's number of cells by about this part of the rows that
-# share a cell. It was fitted on other tables than the reported ones: docs/evaluation/privacy.md.
-REGROUPING = 0.04
+# Moving the grid changes a table's number of cells in two ways. Common values change sides
+# together, by REGROUPING of the rows that share a cell; and single rows meet or part, with a
+# variance of BY_CHANCE for each. Both were fitted on other tables than the reported ones.
+REGROUPING = 0.025
+BY_CHANCE = 2.5
 
 _WORK = 2e10  # vectors × width², for all draws together: about half a minute
 _MOST_PAIRS, _ALL_PAIRS = 128, 16_384  # of opposite vectors, in one model and in all
@@ -47,7 +50,7 @@ def noise_errors(
     draws = min(
         most_draws, max(FEWEST_DRAWS, int(_WORK / (providers * count * width * (width + 50))))
     )
-    centre, moves = models.shares(estimator.without_noise()), []
+    centre, moves = models.shares(estimator, noisy=False), []
     for draw in range(draws):
         progress(draw / draws)
         moves.append(models.shares(estimator) - centre)
@@ -62,16 +65,18 @@ class _Models:
     vectors: Floats  # (M, K, w)
     random: np.random.Generator
 
-    def shares(self, estimator: Estimator) -> Floats:
-        """(M,) the shares of one study of the models, with the noise that `estimator` expects."""
+    def shares(self, estimator: Estimator, noisy: bool = True) -> Floats:
+        """(M,) the shares of one study of the models, with new noise or with none."""
         mechanism, received = estimator.mechanism, self.received
-        vectors, cells = self.vectors, _cells(self.ledger)
-        if estimator.noise["enrolment"] and not mechanism.sums_rows:
+        vectors, cells, shapes = self.vectors, _cells(self.ledger), received.shapes
+        if noisy and not mechanism.sums_rows:
+            shape = mechanism.shape
+            shapes = shapes - shape.sums_of(_grams(vectors, cells, shape.bound), cells)
             vectors, cells = self._on_another_scale(estimator)
+            shapes = shapes + shape.sums_of(_grams(vectors, cells, shape.bound), cells)
 
-        shape = mechanism.shape
-        sums = shape.sums_of(_grams(vectors, cells, shape.bound), cells)
-        whitening = estimator.whitening(self._noisy(sums, estimator.noise["shape"]))
+        whitening = estimator.whitening(self._noisy(shapes, noisy * estimator.noise["shape"]))
+        estimator = estimator if noisy else estimator.without_noise()
         blocks = mechanism.blocks(whitening)
         grams = blocks.whitening.T @ _grams(vectors, cells, blocks.bound) @ blocks.whitening
         sums = self._noisy(blocks.sums_of(grams, cells), estimator.noise["blocks"])
@@ -94,7 +99,9 @@ class _Models:
         # A few edges between common values decide most regrouping, so it grows as a random walk.
         moved = np.hypot(shift, stretch - 1).mean() / self.ledger.terms.omega
         rows = np.array([account.rows for account in self.ledger.accounts])
-        spread = REGROUPING * (1 - cells / rows) * np.sqrt(min(moved, 1))
+        crowded = 1 - cells / rows
+        variance = REGROUPING**2 * crowded**2 + BY_CHANCE * crowded / rows
+        spread = np.sqrt(variance * min(moved, 1))
         return self.vectors * stretch + shift, cells * np.exp(self.random.normal(scale=spread))
 
     def _noisy(self, sums: Floats, scale: float) -> Floats:
@@ -116,16 +123,13 @@ def _fitted(
     estimator: Estimator, received: Received, ledger: Ledger, random: np.random.Generator
 ) -> Floats:
     """(M, K, w) vectors whose shortened Gram matrices are close to the ledger's."""
-    grams, cells = ledger.blocks.gram, _cells(ledger)
+    grams, cells = estimator.grams(received, typical=True), _cells(ledger)
     providers, width, _ = grams.shape
     second = grams / cells[:, None, None]
     if estimator.mechanism.features.constant:
         means = second[:, 0] / np.sqrt(second[:, :1, 0])
     else:
-        means = np.array([account.moments.mean for account in ledger.accounts])
-        means = (means - ledger.scale.mean) / ledger.scale.deviation
-        offset = np.einsum("mi,mij,mj->m", means, _power(second, -1), means)
-        means *= np.sqrt(_MOST_OFFSET / np.maximum(offset, _MOST_OFFSET))[:, None]
+        means = _means(estimator, ledger, second)
 
     pairs = max(width + 8, min(_MOST_PAIRS, _ALL_PAIRS // providers))
     normal = np.linalg.qr(random.normal(size=(pairs, width)))[0] * np.sqrt(pairs)
@@ -140,6 +144,18 @@ def _fitted(
         found = there.T @ _grams(vectors, cells, blocks.bound) @ there
         vectors = vectors @ (there @ _power(found, -0.5) @ wanted @ back)
     return vectors
+
+
+def _means(estimator: Estimator, ledger: Ledger, second: Floats) -> Floats:
+    """(M, d) each table's mean z, without the part of its length that noise explains."""
+    moments, scale = [account.moments for account in ledger.accounts], ledger.scale
+    means = (np.array([own.mean for own in moments]) - scale.mean) / scale.deviation
+    step = estimator.noise["enrolment"] / UNIT * estimator.mechanism.moments.reach / scale.deviation
+    noise = np.square(step / np.array([own.count for own in moments])).sum(axis=1)
+    means *= np.sqrt(1 - noise / np.maximum(np.square(means).sum(axis=1), noise + 1e-300))[:, None]
+    offset = np.einsum("mi,mij,mj->m", means, _power(second, -1), means)
+    fitting: Floats = means * np.sqrt(_MOST_OFFSET / np.maximum(offset, _MOST_OFFSET))[:, None]
+    return fitting
 
 
 def _power(matrices: Floats, exponent: float) -> Floats:
