@@ -42,6 +42,19 @@ def simulate() -> None:
     report_ratio("Whole simulate, 4 × 500,000 × 16, beside Polars", ours, theirs, 2)
 
 
+def private() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        files = [_table(folder, 500_000, seed) for seed in range(4)]
+        bounds = (f"[column.x{number + 1}]\nmin = -6\nmax = 6\n" for number in range(COLUMNS))
+        terms = Path(folder, "study.toml")
+        terms.write_text("epsilon = 1\n" + "".join(bounds))
+        command = [*FEDVOL, "simulate", *files, "--study", terms, "--json"]
+        ours, theirs = quickest(3, command, [*WORKLOAD, "polars", *files])
+    if not json.loads(ours.output)["privacy"]:
+        raise RuntimeError("The study was not private.")
+    report_ratio("Whole private simulate, 4 × 500,000 × 16, beside Polars", ours, theirs, 1.5)
+
+
 def crowd() -> None:
     (many, (error,)), (few, _) = (_timed_inside("crowd", count) for count in (1_000, 100))
     report_ratio("1,000 providers through gRPC, beside 100", many, few, 20)
@@ -160,5 +173,5 @@ class _Relay:
 
 BENCHMARKS = {
     w.__name__: w
-    for w in (simulate, crowd, embeddings, large, coordinator, start, quoted, postgres)
+    for w in (simulate, private, crowd, embeddings, large, coordinator, start, quoted, postgres)
 }

@@ -7,7 +7,7 @@ import numpy as np
 from fedvol_client.summary import Table
 from fedvol_core.arrays import Floats, Ints
 from fedvol_core.releases import PrivateRelease
-from fedvol_core.releases.private.accounting import Noise
+from fedvol_core.releases.accounting import Noise
 from fedvol_core.releases.private.estimates import Estimator, Received
 
 

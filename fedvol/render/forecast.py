@@ -10,8 +10,8 @@ HEADINGS = ("epsilon", "noise error", "of an equal share", "fit to pay by")
 def introduction(forecasts: Sequence[Forecast]) -> str:
     return (
         f"If all {forecasts[0].providers:,} providers had tables like this one, noise would move "
-        "each share by up to this much, 19 times in 20. Tables that differ can make it about twice "
-        "as much. A smaller epsilon protects more. Working this out spends no privacy."
+        "each share by up to this much, 19 times in 20. Tables that differ from each other can "
+        "make it five times as much. A smaller epsilon protects more. This forecast spends none."
     )
 
 
@@ -20,7 +20,7 @@ def sentence(forecasts: Sequence[Forecast], agreed: float) -> str:
     for one in forecasts:
         if one.epsilon == agreed:
             return (
-                f"With tables like this one at every provider, expect a noise error of about "
+                f"If every provider had a table like this one, expect a noise error of about "
                 f"{one.noise_error:.2g} in each share, which is "
                 f"{'narrow enough' if one.payable else 'too wide'} to pay by."
             )

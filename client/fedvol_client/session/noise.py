@@ -9,7 +9,7 @@ import numpy as np
 
 from fedvol_core.arrays import Ints
 from fedvol_core.errors import FedvolError, InputError
-from fedvol_core.releases.private.accounting import Noise
+from fedvol_core.releases.accounting import Noise
 
 
 def check_installed() -> None:

@@ -2,9 +2,9 @@
 
 from functools import lru_cache
 
+from fedvol_core.releases.accounting import Privacy
 from fedvol_core.releases.aggregate import AggregateRelease
 from fedvol_core.releases.declaration import Item, Message
-from fedvol_core.releases.private.accounting import Privacy
 from fedvol_core.releases.private.release import PrivateRelease
 from fedvol_core.releases.release import Download, Release, Round
 from fedvol_core.terms import Terms

@@ -12,8 +12,8 @@ from fedvol_core.arrays import Floats
 from fedvol_core.cells.ledger import Account, Ledger
 from fedvol_core.cells.scale import Scale
 from fedvol_core.protocol.phases import Phase, Stage
+from fedvol_core.releases.accounting import Privacy
 from fedvol_core.releases.declaration import Message
-from fedvol_core.releases.private.accounting import Privacy
 from fedvol_core.terms import Terms
 from fedvol_protos import documents_pb2 as documents
 from fedvol_protos import provider_pb2 as pb

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from fedvol_core.arrays import Floats
 from fedvol_core.cells.influence import SHAPE_BOUND, Bound
-from fedvol_core.releases.private.accounting import Noise, Privacy
+from fedvol_core.releases.accounting import Noise, Privacy
 from fedvol_core.releases.private.grams import GramSums
 from fedvol_core.releases.private.moments import MomentSums
 from fedvol_core.terms import Terms

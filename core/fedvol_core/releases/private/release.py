@@ -14,8 +14,8 @@ from fedvol_core.cells.ledger import Account, Ledger
 from fedvol_core.cells.scale import Scale
 from fedvol_core.protocol import wire
 from fedvol_core.protocol.phases import Phase, Stage
+from fedvol_core.releases.accounting import PARTS, Privacy
 from fedvol_core.releases.declaration import IDENTITY, SMALL, Item, Message, binding
-from fedvol_core.releases.private.accounting import PARTS, Privacy
 from fedvol_core.releases.private.estimates import Estimator, Received, unshared_layout
 from fedvol_core.releases.private.mechanism import Mechanism
 from fedvol_core.releases.private.noise_error import noise_errors
