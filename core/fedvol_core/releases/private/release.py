@@ -1,6 +1,6 @@
 """The private release: all that a provider sends is together (ε, δ)-differentially private.
 
-That holds whatever the coordinator and the other providers do. docs/explanation/privacy.md has the
+That holds whatever the coordinator and the other providers do. docs/privacy.md has the
 proof, and what lies outside it.
 """
 
