@@ -6,15 +6,18 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import polars as pl
 import pytest
 
 import fedvol
+from fedvol.analysis.private_replay import replayed
 from fedvol_client.reading import ReadOptions
 from fedvol_client.summary.loaded import load
 from fedvol_client.summary.outofcore import cluster as cluster_module
 from fedvol_core.errors import FedvolError, InputError
 from tests.client.summary.samples import SETTINGS, awkward_frame, sent, terms_with
+from tests.privacy.parts import private_release
 
 distributed = pytest.importorskip("distributed")
 
@@ -161,3 +164,15 @@ def test_the_cluster_reads_a_partitions_column_from_its_folder(cluster, tmp_path
     with here() as local, there() as remote:
         assert remote.report.extent("part").greatest > 0
         assert sent(remote.table) == sent(local.table)
+
+
+def test_the_cluster_gives_the_private_release_the_same_sums(cluster, tmp_path):
+    rows = np.random.default_rng(0).normal(size=(6_000, 3)).round(1)
+    frame = pl.DataFrame(rows, schema=["x1", "x2", "x3"])
+    folder, release = partitioned(tmp_path, frame[:4_000], frame[2_000:]), private_release(3)
+    received = []
+    for dask in (None, cluster.scheduler_address):
+        with load([folder], release.terms, ReadOptions(), "a", dask=dask) as loaded:
+            received.append(replayed(release, {"a": loaded.table})[1])
+    for kind in ("moments", "shapes", "blocks"):
+        assert np.array_equal(*(getattr(one, kind) for one in received))
