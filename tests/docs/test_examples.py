@@ -1,4 +1,4 @@
-"""The README's commands, run as written."""
+"""The commands of the guides to variety and to Python, run as written, and the manual's links."""
 
 import json
 import os
@@ -12,11 +12,11 @@ import pytest
 from tests.conftest import ROOT
 from tests.support import fedvol
 
-README = (ROOT / "README.md").read_text(encoding="utf-8")
+GUIDE = (ROOT / "docs/guides/variety.md").read_text(encoding="utf-8")
 
 
 def block(name):
-    return re.search(rf"<!-- walk-through: {name} -->\n```\w*\n(.*?)```", README, re.DOTALL)[1]
+    return re.search(rf"<!-- walk-through: {name} -->\n```\w*\n(.*?)```", GUIDE, re.DOTALL)[1]
 
 
 def test_five_makes_in_processes_of_their_own_get_the_expected_shares(data, expected, tmp_path):
@@ -71,7 +71,7 @@ def test_the_manuals_example_passes_in_a_users_own_test_suite(tmp_path):
 
 def test_every_link_in_the_manual_leads_somewhere():
     links = 0
-    for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
         for target in re.findall(r"\]\((?!https?:)([^)\s]+)\)", page.read_text(encoding="utf-8")):
             name, _, anchor = target.partition("#")
             path = page.parent / name if name else page
@@ -82,3 +82,11 @@ def test_every_link_in_the_manual_leads_somewhere():
                 assert anchor in anchors, f"{page.name}: {target}"
             links += 1
     assert links > 30
+
+
+def test_the_manuals_index_and_the_sites_menu_name_every_page():
+    docs = ROOT / "docs"
+    pages = {page.relative_to(docs).as_posix() for page in docs.rglob("*.md")}
+    for listing in (docs / "index.md", ROOT / "mkdocs.yml"):
+        named = re.findall(r"[\w/-]+\.md", listing.read_text(encoding="utf-8"))
+        assert {"index.md", *named} == pages, listing.name
