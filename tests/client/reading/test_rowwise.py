@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
@@ -64,6 +65,10 @@ def test_so_is_json_lines(tmp_path_factory, lines):
     assert_rows_are_read_alone(tmp_path_factory.getbasetemp(), "t.jsonl", "", lines, {})
 
 
+def test_a_byte_order_mark_is_read_alike_in_the_first_row_and_in_others(tmp_path):
+    assert_rows_are_read_alone(tmp_path, "t.csv", "a,b,c\n", ["1,,x", "\ufeff2,,x"], {})
+
+
 def test_one_decimal_comma_does_not_turn_other_values_into_thousands(read):
     text = "Export\na;b\n1.101;1\n0,5;2\n"
     assert read(text)[0, 0] == 1101
@@ -104,3 +109,30 @@ def test_check_names_the_first_value_that_a_private_study_would_drop(read):
     path = read.write("a\n" + "1\n2\n" * 20 + "oops\n")
     checked = fedvol.check(path, columns=["a"], column={"a": {"min": 0, "max": 9}}, epsilon=1)
     assert 'line 42, column "a": "oops"' in checked.warnings[-1]
+
+
+@pytest.mark.parametrize(
+    ("settings", "values"),
+    [
+        ({"column": {"a": {"categories": ["0.50", "1.50"]}}}, [0.5, 1.5]),
+        (
+            {"column": {"a": {"categories": ["1", "o"], "other": "o", "missing_values": [9.9]}}},
+            [9.9],
+        ),
+        ({"column": {"a": {"missing_values": ["true"]}}}, [True, False]),
+        ({"columns": ["b"], "person": "a"}, [12.5, 1.5e16, -0.0, 0.0, 7.0, 1e-5]),
+    ],
+)
+def test_a_word_does_not_change_how_the_typed_values_beside_it_are_read(tmp_path, settings, values):
+    def rows(some):
+        path = read.write("".join(json.dumps({"a": a, "b": 1}) + "\n" for a in some), "t.jsonl")
+        return read(path, options=ROWWISE, missing="mean", **settings)
+
+    read = Reader(tmp_path)
+    assert_array_equal(rows(values), rows([*values, "word"])[:-1])
+
+
+def test_a_person_is_the_same_in_text_as_typed(read):
+    typed = read(read.write('{"a": 12.5, "b": 1}', "t.jsonl"), ["b"], person="a")
+    same, relative = read("a,b\n12.5,1\n12.50,1\n", ["b"], person="a")
+    assert typed.tolist() == [same.tolist()] != [relative.tolist()]

@@ -66,7 +66,8 @@ class Block:
 
 def regular_block(text: str, separator: str, width: int) -> Block | None:
     """Whole lines of `text` as a block, if they are regular and every row has `width` values."""
-    if "\0" in text or separator == " " or not separator.isascii():
+    # Polars would drop a byte-order mark from the row that happens to come first, and no other.
+    if "\0" in text or text.startswith("\ufeff") or separator == " " or not separator.isascii():
         return None
     # The empty line in front keeps Polars from taking the first bytes for a compressed file's.
     data = b"\n" + text.encode()

@@ -26,9 +26,12 @@ def codes_of(column: Column) -> dict[str, float]:
     if column.kind == "boolean":
         return BOOLEANS
     codes = {level_key(level): float(at) for at, level in enumerate(column.categories)}
-    # Among words, a typed 2.5 arrives as 25e-1.
-    typed = {number_text(float(key)): at for key, at in codes.items() if _FRACTION.fullmatch(key)}
-    return typed | codes
+    return {_typed(key): at for key, at in codes.items()} | codes
+
+
+def _typed(key: str) -> str:
+    """Among words, a typed 2.5 arrives as 25e-1."""
+    return number_text(float(key)) if _FRACTION.fullmatch(key) else key
 
 
 class CategoryParser:
@@ -42,6 +45,7 @@ class CategoryParser:
         self.codes = codes_of(column)
         self.other = self.codes[level_key(column.other)] if column.other else None
         self.missing = {level_key(str(value)) for value in column.missing_values}
+        self.missing |= {*map(_typed, self.missing)}
         self.doubted = False
 
     def parse(self, texts: pl.Series) -> Floats:

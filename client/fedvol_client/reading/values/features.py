@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from fedvol_client.reading import limits
-from fedvol_client.reading.raw import CellError, ColumnError, RawTable
+from fedvol_client.reading.raw import CellError, ColumnError, RawTable, number_text
 from fedvol_client.reading.report import Extent
 from fedvol_client.reading.values.categories import CategoryParser
 from fedvol_client.reading.values.dates import DateParser, are_compact_dates, read_date, typed_days
@@ -36,6 +36,20 @@ def as_text(values: pl.Series) -> pl.Series:
     if values.dtype.is_nested() or isinstance(values.dtype, pl.Object | pl.Binary | pl.Duration):
         raise ColumnError(_unfit(values))
     return values.cast(pl.String)
+
+
+def as_among_text(values: pl.Series) -> pl.Series:
+    """Typed numbers and truths as text, spelled as they would be if a word stood among them.
+
+    In JSON, SQLite and workbooks each cell has its own type, so one row can change its column's.
+    """
+    if not (values.dtype.is_float() and values.null_count() < len(values)):
+        return values.cast(pl.String) if values.dtype == pl.Boolean else values
+    numbers = pl.Series(widened(values), nan_to_null=True)
+    # By their bits, which tell -0 from 0.
+    distinct, places = np.unique(numbers.to_numpy().view(np.int64), return_inverse=True)
+    spelled = pl.Series(map(number_text, distinct.view(np.float64).tolist()), dtype=pl.String)
+    return spelled.gather(places).set(numbers.is_null(), None)
 
 
 def _unfit(values: pl.Series) -> str:
@@ -68,6 +82,10 @@ class ColumnReader:
         self.account = style.account
 
     def take(self, parts: Sequence[pl.Series]) -> None:
+        if self.faults.rowwise and (
+            self.column.kind in ("category", "boolean") or parts[0].dtype == pl.Boolean
+        ):
+            parts = [as_among_text(parts[0]), *parts[1:]]
         self.parts = parts
         if self.column.kind == "number" and is_textual(parts[0]):
             self.numbers.study(as_text(parts[0]))
