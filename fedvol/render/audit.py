@@ -63,8 +63,9 @@ def spending_lines(spending: Spending) -> Iterator[str]:
     bounded = [charge for charge in spending.charges if charge.epsilon is not None]
     total = f"epsilon {spending.epsilon:g}, delta {spending.delta:g}"
     if bounded:
-        people = all(charge.unit == "person" for charge in bounded)
-        total += f", for one {'person' if people else 'row'}"
+        # A further row of a person can replace the one that stood for them, which is two steps.
+        unit, *others = {charge.unit for charge in bounded}
+        total += ", for a person who has only one row" if others else f", for one {unit}"
     if len(bounded) < len(spending.charges):
         total = f"NO BOUND (the studies with noise add up to {total})" if bounded else "NO BOUND"
     yield f"Privacy spent on {whose}: {total}"

@@ -1,5 +1,6 @@
 """A site's policy, its account of privacy spent, approvals, and the record of what left."""
 
+import dataclasses
 import json
 import os
 import shutil
@@ -8,13 +9,15 @@ from pathlib import Path
 import pytest
 
 import fedvol as api
+from fedvol.render.audit import spending_lines
 from fedvol.render.consent import consent_text
 from fedvol.render.promises import epsilon_in_words
 from fedvol_client.session.invitation import read_invitation
 from fedvol_client.session.policy import Policy, read_policy
-from fedvol_client.session.spending import ACCOUNT
+from fedvol_client.session.spending import ACCOUNT, Charge, Spending
 from fedvol_client.transport.interface import Unreachable
 from fedvol_client.transport.link import GrpcLink
+from fedvol_core.protocol.endpoint import Endpoint
 from fedvol_core.terms import parse_terms
 from tests.analysis.studies import run
 from tests.support import write_csv
@@ -228,3 +231,44 @@ def test_a_large_epsilon_is_called_weak():
 def test_an_operators_name_is_plain_text(text):
     with pytest.raises(api.InputError, match="operator must be"):
         terms_with(operator=text)
+
+
+def altered(study, tmp_path, **changes):
+    """The invitation of "a", with its token, and with other terms or another coordinator."""
+    invitation = dataclasses.replace(read_invitation(study.invitations["a"]), **changes)
+    (path := tmp_path / "altered.invite").write_bytes(invitation.to_bytes())
+    return path
+
+
+@pytest.mark.parametrize("laxer", [private(100), BOUNDS])
+def test_a_second_invitation_cannot_change_the_terms_that_were_agreed(make_study, tmp_path, laxer):
+    study = make_study(**private(1))
+    study.step("a", "b", "c")
+    terms = terms_with(name=study.name, providers=[*study.files], **laxer)
+    path, before = altered(study, tmp_path, terms_json=json.dumps(terms.to_mapping())), audit()
+    with pytest.raises(api.InputError, match="other terms than those"):
+        api.join(path, study.files["a"], wait=False)
+    assert audit() == before
+    study.finish()
+
+
+def test_an_approval_lets_the_coordinator_move_but_not_be_another(study, tmp_path):
+    digest = join(study, "--dry-run", "--report", tmp_path / "page.html").stdout.strip()
+    ours = read_invitation(study.invitations["a"]).coordinator
+
+    def dry_run(coordinator):
+        path, page = altered(study, tmp_path, coordinator=coordinator), tmp_path / "page.html"
+        run("join", path, study.files["a"], "--dry-run", "--report", page, "--approved", digest)
+
+    dry_run(Endpoint("127.0.0.1:1", ours.authority))
+    with pytest.raises(api.InputError, match="not those that were approved"):
+        dry_run(Endpoint(ours.address, check_host=True))
+
+
+def test_a_total_of_studies_by_row_and_by_person_is_not_claimed_for_any_row():
+    def total(*units):
+        charges = [Charge("", "", "s", "a", "p", 1.0, 1e-6, unit) for unit in units]
+        return next(spending_lines(Spending("p", charges)))
+
+    assert total("person", "person").endswith("for one person")
+    assert total("person", "row").endswith("for a person who has only one row")

@@ -19,9 +19,13 @@ def approval_digest(invitation: Invitation, table: Table, salt: bytes | None = N
     It is never sent: whoever has it and all rows but one can test guesses of that row.
     """
     salt = salt or secrets.token_bytes(_SALT_BYTES)
+    recipient = invitation.coordinator
     approved = [
         "fedvol approval 1",
         invitation.coordinator_key.hex(),
+        # Whose certificate is accepted. With its own authority, a coordinator may change address.
+        recipient.authority,
+        recipient.server_name,
         invitation.study_id,
         invitation.provider,
         invitation.terms_json,
@@ -41,6 +45,7 @@ def check_approval(approved: str, invitation: Invitation, table: Table) -> None:
         )
     if form[0] != approval_digest(invitation, table, bytes.fromhex(form[1])):
         raise InputError(
-            "The study, its terms or the rows are not those that were approved. Use the files and "
-            "the reading options of the dry run, or make a new dry run and have that approved."
+            "The study, its coordinator, its terms or the rows are not those that were approved. "
+            "Use the invitation, files and reading options of the dry run, or make a new dry run "
+            "and have that approved."
         )

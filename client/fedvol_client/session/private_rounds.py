@@ -10,8 +10,6 @@ from functools import cached_property
 from fedvol_client.session import inbox, outbox
 from fedvol_client.session.rounds import Rounds, file_of
 from fedvol_client.summary.sums import Sums
-from fedvol_core.crypto import keys
-from fedvol_core.errors import InputError
 from fedvol_core.protocol import wire
 from fedvol_core.releases import PrivateRelease
 from fedvol_protos import documents_pb2 as documents
@@ -37,9 +35,6 @@ class PrivateRounds(Rounds):
             return outbox.noisy_enrolment(invitation, record, self._sums)
 
         enrolment = self._drawn("enrolment", draw)
-        agreed = wire.parse(documents.Enrolment, enrolment.payload).terms_digest
-        if agreed != keys.digest(invitation.terms_json.encode()):
-            raise InputError(f"This study was joined under other terms. {_NEW_STUDY}")
         if not (state.is_enrolled or self.has_finished):
             self.check_rows()
         return self.message("enrolment", file_of("enrolment"), lambda: enrolment), record.table

@@ -31,7 +31,7 @@ import filelock
 
 from fedvol_client.session.invitation import Invitation
 from fedvol_core.crypto.keys import KEY_BYTES, digest, fingerprint
-from fedvol_core.errors import FedvolError
+from fedvol_core.errors import FedvolError, InputError
 from fedvol_core.protocol.refusal import Refusal
 from fedvol_io.files import file_name, flush_folder, naming, remove_drafts, write_private
 from fedvol_io.stored import Hex32, read_stored, stored_bytes
@@ -74,6 +74,7 @@ class Record:
     attempt: int = 0
     key_check: str = ""  # of the study secret that this attempt's cells are made with
     drawn: list[str] = field(default_factory=list)  # kinds of message whose noise has been drawn
+    terms: str = ""  # digest of the terms that were agreed to; release 0.1.0 kept none
 
 
 # What release 0.1.0 wrote. None may fall back to its default: a lost key must not be drawn afresh.
@@ -97,12 +98,23 @@ class State:
 
     def _read(self) -> Record:
         path, invitation = self.folder / "state.json", self._invitation
+        terms = digest(invitation.terms_json.encode()).hex()
         if not path.exists():
-            return Record(invitation.terms.name, invitation.study_id, invitation.provider)
+            return Record(
+                invitation.terms.name, invitation.study_id, invitation.provider, terms=terms
+            )
         what = "a provider's state"
         record = read_stored(path, Record, what, FORMAT, way_out=_WAY_OUT, required=_REQUIRED)
         if (record.study_id, record.provider) != (invitation.study_id, invitation.provider):
             raise self.damaged("state.json")
+        # Consent is asked for once, and privacy is charged once, so both rest on this.
+        if record.terms not in ("", terms):
+            raise InputError(
+                f"This invitation has other terms than those that were agreed to in {self.folder}. "
+                "A study's terms never change, so nothing was sent. Use the first invitation; for "
+                "other terms the operator must create a new study."
+            )
+        record.terms = terms
         return record
 
     @property
