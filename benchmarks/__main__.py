@@ -12,7 +12,7 @@ import traceback
 from benchmarks.data_path import BENCHMARKS
 
 # Named here because importing them would load NumPy, whose memory every child would then report.
-VALUATION = ("exact", "dealt", "memory", "wide", "thousand", "sampled")
+VALUATION = ("exact", "dealt", "auto", "threads", "memory", "wide", "thousand", "sampled")
 
 
 def ran(name: str) -> bool:

@@ -16,10 +16,10 @@ WORKLOAD = [*PYTHON, "-m", "benchmarks.workloads"]
 COLUMNS = 16
 
 
-def _table(folder: str, rows: int, seed: int) -> Path:
-    path = Path(folder, f"table{seed}-{rows}.parquet")
+def _table(folder: str, rows: int, seed: int, columns: int = COLUMNS) -> Path:
+    path = Path(folder, f"table{seed}-{rows}-{columns}.parquet")
     if not path.exists():
-        run(*WORKLOAD, "write", path, rows, COLUMNS, seed)
+        run(*WORKLOAD, "write", path, rows, columns, seed)
     return path
 
 
@@ -39,7 +39,7 @@ def simulate() -> None:
     cells = sum(entry["cells"] for entry in json.loads(ours.output)["providers"])
     if cells != int(theirs.output):
         raise RuntimeError(f"fedvol finds {cells:,} cells and Polars {int(theirs.output):,}.")
-    report_ratio("Whole simulate, 4 × 500,000 × 16, beside Polars", ours, theirs, 2)
+    report_ratio("Whole simulate, 4 × 500,000 × 16, beside Polars", ours, theirs, 1.8)
 
 
 def private() -> None:
@@ -96,6 +96,35 @@ def coordinator() -> None:
                 )
 
 
+def grams() -> None:
+    providers, features = 16, 1_024
+    size = 8 * providers * features**2  # no cell is shared, so each provider sends one matrix
+    with tempfile.TemporaryDirectory() as folder:
+        receipt, peaks = Path(folder, "receipt.json"), []
+        for count, rows, columns in ((2, 100, 2), (providers, 3_000, features)):
+            files = [_table(folder, rows, seed, columns) for seed in range(count)]
+            study = _study(files, columns=columns, receipt=receipt)
+            verifying = run(*FEDVOL, "verify", receipt)
+            peaks.append((study.coordinator.peak, study.kept, verifying.peak))
+    for what, most, idle, used in zip(
+        ("The coordinator's peak", "What it keeps afterwards", "The peak of verify"),
+        (3, 0.5, 3),
+        *peaks,
+        strict=True,
+    ):
+        figure = f"{(used - idle) / size:.2f}×, {(used - idle) >> 20} MiB beside {size >> 20} MiB"
+        case = f"{what}, beside {providers} Gram matrices of {features:,} features"
+        report(case, figure, f"at most {most}×", used - idle <= most * size)
+
+
+def page() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        run(*WORKLOAD, "cars", folder, 50, 2_000)
+        plain = [*FEDVOL, "simulate", *sorted(Path(folder).glob("*.parquet")), "--json"]
+        ours, theirs = quickest(2, [*plain, "--report", Path(folder, "report.html")], plain)
+    report_ratio("simulate --report, 50 providers of cars, beside no report", ours, theirs, 1.5)
+
+
 def start() -> None:
     ours, theirs = quickest(10, [*FEDVOL, "--help"], [*PYTHON, "-c", "import numpy"])
     report_ratio("fedvol --help, beside importing NumPy", ours, theirs, 2)
@@ -107,9 +136,15 @@ class _Study:
     coordinator: Usage
     cells: int
     traffic: int  # bytes both ways, TLS included
+    kept: int  # bytes that the coordinator has in memory once the study is over
 
 
-def _study(files: list[Path], count_traffic: bool = False) -> _Study:
+def _study(
+    files: list[Path],
+    count_traffic: bool = False,
+    columns: int = COLUMNS,
+    receipt: Path | None = None,
+) -> _Study:
     """A study by the real commands, with a process for the coordinator and for each provider."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -122,9 +157,9 @@ def _study(files: list[Path], count_traffic: bool = False) -> _Study:
         server = stack.enter_context(Child(*FEDVOL, *serve))
         _await_coordinator(state)
 
-        columns = [f"x{number + 1}" for number in range(COLUMNS)]
+        valued = [f"x{number + 1}" for number in range(columns)]
         terms = folder / "study.toml"
-        terms.write_text(f'name = "benchmark"\nproviders = {names}\ncolumns = {columns}\n')
+        terms.write_text(f'name = "benchmark"\nproviders = {names}\ncolumns = {valued}\n')
         run(*FEDVOL, "study", "create", terms, "--state", state, "--invitations", folder)
         join = (*FEDVOL, "join", "--yes", "--json", "--state", folder / "providers")
         children = [
@@ -133,7 +168,10 @@ def _study(files: list[Path], count_traffic: bool = False) -> _Study:
         ]
         clients = [child.wait() for child in children]
         cells = sum(json.loads(client.output)["providers"][0]["cells"] for client in clients)
-        return _Study(clients, server.stop(), cells, sum(relay.carried))
+        if receipt:
+            run(*FEDVOL, "study", "result", "benchmark", "--state", state, "--receipt", receipt)
+        kept = server.resident()
+        return _Study(clients, server.stop(), cells, sum(relay.carried), kept)
 
 
 def _await_coordinator(state: Path) -> None:
@@ -173,5 +211,6 @@ class _Relay:
 
 BENCHMARKS = {
     w.__name__: w
-    for w in (simulate, private, crowd, embeddings, large, coordinator, start, quoted, postgres)
-}
+    for w in (simulate, private, crowd, embeddings, large, coordinator, grams, page, start, quoted,
+              postgres)
+}  # fmt: skip

@@ -10,6 +10,8 @@ import tempfile
 import time
 from dataclasses import dataclass
 
+import psutil
+
 PYTHON = [sys.executable]
 FEDVOL = [sys.executable, "-m", "fedvol"]
 # An installed package has its bytecode, as Polars and NumPy do. A checkout has to write its own.
@@ -46,6 +48,10 @@ class Child:
         self._process.wait()
         self._output.close()
         self._errors.close()
+
+    def resident(self) -> int:
+        """Bytes in memory now."""
+        return int(psutil.Process(self._process.pid).memory_info().rss)
 
     def stop(self) -> Usage:
         self._process.terminate()

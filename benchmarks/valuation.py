@@ -5,16 +5,20 @@ Times are processor time, so set OPENBLAS_NUM_THREADS=1 to keep idle threads out
 """
 
 import itertools
+import os
 import sys
 import time
 import tracemalloc
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from benchmarks.valuation_data import MAKES, cars, housing
+from benchmarks.measuring import PYTHON, Child, report
+from benchmarks.valuation_data import MAKES, cars, drawn_cars, housing
 from fedvol_core.arrays import Floats
 from fedvol_core.cells.ledger import Ledger
 from fedvol_core.valuation import Game, shapley, value
@@ -32,10 +36,6 @@ def seconds(work: Callable[[], object], repeats: int = 3) -> float:
         work()
         times.append(time.process_time() - start)
     return min(times)
-
-
-def report(what: str, figure: str, target: str, met: bool) -> None:
-    print(f"{'met   ' if met else 'MISSED'} {what}: {figure} (target: {target})", flush=True)
 
 
 def report_ratio(what: str, ours: float, theirs: float, most: float) -> None:
@@ -69,6 +69,23 @@ def dealt() -> None:
     sets = len(study.overlap.set_size)
     what = f"Exact, used cars dealt to 20 ({sets:,} holder sets), beside slogdet"
     report_ratio(what, seconds(lambda: value(study)), slogdet_seconds(5), 20)
+
+
+def auto() -> None:
+    study = ledger(drawn_cars(25, 5_000))
+    sampled = replace(study, terms=replace(study.terms, method="sampled"))
+    ours, theirs = (seconds(partial(value, one), repeats=2) for one in (study, sampled))
+    report_ratio("auto, 25 providers of 5,000 overlapping cars, beside sampled", ours, theirs, 2)
+
+
+def threads() -> None:
+    study = ledger(drawn_cars(20, 5_000), method="exact")
+    times = []
+    with Child(*PYTHON, "-c", "while True: pass"):
+        for limit in (os.cpu_count(), 1):
+            with threadpool_limits(limit):
+                times.append(seconds(lambda: value(study)))
+    report_ratio("Exact while a core is busy, beside one BLAS thread", times[0], times[1], 1.2)
 
 
 def memory() -> None:
@@ -180,7 +197,9 @@ def triples() -> None:
             print(f"       Triples of makes, {utility}: {figure}")
 
 
-BENCHMARKS = {w.__name__: w for w in (exact, dealt, memory, wide, thousand, sampled, triples)}
+BENCHMARKS = {
+    w.__name__: w for w in (exact, dealt, auto, threads, memory, wide, thousand, sampled, triples)
+}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(BENCHMARKS):

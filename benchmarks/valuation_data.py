@@ -20,6 +20,12 @@ def cars(make: str) -> Floats:
     return columns.to_numpy().astype(np.float64)
 
 
+def drawn_cars(providers: int, rows: int) -> list[Floats]:
+    """Tables without the price, each drawn from the cars of all makes, so that they overlap."""
+    rng, pool = np.random.default_rng(0), np.vstack([cars(make)[:, :-1] for make in MAKES])
+    return [pool[rng.choice(len(pool), rows, replace=False)] for _ in range(providers)]
+
+
 def housing() -> Floats:
     """California's eight features, longitude and latitude first."""
     frame = pl.read_csv(DATA / "california_housing" / "housing.csv").drop_nulls()

@@ -29,6 +29,16 @@ def write(path: str, rows: str, columns: str, seed: str) -> None:
     register_io_source(frames, schema=dict.fromkeys(names, pl.Float64)).sink_parquet(path)
 
 
+def cars(folder: str, providers: str, rows: str) -> None:
+    """Parquet files of used cars, which overlap."""
+    import polars as pl
+
+    from benchmarks.valuation_data import drawn_cars
+
+    for number, table in enumerate(drawn_cars(int(providers), int(rows))):
+        pl.DataFrame(table).write_parquet(f"{folder}/p{number}.parquet")
+
+
 def polars(*paths: str) -> None:
     """Read, find distinct rows, and average by cell, with no privacy and no network."""
     import polars as pl
@@ -84,4 +94,4 @@ def wide(side: str) -> None:
 
 
 if __name__ == "__main__":
-    {work.__name__: work for work in (write, polars, crowd, wide)}[sys.argv[1]](*sys.argv[2:])
+    {work.__name__: work for work in (write, cars, polars, crowd, wide)}[sys.argv[1]](*sys.argv[2:])
