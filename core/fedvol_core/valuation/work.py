@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar, TypeVarTuple
 
 from fedvol_core.errors import FedvolError
+from fedvol_core.valuation.threads import one_blas_thread
 
 Arguments = TypeVarTuple("Arguments")
 Task = TypeVar("Task")
@@ -41,11 +43,12 @@ class Work:
         executor = self.executor if self.executor and len(tasks) > 1 else local
         blame = nullcontext if executor is local else _workers_at_fault
         running: deque[Future[Outcome]] = deque()
+        task_of = partial(_on_one_thread, function)
         try:
             for done in range(len(tasks)):
                 with blame():
                     for task in tasks[done + len(running) : done + IN_FLIGHT]:
-                        running.append(executor.submit(function, task))
+                        running.append(executor.submit(task_of, task))
                 self.progress(done / len(tasks))
                 while not (running[0].done() or wait([running[0]], POLL_SECONDS).done):
                     self.progress(done / len(tasks))
@@ -56,6 +59,11 @@ class Work:
             for future in running:
                 future.cancel()
             local.shutdown(wait=False)
+
+
+def _on_one_thread(function: Callable[[Task], Outcome], task: Task) -> Outcome:
+    with one_blas_thread():
+        return function(task)
 
 
 @contextmanager
