@@ -15,9 +15,8 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from benchmarks.measuring import PYTHON, Child, report
+from benchmarks.measuring import PYTHON, Child, report, run
 from benchmarks.valuation_data import MAKES, cars, drawn_cars, housing
 from fedvol_core.arrays import Floats
 from fedvol_core.cells.ledger import Ledger
@@ -79,13 +78,13 @@ def auto() -> None:
 
 
 def threads() -> None:
-    study = ledger(drawn_cars(20, 5_000), method="exact")
-    times = []
+    workload = [*PYTHON, "-m", "benchmarks.workloads", "exact"]
     with Child(*PYTHON, "-c", "while True: pass"):
-        for limit in (os.cpu_count(), 1):
-            with threadpool_limits(limit):
-                times.append(seconds(lambda: value(study)))
-    report_ratio("Exact while a core is busy, beside one BLAS thread", times[0], times[1], 1.2)
+        ours, theirs = (
+            float(run("env", f"OPENBLAS_NUM_THREADS={count}", *workload).output)
+            for count in (os.cpu_count(), 1)
+        )
+    report_ratio("Exact while a core is busy, beside one BLAS thread", ours, theirs, 1.2)
 
 
 def memory() -> None:
@@ -158,13 +157,13 @@ def sampled() -> None:
         )
         values = Game(study).values(coalitions)
         runs = [value(replace(study, terms=replace(study.terms, seed=seed))) for seed in range(50)]
-        misses = np.array([run.shares for run in runs]) - shapley(values)
+        misses = np.array([one.shares for one in runs]) - shapley(values)
         ours = np.sqrt(np.mean(misses**2))
         best, theirs = min(shapiq_errors(values, 10).items(), key=lambda entry: entry[1])
         what = f"Sampled, California {split}, {utility}"
         figure = f"RMS error {theirs / ours:.1f}× lower, {ours:.1e} beside {theirs:.1e} of {best}"
         report(what, figure, "10× lower", theirs >= 10 * ours)
-        covered = np.mean(np.abs(misses) <= [run.sampling_error for run in runs])
+        covered = np.mean(np.abs(misses) <= [one.sampling_error for one in runs])
         report(what, f"intervals cover {covered:.1%}", "90 to 99%", 0.9 <= covered <= 0.99)
 
 

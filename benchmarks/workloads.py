@@ -93,5 +93,16 @@ def wide(side: str) -> None:
     print(json.dumps([time.perf_counter() - start, time.process_time() - processor]))
 
 
+def exact() -> None:
+    """Prints the processor seconds of an exact valuation of 20 providers' overlapping cars."""
+    from benchmarks.valuation import ledger, seconds
+    from benchmarks.valuation_data import drawn_cars
+    from fedvol_core.valuation import value
+
+    study = ledger(drawn_cars(20, 5_000), method="exact")
+    print(seconds(lambda: value(study)))
+
+
 if __name__ == "__main__":
-    {work.__name__: work for work in (write, cars, polars, crowd, wide)}[sys.argv[1]](*sys.argv[2:])
+    workloads = {work.__name__: work for work in (write, cars, polars, crowd, wide, exact)}
+    workloads[sys.argv[1]](*sys.argv[2:])

@@ -1,4 +1,7 @@
+import os
 import socket
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
@@ -64,6 +67,29 @@ def test_raising_in_progress_cancels_work_that_would_take_hours(endless):
         value(endless, cancel_once_under_way)
     with pytest.raises(Cancelled):
         value(with_terms(endless, method="sampled", tolerance=1e-9), cancel_once_under_way)
+
+
+OVERLAPPING_TASKS = """
+import time
+from concurrent.futures import ThreadPoolExecutor
+import numpy
+from threadpoolctl import threadpool_info
+from fedvol_core.valuation.work import Work
+
+def threads(pause=0):
+    time.sleep(pause)
+    return max(found["num_threads"] for found in threadpool_info() if found["user_api"] == "blas")
+
+work = Work(lambda done: None, ThreadPoolExecutor(2))
+print(threads(), *work.map(threads, [0.1, 0.3]), threads())
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux" or os.cpu_count() < 2, reason="needs OpenBLAS threads")
+def test_tasks_use_one_blas_thread_and_the_last_to_end_lifts_the_limit():
+    two = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
+    shown = subprocess.check_output([sys.executable, "-c", OVERLAPPING_TASKS], env=two, text=True)
+    assert shown.split() == ["2", "1", "1", "2"]
 
 
 def test_threads_give_the_same_shares(ledgers):
