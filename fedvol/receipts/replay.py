@@ -41,7 +41,8 @@ def replayed_ledger(
         answer_plan(grids[name], terms, name, features, assignment, bound)
         for name, assignment in zip(tables, assignments, strict=True)
     ]
-    blocks, resales = layout.blocks(answers), layout.resales.tolist()
+    blocks = layout.blocks([placed for placed, _ in answers], [grams for _, grams in answers])
+    resales = layout.resales.tolist()
     return Ledger(terms, accounts, scale, layout.overlap, blocks, edition, resales)
 
 

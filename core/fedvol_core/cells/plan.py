@@ -52,16 +52,23 @@ class Layout:
             resold - (resold > provider),
         )
 
-    def blocks(self, answers: Sequence[tuple[Ints, Floats]]) -> Blocks:
-        """Join each provider's answer to the plan: where each planned block went, and the Grams."""
-        sent = offsets(np.array([len(grams) for _, grams in answers]))
-        planned = offsets(np.array([len(placement) for placement, _ in answers]))
-        placements = np.concatenate([placement for placement, _ in answers])
-        block = sent[self.part_provider] + placements[planned[self.part_provider] + self.part_block]
+    def blocks(self, placements: Sequence[Ints], grams: Iterable[Floats]) -> Blocks:
+        """Join each provider's answer to the plan: where each planned block went, and the Grams.
+
+        `grams` may be made one provider at a time, so that the matrices are never held twice.
+        """
+        sent = offsets(np.array([placement.max() + 1 for placement in placements]))
+        planned = offsets(np.array([len(placement) for placement in placements]))
+        placed = np.concatenate(placements)[planned[self.part_provider] + self.part_block]
+        block, gram = sent[self.part_provider] + placed, np.zeros(0)
+        for (start, stop), own in zip(pairwise(sent), grams, strict=True):
+            if not start:
+                gram = np.empty((sent[-1], *own.shape[1:]))
+            gram[start:stop] = own
         part, example = number_rows(np.column_stack([self.part_set, block]))
         return Blocks(
-            owner=np.repeat(np.arange(len(answers)), np.diff(sent)),
-            gram=np.concatenate([grams for _, grams in answers]),
+            owner=np.repeat(np.arange(len(placements)), np.diff(sent)),
+            gram=gram,
             part_block=block[example],
             part_set=self.part_set[example],
             part_cells=totals(part, self.part_cells, len(example)),

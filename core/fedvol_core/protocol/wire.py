@@ -169,16 +169,23 @@ def read_assignment(plan: pb.Plan, cells: int, most_blocks: int) -> Assignment:
     return assignment
 
 
-def read_blocks(blocks: pb.BlockList, *widths: int) -> tuple[Ints, Floats]:
-    """Where each planned block went, and the (B, w, w) Gram matrices, for a w among `widths`."""
+def read_placement(blocks: pb.BlockList) -> Ints:
+    """The matrix that each planned block went into."""
     placement = np.array(blocks.placement, dtype=np.int64)
     count = len(np.unique(placement))
     require(
         count and placement[0] == 0 and placement.max() == count - 1,
         "The placement must put the main block in matrix 0 and leave no matrix empty.",
     )
-    fitting = (width for width in widths if len(blocks.grams) == 4 * count * width * (width + 1))
-    return placement, _read_grams(blocks.grams, count, next(fitting, widths[0]))
+    return placement
+
+
+def read_blocks(blocks: pb.BlockList, *widths: int) -> tuple[Ints, Floats]:
+    """Where each planned block went, and the (B, w, w) Gram matrices, for a w among `widths`."""
+    placement, data = read_placement(blocks), blocks.grams  # each reading of a field copies it
+    count = int(placement.max()) + 1
+    fitting = (width for width in widths if len(data) == 4 * count * width * (width + 1))
+    return placement, _read_grams(data, count, next(fitting, widths[0]))
 
 
 def read_shape(shape: pb.Shape, width: int) -> Floats:

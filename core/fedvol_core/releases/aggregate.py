@@ -4,7 +4,7 @@ Its promise is the disclosure rules of `fedvol_core.cells.disclosure`, and it tr
 coordinator to follow the protocol. It is not differential privacy.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import compress
 
@@ -76,15 +76,20 @@ class AggregateRelease(Release):
 
     def ledger(self, evidence: documents.Evidence) -> Ledger:
         terms, layout = self.terms, wire.read_layout(evidence.layout)
-        blocks = [wire.parse(documents.BlockList, s.blocks.payload) for s in evidence.submissions]
         roster = wire.parse(documents.Roster, evidence.roster)
-        width = wire.read_blocks(blocks[0], *utility_of(terms).widths)[1].shape[1]
+
+        def answers() -> Iterator[documents.BlockList]:
+            """One at a time, since together they are as large as the evidence."""
+            return (wire.parse(documents.BlockList, s.blocks.payload) for s in evidence.submissions)
+
+        width = wire.read_blocks(next(answers()), *utility_of(terms).widths)[1].shape[1]
+        grams = (wire.read_blocks(answer, width)[1] for answer in answers())
         return Ledger(
             terms,
             tuple(map(self.account, evidence.submissions)),
             wire.read_scale(roster, len(terms.features)),
             layout.overlap,
-            layout.blocks([wire.read_blocks(one, width) for one in blocks]),
+            layout.blocks([*map(wire.read_placement, answers())], grams),
             wire.read_edition(roster),
             layout.resales.tolist(),
         )

@@ -46,8 +46,7 @@ class Measure(ABC):
 
     def whitened(self, grams: Floats) -> Floats:
         """(B, w, w) blocks, packed, in the directions where the grand matrix is the identity."""
-        whitening = self.directions.whitening
-        return packed.pack(whitening.T @ grams @ whitening)
+        return packed.pack_in(self.directions.whitening, grams)
 
     def summands(self, grams: Floats, whitened: Floats) -> Floats:
         """(E, B) all that `log_values` needs of (B, w, w) blocks. It must be linear in them."""

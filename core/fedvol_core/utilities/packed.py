@@ -12,6 +12,8 @@ from fedvol_core.arrays import Bools, Floats, Ints
 
 # From this side on, one LAPACK call per matrix is faster than vectors across matrices.
 LAPACK_SIDE = 24
+# The most numbers that are unpacked at once, unless one matrix has more: 4 MiB.
+UNPACKED_NUMBERS = 1 << 19
 
 
 def entries(side: int) -> int:
@@ -32,10 +34,24 @@ def diagonal(side: int) -> Ints:
     return _positions(side).diagonal()
 
 
+def runs(count: int, side: int) -> list[slice]:
+    """Runs of `count` matrices, each short enough to unpack."""
+    step = max(1, UNPACKED_NUMBERS // side**2)
+    return [slice(start, start + step) for start in range(0, count, step)]
+
+
 def pack(matrices: Floats) -> Floats:
     """From (K, r, r)."""
     rows, columns = np.triu_indices(matrices.shape[-1])
     return matrices[:, rows, columns].T
+
+
+def pack_in(basis: Floats, matrices: Floats) -> Floats:
+    """`pack(basis.T @ matrices @ basis)`, without ever holding all of those products."""
+    result = np.empty((entries(basis.shape[1]), len(matrices)))
+    for run in runs(len(matrices), len(basis)):
+        result[:, run] = pack(basis.T @ matrices[run] @ basis)
+    return result
 
 
 def unpack(packed: Floats, side: int) -> Floats:
@@ -63,7 +79,9 @@ def half_log_det(packed: Floats, side: int) -> Floats:
         # So few pivots cannot underflow as a product, and one logarithm is cheaper than many.
         result: Floats = np.log(np.einsum("jjk->jk", cholesky_rows(packed, side)).prod(axis=0))
     else:
-        result = np.log(_lapack_pivots(unpack(packed, side))).sum(axis=1)
+        result = np.empty(packed.shape[1])
+        for run in runs(len(result), side):
+            result[run] = np.log(_lapack_pivots(unpack(packed[:, run], side))).sum(axis=1)
     return result
 
 
@@ -79,9 +97,12 @@ def _lapack_pivots(matrices: Floats) -> Floats:
 
 def exceeds(packed: Floats, side: int, least: float) -> Bools:
     """(K,) whether every eigenvalue is above `least`."""
-    shifted = packed.copy()
-    shifted[diagonal(side)] -= least
-    return np.isfinite(half_log_det(shifted, side))
+    result = np.empty(packed.shape[1], dtype=bool)
+    for run in runs(len(result), side):
+        shifted = packed[:, run].copy()
+        shifted[diagonal(side)] -= least
+        result[run] = np.isfinite(half_log_det(shifted, side))
+    return result
 
 
 def solve_last(packed: Floats, side: int) -> Floats:

@@ -12,8 +12,8 @@ from fedvol_core.cells.scale import Scale
 from fedvol_core.errors import InputError, listed, quoted
 from fedvol_core.utilities import Sums, packed, utility_of
 from fedvol_core.utilities.measure import SINGULAR
-from fedvol_core.valuation.holdings import Holdings
-from fedvol_core.valuation.parts import by_owner, grand_weights, parts_of
+from fedvol_core.valuation.holdings import Holdings, by_owner
+from fedvol_core.valuation.parts import grand_weights, parts_of
 
 # The numbers in one batch of coalitions' matrices: under half a MiB, which fits a core's own cache.
 BATCH_NUMBERS = 60_000
@@ -42,7 +42,7 @@ class Game:
 
         # A block never weighs less than in the grand coalition, so each member adds at least its
         # portion of the grand matrix to any coalition's. The portions sum to the identity.
-        self.portions = by_owner(blocks.owner, whitened * weights, self.providers)
+        self.portions = by_owner(blocks.owner, whitened, weights, self.providers)
         regular = packed.exceeds(self.portions, self.dimension, 2 * SINGULAR)
         self.regular: Floats = regular.astype(np.float64)
 
@@ -75,7 +75,7 @@ class Game:
 
     def batches(self, count: int) -> list[slice]:
         """Runs of coalitions short enough that their matrices stay in the processor's cache."""
-        fewest = 256 if self.dimension < packed.LAPACK_SIDE else 4 + 2048 // self.dimension
+        fewest = 256 if self.dimension < packed.LAPACK_SIDE else 1 + 2048 // self.dimension
         # An odd length: rows a power of two apart would compete for the same lines of the cache.
         step = max(BATCH_NUMBERS // len(self.holdings.own_grams), fewest) | 1
         return [slice(start, start + step) for start in range(0, count, step)]

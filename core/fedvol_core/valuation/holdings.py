@@ -2,11 +2,26 @@
 
 import numpy as np
 
-from fedvol_core.arrays import Floats, spans, totals
+from fedvol_core.arrays import Floats, Ints, spans, totals
 from fedvol_core.cells.ledger import Ledger
-from fedvol_core.valuation.parts import WORKSPACE, Parts, Sparse, by_owner
+from fedvol_core.valuation.parts import WORKSPACE, Parts, Sparse
 from fedvol_core.valuation.precedence import Claims
 from fedvol_core.valuation.rho import Rho
+
+
+def by_owner(owner: Ints, amounts: Floats, weights: Floats, providers: int) -> Floats:
+    """(E, M) weighted sums of the columns of (E, n) `amounts`, for ascending owners.
+
+    Where there is nothing to weigh or add, the result is `amounts` itself and not a copy.
+    """
+    starts = np.flatnonzero(np.diff(owner, prepend=-1))
+    if len(starts) == len(owner) == providers and (weights == 1).all():
+        return amounts
+    result, height = np.zeros((len(amounts), providers)), max(1, WORKSPACE // len(owner))
+    for start in range(0, len(amounts), height):
+        rows = slice(start, start + height)
+        result[rows, owner[starts]] = np.add.reduceat(amounts[rows] * weights, starts, axis=1)
+    return result
 
 
 class Holdings:
@@ -41,11 +56,11 @@ class Holdings:
             shared, shared_pattern = parts.holders > 1, overlap.pattern_size > 1
             own_part, own_entry = ~shared, ~shared_pattern[entry_pattern]
 
-        own = np.bincount(parts.block, parts.fraction * own_part)
-        self.own_grams = by_owner(ledger.blocks.owner, grams * own, self.providers)
+        own = np.bincount(parts.block, parts.fraction * own_part).astype(np.float64)
+        self.own_grams = by_owner(ledger.blocks.owner, grams, own, self.providers)
         blocks, block = np.unique(parts.block[shared], return_inverse=True)
         sets, set_index = np.unique(parts.set[shared], return_inverse=True)
-        self.shared_grams = np.ascontiguousarray(grams[:, blocks])
+        self.shared_grams = grams.take(blocks, axis=1)
         self.parts = Parts(
             block, parts.owner[shared], set_index, parts.fraction[shared], parts.holders[shared]
         )

@@ -14,6 +14,7 @@ from fedvol_core.protocol import wire
 from fedvol_core.protocol.phases import Phase
 from fedvol_core.releases import release_of
 from fedvol_core.results.conclusion import conclude
+from fedvol_core.results.departures import Departure
 from fedvol_core.results.evidence import account_of, basis_of, ledger_from
 from fedvol_core.results.result import Outcome
 from fedvol_core.utilities import utility_of
@@ -97,15 +98,8 @@ def value_study(store: Store, job: Job, signing_key: bytes, executor: Executor |
         providers = store.present(study)
         evidence = _evidence(store, study, providers, signing_key)
         gone = {p.name: departure_of(store, p) for p in store.providers(study) if p.stage.is_gone}
-    ledger = ledger_from(evidence)
-    outcome = conclude(
-        ledger,
-        value(ledger, job.report, executor),
-        [member.name for member in pb.Roster.FromString(evidence.roster).members],
-        pb.Layout.FromString(evidence.layout).twins,
-        gone,
-        release_of(ledger.terms).noise_errors(evidence, lambda done: job.report(job.progress)),
-    )
+        terms = lifecycle.terms_of(store, study)
+    outcome = _outcome(evidence, gone, job, executor)
     basis = [basis_of(submissions) for submissions in evidence.submissions]
     layout_digest = keys.digest(evidence.layout)
 
@@ -126,7 +120,7 @@ def value_study(store: Store, job: Job, signing_key: bytes, executor: Executor |
             dataclasses.replace(outcome, providers=entries.get(provider.name, ())), [own]
         )
         for provider, own in zip(providers, basis, strict=True)
-        if ledger.terms.publish == "own"
+        if terms.publish == "own"
     }
     with job.transaction(store) as study:
         put = store.documents.put
@@ -136,6 +130,21 @@ def value_study(store: Store, job: Job, signing_key: bytes, executor: Executor |
             put(study.id, Kind.VERDICT, statement.SerializeToString(), position)
         review.conclude_valuing(store, study)
     events.info("study-valued", study=study.id)
+
+
+def _outcome(
+    evidence: pb.Evidence, gone: dict[str, Departure], job: Job, executor: Executor | None
+) -> Outcome:
+    """The ledger, which is twice the size of the evidence, lasts only as long as this."""
+    ledger = ledger_from(evidence)
+    return conclude(
+        ledger,
+        value(ledger, job.report, executor),
+        [member.name for member in pb.Roster.FromString(evidence.roster).members],
+        pb.Layout.FromString(evidence.layout).twins,
+        gone,
+        release_of(ledger.terms).noise_errors(evidence, lambda done: job.report(job.progress)),
+    )
 
 
 def _evidence(

@@ -14,6 +14,7 @@ from contextlib import contextmanager, suppress
 
 from fedvol_core.errors import FedvolError, InputError
 from fedvol_core.protocol.phases import Phase
+from fedvol_io.memory import return_freed_memory
 from fedvol_server import events
 from fedvol_server.storage.store import Store
 from fedvol_server.study import jobs, lifecycle
@@ -95,6 +96,7 @@ class Worker:
                 if self._jobs.get(job.study.id) is job:
                     del self._jobs[job.study.id]
             self._on_change(job.study.id)
+            return_freed_memory()
 
     def _persist(self, job: Job) -> None:
         pause, cause = FIRST_PAUSE, _CRASHED

@@ -1,10 +1,8 @@
 """Where a table's pieces are kept and worked on: in memory while they fit, and then on disk."""
 
-import ctypes
 import itertools
 import math
 import os
-import sys
 import tempfile
 import threading
 import weakref
@@ -21,6 +19,7 @@ from numpy.typing import NDArray
 
 from fedvol_core.errors import FedvolError, printable
 from fedvol_core.notes import Note
+from fedvol_io.memory import return_freed_memory
 
 Answer = TypeVar("Answer")
 Columns = tuple[NDArray[Any], ...]  # equally long
@@ -115,7 +114,7 @@ class LocalWorkspace:
 
         yield from _in_threads(work, iter(jobs), self._threads)
         if self.spilled:
-            _return_freed_memory()
+            return_freed_memory()
 
     def _keep(self, columns: Columns, files: dict[int, "_SpillFile"], kind: int) -> Stored:
         held = _Held(columns)
@@ -211,12 +210,6 @@ class _Spilled:
         for offset, target in zip(self._offsets, into, strict=True):
             if target.size:
                 self._spill.read(offset + start * target[:1].nbytes, target.data.cast("B"))
-
-
-def _return_freed_memory() -> None:
-    """glibc keeps what each thread has freed, which after a large table is hundreds of MiB."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
 
 
 def processors() -> int:

@@ -124,9 +124,11 @@ class Chains:
         tallies, regular = tallies[:, order].cumsum(axis=1), game.regular[order].cumsum()
         logs, before = [], np.zeros((len(grams), 1))
         for batch in game.batches(len(order)):
-            sums = before + grams[:, order[batch]].cumsum(axis=1)
+            sums = grams[:, order[batch]]
+            np.cumsum(sums, axis=1, out=sums)
+            sums += before
             logs.append(game.evaluate_sums(sums, tallies[:, batch], regular[batch]))
-            before = sums[:, -1:]
+            before = sums[:, -1:].copy()
         return np.hstack(logs), tallies[0]
 
     def _gram_steps(self, rank: Ints) -> Floats:

@@ -35,12 +35,16 @@ class Controls:
         """`alone` and `without` are (U, M): the values of each provider and of all the others."""
         providers, side = game.providers, game.dimension
         diagonal = packed.diagonal(side)
-        self._size = game.portions[diagonal].mean(axis=0)
+        portions, diagonals = game.portions, game.portions[diagonal]
+        self._size = diagonals.mean(axis=0)
+        centred = diagonals - self._size
         # Scaled so that a column is as long as its whole matrix, less the mean eigenvalue.
-        shape = game.portions * np.sqrt(2)
-        shape[diagonal] = game.portions[diagonal] - self._size
-        if len(shape) > providers:
-            spreads, directions = np.linalg.eigh(shape.T @ shape)
+        if len(portions) <= providers:
+            shape = portions * np.sqrt(2)
+            shape[diagonal] = centred
+        else:  # shorter columns that have the same products with each other
+            off_diagonal = portions.T @ portions - diagonals.T @ diagonals
+            spreads, directions = np.linalg.eigh(2 * off_diagonal + centred.T @ centred)
             shape = (directions * np.sqrt(np.maximum(spreads, 0))).T
         self._shape = shape
         self._alone, self._lost = alone, 1 - without

@@ -21,7 +21,8 @@ class Orders:
     def __init__(self, game: Game, without: Floats) -> None:
         """`without` is (M,): the value of all providers but each, under the terms' utility."""
         providers = self._providers = game.providers
-        squares = np.array([(game.portions**2).sum(axis=0), (1 - without) ** 2])
+        portions = game.portions
+        squares = np.array([np.einsum("em,em->m", portions, portions), (1 - without) ** 2])
         influence = (squares / np.maximum(squares.sum(axis=1, keepdims=True), 1e-20)).max(axis=0)
         outstanding = (influence * providers > OUTSTANDING) & (providers >= FEWEST_PROVIDERS)
         self._movers = np.flatnonzero(outstanding)
