@@ -62,7 +62,7 @@ def test_verify_holds_providers_and_the_judge_to_their_rows(judged, tmp_path):
 
 
 def test_simulate_needs_only_a_target_even_if_it_is_a_word(tmp_path):
-    for name, rows in tables_of(300, 200, 250, classes=3).items():
+    for name, rows in tables_of(900, 600, 750, classes=3).items():
         classes = np.array(["low", "mid", "high"])[(rows[:, 3:] @ [1, 2]).astype(int)]
         frame = pl.DataFrame(rows[:, :3], ["a", "b", "c"]).with_columns(grade=classes)
         frame.write_csv(tmp_path / f"{name}.csv")

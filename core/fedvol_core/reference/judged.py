@@ -48,7 +48,7 @@ def judged_shares(
     for size in range(1, len(tables)):
         for coalition in combinations(players, size):
             x, y = split(cells_of(coalition))
-            penalty = np.diag([0.0] + [15.0] * (x.shape[1] - 1))
+            penalty = np.diag([0.0] + [20.0] * (x.shape[1] - 1))
             fits[coalition] = np.linalg.solve(x.T @ x + penalty, x.T @ y)
 
     shares = np.zeros(len(tables))

@@ -23,11 +23,11 @@ from fedvol_core.utilities import packed
 from fedvol_core.utilities.base import SPREAD_SLACK, Utility, check_semidefinite
 from fedvol_core.utilities.features import Features
 from fedvol_core.utilities.measure import Measure, Sums
-from fedvol_core.utilities.ramps import FOUR_RAMPS, LIMIT, TWO_RAMPS, ramps_of
+from fedvol_core.utilities.ramps import FOUR_RAMPS, LIMIT, SIX_RAMPS, TWO_RAMPS, ramps_of
 
 # In cells, on every coefficient but the constant's. docs/evaluation/prediction.md says how it was
 # chosen.
-PENALTY = 15.0
+PENALTY = 20.0
 # A wide Gram matrix of few cells can be solved for those cells.
 CELLS_PER_FEATURE = 5
 FEWEST_PEERS = 3
@@ -52,7 +52,8 @@ class Prediction(Utility):
         if self.terms.model_in_use == "linear":
             return (linear,)
         flexible = (
-            ramps_of(self.terms, FOUR_RAMPS, with_products=True),
+            ramps_of(self.terms, SIX_RAMPS, with_products=True),
+            ramps_of(self.terms, SIX_RAMPS, with_products=False),
             ramps_of(self.terms, FOUR_RAMPS, with_products=False),
             ramps_of(self.terms, TWO_RAMPS, with_products=False),
         )

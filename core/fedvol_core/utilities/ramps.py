@@ -16,11 +16,14 @@ from fedvol_core.terms import Terms
 from fedvol_core.utilities.features import CONSTANT, Features
 
 # In pooled deviations. docs/evaluation/prediction.md says how they were chosen.
+SIX_RAMPS = (-3.0, -1.5, -0.65, 0.0, 0.65, 1.5, 3.0)
 FOUR_RAMPS = (-2.5, -1.0, 0.0, 1.0, 2.5)
 TWO_RAMPS = (-2.5, 0.0, 2.5)
 # The one ramp of an indicator, and each factor of a product. An indicator's two values lie on
 # either side of 0, so its ramp is the indicator itself in other units.
 MIDDLE = (-1.0, 1.0)
+# A smaller product needs a larger coefficient, so the penalty holds it back more than a ramp.
+PRODUCT_SIZE = 0.7
 # Those of twelve columns. With more, each fit would be slow and the matrices large.
 MOST_PRODUCTS = 66
 LIMIT = 0.5
@@ -72,7 +75,7 @@ class Ramps(Features):
             [
                 np.ones(len(z)),
                 ramps,
-                middle[:, first] * middle[:, second] / LIMIT,
+                middle[:, first] * middle[:, second] * PRODUCT_SIZE,
                 z[:, list(self.unchanged)],
             ]
         )
@@ -106,7 +109,7 @@ class Ramps(Features):
         return 0 <= place - 1 - len(self.ramps) < len(self.products)
 
     def _factor(self, index: int, gram: Floats) -> tuple[float, float]:
-        """The variance and mean of an entry's middle ramp: the mean of its ramps within MIDDLE."""
+        """About the variance and mean of an entry's factor, from its ramps within MIDDLE."""
         within = [i == index and MIDDLE[0] <= a < b <= MIDDLE[1] for i, a, b in self.ramps]
         places = 1 + np.flatnonzero(within)
         mean = float(gram[0, places].mean() / gram[0, 0])

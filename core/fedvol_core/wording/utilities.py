@@ -60,7 +60,7 @@ def _prediction(terms: Terms) -> Description:
     )
     if terms.model_in_use == "flexible":
         discloses += (
-            " The matrices also show how each column is spread over up to four ranges, and how "
+            " The matrices also show how each column is spread over up to six ranges, and how "
             "pairs of columns go with the rest."
         )
     return Description(f"how much each table helps to predict {target} {where}", worth, discloses)

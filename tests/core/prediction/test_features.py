@@ -19,20 +19,20 @@ def matrix(ledger, provider):
     return ledger.blocks.gram[ledger.blocks.owner == provider].sum(axis=0)
 
 
-@pytest.mark.parametrize(("fewest", "width"), [(85, 17), (84, 14), (69, 8), (39, 5)])
+@pytest.mark.parametrize(("fewest", "width"), [(115, 23), (114, 20), (99, 14), (69, 8), (39, 5)])
 def test_the_features_shrink_until_the_smallest_table_has_five_cells_for_each(fewest, width):
     ledger = study(tables_of(300, fewest, 200))
     assert ledger.blocks.gram.shape[1] == width
-    assert ("model-shrunk" in [note.code for note in value(ledger).warnings]) == (width < 17)
+    assert ("model-shrunk" in [note.code for note in value(ledger).warnings]) == (width < 23)
 
 
 def test_a_block_needs_five_cells_for_each_feature_too():
     def blocks(shared):
-        tables = tables_of(600, 600, 200)
+        tables = tables_of(1500, 1500, 200)
         tables["p1"][:shared] = tables["p0"][:shared]
         return np.count_nonzero(study(tables).blocks.owner == 0)
 
-    assert (blocks(84), blocks(300)) == (1, 2)
+    assert (blocks(114), blocks(750)) == (1, 2)
 
 
 def test_a_client_refuses_a_plan_with_more_features_than_its_cells_can_hide():
@@ -54,12 +54,12 @@ def test_a_client_refuses_a_plan_with_more_features_than_its_cells_can_hide():
 def test_a_row_alone_on_a_ramp_cannot_be_read_from_the_matrix(judge):
     tables = tables_of(400, 2000, 2000)
     tables["p0"][:, 0] = np.random.default_rng(1).uniform(-1.8, 0.5, 400)
-    tables["p0"][0, 0] = 1.8  # ordinary among all rows, but its table's only one on the last ramp
+    tables["p0"][0, 0] = 2.3  # ordinary among all rows, but its table's only one on the last ramp
 
     def reading(ledger):
         """The target of the rows on that ramp, which is this row's if the ramp is as it was."""
         gram = matrix(ledger, 0)
-        ramp = utility_of(ledger.terms).features.names.index("x1 from 1 to 2.5")
+        ramp = utility_of(ledger.terms).features.names.index("x1 from 1.5 to 3")
         on_ramp = gram[ramp] + gram[0] / 2
         return on_ramp[0], on_ramp[-1]
 

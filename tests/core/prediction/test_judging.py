@@ -1,5 +1,7 @@
 """The judges' games, against the same definitions computed from the rows."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
@@ -33,7 +35,8 @@ def codes(notes):
     ],
 )
 def test_shares_are_those_of_the_pooled_rows(judge, classes, settings):
-    tables = tables_of(300, 400, 200, 250, 500, classes=classes)
+    # Large enough that no row is alone on a ramp, which the pooled computation would not flatten.
+    tables = tables_of(600, 800, 400, 500, 1000, classes=classes)
     ledger = study(tables, judge=judge, **settings)
     pooled = pooled_shares([*tables.values()], ledger.terms)
     assert value(ledger).shares == pytest.approx(pooled, abs=1e-9)
@@ -41,28 +44,28 @@ def test_shares_are_those_of_the_pooled_rows(judge, classes, settings):
 
 def test_so_are_those_of_a_wide_model():
     random = np.random.default_rng(0)
-    tables = tables_of(300, 400, 500)
+    tables = tables_of(900, 1200, 1500)
     tables = {name: np.c_[random.normal(size=(len(t), 3)), t] for name, t in tables.items()}
     ledger = study(tables, columns=[f"x{number}" for number in range(1, 7)], column={})
-    assert ledger.blocks.gram.shape[1] == 41
+    assert ledger.blocks.gram.shape[1] == 53
     assert value(ledger).shares == pytest.approx(pooled_shares([*tables.values()], ledger.terms))
 
 
 def test_a_score_is_the_r_squared_of_scikit_learns_ridge_on_the_judges_rows():
-    tables = tables_of(300, 400, 200, classes=3)
+    tables = tables_of(900, 1200, 600, classes=3)
     tables["p2"] = np.vstack([tables["p2"], *[tables["p2"][:50]] * 3])  # a judge counts its copies
     ledger = study(tables, judge="p2")
 
     def design(rows):
         z = ledger.scale.standardise(rows)[:, :3]
-        knots = [(-2.5, -1), (-1, 0), (0, 1), (1, 2.5)]
+        knots = [*pairwise([-3, -1.5, -0.65, 0, 0.65, 1.5, 3])]
         ramps = [np.interp(column, ends, (-0.5, 0.5)) for column in z.T for ends in knots]
-        a, b, c = np.clip(z, -1, 1).T
+        a, b, c = np.clip(z, -1, 1).T / 2
         classes = np.c_[1 - rows[:, 3:].sum(axis=1), rows[:, 3:]]
-        return np.column_stack([*ramps, a * b / 2, a * c / 2, b * c / 2]), classes
+        return np.column_stack([*ramps, 0.7 * a * b, 0.7 * a * c, 0.7 * b * c]), classes
 
     def score(*names):
-        model = Ridge(alpha=15).fit(*design(np.vstack([tables[name] for name in names])))
+        model = Ridge(alpha=20).fit(*design(np.vstack([tables[name] for name in names])))
         x, y = design(tables["p2"])
         return r2_score(y, model.predict(x), multioutput="variance_weighted")
 
@@ -94,8 +97,8 @@ def test_every_peer_gives_its_whole_pot_to_the_others():
 
 @pytest.mark.parametrize("judge", JUDGES)
 def test_rows_that_two_providers_hold_count_once(judge):
-    tables = tables_of(500, 400, 300, 300)
-    tables["p3"] = np.vstack([tables["p3"], tables["p0"][:250]])
+    tables = tables_of(1500, 1200, 900, 900)
+    tables["p3"] = np.vstack([tables["p3"], tables["p0"][:750]])
     ledger = study(tables, judge=judge)
     pooled = pooled_shares([*tables.values()], ledger.terms)
     assert value(ledger).shares == pytest.approx(pooled, abs=1e-9)
@@ -130,7 +133,7 @@ def test_a_judge_whom_nobody_helps_divides_its_pot_equally():
 
 
 def test_those_who_help_are_paid_even_if_the_pool_predicts_nothing():
-    tables = tables_of(300, 400, 2000, 250)
+    tables = tables_of(900, 1200, 6000, 750)
     tables["p2"] = opposite(tables["p2"])
     found = value(ledger := study(tables, judge="p1"))
     assert (found.scoring.score, found.shares[2]) == (0, 0)
