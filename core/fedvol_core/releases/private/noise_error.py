@@ -25,8 +25,9 @@ DRAWS = 60  # which give an error to within about 9% of itself
 FEWEST_DRAWS = 12  # for studies so large that each costs seconds
 # Moving the grid changes a table's number of cells in two ways. Common values change sides
 # together, by REGROUPING of the rows that share a cell; and single rows meet or part, with a
-# variance of BY_CHANCE for each. Both were fitted on other tables than the reported ones.
-REGROUPING = 0.025
+# variance of BY_CHANCE for each. The sums do not show whether a table has such common values, so
+# REGROUPING is set for one that has: docs/evaluation/privacy.md says on which tables.
+REGROUPING = 0.05
 BY_CHANCE = 2.5
 
 _WORK = 2e10  # vectors × width², for all draws together: about half a minute
