@@ -40,15 +40,33 @@ def is_delta(folder: Path) -> bool:
     return (folder / "_delta_log").is_dir()
 
 
+def refuse_versioned(path: Path, label: str) -> None:
+    """Such a table keeps the files of rows that were deleted or replaced; only its log knows."""
+    for folder in path.resolve().parents:
+        if is_delta(folder):
+            form, way = "Delta Lake", "Name that folder"
+        elif (folder / ".hoodie").is_dir():
+            form, way = "Hudi", "Export the table as Parquet"
+        elif any(folder.glob("metadata/*.metadata.json")):
+            form, way = "Iceberg", "Export the table as Parquet"
+        else:
+            continue
+        raise InputError(
+            f"{label} is a piece of the {form} table {printable(str(folder))}, and may hold rows "
+            f"that were since deleted or replaced. {way}."
+        )
+
+
 def tables_in(folder: Path, accounts: list[Account]) -> list[Path | Partition]:
     """The tables in and below a folder, in order of name."""
-    files, deltas = [], []
+    files, deltas, links = [], [], []
     for root, folders, names in os.walk(folder, onerror=_raise):
         if is_delta(Path(root)):
             deltas.append(Path(root))
             folders.clear()
         else:
             folders[:] = filter(is_visible, folders)
+            links += [name for name in folders if Path(root, name).is_symlink()]  # not followed
             files += [Path(root, name) for name in filter(is_visible, names)]
     tables = sorted([*deltas, *likely_tables(files)])
     if not tables:
@@ -56,7 +74,7 @@ def tables_in(folder: Path, accounts: list[Account]) -> list[Path | Partition]:
             f"The folder {printable(str(folder))} has no file with a table's extension, such as "
             ".csv, .parquet or .xlsx. Name the files themselves."
         )
-    if rest := sorted(path.name for path in set(files) - set(tables)):
+    if rest := sorted([*links, *(path.name for path in set(files) - set(tables))]):
         accounts.append(account := Account(printable(str(folder))))
         account.note("files-unread", folder=account.label, files=rest)
     return [_partition(path, folder) for path in tables]

@@ -47,6 +47,7 @@ class RawTable:
     beside: int = 0  # how many trailing columns are vectors that an archive holds beside its matrix
     point_is_usual: bool = True  # whether 1.234 may be taken as a decimal without evidence
     guessed_encoding: str | None = None  # where the bytes would fit other encodings as well
+    obeys: tuple[str, ...] = ()  # those of the options that choose rows which its format has
     account: Account = field(init=False)
     # The first rows of some columns, where `chunks` would read far ahead of them.
     head: Callable[[Sequence[int], int], list[pl.Series]] | None = None

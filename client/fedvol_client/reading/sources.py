@@ -53,6 +53,7 @@ class ArrowStream(Protocol):
 Source: TypeAlias = str | os.PathLike[str] | NDArray[Any] | pl.LazyFrame | ArrowStream
 
 _OTHER_PACKING = (b"BZh91AY", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!\x1a")
+_CHOOSING_ROWS = ("query", "skip_top", "skip_bottom", "hidden_rows")
 _R_SUFFIXES = (".rds", ".rda", ".rdata")
 _MARKUP = re.compile(r"\s*<(?:!doctype|\?xml|html|head|meta|style|body|div|table)\b", re.IGNORECASE)
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*["}]')
@@ -86,16 +87,22 @@ def open_tables(
     if not expanded:
         raise InputError(f"{name} has no files. Name at least one.")
     for number, source in enumerate(expanded, start=1):
-        if is_url(source):
-            yield open_server(str(source), wanted.options)
-        elif isinstance(source, str | os.PathLike):
-            with ExitStack() as unpacked:
+        with ExitStack() as unpacked:
+            if is_url(source):
+                table = open_server(str(source), wanted.options)
+            elif isinstance(source, str | os.PathLike):
                 table = _open_file(Path(source), printable(str(Path(source))), wanted, unpacked)
                 if isinstance(source, Partition):
                     add_partition_columns(table, source)
-                yield table
-        else:
-            yield _open_object(source, f"{name} (part {number})" if expanded[1:] else name, wanted)
+            else:
+                part = f"{name} (part {number})" if expanded[1:] else name
+                table = _open_object(source, part, wanted)
+            # One set of options serves all sources of a command, so this is no error.
+            for option in _CHOOSING_ROWS:
+                asked = getattr(wanted.options, option) not in (None, 0, "read")
+                if asked and option not in table.obeys:
+                    table.account.assume("assumed-all-rows", option=option)
+            yield table
 
 
 def _open_object(source: Any, label: str, wanted: Wanted) -> RawTable:
@@ -196,6 +203,7 @@ def _open_text(path: Path, label: str, wanted: Wanted) -> RawTable:
 def _absent(path: Path, label: str) -> InputError:
     if path.exists():
         return InputError(f"{label} is a pipe or a device, which cannot be read twice. Save it.")
+    refuse_password(str(path))  # it may be a database's address in another form, such as JDBC's
     beside = [other.name for other in path.parent.iterdir()] if path.parent.is_dir() else []
     guess = nearest(path.name, beside[:10_000])
     hint = f"Did you mean {quoted(guess)}?" if guess else "Check the path."
@@ -218,7 +226,7 @@ def _open_archive(path: Path, label: str, wanted: Wanted, unpacked: ExitStack | 
         is_arrays = all(name.endswith(".npy") for name in names)
         is_workbook = any(name.startswith("xl/") or name == "content.xml" for name in names)
         if not (is_arrays or is_workbook):
-            member = _only_table(members, path, label, nested=unpacked is None)
+            member, rest = _only_table(members, path, label, nested=unpacked is None)
             assert unpacked is not None
             folder = Path(unpacked.enter_context(tempfile.TemporaryDirectory(prefix="fedvol-")))
             # The member's name is not trusted as a path. Its extension may tell its format.
@@ -238,12 +246,16 @@ def _open_archive(path: Path, label: str, wanted: Wanted, unpacked: ExitStack | 
         return arrays.open_npz(path, label, wanted)
     if is_workbook:
         return open_workbook(path, label, wanted)
-    return _open_file(copy, f"{printable(member.filename)} in {label}", wanted, None)
+    table = _open_file(copy, f"{printable(member.filename)} in {label}", wanted, None)
+    if rest:
+        table.account.note("files-unread", folder=label, files=rest)
+    return table
 
 
 def _only_table(
     members: list[zipfile.ZipInfo], path: Path, label: str, nested: bool
-) -> zipfile.ZipInfo:
+) -> tuple[zipfile.ZipInfo, list[str]]:
+    """The member that is a table, and the names of the others."""
     files = {
         name: member
         for member in members
@@ -260,7 +272,7 @@ def _only_table(
             f"{label} unpacks to over {most:,} bytes, which is the limit for a compressed file of "
             "its size. If it is a real table, unpack it first."
         )
-    return files[tables[0]]
+    return files.pop(tables[0]), sorted(map(str, files))
 
 
 def _check_extent(start: bytes, label: str) -> None:

@@ -132,6 +132,23 @@ def _assumed_hidden_rows(source: str, count: int) -> str:
     )
 
 
+@says("assumed-all-rows")
+def _assumed_all_rows(source: str, option: str) -> str:
+    return (
+        f"{source} is read whole, because --{option.replace('_', '-')} does not apply to its "
+        "format. If some of its rows must not count, export it without them."
+    )
+
+
+@says("assumed-codes")
+def _assumed_codes(source: str, column: str, labels: Sequence[str]) -> str:
+    return (
+        f"In {source}, the column {quoted(column)} is read as numbers, though the file labels "
+        f'them {listed(labels, 20)}. If a code means "not known", declare it missing in the file, '
+        "or list it in the column's missing_values in the terms."
+    )
+
+
 @says("assumed-no-code")
 def _assumed_no_code(source: str, column: str, kind: str, values: Sequence[float]) -> str:
     written = ", ".join(as_written(value, kind) for value in values)

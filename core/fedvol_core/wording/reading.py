@@ -15,7 +15,7 @@ def _read_as(source: str, form: str) -> str:
 
 @says("files-unread")
 def _files_unread(folder: str, files: Sequence[str]) -> str:
-    return f"In the folder {folder}, {listed(files)} went unread."
+    return f"In {folder}, {listed(files)} went unread."
 
 
 @says("no-header")
@@ -115,6 +115,11 @@ def _partition_columns(columns: Sequence[str]) -> str:
 @says("hidden-rows-skipped")
 def _hidden_rows_skipped(count: int) -> str:
     return f"Hidden rows skipped: {count:,}."
+
+
+@says("hidden-rows-unknown")
+def _hidden_rows_unknown() -> str:
+    return "Any hidden or filtered rows are read too: only in .xlsx can they be told apart."
 
 
 @says("snapshot-read")

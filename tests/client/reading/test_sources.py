@@ -5,6 +5,7 @@ import os
 import sqlite3
 import zipfile
 from contextlib import closing
+from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -115,6 +116,45 @@ def test_several_tables_need_a_name_or_a_query(read, database):
     assert "nowhere" in read.error([database], options={"query": "SELECT * FROM nowhere;"})
 
 
+def test_two_columns_of_a_join_with_one_name_are_not_confused(read, database):
+    query = 'SELECT * FROM "Visits 100%", (SELECT 7 a, 8 c_1) other'
+    assert 'could be "a"' in read.error([database], ["a"], {"query": query})
+    assert read([database], ["c_1"], {"query": query}).tolist() == [[8], [8]]
+
+
+def test_a_servers_own_settings_do_not_change_what_is_read(read, server):
+    server.run(
+        "CREATE DATABASE old ENCODING 'SQL_ASCII' TEMPLATE template0;"
+        "ALTER DATABASE old SET DateStyle = German; ALTER DATABASE old SET extra_float_digits = 0;"
+        "ALTER DATABASE old SET IntervalStyle = iso_8601"
+    )
+    url = server.url.removesuffix("postgres") + "old"
+    postgres.Server(server.programs, url).run(
+        """CREATE MATERIALIZED VIEW "v1.2" AS SELECT 1 / 3::float8 a, interval '2 days' b,"""
+        "timestamptz '1970-01-04 00:00Z' c, 'é' d"
+    )
+    column = {"c": {"kind": "date"}, "d": {"categories": ["e", "é"]}}
+    assert read([url], "abcd", column=column).tolist() == [[1 / 3, 2, 3, 1]]
+
+
+def test_a_float32_in_a_list_is_read_as_its_text_would_be(read, tmp_path):
+    duckdb.connect(path := tmp_path / "t.db").close()
+    query = {"query": "SELECT [0.1]::float[] a, [0.2]::float[1] b"}
+    column = dict.fromkeys("ab", {"dimensions": 1})  # noqa: RUF024
+    assert read(path, "ab", query, column=column).tolist() == [[0.1, 0.2]]
+
+
+@pytest.mark.parametrize(
+    "option",
+    [{"query": "SELECT * FROM t WHERE a > 1"}, {"skip_bottom": 1}, {"hidden_rows": "skip"}],
+)
+def test_an_option_that_cannot_choose_a_formats_rows_says_so(read, tmp_path, option):
+    pl.DataFrame({"a": [1, 2], "b": [3, 4]}).write_parquet(tmp_path / "t")
+    assert len(read(tmp_path / "t", options=option)) == 2
+    (assumption,) = read.report.assumptions
+    assert f"read whole, because --{next(iter(option)).replace('_', '-')}" in assumption
+
+
 def test_a_query_cannot_change_the_database(read, database):
     delete = 'DELETE FROM "Visits 100%"'
     for query in (f"{delete} RETURNING a", f"SELECT 1) s; {delete}; SELECT a FROM (SELECT 1 a"):
@@ -153,7 +193,9 @@ def test_a_password_comes_from_a_file_and_is_never_shown(read, server, monkeypat
     assert "s3cret" not in done.stdout + done.stderr
     for secret in ("hunter2", "hunter2@/x", "123/hunter2"):
         assert "hunter2" not in read.error([server.url.replace("site@", f"site:{secret}@")])
-    assert "hunter2" not in read.error([f"{server.url}?password=hunter2"])
+    for address in (f"{server.url}?", f"jdbc:{server.url}?", "host=127.0.0.1 "):
+        assert "hunter2" not in read.error([f"{address}password=hunter2"])
+    assert "hunter2" not in read.error(Path(server.url.replace("site@", "site:hunter2@")))
 
 
 def test_value_labels_and_missing_codes_are_honoured(read, tmp_path):
@@ -172,6 +214,49 @@ def test_value_labels_and_missing_codes_are_honoured(read, tmp_path):
     assert complete_terms({"a": [path]}, {}, ReadOptions())[0]["columns"] == ["kg"]
     path.write_bytes(path.read_bytes()[:200])
     assert "t.sav cannot be read as an SPSS file" in read.error(path)
+
+
+def test_labels_neither_hide_a_missing_code_nor_displace_declared_codes(read, tmp_path):
+    frame = pl.DataFrame({"age": [70.0, 95, 98], "kids": [1.0, 2, 3], "sex": [1.0, 2, 9]})
+    labels = {
+        "age": {98: "Refused"},
+        "kids": {1: "None", 2: "1", 3: "2 or more"},
+        "sex": {1: "male", 2: "female", 9: "not stated"},
+    }
+    pyreadstat.write_dta(frame, path := tmp_path / "t.dta", variable_value_labels=labels)
+    read(path, ["age"])
+    assert '"98 = Refused"' in read.report.assumptions[0]
+    column = {
+        "age": {"missing_values": [98]},
+        "kids": {"categories": [1, 2, 3]},
+        "sex": {"categories": ["male", "female"], "other": "Other", "missing_values": [9]},
+    }
+    matrix, gap = read(path, frame.columns, column=column, missing="mean"), np.nan
+    assert_array_equal(matrix, [[70, 0, 0, 0, 0], [95, 1, 0, 1, 0], [gap, 0, 1, gap, gap]])
+    assert read.report.assumptions == []
+
+
+def test_a_transport_file_must_be_whole_and_hold_one_table(read, tmp_path):
+    frame = pl.DataFrame({"a": np.arange(30.0), "b": np.ones(30)})
+    pyreadstat.write_xport(frame, tmp_path / "t.xpt", file_format_version=5)
+    data = (tmp_path / "t.xpt").read_bytes()
+    assert "cut short" in read.error(data[:-100])
+    assert "several SAS data sets" in read.error(data + data[240:])
+
+
+@pytest.mark.parametrize("log", ["_delta_log/0.json", ".hoodie/0", "metadata/v1.metadata.json"])
+def test_the_pieces_of_a_table_with_versions_are_not_read_as_files(read, tmp_path, log):
+    for name in (log, "data/old.parquet"):
+        (tmp_path / name).parent.mkdir()
+        pl.DataFrame({"a": [1], "b": [2]}).write_parquet(tmp_path / name)
+    assert "deleted or replaced" in read.error(tmp_path / "data")
+
+
+def test_a_linked_folder_is_named_as_unread(read, tmp_path):
+    read.write("a,b\n1,2\n")
+    (tmp_path / "last-year").symlink_to(tmp_path)
+    assert len(read(tmp_path)) == 1
+    assert '"last-year" went unread' in read.report.routine[0]
 
 
 def test_only_the_latest_version_of_a_delta_table_counts(read, tmp_path):
@@ -197,6 +282,7 @@ def test_a_zip_of_one_table_is_that_table(read, tmp_path, monkeypatch):
         archive.writestr("README.txt", "Notes")
         archive.writestr("__MACOSX/export/t.parquet", "")
     assert read(tmp_path / "t.zip").tolist() == [[1, 2]]
+    assert '"README.txt" went unread' in read.report.routine[0]
     monkeypatch.setattr(limits, "MAX_STREAMED_BYTES", 100)
     assert "unpacks to over 100 bytes" in read.error(tmp_path / "t.zip")
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from fedvol_client.reading.folders import refuse_versioned
 from fedvol_client.reading.formats.frames import open_frame, open_lazy, refusing_damage
 from fedvol_client.reading.raw import RawTable, needs_extra
 
@@ -13,6 +14,7 @@ _SMALL_FILE = 1 << 20  # bytes; streaming costs more than such a file's whole re
 
 def open_parquet(path: Path, label: str) -> RawTable:
     with refusing_damage(label, "Parquet"):
+        refuse_versioned(path, label)
         # An absolute path cannot be taken for a URL.
         scan_file = partial(pl.scan_parquet, path.absolute(), glob=False, hive_partitioning=False)
         scan = scan_file()

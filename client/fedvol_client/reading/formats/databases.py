@@ -21,7 +21,13 @@ PASSWORD_VARIABLE = "FEDVOL_DB_PASSWORD"
 
 _URL = re.compile(r"[a-z][a-z0-9_]+(?:\+[a-z0-9_]+)?://", re.IGNORECASE)
 # Before the host, or as a parameter. An ODBC string inside a parameter has its = escaped.
-_PASSWORD = re.compile(r"://[^/:]*:(?![0-9]+/[^@?]*\?).*@|(?:password|passwd|pwd)(?:=|%3d)", re.I)
+_PASSWORD = re.compile(r"://?[^/:]*:(?![0-9]+/[^@?]*\?).*@|(?:password|passwd|pwd)(?:=|%3d)", re.I)
+# How SQLite and DuckDB rename the second of two columns with one name in a subquery.
+_RENUMBERED = re.compile(r".+[:_][0-9]+")
+# A server's defaults may round floats, or write times in a way that the driver cannot read.
+_POSTGRESQL_SETTINGS = ("DateStyle = ISO", "IntervalStyle = postgres", "extra_float_digits = 3")
+# DuckDB widens its float32, which must be read as its text would be.
+_SINGLES: dict[str, pl.DataType] = {"FLOAT": pl.Float32(), "FLOAT[]": pl.List(pl.Float32)}
 _CHUNK_VALUES = 1 << 20  # they arrive as Python objects
 
 
@@ -32,9 +38,8 @@ class _Database:
     form: str  # "a SQLite database"
     # The cursor of a statement, with `description` and `fetchmany` as Python's DB-API has them.
     run: Callable[[str], AbstractContextManager[Any]]
-    tables: Callable[[], list[str]]
+    tables: Callable[[], list[tuple[str, ...]]]  # each one's name, after its schema if it needs one
     quote: Callable[[str], str] = lambda name: '"' + name.replace('"', '""') + '"'
-    has_schemas: bool = True
 
 
 def is_url(source: object) -> bool:
@@ -71,44 +76,47 @@ def open_server(url: str, options: ReadOptions) -> RawTable:
 
 def _open(database: _Database, label: str, options: ReadOptions) -> RawTable:
     if options.query is None:
-        name = _table_name(database, label, options.table)
-        parts = name.split(".") if database.has_schemas else [name]
-        origin, what = ".".join(map(database.quote, parts)), f"the table {quoted(name)}"
+        parts = _table_name(database, label, options.table)
+        origin, what = ".".join(map(database.quote, parts)), f"the table {quoted('.'.join(parts))}"
     else:
         # As a subquery it can only select. The line break ends any comment.
         origin, what = f"({options.query.strip().rstrip(';')}\n) source", "a query"
     with database.run(f"SELECT * FROM {origin} WHERE 1 = 0") as cursor:
-        names = [str(column[0]) for column in cursor.description]
+        names = shown = [str(column[0]) for column in cursor.description]
+    if options.query is not None and any(map(_RENUMBERED.fullmatch, names)):
+        # Under their own names, two columns of a join that are called alike are not confused.
+        with database.run(options.query) as cursor:
+            shown = [str(column[0]) for column in cursor.description]
 
     def chunks(positions: Sequence[int], rows: int) -> Iterator[Chunk]:
         chosen = ", ".join(database.quote(names[position]) for position in positions)
         start, rows = 1, max(1, min(rows, _CHUNK_VALUES // len(positions)))
         with database.run(f"SELECT {chosen} FROM {origin}") as cursor:
-            # DuckDB widens its float32, which must be read as its text would be.
-            singles = [str(column[1]) == "FLOAT" for column in cursor.description]
+            types = [_SINGLES.get(re.sub("[0-9]", "", str(one[1]))) for one in cursor.description]
             while batch := cursor.fetchmany(rows):
                 columns = [
-                    pl.Series(values, dtype=pl.Float32) if single else series_of(values)
-                    for values, single in zip(zip(*batch, strict=True), singles, strict=True)
+                    series_of(values) if dtype is None else pl.Series(values, dtype=dtype)
+                    for values, dtype in zip(zip(*batch, strict=True), types, strict=True)
                 ]
                 yield Chunk(columns, range(start, start + len(batch)))
                 start += len(batch)
 
-    return RawTable(label, f"{what} of {database.form}", names, chunks)
+    return RawTable(label, f"{what} of {database.form}", shown, chunks, obeys=("query",))
 
 
-def _table_name(database: _Database, label: str, choice: str | None) -> str:
-    tables = sorted(database.tables())
+def _table_name(database: _Database, label: str, choice: str | None) -> Sequence[str]:
+    parts = {".".join(table): table for table in database.tables()}
+    tables = sorted(parts)
     if choice is None:
         if len(tables) == 1:
-            return tables[0]
+            return parts[tables[0]]
         held = f"the tables {listed(tables, 20)}" if tables else "no table in sight"
         raise InputError(f"{label} has {held}. Choose with --table NAME or --query SQL.")
     alike = [name for name in tables if name_key(name) == name_key(choice)]
     if choice in tables or len(alike) == 1:
-        return choice if choice in tables else alike[0]
+        return parts[choice if choice in tables else alike[0]]
     if "." in choice:  # in another schema
-        return choice
+        return choice.split(".")
     raise InputError(
         f"{label} has no table {quoted(choice)}. It has {listed(tables, 20) or 'none'}."
     )
@@ -119,9 +127,9 @@ def _failure(label: str, cause: object) -> InputError:
     return InputError(f"{label} cannot be read ({said}). Check it, and --table or --query.")
 
 
-def _first_column(run: Callable[[str], AbstractContextManager[Any]], query: str) -> list[str]:
+def _names(run: Callable[[str], AbstractContextManager[Any]], query: str) -> list[tuple[str, ...]]:
     with run(query) as cursor:
-        return [row[0] for row in cursor.fetchall()]
+        return [tuple(filter(None, row)) for row in cursor.fetchall()]
 
 
 def _sqlite(path: Path, label: str) -> _Database:
@@ -138,9 +146,7 @@ def _sqlite(path: Path, label: str) -> _Database:
         "SELECT name FROM sqlite_master "
         "WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
     )
-    return _Database(
-        "a SQLite database", run, lambda: _first_column(run, tables), has_schemas=False
-    )
+    return _Database("a SQLite database", run, lambda: _names(run, tables))
 
 
 def _duckdb(path: Path, label: str) -> _Database:
@@ -159,11 +165,8 @@ def _duckdb(path: Path, label: str) -> _Database:
         except duckdb.Error as error:
             raise _failure(label, error) from error
 
-    tables = (
-        "SELECT if(table_schema = 'main', '', table_schema || '.') || table_name "
-        "FROM information_schema.tables"
-    )
-    return _Database("a DuckDB database", run, lambda: _first_column(run, tables))
+    tables = "SELECT nullif(table_schema, 'main'), table_name FROM information_schema.tables"
+    return _Database("a DuckDB database", run, lambda: _names(run, tables))
 
 
 def _server(url: str, label: str, options: ReadOptions) -> _Database:
@@ -176,6 +179,8 @@ def _server(url: str, label: str, options: ReadOptions) -> _Database:
         address = sqlalchemy.make_url(re.sub("^postgres:", "postgresql:", url))
         if address.get_backend_name() in ("sqlite", "duckdb"):
             raise InputError(f"{label} is a file. Give its path, without the URL's start.")
+        if address.get_driver_name() == "psycopg":  # or a SQL_ASCII database gives bytes
+            address = address.set(query={"client_encoding": "utf8", **address.query})
         engine = sqlalchemy.create_engine(
             address.set(password=password), poolclass=sqlalchemy.NullPool
         )
@@ -203,6 +208,8 @@ def _server(url: str, label: str, options: ReadOptions) -> _Database:
             with link:
                 if engine.name in ("postgresql", "mysql", "mariadb", "oracle"):
                     link.exec_driver_sql("SET TRANSACTION READ ONLY")
+                for setting in _POSTGRESQL_SETTINGS if engine.name == "postgresql" else ():
+                    link.exec_driver_sql(f"SET LOCAL {setting}")
                 yield link
         except sqlalchemy.exc.DBAPIError as error:
             raise _failure(label, _without(password, error.orig)) from None
@@ -214,10 +221,14 @@ def _server(url: str, label: str, options: ReadOptions) -> _Database:
             with streaming.exec_driver_sql(statement) as result:
                 yield _Cursor([(name, None) for name in result.keys()], result.fetchmany)  # noqa: SIM118
 
-    def tables() -> list[str]:
+    def tables() -> list[tuple[str, ...]]:
         with connected() as link:
             inspector = sqlalchemy.inspect(link)
-            return [*inspector.get_table_names(), *inspector.get_view_names()]
+            names = [*inspector.get_table_names(), *inspector.get_view_names()]
+            if engine.name == "postgresql":
+                names += inspector.get_materialized_view_names()
+                names += inspector.get_foreign_table_names()
+            return [(name,) for name in names]
 
     def quote(name: str) -> str:
         # SQLAlchemy doubles each % for a statement with parameters, and these have none.

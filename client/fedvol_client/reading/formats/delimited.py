@@ -78,6 +78,7 @@ def open_delimited(file: TextFile, wanted: Wanted) -> RawTable:
         unit="line",
         may_end_in_total=options.skip_bottom is None and not options.rowwise,
         point_is_usual=reading.separator != ";" or reading.width == 1,
+        obeys=("skip_top", "skip_bottom"),
     )
     account = body.account = table.account
     file.describe(table)

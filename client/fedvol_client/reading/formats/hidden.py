@@ -9,13 +9,13 @@ _HIDDEN_ROW = re.compile(rb"""<(?:\w+:)?row\s[^<>]*?\bhidden=["'](?:1|true)["'][
 _NUMBER = re.compile(rb"""\sr=["']([0-9]{1,9})["']""")
 
 
-def hidden_rows(path: Path, sheet: str) -> list[int]:
-    """Their numbers, from 1. Other kinds of workbook give none."""
+def hidden_rows(path: Path, sheet: str) -> list[int] | None:
+    """Their numbers, from 1. Other kinds of workbook give None."""
     if not zipfile.is_zipfile(path):
-        return []
+        return None
     with zipfile.ZipFile(path) as archive:
         if (part := _part_of(archive, sheet)) not in archive.namelist():
-            return []
+            return None
         cells = archive.read(part)
     tags = _HIDDEN_ROW.findall(cells) if b"hidden=" in cells else []
     return [int(number[1]) for tag in tags if (number := _NUMBER.search(tag))]

@@ -1,5 +1,6 @@
 """The files of SPSS, Stata and SAS, with their value labels and declared missing codes."""
 
+import mmap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,7 @@ from fedvol_core.terms.columns import Column, level_key
 
 _CHUNK_VALUES = 4 << 20  # they arrive as Python objects, of about 32 bytes each
 _SAS_MAGIC = bytes(12) + bytes.fromhex("c2ea8160b31411cfbd92080009c7318c181f1011")
+_XPORT_RECORD, _XPORT_MEMBER = 80, b"HEADER RECORD*******MEMB"
 _FORMS = {
     "sav": "an SPSS file",
     "por": "an SPSS portable file",
@@ -46,6 +48,8 @@ def open_statistics(path: Path, label: str, kind: str, wanted: Wanted) -> RawTab
         import pyreadstat
     except ImportError as error:
         raise needs_extra(label, _FORMS[kind], "statistics") from error
+    if kind == "xport":
+        _check_transport(path, label)
     encoding = wanted.options.encoding
     settings = {"encoding": encoding} if encoding and kind != "por" else {}
 
@@ -75,10 +79,18 @@ def open_statistics(path: Path, label: str, kind: str, wanted: Wanted) -> RawTab
 
     def column(name: str, values: list[object]) -> pl.Series:
         owner = wanted.owner(name)
-        labels = about.variable_value_labels.get(name, {})
-        if _takes_labels(None if owner is None else wanted.columns[owner], labels, values):
+        declared = None if owner is None else wanted.columns[owner]
+        # A code that the terms call missing stays a code, so that it is still known by them.
+        gaps = {level_key(str(value)) for value in declared.missing_values} if declared else ()
+        every = about.variable_value_labels.get(name, {})
+        labels = {code: text for code, text in every.items() if level_key(str(code)) not in gaps}
+        if _takes_labels(declared, labels, values):
             table.account.note("labels-read", column=name)
             return series_of([labels.get(value, value) for value in values])
+        is_number = declared is not None and declared.kind == "number"
+        if is_number and not (labels.keys() - {0, 1}).isdisjoint(values):
+            meanings = [f"{level_key(str(code))} = {text}" for code, text in labels.items()]
+            table.account.assume("assumed-codes", column=name, labels=meanings)
         series = series_of(values)
         is_single = about.readstat_variable_types[name] == "float" and series.dtype.is_float()
         return series.cast(pl.Float32) if is_single else series
@@ -99,6 +111,15 @@ def open_statistics(path: Path, label: str, kind: str, wanted: Wanted) -> RawTab
     return table
 
 
+def _check_transport(path: Path, label: str) -> None:
+    """The format has no count of rows, and the library takes all that follows for rows."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        if len(data) % _XPORT_RECORD:
+            raise InputError(f"{label} is a SAS transport file that is cut short. Copy it again.")
+        if data.find(_XPORT_MEMBER) != data.rfind(_XPORT_MEMBER):
+            raise InputError(f"{label} holds several SAS data sets. Export the one to value alone.")
+
+
 def _takes_labels(column: Column | None, labels: Mapping[Any, str], values: list[object]) -> bool:
     """Whether codes are read as their labels: if the terms use those, or if all have one."""
     if not labels:
@@ -108,4 +129,7 @@ def _takes_labels(column: Column | None, labels: Mapping[Any, str], values: list
     if column.kind not in ("category", "boolean"):
         return column.kind == "text"
     declared = codes_of(column).keys() - {level_key(column.other or "")}
-    return any(level_key(label) in declared for label in labels.values())
+    by_label = sum(level_key(label) in declared for label in labels.values())
+    by_code = sum(level_key(str(code)) in declared for code in labels)
+    # Beside the categories 1, 2 and 3, one label "Other" or "2" does not mean that labels are used.
+    return by_label > 0 and (column.kind == "boolean" or by_label >= by_code)

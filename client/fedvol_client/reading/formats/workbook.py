@@ -101,7 +101,7 @@ def _head_rows(wanted: Wanted) -> int:
 
 
 def _sheet_table(
-    book: "ExcelReader", sheet: str, label: str, wanted: Wanted, hidden: list[int]
+    book: "ExcelReader", sheet: str, label: str, wanted: Wanted, hidden: list[int] | None
 ) -> RawTable:
     options = wanted.options
     cells = _load(book, sheet, "string")
@@ -134,8 +134,13 @@ def _sheet_table(
     table = RawTable(
         label, form, layout.names, chunks, may_end_in_total=guessing, point_is_usual=False
     )
+    table.obeys = ("skip_top", "skip_bottom")
+    if hidden is None:
+        table.account.note("hidden-rows-unknown")
+    else:
+        table.obeys += ("hidden_rows",)
     describe(layout, range(1, len(cells) + 1), "row", table.account)
-    rows = _rows_of_data(cells, layout.start, hidden, options, table.account)
+    rows = _rows_of_data(cells, layout.start, hidden or [], options, table.account)
     total = guessing and len(rows) > 0 and is_total(_rows(cells[rows[-1:]])[0])
     return table
 
