@@ -60,6 +60,12 @@ def test_the_answers_choose_terms_that_are_safe_to_pay_by(manager, world, questi
     assert [note.code for note in warnings] == (["near-copies-pay"] if private and not use else [])
 
 
+@pytest.mark.parametrize("use", [{}, PREDICTS], ids=["variety", "prediction"])
+def test_private_terms_promise_only_what_holds(manager, questions, use):
+    shown = manager.submit(questions, **PLAIN | PRIVATE | use | {"person": ""}).text
+    assert ("copies do not pay" in shown) == (not use) and "may lose up to" not in shown
+
+
 def test_a_judge_dates_and_a_contact_reach_the_terms_and_the_note(manager, world, questions):
     more = {"judge": "east", "enrol_by": "2099-01-31", "deadline": "2099-03-01"}
     more |= {"operator": "Fund, a@example.org", "purpose": "The 2099 fund", "retention_days": "90"}

@@ -97,7 +97,7 @@ BOUNDED = {"column": {f"x{n}": {"min": -5, "max": 5} for n in (1, 2, 3)}}
     ("settings", "paid", "words"),
     [
         ({"utility": "prediction", "target": "x3", "judge": "d"}, 3, "With other samples"),
-        ({"epsilon": 3, **BOUNDED}, 4, "Rows, estimated"),
+        ({"epsilon": 3, **BOUNDED}, 4, "Flagged Not checked"),
     ],
     ids=["prediction", "private"],
 )
@@ -112,6 +112,15 @@ def test_other_kinds_of_study_are_reviewed_in_their_own_words(
     assert words in page.text and len(page.texts("#shares tbody tr")) == paid
     assert "is published" in confirm(manager, page, "Publish").text
     assert manager.submit(manager.get(address(study, "/choose")), pick="1").texts("#sets")
+
+
+def test_a_pool_that_predicts_nothing_is_not_said_to_be_worth_everything(world, manager):
+    tables = gaussian_tables(100, 300, 200)
+    for name, rows in tables.items():
+        rows[:, 2] += rows[:, 0] * (-2 if name == "b" else 2)
+    study = world.study(tables, utility="prediction", target="x3", judge="c").reach(Phase.DONE)
+    page = manager.submit(manager.get(address(study, "/choose")), pick="1")
+    assert "Buy from a" in page.text and "worth 100%" not in page.text
 
 
 def test_a_refusal_keeps_the_reason_that_was_typed(world, manager):

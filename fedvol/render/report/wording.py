@@ -7,6 +7,7 @@ from fedvol_core.releases import release_of
 from fedvol_core.results.result import ProviderResult
 from fedvol_core.terms import Terms
 from fedvol_core.terms.columns import Column
+from fedvol_core.utilities import utility_of
 from fedvol_core.wording.money import money
 from fedvol_core.wording.utilities import describe_utility
 
@@ -86,13 +87,7 @@ def plain_terms(terms: Terms) -> list[tuple[str, str]]:
         ("Share", f"A provider's share is {_VALUES[terms.value]}."),
         ("Cells", _cells(terms)),
         ("Overlap", _overlap(terms)),
-        (
-            "Missing values",
-            "A row with a missing value is dropped. A table may lose up to "
-            f"{percent(terms.max_dropped, 0)} of its rows that way."
-            if terms.missing == "drop"
-            else "A missing value is taken as the pooled mean, so it adds no spread.",
-        ),
+        ("Missing values", _missing(terms)),
         ("Privacy", _privacy(terms)),
         (
             "Results",
@@ -126,6 +121,10 @@ def _utility(terms: Terms) -> str:
 
 
 def _cells(terms: Terms) -> str:
+    if release_of(terms).privacy and utility_of(terms).fits:
+        text = "Rows are not grouped into cells, so a copy of a row counts again"
+        text += " under another person's identifier." if terms.person else "."
+        return f"{text} No row counts for more than {_times(terms.max_influence)}an average one."
     text = f"Rows are placed on a grid whose cells are {terms.omega:g} standard deviations wide. "
     text += (
         f"Further rows in a cell count for less and less (α = {terms.alpha:g})."
@@ -135,7 +134,20 @@ def _cells(terms: Terms) -> str:
     if terms.merge_radius:
         text += f" A provider's rows within {terms.merge_radius:g} deviations are merged first."
     if most := terms.max_influence:
-        text += f" No cell counts for more than {most:g} times an average one."
+        text += f" No cell counts for more than {_times(most)}an average one."
+    return text
+
+
+def _times(factor: float | None) -> str:
+    return "" if factor in (None, 1) else f"{factor:g} times "
+
+
+def _missing(terms: Terms) -> str:
+    if terms.missing != "drop":
+        return "A missing value is taken as the pooled mean, so it adds no spread."
+    text = "A row with a missing value is dropped."
+    if release_of(terms).has_disclosure_rules:  # otherwise the rows may not stop a client
+        text += f" A table may lose up to {percent(terms.max_dropped, 0)} of its rows that way."
     return text
 
 
