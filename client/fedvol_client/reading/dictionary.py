@@ -21,8 +21,8 @@ MAX_ENTRIES = 10_000
 _HEADINGS = {
     "name": ("name", "column", "variable", "field", "column name", "variable name", "field name"),
     "kind": ("kind", "type", "data type", "field type"),
-    "min": ("min", "minimum", "lower bound"),
-    "max": ("max", "maximum", "upper bound"),
+    "min": ("min", "minimum", "min value", "minimum value", "lower bound"),
+    "max": ("max", "maximum", "max value", "maximum value", "upper bound"),
     "categories": ("categories", "levels", "values", "allowed values"),
     "other": ("other",),
     "aliases": ("aliases",),
@@ -32,11 +32,11 @@ _HEADINGS = {
     "unit": ("unit", "units"),
 }
 _KINDS = {
-    "number": ("number", "numeric", "integer", "int", "decimal", "float", "continuous"),
+    "number": ("number", "numeric", "integer", "int", "decimal", "float", "double", "continuous"),
     "boolean": ("boolean", "bool", "yes/no", "binary"),
     "date": ("date", "datetime"),
     "category": ("category", "categorical", "factor"),
-    "text": ("text", "string"),
+    "text": ("text", "string", "character", "varchar"),
     "id": ("id", "identifier"),
     "ignore": ("ignore",),
 }
@@ -46,6 +46,8 @@ _LEFT_OUT = {"text": "free text", "id": "an identifier", "ignore": "marked to be
 
 _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]{1,3})?")
 _MAY_BE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_CODE_AND_MEANING = re.compile(r"[+-]?[0-9]+ *= *[^= ]")
+_NOTHING = ("", "-", "–", "n/a")  # what people write where a heading does not apply
 
 Entry = tuple[str, dict[str, str]]  # where a row is, and its cells by heading
 
@@ -89,11 +91,16 @@ def _entries(table: RawTable, places: Mapping[str, int]) -> list[Entry]:
     order = sorted(places, key=places.__getitem__)
     for chunk in table.chunks([places[key] for key in order], MAX_ENTRIES + 1):
         for place, *row in zip(chunk.places, *map(_texts, chunk.columns), strict=True):
-            if cells := {key: cell for key, cell in zip(order, row, strict=True) if cell}:
+            cells = {key: cell for key, cell in zip(order, row, strict=True) if _says(key, cell)}
+            if cells:
                 entries.append((f"{table.label}, {table.unit} {place}", cells))
         if len(entries) > MAX_ENTRIES:
             break
     return entries
+
+
+def _says(heading: str, cell: str) -> bool:
+    return cell.lower() not in _NOTHING if heading in ("min", "max", "categories") else bool(cell)
 
 
 def _texts(column: pl.Series) -> list[str]:
@@ -117,7 +124,9 @@ def _declared(where: str, cells: Mapping[str, str], options: ReadOptions) -> Pro
             f"{where}: the kind of {quoted(name)} is {quoted(cells.get('kind', ''))}. Use one of "
             f"{listed([*_KINDS])}."
         )
-    if "categories" in cells and kind in ("text", "number"):
+    categories = _items(cells.get("categories", ""))
+    if categories and kind in ("text", "number", "category"):
+        _check_categories(f"{where}: the values of {quoted(name)}", categories, kind == "number")
         kind = "category"  # such as a ward stored as text, or a stage coded 1 to 4
     if kind in _LEFT_OUT:
         return Profile(name, left_out=_LEFT_OUT[kind], declared={})
@@ -133,7 +142,7 @@ def _declared(where: str, cells: Mapping[str, str], options: ReadOptions) -> Pro
                 )
             settings[key] = read
     if kind == "category":
-        settings["categories"] = _items(cells.get("categories", ""))
+        settings["categories"] = categories
     settings |= {key: _items(cells[key]) for key in ("aliases", "missing_values") if key in cells}
     settings |= {key: cells[key] for key in ("other", "transform") if key in cells}
     try:
@@ -142,6 +151,21 @@ def _declared(where: str, cells: Mapping[str, str], options: ReadOptions) -> Pro
         raise InputError(f"{where}: {error}") from None
     about = "; ".join(cells[key] for key in ("description", "unit") if key in cells)
     return Profile(name, column.kind, declared=settings, description=about)
+
+
+def _check_categories(what: str, categories: list[str], are_numbers: bool) -> None:
+    """Refuse a description of values: no table holds it, and terms cannot change later."""
+    for value in categories:
+        if _CODE_AND_MEANING.match(value):
+            raise InputError(
+                f"{what} include {quoted(value)}. List only what the tables hold: the codes, or "
+                "their meanings. A code for a gap goes under the heading missing_values."
+            )
+        if are_numbers and not _NUMBER.fullmatch(value):
+            raise InputError(
+                f"{what} include {quoted(value)}, which is not a number. Put a range under the "
+                "headings min and max."
+            )
 
 
 def _number(text: str, decimal: str | None) -> float | None:

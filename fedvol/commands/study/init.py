@@ -69,6 +69,7 @@ def init(
     with working("reading-files"):
         draft = draft_terms(sample, reading, asked)
     output.write_text(write_terms(draft), encoding="utf-8")
-    say(f"Wrote {output}. Read and edit it, then pass it to `fedvol study create`.")
+    source = "a data dictionary" if draft.from_dictionary else "a sample of rows"
+    say(f"Wrote {output} from {source}. Read and edit it, then pass it to `fedvol study create`.")
     if private and not draft.from_dictionary:
         say(MADE_PUBLIC, style="yellow")

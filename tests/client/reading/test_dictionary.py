@@ -79,6 +79,8 @@ def test_rows_that_happen_to_have_a_name_and_a_type_are_a_sample():
         ("cost;money;;;", 'line 4: the kind of "cost" is "money"'),
         ("ward;category;;;", "line 4: .*categories must be a list of 2"),
         ("seen;date;03/04/2021;;", "Write it as 2020-01-31"),
+        ("sex;category;;;1 = Male | 2 = Female", 'line 4: .*"1 = Male". List only what'),
+        ("age;integer;;;18-110 | 999", 'line 4: .*"18-110", which is not a number'),
         (";number;;;", "line 4: the column has no name"),
         ("A;number;;;", "appears twice"),
     ],
@@ -92,3 +94,9 @@ def test_a_fault_in_a_dictionary_is_named(tmp_path, row, message):
 def test_the_decimal_mark_settles_a_bound_that_could_mean_two_things(tmp_path):
     path = text_file(tmp_path, "name;kind;min;max", "density;number;1;1,125")
     assert drafted(path, ReadOptions(decimal=","))["column"]["density"]["max"] == 1.125
+
+
+def test_a_cell_that_does_not_apply_may_say_so(tmp_path):
+    lines = ["Column;Type;Min value;Max value;Values", "a;double;1;n/a;N/A", "b;factor;-;-;<=5|>5"]
+    columns = drafted(text_file(tmp_path, *lines))["column"]
+    assert columns == {"a": {"min": 1}, "b": {"categories": ["<=5", ">5"]}}
