@@ -52,6 +52,7 @@ class StudySummary:
     created: float  # in seconds since 1970
     provider_count: int  # how many providers have neither left nor been removed
     result_id: str  # names the present result, for `Operator.publish`; empty if there is none
+    expired_invitations: int  # how many providers cannot enrol until they are invited again
 
     @property
     def has_result(self) -> bool:
@@ -76,7 +77,7 @@ class StudySummary:
     @property
     def needs_attention(self) -> bool:
         """Whether the study cannot go on until the operator, or someone they ask, acts."""
-        return self.blocked or self.can_retry or self.can_publish
+        return self.blocked or self.can_retry or self.can_publish or self.expired_invitations > 0
 
     def to_dict(self) -> dict[str, Any]:
         """The study's entry in `fedvol study list --json`."""
@@ -176,6 +177,7 @@ def read_summary(study: pb.StudyStatus) -> StudySummary:
         created=study.created,
         provider_count=study.provider_count,
         result_id=study.result_id,
+        expired_invitations=study.expired_invitations,
     )
 
 

@@ -101,16 +101,17 @@ class Operator:
     def create(
         self,
         study: StrPath | Terms | None = None,
-        days: float = INVITATION_DAYS,
+        days: float | None = None,
         *,
         invitations: StrPath | None = None,
         **terms: Unpack[StudyKeywords],
     ) -> list[Invitation]:
         """Start a study from a file of terms, keywords or both. Returns the invitations.
 
-        An unused invitation lasts `days`. The coordinator cannot give one out again, so either
-        name a folder for them as `invitations`, or save each one's `to_bytes()` yourself. If they
-        cannot be written to the folder, the study is not left behind.
+        An unused invitation lasts `days`: by default 30, or until `enrol_by` if that is later. The
+        coordinator cannot give one out again, so either name a folder for them as `invitations`,
+        or save each one's `to_bytes()` yourself. If they cannot be written to the folder, the
+        study is not left behind.
         """
         parsed = _terms(study, terms)
         check_study(parsed)
@@ -130,7 +131,7 @@ class Operator:
         self,
         name: str,
         provider: str,
-        days: float = INVITATION_DAYS,
+        days: float | None = None,
         *,
         invitations: StrPath | None = None,
     ) -> Invitation:
@@ -227,7 +228,7 @@ class Operator:
         if lacking and not force:
             raise ResultNotFetched(
                 f"The result has not been fetched by {listed(lacking)}, and nobody could fetch it "
-                "afterwards. Wait for their `fedvol join`, or pass --force."
+                "afterwards. Wait for them, or force the deletion (--force, or force=True)."
             )
         # The study is known to have been there, so if it is not, an answer was lost on the way.
         request = pb.DeleteStudyRequest(name=name)
@@ -251,15 +252,18 @@ class Operator:
             raise
 
     def _invitation(
-        self, study_id: str, provider: str, terms_json: str, terms: Terms, days: float
+        self, study_id: str, provider: str, terms_json: str, terms: Terms, days: float | None
     ) -> Invitation:
-        if not abs(days) <= MOST_INVITATION_DAYS:
+        if days is not None and not abs(days) <= MOST_INVITATION_DAYS:
             raise InputError(f"An invitation lasts at most {MOST_INVITATION_DAYS:,} days.")
+        expires = time.time() + (INVITATION_DAYS if days is None else days) * 86400
+        if days is None and terms.enrol_by:
+            expires = max(expires, terms.enrol_by.timestamp())
         return Invitation(
             study_id=study_id,
             provider=provider,
             token=secrets.token_urlsafe(32),
-            expires=time.time() + days * 86400,
+            expires=expires,
             coordinator=self._access.public,
             coordinator_key=bytes.fromhex(self._access.coordinator_key),
             terms_json=terms_json,

@@ -9,8 +9,7 @@ from fedvol.api.terms_template import write_settings
 from fedvol.console import invitations
 from fedvol.console.context import download, memory, operator, study_of
 from fedvol.console.questions import Questions
-from fedvol.console.sources import TermsSource, Upload, source_from_upload
-from fedvol_client.reading import ReadOptions
+from fedvol.console.sources import Reading, TermsSource, Upload, source_from_upload
 from fedvol_core.errors import FedvolError, InputError
 from fedvol_core.flags import payment_warnings
 from fedvol_core.terms import Terms
@@ -37,7 +36,10 @@ def start() -> ResponseReturnValue:
         except InputError as error:
             errors[field] = str(error)
     earlier = operator().studies()[::-1]
-    return render_template("start.html", earlier=earlier, errors=errors), 400 if errors else 200
+    page = render_template(
+        "start.html", earlier=earlier, errors=errors, reading=Reading(request.form)
+    )
+    return page, 400 if errors else 200
 
 
 def _earlier_study() -> TermsSource:
@@ -49,11 +51,7 @@ def _uploaded() -> TermsSource:
     file = request.files.get("file")
     if not (file and file.filename):
         raise InputError("Choose a file.")
-    sheet, encoding, decimal = (
-        request.form.get(key, "").strip() or None for key in ("sheet", "encoding", "decimal")
-    )
-    reading = ReadOptions(sheet=sheet, encoding=encoding, decimal=decimal)
-    return source_from_upload(Upload(file.filename, file.read()), reading)
+    return source_from_upload(Upload(file.filename, file.read()), Reading(request.form).options())
 
 
 @pages.route("/<draft_id>", methods=["GET", "POST"])

@@ -13,10 +13,12 @@ from fedvol.analysis.status import StudyStatus
 from fedvol.api.invitations import invitation_path
 from fedvol.console import wording
 from fedvol.console.context import download, memory, provider_of, study_of
+from fedvol.render.report.wording import measure
 from fedvol_client.session.invitation import Invitation
 from fedvol_core.errors import listed, quoted
 from fedvol_core.protocol.phases import Stage
 from fedvol_core.releases import release_of
+from fedvol_core.wording.money import money
 from fedvol_io.files import file_name
 
 pages = Blueprint("invitations", __name__, url_prefix="/studies/<study_id>")
@@ -61,10 +63,12 @@ def covering_note(invitation: Invitation) -> str:
     argument = shlex.quote(f"./{file}" if file.startswith("-") else file)
     columns = listed([*filter(None, [terms.person]), *(c.name for c in terms.read_columns)], 40)
     extra = " with its private extra" if release_of(terms).privacy else ""
+    fund = f" The shares divide {money(terms.budget, terms.currency)}." if terms.budget else ""
     paragraphs = [
         f"You are invited to the data valuation study {quoted(terms.name)}, as the provider "
         f"{quoted(invitation.provider)}. Your table stays on your machine: the program fedvol "
         "reads it there and sends summaries.",
+        f"A share measures {measure(terms)}.{fund}",
         *(f"{heading}: {text}" for heading, text in wording.arrangements(terms)),
         f"You need fedvol{extra}, the file {file} that comes with this note, and a table with the "
         f"columns {columns}. Your machine must be able to connect to "

@@ -5,7 +5,7 @@ which answer is which setting, and so beside which field an error belongs.
 """
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, date, datetime
 from typing import Any
 
@@ -23,7 +23,7 @@ from wtforms import (
 )
 
 from fedvol.analysis.amounts import cents_of
-from fedvol.api.drafting import Draft, DraftOptions
+from fedvol.api.drafting import DRAFTED_EPSILON, Draft, DraftOptions
 from fedvol.console.sources import TermsSource
 from fedvol_core.errors import InputError
 from fedvol_core.feasibility import check_study
@@ -65,11 +65,12 @@ class Answers(Form):
     private = RadioField(
         "How are they protected?",
         choices=[
-            SelectChoice("yes", "With noise, by differential privacy"),
             SelectChoice("no", "With exact summaries, and rules against singling out a row"),
+            SelectChoice("yes", "With noise, by differential privacy"),
         ],
         validate_choice=False,
     )
+    epsilon = StringField("Which epsilon?")
     paid = RadioField(
         "Is money paid?",
         choices=[SelectChoice("no", "No"), SelectChoice("yes", "Yes")],
@@ -120,7 +121,7 @@ class Questions:
 
     def _suggested(self) -> Settings:
         if self.source.table:
-            return {"columns": self._valued, "review": True}
+            return {"columns": self._valued, "review": True, "epsilon": str(DRAFTED_EPSILON)}
         terms = self.source.terms
         settings = terms.to_mapping()
         plain = ("name", "budget", "currency", "retention_days", *_TEXTS)
@@ -156,9 +157,7 @@ class Questions:
             yield form[key], {key: self._day(form[key])}
         for key in _TEXTS:
             yield form[key], {key: _text(form[key]) or None}
-        days = _text(form.retention_days)
-        whole = int(days) if days.isdecimal() and len(days) < 10 else days
-        yield form.retention_days, {"retention_days": whole if days else None}
+        yield form.retention_days, {"retention_days": _number(form.retention_days, int)}
 
     def _drafting_answers(self) -> Iterator[tuple[Field, Settings]]:
         form = self.form
@@ -172,7 +171,11 @@ class Questions:
             judge = _text(form.judge) or None
             yield form.judge if judge else form.target, {"target": form.target.data, "judge": judge}
         if about_people:
-            yield form.private, {"private": self._required(form.private, _UNANSWERED) == "yes"}
+            private = self._required(form.private, _UNANSWERED) == "yes"
+            yield form.private, {"private": private}
+            if private and "private" not in self.errors:
+                self._required(form.epsilon, f"Give a number, such as {DRAFTED_EPSILON}.")
+                yield form.epsilon, {"epsilon": _number(form.epsilon, float)}
 
     def _wanted(self) -> set[str]:
         """The columns that are ticked, or that another answer names."""
@@ -229,3 +232,11 @@ class Questions:
 
 def _text(field: Field) -> str:
     return str(field.data or "").strip()
+
+
+def _number(field: Field, read: Callable[[str], float]) -> float | str | None:
+    """Anything else stays text, for the terms' parser to refuse."""
+    try:
+        return read(_text(field))
+    except ValueError:
+        return _text(field) or None

@@ -6,12 +6,36 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from wtforms import BooleanField, Form, IntegerField, SelectChoice, SelectField, StringField
+from wtforms.validators import Optional
+
 from fedvol.api.drafting import Draft, DraftOptions, draft_terms
 from fedvol.api.study_file import settings_from
 from fedvol_client.reading import ReadOptions
 from fedvol_core.errors import InputError
 from fedvol_core.terms import Terms, parse_terms
 from fedvol_io.files import file_name
+
+
+def _choices(**labels: str) -> list[SelectChoice]:
+    return [SelectChoice(*pair) for pair in ({"": "Find out from the file"} | labels).items()]
+
+
+class Reading(Form):
+    """The `ReadOptions` that a message about an uploaded table may ask for, by their names."""
+
+    sheet = StringField("Sheet of the workbook")
+    encoding = StringField("Encoding, such as gbk")
+    decimal = SelectField("Decimal mark", choices=_choices(point="1.5", comma="1,5"))
+    date_order = SelectField("Dates", choices=_choices(dmy="Day first", mdy="Month first"))
+    percent = SelectField("12% means", choices=_choices(number="12", fraction="0.12"))
+    header_rows = IntegerField("Rows of headings", [Optional()])
+    skip_bottom = IntegerField("Rows to skip at the end", [Optional()])
+    short_rows = BooleanField("Rows may end early")
+
+    def options(self) -> ReadOptions:
+        given = self.data.items()
+        return ReadOptions(**{k: value for k, value in given if value != "" and value is not False})
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from fedvol.api.terms_template import write_settings
 from fedvol.console.context import download, operator, provider_of, study_of
 from fedvol.console.invitations import covering_note, lacking_invitations, usable_invitations
 from fedvol.console.paging import page_of
+from fedvol_core.utilities import utility_of
 from fedvol_io.files import file_name
 
 pages = Blueprint("studies", __name__)
@@ -38,6 +39,7 @@ def study(study_id: str) -> str:
         page=page_of(rows, lambda row: row[1].name),
         stages=Counter(one.stage for one in study.providers),
         awaited=awaited,
+        judge=utility_of(study.terms).judge,
         invitations=usable_invitations(study),
         lacking=lacking_invitations(study),
     )

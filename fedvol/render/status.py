@@ -25,7 +25,7 @@ def standing(study: StudySummary) -> str:
     phase = _PHASES.get(study.phase, study.phase.name.lower())
     if study.phase is Phase.VALUING:
         phase = f"valuing ({study.progress:.0%})"
-    return f"blocked while {phase}" if study.blocked else phase
+    return f"blocked while {phase}" if study.blocked or study.expired_invitations else phase
 
 
 def provider_remark(study: StudyStatus, provider: ProviderStatus) -> str:

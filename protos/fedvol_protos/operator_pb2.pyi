@@ -72,7 +72,7 @@ class ProviderStatus(_message.Message):
     def __init__(self, name: _Optional[str] = ..., stage: _Optional[_Union[Stage, str]] = ..., declined: _Optional[str] = ..., last_seen: _Optional[float] = ..., invitation_expires: _Optional[float] = ..., fetched_result: _Optional[bool] = ..., departure: _Optional[str] = ..., departure_reason: _Optional[str] = ...) -> None: ...
 
 class StudyStatus(_message.Message):
-    __slots__ = ("name", "study_id", "phase", "blocked", "reason", "progress", "created", "terms_json", "providers", "context", "can_retry", "provider_count", "result_id")
+    __slots__ = ("name", "study_id", "phase", "blocked", "reason", "progress", "created", "terms_json", "providers", "context", "can_retry", "provider_count", "result_id", "expired_invitations")
     NAME_FIELD_NUMBER: _ClassVar[int]
     STUDY_ID_FIELD_NUMBER: _ClassVar[int]
     PHASE_FIELD_NUMBER: _ClassVar[int]
@@ -86,6 +86,7 @@ class StudyStatus(_message.Message):
     CAN_RETRY_FIELD_NUMBER: _ClassVar[int]
     PROVIDER_COUNT_FIELD_NUMBER: _ClassVar[int]
     RESULT_ID_FIELD_NUMBER: _ClassVar[int]
+    EXPIRED_INVITATIONS_FIELD_NUMBER: _ClassVar[int]
     name: str
     study_id: str
     phase: _documents_pb2.Phase
@@ -99,7 +100,8 @@ class StudyStatus(_message.Message):
     can_retry: bool
     provider_count: int
     result_id: str
-    def __init__(self, name: _Optional[str] = ..., study_id: _Optional[str] = ..., phase: _Optional[_Union[_documents_pb2.Phase, str]] = ..., blocked: _Optional[bool] = ..., reason: _Optional[str] = ..., progress: _Optional[float] = ..., created: _Optional[float] = ..., terms_json: _Optional[str] = ..., providers: _Optional[_Iterable[_Union[ProviderStatus, _Mapping]]] = ..., context: _Optional[bytes] = ..., can_retry: _Optional[bool] = ..., provider_count: _Optional[int] = ..., result_id: _Optional[str] = ...) -> None: ...
+    expired_invitations: int
+    def __init__(self, name: _Optional[str] = ..., study_id: _Optional[str] = ..., phase: _Optional[_Union[_documents_pb2.Phase, str]] = ..., blocked: _Optional[bool] = ..., reason: _Optional[str] = ..., progress: _Optional[float] = ..., created: _Optional[float] = ..., terms_json: _Optional[str] = ..., providers: _Optional[_Iterable[_Union[ProviderStatus, _Mapping]]] = ..., context: _Optional[bytes] = ..., can_retry: _Optional[bool] = ..., provider_count: _Optional[int] = ..., result_id: _Optional[str] = ..., expired_invitations: _Optional[int] = ...) -> None: ...
 
 class ListStudiesRequest(_message.Message):
     __slots__ = ()

@@ -66,6 +66,10 @@ def test_private_terms_promise_only_what_holds(manager, questions, use):
     assert ("copies do not pay" in shown) == (not use) and "may lose up to" not in shown
 
 
+def test_the_manager_chooses_epsilon(manager, world, questions):
+    assert created(manager, world, questions, **PLAIN | PRIVATE, epsilon="0.5").epsilon == 0.5
+
+
 def test_a_judge_dates_and_a_contact_reach_the_terms_and_the_note(manager, world, questions):
     more = {"judge": "east", "enrol_by": "2099-01-31", "deadline": "2099-03-01"}
     more |= {"operator": "Fund, a@example.org", "purpose": "The 2099 fund", "retention_days": "90"}
@@ -75,6 +79,8 @@ def test_a_judge_dates_and_a_contact_reach_the_terms_and_the_note(manager, world
     note = manager.get(study.link("Invitation and covering note")).texts("pre")[0]
     for words in ("Fund, a@example.org", "The 2099 fund", "31 Jan 2099"):
         assert words in note and words in study.text
+    assert "works once, until 31 Jan 2099" in note and '"east", which judges' in note
+    assert "east judge" in study.texts("#providers th")
 
 
 def test_each_error_stands_beside_its_field_and_nothing_typed_is_lost(manager, world, questions):
@@ -99,6 +105,9 @@ def test_each_error_stands_beside_its_field_and_nothing_typed_is_lost(manager, w
         ({"columns": []}, "columns", "no column"),
         ({"use": []}, "use", "Choose an answer"),
         ({"people": "yes"}, "private", "Choose an answer"),
+        (PRIVATE | {"epsilon": ""}, "epsilon", "Give a number"),
+        (PRIVATE | {"epsilon": "0,5"}, "epsilon", '"0,5"'),
+        (PRIVATE | {"epsilon": "nan"}, "epsilon", "0.01 to 100"),
         ({"use": "prediction"}, "target", "Choose the column"),
         (PREDICTS | {"providers": "a\nb"}, "target", "3 to "),
         ({"deadline": "2001-01-01"}, "deadline", "has passed"),
@@ -181,3 +190,13 @@ def test_last_years_study_needs_only_a_new_name(manager, world):
 def test_a_bad_file_is_explained_by_its_own_name(manager, name, text, words):
     error = manager.upload(name, text).errors()["file"]
     assert words in error and tempfile.gettempdir() not in error
+
+
+def test_an_option_that_a_message_names_has_a_field(manager):
+    sample = "a,seen\n" + "".join(
+        f"{n * 3 % 17},0{n % 9 + 1}/0{n % 7 + 1}/2020\n" for n in range(40)
+    )
+    page = manager.upload("rows.csv", sample)
+    assert "--date-order" in page.errors()["file"] and "--date-order" in page.texts("label code")
+    page = manager.upload("rows.csv", sample, date_order="dmy", skip_bottom="0")
+    assert "seen" in page.form().getlist("columns")

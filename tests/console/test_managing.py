@@ -22,10 +22,11 @@ def confirm(manager, page, link, **typed):
 def test_the_list_puts_first_what_needs_attention(world, manager):
     world.study(name="in review", review=True).reach(Phase.REVIEW)
     world.study(name="done").finish()
+    world.study(name="invitations expired", days=-1)
     world.study(name="new")
     page = manager.get("/")
-    assert page.texts("tbody th") == ["in review", "new", "done"]
-    assert page.texts(".label.attention") == ["Waiting for your review"]
+    assert page.texts("tbody th") == ["invitations expired", "in review", "new", "done"]
+    assert len(page.texts(".label.attention")) == 2 and "Waiting for your review" in page.text
 
 
 def test_a_study_shows_who_is_at_which_round_and_who_declined_and_why(world, manager):

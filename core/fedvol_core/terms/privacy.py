@@ -52,7 +52,7 @@ def _check_bounds(columns: tuple[Column, ...], where: str) -> None:
         raise InputError(
             f"With epsilon, every column needs bounds or categories, and {listed(lacking)} in "
             f"{where} {'has' if len(lacking) == 1 else 'have'} none. Give each a min and a max "
-            "that do not come from the private rows; `fedvol study init --private` drafts them."
+            "that do not come from the private rows, in the terms or in the data dictionary."
         )
     for column in numbers:
         low, high = column.min or 0.0, column.max or 0.0

@@ -27,10 +27,8 @@ _invitations = click.option(
 _days = click.option(
     "--days",
     type=click.FloatRange(0, MOST_INVITATION_DAYS, min_open=True),
-    default=30,
-    show_default=True,
     metavar="N",
-    help="How long an unused invitation lasts.",
+    help="How long an unused invitation lasts. Default: 30, or until enrol_by if that is later.",
 )
 
 
@@ -41,7 +39,7 @@ _days = click.option(
 @_days
 @json_option
 def create(
-    terms_file: Path, connect: Connect, invitations: Path, days: float, as_json: bool
+    terms_file: Path, connect: Connect, invitations: Path, days: float | None, as_json: bool
 ) -> None:
     """Start a study, and write an invitation for each provider."""
     with connect() as operator:
@@ -59,7 +57,7 @@ def create(
 @_days
 @json_option
 def invite(
-    name: str, provider: str, connect: Connect, invitations: Path, days: float, as_json: bool
+    name: str, provider: str, connect: Connect, invitations: Path, days: float | None, as_json: bool
 ) -> None:
     """Replace a provider's invitation.
 

@@ -52,7 +52,7 @@ def accuracy(result: AnalysedResult) -> str:
         )
     if result.approximate:
         sentences.append(
-            "Providers occupy some of the same cells and send only summaries, so a share may "
+            "Providers hold some similar rows and send only summaries, so a share may "
             f"differ from that of the pooled rows: by an estimated {_size(merging)} points or "
             "less, nine times in ten."
         )

@@ -56,7 +56,7 @@ class OperatorApi:
                 raise Refusal(
                     Code.ALREADY_EXISTS,
                     f"There is already a study named {quoted(existing.name)}. Choose another name, "
-                    "or erase that one with `fedvol study delete`.",
+                    "or delete that one.",
                 )
             for invitee in request.invitees:
                 self._check_invitee(invitee)
@@ -90,7 +90,7 @@ class OperatorApi:
             study = self._study(request.name)
             head = documents.head(study.id, Kind.EVIDENCE if request.evidence else Kind.VERDICT)
             if head is None:
-                why = study.reason or "`fedvol study status` shows whom it waits for."
+                why = study.reason or "Its status shows whom it waits for."
                 yet = "" if study.phase.has_ended else " yet"
                 message = f"The study {quoted(study.name)} has no result{yet}. {why}"
                 raise Refusal(Code.FAILED_PRECONDITION, message)
@@ -152,7 +152,7 @@ class OperatorApi:
             study = self._study(request.name)
             name, present = quoted(study.name), self._result_id(study)
             if not present:
-                why = study.reason or "`fedvol study status` shows what it waits for."
+                why = study.reason or "Its status shows what it waits for."
                 message = f"The study {name} has no result to publish. {why}"
                 raise Refusal(Code.FAILED_PRECONDITION, message)
             if request.result_id not in ("", present):
@@ -202,7 +202,7 @@ class OperatorApi:
             if not study.phase.has_ended:
                 raise Refusal(
                     Code.FAILED_PRECONDITION,
-                    f"The study {quoted(study.name)} is running. Use `fedvol study cancel` first.",
+                    f"The study {quoted(study.name)} is running. Cancel it first.",
                 )
             self._store.delete_study(study)
         self._store.compact()
@@ -242,6 +242,7 @@ class OperatorApi:
 
     def _outline(self, study: Study) -> pb.StudyStatus:
         trouble = self._coordinator.worker.trouble(study.id) if study.phase.is_work else ""
+        enrolling = study.phase is Phase.ENROL
         return pb.StudyStatus(
             name=study.name,
             study_id=study.id,
@@ -254,6 +255,7 @@ class OperatorApi:
             context=study.context,
             provider_count=self._store.count_present(study),
             result_id=self._result_id(study),
+            expired_invitations=self._store.count_expired(study, time.time()) if enrolling else 0,
         )
 
     def _status(self, name: str) -> tuple[str, pb.StudyStatus]:
@@ -285,5 +287,5 @@ def _refuse_if_ended(study: Study) -> None:
     if study.phase.has_ended and not study.failed_in:
         raise Refusal(
             Code.FAILED_PRECONDITION,
-            f"The study {quoted(study.name)} has already ended. `fedvol study delete` erases it.",
+            f"The study {quoted(study.name)} has already ended, and can only be deleted.",
         )

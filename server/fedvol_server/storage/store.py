@@ -255,6 +255,12 @@ class Store:
         where = "study = ? AND declined != '' ORDER BY position LIMIT ?"
         return self._providers(where, study.id, most)
 
+    def count_expired(self, study: Study, now: float) -> int:
+        """How many providers have yet to enrol, and hold an invitation that has expired unused."""
+        where = "study = ? AND stage = ? AND credential IS NULL AND expires < ?"
+        query = f"SELECT count(*) FROM providers WHERE {where}"
+        return int(self._db.execute(query, (study.id, Stage.INVITED, now)).fetchone()[0])
+
     def _studies(self, where: str, *values: object) -> list[Study]:
         query = f"SELECT {', '.join(_STUDY)} FROM studies WHERE {where} ORDER BY created"
         studies = [Study(*row) for row in self._db.execute(query, values)]
