@@ -11,7 +11,7 @@ def introduction(forecasts: Sequence[Forecast]) -> str:
     return (
         f"If all {forecasts[0].providers:,} providers had tables like this one, noise would move "
         "each share by up to this much, 19 times in 20. Tables that differ from each other can "
-        "make it five times as much. A smaller epsilon protects more. This forecast spends none."
+        "make it ten times as much. A smaller epsilon protects more. This forecast spends none."
     )
 
 
