@@ -136,3 +136,9 @@ def test_a_person_is_the_same_in_text_as_typed(read):
     typed = read(read.write('{"a": 12.5, "b": 1}', "t.jsonl"), ["b"], person="a")
     same, relative = read("a,b\n12.5,1\n12.50,1\n", ["b"], person="a")
     assert typed.tolist() == [same.tolist()] != [relative.tolist()]
+
+
+def test_a_word_in_an_embedding_that_spans_columns_spoils_only_its_own_row(read):
+    array = np.array([[0.5, 2], [1, 2.5], ["word", 3]], dtype=object)
+    found = read(array, ["a"], options=ROWWISE, column={"a": {"dimensions": 2}})
+    assert found.tolist() == [[0.5, 2], [1, 2.5]]

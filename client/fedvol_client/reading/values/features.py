@@ -204,8 +204,11 @@ class ColumnReader:
 
     def _embedding(self, values: pl.Series) -> Floats:
         width = self.column.width
-        if len(self.parts) == width and all(part.dtype.is_numeric() for part in self.parts):
-            return np.column_stack([widened(part) for part in self.parts])
+        if len(self.parts) == width and not values.dtype.is_nested():  # a column for each entry
+            if not self.words and all(part.dtype.is_numeric() for part in self.parts):
+                return np.column_stack([widened(part) for part in self.parts])
+            entries = (as_text(as_among_text(part)) for part in self.parts)
+            values = pl.select(pl.concat_str(map(pl.lit, entries), separator=" ")).to_series()
         if is_textual(values):
             values = split_lists(without_missing(as_text(values), self.words))
         elif isinstance(values.dtype, pl.Array) and len(values.dtype.shape) == 1:
