@@ -6,6 +6,7 @@ from contextlib import closing, suppress
 import numpy as np
 import pytest
 
+from fedvol_client.exchange.inside import AwaitingAnswer, Exchange
 from fedvol_client.reading import ReadOptions
 from fedvol_client.session import outbox
 from fedvol_client.session.participant import Participant
@@ -48,7 +49,8 @@ def transcript(tmp_path_factory):
     """A function from rows to every request that a client makes, and its sums before noise.
 
     The client has the same keys each time, and meets the same answers. Its noise is made to blot
-    the sums out altogether, so that any difference in the requests is a leak.
+    the sums out altogether, so that any difference in the requests is a leak. It must still ask
+    for the very noise that was accounted for.
     """
     folder = tmp_path_factory.mktemp("transcripts")
     with closing(World(folder)) as world:
@@ -65,17 +67,24 @@ def transcript(tmp_path_factory):
             for kind in (provider_pb2.DOWNLOAD_ROSTER, provider_pb2.DOWNLOAD_WHITENING)
         }
 
-    def run(rows, tamper=lambda kind, data: data):
+    def run(rows, tamper=lambda kind, data: data, carried=None):
         root = tmp_path_factory.mktemp("client")
         shutil.copytree(folder / "keys", root, dirs_exist_ok=True)
         (root / "a.csv").write_text("\n".join(["x,y,ward", *rows, ""]))
         link, exact = Script({kind: tamper(kind, data) for kind, data in issued.items()}), []
-        with pytest.MonkeyPatch.context() as patch, suppress(FedvolError):
-            patch.setattr(outbox, "with_noise", lambda sums, noise: exact.append(sums) or 0 * sums)
+
+        def blot(sums, noise):
+            assert noise == run.release.mechanism.noise([*run.release.messages][len(exact)])
+            exact.append(sums)
+            return 0 * sums
+
+        with pytest.MonkeyPatch.context() as patch, suppress(FedvolError, AwaitingAnswer):
+            patch.setattr(outbox, "with_noise", blot)
             invitation = study.invitations["a"]
             table = load([root / "a.csv"], study.terms, ReadOptions(), "a").table
             state = State(root, invitation, durable=False)
-            Participant(invitation, table, state, Calls(link), User()).run(wait=False)
+            transport = Exchange(carried, invitation, state, User()) if carried else Calls(link)
+            Participant(invitation, table, state, transport, User()).run(wait=False)
         return link.requests, dict(zip(run.release.messages, exact, strict=False))
 
     run.release = release_of(study.terms)
@@ -112,6 +121,14 @@ def test_one_more_row_changes_nothing_but_the_sums_and_those_by_little(transcrip
             other_requests, other_sums = transcript(rows)
             assert other_requests == requests, name
             assert max(moves(transcript.release, sums, other_sums).values()) <= 1, name
+
+
+def test_a_carried_folder_has_the_same_names_and_bytes_whatever_the_rows(transcript, tmp_path):
+    def carried(name, rows):
+        transcript(rows, carried=tmp_path / name)
+        return {path.name: path.read_bytes() for path in (tmp_path / name).iterdir()}
+
+    assert carried("none", []) == carried("all", [*USUAL, *ROWS.values()]) != {}
 
 
 @pytest.mark.parametrize(

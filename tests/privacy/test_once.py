@@ -88,6 +88,21 @@ def test_a_client_that_is_killed_after_every_file_that_it_writes(world, draws, m
     assert len(seen) > 30 and draws == once_each()
 
 
+def test_two_clients_that_start_together_on_one_state_folder(world, draws, monkeypatch):
+    study, draw = world.study(**PRIVATE), outbox.with_noise
+    first, second = study.client("a"), study.client("a")  # neither has seen a draw
+
+    def interrupted(sums, noise):
+        with pytest.raises(FedvolError, match="already at work"):
+            second.run(wait=False)
+        return draw(sums, noise)
+
+    monkeypatch.setattr(outbox, "with_noise", interrupted)
+    first.run(wait=False)
+    second.run(wait=False)
+    assert draws == {("a", "enrolment"): 1}
+
+
 def test_a_user_who_refuses_a_message_is_shown_the_same_one_again(world, draws):
     shown = []
 
