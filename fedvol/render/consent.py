@@ -54,8 +54,9 @@ def _retention(terms: Terms) -> str:
     if not (days := terms.retention_days):
         return "Until the operator deletes the study, or you leave it. The terms set no limit."
     return (
-        f"The coordinator erases what you send {days:,} day{'s' * (days > 1)} after the study's "
-        "last submission. The result stays, as do receipts and backups that the operator has made."
+        f"The coordinator is to erase what you send {days:,} day{'s' * (days > 1)} after the "
+        "study's last submission; you cannot check that it does. The result and the pooled scale "
+        "stay, as do receipts and backups that the operator has made."
     )
 
 

@@ -94,8 +94,9 @@ def reasons(
     if result._utility.is_judged:
         return [*score_reasons(result, entry), *(text for _, text in causes)]
     if result.privacy:
+        points = percent(entry.noise_error, 2).removesuffix("%")
         noisy = (
-            f"The noise may have moved its share by {percent(entry.noise_error, 2)} either way. "
+            f"The noise may have moved its share by {points} points either way. "
             "Its counts and columns are known only with noise, so they are not used to explain it."
         )
         return [*(text for _, text in causes), noisy]

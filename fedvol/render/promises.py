@@ -118,17 +118,19 @@ def _private(terms: Terms, has_provider_key: bool) -> Promise:
         "bound at all.",
         f"It hides one {unit}, not the table as a whole. What is true of many rows is learnt, and "
         "may be true of any one of them.",
-        "It does not hide that you take part, when you answer, or the terms, whose bounds and "
-        "categories every party reads.",
+        "It covers what the messages say. It does not hide whether you take part or stop, nor how "
+        "long your answers take, which depends on the table. Nor does it hide the terms, whose "
+        "bounds and categories every party reads.",
         "Keep the state folder until the study ends. If it is lost or rolled back and you join "
         "again, new noise is drawn, and the epsilon is spent a second time.",
     ]
-    if not terms.person:
-        limits.insert(
-            0,
-            "The terms name no person column, so the guarantee is for one row. For someone with "
-            "several rows, multiply epsilon by their number; delta grows too.",
-        )
+    several = (
+        f"Check that {quoted(terms.person)} has one value for each person. For someone with several"
+        if terms.person
+        else "The terms name no person column, so the guarantee is for one row. For someone with "
+        "several rows"
+    )
+    limits.insert(0, f"{several}, multiply epsilon by their number; delta grows too.")
     return Promise(
         guarantee,
         "Estimates of your counts, column means, deviations and correlations, which are close if "

@@ -12,8 +12,11 @@ import fedvol
 from fedvol.analysis.forecast import forecasts
 from fedvol.analysis.private_replay import replayed
 from fedvol.api.drafting import MADE_PUBLIC
+from fedvol.api.joining import saved_result
+from fedvol.render.report import render
 from fedvol_client.reading import ReadOptions
 from fedvol_client.session import noise
+from fedvol_client.session.row_counts import RowCounts
 from fedvol_client.summary.loaded import load
 from fedvol_client.summary.sums import Sums
 from fedvol_core.errors import InputError
@@ -57,6 +60,15 @@ def test_a_result_states_its_privacy_and_errors_and_is_close_to_the_one_without_
     assert [note.code for note in result.notes] == ["near-copies-pay", "noisy-result"]
     assert "rows that two providers hold count twice" in result.warnings[-1]
     assert fedvol.Result.from_json(result.to_json()).to_json() == result.to_json()
+
+
+def test_a_statement_says_that_its_exact_counts_are_outside_the_guarantee(world):
+    study = world.study(epsilon=3, **bounded(5))
+    study.finish()
+    result = saved_result(study.state("a"))
+    counts = RowCounts.of(load([study.tables["a"]], study.terms, ReadOptions(), "a"))
+    assert "keep this page at your site" in render(result, {"a": counts})
+    assert "keep this page at your site" not in render(result)
 
 
 def test_a_result_warns_when_it_is_too_noisy_to_pay_by():
