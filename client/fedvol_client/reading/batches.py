@@ -16,6 +16,7 @@ from fedvol_client.reading.sources import Source, open_tables
 from fedvol_client.reading.values.features import ColumnReader
 from fedvol_client.reading.values.numbers import NumberStyle
 from fedvol_client.reading.values.person import PersonColumn, PersonReader
+from fedvol_client.reading.values.totals import RunningMeans
 from fedvol_core.arrays import Bools, Floats
 from fedvol_core.errors import InputError, quoted
 from fedvol_core.releases import release_of
@@ -139,6 +140,12 @@ def table_features(table: RawTable, wanted: Wanted) -> Iterator[list[Features]]:
     ]
     most = max(1, limits.BATCH_BYTES // (8 * sum(column.width for column in wanted.columns)))
     positions = [position for group in located for position in group]
+    plain = [
+        at
+        for at, one in enumerate(wanted.columns)
+        if one.kind == "number" and one.transform != "log"
+    ]
+    means = RunningMeans(len(plain)) if plain and table.may_end_in_total else None
 
     def hand_out(chunk: Chunk) -> None:
         parts = iter(chunk.columns)
@@ -159,10 +166,16 @@ def table_features(table: RawTable, wanted: Wanted) -> Iterator[list[Features]]:
                     found["skip_bottom"] = 1 + found.get("skip_bottom", 0)
                     continue
                 table.account.note("total-kept", place=place)
-            yield [
+            columns = [
                 _features(reader, table, table.names[group[0]], chunk)
                 for reader, group in zip(readers, located, strict=True)
             ]
+            if means:
+                means.add([columns[at][0][:, 0] for at in plain])
+            yield columns
+    if means and (count := means.rows_from_means()):
+        skipped = table.account.detected.get("skip_bottom", 0)
+        table.account.assume("assumed-no-means", count=count + skipped)
 
 
 def _features(

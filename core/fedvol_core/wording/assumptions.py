@@ -95,6 +95,15 @@ def _assumed_no_bottom(source: str, count: int, first: str) -> str:
     )
 
 
+@says("assumed-no-means")
+def _assumed_no_means(source: str, count: int) -> str:
+    return (
+        f"In {source}, row {count} from the end is read as data, though it holds the means of the "
+        f"rows above it. If the table ends above it, pass --skip-bottom {count}; otherwise pass "
+        "--skip-bottom 0 to confirm."
+    )
+
+
 @says("assumed-no-total")
 def _assumed_no_total(source: str, column: str, value: float) -> str:
     return (

@@ -44,6 +44,14 @@ GUESSED = {
     ),
     "column numbers": ("name,a,b\n1,2,3\n" + BODY, {"header_rows": 2}),
     "column numbers in brackets": ("name,a,b\n(1),(2),(3)\n" + BODY, {"header_rows": 2}),
+    "column numbers after a letter": ("name,a,b\nA,1,2\n" + BODY, {"header_rows": 2}),
+    "column numbers made negative": ("name,a,b\n-1,-2,-3\n" + BODY, {"header_rows": 2}),
+    "statistics on top": ("name,a,b\nMean,55,78\nSD,9,10\n" + BODY, {"header_rows": 3}),
+    "more statistics": (
+        CLEAN + "Mean (all),55,78\n95% CI,3,4\nValid N,24,24\n",
+        {"skip_bottom": 3},
+    ),
+    "rising numbers, then a separator": ("c,a,b\n" + lines("{n}0,{a},{b},"), {"row_names": False}),
     "row names": ('"a" "b"\n' + lines('"{n}" {a} {b}'), {"row_names": True}),
     "row names, no quotes": ("a\tb\n" + lines("{n}\t{a}\t{b}"), {"row_names": True}),
     "row names, last column empty": (
@@ -73,6 +81,26 @@ def test_a_guess_about_a_files_shape_is_stated_until_an_option_confirms_it(read,
 )
 def test_data_that_resembles_a_statistic_is_kept(read, last):
     assert len(read(CLEAN + last)) == len(ROWS) + last.count("\n")
+    assert read.report.assumptions == []
+
+
+MEANS = "{:.1f},{:.1f}".format(*np.mean(ROWS, axis=0))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{CLEAN},{MEANS}\n,9,10\n",
+        f"{CLEAN}Gemiddelde,{MEANS}\nSpreiding,9,10\n",
+        f"{CLEAN}Mean,1,2\nSD,3,4\n{BODY}Mean,5,6\nSD,7,8\n",
+    ],
+    ids=["no label", "another language", "of groups"],
+)
+def test_a_row_of_means_that_is_kept_is_named(read, text):
+    assert len(read(text)) == text.count("\n") - 1
+    (assumption,) = read.report.assumptions
+    assert "--skip-bottom 2;" in assumption
+    read(text, options={"skip_bottom": 0})
     assert read.report.assumptions == []
 
 
@@ -127,6 +155,10 @@ def test_dates_are_known_without_separators(read):
 def test_a_repeated_value_far_from_the_rest_is_named(codes, count):
     weights = np.random.default_rng(0).normal(78, 12, 60).round(1)
     assert find_sentinels(np.r_[weights, np.repeat(codes, count)]) == sorted(codes)
+
+
+def test_a_negative_code_is_named_on_a_short_scale():
+    assert find_sentinels(np.r_[np.arange(40.0) % 8, -9, -9]) == [-9]
 
 
 def test_ordinary_columns_have_no_sentinels():

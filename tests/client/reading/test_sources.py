@@ -1,9 +1,11 @@
 """Databases, statistics files, Delta tables, partitions and archives."""
 
+import base64
 import datetime as dt
 import os
 import sqlite3
 import zipfile
+import zlib
 from contextlib import closing
 from pathlib import Path
 
@@ -234,6 +236,24 @@ def test_labels_neither_hide_a_missing_code_nor_displace_declared_codes(read, tm
     matrix, gap = read(path, frame.columns, column=column, missing="mean"), np.nan
     assert_array_equal(matrix, [[70, 0, 0, 0, 0], [95, 1, 0, 1, 0], [gap, 0, 1, gap, gap]])
     assert read.report.assumptions == []
+
+
+# Three rows, written by ReadStat's own program: pyreadstat cannot write this format.
+SAS7BDAT = (
+    "eNrt2r9Kw1AUx/FTK1jRIYWCDgWLODhJgkV0a8EKQgWlHR10iCJqlyJ0K24ORcQn8AG6OQvFxVHd3Lr7ACr4JybNrW2u"
+    "xrooFL+fDof7u/ccyBDohYh0XN4fbpwn4tcXpzEZvrJq4xNGfFZkUiJiybcSgVUhW0gtLedzi9litpArpsJID16/f66R"
+    "b1ab2U7VeJMMkQEtXpgxLdNaMd2adutcfqd0UBEAAAAAAAAAAAAAAP6jmPsTuRv1V9PR4G5D5eNa14nKzXYQ8cu6ytNa"
+    "bqg8r+U3I37N6PND8tWQHAAAAPgNb89OS7/2v/jtzvynW4DIoPunPKatDbUeaq2DX+CqUU7qI0mqEyn3rGdKtOuEvKqe"
+    "ZFemfy+8uy1Stu1S2a7Ig8vL9DmPrp8875iq0ZD9aK8Bxtexo+HNQF+KdL0BZ2v+tbpWz+xv7tnt+Pap2qrH9cyW3b3h"
+    "OwqeBgAAAAAAf+0dDCN/CQ=="
+)
+
+
+def test_a_sas_data_set_is_read_in_pieces(read, monkeypatch):
+    monkeypatch.setattr(limits, "BATCH_BYTES", 2 * 2 * 8)
+    data, column = zlib.decompress(base64.b64decode(SAS7BDAT)), {"categories": ["male", "female"]}
+    matrix = read(data, ["kg", "sex"], column={"sex": column}, missing="mean")
+    assert_array_equal(matrix, [[70.5, 0], [np.nan, 1], [0, 0]])
 
 
 def test_a_transport_file_must_be_whole_and_hold_one_table(read, tmp_path):

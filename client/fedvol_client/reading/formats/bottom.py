@@ -6,16 +6,17 @@ from collections.abc import Sequence
 from fedvol_client.reading.formats.layout import Row, is_filler
 from fedvol_client.reading.options import ReadOptions
 from fedvol_client.reading.report import Account
-from fedvol_client.reading.values.labels import is_figure, is_label, is_total
+from fedvol_client.reading.values.labels import (
+    are_statistics,
+    is_figure,
+    is_label,
+    is_statistic,
+    is_total,
+)
 
 FEWEST_ABOVE = 3  # rows of data, without which nothing shows what a table's rows look like
 
-_STATISTIC = re.compile(
-    r"mean|average|avg|median|minimum|maximum|variance|st(?:d|andard)?\.? ?(?:dev(?:iation)?|error)"
-    r"|mittelwert|durchschnitt|standardabweichung|moyenne|m[ée]diane?|[ée]cart[- ]type|promedio"
-)
-# Each of these is also a name or a place: Max, or South Dakota.
-_SHORT_STATISTIC = re.compile(r"sd|std|sem?|min|max|n|count|range|iqr|q[13]|media|[0-9]{1,2}%")
+_MEANS = ("mean", "median", "mittelwert")  # unlike Average, no level of a rating
 _FOOTNOTE = re.compile(
     r"[*†‡©]|(?:sources?|notes?|nb|quelle|anmerkung|fuente|legend|key) ?:", re.IGNORECASE
 )
@@ -35,6 +36,8 @@ def find_end(rows: Sequence[Row], width: int, options: ReadOptions, account: Acc
     end = _above_statistics([rows[index] for index in live[:end]])
     if options.rowwise and end == len(live) and live and is_total(rows[live[-1]]):
         end -= 1
+    if not options.rowwise:
+        _doubt_means([rows[index] for index in live[:end]], len(live), account)
     if end == len(live):
         return len(rows)
     facts = {"count": len(live) - end, "first": _first(rows[live[end]])}
@@ -44,6 +47,14 @@ def find_end(rows: Sequence[Row], width: int, options: ReadOptions, account: Acc
     account.assume("assumed-bottom", **facts)
     account.detected["skip_bottom"] = facts["count"]
     return live[end]
+
+
+def _doubt_means(kept: Sequence[Row], count: int, account: Account) -> None:
+    """Name the last row of means among those `kept` of `count`, such as a group's."""
+    for at in reversed(range(len(kept))):
+        if (label := _first(kept[at])).casefold() in _MEANS and is_statistic(kept[at]):
+            account.assume("assumed-no-bottom", count=count - at, first=label)
+            return
 
 
 def _first(row: Row) -> str:
@@ -81,20 +92,9 @@ def _is_note(row: Row, above: Sequence[Row], width: int, apart: bool) -> bool:
 
 def _above_statistics(rows: Sequence[Row]) -> int:
     """How many `rows` stand above a run of labelled statistics that ends the table."""
-    labels = [_first(row).casefold().rstrip(":.") for row in rows]
+    labels = [_first(row).casefold() for row in rows]
     end = len(rows)
     # A label that also stands higher up is a category, as Average is among Good and Poor.
-    while end and labels[end - 1] not in labels[: end - 1] and _is_statistic(rows[end - 1]):
+    while end and labels[end - 1] not in labels[: end - 1] and is_statistic(rows[end - 1]):
         end -= 1
-    run = labels[end:]
-    plain = any(map(_STATISTIC.fullmatch, run))
-    # Codes such as SD, SE and N may well end a list of places, so they need a partner.
-    paired = {"min", "max"} <= set(run) or (len(run) > 1 and any(map(is_total, rows[end:])))
-    return end if end >= FEWEST_ABOVE and (plain or paired) else len(rows)
-
-
-def _is_statistic(row: Row) -> bool:
-    label, *rest = (cell.strip() for cell in row if cell.strip())
-    key = label.casefold().rstrip(":.")
-    named = _STATISTIC.fullmatch(key) or _SHORT_STATISTIC.fullmatch(key)
-    return is_total(row) or (bool(named) and bool(rest) and not any(map(is_label, rest)))
+    return end if end >= FEWEST_ABOVE and are_statistics(rows[end:]) else len(rows)

@@ -220,7 +220,9 @@ def _has_row_names(reading: _Reading, head: list[str]) -> bool | None:
     if not _is_padded([reading.rows[at] for at in whole], len(layout.names), reading.width):
         return in_quotes or counted
     # The last column may be empty, or each row may end in a separator.
-    if not (in_quotes or counted) or is_id_name(layout.names[0]):
+    # A subset of R's rows keeps their numbers.
+    rising = all(map(str.isdecimal, names)) and names == sorted(names, key=lambda n: (len(n), n))
+    if not (in_quotes or rising) or is_id_name(layout.names[0]):
         return False
     # R puts quotes round a row's number, and round no other.
     bare_figures = any(line.count('"') < 2 * (reading.width - 1) for line in lines[1:])

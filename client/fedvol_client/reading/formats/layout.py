@@ -4,16 +4,17 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 
 from fedvol_client.reading.matching import Wanted
 from fedvol_client.reading.report import Account
-from fedvol_client.reading.values.labels import is_figure, is_label
+from fedvol_client.reading.values.labels import are_statistics, is_figure, is_label, is_statistic
 from fedvol_core.errors import InputError
 
 Row = Sequence[str]
 
 _UNIT = re.compile(r"[(\[]\D.*[)\]]|[$£€¥%]|USD|EUR|GBP|[kcmµ]?[gml]|°[CF]|years|days|mmHg")
-_COLUMN_NUMBER = re.compile(r"[(\[]?([0-9]{1,5})[)\]]?")
+_COLUMN_NUMBER = re.compile(r"[(\[-]?([0-9]{1,5})[)\]]?")  # a spreadsheet turns (1) into -1
 _YEAR = re.compile(r"(?:18|19|20)[0-9]{2}")
 _MOST_HEADER_ROWS = 4
 
@@ -105,6 +106,7 @@ def find_layout(rows: Sequence[Row], wanted: Wanted) -> Layout | None:
     count = options.header_rows or 1
     if not (options.header_rows or options.rowwise):
         count += _rows_under_header([rows[index] for index in heading[1:]])
+        count += _statistics_on_top([rows[index] for index in heading[count:]])
         if count > 1 and not all(_is_plainly_units(rows[index]) for index in heading[1:count]):
             doubts.append("rows")
     return Layout(names, header, heading[:count][-1] + 1, replaced, count, doubts)
@@ -168,6 +170,17 @@ def _rows_under_header(rows: Sequence[Row]) -> int:
     return count
 
 
+def _statistics_on_top(rows: Sequence[Row]) -> int:
+    """How many of the first `rows` are such as Mean and SD, with labels that no later row has."""
+    run = list(takewhile(is_statistic, rows))
+    rest = rows[len(run) :]
+    return (
+        len(run)
+        if len(rest) >= 10 and are_statistics(run) and not any(map(is_statistic, rest))
+        else 0
+    )
+
+
 def _is_plainly_units(row: Row) -> bool:
     return not any(map(is_figure, row)) and all(
         _UNIT.fullmatch(cell.strip()) for cell in row if is_label(cell)
@@ -184,13 +197,18 @@ def _is_units(row: Row, below: Sequence[Row]) -> bool:
 def _numbers_the_columns(row: Row, below: Sequence[Row]) -> bool:
     """Whether a row is 1, 2, 3, ..., as official tables have it, and is unlike the data."""
     cells = {at: cell.strip() for at, cell in enumerate(row) if cell.strip()}
+    if cells.get(0) in ("A", "0"):  # over the rows' names
+        del cells[0]
     numbers = [match[1] for cell in cells.values() if (match := _COLUMN_NUMBER.fullmatch(cell))]
-    if len(cells) < 3 or numbers != [str(number + 1) for number in range(len(cells))]:
+    if len(row) < 3 or len(cells) < 2 or numbers != [str(n + 1) for n in range(len(cells))]:
         return False
-    if not any(cell.isdigit() for cell in cells.values()):
+    if all(cell.startswith(("(", "[")) for cell in cells.values()) and len(cells) > 2:
         return True
     return len(below) >= 10 and any(
-        _stands_out(number, [other[at] for other in below if at < len(other)])
+        _stands_out(
+            -number if cells[at].startswith("-") else number,
+            [other[at] for other in below if at < len(other)],
+        )
         for number, at in enumerate(cells, start=1)
     )
 

@@ -49,7 +49,7 @@ def _count_apart(levels: Floats, counts: Ints) -> int:
         varied = len(rest) >= FEWEST_LEVELS
         if all(_CODE.fullmatch(f"{value:.12g}") for value in ends):
             only_negatives = max(ends) < 0 <= rest.min() and gap > 2 * abs(rest[1] - rest[0])
-            if gap > (spread / 2 if varied else 2 * spread) or (varied and only_negatives):
+            if gap > (spread / 2 if varied else 2 * spread) or only_negatives:
                 return count
         elif varied and counts[:count].min() > 1 and gap > spread:
             return count
