@@ -256,6 +256,13 @@ def test_a_sas_data_set_is_read_in_pieces(read, monkeypatch):
     assert_array_equal(matrix, [[70.5, 0], [np.nan, 1], [0, 0]])
 
 
+def test_statas_dates_are_dates_however_they_are_shown(read, tmp_path):
+    frame = pl.DataFrame({"a": [3654.0], "b": [3654.5 * 86_400_000]})  # since 1960
+    shown = {"a": "%tdnn/dd/CCYY", "b": "%tcDD/NN/CCYY_HH:MM"}
+    pyreadstat.write_dta(frame, path := tmp_path / "t.dta", variable_format=shown)
+    assert read(path, column={name: {"kind": "date"} for name in "ab"}).tolist() == [[1, 1.5]]
+
+
 def test_a_transport_file_must_be_whole_and_hold_one_table(read, tmp_path):
     frame = pl.DataFrame({"a": np.arange(30.0), "b": np.ones(30)})
     pyreadstat.write_xport(frame, tmp_path / "t.xpt", file_format_version=5)

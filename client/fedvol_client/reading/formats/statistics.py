@@ -1,6 +1,7 @@
 """The files of SPSS, Stata and SAS, with their value labels and declared missing codes."""
 
 import mmap
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -51,7 +52,7 @@ def open_statistics(path: Path, label: str, kind: str, wanted: Wanted) -> RawTab
     if kind == "xport":
         _check_transport(path, label)
     encoding = wanted.options.encoding
-    settings = {"encoding": encoding} if encoding and kind != "por" else {}
+    settings: dict[str, object] = {"encoding": encoding} if encoding and kind != "por" else {}
 
     @contextmanager
     def refusing_damage() -> Iterator[None]:
@@ -76,6 +77,10 @@ def open_statistics(path: Path, label: str, kind: str, wanted: Wanted) -> RawTab
 
     about = read(metadataonly=True)[1]
     names: list[str] = list(about.column_names)
+    if kind == "dta":  # the library knows %td and %tc, but not their forms such as %tdDD/NN/CCYY
+        forms = [form for form in about.original_variable_types.values() if form]
+        settings["extra_date_formats"] = [form for form in forms if re.match("%-?t?d", form)]
+        settings["extra_datetime_formats"] = [form for form in forms if re.match("%-?tc", form)]
 
     def column(name: str, values: list[object]) -> pl.Series:
         owner = wanted.owner(name)
