@@ -169,7 +169,7 @@ def _unusual_spread(
     if most_columns:
         return (
             f"Its columns are typically about {_figure(ratio)} times as spread out as the others', "
-            f"{quoted(columns[0])} most of all. Stretched or extreme rows raise a share."
+            f"{quoted(columns[0])} most of all. Stretched or extreme rows do this."
             f"{_either(only_peer)}"
         )
     if ratio:

@@ -31,7 +31,8 @@ def _pool_predicts_nothing() -> str:
     return (
         "All the data together predicts no better than a judge's own average, though some of it "
         "does. The shares go to the providers that help, with negative values counting as 0. "
-        "`fedvol choose` finds the best set."
+        "Another sample could change them completely, so do not pay by them. `fedvol choose` "
+        "finds the best set, and a new study of that set gives steadier shares."
     )
 
 
