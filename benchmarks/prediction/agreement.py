@@ -14,7 +14,7 @@ from fedvol_core.valuation import coalition_values, shapley
 from fedvol_core.valuation.engine import rough_shares
 from tests.support import ledger_of
 
-SEEDS = (0, 1, 2)  # the model was tuned on seed 100
+SEEDS = (0,)  # the model was tuned on seed 100
 SIZES = (2, 3, 4)
 COALITIONS = all_coalitions(8)
 

@@ -179,16 +179,29 @@ def flipping(tables_of: Callable[[Random], Tables], seeds: range = SEEDS) -> Flo
     return np.array([share / honest - 1, flagged, false_alarms])
 
 
-def main() -> None:
-    settings = {"Equal, peers": equal, "Natural, peers": natural, "Equal, named judge": with_judge}
-    for title, make in settings.items():
-        print(f"\n| {title} | {' | '.join(FEDERATIONS)} |")
-        tricks = [t for t in TRICKS if not (make is with_judge and t == "A puppet judge")]
-        found = [gains(partial(make, name), tricks) for name in FEDERATIONS]
-        for trick in tricks:
-            print(f"| {trick} | {' | '.join(f'{one[trick]:+.0%}' for one in found)} |", flush=True)
-    print("\n| Flipping | Data | Gain | Flagged | Honest providers flagged |")
-    for title, make in (settings | {"Twice the size, peers": partial(equal, size=2)}).items():
+SETTINGS = {"Equal, peers": equal, "Natural, peers": natural, "Equal, named judge": with_judge}
+FLIPPING = SETTINGS | {"Twice the size, peers": partial(equal, size=2)}
+
+
+def print_gains(title: str) -> None:
+    make = SETTINGS[title]
+    print(f"| {title} | {' | '.join(FEDERATIONS)} |")
+    tricks = [t for t in TRICKS if not (make is with_judge and t == "A puppet judge")]
+    found = [gains(partial(make, name), tricks) for name in FEDERATIONS]
+    for trick in tricks:
+        print(f"| {trick} | {' | '.join(f'{one[trick]:+.0%}' for one in found)} |")
+    print(flush=True)
+
+
+def print_flipping() -> None:
+    print("| Flipping | Data | Gain | Flagged | Honest providers flagged |")
+    for title, make in FLIPPING.items():
         for name in FEDERATIONS[2:]:
             gain, flagged, false_alarms = flipping(partial(make, name))
             print(f"| {title} | {name} | {gain:+.0%} | {flagged:.0%} | {false_alarms:.0%} |")
+
+
+def main() -> None:
+    for title in SETTINGS:
+        print_gains(title)
+    print_flipping()

@@ -5,7 +5,7 @@ from unittest import mock
 
 import numpy as np
 
-from benchmarks.prediction.data import FEDERATIONS, Tables, federation, thinned
+from benchmarks.prediction.data import FEDERATIONS, Tables, federation, split, thinned
 from benchmarks.prediction.studies import JUDGE, judged
 from fedvol_core.arrays import Floats
 from fedvol_core.cells.ledger import Ledger
@@ -76,6 +76,14 @@ def merge_ratios(seeds: range = MERGE_SEEDS) -> dict[str, list[tuple[float, floa
     return found
 
 
+def flattening(name: str) -> float:
+    """The most that a share moves because providers flatten ramps on which few cells lie."""
+    one = split(name, 0)
+    with mock.patch.object(Ramps, "flattened", lambda self, *_: self):
+        whole = judged_shares(judged(one.tables, one.held_out))[0]
+    return float(abs(judged_shares(judged(one.tables, one.held_out))[0] - whole).max())
+
+
 def main() -> None:
     print("| Data | Named judge: another sample | bootstrap | Peers: another sample | bootstrap |")
     every = [np.r_[data_cover(name, True), data_cover(name, False)] for name in FEDERATIONS]
@@ -86,3 +94,6 @@ def main() -> None:
         distance, error = np.array(pairs).T
         medians = f"{np.median(distance):.4f} | {np.median(error):.4f}"
         print(f"| {kind} | {len(pairs)} | {(distance <= error).mean():.0%} | {medians} |")
+    print("\n| Data | Largest move of a share from flattening |")
+    for name in FEDERATIONS:
+        print(f"| {name} | {flattening(name):.4f} |")

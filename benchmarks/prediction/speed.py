@@ -5,10 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from benchmarks.prediction.data import FEDERATIONS, federation, split
+from benchmarks.prediction.data import FEDERATIONS, OTHER_STATIONS, STATIONS, split, table
 from benchmarks.prediction.retraining import all_coalitions, retrained
 from benchmarks.prediction.studies import judged
 from fedvol_core.valuation import coalition_values, value
+from fedvol_core.valuation.findings import Valuation
 
 
 def seconds(work: Callable[..., object], *arguments: object) -> float:
@@ -27,22 +28,27 @@ def ratio(name: str) -> tuple[float, float]:
     return ours / 16, sum(seconds(retrained, own, [one.held_out]) for own in rows) / 16
 
 
+def many(count: int, named: bool, **settings: object) -> tuple[Valuation, float]:
+    """A valuation of the 16 stations' rows cut into `count` providers, and its seconds."""
+    # In the order of the stations, so that neighbouring providers are alike and others are not.
+    pool = np.vstack([table("weather_aus", name) for name in (*STATIONS, *OTHER_STATIONS)])
+    held = np.arange(len(pool)) % 20 == 0
+    tables = {f"p{i}": rows for i, rows in enumerate(np.array_split(pool[~held], count))}
+    ledger, start = judged(tables, pool[held] if named else None, **settings), time.process_time()
+    return value(ledger), time.process_time() - start
+
+
 def main() -> None:
     print("| Data | Valuing | Retraining | Ratio |")
     for name in FEDERATIONS:
         ours, theirs = ratio(name)
         print(f"| {name} | {ours * 1e6:.0f} µs | {theirs * 1e3:.0f} ms | {theirs / ours:,.0f} |")
-    print("\n| Providers | Judge | Method | Coalitions | Seconds | Largest `sampling_error` |")
-    # In the order of the stations, so that neighbouring providers are alike and others are not.
-    pool = np.vstack([*federation("weather").values()])
-    held = np.arange(len(pool)) % 20 == 0
+    print("\n| Providers | Judge | Features | Method | Coalitions | Seconds | `sampling_error` |")
     for count in (16, 100):
-        tables = {f"p{i}": rows for i, rows in enumerate(np.array_split(pool[~held], count))}
-        for sample in (pool[held], None):
-            ledger, start = judged(tables, sample), time.process_time()
-            found = value(ledger)
+        for named in (True, False):
+            found, spent = many(count, named)
             print(
-                f"| {count} | {'peers' if sample is None else 'named'} | {found.method} | "
-                f"{found.evaluations:,} | {time.process_time() - start:.0f} | "
+                f"| {count} | {'named' if named else 'peers'} | {found.dimension} | "
+                f"{found.method} | {found.evaluations:,} | {spent:.0f} | "
                 f"{found.sampling_error.max():.5f} |"
             )

@@ -3,11 +3,11 @@
 import numpy as np
 
 from benchmarks.prediction.data import Tables, is_yes_or_no
-from fedvol_core.arrays import Floats
-from fedvol_core.cells.ledger import Ledger
 from fedvol.analysis.private_replay import replayed
 from fedvol_client.session.noise import with_noise
 from fedvol_client.summary import Table
+from fedvol_core.arrays import Floats
+from fedvol_core.cells.ledger import Ledger
 from fedvol_core.releases import PrivateRelease
 from tests.support import ledger_of, terms_of
 
