@@ -47,6 +47,7 @@ def read_stored(
         values: Any = json.loads(data)
     except (RecursionError, ValueError):
         raise damaged("it is not JSON") from None
+    del data  # a receipt's may be a gigabyte
     version = values.pop("format", None) if isinstance(values, dict) else None
     if type(version) is not int or version < 1:
         raise damaged("it has no format number")

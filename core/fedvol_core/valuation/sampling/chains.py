@@ -82,7 +82,7 @@ class Chains:
         game, holdings = self.game, self.game.holdings
         if not self._running or holdings.claims:
             return game.evaluate(np.eye(game.providers))
-        grams = holdings.own_grams + self._by_holder(self._sent)
+        grams = self._own_grams_with(self._sent)
         tallies = holdings.own_tallies + self._added(slice(None), 0 * holdings.entry_rows)
         return game.evaluate_sums(grams, tallies, game.regular)
 
@@ -99,18 +99,23 @@ class Chains:
         others = np.bincount(holdings.entry_pattern, rows)[holdings.entry_pattern] - rows
         added = self._added(slice(None), others)
         everyone = np.ones((game.providers, 1))
-        return game.evaluate_sums(
-            holdings.grams(everyone) - holdings.own_grams - self._by_holder(steps),
-            holdings.tallies(everyone) - holdings.own_tallies - added,
-            game.regular @ everyone - game.regular,
+        grand, lost = holdings.grams(everyone), self._own_grams_with(steps)
+        tallies = holdings.tallies(everyone) - holdings.own_tallies - added
+        regular = game.regular @ everyone - game.regular
+        return np.hstack(
+            [
+                game.evaluate_sums(grand - lost[:, batch], tallies[:, batch], regular[batch])
+                for batch in game.batches(game.providers)
+            ]
         )
 
-    def _by_holder(self, entries: Iterable[Floats]) -> Floats | float:
+    def _own_grams_with(self, entries: Iterable[Floats]) -> Floats:
+        """(E, M) each provider's own matrix, plus its amounts among the holders of all sets."""
         holdings = self.game.holdings
         if not holdings.sets:
-            return 0.0
+            return holdings.own_grams
         sums = [np.bincount(holdings.set_holders, entry, holdings.providers) for entry in entries]
-        return np.array(sums, dtype=np.float64)
+        return holdings.own_grams + np.array(sums, dtype=np.float64)
 
     def _follow(self, order: Ints) -> tuple[Floats, Floats]:
         game, holdings = self.game, self.game.holdings
