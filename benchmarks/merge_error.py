@@ -6,65 +6,174 @@ The estimate's constants were chosen on seeds 0 and 1, so the default is 2, 3 an
 
 import sys
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from benchmarks.valuation_data import MAKES, cars, housing, wine
-from fedvol_core.arrays import Floats
+from fedvol.receipts.replay import replayed_ledger
+from fedvol_client.summary.table import Table, grids_of
+from fedvol_core.arrays import Floats, Ints
+from fedvol_core.cells.ledger import Ledger
+from fedvol_core.cells.scale import pooled_scale
+from fedvol_core.cells.volume import cell_of
+from fedvol_core.errors import InputError
 from fedvol_core.reference.pooled import pooled_shares
-from fedvol_core.valuation import value
-from tests.support import ledger_of
+from fedvol_core.utilities import Sums, utility_of
+from fedvol_core.valuation import Game, value
+from fedvol_core.valuation.sampling.chains import Chains
+from tests.support import terms_of
 
-STUDIES = 30  # of each kind, for each seed
+STUDIES = 8  # of each kind with a few providers, for each seed
+MANY = (15, 15, 40, 200)
+ORDERS = 600  # along which the two games of many providers are compared
+UTILITIES = ("volume", "per-dimension", "regression")
+
+Drawn = tuple[str, list[Floats], dict[str, Any]]
 
 
-def studies(rng: np.random.Generator) -> Iterator[tuple[str, list[Floats], float]]:
-    """Kinds of overlap, each with tables and an omega. The last column can serve as a target."""
+def studies(rng: np.random.Generator) -> Iterator[Drawn]:
+    """Kinds of overlap, each with tables and terms. The last column can serve as a target."""
     houses, wines, makes = housing(), wine(), [cars(make) for make in MAKES]
 
-    def samples(pool: Floats, least: int, most: int) -> list[Floats]:
-        sizes = rng.integers(least, most, rng.integers(2, 7))
+    def samples(pool: Floats, least: int, most: int, providers: int = 0) -> list[Floats]:
+        sizes = rng.integers(least, most, providers or rng.integers(2, 7))
         return [pool[rng.choice(len(pool), size, replace=False)] for size in sizes]
 
     def some(pool: Floats, rows: int, columns: int) -> Floats:
         return rng.permutation(rng.permutation(pool)[:rows], axis=1)[:, :columns]
 
-    for _ in range(STUDIES):
-        yield "samples of one large table", samples(some(houses, 4000, 6), 500, 3000), 0.1
-        yield "samples of one small table", samples(some(wines, 300, 5), 50, 200), 0.1
-        yield (
-            "one or two grid columns",
-            samples(some(houses, 20000, 3)[:, rng.integers(2) :], 200, 2000),
-            0.1,
-        )
-        yield "coarse cells", samples(some(wines, 6000, 4), 200, 1000), 0.5
+    def makers(columns: list[int]) -> list[Floats]:
         chosen = rng.choice(len(makes), rng.integers(2, 6), replace=False)
-        yield "car makers", [rng.permutation(makes[i])[:3000] for i in chosen], 0.1
+        return [
+            rng.permutation(makes[i])[: rng.integers(1000, 5000), [*columns, 5]] for i in chosen
+        ]
+
+    for _ in range(STUDIES):
+        yield "Samples of one large table", samples(some(houses, 4000, 6), 500, 3000), {}
+        yield "Samples of one small table", samples(some(wines, 300, 5), 50, 200), {}
+        yield "One or two columns", samples(some(houses, 20000, rng.integers(2, 4)), 200, 2000), {}
+        yield "Coarse cells", samples(some(wines, 6000, 4), 200, 1000), {"omega": 0.5}
+        yield "Car makers", makers([0, 1, 2, 3, 4]), {}
+        yield "Car makers, two columns", makers([0, rng.choice([1, 3, 4])]), {}
+        merged = samples(some(houses, 20000, 6), 200, 2000), makers([0, 1, 2, 3, 4])
+        yield "With merge_radius", merged[rng.integers(2)], {"merge_radius": 0.4}
+    every_car = np.vstack(makes)
+    for providers in MANY:
+        kind = f"{providers} providers"
+        yield kind, samples(some(houses, 60 * providers, 6), 80, 400, providers), {}
+        yield kind, samples(every_car[:, [0, 1, 4, 5]], 80, 400, providers), {}
 
 
-def main(seeds: list[int]) -> None:
-    outcomes: dict[tuple[str, str], list[Floats]] = {}
-    drawn = (study for seed in seeds for study in studies(np.random.default_rng(seed)))
-    for kind, tables, omega in drawn:
-        for utility in ("volume", "per-dimension", "regression"):
-            target = {"target": f"x{tables[0].shape[1]}"} if utility == "regression" else {}
-            used = [table if target else table[:, :-1] for table in tables]
-            named = {f"p{number}": table for number, table in enumerate(used)}
-            ledger = ledger_of(named, omega=omega, utility=utility, **target)
-            valuation = value(ledger)
-            if valuation.approximate:
-                distance = np.abs(valuation.shares - pooled_shares(used, ledger.terms))
-                found = np.array([distance, valuation.merge_error])
-                outcomes.setdefault((utility, kind), []).append(found)
-                outcomes.setdefault((utility, "all kinds"), []).append(found)
-    print(f"{'':44}shares  covered  median distance  median merge_error")
-    for (utility, kind), results in sorted(outcomes.items()):
-        distance, error = np.hstack(results)
-        print(
-            f"{utility:15}{kind:29}{len(error):6}{np.mean(distance <= error):9.0%}"
-            f"{np.median(distance):17.1e}{np.median(error):20.1e}"
-        )
+@dataclass(frozen=True)
+class Case:
+    """A study, with its pooled shares. Those of many providers are along `orders` only."""
+
+    kind: str
+    ledger: Ledger
+    pooled: Floats
+    orders: Ints | None
+
+    def measured(self) -> Floats:
+        """(2, M) each share's distance from the pooled one, and its `merge_error`."""
+        valuation = value(self.ledger)
+        shares = valuation.shares
+        if self.orders is not None:
+            game = Game(self.ledger)
+            shares = _along(self.orders, Chains(game).walk(self.orders)[0][game.paid])
+        return np.array([np.abs(shares - self.pooled), valuation.merge_error])
+
+
+def cases(seed: int) -> Iterator[Case]:
+    rng = np.random.default_rng(seed)
+    for kind, drawn, settings in studies(rng):
+        for utilities in (UTILITIES[:2], UTILITIES[2:]):
+            fits = utilities == ("regression",)
+            named = {f"p{i}": rows if fits else rows[:, :-1] for i, rows in enumerate(drawn)}
+            target = {"target": f"x{drawn[0].shape[1]}"} if fits else {}
+            if len(drawn) >= min(MANY):  # only the estimate is wanted of the valuation
+                target |= {"method": "sampled", "tolerance": 0.1 / len(drawn)}
+            terms = terms_of(named, utility=utilities[0], **settings, **target)
+            tables = {name: Table.of([rows.copy()], terms) for name, rows in named.items()}
+            scale = pooled_scale([table.moments for table in tables.values()])
+            ledger = replayed_ledger(tables, grids_of(tables, scale), scale)
+            used = [np.repeat(*table.in_memory(), axis=0) for table in tables.values()]
+            for utility in utilities:
+                ledger = replace(ledger, terms=replace(terms, utility=utility))
+                if len(used) < min(MANY):
+                    try:
+                        yield Case(kind, ledger, pooled_shares(used, ledger.terms), None)
+                    except InputError:  # nothing predicts the target
+                        continue
+                else:
+                    orders = _balanced_orders(len(used), rng)
+                    yield Case(kind, ledger, _pooled_along(orders, used, ledger), orders)
+
+
+def _balanced_orders(providers: int, rng: np.random.Generator) -> Ints:
+    """Orders in which each provider takes each place equally often."""
+    places = np.arange(providers)
+    squares = [
+        rng.permutation(providers)[(places[:, None] + rng.permutation(providers)) % providers]
+        for _ in range(ORDERS // providers)
+    ]
+    return np.vstack(squares)
+
+
+def _along(orders: Ints, values: Floats) -> Floats:
+    """Shapley shares from the (n, M) values after each arrival."""
+    gains = np.bincount(orders.ravel(), np.diff(values, prepend=0).ravel())
+    shares: Floats = gains / gains.sum()
+    return shares
+
+
+def _pooled_along(orders: Ints, tables: list[Floats], ledger: Ledger) -> Floats:
+    """From the means of each coalition's pooled cells. Π ρ is nearly constant, and left out."""
+    terms, utility = ledger.terms, utility_of(ledger.terms)
+    z = ledger.scale.standardise(np.vstack(tables))
+    cell = np.unique(cell_of(z[:, : terms.grid_width], terms.omega), axis=0, return_inverse=True)[1]
+    owner = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
+    held, entry = np.unique(np.column_stack([cell.ravel(), owner]), axis=0, return_inverse=True)
+    totals = np.zeros((len(held), z.shape[1] + 1))  # of each holder's rows in each cell
+    np.add.at(totals, entry.ravel(), np.column_stack([z, np.ones(len(z))]))
+    first = np.append(True, np.diff(held[:, 0]) > 0)
+    values, measure = [], None
+    for order in orders:
+        place = np.argsort(order)[held[:, 1]]
+        turn = np.argsort(held[:, 0] * len(order) + place)
+        sums = totals[turn].cumsum(axis=0)
+        sums -= (sums - totals[turn])[first][held[:, 0]]
+        vectors = utility.features.vectors(sums[:, :-1] / sums[:, -1:])
+        steps = np.empty((len(order), vectors.shape[1], vectors.shape[1]))
+        for row, column in zip(*np.triu_indices(vectors.shape[1]), strict=True):
+            products = vectors[:, row] * vectors[:, column]
+            change = products - np.where(first, 0, np.roll(products, 1))
+            steps[:, row, column] = steps[:, column, row] = np.bincount(place[turn], change)
+        grams, ones = steps.cumsum(axis=0), np.ones(len(order))
+        measure = measure or utility.measure(ledger, grams[-1])
+        summands = measure.summands(grams, measure.whitened(grams))
+        logs = measure.log_values(Sums(summands, ones, 0 * ones, 0 * ones))
+        values.append(np.exp(logs[measure.names.index(utility.name)]))
+    return _along(orders, np.array(values))
+
+
+def report(every: Iterator[Case]) -> None:
+    found: dict[str, dict[str, list[Floats]]] = {}
+    for case in every:
+        # As parts of the mean share, so that studies of any size can be compared.
+        measured = case.measured() * len(case.pooled)
+        by_utility = found.setdefault(case.kind, {utility: [] for utility in UTILITIES})
+        by_utility[utility_of(case.ledger.terms).name].append(measured)
+    print(f"| Overlap | {' | '.join(f'`{utility}`' for utility in UTILITIES)} |\n|---|---|---|---|")
+    for kind, by_utility in found.items():
+        cells = []
+        for distance, error in map(np.hstack, by_utility.values()):
+            covered = np.mean(distance <= error + 1e-9)
+            cells.append(f"{covered:.0%}, {np.median(distance):.2%}, {np.median(error):.2%}")
+        print(f"| {kind} | {' | '.join(cells)} |")
+    print("\nCovered, median distance, median merge_error; the last two of the mean share.")
 
 
 if __name__ == "__main__":
-    main([int(seed) for seed in sys.argv[1:]] or [2, 3, 4])
+    report(case for seed in [*map(int, sys.argv[1:])] or [2, 3, 4] for case in cases(seed))

@@ -1,14 +1,20 @@
 """The parts of blocks, and how much of its block's Gram matrix each is taken to have."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fedvol_core.arrays import Bools, Floats, Ints, totals
+from fedvol_core.arrays import Bools, Floats, Ints, offsets
 from fedvol_core.cells.ledger import Ledger
+from fedvol_core.utilities.directions import COLLINEAR
 
 # The most numbers in one temporary array: 8 MiB.
 WORKSPACE = 1 << 20
+# The powers of a cell's rows that are tried as a first guess of its weight, and the rounds of
+# fitting after that. Both were chosen with benchmarks/merge_error.py.
+POWERS = tuple(-step / 8 for step in range(17))
+FITTING_ROUNDS = 10
+LIGHTEST = 1e-12  # a block's total, over the heaviest one's
 
 
 class Sparse:
@@ -36,7 +42,7 @@ class Sparse:
 
 @dataclass(frozen=True)
 class Parts:
-    """Parts of blocks. Each is taken to have its share, by cells, of its block's Gram matrix."""
+    """Parts of blocks. Each is taken to have a `fraction` of its block's Gram matrix."""
 
     block: Ints  # ascending
     owner: Ints
@@ -49,15 +55,50 @@ class Parts:
 
 
 def parts_of(ledger: Ledger) -> Parts:
+    """In edition 0 every cell of a block weighs the same. Later, their weights are fitted."""
     blocks = ledger.blocks
-    cells = totals(blocks.part_block, blocks.part_cells, len(blocks.owner))
-    return Parts(
-        blocks.part_block,
-        blocks.owner[blocks.part_block],
-        blocks.part_set,
-        blocks.part_cells / cells[blocks.part_block],
-        ledger.overlap.set_size[blocks.part_set],
-    )
+    fraction = _fractions(blocks.part_block, blocks.part_cells.astype(np.float64))
+    holders = ledger.overlap.set_size[blocks.part_set]
+    owner = blocks.owner[blocks.part_block]
+    parts = Parts(blocks.part_block, owner, blocks.part_set, fraction, holders)
+    if not ledger.edition or len(parts.block) == len(blocks.owner):
+        return parts
+    weights = _fitted_weights(ledger, parts)
+    return replace(parts, fraction=_fractions(parts.block, blocks.part_cells * weights))
+
+
+def _fractions(block: Ints, amounts: Floats) -> Floats:
+    fractions: Floats = amounts / np.bincount(block, amounts)[block]
+    return fractions
+
+
+def _fitted_weights(ledger: Ledger, parts: Parts) -> Floats:
+    """(K,) the mean weight of each part's cells: their squared length, once whitened.
+
+    Crowded cells tend to lie near the centre, so a first guess is a power of their rows. Beyond
+    that, a set's cells weigh much the same at every holder, and holders mix them with different
+    sets, so the blocks' totals say much about each. Proportional fitting brings that out.
+    """
+    overlap, grams, cells = ledger.overlap, ledger.blocks.gram, ledger.blocks.part_cells
+    grand = np.tensordot(grand_weights(ledger, parts), grams, 1)
+    metric = np.linalg.pinv(grand, COLLINEAR, hermitian=True)
+    known = np.tensordot(grams, metric, 2)
+    known = np.maximum(known, LIGHTEST * known.max()) if known.max() > 0 else np.ones(len(grams))
+
+    def misfit(weights: Floats) -> Floats:
+        """(B,) the logarithm of each block's total over what `weights` make it."""
+        return np.log(known / np.bincount(parts.block, cells * weights[parts.set]))
+
+    rows = np.add.reduceat(overlap.pattern_rows, offsets(overlap.pattern_size)[:-1])
+    logs = np.bincount(overlap.pattern_set, overlap.pattern_cells * np.log(np.maximum(rows, 1)))
+    crowding = logs / overlap.set_cells
+    weights = min((np.exp(power * crowding) for power in POWERS), key=lambda w: misfit(w).var())
+    weights *= np.exp(misfit(weights).mean())
+    copies = np.maximum(np.bincount(parts.set, cells, len(weights)), 1)
+    for _ in range(FITTING_ROUNDS):
+        pull = np.bincount(parts.set, cells * misfit(weights)[parts.block], len(weights))
+        weights *= np.exp(pull / copies)
+    return weights[parts.set]
 
 
 def grand_weights(ledger: Ledger, parts: Parts) -> Floats:
