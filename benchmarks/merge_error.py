@@ -27,7 +27,7 @@ from tests.support import terms_of
 
 STUDIES = 8  # of each kind with a few providers, for each seed
 MANY = (15, 15, 40, 200)
-ORDERS = 600  # along which the two games of many providers are compared
+ORDERS = 400  # along which the two games of many providers are compared
 UTILITIES = ("volume", "per-dimension", "regression")
 
 Drawn = tuple[str, list[Floats], dict[str, Any]]
@@ -93,7 +93,7 @@ def cases(seed: int) -> Iterator[Case]:
             named = {f"p{i}": rows if fits else rows[:, :-1] for i, rows in enumerate(drawn)}
             target = {"target": f"x{drawn[0].shape[1]}"} if fits else {}
             if len(drawn) >= min(MANY):  # only the estimate is wanted of the valuation
-                target |= {"method": "sampled", "tolerance": 0.1 / len(drawn)}
+                target |= {"method": "sampled", "max_evaluations": 200 * len(drawn)}
             terms = terms_of(named, utility=utilities[0], **settings, **target)
             tables = {name: Table.of([rows.copy()], terms) for name, rows in named.items()}
             scale = pooled_scale([table.moments for table in tables.values()])

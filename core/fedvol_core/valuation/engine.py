@@ -21,6 +21,7 @@ from fedvol_core.valuation.judging.engine import value_judged
 from fedvol_core.valuation.judging.game import JudgedGame
 from fedvol_core.valuation.judging.resampling import quick_shares
 from fedvol_core.valuation.merge_error import is_approximate, merge_error
+from fedvol_core.valuation.near_rows import near_rows_error
 from fedvol_core.valuation.sampling.chains import Chains
 from fedvol_core.valuation.sampling.sampled import estimates
 from fedvol_core.valuation.semivalues import semivalue_of
@@ -63,7 +64,10 @@ def value(
     errors = np.zeros(game.providers)
     if approximate := is_approximate(ledger):
         errors = work.part(0.98, 1).here(merge_error, ledger, game, np.exp(alone), shares)
-        warnings += notes.approximation_warnings(errors)
+        warnings += notes.approximation_warnings(errors, ledger)
+    if ledger.largest_holder_counts:
+        power = game.utility.growth(game.dimension)
+        approximate, errors = True, np.hypot(errors, near_rows_error(ledger, shares, power))
     flags = work.part(1, 1).here(notes.flags, ledger, game, shares, found.error + errors, alone)
     return Valuation(
         shares=shares,

@@ -21,7 +21,7 @@ FEWEST_DRAWS, MOST_DRAWS = 16, 64
 FITTING_ROUNDS = 10
 # The relative variance of a cell's weight, and how steeply that falls as more providers share it.
 CELL_VARIANCE, REGRESSION_VARIANCE = 2.0, 30.0
-SLOPE, SLOPE_SPREAD = -1.0, 0.8
+SLOPE, SLOPE_SPREAD = 0.0, 0.8
 # The logarithm of an uneven cell's weight over an even one's.
 UNEVEN, UNEVEN_SPREAD = -0.5, 1.0
 # From the root mean square of the draws to an error that covers nine cases in ten; see

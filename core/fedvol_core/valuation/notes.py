@@ -14,6 +14,8 @@ from fedvol_core.valuation.semivalues import semivalue_of
 NEARLY_COLLINEAR_MOVE = 0.02
 # Of the mean share.
 ROUGH = 0.25
+# Under this part of every provider's cells and of the mean share, shared cells need no warning.
+SLIGHT = 0.01
 # Shares whose sizes add up to more than this rest on a sum that is mostly cancelled.
 CANCELLED = 3.0
 # Of the grand coalition's worth.
@@ -39,7 +41,11 @@ def sum_warnings(terms: Terms, values: Floats) -> list[Note]:
     return []
 
 
-def approximation_warnings(merge_error: Floats) -> list[Note]:
+def approximation_warnings(merge_error: Floats, ledger: Ledger) -> list[Note]:
+    cells = np.array([account.cells for account in ledger.accounts])
+    few_shared = (ledger.overlap.shared_cells(len(cells)) < SLIGHT * cells).all()
+    if few_shared and merge_error.max() < SLIGHT / len(merge_error):
+        return []
     warnings = [Note("approximate-shares")]
     if merge_error.max() > ROUGH / len(merge_error):
         warnings.append(Note("rough-shares", {"fraction": ROUGH}))

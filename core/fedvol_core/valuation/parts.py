@@ -12,8 +12,9 @@ from fedvol_core.utilities.directions import COLLINEAR
 WORKSPACE = 1 << 20
 # The powers of a cell's rows that are tried as a first guess of its weight, and the rounds of
 # fitting after that. Both were chosen with benchmarks/merge_error.py.
-POWERS = tuple(-step / 8 for step in range(17))
+POWERS = tuple(-step / 4 for step in range(9))
 FITTING_ROUNDS = 10
+TRUSTED_CELLS = 200  # beyond so many, a larger block says no more about the power
 LIGHTEST = 1e-12  # a block's total, over the heaviest one's
 
 
@@ -91,9 +92,10 @@ def _fitted_weights(ledger: Ledger, parts: Parts) -> Floats:
 
     rows = np.add.reduceat(overlap.pattern_rows, offsets(overlap.pattern_size)[:-1])
     logs = np.bincount(overlap.pattern_set, overlap.pattern_cells * np.log(np.maximum(rows, 1)))
-    crowding = logs / overlap.set_cells
-    weights = min((np.exp(power * crowding) for power in POWERS), key=lambda w: misfit(w).var())
-    weights *= np.exp(misfit(weights).mean())
+    trust = np.minimum(np.bincount(parts.block, cells), TRUSTED_CELLS)
+    guesses = (np.exp(power * logs / overlap.set_cells) for power in POWERS)
+    weights = min(guesses, key=lambda guess: float(np.cov(misfit(guess), aweights=trust, ddof=0)))
+    weights *= np.exp(np.average(misfit(weights), weights=trust))
     copies = np.maximum(np.bincount(parts.set, cells, len(weights)), 1)
     for _ in range(FITTING_ROUNDS):
         pull = np.bincount(parts.set, cells * misfit(weights)[parts.block], len(weights))

@@ -33,7 +33,7 @@ def value_judged(ledger: Ledger, work: Work) -> Valuation:
     if found.error.max() > (tolerance := cost.tolerance_of(terms, game.providers)):
         warnings.append(notes.stopped_short_warning(found.evaluations, tolerance))
     if errors.any():
-        warnings += notes.approximation_warnings(errors)
+        warnings += notes.approximation_warnings(errors, ledger)
     flags = [
         notes.negative_share(share, error, "worse-for-judge")
         for share, error in zip(shares.tolist(), sampling_error + errors, strict=True)
