@@ -19,7 +19,7 @@ from fedvol_core.cells.ledger import Account, Ledger
 from fedvol_core.cells.scale import pooled_scale
 from fedvol_core.errors import FedvolError, InputError, listed, quoted
 from fedvol_core.flags import flag_providers, splitting_note
-from fedvol_core.flags.inspection import inspect_rows
+from fedvol_core.flags.inspection import compare_tables, inspect_rows
 from fedvol_core.notes import Note
 from fedvol_core.protocol import wire
 from fedvol_core.releases import PrivateRelease, release_of
@@ -141,6 +141,16 @@ def _inspect(findings: Findings, known: Authentic, tables: Mapping[str, Table]) 
             continue
         found = inspect_rows(table.in_memory()[0], known.scale, known.terms.features)
         findings.suspicions += [f"{quoted(name)}: {words(finding)}" for finding in found]
+    if len(tables) < 2:
+        return
+    if sum(table.distinct_rows for table in tables.values()) > AUDITED_ROWS:
+        findings.unchecked.append(
+            f"One table's rows, with noise, in another: they have over {AUDITED_ROWS:,} in all."
+        )
+        return
+    rows = {name: table.in_memory()[0] for name, table in tables.items()}
+    pairs = compare_tables(rows, known.scale)
+    findings.suspicions += [f"{quoted(name)}: {words(finding)}" for name, finding in pairs]
 
 
 def _hold_noisy_sums(

@@ -71,6 +71,18 @@ def test_honest_deliveries_pass_in_any_format_and_order(make_study, tmp_path, te
     assert findings["roster_fingerprint"] in keys
 
 
+def test_a_peers_rows_with_noise_are_a_suspicion_against_both_deliveries(make_study):
+    tables = gaussian_tables(300, 200, 200, columns=5)
+    noise = np.random.default_rng(1).normal(0, 0.05, (150, 5))
+    tables["c"] = np.vstack([tables["c"], tables["a"][:150] + noise])
+    study = make_study(tables)
+    findings = verify(receipt_of(study), **study.files)
+    first, second = (found for found in findings["suspicions"] if "pair up" in found)
+    assert first.startswith('"a"') and 'a row of "c"' in first
+    assert second.startswith('"c"') and 'a row of "a"' in second
+    assert findings["verified"]
+
+
 def test_both_ends_export_receipts_that_verify_offline(make_study, tmp_path):
     study = make_study(overlapping())
     study.finish()

@@ -15,6 +15,7 @@ from fedvol_core.notes import Note
 PROBES = 1_000  # rows whose neighbours are searched
 MOST_ROWS = 200_000  # rows that the other tests look at
 COMPARED_ROWS, COMPARED_WIDTH = 20_000, 8  # looked up, and features used, between tables
+EQUAL_DECIMALS = 4  # of a deviation: a workbook or a float32 changes a copy's last digits
 NEIGHBOURS = 64  # enough to see past 32 copies of a row
 GAP = 2.0  # the ratio of one neighbour's distance to the last one's that ends a clump
 JITTERED = 0.6  # of the columns, in which a noisy copy differs from its nearest neighbour
@@ -68,7 +69,9 @@ def compare_tables(tables: Mapping[str, Floats], scale: Scale) -> Iterator[tuple
     features = evenly(graded if len(graded) else varies, COMPARED_WIDTH)
     z = np.vstack([scale.standardise(rows)[:, features] for rows in tables.values()])
     owner = np.repeat(np.arange(len(names)), [len(rows) for rows in tables.values()])
-    z, first_row, copies = np.unique(z, axis=0, return_index=True, return_counts=True)
+    z, first_row, copies = np.unique(
+        z.round(EQUAL_DECIMALS), axis=0, return_index=True, return_counts=True
+    )
     z, owner = z[copies == 1], owner[first_row[copies == 1]]
     if len(z) < 2:
         return
