@@ -39,6 +39,14 @@ def test_the_consent_screen_says_that_a_targets_moments_leave(make_study):
     assert 'The moments of the target "x3" leave too' in screen
 
 
+def test_a_heavily_clipped_column_needs_its_own_yes(make_study):
+    study = make_study(column={"x2": {"max": 0}})
+    screen = " ".join(join(study, "a", input="n\n", status=1).stderr.split())
+    assert '"x2"' in screen.split("Warning:")[-1]
+    assert "Go on with so many values clipped?" in screen and "Join on" not in screen
+    assert study.stages()["a"] == STAGE_INVITED
+
+
 def test_a_dry_run_sends_nothing_and_writes_a_page_without_secrets(make_study, tmp_path):
     study = make_study(name="<script>pilot")
     join(study, "a", "--dry-run", cwd=tmp_path)

@@ -21,6 +21,7 @@ def payment_warnings(terms: Terms) -> list[Note]:
     unbounded, judged = unbounded_columns(terms), utility_of(terms).is_judged
     unsafe = {
         "merge_radius": terms.can_merge and not (terms.merge_radius or judged),
+        "max_influence": not (terms.max_influence or judged),
         "bounds": bool(unbounded) and not judged,
         "scale": bool(unbounded) and judged,
         "utility": utility_of(terms).rewards_splitting,

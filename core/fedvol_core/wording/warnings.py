@@ -80,9 +80,9 @@ def _sampling_stopped(evaluations: int, tolerance: float) -> str:
 @says("approximate-shares")
 def _approximate_shares() -> str:
     return (
-        "Providers share cells, and their blocks do not say exactly what lies in each, so the "
-        "shares approximate those of the pooled rows. Each provider's merge_error estimates by how "
-        "much."
+        "Providers share cells or hold rows that would merge. Summaries do not say exactly how, so "
+        "the shares approximate those of the pooled rows. Each provider's merge_error estimates by "
+        "how much."
     )
 
 
@@ -99,6 +99,7 @@ def _rough_shares(fraction: float) -> str:
 def _terms_reward_cheating(settings: list[str], unbounded_columns: list[str]) -> str:
     gaps = {
         "merge_radius": "noisy copies count as new rows (set merge_radius)",
+        "max_influence": "far rows count for many ordinary ones (set max_influence)",
         "bounds": "a few extreme values can take most of it "
         f"(set min and max for {listed(unbounded_columns)})",
         "scale": "a few extreme values can blur a column in everyone's fits "
@@ -107,8 +108,7 @@ def _terms_reward_cheating(settings: list[str], unbounded_columns: list[str]) ->
     }
     return (
         "This study has a budget, but its terms reward cheating: "
-        f"{'; '.join(gaps[setting] for setting in settings)}. "
-        "`fedvol study init --for-payment` writes safer terms."
+        f"{'; '.join(gaps[setting] for setting in settings)}."
     )
 
 

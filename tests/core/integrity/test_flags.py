@@ -270,6 +270,7 @@ def test_degenerate_studies_get_well_formed_flags(draws, providers, width, targe
 SAFE = {
     "budget": "100",
     "merge_radius": 0.4,
+    "max_influence": 0.25,
     "utility": "per-dimension",
     "column": {"x1": {"min": 0, "max": 1}, "x2": {"categories": ["a", "b"]}},
 }
@@ -284,6 +285,7 @@ def test_terms_with_every_protection_or_no_budget_get_no_warning():
     ("change", "advice"),
     [
         ({"merge_radius": 0}, "set merge_radius"),
+        ({"max_influence": None}, "set max_influence"),
         ({"utility": "volume"}, 'set utility = "per-dimension"'),
         ({"column": SAFE["column"] | {"x1": {"min": 0}}}, 'set min and max for "x1")'),
     ],
