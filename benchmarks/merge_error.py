@@ -1,7 +1,7 @@
 """How often `merge_error` covers a share's distance from the pooled one.
 
 Run from the repository's root: python -m benchmarks.merge_error [SEED...]
-The estimate's constants were chosen on seeds 0 and 1, so the default is 2, 3 and 4.
+The estimate's constants were chosen on seeds 0 and 1, so the default is 2 and 3.
 """
 
 import sys
@@ -23,12 +23,15 @@ from fedvol_core.reference.pooled import pooled_shares
 from fedvol_core.utilities import Sums, utility_of
 from fedvol_core.valuation import Game, value
 from fedvol_core.valuation.sampling.chains import Chains
-from tests.support import terms_of
+from tests.support import ledger_of, terms_of
 
 STUDIES = 8  # of each kind with a few providers, for each seed
 MANY = (15, 15, 40, 200)
 ORDERS = 400  # along which the two games of many providers are compared
 UTILITIES = ("volume", "per-dimension", "regression")
+MERGING = {"merge_radius": 0.4}
+PAYMENT = MERGING | {"max_influence": 0.25, "omega": 0.05}
+FIVE = ("audi", "bmw", "ford", "skoda", "toyota")
 
 Drawn = tuple[str, list[Floats], dict[str, Any]]
 
@@ -50,7 +53,7 @@ def studies(rng: np.random.Generator) -> Iterator[Drawn]:
             rng.permutation(makes[i])[: rng.integers(1000, 5000), [*columns, 5]] for i in chosen
         ]
 
-    for _ in range(STUDIES):
+    for turn in range(STUDIES):
         yield "Samples of one large table", samples(some(houses, 4000, 6), 500, 3000), {}
         yield "Samples of one small table", samples(some(wines, 300, 5), 50, 200), {}
         yield "One or two columns", samples(some(houses, 20000, rng.integers(2, 4)), 200, 2000), {}
@@ -58,7 +61,9 @@ def studies(rng: np.random.Generator) -> Iterator[Drawn]:
         yield "Car makers", makers([0, 1, 2, 3, 4]), {}
         yield "Car makers, two columns", makers([0, rng.choice([1, 3, 4])]), {}
         merged = samples(some(houses, 20000, 6), 200, 2000), makers([0, 1, 2, 3, 4])
-        yield "With merge_radius", merged[rng.integers(2)], {"merge_radius": 0.4}
+        yield "`merge_radius = 0.4`", merged[turn % 2], MERGING
+        yield "The same, small tables", samples(some(houses, 20000, 6), 60, 200), MERGING
+        yield "The same, with the other terms for payment", merged[1 - turn % 2], PAYMENT
     every_car = np.vstack(makes)
     for providers in MANY:
         kind = f"{providers} providers"
@@ -166,14 +171,38 @@ def report(every: Iterator[Case]) -> None:
         by_utility = found.setdefault(case.kind, {utility: [] for utility in UTILITIES})
         by_utility[utility_of(case.ledger.terms).name].append(measured)
     print(f"| Overlap | {' | '.join(f'`{utility}`' for utility in UTILITIES)} |\n|---|---|---|---|")
+    found["All"] = {u: [one for kind in found.values() for one in kind[u]] for u in UTILITIES}
     for kind, by_utility in found.items():
         cells = []
         for distance, error in map(np.hstack, by_utility.values()):
             covered = np.mean(distance <= error + 1e-9)
-            cells.append(f"{covered:.0%}, {np.median(distance):.2%}, {np.median(error):.2%}")
+            cells.append(
+                f"{covered:.0%} of {len(error)}, {np.median(distance):.2%}, {np.median(error):.2%}"
+            )
         print(f"| {kind} | {' | '.join(cells)} |")
     print("\nCovered, median distance, median merge_error; the last two of the mean share.")
 
 
+def five_makes() -> None:
+    """Whole tables, where the largest distance of any make is shown."""
+    print("| Columns | Utility | Distance | That make's `merge_error` |\n|---|---|---|---|")
+    for label, columns, utility in (
+        ("All five", [0, 1, 2, 3, 4], "volume"),
+        ("All five", [0, 1, 2, 3, 4], "per-dimension"),
+        ("Year and engine size", [0, 4], "volume"),
+        ("Year and mileage, for log price", [0, 1, 5], "regression"),
+    ):
+        tables = {make: cars(make)[:, columns] for make in FIVE}
+        target = {"target": "x3"} if utility == "regression" else {}
+        ledger = ledger_of(tables, utility=utility, **target)
+        found = Case(
+            label, ledger, pooled_shares([*tables.values()], ledger.terms), None
+        ).measured()
+        distance, error = found[:, found[0].argmax()]
+        print(f"| {label} | `{utility}` | {distance:.4f} | {error:.4f} |")
+    print(flush=True)
+
+
 if __name__ == "__main__":
-    report(case for seed in [*map(int, sys.argv[1:])] or [2, 3, 4] for case in cases(seed))
+    five_makes()
+    report(case for seed in [*map(int, sys.argv[1:])] or [2, 3] for case in cases(seed))

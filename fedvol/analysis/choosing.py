@@ -222,10 +222,10 @@ def _warnings(result: AnalysedResult, unpriced: Sequence[str]) -> list[str]:
             f"Sets are judged on all providers' cells, including those of {listed(odd)}, whose "
             "share is negative. If you do not trust those rows, run the study without them."
         )
-    if result.approximate:
+    if any(note.code == "approximate-shares" for note in result.notes):
         warnings.append(
-            "Providers share cells, so the values approximate those of the pooled rows. Treat sets "
-            "of nearly the same value as tied."
+            "Providers hold similar rows, so the values approximate those of the pooled rows. "
+            "Treat sets of nearly the same value as tied."
         )
     return warnings
 

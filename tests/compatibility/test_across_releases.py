@@ -21,7 +21,8 @@ PACKAGES = ("fedvol", "core", "client", "server", "protos")
 @pytest.fixture(scope="module")
 def released(tmp_path_factory):
     """Options for subprocess under which `python -m fedvol` runs the release's code."""
-    archive = subprocess.run(["git", "archive", RELEASE, *PACKAGES], cwd=ROOT, capture_output=True)
+    command = ["git", "archive", RELEASE, *PACKAGES, "tests"]
+    archive = subprocess.run(command, cwd=ROOT, capture_output=True)
     if archive.returncode:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs the whole git history")
     folder = tmp_path_factory.mktemp("released")

@@ -67,7 +67,7 @@ def test_the_units_of_a_column_do_not_matter(federation, factor, offset):
             {"match_cells": False},
             {"components": 3, "ridge": 0.01},
             {"utility": "regression", "target": "last"},
-            {"merge_radius": 0.8},
+            {"merge_radius": 0.8, "match_cells": False},
             {"value": "banzhaf"},
             {"value": "beta"},
             {"value": "leave-one-out"},
@@ -82,6 +82,21 @@ def test_shares_equal_the_pooled_ones_unless_the_result_says_it_approximates(fed
     valuation = value(ledger_of(tables, **terms))
     pooled = pooled_shares(list(tables.values()), terms_of(tables, **terms))
     assert valuation.shares == pytest.approx(pooled, abs=0.01 if valuation.approximate else 1e-9)
+
+
+def test_merge_error_covers_what_merging_across_small_tables_would_change():
+    """A study merges each provider's rows apart, and the pooled computation all together."""
+    ratios = []
+    for seed in range(100, 112):
+        random = np.random.default_rng(seed)
+        sizes = random.integers(60, 150, random.integers(2, 6))
+        tables = gaussian_tables(*sizes, columns=5 + seed % 3, seed=seed)
+        valuation = value(ledger := ledger_of(tables, merge_radius=0.8))
+        distance = np.abs(valuation.shares - pooled_shares([*tables.values()], ledger.terms))
+        assert valuation.approximate
+        ratios.extend(distance / valuation.merge_error)
+    assert np.mean(np.array(ratios) <= 1) >= 0.9
+    assert np.median(ratios) >= 0.1
 
 
 def test_missing_values_take_the_pooled_mean():

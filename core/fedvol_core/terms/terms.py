@@ -99,6 +99,11 @@ class Terms:
         return self.epsilon is None
 
     @property
+    def pools_near_rows(self) -> bool:
+        """Whether the pooled shares count two providers' rows as one where they lie close."""
+        return self.merge_radius > 0 and self.match_cells
+
+    @property
     def grid_width(self) -> int:
         """How many leading features place a row in its cell: all but the target."""
         return len(self.features) - (self.target.width if self.target else 0)

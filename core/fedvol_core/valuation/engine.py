@@ -64,10 +64,11 @@ def value(
     errors = np.zeros(game.providers)
     if approximate := is_approximate(ledger):
         errors = work.part(0.98, 1).here(merge_error, ledger, game, np.exp(alone), shares)
-        warnings += notes.approximation_warnings(errors, ledger)
-    if ledger.largest_holder_counts:
+    if ledger.edition and terms.pools_near_rows:
         power = game.utility.growth(game.dimension)
         approximate, errors = True, np.hypot(errors, near_rows_error(ledger, shares, power))
+    if approximate:
+        warnings += notes.approximation_warnings(errors, ledger)
     flags = work.part(1, 1).here(notes.flags, ledger, game, shares, found.error + errors, alone)
     return Valuation(
         shares=shares,

@@ -24,6 +24,8 @@ CELL_VARIANCE, REGRESSION_VARIANCE = 2.0, 30.0
 SLOPE, SLOPE_SPREAD = 0.0, 0.8
 # The logarithm of an uneven cell's weight over an even one's.
 UNEVEN, UNEVEN_SPREAD = -0.5, 1.0
+# A provider whose targets are unlike the others' moves all its uneven cells' means the same way.
+REGRESSION_TILT = 0.45
 # From the root mean square of the draws to an error that covers nine cases in ten; see
 # benchmarks/merge_error.py.
 COVER = 1.85
@@ -50,14 +52,15 @@ def merge_error(ledger: Ledger, game: Game, alone: Floats, shares: Floats) -> Fl
 
     # The variance of a point spread evenly over a cell, in units of t.
     scatter = lean = terms.omega**2 / 12 * float(np.trace(metric))
-    cover = COVER
+    cover, tilt = COVER, 0.0
     if (misfit := game.measure.misfit(alone)) is not None:
         # The grid does not bound the target, and R² is flat where a fit is already the best.
         lean += 1 / float(ledger.overlap.set_cells.sum())
-        cover = REGRESSION_COVER * float(np.sqrt(misfit))
+        cover, tilt = REGRESSION_COVER * float(np.sqrt(misfit)), REGRESSION_TILT
     cells = ledger.blocks.part_cells
     uneven = cells * (_uneven(ledger) / np.maximum(ledger.overlap.set_cells, 1))[parts.set]
     leaning = np.sqrt(uneven * lean * np.maximum(assumed, 0) / cells)
+    tilting = tilt * assumed * uneven / cells
 
     rng, mixing = np.random.default_rng(0), _Mixing(ledger, parts, assumed)
     moves = np.empty((np.clip(DRAWN_PARTS // len(cells), FEWEST_DRAWS, MOST_DRAWS), game.providers))
@@ -65,6 +68,7 @@ def merge_error(ledger: Ledger, game: Game, alone: Floats, shares: Floats) -> Fl
         # In an uneven cell the holders' means scatter, which inflates the merged matrix, and the
         # pooled mean leans towards the holder with most rows.
         blurring = uneven * scatter * rng.normal() + leaning * rng.normal(size=len(cells))
+        blurring += tilting * rng.normal(size=game.providers)[parts.owner]
         joined, left, _ = field.around(mixing.draw(rng) + blurring)
         move[:] = masses @ (gain * joined - loss * left)
 

@@ -13,8 +13,8 @@ from fedvol_core.cells.ledger import Ledger
 
 ORDERS = 64  # at least; each provider takes each place equally often
 # Providers are seldom of one population. So a share may also move by this part of the fraction of
-# cells that pooling would merge. Both were chosen with benchmarks/merge_error.py.
-UNLIKE, COVER = 0.3, 1.0
+# cells that pooling would merge. It was chosen with benchmarks/merge_error.py.
+UNLIKE = 0.3
 
 
 def near_rows_error(ledger: Ledger, shares: Floats, power: float) -> Floats:
@@ -47,5 +47,16 @@ def near_rows_error(ledger: Ledger, shares: Floats, power: float) -> Floats:
 
     shift = shapley(apart * left) - shapley(apart)
     unlike = UNLIKE * (1 - left[0, -1]) * np.abs(shares * (1 - shares))
-    error: Floats = np.hypot(COVER * shift, unlike)
+    error: Floats = np.sqrt(shift**2 + unlike**2 + _by_chance(rows, cells) ** 2)
     return error
+
+
+def _by_chance(rows: Floats, cells: Floats) -> float:
+    """The deviation of a provider's number of near pairs with others, as a part of all cells.
+
+    Pairs across tables are taken to be as often near as pairs within them. One is added to those,
+    since a small table may have none by chance.
+    """
+    within = rows @ rows
+    across = min((np.sum(rows - cells) + 1) * (rows.sum() ** 2 - within) / within, cells.sum())
+    return float(np.sqrt(across / len(cells)) / cells.sum())

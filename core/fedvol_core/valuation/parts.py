@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fedvol_core.arrays import Bools, Floats, Ints, offsets
+from fedvol_core.arrays import Bools, Floats, Ints
 from fedvol_core.cells.ledger import Ledger
 from fedvol_core.utilities.directions import COLLINEAR
 
 # The most numbers in one temporary array: 8 MiB.
 WORKSPACE = 1 << 20
-# The powers of a cell's rows that are tried as a first guess of its weight, and the rounds of
-# fitting after that. Both were chosen with benchmarks/merge_error.py.
-POWERS = tuple(-step / 4 for step in range(9))
+# The powers of a cell's number of holders that are tried as a first guess of its weight, and the
+# rounds of fitting after that. Both were chosen with benchmarks/merge_error.py.
+POWERS = tuple(-step / 4 for step in range(13))
 FITTING_ROUNDS = 10
 TRUSTED_CELLS = 200  # beyond so many, a larger block says no more about the power
 LIGHTEST = 1e-12  # a block's total, over the heaviest one's
@@ -76,7 +76,8 @@ def _fractions(block: Ints, amounts: Floats) -> Floats:
 def _fitted_weights(ledger: Ledger, parts: Parts) -> Floats:
     """(K,) the mean weight of each part's cells: their squared length, once whitened.
 
-    Crowded cells tend to lie near the centre, so a first guess is a power of their rows. Beyond
+    Cells that many hold tend to lie near the centre, so a first guess is a power of their number
+    of holders. Their rows would tell as much, but then copying rows would move shares. Beyond
     that, a set's cells weigh much the same at every holder, and holders mix them with different
     sets, so the blocks' totals say much about each. Proportional fitting brings that out.
     """
@@ -90,10 +91,8 @@ def _fitted_weights(ledger: Ledger, parts: Parts) -> Floats:
         """(B,) the logarithm of each block's total over what `weights` make it."""
         return np.log(known / np.bincount(parts.block, cells * weights[parts.set]))
 
-    rows = np.add.reduceat(overlap.pattern_rows, offsets(overlap.pattern_size)[:-1])
-    logs = np.bincount(overlap.pattern_set, overlap.pattern_cells * np.log(np.maximum(rows, 1)))
     trust = np.minimum(np.bincount(parts.block, cells), TRUSTED_CELLS)
-    guesses = (np.exp(power * logs / overlap.set_cells) for power in POWERS)
+    guesses = (overlap.set_size**power for power in POWERS)
     weights = min(guesses, key=lambda guess: float(np.cov(misfit(guess), aweights=trust, ddof=0)))
     weights *= np.exp(np.average(misfit(weights), weights=trust))
     copies = np.maximum(np.bincount(parts.set, cells, len(weights)), 1)

@@ -1,5 +1,7 @@
 """Honest providers' shares do not depend on accidents: order, gaps, or rows already owned."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -8,7 +10,7 @@ from fedvol_core.reference.pooled import pooled_shares
 from fedvol_core.valuation import Game, value
 from tests.core.integrity import cheats
 from tests.core.valuation.studies import study, unequal, with_target, with_terms
-from tests.support import ledger_of
+from tests.support import gaussian_tables, ledger_of
 
 MERGED = {"merge_radius": 0.4, "utility": "per-dimension"}
 
@@ -72,3 +74,23 @@ def test_bounded_shares_are_those_of_the_pooled_rows(kind):
         terms["missing"] = "mean"
     ledger = study(tables, **terms)
     assert value(ledger).shares == pytest.approx(pooled_shares(tables, ledger.terms), abs=1e-9)
+
+
+def test_fitted_weights_cut_the_distance_from_the_pooled_shares(makes):
+    tables = [makes[name][:, [0, 4]] for name in ("audi", "bmw", "ford", "skoda", "toyota")]
+    ledger = study(tables)
+    pooled = pooled_shares(tables, ledger.terms)
+    fitted, even = (abs(value(replace(ledger, edition=e)).shares - pooled).mean() for e in (1, 0))
+    assert fitted < even / 2
+
+
+def test_a_few_shared_cells_are_no_cause_for_a_warning():
+    def warned(shared):
+        tables = gaussian_tables(1000, 900, columns=6)
+        tables["b"][:shared] = tables["a"][:shared] + 1e-6
+        valuation = value(ledger_of(tables))
+        assert valuation.approximate
+        return "approximate-shares" in [note.code for note in valuation.warnings]
+
+    assert not warned(2)
+    assert warned(100)
