@@ -109,12 +109,3 @@ def grand_weights(ledger: Ledger, parts: Parts) -> Floats:
     else:
         weights = parts.fraction / parts.holders
     return np.bincount(parts.block, weights).astype(np.float64)
-
-
-def by_owner(owner: Ints, amounts: Floats, providers: int) -> Floats:
-    """(E, M) sums of the columns of (E, n) `amounts`, for ascending owners."""
-    result = np.zeros((len(amounts), providers))
-    starts = np.flatnonzero(np.diff(owner, prepend=-1))
-    if len(starts):
-        result[:, owner[starts]] = np.add.reduceat(amounts, starts, axis=1)
-    return result
