@@ -1,7 +1,7 @@
 """What the private release does to shares: python -m benchmarks.privacy [NAME...]
 
-Each run is a whole `fedvol.simulate`, with OpenDP's noise. That takes no seed, so the figures
-differ a little each time.
+A run is a whole `fedvol.simulate`, with OpenDP's noise. That takes no seed, so the figures differ
+a little each time.
 """
 
 import sys
@@ -19,6 +19,7 @@ from fedvol.analysis.forecast import forecasts
 from fedvol.analysis.private_replay import replayed
 from fedvol.api.drafting import bounds
 from fedvol_client.reading import ReadOptions
+from fedvol_client.session import noise
 from fedvol_client.summary import Table
 from fedvol_client.summary.loaded import load
 from fedvol_core.arrays import Floats
@@ -100,6 +101,18 @@ def accuracy(epsilon: float) -> None:
             f"{sum(is_payable(run.max(), len(run)) for run in stated)} of {RUNS}",
         )
     print(f"At ε = {epsilon:g}, noise_error covers {np.mean(everywhere):.1%} of all errors.")
+
+
+def steady() -> None:
+    """The largest error at ε = 1 over ten times the runs, which are played without messages."""
+    _row("Federation", "Median", "One run in 20 exceeds")
+    for name in TARGETS:
+        study = drafted(tables_of(name))
+        release, tables = prepared(*study)
+        runs = (replayed(release, tables, noise.with_noise) for _ in range(10 * RUNS))
+        shares = np.array([value(estimator.ledger(sums)).shares for estimator, sums in runs])
+        largest = np.abs(shares - without_noise(*study)).max(axis=1)
+        _row(name, *(f"{error:.4f}" for error in np.quantile(largest, (0.5, 0.95))))
 
 
 def forecast() -> None:
@@ -204,7 +217,7 @@ def _row(*cells: str) -> None:
 
 
 BENCHMARKS = {"epsilon-1": lambda: accuracy(1), "epsilon-3": lambda: accuracy(3)} | {
-    work.__name__: work for work in (forecast, influence, copying, shapes, people)
+    work.__name__: work for work in (steady, forecast, influence, copying, shapes, people)
 }
 
 
