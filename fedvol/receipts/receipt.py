@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fedvol.analysis.record import ResultRecord
-from fedvol_core.errors import FedvolError, ProtocolError
+from fedvol_core.errors import FedvolError, InputError, ProtocolError
 from fedvol_core.protocol import wire
 from fedvol_io.files import write_private
 from fedvol_io.stored import read_stored, stored_bytes
@@ -26,8 +26,28 @@ class _Stored:
 
 
 def write_receipt(path: Path, result: ResultRecord) -> None:
+    data = receipt_bytes(result)
+    if result._evidence and _holds_more(path, result._evidence):
+        raise InputError(
+            f"{path} is a receipt of this result with submissions that the new one lacks, and may "
+            "be their last copy. Give another name, or delete it first."
+        )
     # It holds Gram matrices, which are not for everyone on the machine.
-    write_private(path, receipt_bytes(result))
+    write_private(path, data)
+
+
+def _holds_more(path: Path, new: Evidence) -> bool:
+    """The coordinator erases submissions when a provider leaves, or retention_days are up."""
+    try:
+        old = read_evidence(path) if starts_as_receipt(path) else Evidence()
+    except FedvolError:
+        return False
+    return old.verdict == new.verdict and len(old.submissions) > len(new.submissions)
+
+
+def lacks_submissions(evidence: Evidence) -> bool:
+    """Whether the result rests on more submissions than are at hand."""
+    return len(evidence.submissions) < len(wire.parse(Verdict, evidence.verdict.payload).basis)
 
 
 def receipt_bytes(result: ResultRecord) -> bytes:

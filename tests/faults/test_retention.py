@@ -44,6 +44,17 @@ def test_the_submissions_go_and_the_result_stays(world, days_pass, right):
         world.operator.result(study.name).choose(pick=1)
 
 
+def test_a_receipt_with_the_submissions_is_not_replaced_by_one_without(world, days_pass, tmp_path):
+    study, path = world.study(retention_days=1).reach(Phase.DONE), tmp_path / "receipt.json"
+    for _ in range(2):
+        world.operator.result(study.name).write_receipt(path)
+    whole = path.read_bytes()
+    days_pass(2)
+    with pytest.raises(FedvolError, match="their last copy"):
+        world.operator.result(study.name).write_receipt(path)
+    assert path.read_bytes() == whole
+
+
 def test_a_study_that_stalls_expires_counting_from_its_last_submission(world, days_pass):
     study = world.study(retention_days=5)
     days_pass(6)

@@ -4,6 +4,7 @@ import click
 
 from fedvol.commands._operator import Connect, operator_options
 from fedvol.commands._outputs import Outputs, output_options
+from fedvol.receipts.receipt import lacks_submissions
 from fedvol.render.terminal import say, working
 
 
@@ -21,6 +22,13 @@ def result(name: str, connect: Connect, sensitivity: bool, outputs: Outputs) -> 
         with working("valuing-other-terms"):
             found = found.with_sensitivity()
     outputs.emit(found)
+    if outputs.receipt and found._evidence and lacks_submissions(found._evidence):
+        say(
+            "Warning: The coordinator has erased submissions, since a provider left or "
+            "retention_days are up. This receipt proves the result, but not how it was found.",
+            stderr=True,
+            style="yellow",
+        )
     if study.can_publish:
         command = shlex.join(["fedvol", "study", "publish", name, "--result", study.result_id])
         advice = "This result is under review: no provider has it, and it can still change."
