@@ -43,8 +43,8 @@ def _amount(message: Message, terms: Terms, cells: int) -> str:
 
 def _grams(terms: Terms) -> str:
     rules = (
-        f"Each sums at least {terms.min_group:,} cells, and has no category, nor any exception to "
-        f"a pattern among the columns, in just 1 to {FEW} rows."
+        f"Each sums at least {terms.min_group:,} cells, and is tested for a category, or an "
+        f"exception to a linear pattern among the columns, in just 1 to {FEW} rows."
         if terms.min_group > 1
         else "THE DISCLOSURE RULES ARE OFF (min_group = 1): a matrix may spell out a single row."
     )

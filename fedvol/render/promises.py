@@ -36,9 +36,9 @@ def _aggregate(terms: Terms, has_provider_key: bool) -> Promise:
     rules = (
         "THE DISCLOSURE RULES ARE OFF (min_group = 1), so a summary may spell out a single row."
         if terms.min_group == 1
-        else f"Rules hold back up to {FEW} rows that a summary would single out, and a matrix sums "
-        f"at least {terms.min_group:,} cells. They guard against the plain ways of reading a row, "
-        "and are no proof."
+        else f"Rules hold back a row, or a group of up to {FEW}, that a summary would single out, "
+        f"and a matrix sums at least {terms.min_group:,} cells. They guard against the plain ways "
+        "of reading a row, and are no proof."
     )
     guarantee = [
         "This study gives no mathematical guarantee of privacy. It sends exact summaries of your "
@@ -68,8 +68,8 @@ def _coordinator_limits(terms: Terms, has_provider_key: bool) -> list[str]:
         return [f"{trust} One that picks its own scale learns more from your counts."]
     forging = "" if has_provider_key else ", or forges the roster (--provider-key prevents that),"
     return [
-        f"{trust} The rules bound each matrix, not differences between them: one that picks its "
-        "own plan or scale can extract rows.",
+        f"{trust} The rules bound each matrix, not differences between them: one that looks "
+        "closely may find a few rows, and one that picks its own plan or scale can extract more.",
         f"A coordinator that is or colludes with a provider{forging} can guess cells from tokens, "
         f"and so locate your rows to within {terms.omega:g} deviations.",
         "By claiming a cell, a provider can test whether someone holds a given record.",
@@ -80,8 +80,9 @@ def _table_limits(terms: Terms) -> list[str]:
     limits = [
         "Two studies, or two providers, whose tables differ by a few rows expose those rows "
         "exactly. Whoever knows all your rows but one can work out that one.",
-        f"The rules protect groups of up to {FEW} rows. The average of {FEW + 1} unusual rows can "
-        "be read, and so, roughly, can one row that is far out but not far enough to be held back.",
+        f"The rules search for groups of up to {FEW} rows, and can miss one. The average of "
+        f"{FEW + 1} unusual rows can be read, and so, roughly, can one row that is far out but not "
+        "far enough to be held back.",
     ]
     if not terms.person:
         limits.append(
