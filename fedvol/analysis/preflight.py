@@ -14,7 +14,7 @@ from fedvol_client.summary import Grid, Table
 from fedvol_client.summary.loaded import Loaded
 from fedvol_client.summary.table import grids_of
 from fedvol_core.cells.scale import pooled_scale
-from fedvol_core.errors import InputError, listed
+from fedvol_core.errors import InputError, listed, printable
 from fedvol_core.flags.outliers import own_outliers
 from fedvol_core.releases import release_of
 from fedvol_core.wording import words
@@ -104,6 +104,18 @@ class Preflight:
             ("Withheld", withheld),
             ("Used", f"{values['rows']:,}, of which {values['distinct_rows']:,} distinct"),
         ]
+
+    def __bool__(self) -> bool:
+        return self.obstacle is None
+
+    def __str__(self) -> str:
+        lines = [
+            *(f"{label:<10} {text}" for label, text in self.account()),
+            *(f"Assumed: {assumption}" for assumption in self.loaded.report.assumptions),
+            *(f"Warning: {warning}" for warning in self.warnings),
+            self.obstacle or "The terms can be met.",
+        ]
+        return "\n".join(map(printable, lines))
 
 
 def preflight(loaded: Loaded, name: str) -> Preflight:

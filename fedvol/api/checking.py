@@ -32,8 +32,9 @@ def check(
     """See how a table is read and whether it meets the terms, as `fedvol check` does.
 
     The terms are those of an `invitation`, or else of the file `study` and the keywords. Nothing
-    is sent. In what is returned, `obstacle` says why the terms cannot be met, and is None if they
-    can; `warnings` lists what deserves a look; and `to_dict()` gives all that `--json` prints.
+    is sent. What is returned can be printed, and is true if the terms can be met. Otherwise its
+    `obstacle` says why not. `warnings` lists what deserves a look, and `to_dict()` gives all that
+    `--json` prints.
     """
     return check_table(data, study, invitation, options_of(reading), terms, User())
 
@@ -81,8 +82,8 @@ def verify(
     """Check a receipt, and delivered rows against it, as `fedvol verify` does.
 
     `tables` maps providers to the rows that they delivered. `invitation`, to the same study, says
-    which coordinator must have signed. A mismatch raises nothing: look at `verified` in what is
-    returned, and at `findings` for what was confirmed, suspected, mismatched or left unchecked.
+    which coordinator must have signed. A mismatch raises nothing, but makes what is returned false.
+    Print that, or read its `findings`, for what was confirmed, suspected, mismatched or unchecked.
     """
     if not isinstance(tables, Mapping | None):
         raise InputError('Give the delivered tables by provider, such as {"audi": "audi.csv"}.')

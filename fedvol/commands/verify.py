@@ -10,12 +10,7 @@ from fedvol.receipts.checking import verify_receipt
 from fedvol.render.terminal import say, working
 from fedvol_client.reading import ReadOptions
 
-_HEADINGS = {
-    "confirmed": ("OK", "green"),
-    "unchecked": ("Not checked", None),
-    "suspicions": ("Suspect", "yellow"),
-    "mismatches": ("MISMATCH", "red"),
-}
+_STYLES = {"confirmed": "green", "suspicions": "yellow", "mismatches": "red"}
 
 
 @click.command("verify")
@@ -42,8 +37,7 @@ def command(
     if as_json:
         click.echo(json.dumps(found.to_dict(), indent=2))
     else:
-        for kind, (heading, style) in _HEADINGS.items():
-            for sentence in getattr(found.findings, kind):
-                say(f"{heading}: {sentence}", style=style)
+        for kind, line in found._lines():
+            say(line, style=_STYLES.get(kind))
     if not found.verified:
         raise click.exceptions.Exit(1)

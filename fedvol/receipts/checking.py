@@ -15,16 +15,23 @@ from fedvol_client.summary.outofcore.workspace import Status
 from fedvol_client.summary.table import silent
 from fedvol_core.cells.disclosure import FIRST_RULES, RULES
 from fedvol_core.crypto.keys import fingerprint
-from fedvol_core.errors import FedvolError, ProtocolError
+from fedvol_core.errors import FedvolError, ProtocolError, printable
 from fedvol_core.notes import Note
 from fedvol_core.protocol.wire import parse, require
 from fedvol_core.results.authenticity import Authentic, check_evidence
 from fedvol_protos.documents_pb2 import Enrolment, Evidence, Roster
 
+_HEADINGS = {
+    "confirmed": "OK",
+    "unchecked": "Not checked",
+    "suspicions": "Suspect",
+    "mismatches": "MISMATCH",
+}
+
 
 @dataclass(frozen=True)
 class Verification:
-    """What checking a receipt found."""
+    """What checking a receipt found. It is true only if `verified`, and prints as the findings."""
 
     findings: Findings
     roster_fingerprint: str | None  # None if the signatures do not hold
@@ -38,6 +45,20 @@ class Verification:
         """The verification as JSON values."""
         head = {"verified": self.verified, "roster_fingerprint": self.roster_fingerprint}
         return head | asdict(self.findings)
+
+    def _lines(self) -> list[tuple[str, str]]:
+        """Each finding's kind, and its sentence under a heading."""
+        return [
+            (kind, f"{heading}: {sentence}")
+            for kind, heading in _HEADINGS.items()
+            for sentence in getattr(self.findings, kind)
+        ]
+
+    def __bool__(self) -> bool:
+        return self.verified
+
+    def __str__(self) -> str:
+        return "\n".join(printable(line) for _, line in self._lines())
 
 
 def verify_receipt(

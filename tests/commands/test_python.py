@@ -52,6 +52,8 @@ def test_check_says_whether_a_table_meets_the_terms(study):
     rows = study.tables["a"]
     assert fedvol.check(rows, invitation=study.invitations["a"]).obstacle is None
     assert "min_group" in fedvol.check(rows, min_group=500).obstacle
+    assert fedvol.check(rows) and not (unmet := fedvol.check(rows, min_group=500))
+    assert str(unmet).startswith("Rows read") and str(unmet).endswith(unmet.obstacle)
     assert fedvol.check(study.files["a"]).to_dict()["rows"] == len(rows)
     with pytest.raises(fedvol.InputError, match="holds its own terms"):
         fedvol.check(rows, invitation=study.invitations["a"], omega=1)
@@ -68,8 +70,9 @@ def test_terms_are_drafted_from_a_frame():
 def test_verify_finds_rows_that_are_not_those_that_were_valued(tmp_path):
     tables, receipt = gaussian_tables(90, 70), tmp_path / "receipt"
     fedvol.simulate(tables).write_receipt(receipt)
-    assert fedvol.verify(receipt, tables).verified
-    assert not fedvol.verify(receipt, {"a": tables["a"][1:]}).verified
+    assert fedvol.verify(receipt, tables)
+    short = fedvol.verify(receipt, {"a": tables["a"][1:]})
+    assert not short and not short.verified and 'MISMATCH: "a" signed' in str(short)
 
 
 def test_a_provider_leaves_from_python(study):
