@@ -1,5 +1,6 @@
 """What changes a study. Each action has a page that says what it will do, and asks first."""
 
+import time
 from collections.abc import Callable
 
 from flask import Blueprint, flash, redirect, render_template, request, url_for
@@ -9,7 +10,7 @@ from fedvol.analysis.status import StudyStatus
 from fedvol.console import invitations
 from fedvol.console.context import figures_of, memory, operator, provider_of, study_of
 from fedvol.render.status import effect_of_inviting
-from fedvol_core.errors import FedvolError, quoted
+from fedvol_core.errors import FedvolError, InputError, quoted
 
 pages = Blueprint("actions", __name__, url_prefix="/studies/<study_id>")
 
@@ -51,13 +52,16 @@ def invite(study_id: str, place: int) -> ResponseReturnValue:
 def invite_waiting(study_id: str) -> ResponseReturnValue:
     study = study_of(study_id)
     names = invitations.lacking_invitations(study)
+    expired = {name for name in names if study.present[name].invitation_expires < time.time()}
 
     def act() -> str:
-        for name in names:
+        if not (chosen := {*request.form.getlist("provider")}.intersection(names)):
+            raise InputError("Tick the providers that need a new invitation.")
+        for name in chosen:
             invitations.keep([operator().invite(study.name, name)])
         return "The new invitations are ready to download. The old ones no longer work."
 
-    return _ask("invite_waiting", study, act, names=names)
+    return _ask("invite_waiting", study, act, names=names, ticked=expired or {*names})
 
 
 @pages.route("/providers/<int:place>/remove", methods=_ASKS)

@@ -70,7 +70,9 @@ def provider_tone(provider: ProviderStatus, awaited: Container[str]) -> str:
         return "ended"
     if provider.declined:
         return "attention"
-    return "running" if provider.name in awaited else "done"
+    if provider.name in awaited:
+        return "running"
+    return "ended" if provider.stage is Stage.INVITED else "done"
 
 
 def arrangements(terms: Terms) -> list[tuple[str, str]]:

@@ -176,6 +176,12 @@ def test_a_manager_goes_from_an_empty_coordinator_to_published_payouts(page, tmp
     page.goto(link)
     expect(page.get_by_role("row", name="stroke-2027")).to_contain_text("Done")
     look(page, "studies")
+    press(page, "stroke-2027")
+    press(page, "Delete the study")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Delete the study?")
+    look(page, "delete")
+    press(page, "Delete the study", "button")
+    expect(page.locator("main")).to_contain_text("There are no studies yet")
 
 
 def test_a_page_outlasts_its_coordinator_and_keeps_names_as_text(page, tmp_path, keep):

@@ -60,12 +60,19 @@ def test_only_an_invitation_that_still_works_is_offered(world, manager, tmp_path
     assert len(study.finish()) == 3
 
 
+def test_replacing_an_expired_invitation_spares_those_that_still_work(world, manager):
+    study = world.study()
+    world.operator.invite("test", "b", days=-1)
+    page = confirm(manager, manager.get(address(study)), "Make new invitations")
+    assert "Download the invitation" in page.text and not study.status.needs_attention
+    study.step("a")
+    assert study.status.present["a"].stage is Stage.ENROLLED
+
+
 def test_a_result_that_changed_since_it_was_shown_is_not_published(world, manager):
     study = world.study(review=True).reach(Phase.REVIEW)
     shown = manager.get(address(study, "/result"))
-    assert "unpublished" in manager.open(address(study, "/payouts.csv")).headers.get(
-        "Content-Disposition"
-    )
+    assert "unpublished" in manager.open(shown.link("draft")).headers["Content-Disposition"]
     study.calls("c").leave()
     world.work()
     refused = confirm(manager, shown, "Publish")

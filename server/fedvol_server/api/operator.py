@@ -287,5 +287,5 @@ def _refuse_if_ended(study: Study) -> None:
     if study.phase.has_ended and not study.failed_in:
         raise Refusal(
             Code.FAILED_PRECONDITION,
-            f"The study {quoted(study.name)} has already ended, and can only be deleted.",
+            f"The study {quoted(study.name)} has already ended, and cannot change.",
         )
