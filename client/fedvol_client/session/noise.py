@@ -29,6 +29,6 @@ def with_noise(sums: Ints, noise: Noise) -> Ints:
     mod.enable_features("contrib")
     integers = domains.vector_domain(domains.atom_domain(T="i64"))
     gaussian = measurements.make_gaussian(integers, metrics.l2_distance(T="f64"), noise.scale)
-    if not gaussian.map(noise.sensitivity) <= noise.rho:
+    if not gaussian.map(noise.sensitivity) <= noise.rho:  # type: ignore[no-untyped-call]
         raise FedvolError("OpenDP finds the noise too small for the terms. Nothing was sent.")
     return np.array(gaussian(sums.tolist()), dtype=np.int64)

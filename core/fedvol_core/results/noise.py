@@ -1,5 +1,6 @@
 """What a result says about the noise of a private study."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,7 +18,7 @@ PAYABLE = 0.1
 def privacy_entry(terms: Terms) -> dict[str, Any] | None:
     """A result's `privacy`."""
     privacy = release_of(terms).privacy
-    return privacy and {"epsilon": privacy.epsilon, "delta": privacy.delta, "unit": privacy.unit}
+    return dataclasses.asdict(privacy) if privacy else None
 
 
 def is_payable(error: float, providers: int) -> bool:
