@@ -13,7 +13,7 @@ from fedvol_core.valuation import coalition_values
 from tests.support import ledger_of
 
 SAMPLE = 200
-SEEDS = (0, 1)
+SEEDS = (0,)
 PAIRS = all_coalitions(8)[all_coalitions(8).sum(axis=1) == 2]
 
 

@@ -14,7 +14,7 @@ from fedvol_core.utilities.ramps import Ramps
 from fedvol_core.valuation import value
 from fedvol_core.valuation.judging.engine import judged_shares
 
-SEEDS = range(10)
+SEEDS = range(5)
 MERGE_SEEDS = range(4)
 
 
