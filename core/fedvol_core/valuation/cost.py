@@ -16,6 +16,7 @@ from fedvol_core.valuation.holdings import Holdings
 from fedvol_core.valuation.semivalues import semivalue_of
 
 AUTO_EXACT_SECONDS = 30.0
+SLOW_SECONDS = 5.0
 MOST_EXACT_SECONDS = 24 * 3600.0
 # When sampling gives up: by default, and if the terms name a tolerance.
 SAMPLING_SECONDS = 60.0
@@ -172,6 +173,15 @@ def goes_exact(providers: int, seconds: float, terms: Terms) -> bool:
         return False
     fewest = sampled_evaluations(providers, FEWEST_PAIRS)
     return seconds <= AUTO_EXACT_SECONDS or 2**providers <= fewest
+
+
+def is_slow(game: Game, terms: Terms) -> bool:
+    """Whether `method = "auto"` should see how good a sample is before it walks every coalition."""
+    if terms.method != "auto" or game.providers == 1:
+        return False
+    pairs = pilot_pairs(game)
+    fewer = sampled_evaluations(game.providers, pairs) < 2**game.providers
+    return fewer and exact_plan(game).seconds > max(SLOW_SECONDS, 2 * pairs * pair_seconds(game))
 
 
 def exact_is_quicker(game: Game, terms: Terms, pairs: int) -> bool:

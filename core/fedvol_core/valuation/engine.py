@@ -11,13 +11,12 @@ from numpy.typing import ArrayLike
 from fedvol_core.arrays import Floats
 from fedvol_core.cells.ledger import Ledger
 from fedvol_core.errors import FedvolError, InputError
-from fedvol_core.terms import Terms
 from fedvol_core.utilities import utility_of
 from fedvol_core.valuation import cost, notes
 from fedvol_core.valuation.exact.enumeration import exact_values
 from fedvol_core.valuation.findings import Valuation
 from fedvol_core.valuation.game import Game
-from fedvol_core.valuation.judging.engine import value_judged
+from fedvol_core.valuation.judging.engine import judged_shares, value_judged
 from fedvol_core.valuation.judging.game import JudgedGame
 from fedvol_core.valuation.judging.resampling import quick_shares
 from fedvol_core.valuation.merge_error import is_approximate, merge_error
@@ -29,6 +28,8 @@ from fedvol_core.valuation.work import Work
 
 # Relative differences this small are rounding.
 ROUNDING = 1e-11
+# A sampling error up to this part of the merge error is not worth a slow exact valuation.
+NEGLIGIBLE = 0.25
 ROUGH_PAIRS = 24  # orders, each with its reverse, that `rough_shares` follows
 
 
@@ -46,7 +47,7 @@ def value(
     game = chains.game
     thick = game.measure.thick_dimension()
     halfway = 0.5 if thick < game.dimension else 0.98
-    found = _solve(chains, terms, alone, work.part(0.02, halfway))
+    found = _solve(chains, ledger, alone, work.part(0.02, halfway))
     by_utility = dict(zip(game.utilities, map(_normalised, found.values), strict=True))
     shares = by_utility[game.utility.name]
     if not shares.any():
@@ -110,10 +111,19 @@ def rough_shares(ledger: Ledger) -> Floats:
     most = cost.sampled_evaluations(providers, ROUGH_PAIRS)
     method: Literal["exact", "sampled"] = "exact" if 2**providers <= 2 * most else "sampled"
     terms = replace(ledger.terms, method=method, tolerance=1e-9, max_evaluations=most)
-    ledger, work = replace(ledger, terms=terms), Work(lambda fraction: None, None)
+    return plain_shares(replace(ledger, terms=terms))[0]
+
+
+def plain_shares(ledger: Ledger) -> tuple[Floats, Floats]:
+    """(M,) shares and their sampling errors, without the cost of the rest of a valuation.
+
+    The shares are all 0 if there is nothing to share.
+    """
+    if utility_of(ledger.terms).is_judged:
+        return judged_shares(ledger)
     chains, alone = _prepare(ledger)
-    found = _solve(chains, terms, alone, work)
-    return _normalised(found.values[chains.game.paid])
+    found = _solve(chains, ledger, alone, Work(lambda fraction: None))
+    return _normalised(found.values[chains.game.paid]), found.error
 
 
 @dataclass(frozen=True)
@@ -129,18 +139,23 @@ def _prepare(ledger: Ledger) -> tuple[Chains, Floats]:
     return chains, chains.alone()
 
 
-def _solve(chains: Chains, terms: Terms, alone: Floats, work: Work) -> _Solution:
-    game = chains.game
+def _solve(chains: Chains, ledger: Ledger, alone: Floats, work: Work) -> _Solution:
+    game, terms = chains.game, ledger.terms
     providers, no_error = game.providers, np.zeros(game.providers)
     if semivalue_of(terms).last_only:
         lost = -np.expm1(work.here(chains.without))
         lost[np.abs(lost) < ROUNDING] = 0.0
         return _Solution(lost, no_error, "exact", providers + 1)
-    if cost.goes_exact(providers, cost.exact_plan(game).seconds, terms):
+    walk = cost.goes_exact(providers, cost.exact_plan(game).seconds, terms)
+    if walk and not (ledger.edition and is_approximate(ledger) and cost.is_slow(game, terms)):
         return _Solution(exact_values(game, terms, work), no_error, "exact", 2**providers)
     rounds = estimates(chains, terms, np.exp(alone), work)
     estimate, needed = next(rounds)
-    if cost.exact_is_quicker(game, terms, needed):
+    if walk and not needed:
+        shares = _normalised(estimate.values[game.paid])
+        merging = work.part(0.25, 0.25).here(merge_error, ledger, game, np.exp(alone), shares)
+        walk = not (estimate.error <= NEGLIGIBLE * merging).all()
+    if walk or cost.exact_is_quicker(game, terms, needed):
         exact = exact_values(game, terms, work.part(0.25, 1))
         return _Solution(exact, no_error, "exact", 2**providers)
     while needed:
@@ -166,10 +181,11 @@ def _thin_directions_matter(
     """Whether a share moves by more than sampling explains with only `thick` directions kept."""
     move = notes.NEARLY_COLLINEAR_MOVE
     terms = replace(ledger.terms, components=thick, method="auto", tolerance=move / 10)
+    ledger = replace(ledger, terms=terms)
     try:
-        chains, alone = work.part(0, 0).here(_prepare, replace(ledger, terms=terms))
+        chains, alone = work.part(0, 0).here(_prepare, ledger)
     except InputError:  # the thin directions alone predict the target
         return True
-    found = _solve(chains, terms, alone, work)
+    found = _solve(chains, ledger, alone, work)
     again = _normalised(found.values[chains.game.paid])
     return bool((np.abs(again - shares) - np.hypot(error, found.error) > move).any())

@@ -1,11 +1,12 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from fedvol_core.errors import InputError
 from fedvol_core.terms import parse_terms
-from fedvol_core.valuation import Game, check_feasible, value
+from fedvol_core.valuation import Game, check_feasible, cost, engine, value
 from fedvol_core.valuation.sampling.orders import Orders
 from fedvol_core.valuation.sampling.sampled import _cross_fit
 from fedvol_core.valuation.semivalues import semivalue_of
@@ -188,3 +189,19 @@ def test_the_fewest_evaluations_that_are_accepted_are_enough(forty):
     assert value(with_terms(forty, max_evaluations=1017)).evaluations == 1017
     with pytest.raises(InputError, match="at least 1,017"):
         value(with_terms(forty, max_evaluations=1016))
+
+
+def test_auto_keeps_a_sample_only_if_its_error_is_lost_in_the_merge_error(monkeypatch):
+    monkeypatch.setattr(cost, "SLOW_SECONDS", 0.0)
+    monkeypatch.setattr(cost, "pilot_pairs", lambda game: 24)
+    monkeypatch.setattr(cost, "pair_seconds", lambda game: 1e-5)
+    ledger = study(unequal(14, 3), omega=0.5, tolerance=0.01)
+    found, exact = value(ledger), value(with_terms(ledger, method="exact"))
+    assert found.method == "sampled"
+    assert (np.abs(found.shares - exact.shares) < exact.merge_error / 2).all()
+
+    assert value(replace(ledger, edition=0)).method == "exact"
+    assert value(with_terms(ledger, tolerance=1e-7)).method == "exact"
+    assert value(study(unequal(14, 3), omega=1e-4, tolerance=0.01)).method == "exact"
+    monkeypatch.setattr(engine, "NEGLIGIBLE", np.median(found.sampling_error / found.merge_error))
+    assert value(ledger).method == "exact"
