@@ -11,14 +11,15 @@ from fedvol_core.errors import FedvolError, InputError, quoted
 from fedvol_core.results.result import Outcome
 from fedvol_core.terms import Terms
 from fedvol_core.utilities import utility_of
-from fedvol_core.valuation import Game, cost, value, without_features
-from fedvol_core.valuation.judging.engine import judged_shares
+from fedvol_core.valuation import Game, cost, notes, without_features
+from fedvol_core.valuation.engine import plain_shares
 from fedvol_core.valuation.judging.game import JudgedGame
 from fedvol_core.valuation.semivalues import semivalue_of
 
 # For all columns together, by the valuation's formulas rather than a clock, so that every machine
 # gives the same answer.
 COLUMN_SECONDS = 10.0
+FIRST_SECONDS = 0.4  # for one column's first sample, which is often within the tolerance
 COLUMN_TOLERANCE = 0.05  # of the mean share, where shares are sampled
 OMEGA_FACTORS = (0.5, 2.0)
 
@@ -71,29 +72,31 @@ def column_variations(ledger: Ledger) -> Iterator[Variation]:
     }
     if len(varying) < 2:
         return
-    terms, affordable = _quick_terms(ledger, len(varying))
-    ledger = dataclasses.replace(ledger, terms=terms)
+    tries, affordable = _quick_terms(ledger, len(varying))
     names = [account.name for account in ledger.accounts]
     for position, (column, features) in enumerate(varying.items()):
         if position >= affordable:
             yield Variation("column", column, None, reason="Not tried: it would take too long.")
             continue
         try:
-            found, errors = _shares(without_features(ledger, features))
+            found, errors = _shares(without_features(ledger, features), tries)
         except InputError as error:
             yield Variation("column", column, None, reason=str(error))
         else:
             shares = dict(zip(names, found.tolist(), strict=True))
-            shares.pop(utility_of(terms).judge or "", None)
+            shares.pop(utility_of(ledger.terms).judge or "", None)
             yield Variation("column", column, shares, float(errors.max()))
 
 
-def _shares(ledger: Ledger) -> tuple[Floats, Floats]:
-    """(M,) shares and their sampling errors."""
-    if utility_of(ledger.terms).is_judged:
-        return judged_shares(ledger)
-    found = value(ledger)
-    return found.shares, found.sampling_error
+def _shares(ledger: Ledger, tries: Sequence[Terms]) -> tuple[Floats, Floats]:
+    """(M,) shares and their errors, from the first try within its tolerance, or else the last."""
+    for terms in tries:
+        shares, errors = plain_shares(dataclasses.replace(ledger, terms=terms))
+        if errors.max() <= cost.tolerance_of(terms, len(shares)):
+            break
+    if not shares.any():
+        raise notes.nothing_to_share(ledger.terms)
+    return shares, errors
 
 
 def column_features(terms: Terms) -> dict[str, list[int]]:
@@ -116,26 +119,29 @@ def _seconds(ledger: Ledger) -> tuple[int, float, float, float]:
     return game.providers, one, exact, cost.pair_seconds(game)
 
 
-def _quick_terms(ledger: Ledger, columns: int) -> tuple[Terms, int]:
-    """Terms under which `columns` valuations fit the time, and how many do if not all."""
+def _quick_terms(ledger: Ledger, columns: int) -> tuple[list[Terms], int]:
+    """Terms to try, under which `columns` valuations fit the time, and how many do if not all."""
     providers, one, exact, pair = _seconds(ledger)
     each = COLUMN_SECONDS / columns
     # Every valuation first finds its directions, and values each provider alone and absent.
     setup = (2 * providers + 20 + len(ledger.blocks.owner)) * one
     terms = dataclasses.replace(ledger.terms, method="exact", max_evaluations=None)
+    tries = [terms]
     if semivalue_of(terms).last_only:
         seconds = 0.0
     elif exact <= max(each, cost.FEWEST_PAIRS * pair) or providers == 1:
         seconds = exact
     else:
         pairs = max(cost.FEWEST_PAIRS, int((each - setup) / pair))
-        most = cost.sampled_evaluations(providers, pairs)
+        first = max(cost.FEWEST_PAIRS, int(FIRST_SECONDS / pair))
         tolerance = max(terms.tolerance or 0, COLUMN_TOLERANCE / providers)
-        terms = dataclasses.replace(
-            terms, method="sampled", max_evaluations=most, tolerance=tolerance
-        )
+        terms = dataclasses.replace(terms, method="sampled", tolerance=tolerance)
+        tries = [
+            dataclasses.replace(terms, max_evaluations=cost.sampled_evaluations(providers, count))
+            for count in ([first, pairs] if 2 * first <= pairs else [pairs])
+        ]
         seconds = pairs * pair
-    return terms, int(1.5 * COLUMN_SECONDS / (setup + seconds))
+    return tries, int(1.5 * COLUMN_SECONDS / (setup + seconds))
 
 
 def rerun_variations(

@@ -55,3 +55,16 @@ def test_simulate_varies_omega_and_missing_values_by_running_again(tmp_path):
         ("missing", "mean"): ledger_of(tables, missing="mean"),
     }.items():
         assert found[key] == pytest.approx(value(ledger).shares[1])
+
+
+def test_a_small_first_sample_stands_only_if_it_is_within_the_tolerance(monkeypatch):
+    monkeypatch.setattr(sensitivity, "FIRST_SECONDS", 0.0)
+    ledger = ledger_of(gaussian_tables(*range(20, 72, 2)))
+    first = next(column_variations(ledger))
+    assert first.sampling_error <= sensitivity.COLUMN_TOLERANCE / 26
+
+    tighter = first.sampling_error / 2
+    monkeypatch.setattr(sensitivity, "COLUMN_TOLERANCE", 26 * tighter)
+    second = next(column_variations(ledger))
+    assert second.sampling_error <= tighter
+    assert second.shares == pytest.approx(first.shares, abs=2 * first.sampling_error)
