@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 from fedvol_core.errors import ProtocolError
 from fedvol_core.limits import CHUNK_BYTES
@@ -15,6 +16,10 @@ from fedvol_server.storage.documents import Head, Kind
 from fedvol_server.storage.store import Provider, Store, Study
 from fedvol_server.study import lifecycle, retention
 from fedvol_server.study.checkers import CHECKERS, Derived
+
+# A check takes many times its document's size, and the allocator keeps that for the thread that
+# used it. So documents of several chunks take turns on these threads, however many arrive at once.
+_LARGE_CHECKS = ThreadPoolExecutor(2, "fedvol-checking")
 
 
 def receive(
@@ -42,7 +47,7 @@ def receive(
     try:
         whole = hashlib.sha256(data).digest()
         require(whole == chunk.digest, "The chunks do not make the document that they name.")
-        derived = check(data)
+        derived = _LARGE_CHECKS.submit(check, data).result() if head.received else check(data)
     except ProtocolError:
         with store.transaction():
             if store.documents.head(study.id, kind, provider.position) == head:
