@@ -99,13 +99,15 @@ def coordinator() -> None:
 def grams() -> None:
     providers, features = 16, 1_024
     size = 8 * providers * features**2  # no cell is shared, so each provider sends one matrix
-    with tempfile.TemporaryDirectory() as folder:
-        receipt, peaks = Path(folder, "receipt.json"), []
-        for count, rows, columns in ((2, 100, 2), (providers, 3_000, features)):
-            files = [_table(folder, rows, seed, columns) for seed in range(count)]
-            study = _study(files, columns=columns, receipt=receipt)
-            verifying = run(*FEDVOL, "verify", receipt)
-            peaks.append((study.coordinator.peak, study.kept, verifying.peak))
+    peaks = []
+    for count, columns in ((2, 2), (providers, features)):
+        with ExitStack() as stack:
+            folder, server, _ = _serve(stack, count, columns)
+            run(*WORKLOAD, "clients", folder, 1_500)
+            receipt, state = folder / "receipt.json", folder / "coordinator"
+            run(*FEDVOL, "study", "result", "benchmark", "--state", state, "--receipt", receipt)
+            kept = server.resident()
+            peaks.append((server.stop().peak, kept, run(*FEDVOL, "verify", receipt).peak))
     for what, most, idle, used in zip(
         ("The coordinator's peak", "What it keeps afterwards", "The peak of verify"),
         (3, 0.5, 3),
@@ -136,42 +138,41 @@ class _Study:
     coordinator: Usage
     cells: int
     traffic: int  # bytes both ways, TLS included
-    kept: int  # bytes that the coordinator has in memory once the study is over
 
 
-def _study(
-    files: list[Path],
-    count_traffic: bool = False,
-    columns: int = COLUMNS,
-    receipt: Path | None = None,
-) -> _Study:
+def _study(files: list[Path], count_traffic: bool = False) -> _Study:
     """A study by the real commands, with a process for the coordinator and for each provider."""
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        state, names = folder / "coordinator", [f"p{number}" for number in range(len(files))]
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
-        relay = _Relay(stack.enter_context(socket.create_server(("127.0.0.1", 0))), port)
-        address = f"127.0.0.1:{relay.port if count_traffic else port}"
-        serve = ("serve", "--state", state, "--listen", f"127.0.0.1:{port}", "--address", address)
-        server = stack.enter_context(Child(*FEDVOL, *serve))
-        _await_coordinator(state)
-
-        valued = [f"x{number + 1}" for number in range(columns)]
-        terms = folder / "study.toml"
-        terms.write_text(f'name = "benchmark"\nproviders = {names}\ncolumns = {valued}\n')
-        run(*FEDVOL, "study", "create", terms, "--state", state, "--invitations", folder)
+        folder, server, relay = _serve(stack, len(files), COLUMNS, count_traffic)
         join = (*FEDVOL, "join", "--yes", "--json", "--state", folder / "providers")
         children = [
-            stack.enter_context(Child(*join, folder / f"{name}.invite", file))
-            for name, file in zip(names, files, strict=True)
+            stack.enter_context(Child(*join, folder / f"p{number}.invite", file))
+            for number, file in enumerate(files)
         ]
         clients = [child.wait() for child in children]
         cells = sum(json.loads(client.output)["providers"][0]["cells"] for client in clients)
-        if receipt:
-            run(*FEDVOL, "study", "result", "benchmark", "--state", state, "--receipt", receipt)
-        kept = server.resident()
-        return _Study(clients, server.stop(), cells, sum(relay.carried), kept)
+        return _Study(clients, server.stop(), cells, sum(relay.carried))
+
+
+def _serve(
+    stack: ExitStack, providers: int, columns: int, count_traffic: bool = False
+) -> tuple[Path, Child, "_Relay"]:
+    """A coordinator with one study. The folder holds its state and the invitations."""
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+    state, names = folder / "coordinator", [f"p{number}" for number in range(providers)]
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    relay = _Relay(stack.enter_context(socket.create_server(("127.0.0.1", 0))), port)
+    address = f"127.0.0.1:{relay.port if count_traffic else port}"
+    serve = ("serve", "--state", state, "--listen", f"127.0.0.1:{port}", "--address", address)
+    server = stack.enter_context(Child(*FEDVOL, *serve))
+    _await_coordinator(state)
+
+    valued = [f"x{number + 1}" for number in range(columns)]
+    terms = folder / "study.toml"
+    terms.write_text(f'name = "benchmark"\nproviders = {names}\ncolumns = {valued}\n')
+    run(*FEDVOL, "study", "create", terms, "--state", state, "--invitations", folder)
+    return folder, server, relay
 
 
 def _await_coordinator(state: Path) -> None:

@@ -75,9 +75,9 @@ def run(*command: object) -> Usage:
 
 
 def quickest(repeats: int, *commands: list[object]) -> list[Usage]:
-    """Each command's quickest run. They take turns, so that a busy spell slows all alike."""
+    """Each command's cheapest run. They take turns, so that a busy spell slows all alike."""
     rounds = [[run(*command) for command in commands] for _ in range(repeats)]
-    return [min(runs, key=lambda usage: usage.seconds) for runs in zip(*rounds, strict=True)]
+    return [min(runs, key=lambda usage: usage.processor) for runs in zip(*rounds, strict=True)]
 
 
 def report(what: str, figure: str, target: str, met: bool) -> None:
@@ -85,8 +85,9 @@ def report(what: str, figure: str, target: str, met: bool) -> None:
 
 
 def report_ratio(what: str, ours: Usage, theirs: Usage, most: float) -> None:
+    """Judged in processor time, which other work on the machine changes least."""
     figure = (
-        f"{ours.seconds / theirs.seconds:.2f}×, {ours.seconds:.2f} s beside {theirs.seconds:.2f} s;"
-        f" {ours.processor / theirs.processor:.2f}× in processor time"
+        f"{ours.processor / theirs.processor:.2f}×, {ours.processor:.2f} s beside "
+        f"{theirs.processor:.2f} s; {ours.seconds / theirs.seconds:.2f}× by the clock"
     )
-    report(what, figure, f"at most {most}×", ours.seconds <= most * theirs.seconds)
+    report(what, figure, f"at most {most}×", ours.processor <= most * theirs.processor)

@@ -93,6 +93,33 @@ def wide(side: str) -> None:
     print(json.dumps([time.perf_counter() - start, time.process_time() - processor]))
 
 
+def clients(folder: str, rows: str) -> None:
+    """Every client that has an invitation in `folder`, all at once, on Gaussian rows."""
+    from concurrent.futures import ThreadPoolExecutor
+    from pathlib import Path
+
+    import numpy as np
+
+    from fedvol_client.session.invitation import read_invitation
+    from fedvol_client.session.participant import Participant
+    from fedvol_client.session.state import State
+    from fedvol_client.session.user import User
+    from fedvol_client.summary import Table
+    from fedvol_client.transport.calls import Calls
+    from fedvol_client.transport.link import GrpcLink
+
+    def take_part(seed: int, path: Path) -> None:
+        invitation = read_invitation(path)
+        terms, state = invitation.terms, State(Path(folder, "providers"), invitation)
+        values = np.random.default_rng(seed).normal(size=(int(rows), len(terms.features)))
+        with GrpcLink(invitation.coordinator) as link:
+            Participant(invitation, Table.of([values], terms), state, Calls(link), User()).run()
+
+    paths = sorted(Path(folder).glob("*.invite"))
+    with ThreadPoolExecutor(len(paths)) as pool:
+        list(pool.map(take_part, range(len(paths)), paths))
+
+
 def exact() -> None:
     """Prints the processor seconds of an exact valuation of 20 providers' overlapping cars."""
     from benchmarks.valuation import ledger, seconds
@@ -104,5 +131,5 @@ def exact() -> None:
 
 
 if __name__ == "__main__":
-    workloads = {work.__name__: work for work in (write, cars, polars, crowd, wide, exact)}
+    workloads = {work.__name__: work for work in (write, cars, polars, crowd, wide, clients, exact)}
     workloads[sys.argv[1]](*sys.argv[2:])
