@@ -257,7 +257,8 @@ class Store:
 
     def count_expired(self, study: Study, now: float) -> int:
         """How many providers have yet to enrol, and hold an invitation that has expired unused."""
-        where = "study = ? AND stage = ? AND credential IS NULL AND expires < ?"
+        # The + keeps SQLite off the index of credentials, which has every study's nulls.
+        where = "study = ? AND stage = ? AND +credential IS NULL AND expires < ?"
         query = f"SELECT count(*) FROM providers WHERE {where}"
         return int(self._db.execute(query, (study.id, Stage.INVITED, now)).fetchone()[0])
 
