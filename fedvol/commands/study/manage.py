@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from fedvol.api.invitations import invitation_path
 from fedvol.api.operator import MOST_INVITATION_DAYS, Operator
@@ -17,6 +18,11 @@ from fedvol_core.errors import printable, quoted
 from fedvol_core.flags import payment_warnings
 from fedvol_core.wording import words
 
+
+def _if_given(context: click.Context, option: click.Parameter, days: float) -> float | None:
+    return None if context.get_parameter_source("days") is ParameterSource.DEFAULT else days
+
+
 _invitations = click.option(
     "--invitations",
     type=FOLDER,
@@ -27,6 +33,8 @@ _invitations = click.option(
 _days = click.option(
     "--days",
     type=click.FloatRange(0, MOST_INVITATION_DAYS, min_open=True),
+    default=30,
+    callback=_if_given,
     metavar="N",
     help="How long an unused invitation lasts. Default: 30, or until enrol_by if that is later.",
 )
