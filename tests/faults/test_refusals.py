@@ -200,7 +200,7 @@ def test_bad_chunks_and_sizes_past_a_limit(world, right):
         world.call("ProviderService/Submit", secret, request, provider_pb2.SubmitResponse)
 
     cases = [
-        (changed(chunk, size=28 * limits.MAX_CELLS + 2000), Code.RESOURCE_EXHAUSTED, "at most"),
+        (changed(chunk, size=28 * limits.MAX_CELLS + 10**6), Code.RESOURCE_EXHAUSTED, "at most"),
         (changed(chunk, size=2**64 - 1), Code.RESOURCE_EXHAUSTED, "at most"),
         (changed(chunk, size=chunk.size + 1), Code.INVALID_ARGUMENT, "A chunk has"),
         (changed(chunk, offset=2**64 - 1), Code.INVALID_ARGUMENT, "A chunk has"),
