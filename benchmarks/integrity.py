@@ -6,7 +6,6 @@ import time
 import tomllib
 import warnings
 from collections import Counter
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +14,6 @@ import polars as pl
 import fedvol
 from fedvol.api.terms_template import terms_template
 from fedvol_client.reading import ReadOptions, ReadReport, read_table
-from fedvol_core.cells.merging import merge_rows
 from fedvol_core.flags import flag_providers, splitting_note
 from fedvol_core.terms import parse_terms
 from fedvol_core.valuation import value
@@ -34,7 +32,7 @@ SPLITS = {
     "200, 500, 1,000, 5,000": [200, 500, 1000, 5000],
 }
 MERGING = {"merge_radius": 0.4, "utility": "per-dimension"}
-MERGED = ((10**6, 2), (10**6, 5), (3 * 10**6, 5), (200_000, 8), (200_000, 32), (30_000, 384))
+FIVE_MAKES = ("audi", "bmw", "ford", "skoda", "toyota")
 
 
 def datasets():
@@ -178,6 +176,23 @@ def buy_owned_rows(seeds):
     print_table(["Terms", "Copy adds", "Fresh adds", "Copy's share", "From pooled rows"], lines)
 
 
+def shuffle_providers(seeds):
+    """The most that a share of five car makers differs between orders of the providers."""
+    makes, lines = cheats.makes(DATA), []
+    for label, columns in (("Year and engine size", [0, 4]), ("All five", [0, 1, 2, 3, 4])):
+        tables = {name: makes[name][:, columns] for name in FIVE_MAKES}
+        moves = []
+        for terms in ({}, payment_terms(np.vstack(list(tables.values())))):
+            shares = []
+            for seed in seeds[:5]:
+                order = np.random.default_rng(seed).permutation(FIVE_MAKES).tolist()
+                ledger = ledger_for({name: tables[name] for name in order}, **terms)
+                shares.append(value(ledger).shares[np.argsort(order)])
+            moves.append(f"{np.ptp(shares, axis=0).max():.0e}")
+        lines.append([label, *moves])
+    print_table(["Columns", "Default terms", "For payment"], lines)
+
+
 def time_studies(seeds):
     """Whole studies of two tables, with and without merging."""
     rng, lines = np.random.default_rng(seeds[0]), []
@@ -189,37 +204,35 @@ def time_studies(seeds):
         levels = pl.Series("level", [f"level {number}" for number in rng.integers(200, size=rows)])
         return gaussian(rows, width).with_columns(levels)
 
+    def seconds(tables, **terms):
+        start = time.process_time()
+        fedvol.simulate(tables, **terms)
+        return time.process_time() - start
+
     levels = {"column": {"level": {"categories": [f"level {number}" for number in range(200)]}}}
-    fedvol.simulate({name: gaussian(100, 2) for name in "ab"}, **MERGING)  # imports
+    seconds({name: gaussian(100, 2) for name in "ab"}, **MERGING)  # imports
     for label, make, width, terms, sizes in (
         ("4 columns and a category of 200 levels", with_category, 4, levels, (10**4, 10**5)),
         ("16 uncorrelated columns", gaussian, 16, {}, (10**5, 10**6)),
     ):
+        smaller = None
         for rows in sizes:
-            study = partial(fedvol.simulate, {name: make(rows, width) for name in "ab"}, **terms)
-            taken = [seconds(partial(study, merge_radius=radius))[0] for radius in (0, 0.4)]
-            lines.append([label, f"{rows:,}", *taken])
-    print_table(["Tables", "Rows in each", "CPU seconds without merging", "With"], lines)
+            tables = {name: make(rows, width) for name in "ab"}
+            plain, merged = (seconds(tables, merge_radius=r, **terms) for r in (0, 0.4))
+            ratios = f"{merged / plain:.1f}×", f"{merged / smaller:.1f}×" if smaller else ""
+            lines.append([label, f"{rows:,}", f"{plain:.1f}", f"{merged:.1f}", *ratios])
+            smaller = merged
+    header = ["Tables", "Rows in each", "CPU seconds without merging", "With", "Ratio"]
+    print_table([*header, "Over a tenth of the rows"], lines)
 
 
-def seconds(work, *arguments):
-    start = time.process_time()
-    result = work(*arguments)
-    return f"{time.process_time() - start:.1f}", result
-
-
-def time_merging_and_flags(seeds):
-    rng = np.random.default_rng(seeds[0])
-    lines = []
-    for rows, width in MERGED:
-        z, counts = rng.normal(size=(rows, width)), np.ones(rows, dtype=np.int64)
-        taken, (kept, _) = seconds(merge_rows, z, counts, 0.4, width)
-        lines.append([f"{rows:,}", str(width), f"{len(kept):,}", taken])
-    print_table(["Gaussian rows", "Columns", "Kept", "CPU seconds"], lines)
-    lines = []
+def time_flags(seeds):
+    rng, lines = np.random.default_rng(seeds[0]), []
     for providers, rows, width in ((1000, 100, 2), (1000, 80, 32), (10, 800, 384)):
         ledger = ledger_of({f"p{i}": rng.normal(size=(rows, width)) for i in range(providers)})
-        taken, _ = seconds(flag_providers, ledger, np.full(providers, 1 / providers))
+        start = time.process_time()
+        flag_providers(ledger, np.full(providers, 1 / providers))
+        taken = f"{time.process_time() - start:.1f}"
         lines.append([f"{providers:,}", str(width), f"{len(ledger.overlap.set_size):,}", taken])
     print_table(["Providers", "Columns", "Holder sets", "CPU seconds to flag"], lines)
 
@@ -230,8 +243,9 @@ PARTS = {
     "names": split_among_names,
     "categories": relabel,
     "owned": buy_owned_rows,
+    "order": shuffle_providers,
     "studies": time_studies,
-    "speed": time_merging_and_flags,
+    "flagging": time_flags,
 }
 
 if __name__ == "__main__":
@@ -245,5 +259,5 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)  # on stray values in the public tables
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part called {unknown.pop()}")
-    for part in options.parts or ("cheats", "honest", "names", "categories", "owned"):
+    for part in options.parts or [*PARTS][:-2]:
         PARTS[part](range(options.first_seed, options.first_seed + options.seeds))

@@ -92,7 +92,7 @@ def _fitted_weights(ledger: Ledger, parts: Parts) -> Floats:
         return np.log(known / np.bincount(parts.block, cells * weights[parts.set]))
 
     trust = np.minimum(np.bincount(parts.block, cells), TRUSTED_CELLS)
-    guesses = (overlap.set_size**power for power in POWERS)
+    guesses: list[Floats] = [overlap.set_size.astype(np.float64) ** power for power in POWERS]
     weights = min(guesses, key=lambda guess: float(np.cov(misfit(guess), aweights=trust, ddof=0)))
     weights *= np.exp(np.average(misfit(weights), weights=trust))
     copies = np.maximum(np.bincount(parts.set, cells, len(weights)), 1)

@@ -104,5 +104,5 @@ class Claims:
         length = len(self.queue)
         lost = np.bincount(self._head, ended, length) - np.bincount(self._place, ended, length)
         gained = np.bincount(self._owner, cells * first[ahead], self._providers)
-        values: Floats = gained - np.bincount(self.queue, lost.cumsum(), self._providers)
-        return values
+        values = gained - np.bincount(self.queue, lost.cumsum(), self._providers)
+        return values.astype(np.float64)
