@@ -88,7 +88,7 @@ def main() -> None:
     print("| Data | Named judge: another sample | bootstrap | Peers: another sample | bootstrap |")
     every = [np.r_[data_cover(name, True), data_cover(name, False)] for name in FEDERATIONS]
     for name, found in zip([*FEDERATIONS, "All"], [*every, np.mean(every, axis=0)], strict=True):
-        print(f"| {name} | {' | '.join(f'{part:.0%}' for part in found)} |")
+        print(f"| {name} | {' | '.join(f'{part:.1%}' for part in found)} |")
     print("\n| Overlap | Shares | Covered | Median distance | Median `merge_error` |")
     for kind, pairs in merge_ratios().items():
         distance, error = np.array(pairs).T
