@@ -19,26 +19,21 @@ LIGHTEST = 1e-12  # a block's total, over the heaviest one's
 
 
 class Sparse:
-    """A matrix given by its entries, in ascending order of row and with some in every row."""
+    """A matrix given by its entries, with some in its last row. Those in one place add up."""
 
     def __init__(self, rows: Ints, columns: Ints, entries: Floats, width: int) -> None:
-        self._starts = np.flatnonzero(np.diff(rows, prepend=-1))
-        self._rows, self._columns, self._entries = rows, columns, entries
-        self._dense = None
+        shape = int(rows.max(initial=-1)) + 1, width
         # BLAS is so much faster per entry that a matrix of mostly zeros still wins.
-        if len(self._starts) * width <= min(100 * len(rows), 4 * WORKSPACE):
-            self._dense = np.zeros((len(self._starts), width))
-            np.add.at(self._dense, (rows, columns), entries)
+        if shape[0] * width <= min(100 * len(rows), 4 * WORKSPACE):
+            self._matrix = np.zeros(shape)
+            np.add.at(self._matrix, (rows, columns), entries)
+        else:
+            from scipy.sparse import csr_array  # slow to load, and most studies do without
+
+            self._matrix = csr_array((entries, (rows, columns)), shape)
 
     def __matmul__(self, other: Floats) -> Floats:
-        if self._dense is not None:
-            return self._dense @ other
-        if other.shape[1] < 32:
-            sums = [np.bincount(self._rows, self._entries * x[self._columns]) for x in other.T]
-            return np.array(sums, dtype=np.float64).T
-        picked = other[self._columns]
-        picked *= self._entries[:, None]
-        return np.add.reduceat(picked, self._starts)
+        return self._matrix @ other
 
 
 @dataclass(frozen=True)
