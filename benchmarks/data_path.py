@@ -99,11 +99,11 @@ def coordinator() -> None:
 def grams() -> None:
     providers, features = 16, 1_024
     size = 8 * providers * features**2  # no cell is shared, so each provider sends one matrix
-    peaks = []
+    peaks = []  # the clients are not measured, so they are spared their disclosure rules
     for count, columns in ((2, 2), (providers, features)):
         with ExitStack() as stack:
-            folder, server, _ = _serve(stack, count, columns)
-            run(*WORKLOAD, "clients", folder, 1_500)
+            folder, server, _ = _serve(stack, count, columns, "min_group = 1")
+            run("env", "OPENBLAS_NUM_THREADS=1", *WORKLOAD, "clients", folder, 1_200)
             receipt, state = folder / "receipt.json", folder / "coordinator"
             run(*FEDVOL, "study", "result", "benchmark", "--state", state, "--receipt", receipt)
             kept = server.resident()
@@ -143,7 +143,7 @@ class _Study:
 def _study(files: list[Path], count_traffic: bool = False) -> _Study:
     """A study by the real commands, with a process for the coordinator and for each provider."""
     with ExitStack() as stack:
-        folder, server, relay = _serve(stack, len(files), COLUMNS, count_traffic)
+        folder, server, relay = _serve(stack, len(files), COLUMNS, count_traffic=count_traffic)
         join = (*FEDVOL, "join", "--yes", "--json", "--state", folder / "providers")
         children = [
             stack.enter_context(Child(*join, folder / f"p{number}.invite", file))
@@ -155,7 +155,11 @@ def _study(files: list[Path], count_traffic: bool = False) -> _Study:
 
 
 def _serve(
-    stack: ExitStack, providers: int, columns: int, count_traffic: bool = False
+    stack: ExitStack,
+    providers: int,
+    columns: int,
+    more_terms: str = "",
+    count_traffic: bool = False,
 ) -> tuple[Path, Child, "_Relay"]:
     """A coordinator with one study. The folder holds its state and the invitations."""
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -170,7 +174,7 @@ def _serve(
 
     valued = [f"x{number + 1}" for number in range(columns)]
     terms = folder / "study.toml"
-    terms.write_text(f'name = "benchmark"\nproviders = {names}\ncolumns = {valued}\n')
+    terms.write_text(f'name = "benchmark"\nproviders = {names}\ncolumns = {valued}\n{more_terms}')
     run(*FEDVOL, "study", "create", terms, "--state", state, "--invitations", folder)
     return folder, server, relay
 

@@ -113,7 +113,8 @@ def clients(folder: str, rows: str) -> None:
         terms, state = invitation.terms, State(Path(folder, "providers"), invitation)
         values = np.random.default_rng(seed).normal(size=(int(rows), len(terms.features)))
         with GrpcLink(invitation.coordinator) as link:
-            Participant(invitation, Table.of([values], terms), state, Calls(link), User()).run()
+            table, calls = Table.of([values], terms), Calls(link)
+            Participant(invitation, table, state, calls, User(), accepted_min_group=1).run()
 
     paths = sorted(Path(folder).glob("*.invite"))
     with ThreadPoolExecutor(len(paths)) as pool:
