@@ -13,8 +13,8 @@ from fedvol_core.cells.census import without_provider
 from fedvol_core.cells.ledger import Ledger
 from fedvol_core.valuation.merge_error import is_approximate
 
-# Of the data error, were every cell shared. It covers over nine cases in ten on other seeds than
-# those of benchmarks/prediction/errors.py.
+# Of the data error, were every cell shared. It was set to cover nine cases in ten, on other seeds
+# than those of benchmarks/prediction/errors.py.
 COVER = 0.17
 
 
