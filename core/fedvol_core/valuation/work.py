@@ -9,7 +9,7 @@ from functools import partial
 from typing import TypeVar, TypeVarTuple
 
 from fedvol_core.errors import FedvolError
-from fedvol_core.valuation.threads import one_blas_thread
+from fedvol_core.threads import one_blas_thread
 
 Arguments = TypeVarTuple("Arguments")
 Task = TypeVar("Task")

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 
 from fedvol_core.errors import FedvolError, printable
 from fedvol_core.notes import Note
+from fedvol_core.threads import one_blas_thread
 from fedvol_io.memory import return_freed_memory
 
 Answer = TypeVar("Answer")
@@ -225,6 +226,7 @@ def _in_threads(
     if len(head) < 2:
         yield from map(work, itertools.chain(head, jobs))
         return
+    work = one_blas_thread()(work)
     with ThreadPoolExecutor(threads) as pool:
         pending: deque[Future[Answer]] = deque(pool.submit(work, job) for job in head)
         del head

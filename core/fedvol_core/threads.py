@@ -1,7 +1,7 @@
-"""One BLAS thread while a valuation runs.
+"""One BLAS thread, for work whose products are small or that has threads of its own.
 
-Its products are many and small. Further threads gain little on them, and spin while they wait for
-each other, which multiplies the processor time as soon as anything else wants a core.
+Further threads gain little there, and spin while they wait for each other, which multiplies the
+processor time as soon as anything else wants a core.
 """
 
 import sys
