@@ -21,8 +21,8 @@ from fedvol_core.errors import FedvolError, InputError, listed, quoted
 from fedvol_core.notes import Note
 from fedvol_core.valuation import shapley
 
-USUAL = ("RVSV", "VSV", "IGSV", "VLSV", "LOO")  # those of the paper
-METHODS = (*USUAL, "PSV")
+METHODS = ("RVSV", "VSV", "IGSV", "VLSV", "LOO")  # those of the paper
+ALL_METHODS = (*METHODS, "PSV")
 VALIDATED = ("VLSV", "LOO")
 MAX_PROVIDERS = 16  # every coalition is valued
 MAX_IGSV_ROWS = 15_000  # up to four matrices of this side are held, of 1.8 GB each
@@ -213,7 +213,7 @@ def _check_variation(pool: Pool, methods: Sequence[str]) -> None:
 
 def _chosen(methods: Sequence[str] | None, validated: bool, warnings: list[str]) -> list[str]:
     if methods is None:
-        chosen = [method for method in USUAL if validated or method not in VALIDATED]
+        chosen = [method for method in METHODS if validated or method not in VALIDATED]
         try:
             information.require_scikit_learn()
         except FedvolError as error:
@@ -222,9 +222,9 @@ def _chosen(methods: Sequence[str] | None, validated: bool, warnings: list[str])
         return chosen
     given = methods.split(",") if isinstance(methods, str) else methods
     chosen = list(dict.fromkeys(str(method).strip().upper() for method in given))
-    if unknown := [method for method in chosen or [""] if method not in METHODS]:
+    if unknown := [method for method in chosen or [""] if method not in ALL_METHODS]:
         raise InputError(
-            f"There is no method {quoted(unknown[0])}. Choose among {listed(METHODS)}."
+            f"There is no method {quoted(unknown[0])}. Choose among {listed(ALL_METHODS)}."
         )
     if not validated and (needy := [method for method in chosen if method in VALIDATED]):
         raise InputError(f"{needy[0]} needs a validation table. Give one, or leave {needy[0]} out.")

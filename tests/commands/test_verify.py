@@ -12,8 +12,9 @@ from click.testing import CliRunner
 
 from fedvol.cli import cli
 from fedvol.receipts.receipt import write_receipt
-from fedvol_client.session import inbox, outbox
+from fedvol_client.session import inbox
 from fedvol_client.session.user import User
+from fedvol_client.summary import blocks
 from fedvol_core.cells.scale import moments_of, pooled_scale
 from fedvol_core.flags.inspection import inspect_rows
 from fedvol_core.protocol import wire
@@ -102,13 +103,13 @@ def test_an_inflated_gram_matrix_is_caught(make_study, monkeypatch):
     # correlation, which adds volume all the same.
     tables = gaussian_tables(200, 120, 80)
     tables["c"][:, 1] += 3 * tables["c"][:, 0]
-    study, honest = make_study(tables), outbox.joined_grams
+    study, honest = make_study(tables), blocks.joined_grams
 
     def inflated(planned, placement):
         grams = honest(planned, placement)
         return grams * np.eye(3) if planned.cells.sum() <= 80 else grams
 
-    monkeypatch.setattr(outbox, "joined_grams", inflated)
+    monkeypatch.setattr(blocks, "joined_grams", inflated)
     receipt = receipt_of(study)
     monkeypatch.undo()
     assert not mismatches(receipt)

@@ -47,6 +47,7 @@ ODD_VALUES = [
     json.loads("[" * 400 + "]" * 400),
 ]
 ODD_NUMBERS = {
+    FieldDescriptor.TYPE_BOOL: [False, True],
     FieldDescriptor.TYPE_DOUBLE: [NAN, INF, -1.0, 0.0, 5e-324, 1e139, 1e299, 1.7e308],
     FieldDescriptor.TYPE_UINT64: [0, 1, 2**40, 2**63, 2**64 - 1],
     FieldDescriptor.TYPE_UINT32: [0, 1, 2, 4096, 2**32 - 1],

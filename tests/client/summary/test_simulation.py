@@ -12,9 +12,9 @@ def test_the_last_client_to_enrol_does_not_place_its_rows_alone(monkeypatch):
     monkeypatch.setattr("fedvol.api.threads.processors", lambda: 2)
     pair, discretise, met = threading.Barrier(2, timeout=30), Table.discretise, []
 
-    def in_pairs(table, scale, keys):
+    def in_pairs(table, *arguments):
         met.append(pair.wait())
-        return discretise(table, scale, keys)
+        return discretise(table, *arguments)
 
     monkeypatch.setattr(Table, "discretise", in_pairs)
     random = np.random.default_rng(0)
