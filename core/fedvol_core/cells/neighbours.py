@@ -87,7 +87,8 @@ class Neighbours:
         return (int(best[1]), float(places[best])) if left[best] <= WORTHWHILE else None
 
     def _halves(self, box: _Box, column: int, place: float) -> list[_Box]:
-        lower, upper = [], []
+        lower: list[_Side] = []
+        upper: list[_Side] = []
         for side in box.sides:
             values = self._columns[column].take(side.points)
             # `fmax` makes a gap's distance 0, so that its point goes both ways.

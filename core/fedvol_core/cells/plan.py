@@ -146,9 +146,9 @@ def make_plan(
         assignment[census.entry_place[mine]] = blocks
         assignments.append(assignment)
         parts.append(_parts(census, provider, blocks, census.cell_set[cell[mine]], own[provider]))
-    holders, numbers, sets, cells = map(np.concatenate, zip(*parts, strict=True))
-    layout = Layout(census.overlap, holders, numbers, sets, cells, np.array(twins, dtype=np.int64))
-    return layout, assignments
+    holders, numbers, part_sets, cells = map(np.concatenate, zip(*parts, strict=True))
+    alike = np.array(twins, dtype=np.int64)
+    return Layout(census.overlap, holders, numbers, part_sets, cells, alike), assignments
 
 
 def _in_order(sizes: Ints, ranks: Ints) -> Indices:

@@ -11,7 +11,7 @@ class _Listed(IntEnum):
     """Compares in the order of listing, also with a plain number from a message."""
 
     def _ahead_of(self, other: int) -> int:
-        order: list[str] = self._member_names_
+        order = list(type(self).__members__)
         return order.index(self.name) - order.index(type(self)(other).name)
 
     def __lt__(self, other: int) -> bool:

@@ -1,6 +1,7 @@
 """The parts of blocks, and how much of its block's Gram matrix each is taken to have."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +26,7 @@ class Sparse:
         shape = int(rows.max(initial=-1)) + 1, width
         # BLAS is so much faster per entry that a matrix of mostly zeros still wins.
         if shape[0] * width <= min(100 * len(rows), 4 * WORKSPACE):
-            self._matrix = np.zeros(shape)
+            self._matrix: Any = np.zeros(shape)
             np.add.at(self._matrix, (rows, columns), entries)
         else:
             from scipy.sparse import csr_array  # slow to load, and most studies do without
@@ -33,7 +34,8 @@ class Sparse:
             self._matrix = csr_array((entries, (rows, columns)), shape)
 
     def __matmul__(self, other: Floats) -> Floats:
-        return self._matrix @ other
+        product: Floats = self._matrix @ other
+        return product
 
 
 @dataclass(frozen=True)
