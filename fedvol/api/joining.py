@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 
+from fedvol.analysis.preflight import strays
 from fedvol.api.result import Result
 from fedvol.api.study_file import StrPath
 from fedvol_client.exchange.inside import AwaitingAnswer, Exchange
@@ -62,7 +63,7 @@ def join(
     same one each time. With `wait=False` this does what it can, and returns None if there is no
     result yet: call it again later. The other arguments are as the options of those names.
     With `exchange` it opens no connection, and returns None whenever that folder must be carried.
-    Risks, and what had to be assumed in reading the table, are raised as warnings.
+    Risks, stray values and what had to be assumed in reading the table are raised as warnings.
     """
     invited, folder = _opened(invitation, state)
     user = WarningUser()
@@ -71,7 +72,8 @@ def join(
         if not folder.is_enrolled:
             repeat = repeat_warning(folder, invited.terms, loaded.table.moments)
             clipped = map(words, loaded.heavy_clipping())
-            for warning in filter(None, [*loaded.report.assumptions, *clipped, repeat]):
+            found = [*loaded.report.assumptions, *strays(loaded.table), *clipped, repeat]
+            for warning in filter(None, found):
                 user.warn(warning)
 
     return take_part(

@@ -221,6 +221,24 @@ def test_guesses_and_strays_are_shown_before_consent_and_kept_off_the_page(study
     assert "98765" not in page
 
 
+def test_python_warns_of_the_strays_that_the_command_shows(study):
+    rows = study.tables["a"].copy()
+    rows[0, 1] = 98765.5
+    with pytest.warns(UserWarning) as caught:
+        api.join(study.invitations["a"], rows, wait=False)
+    assert any("one value, 98765.5," in str(warning.message) for warning in caught)
+
+
+def test_a_disclosure_page_is_replaced_in_one_step_and_never_written_into(study, tmp_path):
+    page, filed = tmp_path / "a-disclosure.html", tmp_path / "filed.html"
+    earlier = "<!doctype html>\n<!-- fedvol disclosure -->\nThe earlier page"
+    page.write_text(earlier)
+    filed.hardlink_to(page)
+    join(study, "a", "--dry-run", cwd=tmp_path)
+    assert "What leaves" in page.read_text(encoding="utf-8")
+    assert filed.read_text(encoding="utf-8") == earlier
+
+
 def test_joining_again_with_a_mended_file_brings_a_warning(study):
     join(study, "a", "--yes")
     state, folder = study.federation.state, study.invitations["a"].parent
