@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from fedvol.analysis.preflight import Preflight
-from fedvol.render import consent, forecast
+from fedvol.render import consent, export, forecast
 from fedvol.render.leaving import amounts, what_leaves
 from fedvol.render.promises import Promise, promise_of
 from fedvol_client.session.invitation import Invitation
@@ -62,7 +62,7 @@ def write_disclosure(
     head = f'<meta charset="utf-8"><title>{title}</title><style>{_STYLE}</style>'
     body = "\n".join(parts)
     page = f'{_START}<html lang="en"><head>{head}</head><body>\n{body}\n</body></html>\n'
-    path.write_text(page, encoding="utf-8")
+    export.write_text(path, page)
 
 
 def _disclosure(invitation: Invitation, checked: Preflight, promise: Promise) -> list[str]:

@@ -9,6 +9,7 @@ from fedvol.commands._reading import SOURCE, reading_options
 from fedvol.render.terminal import say, working
 from fedvol_client.reading import ReadOptions
 from fedvol_core.errors import InputError
+from fedvol_io.files import write_file
 
 
 @click.command()
@@ -68,7 +69,7 @@ def init(
     )
     with working("reading-files"):
         draft = draft_terms(sample, reading, asked)
-    output.write_text(write_terms(draft), encoding="utf-8")
+    write_file(output, write_terms(draft).encode())
     source = "a data dictionary" if draft.from_dictionary else "a sample of rows"
     say(f"Wrote {output} from {source}. Read and edit it, then pass it to `fedvol study create`.")
     if private and not draft.from_dictionary:
