@@ -24,7 +24,7 @@ from fedvol_core.feasibility import check_study
 from fedvol_core.notes import Note
 from fedvol_core.reference.pooled import check_poolable, pooled_shares
 from fedvol_core.releases import PrivateRelease, release_of
-from fedvol_core.terms import Terms, parse_terms
+from fedvol_core.terms import Terms, parse_terms, with_implied_utility
 from fedvol_core.valuation import value
 from fedvol_core.wording import words
 
@@ -92,10 +92,8 @@ def _run_once(
     user: User,
 ) -> tuple[Result, dict[str, Loaded]]:
     sources = {name: sources_of(data) for name, data in tables.items()}
-    if settings.get("target") and not settings.get("utility"):
-        settings = {**settings, "utility": "prediction"}
     user.status(Note("reading-tables"))
-    settings, notes = complete_terms(sources, settings, reading)
+    settings, notes = complete_terms(sources, with_implied_utility(settings), reading)
     tell_choices(notes, user)
     fixed = {"providers": list(tables), "enrol_by": None}  # all enrol at once, whatever the date
     terms = parse_terms({"name": "simulation"} | settings | fixed)

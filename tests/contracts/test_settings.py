@@ -8,18 +8,19 @@ import pytest
 ROOT = Path(__file__).parents[2]
 SOURCE = ("core", "client", "server", "fedvol")
 OWNERS = [ROOT / "core" / "fedvol_core" / name for name in ("terms", "utilities", "releases")]
+OWNERS.append(ROOT / "fedvol" / "research")  # `compare` picks the paper's baselines by them
 SETTINGS = {"utility", "target", "match_cells", "epsilon"}
 
 
 def is_setting(node):
-    """Whether this reads a setting of something called terms, as an attribute or by its key."""
+    """Whether this reads a setting of something called terms or settings."""
     match node:
         case (
             ast.Attribute(value=owner, attr=key)
             | ast.Subscript(value=owner, slice=ast.Constant(value=key))
             | ast.Call(func=ast.Attribute(value=owner, attr="get"), args=[ast.Constant(key), *_])
         ):
-            return key in SETTINGS and ast.unparse(owner).endswith("terms")
+            return key in SETTINGS and ast.unparse(owner).endswith(("terms", "settings"))
         case ast.NamedExpr(value=inner):
             return is_setting(inner)
     return False
@@ -53,6 +54,7 @@ def comparisons(text):
         "a if self._terms.target else b",
         'not result.terms["match_cells"]',
         'result.terms.get("epsilon") and a',
+        'settings.get("target") and a',
         "1 + bool(ledger.terms.target)",
     ],
 )

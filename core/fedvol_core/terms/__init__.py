@@ -9,6 +9,7 @@ from fedvol_core.terms.terms import (
     default_min_group,
     parse_terms,
     terms_from_json,
+    with_implied_utility,
 )
 
 __all__ = [
@@ -20,4 +21,5 @@ __all__ = [
     "default_min_group",
     "parse_terms",
     "terms_from_json",
+    "with_implied_utility",
 ]

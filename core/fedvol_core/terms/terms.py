@@ -162,6 +162,13 @@ def terms_from_json(text: str) -> Terms:
     return parse_terms(values)
 
 
+def with_implied_utility(settings: Mapping[str, object]) -> Mapping[str, object]:
+    """Settings in which a `target` with no `utility` is valued by prediction."""
+    if settings.get("target") and not settings.get("utility"):
+        return {**settings, "utility": "prediction"}
+    return settings
+
+
 def parse_terms(values: object, where: str = "the terms") -> Terms:
     """Check a table of settings and fill in the defaults."""
     fields = Fields(values, KEYS, where)
