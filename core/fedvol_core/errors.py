@@ -21,6 +21,11 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
+def first_line(error: BaseException) -> str:
+    """The start of a library's error, fit to stand inside a message."""
+    return printable(str(error).partition("\n")[0][:200].rstrip(".")) or type(error).__name__
+
+
 def quoted(value: object) -> str:
     """A user's word, fit for a message."""
     text = str(value)

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from importlib import metadata
 from typing import Any
 
-from fedvol_core.errors import FedvolError, InputError, printable, quoted
+from fedvol_core.errors import FedvolError, InputError, first_line, printable, quoted
 
 CONNECT_SECONDS = 10.0
 PATIENCE_SECONDS = 60.0  # with no worker at all, before the work is given up
@@ -102,8 +102,3 @@ class Cluster:
                 f"Cannot reach {self.where}. Check that it runs, and that this is its own address "
                 "and not its dashboard's."
             ) from error
-
-
-def first_line(error: BaseException) -> str:
-    """The start of one of Dask's errors, fit for a message."""
-    return printable(str(error).partition("\n")[0][:200].rstrip(".")) or type(error).__name__

@@ -11,6 +11,7 @@ from fedvol_client.reading.batches import batch_width, check_losses, kept_batche
 from fedvol_client.reading.folders import Partition
 from fedvol_client.reading.snapshot import Snapshot
 from fedvol_client.reading.sources import is_database
+from fedvol_client.summary.outofcore.cluster import ClusterWorkspace
 from fedvol_client.summary.outofcore.workspace import Columns, LocalWorkspace, Status, counted
 from fedvol_client.summary.table import Table, sorting_task
 from fedvol_core.arrays import Ints
@@ -53,8 +54,6 @@ def load_on_cluster(
     status: Status,
     rules: int,
 ) -> tuple[Table, ReadReport]:
-    from fedvol_client.summary.outofcore.cluster import ClusterWorkspace
-
     report = ReadReport()
     files = [_file(source) for source in expand(sources, report.accounts)]
     if not files:

@@ -11,7 +11,7 @@ import polars as pl
 
 from fedvol_client.reading.matching import Wanted
 from fedvol_client.reading.raw import Chunk, RawTable, series_of
-from fedvol_core.errors import InputError, printable
+from fedvol_core.errors import InputError, first_line
 
 # Polars panics on a zone that is an offset, such as +05:30. Times are only ever read as UTC here.
 os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
@@ -28,7 +28,7 @@ def refusing_damage(label: str, form: str, *also: type[Exception]) -> Iterator[N
     try:
         yield
     except faults as error:
-        cause = printable(str(error).partition("\n")[0][:200])
+        cause = first_line(error)
         raise InputError(f"{label} cannot be read as {form} ({cause}). Export it again.") from error
 
 

@@ -23,7 +23,7 @@ from fedvol_client.reading.raw import Chunk, RawTable, needs_extra, number_text
 from fedvol_client.reading.report import Account
 from fedvol_client.reading.values.labels import is_total
 from fedvol_core.arrays import Ints
-from fedvol_core.errors import InputError, listed, printable, quoted
+from fedvol_core.errors import InputError, first_line, listed, quoted
 
 if TYPE_CHECKING:
     from fastexcel import DType, ExcelReader
@@ -48,7 +48,7 @@ def open_workbook(path: Path, label: str, wanted: Wanted) -> RawTable:
                 f"{label} has a cell with the error {quoted(value[1])}, which stops its sheet from "
                 "being read. Search for it and correct it, or save the sheet as CSV."
             ) from error
-        cause = printable(str(error).partition("\n")[0][:200])
+        cause = first_line(error)
         raise InputError(
             f"{label} cannot be read as a workbook ({cause}). Save it again, with no password."
         ) from error

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from fedvol_core.errors import FedvolError, InputError, printable, quoted
+from fedvol_core.errors import FedvolError, InputError, first_line, quoted
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 # For terms that name no revision. Leaving it out keeps them readable by release 0.1.0.
@@ -93,7 +93,7 @@ def _download(model: str, name: str, revision: str | None) -> Path:
         # The name is another party's choice, so the user's own hub token is never used.
         return Path(hub.hf_hub_download(model, name, revision=revision, token=False))
     except Exception as error:  # the hub's errors and its HTTP library's share no base
-        cause = printable(str(error).partition("\n")[0][:200])
+        cause = first_line(error)
         if hub.constants.HF_HUB_OFFLINE:
             cause = "no connection may be opened"
         raise FedvolError(

@@ -11,8 +11,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from fedvol_client.summary.outofcore.workspace import Answer, Columns, Stored, Task, joined_columns
-from fedvol_core.errors import FedvolError
-from fedvol_io.dask import CONNECT_SECONDS, PATIENCE_SECONDS, Cluster, first_line
+from fedvol_core.errors import FedvolError, first_line
+from fedvol_io.dask import CONNECT_SECONDS, PATIENCE_SECONDS, Cluster
 
 _WAVE = 64  # jobs handed to the scheduler at once; their answers wait in memory
 
