@@ -10,6 +10,7 @@ from fedvol_core.valuation import check_feasible
 
 
 def check_study(terms: Terms) -> None:
+    """Raise InputError for terms that parse, but under which no study could finish."""
     providers, width = len(terms.providers), utility_of(terms).width
     if providers < 2:
         raise InputError(

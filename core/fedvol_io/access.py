@@ -17,6 +17,8 @@ ACCESS = "operator.json"
 
 @dataclass(frozen=True)
 class Access:
+    """What an operator needs to call a coordinator and to check its signatures."""
+
     credential: Text = field(repr=False)
     coordinator_key: Hex32  # checks the coordinator's signatures
     local: Endpoint  # for the operator, on the coordinator's machine
@@ -39,11 +41,13 @@ def read_access(state: Path) -> Access:
 
 
 def read_credential(path: Path) -> Access:
+    """The access in a file that `write_credential` wrote."""
     way_out = "`fedvol study credential` writes one."
     return read_stored(path, Access, "the operator's credential file", FORMAT, way_out=way_out)
 
 
 def write_credential(path: Path, access: Access) -> None:
+    """Write a new private file for an operator elsewhere, who calls the public address."""
     if path.exists():
         raise InputError(f"{path} already exists. Move it, or give another name.")
     write_private(path, replace(access, local=access.public).to_bytes())

@@ -9,6 +9,7 @@ _AMOUNT = re.compile(r"([0-9]{1,13})(?:\.([0-9]{1,2}))?")
 
 
 def cents_of(amount: object, what: str) -> int:
+    """An amount such as 1200.50 in whole cents. `what` names it in the error."""
     match = _AMOUNT.fullmatch(str(amount).strip())
     if not match:
         raise InputError(

@@ -25,6 +25,8 @@ Amount = Decimal | str | int | float
 
 @dataclass(frozen=True)
 class Seller:
+    """A provider whose data the buyer does not own."""
+
     name: str
     adds: float  # to what the buyer owns, if bought alone
     price: Decimal | None
@@ -73,6 +75,7 @@ def choose(
     prices: Mapping[str, Amount] | None,
     spend: Amount | None,
 ) -> Choice:
+    """The work of `Result.choose`, which describes the arguments."""
     if pick is not None and (prices is not None or spend is not None):
         raise InputError("Choose by count (pick) or by money (prices and spend), not both.")
     if spend is not None and prices is None:

@@ -26,6 +26,8 @@ EXAMINED_ROWS, EXAMINED_VALUES = 2_000_000, 50_000_000
 
 @dataclass(frozen=True)
 class Occupancy:
+    """How a table fills the grid at one cell width."""
+
     omega: float
     cells: int
     rows_alone: int  # distinct rows that are alone in their cell
@@ -33,6 +35,8 @@ class Occupancy:
 
 @dataclass(frozen=True)
 class Preflight:
+    """What `fedvol check` and a dry run find out about a table."""
+
     loaded: Loaded
     cells: int  # at the terms' omega
     occupancy: list[Occupancy]
@@ -119,6 +123,7 @@ class Preflight:
 
 
 def preflight(loaded: Loaded, name: str) -> Preflight:
+    """Examine the table of the provider `name` as if it were alone. Nothing is sent."""
     table, terms = loaded.table, loaded.table.terms
     cells, occupancy, warnings, risks = 0, [], [], list[str]()
     if table.rows:

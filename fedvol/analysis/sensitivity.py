@@ -60,6 +60,7 @@ def utility_variations(result: Outcome) -> Iterator[Variation]:
 
 
 def lists_everyone(result: Outcome) -> bool:
+    """Whether this copy of the result has an entry for each provider that is paid."""
     return len(result.providers) == len(result._paid)
 
 

@@ -156,6 +156,7 @@ class StudyStatus(StudySummary):
 
 
 def moment(seconds: float) -> str | None:
+    """A time as ISO 8601 in UTC, or None for 0."""
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds)) if seconds else None
 
 
@@ -166,6 +167,7 @@ def _departure(provider: pb.ProviderStatus) -> Departure | None:
 
 
 def read_summary(study: pb.StudyStatus) -> StudySummary:
+    """A study's line in a list, from the coordinator's message."""
     return StudySummary(
         name=study.name,
         study_id=study.study_id,
@@ -182,6 +184,7 @@ def read_summary(study: pb.StudyStatus) -> StudySummary:
 
 
 def read_status(study: pb.StudyStatus) -> StudyStatus:
+    """A study and its providers, from the coordinator's message."""
     providers = tuple(
         ProviderStatus(
             name=one.name,

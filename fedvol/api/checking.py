@@ -47,6 +47,7 @@ def check_table(
     keywords: Mapping[str, object],
     user: User,
 ) -> Preflight:
+    """Read and examine a table under an invitation's terms, or a file's and the keywords."""
     sources = sources_of(data)
     user.status(Note("reading-files"))
     if invitation is None:

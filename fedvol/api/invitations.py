@@ -17,6 +17,7 @@ def invitation_path(folder: Path, provider: str) -> Path:
 
 
 def save_invitation(invitation: Invitation, folder: Path) -> Path:
+    """Write PROVIDER.invite in `folder`, for its owner alone to read. Returns its path."""
     path = invitation_path(folder, invitation.provider)
     write_private(path, invitation.to_bytes())
     return path

@@ -125,6 +125,7 @@ def relay(
 
 
 def relay_folder(folder: Path, user: User, route: Route, wait: bool) -> Path | None:
+    """The work of `relay`, which the command shares."""
     trip = Relay(folder, user)
     with GrpcLink(trip.endpoint, route) as link:
         return trip.run(link, wait)
@@ -262,6 +263,7 @@ def _transport(
 
 
 def saved_result(state: State) -> Result | None:
+    """The result that an earlier run fetched into the state folder, if there is one."""
     evidence = state.read("evidence.bin")
     return Result._from_evidence(Evidence.FromString(evidence)) if evidence else None
 

@@ -23,6 +23,7 @@ _NAMES = {"enrolment": "moments", "shape": "a shape", "blocks": "a Gram matrix"}
 def sum_faults(
     release: PrivateRelease, sent: pb.Submissions, table: Table, known: Authentic
 ) -> Iterator[str]:
+    """A phrase for each signed message that lies too far from the table's sums to be noise."""
     assert known.whitening is not None
     own = table.sums(release.mechanism)
     exact = {

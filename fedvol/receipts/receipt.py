@@ -26,6 +26,7 @@ class _Stored:
 
 
 def write_receipt(path: Path, result: ResultRecord) -> None:
+    """Write a private file, unless that would replace a fuller receipt of the same result."""
     data = receipt_bytes(result)
     if result._evidence and _holds_more(path, result._evidence):
         raise InputError(
@@ -51,6 +52,7 @@ def lacks_submissions(evidence: Evidence) -> bool:
 
 
 def receipt_bytes(result: ResultRecord) -> bytes:
+    """The contents of a receipt. A result read from JSON has no signatures, and is refused."""
     evidence = result._evidence
     if evidence is None:
         raise FedvolError("This result was read from JSON, so it has no signatures to export.")

@@ -79,6 +79,7 @@ def who_learns(promise: Promise) -> Entries:
 
 
 def consent_text(invitation: Invitation, has_provider_key: bool, width: int) -> str:
+    """The consent screen, wrapped to `width` columns."""
     promise = promise_of(invitation.terms, has_provider_key)
     sections = {
         "Terms": terms_entries(invitation, _MOST_NAMES),

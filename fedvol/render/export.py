@@ -59,6 +59,7 @@ def table_of(result: "Outcome") -> dict[str, list[object]]:
 
 
 def csv_text(result: "Outcome") -> str:
+    """One row for each provider. No name in it can act as a spreadsheet's formula."""
     text = io.StringIO()
     writer = csv.writer(text)
     table = table_of(result)
@@ -83,10 +84,12 @@ def inert(text: str) -> str:
 
 
 def is_csv(path: Path) -> bool:
+    """Whether the file starts as `csv_text` does, so that it may be replaced."""
     return _start(path).startswith(BYTE_ORDER_MARK + ",".join(COLUMNS[:4]))
 
 
 def is_report(path: Path) -> bool:
+    """Whether the file starts as a report does, so that it may be replaced."""
     return any(mark in _start(path) for mark in REPORT_MARKS)
 
 
@@ -96,6 +99,7 @@ def _start(path: Path) -> str:
 
 
 def check_writable(path: Path) -> None:
+    """Raise InputError now, before long work, if `path` could not be written later."""
     if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
         raise InputError(f"Cannot write {path}: it is read-only or not a file. Name another.")
     try:

@@ -25,6 +25,7 @@ class Promise:
 
 
 def promise_of(terms: Terms, has_provider_key: bool) -> Promise:
+    """What the terms' release guarantees, who learns what, and the limits of that."""
     return _PROMISES[release_of(terms).name](terms, has_provider_key)
 
 

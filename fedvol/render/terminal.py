@@ -30,6 +30,7 @@ def console(stderr: bool = False) -> Console:
 
 
 def say(text: str, stderr: bool = False, style: str | None = None) -> None:
+    """Print text as it is, with its control characters spelled out."""
     lines = "\n".join(map(printable, text.split("\n")))
     console(stderr).print(lines, style=style)
 

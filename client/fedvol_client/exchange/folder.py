@@ -59,6 +59,7 @@ def packed(message: Message) -> bytes:
 
 
 def read_packed(path: Path, kind: type[wire.M]) -> wire.M:
+    """The message in a carried file. Raises Damaged unless it fits the digest before it."""
     data = read_small(path, "a carried file", MAX_FILE_BYTES)
     body = data[_DIGEST_BYTES:]
     try:

@@ -36,6 +36,8 @@ class Entry:
 
 @dataclass(frozen=True)
 class Consent:
+    """One time that the site agreed to a study's terms."""
+
     time: str
     how: str  # "prompt", "--yes" or "program"
     account: str  # on this machine
@@ -46,6 +48,8 @@ class Consent:
 
 @dataclass(frozen=True)
 class Participation:
+    """What a state folder records of one study."""
+
     folder: Path
     terms: Terms
     entries: list[Entry]
@@ -59,6 +63,7 @@ class Participation:
 
 
 def read_participation(folder: Path) -> Participation:
+    """The messages and consents in one study's folder, with what became of each message."""
     events = [*_lines(folder / EVENTS_LOG)]
     answers = {e.get("sha256"): "refused" for e in events if e.get("event") == "refused"}
     answers |= {e.get("sha256"): "delivered" for e in events if e.get("event") == "delivered"}
@@ -81,6 +86,7 @@ def _lines(log: Path) -> Iterator[dict[str, Any]]:
 
 
 def study_folders(root: Path) -> list[Path]:
+    """The folders in a state folder that hold a study's logs."""
     logs = (log for name in (MESSAGES_LOG, EVENTS_LOG) for log in root.glob(f"*/{name}"))
     return sorted({log.parent for log in logs})
 

@@ -21,6 +21,8 @@ from fedvol_protos import documents_pb2 as pb
 
 @dataclass(frozen=True)
 class CheckedRoster:
+    """A roster that passed `check_roster`, with its bytes as they were fetched."""
+
     data: bytes
     message: pb.Roster
     scale: Scale
@@ -28,6 +30,7 @@ class CheckedRoster:
 
 
 def check_roster(data: bytes, epoch: int, invitation: Invitation, record: Record) -> CheckedRoster:
+    """Raise ProtocolError unless the roster fits the terms and has this provider's keys."""
     terms, roster = invitation.terms, wire.parse(pb.Roster, data)
     require(roster.epoch == epoch > 0, "The coordinator sent an outdated roster.")
     names = [member.name for member in roster.members]
@@ -81,6 +84,7 @@ def open_secret(data: bytes, roster: CheckedRoster, record: Record) -> tuple[byt
 def open_envelope(
     data: bytes, roster: CheckedRoster, invitation: Invitation, record: Record, provider_key: bytes
 ) -> keys.StudyKeys:
+    """The study's keys, from the sealed secret. Declines if the sender derived other ones."""
     secret, envelope = open_secret(data, roster, record)
     private = AggregateRelease(invitation.terms).token_key(bytes.fromhex(record.private_token_key))
     study_keys = keys.derive_keys(secret, provider_key, roster.context, private)

@@ -16,6 +16,8 @@ FORMAT = 1
 
 @dataclass(frozen=True)
 class Invitation:
+    """One provider's way into one study. Whoever holds an unused one can enrol in its name."""
+
     study_id: str
     provider: str
     token: str = field(repr=False)  # works once
@@ -53,6 +55,7 @@ class _Stored(Struct, forbid_unknown_fields=True, kw_only=True):
 
 
 def read_invitation(path: Path) -> Invitation:
+    """The invitation in a file. Raises InputError if it is damaged."""
     what = "an invitation (PROVIDER.invite, from the operator)"
     stored = read_stored(path, _Stored, what, FORMAT, way_out="Ask the operator to send it again.")
     terms = terms_from_json(stored.terms)

@@ -40,6 +40,8 @@ class Stopped(FedvolError):
 
 
 class Participant:
+    """Asks the transport what is due, and has the release's rounds answer it."""
+
     def __init__(
         self,
         invitation: Invitation,

@@ -23,6 +23,7 @@ class RowCounts:
 
 
 def keep_counts(state: State, loaded: Loaded) -> None:
+    """Save the table's counts in the state folder, under a name made from its digest."""
     values = dataclasses.asdict(RowCounts.of(loaded))
     with state.locked():
         state.write(_name(loaded.table.digest), json.dumps(values, indent=2).encode())

@@ -48,6 +48,7 @@ _KEY = f"[0-9a-f]{{{2 * KEY_BYTES}}}"
 
 
 def default_root() -> Path:
+    """The state folder if none is named: $FEDVOL_STATE, or the user's folder for fedvol."""
     return Path(os.environ.get("FEDVOL_STATE") or click.get_app_dir("fedvol", roaming=False))
 
 

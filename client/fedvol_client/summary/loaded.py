@@ -72,6 +72,7 @@ def sources_of(data: Data) -> list[Source]:
 
 
 def options_of(reading: ReadOptions | None) -> ReadOptions:
+    """The caller's reading options, or the defaults. Refuses anything of another type."""
     if not isinstance(reading, ReadOptions | None):
         raise InputError('reading must be a fedvol.ReadOptions, such as ReadOptions(decimal=",").')
     return reading or ReadOptions()

@@ -34,6 +34,7 @@ def load_here(
     rules: int,
     snapshot: Snapshot | None,
 ) -> tuple[Table, ReadReport]:
+    """Read the sources on this machine. What does not fit in memory goes to `spill`."""
     report, workspace = ReadReport(), LocalWorkspace(spill, threads)
     try:
         batches = read_batches(sources, terms, options, report, name)
@@ -54,6 +55,7 @@ def load_on_cluster(
     status: Status,
     rules: int,
 ) -> tuple[Table, ReadReport]:
+    """Have the Dask cluster at `address` read the files and keep the rows."""
     report = ReadReport()
     files = [_file(source) for source in expand(sources, report.accounts)]
     if not files:

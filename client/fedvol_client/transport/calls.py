@@ -28,6 +28,8 @@ _LARGEST = {
 
 
 class Link(Protocol):
+    """Carries single calls to a coordinator."""
+
     def call(self, rpc: str, secret: str, request: Message, response: type[Response]) -> Response:
         """Make one call, such as "ProviderService/Poll". Raises Refusal or Unreachable."""
 

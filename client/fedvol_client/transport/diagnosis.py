@@ -39,6 +39,8 @@ _CHECK = "/grpc.health.v1.Health/Check"
 
 @dataclass(frozen=True)
 class Finding:
+    """The outcome of one of `fedvol doctor`'s checks."""
+
     # name lookup, connection, proxy, tls, coordinator, version, clock, upload or invitation
     check: str
     status: Literal["ok", "warning", "fault"]

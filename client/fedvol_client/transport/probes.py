@@ -28,6 +28,7 @@ class Fault(FedvolError):
 
 
 def look_up(address: str, proxy: Proxy | None) -> list[Place]:
+    """The socket addresses of the coordinator, or of its `proxy`. Raises Fault with advice."""
     host = split_address(address)[0]
     try:
         return places_of(address)
@@ -42,6 +43,7 @@ def look_up(address: str, proxy: Proxy | None) -> list[Place]:
 
 
 def connect(places: list[Place], address: str, proxy: Proxy | None) -> socket.socket:
+    """A connection to the first of `places` that answers; four at most are tried."""
     errors: list[OSError] = []
     for family, place in places[:4]:
         connection = None
@@ -137,6 +139,7 @@ def handshake(connection: socket.socket, endpoint: Endpoint, trusted: str | None
 
 
 def issuer_of(certificate: bytes) -> str:
+    """Who issued a DER certificate, fit for a message."""
     try:
         return quoted(x509.load_der_x509_certificate(certificate).issuer.rfc4514_string())
     except (ValueError, x509.InvalidVersion):

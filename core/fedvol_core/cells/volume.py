@@ -21,6 +21,7 @@ def cell_of(z: Floats, omega: float) -> Floats:
 
 
 def default_alpha(cells: int) -> float:
+    """The paper's α where the terms fix none: 1 / (10 · cells)."""
     return 1 / (10 * cells)
 
 

@@ -24,6 +24,7 @@ def framed(label: str, *parts: bytes) -> bytes:
 
 
 def digest(data: bytes) -> bytes:
+    """The SHA-256 of `data`: 32 bytes."""
     return hashlib.sha256(data).digest()
 
 
@@ -33,19 +34,23 @@ def fingerprint(value: bytes) -> str:
 
 
 def verifying_key(signing_key: bytes) -> bytes:
+    """The public half of an Ed25519 key. Both are 32 raw bytes."""
     return ed25519.Ed25519PrivateKey.from_private_bytes(signing_key).public_key().public_bytes_raw()
 
 
 def sealing_key(opening_key: bytes) -> bytes:
+    """The public half of an X25519 key. Both are 32 raw bytes."""
     return x25519.X25519PrivateKey.from_private_bytes(opening_key).public_key().public_bytes_raw()
 
 
 def sign(signing_key: bytes, label: str, payload: bytes) -> bytes:
+    """A signature over `label` and the payload's digest, so it fits no other kind of document."""
     key = ed25519.Ed25519PrivateKey.from_private_bytes(signing_key)
     return key.sign(framed(label, digest(payload)))
 
 
 def verify(public_key: bytes, label: str, payload: bytes, signature: bytes) -> None:
+    """Raise ProtocolError unless `sign` made this signature, with this label, for this key."""
     try:
         key = ed25519.Ed25519PublicKey.from_public_bytes(public_key)
         key.verify(signature, framed(label, digest(payload)))
@@ -54,6 +59,7 @@ def verify(public_key: bytes, label: str, payload: bytes, signature: bytes) -> N
 
 
 def seal(secret: bytes, public_key: bytes, context: bytes) -> bytes:
+    """Encrypt `secret` for the holder of the opening key alone, and bind it to `context`."""
     try:
         key = x25519.X25519PublicKey.from_public_bytes(public_key)
         return _SEALING.encrypt(secret, key, framed("seal", context))
@@ -62,6 +68,7 @@ def seal(secret: bytes, public_key: bytes, context: bytes) -> bytes:
 
 
 def unseal(sealed: bytes, opening_key: bytes, context: bytes) -> bytes:
+    """What `seal` encrypted. Raises ProtocolError for another key or another context."""
     try:
         key = x25519.X25519PrivateKey.from_private_bytes(opening_key)
         return _SEALING.decrypt(sealed, key, framed("seal", context))
@@ -76,6 +83,8 @@ def roster_context(study_id: str, terms_json: str, roster: bytes) -> bytes:
 
 @dataclass(frozen=True)
 class StudyKeys:
+    """What a provider derives from the study secret. Only `check` may leave it."""
+
     token: bytes = field(repr=False)
     tag: bytes = field(repr=False)
     check: bytes  # public: equal at all providers exactly if their secret and provider key are

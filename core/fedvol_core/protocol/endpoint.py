@@ -29,6 +29,7 @@ _ADDRESS = re.compile(r"(?:\[([0-9A-Fa-f:.]+)\]|([A-Za-z0-9._-]{1,253})):([0-9]{
 
 
 def split_address(address: str) -> tuple[str, int]:
+    """The host and port of HOST:PORT. An IPv6 host loses its brackets."""
     match = _ADDRESS.fullmatch(address)
     if not match or int(match[3]) > 65535:
         raise InputError(
@@ -38,6 +39,7 @@ def split_address(address: str) -> tuple[str, int]:
 
 
 def join_address(host: str, port: int) -> str:
+    """HOST:PORT, with an IPv6 host in brackets."""
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
@@ -51,6 +53,7 @@ def ip_of(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
 
 
 def is_loopback(host: str) -> bool:
+    """Whether `host` names this machine by its spelling alone. Nothing is looked up."""
     if address := ip_of(host):
         return address.is_loopback
     return host.lower().rstrip(".").rpartition(".")[2] == "localhost"

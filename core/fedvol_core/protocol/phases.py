@@ -28,6 +28,8 @@ class _Listed(IntEnum):
 
 
 class Stage(_Listed):
+    """How far one provider has come in a study, or how it went."""
+
     INVITED = 1
     ENROLLED = 2
     SENT_CELLS = 3

@@ -22,6 +22,8 @@ class Code(Enum):
 
 
 class Refusal(FedvolError):
+    """A call that was not carried out. Code decides by `code`; the message is for people."""
+
     def __init__(self, code: Code, message: str) -> None:
         super().__init__(message)
         self.code = code

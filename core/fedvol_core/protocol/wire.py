@@ -38,11 +38,13 @@ _LABELS: dict[type[Message], str] = {
 
 
 def require(condition: object, fault: str) -> None:
+    """Raise ProtocolError with the words `fault` unless `condition` holds."""
     if not condition:
         raise ProtocolError(fault)
 
 
 def parse(kind: type[M], data: bytes | bytearray) -> M:
+    """The message of this `kind` in `data`. Its fields are not yet checked."""
     try:
         with memoryview(data) as view:  # protobuf reads a view in place
             return kind.FromString(view)  # type: ignore[arg-type]
@@ -58,17 +60,20 @@ def consume(kind: type[M], data: bytearray) -> M:
 
 
 def signed(message: Message, signing_key: bytes) -> pb.Signed:
+    """The message's bytes with a signature under the label of its kind."""
     payload = message.SerializeToString()
     signature = keys.sign(signing_key, _LABELS[type(message)], payload)
     return pb.Signed(payload=payload, signature=signature)
 
 
 def verified(kind: type[M], document: pb.Signed, verifying_key: bytes) -> M:
+    """The message in a signed document. Raises ProtocolError unless this key signed it."""
     keys.verify(verifying_key, _LABELS[kind], document.payload, document.signature)
     return parse(kind, document.payload)
 
 
 def read_moments(enrolment: pb.Enrolment, features: int) -> Moments:
+    """The count, mean and squares of each feature, checked to be finite and in range."""
     require(
         len(enrolment.count) == len(enrolment.mean) == len(enrolment.squares) == features,
         f"The enrolment must have a count, a mean and squares for each of {features} features.",
@@ -89,6 +94,7 @@ def read_moments(enrolment: pb.Enrolment, features: int) -> Moments:
 
 
 def read_scale(roster: pb.Roster, features: int) -> Scale:
+    """The pooled mean and deviation of each feature, checked to be finite and in range."""
     mean, deviation = np.array(roster.mean), np.array(roster.deviation)
     require(
         mean.shape == deviation.shape == (features,)
@@ -100,6 +106,7 @@ def read_scale(roster: pb.Roster, features: int) -> Scale:
 
 
 def read_edition(roster: pb.Roster) -> int:
+    """The edition of the rules that a study follows. Refuses one newer than this code's."""
     require(
         roster.edition <= EDITION,
         "The study follows newer rules than this version of fedvol knows. Upgrade fedvol.",
@@ -116,6 +123,7 @@ def list_digest(*pieces: bytes | memoryview) -> bytes:
 
 
 def read_cells(cells: pb.CellList, summary: pb.CellSummary) -> Cells:
+    """A provider's cell list, checked against the size and digest in its summary."""
     size = summary.cells + summary.emptied_cells
     tokens, counts, tags, sample = cells.tokens, cells.counts, cells.tags, cells.sample
     require(
@@ -161,6 +169,7 @@ def read_cells(cells: pb.CellList, summary: pb.CellSummary) -> Cells:
 
 
 def read_assignment(plan: pb.Plan, cells: int, most_blocks: int) -> Assignment:
+    """(cells,) the block of each of a provider's cells, among at most `most_blocks`."""
     require(0 < plan.blocks <= most_blocks, f"The plan must have 1 to {most_blocks} blocks.")
     packed = plan.assignment or bytes(2 * cells)
     require(len(packed) == 2 * cells, "The plan does not place each cell in exactly one block.")
@@ -214,6 +223,7 @@ def _read_grams(data: bytes, count: int, width: int) -> Floats:
 
 
 def write_whitening(context: bytes, matrix: Floats) -> bytes:
+    """The document that carries a whitening matrix, as little-endian doubles."""
     return pb.Whitening(context=context, matrix=matrix.astype("<f8").tobytes()).SerializeToString()
 
 
@@ -231,6 +241,7 @@ def read_whitening(data: bytes, width: int, context: bytes | None = None) -> Flo
 
 
 def write_layout(layout: Layout) -> bytes:
+    """The document in which the coordinator keeps a layout until it values the study."""
     arrays = {f.name: getattr(layout.overlap, f.name) for f in dataclasses.fields(Overlap)}
     arrays |= {f.name: getattr(layout, f.name) for f in dataclasses.fields(Layout)[1:]}
     return pb.Layout(**{name: array.tolist() for name, array in arrays.items()}).SerializeToString()

@@ -54,6 +54,7 @@ def pooled_shares(tables: Sequence[Floats], terms: Terms) -> Floats:
 
 
 def check_poolable(providers: int) -> None:
+    """Raise InputError if so many providers have too many coalitions to pool each one."""
     if providers > MAX_POOLED_PROVIDERS:
         raise InputError(
             f"The pooled computation walks every coalition's rows, and takes at most "

@@ -32,6 +32,8 @@ _CELL_BYTES = 28  # a token, a tag and the widest count
 
 
 class AggregateRelease(Release):
+    """Exact summaries, under rules against singling out a row. The default release."""
+
     name = "aggregate"
 
     @property

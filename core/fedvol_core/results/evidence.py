@@ -15,6 +15,7 @@ def result_id(verdict_digest: bytes) -> str:
 
 
 def basis_of(submissions: pb.Submissions) -> pb.Basis:
+    """The digests of one provider's documents, by which a result names what it rests on."""
     return pb.Basis(
         provider=submissions.provider,
         enrolment_digest=digest(submissions.enrolment.payload),
@@ -25,6 +26,7 @@ def basis_of(submissions: pb.Submissions) -> pb.Basis:
 
 
 def account_of(submissions: pb.Submissions, terms: Terms) -> Account:
+    """What one provider's documents say of its table, as the study's release reads them."""
     return release_of(terms).account(submissions)
 
 

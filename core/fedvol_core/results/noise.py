@@ -27,6 +27,7 @@ def is_payable(error: float, providers: int) -> bool:
 
 
 def noise_warnings(epsilon: float, entries: Sequence[ProviderResult]) -> list[Note]:
+    """That the shares are noisy, and whether they are too noisy to pay by."""
     shares, errors = np.array([(entry.share, entry.noise_error) for entry in entries]).T
     warnings = [Note("noisy-result", {"epsilon": epsilon})]
     if not is_payable(float(errors.max()), len(shares)):

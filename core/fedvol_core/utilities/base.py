@@ -109,6 +109,7 @@ class Utility(ABC):
 
 
 def check_semidefinite(grams: Floats) -> None:
+    """Raise ProtocolError if one of (K, d, d) matrices has an eigenvalue clearly below 0."""
     spectra = np.linalg.eigvalsh(grams)
     if not (spectra[:, 0] >= -EIGENVALUE_ROUNDING * np.abs(spectra[:, -1])).all():
         raise ProtocolError("A Gram matrix is not positive semi-definite.")

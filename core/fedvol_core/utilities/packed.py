@@ -17,6 +17,7 @@ UNPACKED_NUMBERS = 1 << 19
 
 
 def entries(side: int) -> int:
+    """How many numbers one triangle of a matrix with this side holds, with the diagonal."""
     return side * (side + 1) // 2
 
 

@@ -38,6 +38,8 @@ FEW_CELLS = 0.5
 
 
 class Prediction(Utility):
+    """Pays for how well a model fitted to a coalition predicts a table outside it."""
+
     name = "prediction"
     fits = True
     is_judged = True

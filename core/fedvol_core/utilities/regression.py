@@ -22,6 +22,8 @@ LEAST_R_SQUARED = 1e-9
 
 
 class Regression(Utility):
+    """Pays for how well a model fitted to a coalition predicts all tables, its own too."""
+
     name = "regression"
     fits = True
 

@@ -24,6 +24,8 @@ INVOLVED = 0.05
 
 
 class Volume(Utility):
+    """The paper's robust volume."""
+
     name = "volume"
     rewards_splitting = True
 

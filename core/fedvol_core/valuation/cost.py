@@ -54,6 +54,8 @@ OWN_MET, SHARED_MET = 0.5, 0.75
 
 @dataclass(frozen=True)
 class ExactPlan:
+    """A way through all coalitions, and what it will cost."""
+
     bits: int  # a task is a cube of 2 ** bits coalitions
     transform: bool  # whether shared cells are summed by subset transforms
     seconds: float

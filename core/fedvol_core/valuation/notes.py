@@ -42,6 +42,7 @@ def sum_warnings(terms: Terms, values: Floats) -> list[Note]:
 
 
 def approximation_warnings(merge_error: Floats, ledger: Ledger) -> list[Note]:
+    """Warnings for shares that merged blocks may have moved by (M,) `merge_error`."""
     cells = np.array([account.cells for account in ledger.accounts])
     few_shared = (ledger.overlap.shared_cells(len(cells)) < SLIGHT * cells).all()
     if few_shared and merge_error.max() < SLIGHT / len(merge_error):

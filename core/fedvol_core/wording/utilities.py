@@ -81,6 +81,7 @@ DESCRIPTIONS: dict[str, Callable[[Terms], Description]] = {
 
 
 def describe_utility(terms: Terms) -> Description:
+    """What the terms' utility measures and discloses."""
     return DESCRIPTIONS[utility_of(terms).name](terms)
 
 

@@ -27,6 +27,7 @@ def rpc_method(service: object, rpc: str) -> Callable[[str, Message], Message]:
 
 
 def refusal_for(error: Exception) -> Refusal:
+    """What the caller is told of an error. The details of an unexpected one go to the log."""
     if isinstance(error, Refusal):
         return error
     if isinstance(error, FedvolError):
@@ -39,6 +40,7 @@ def refusal_for(error: Exception) -> Refusal:
 
 
 def admit_provider(store: Store, secret: str) -> None:
+    """Refuse a secret that belongs to no provider and to no invitation."""
     with store.transaction():
         key = presented_digest(store, secret)
         known = store.holder_of(key) or store.invited_with(key)

@@ -23,6 +23,8 @@ from fedvol_server.study.coordinator import Coordinator
 
 
 class OperatorApi:
+    """The operator's calls. `dispatch` finds each method by the name of its call."""
+
     def __init__(self, coordinator: Coordinator, credential: str) -> None:
         self._coordinator = coordinator
         self._store = coordinator.store

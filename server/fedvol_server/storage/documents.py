@@ -39,6 +39,8 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Head:
+    """What the store knows of a document without reading its bytes."""
+
     id: int
     digest: bytes
     size: int

@@ -25,6 +25,8 @@ _FIRST_START = "identity.first"  # the identity, until there is a store beside i
 
 @dataclass(frozen=True)
 class Identity:
+    """The coordinator's secrets, as identity.json holds them."""
+
     authority: str  # the CA's certificate, as PEM
     authority_key: str = field(repr=False)
     signing_key: Hex32 = field(repr=False)  # signs results

@@ -29,6 +29,7 @@ _OTHER_ROSTER = "The document was made for another study, other terms or another
 def check_enrolment(
     document: pb.Signed, study_id: str, provider: str, terms_json: str, terms: Terms
 ) -> None:
+    """An enrolment must be signed with its own key, and name this study, sender and terms."""
     # Signed bytes are kept whole, so padding in unknown fields would swell the result's evidence.
     largest = release_of(terms).messages["enrolment"].largest
     require(document.ByteSize() <= largest, "The enrolment is too long.")
@@ -106,6 +107,7 @@ def check_shape(
     scale: Scale,
     summary: pb.CellSummary,
 ) -> None:
+    """The sender's one Gram matrix must be possible for its moments and cells, and in bounds."""
     shape = _answer(pb.Shape, data, study, sender)
     gram = wire.read_shape(shape, utility_of(terms).width)
     _check_grams(gram[None], sender, terms, scale, summary)
@@ -122,6 +124,7 @@ def check_blocks(
     scale: Scale,
     summary: pb.CellSummary,
 ) -> None:
+    """The blocks must answer the sender's plan, and be possible for its moments and cells."""
     blocks = _answer(pb.BlockList, data, study, sender)
     require(
         blocks.plan_digest == keys.digest(plan)

@@ -67,6 +67,7 @@ def first_due(terms: Terms) -> float | None:
 
 
 def is_overdue(study: Study) -> bool:
+    """Whether the study still waits for providers after its deadline."""
     waiting = study.phase.is_collecting
     return waiting and study.deadline is not None and time.time() > study.deadline
 

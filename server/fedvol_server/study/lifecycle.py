@@ -21,6 +21,7 @@ def release_in(store: Store, study: Study) -> Release:
 
 
 def enrolment_of(store: Store, provider: Provider) -> pb.Enrolment:
+    """A provider's stored enrolment. Its signature was checked when it arrived."""
     document = store.documents.get(provider.study, Kind.ENROLMENT, provider.position)
     return pb.Enrolment.FromString(pb.Signed.FromString(document).payload)
 

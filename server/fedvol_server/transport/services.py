@@ -111,6 +111,7 @@ class Gate:
 
 
 def bearer(context: grpc.ServicerContext) -> str:
+    """The secret in a call's metadata. Raises Refusal if it has none."""
     value = _metadata(context, "authorization") or ""
     if not value.startswith("Bearer "):
         raise Refusal(Code.UNAUTHENTICATED, "The call has no `authorization: Bearer` metadata.")
@@ -118,6 +119,7 @@ def bearer(context: grpc.ServicerContext) -> str:
 
 
 def only(requests: Iterator[bytes]) -> bytes:
+    """The single request of a call that arrives as a stream."""
     received = list(islice(requests, 2))
     if not received:
         # An upload that is cut short can look like one that ended, and must be tried again.

@@ -39,6 +39,7 @@ def _refusing_damage(label: str) -> Iterator[None]:
 
 
 def open_npy(path: Path, label: str, wanted: Wanted) -> RawTable:
+    """The table in a .npy file, which is mapped and not loaded."""
     with _refusing_damage(label):
         array = np.load(path, mmap_mode="r", allow_pickle=False)
     return open_array(array, label, wanted)
@@ -72,6 +73,7 @@ def open_array(
     form: str = "an array",
     beside: Mapping[str, Any] | None = None,
 ) -> RawTable:
+    """The table in an array of rows and columns, or of records. `label` names it in errors."""
     if isinstance(array, np.matrix):
         array = np.asarray(array)
     if array.ndim not in ((1,) if array.dtype.names else (1, 2)):

@@ -13,6 +13,7 @@ _SMALL_FILE = 1 << 20  # bytes; streaming costs more than such a file's whole re
 
 
 def open_parquet(path: Path, label: str) -> RawTable:
+    """The table in one Parquet file, read as its chunks are asked for."""
     with refusing_damage(label, "Parquet"):
         refuse_versioned(path, label)
         # An absolute path cannot be taken for a URL.
@@ -41,6 +42,7 @@ def open_delta(folder: Path, label: str) -> RawTable:
 
 
 def open_arrow(path: Path, label: str, is_stream: bool) -> RawTable:
+    """The table in an Arrow file. A stream is loaded whole."""
     with refusing_damage(label, "Arrow"):
         if is_stream:
             with path.open("rb") as file:

@@ -41,6 +41,7 @@ class _Reading:
 
 
 def open_delimited(file: TextFile, wanted: Wanted) -> RawTable:
+    """The table in a text file. What the options leave open is taken from its first lines."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE))
     options = wanted.options
     head = _head(file, options.skip_top or 0)

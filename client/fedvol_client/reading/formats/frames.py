@@ -19,6 +19,7 @@ os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
 
 @contextmanager
 def refusing_damage(label: str, form: str, *also: type[Exception]) -> Iterator[None]:
+    """Turn errors of Polars, of the system and of the kinds in `also` into an InputError."""
     faults: tuple[type[BaseException], ...] = (
         pl.exceptions.PolarsError,
         pl.exceptions.PanicException,
@@ -33,6 +34,7 @@ def refusing_damage(label: str, form: str, *also: type[Exception]) -> Iterator[N
 
 
 def open_lazy(scan: pl.LazyFrame, label: str, form: str, small: bool = False) -> RawTable:
+    """The table that a Polars scan yields. A `small` one is first tried in a single read."""
     with refusing_damage(label, form):
         names = scan.collect_schema().names()
 
@@ -60,6 +62,7 @@ def _stream(scan: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
 
 
 def open_frame(frame: pl.DataFrame, label: str, form: str) -> RawTable:
+    """The table in a Polars frame. `form` says in messages what it came from."""
     return sliced(
         label, form, frame.columns, len(frame), lambda at, rows: frame.to_series(at)[rows]
     )
@@ -124,6 +127,7 @@ _IMPORTED: dict[int, pl.DataFrame] = {}
 
 
 def open_arrow_object(source: Any, label: str) -> RawTable:
+    """The table in an object with Arrow's interface. A reader's rows are kept for reuse."""
     frame = _IMPORTED.get(id(source))
     if frame is None:
         with refusing_damage(label, "Arrow"):

@@ -19,6 +19,7 @@ _NAMING_RECORDS = 1000
 
 
 def open_records(file: TextFile, wanted: Wanted, is_array: bool) -> RawTable:
+    """The table in JSON Lines, or with `is_array` in a JSON array, which is loaded whole."""
     unit = "record" if is_array else "line"
     rowwise = wanted.options.rowwise
     loaded = list(_array(file)) if is_array else None

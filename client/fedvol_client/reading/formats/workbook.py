@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 
 def open_workbook(path: Path, label: str, wanted: Wanted) -> RawTable:
+    """The table on one sheet. A choice among several sheets is noted as an assumption."""
     try:
         import fastexcel
     except ImportError as error:

@@ -29,10 +29,12 @@ from fedvol_core.terms.columns import Column, folded, level_key
 
 
 def is_textual(values: pl.Series) -> bool:
+    """Whether a column's type holds words. One with no values at all counts."""
     return isinstance(values.dtype, pl.String | pl.Categorical | pl.Enum | pl.Null)
 
 
 def as_text(values: pl.Series) -> pl.Series:
+    """A column as strings. Raises ColumnError for a type that has no plain spelling."""
     if values.dtype.is_nested() or isinstance(values.dtype, pl.Object | pl.Binary | pl.Duration):
         raise ColumnError(_unfit(values))
     return values.cast(pl.String)

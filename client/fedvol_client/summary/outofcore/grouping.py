@@ -116,5 +116,6 @@ def cuts_of(offsets: Sequence[Ints], parts: int) -> Ints:
 
 
 def parts_of(runs: Sequence[Stored], cuts: Ints) -> Iterator[Stored]:
+    """Each part of a table, joined from all runs. `cuts` is (runs, parts + 1) offsets."""
     for begin, end in zip(cuts.T, cuts.T[1:], strict=False):
         yield Stored.joined(map(Stored.cut, runs, begin.tolist(), end.tolist()))

@@ -57,6 +57,8 @@ class Stored:
 
 
 class Workspace(Protocol):
+    """Keeps pieces of a table and runs tasks on them, here or on a cluster."""
+
     def run(
         self, task: Task[Answer], jobs: Iterable[tuple[Any, ...]]
     ) -> Iterator[tuple[list[Stored], Answer]]:

@@ -28,6 +28,8 @@ Noisy = documents.Enrolment | documents.Shape | documents.BlockList
 
 
 class PrivateRelease(Release):
+    """Three noisy summaries of fixed size. It applies when the terms set `epsilon`."""
+
     name = "private"
     has_disclosure_rules = False
     privacy: Privacy

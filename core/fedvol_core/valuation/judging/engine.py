@@ -16,6 +16,7 @@ from fedvol_core.valuation.work import Work
 
 
 def value_judged(ledger: Ledger, work: Work) -> Valuation:
+    """The shares of a study whose coalitions are scored by judges, with their errors."""
     terms, game = ledger.terms, work.part(0, 0.02).here(JudgedGame, ledger)
     found = solve(game, terms, work.part(0.02, 0.8))
     parts, by_account = pots.pots(found.values, game.peers), game.by_account

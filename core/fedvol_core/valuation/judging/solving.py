@@ -24,6 +24,8 @@ FIRST_DRAWS, TASK_DRAWS = 8, 32
 
 @dataclass(frozen=True)
 class Solution:
+    """The value of each of P players to each of J judges, and how it was found."""
+
     values: Floats  # (J, P)
     error: Floats  # (P,) half of a 95% interval for a share
     method: Literal["exact", "sampled"]
@@ -31,6 +33,7 @@ class Solution:
 
 
 def solve(game: JudgedGame, terms: Terms, work: Work) -> Solution:
+    """Walk every coalition or sample them, as the terms and the cost decide."""
     semivalue, no_error = semivalue_of(terms), np.zeros(game.providers)
     if semivalue.last_only:
         last = work.here(values.last_values, game)

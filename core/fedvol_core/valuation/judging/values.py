@@ -34,6 +34,7 @@ def _off_diagonal(game: JudgedGame, values: Floats) -> Floats:
 
 
 def exact_values(game: JudgedGame, semivalue: Semivalue, work: Work) -> Floats:
+    """(judges, players) semivalues, from every coalition."""
     # A coalition with the judge in it scores 0, and so adds nothing whatever its weight.
     weights = np.zeros(game.providers)
     weights[: rivals(game)] = np.exp(semivalue.log_weights(rivals(game)))
@@ -72,6 +73,7 @@ def last_values(game: JudgedGame) -> Floats:
 
 
 def last_evaluations(game: JudgedGame) -> int:
+    """How many coalitions are fitted when only the last arrival counts."""
     return game.providers * (game.providers + 1) // 2 if game.peers else game.providers + 1
 
 

@@ -31,6 +31,8 @@ TASK_STEPS = 1 << 14
 
 @dataclass(frozen=True)
 class Estimate:
+    """The values of M providers under U utilities, after so many pairs of orders."""
+
     values: Floats  # (U, M) not yet normalised
     error: Floats  # (M,) half of a 95% interval for a share under the terms' utility
     pairs: int
