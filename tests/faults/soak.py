@@ -18,14 +18,17 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from threading import Event, Thread
 
 from fedvol.api.operator import Operator
 from fedvol_client.session.state import State
+from fedvol_client.transport.calls import Calls
 from fedvol_client.transport.link import GrpcLink
 from fedvol_io.access import read_access
+from fedvol_protos.provider_pb2 import STEP_WAIT
 from fedvol_server.storage.backup import back_up
 from tests.faults import processes
 from tests.faults.relay import Relay
@@ -43,26 +46,38 @@ class Soak:
         self._deaths = deaths
         self._serving = None, None
         self._over = Event()
+        self._failures = []
         self._relay = Relay(self._port, cuts, seed)
 
     def run(self, studies, at_once):
-        keeper = Thread(target=self._keep_coordinator)
+        keeper = Thread(target=self._noting, args=[self._keep_coordinator])
         keeper.start()
         threads = ThreadPoolExecutor(at_once)
         try:
             while not self._port():
                 assert not self._over.wait(0.01), "the coordinator did not start"
-            with GrpcLink(read_access(self._state).public) as link:
-                self._operator = Operator(self._state, link)
+            with GrpcLink(read_access(self._state).public) as self._link:
+                self._operator = Operator(self._state, self._link)
                 self._operator.patience = 120
-                list(threads.map(self._study, range(studies)))
+                list(threads.map(partial(self._noting, self._study), range(studies)))
         finally:
             self._over.set()
             threads.shutdown(cancel_futures=True)
             keeper.join()
             self._relay.close()
+        if self._failures:
+            raise self._failures[0]
         assert back_up(self._state, self._folder / "checked") == studies  # checks its integrity
         return self.counts + Counter({"connections cut": self._relay.cuts})
+
+    def _noting(self, work, *arguments):
+        """A failure stops all other work, which then fails too. Only the first tells the cause."""
+        try:
+            if not self._over.is_set():
+                work(*arguments)
+        except Exception as error:
+            self._failures.append(error)
+            self._over.set()
 
     def _port(self):
         process, port = self._serving
@@ -70,27 +85,24 @@ class Soak:
 
     def _keep_coordinator(self):
         dice = random.Random(f"{self._seed} coordinator")
-        try:
-            while not self._over.is_set():
-                ours, theirs = processes.CONTEXT.Pipe(duplex=False)
-                arguments = self._state, self._relay.address, theirs, self._deaths, dice.random()
-                process = processes.start(processes.coordinate, *arguments)
-                theirs.close()
-                end = time.monotonic() + dice.expovariate(1 / 30)
-                while not (self._over.is_set() or _has_ended(process, 0.05)):
-                    if time.monotonic() > end:
+        while not self._over.is_set():
+            ours, theirs = processes.CONTEXT.Pipe(duplex=False)
+            arguments = self._state, self._relay.address, theirs, self._deaths, dice.random()
+            process = processes.start(processes.coordinate, *arguments)
+            theirs.close()
+            end = time.monotonic() + dice.expovariate(1 / 30)
+            while not (self._over.is_set() or _has_ended(process, 0.05)):
+                if time.monotonic() > end:
+                    break
+                if not ours.closed and ours.poll():
+                    try:
+                        self._serving = process, ours.recv()
+                    except EOFError:
                         break
-                    if not ours.closed and ours.poll():
-                        try:
-                            self._serving = process, ours.recv()
-                        except EOFError:
-                            break
-                        ours.close()
-                self._serving = None, None
-                assert _killed(process) == -signal.SIGKILL, "the coordinator failed"
-                self.counts["coordinator kills"] += not self._over.is_set()
-        finally:
-            self._over.set()
+                    ours.close()
+            self._serving = None, None
+            assert _killed(process) == -signal.SIGKILL, "the coordinator failed"
+            self.counts["coordinator kills"] += not self._over.is_set()
 
     def _study(self, number):
         dice = random.Random(f"{self._seed} study {number}")
@@ -99,16 +111,12 @@ class Soak:
         invitations = self._operator.create(terms_of(tables, **settings))
         root = self._folder / name
         with ThreadPoolExecutor(len(tables) + 1) as threads:
-            work = [
-                threads.submit(self._client, one, tables, root, by_files=(number + i) % 4 == 0)
-                for i, one in enumerate(invitations)
-            ]
+            for i, one in enumerate(invitations):
+                by_files = (number + i) % 4 == 0
+                threads.submit(self._noting, self._client, one, tables, root, by_files)
             if settings["review"]:
-                work.append(threads.submit(self._review, invitations, root))
-            for one in as_completed(work):
-                if one.exception():
-                    self._over.set()
-                one.result()
+                threads.submit(self._noting, self._review, invitations, root)
+        assert not self._failures
         error = largest_error(self._operator.result(name), invitations, root, tables, settings)
         assert error < TOLERANCE, f"a share of {name} ({kind}) is out by {error}"
         self.largest_error = max(self.largest_error, error)
@@ -121,8 +129,10 @@ class Soak:
         name = invitations[0].terms.name
         while not (status := self._operator.status(name)).can_publish:
             assert not self._over.wait(0.5), f"{name} never came under review"
-        time.sleep(0.5)
-        assert not any(State(root, one).has("result.json") for one in invitations)
+        for one in invitations:  # asked here, since its client may be dead or slow just now
+            calls = Calls(self._link, State(root, one).record.credential)
+            calls.patience = self._operator.patience
+            assert calls.poll(0).step == STEP_WAIT, f"{name} is offered before it is published"
         self._operator.publish(name, status.result_id)
         self.counts["reviews"] += 1
 
@@ -156,9 +166,8 @@ class Soak:
                 if time.monotonic() > end:
                     break
             status = _killed(process)
-            if status not in (0, -signal.SIGKILL, processes.TRY_AGAIN):
-                self._over.set()
-                raise AssertionError(f"{name} of {study} ended with status {status}")
+            expected = 0, -signal.SIGKILL, processes.TRY_AGAIN
+            assert status in expected, f"{name} of {study} ended with status {status}"
             self.counts["client kills"] += status == -signal.SIGKILL
             if status == processes.TRY_AGAIN and self._operator.status(study).can_retry:
                 # Three kills in a row fell within one job, which is how a deadly job looks.
@@ -186,9 +195,11 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     start = time.monotonic()
-    with tempfile.TemporaryDirectory(prefix="fedvol-soak-") as folder:
-        soak = Soak(Path(folder), options.seed)
-        counts = soak.run(options.studies, options.at_once)
+    folder = Path(tempfile.mkdtemp(prefix="fedvol-soak-"))
+    print(f"Working in {folder}, which is kept if a study fails.", file=sys.stderr)
+    soak = Soak(folder, options.seed)
+    counts = soak.run(options.studies, options.at_once)
+    shutil.rmtree(folder)
     for name, count in sorted(counts.items()):
         print(f"{name}: {count:,}")
     print(f"largest error in a share: {soak.largest_error:.1e}")

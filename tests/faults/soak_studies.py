@@ -2,9 +2,14 @@
 
 import json
 
-import fedvol
-from fedvol.receipts.receipt import write_receipt
+import numpy as np
+
+from fedvol.receipts.verification import verify
 from fedvol_client.session.state import State
+from fedvol_client.summary import Table
+from fedvol_core.results.authenticity import check_evidence
+from fedvol_core.results.evidence import ledger_from
+from fedvol_core.valuation import value
 from tests.faults.world import overlapping, undisturbed
 
 TOLERANCE = 1e-9  # the study secret orders the cells, and so the sums
@@ -40,22 +45,24 @@ def drawn_study(number, dice):
 def largest_error(result, invitations, root, tables, settings):
     """How far the operator's and the providers' shares are from the right ones."""
     if "epsilon" in settings:
-        right = _shares_of_the_drawn_noise(result, invitations, root)
+        right = _shares_of_the_drawn_noise(result._evidence, invitations, root, tables)
     else:
         right = undisturbed(tables, **settings)
-        right.pop(settings.get("judge"), None)
-    told = {}
+    right.pop(settings.get("judge"), None)
+    assert result.shares.keys() == right.keys()
+    told = [*result.shares.items()]
     for one in invitations:
         entries = json.loads(State(root, one).read("result.json"))["providers"]
-        told |= {e["name"]: e["share"] for e in entries if e["name"] == one.provider}
-    assert told.keys() == result.shares.keys() == right.keys()
-    return max(abs(found[name] - right[name]) for found in (told, result.shares) for name in right)
+        due = right.keys() if settings["publish"] == "all" else right.keys() & {one.provider}
+        assert {entry["name"] for entry in entries} == due, f"{one.provider} saw the wrong shares"
+        told += [(entry["name"], entry["share"]) for entry in entries]
+    return np.max([abs(share - right[name]) for name, share in told])  # which keeps a NaN
 
 
-def _shares_of_the_drawn_noise(result, invitations, root):
+def _shares_of_the_drawn_noise(evidence, invitations, root, tables):
     """Noise has no seed. So each provider must have sent one version of each message, the result
-    must rest on those, and valuing them again must give its shares."""
-    used = {one.provider: one for one in result._evidence.submissions}
+    must rest on those, and they must fit the rows. Returns the shares that they give."""
+    used = {one.provider: one for one in evidence.submissions}
     for one in invitations:
         state = State(root, one)
         sent = [json.loads(line) for line in state.read("audit.jsonl").splitlines()]
@@ -63,6 +70,8 @@ def _shares_of_the_drawn_noise(result, invitations, root):
         for kind in ("enrolment", "shape", "blocks"):
             document = getattr(used[one.provider], kind).SerializeToString()
             assert document == state.read(f"messages/{kind}.bin")
-    write_receipt(root / "receipt.json", result)
-    assert fedvol.verify(root / "receipt.json").verified
-    return result.shares
+    known = check_evidence(evidence)
+    delivered = {name: Table.of([rows], known.terms) for name, rows in tables.items()}
+    findings = verify(evidence, known, delivered)
+    assert not (findings.mismatches or findings.unchecked), findings
+    return dict(zip(known.members, value(ledger_from(evidence)).shares.tolist(), strict=True))
