@@ -5,13 +5,15 @@ Dask trusts whatever its workers send back, so a cluster must be as trusted as w
 
 import asyncio
 import importlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib import metadata
-from typing import Any
+from typing import Any, TypeVar
 
 from fedvol_core.errors import FedvolError, InputError, first_line, printable, quoted
+
+Outcome = TypeVar("Outcome")
 
 CONNECT_SECONDS = 10.0
 PATIENCE_SECONDS = 60.0  # with no worker at all, before the work is given up
@@ -28,6 +30,7 @@ class Cluster:
         except ImportError as error:
             raise InputError('--dask needs an extra: pip install "fedvol[dask]".') from error
         self.where = f"the Dask scheduler at {quoted(address)}"
+        self.version = metadata.version("fedvol")
         self._check_scheduler(address, timeout)
         with self._connecting():
             self.client = self.distributed.Client(address, timeout=timeout, set_as_default=False)
@@ -48,15 +51,14 @@ class Cluster:
 
     def check_versions(self) -> None:
         """Refuse workers with another version of fedvol: they could compute something else."""
-        ours = metadata.version("fedvol")
         try:
             theirs = set(self.client.run(metadata.version, "fedvol").values())
         except ImportError:
             theirs = {"none"}
-        if others := theirs - {ours}:
+        if others := theirs - {self.version}:
             raise FedvolError(
                 f"A worker of {self.where} has another version of fedvol "
-                f"({printable(min(others))}). Install {ours} on each."
+                f"({printable(min(others))}). Install {self.version} on each."
             )
 
     def close(self) -> None:
@@ -102,3 +104,12 @@ class Cluster:
                 f"Cannot reach {self.where}. Check that it runs, and that this is its own address "
                 "and not its dashboard's."
             ) from error
+
+
+def on_version(
+    version: str, function: Callable[..., Outcome], *args: Any, **kwargs: Any
+) -> Outcome:
+    """Run a task on a worker, which may have joined long after `check_versions`."""
+    if (here := metadata.version("fedvol")) != version:
+        raise FedvolError(f"A Dask worker has fedvol {here}. Install {version} on each.")
+    return function(*args, **kwargs)

@@ -129,7 +129,10 @@ class Store:
         setting for the whole process.
         """
         folder = self._folder.replace("'", "''")
-        self._db.execute(f"PRAGMA temp_store_directory = '{folder}'")
+        try:
+            self._db.execute(f"PRAGMA temp_store_directory = '{folder}'")
+        except UnicodeEncodeError:  # SQL cannot spell a path that is not UTF-8
+            self._db.execute("PRAGMA temp_store = MEMORY")
 
     def close(self) -> None:
         with self._lock, suppress(sqlite3.ProgrammingError):  # it is closed already

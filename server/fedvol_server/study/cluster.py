@@ -3,12 +3,11 @@
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, InvalidStateError
-from contextlib import closing, contextmanager, suppress
-from importlib import metadata
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
-from fedvol_core.errors import FedvolError
-from fedvol_io.dask import CONNECT_SECONDS, PATIENCE_SECONDS, Cluster
+from fedvol_io.dask import CONNECT_SECONDS, PATIENCE_SECONDS, Cluster, on_version
 
 Arguments = ParamSpec("Arguments")
 Outcome = TypeVar("Outcome")
@@ -25,16 +24,16 @@ def dask_executor(
     The workers receive every block. Tasks fail once there has been no worker for `patience`
     seconds, where Dask would keep them waiting for ever.
     """
-    with closing(Cluster(address, timeout)) as cluster, _Executor(cluster, patience) as executor:
+    with _Executor(partial(Cluster, address, timeout), patience) as executor:
         yield executor
 
 
 class _Executor(Executor):
     """Sends a function once for all its tasks, since it carries the whole game with it."""
 
-    def __init__(self, cluster: Cluster, patience: float) -> None:
-        self._cluster, self._executor = cluster, cluster.client.get_executor(pure=False)
-        self._version = metadata.version("fedvol")
+    def __init__(self, connect: Callable[[], Cluster], patience: float) -> None:
+        self._connect, self._cluster = connect, connect()
+        self._lock = threading.Lock()
         self._sent: tuple[object, object] = (None, None)
         self._pending: set[Future[Any]] = set()
         self._closed = threading.Event()
@@ -43,12 +42,16 @@ class _Executor(Executor):
     def submit(
         self, fn: Callable[Arguments, Outcome], /, *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Future[Outcome]:
-        last, remote = self._sent
+        with self._lock:
+            if self._cluster.client.status == "closed":  # Dask has given up on a lost scheduler
+                self._cluster, self._sent = self._connect(), (None, None)
+            cluster, (last, remote) = self._cluster, self._sent
         if fn is not last:
             # A task's outcome, unlike scattered data, is made again if its worker dies.
-            remote = self._cluster.client.submit(_same, fn, pure=False)
+            remote = cluster.client.submit(_same, fn, pure=False)
             self._sent = (fn, remote)
-        theirs = self._executor.submit(_call, self._version, remote, *args, **kwargs)
+        executor = cluster.client.get_executor(pure=False)
+        theirs = executor.submit(on_version, cluster.version, remote, *args, **kwargs)
         ours: Future[Outcome] = Future()  # one that `_watch` may fail
         self._pending.add(ours)
         ours.add_done_callback(self._pending.discard)
@@ -58,12 +61,15 @@ class _Executor(Executor):
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         self._closed.set()
+        self._cluster.close()
 
     def _watch(self, patience: float) -> None:
         while not self._closed.wait(WATCH_SECONDS):
             try:
                 if self._pending:
                     self._cluster.await_worker(patience)
+                else:  # or both ends would keep a study's blocks after they were erased
+                    self._sent = (None, None)
             except Exception as error:  # a lost scheduler has errors of its own
                 for future in self._pending.copy():
                     with suppress(InvalidStateError):
@@ -82,10 +88,3 @@ def _pass_on(source: Future[Outcome], target: Future[Outcome]) -> None:
 
 def _same(function: object) -> object:
     return function
-
-
-def _call(version: str, function: Callable[..., Outcome], *args: Any, **kwargs: Any) -> Outcome:
-    # Checked for each task, since a worker can join long after the coordinator started.
-    if (here := metadata.version("fedvol")) != version:
-        raise FedvolError(f"A worker has fedvol {here}, and the coordinator has {version}.")
-    return function(*args, **kwargs)

@@ -16,27 +16,34 @@ _REASONS = {
 }
 
 
-def check_free(listen: str) -> None:
-    """gRPC gives no reason when it cannot listen, and is content with one of a name's addresses."""
+def free_hosts(listen: str) -> list[str]:
+    """The IP addresses to listen on.
+
+    gRPC has a resolver of its own, gives no reason when it cannot listen, and is content with one
+    of a name's addresses.
+    """
     host, port = split_address(listen)
     try:
         places = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError):
         raise FedvolError(f"Cannot listen on {listen}: {_REASONS[errno.EADDRNOTAVAIL]}") from None
+    free: list[str] = []
     faults: list[OSError] = []
-    for family, kind, _, _, place in places:
+    for family, kind, _, _, place in dict.fromkeys(places):
         try:
             with socket.socket(family, kind) as probe:
                 if os.name == "posix":  # or connections that were just closed would hold the port
                     probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
                 probe.bind(place)
+            free.append(str(place[0]))
         except OSError as error:
             faults.append(error)
     taken = [fault for fault in faults if fault.errno == errno.EADDRINUSE]
-    if taken or len(faults) == len(places):
+    if taken or not free:
         fault = (taken or faults)[0]
         reason = _REASONS.get(fault.errno or 0, f"{fault.strerror}.")
         raise FedvolError(f"Cannot listen on {listen}: {reason}")
+    return free
 
 
 def check_dialable(address: str) -> None:

@@ -23,7 +23,7 @@ from fedvol_server.api.provider import ProviderApi
 from fedvol_server.storage import home
 from fedvol_server.study.coordinator import MAX_HELD_CALLS, Coordinator
 from fedvol_server.transport import open_files
-from fedvol_server.transport.addresses import check_dialable, check_free
+from fedvol_server.transport.addresses import check_dialable, free_hosts
 from fedvol_server.transport.health import Health, reflection
 from fedvol_server.transport.services import Call, Gate
 from fedvol_server.transport.tls import Keyring, PublicTls
@@ -136,9 +136,12 @@ class Server:
         return None
 
     def _bind(self, listen: str) -> int:
-        check_free(listen)
+        port = split_address(listen)[1]
         try:
-            return self._server.add_secure_port(listen, self.keyring.credentials())
+            for host in free_hosts(listen):
+                place = join_address(host, port)
+                port = self._server.add_secure_port(place, self.keyring.credentials())
+            return port
         except RuntimeError:
             raise FedvolError(
                 f"Cannot listen on {listen}: the port is in use. Pass another --listen HOST:PORT."

@@ -64,11 +64,20 @@ class Keyring:
         self._stamp = self._file_stamp()
         self._brought = _load(*self._files, host) if self._files else None
         self._warned: object = None
-        self._shown = self._pairs()
 
     def credentials(self) -> grpc.ServerCredentials:
-        fetch: Any = self._fetch  # the stubs do not know that it may return None
-        return grpc.dynamic_ssl_server_credentials(self._configuration(), fetch)
+        """For one listening address, since each has to hear of a change."""
+        shown = self._pairs()
+
+        def fetch() -> Any:
+            """gRPC calls this before each handshake. None means no change."""
+            nonlocal shown
+            self.refresh()
+            with self._lock:
+                before, shown = shown, self._pairs()
+                return None if shown == before else _configuration(shown)
+
+        return grpc.dynamic_ssl_server_credentials(_configuration(shown), fetch)
 
     def expiries(self) -> dict[str, datetime]:
         pairs = {"own": self._own, "public": self._brought}
@@ -96,21 +105,9 @@ class Keyring:
                     self._warned = end, now.date()
                     events.warning("certificate-expiring", file=str(self._files[0]), until=str(end))
 
-    def _fetch(self) -> grpc.ServerCertificateConfiguration | None:
-        """gRPC calls this before each handshake. None means no change."""
-        self.refresh()
-        with self._lock:
-            if self._shown == self._pairs():
-                return None
-            self._shown = self._pairs()
-            return self._configuration()
-
     def _pairs(self) -> list[_Pair]:
         # The first is for callers that name no host, as when they dial an IP address.
         return [pair for pair in (self._brought, self._own) if pair]
-
-    def _configuration(self) -> grpc.ServerCertificateConfiguration:
-        return grpc.ssl_server_certificate_configuration([(p.key, p.chain) for p in self._shown])
 
     def _issue(self) -> _Pair:
         key, chain = certificates.new_server_certificate(
@@ -124,6 +121,10 @@ class Keyring:
         except OSError:
             return None
         return [(one.st_ino, one.st_size, one.st_mtime_ns, one.st_ctime_ns) for one in found]
+
+
+def _configuration(pairs: list[_Pair]) -> grpc.ServerCertificateConfiguration:
+    return grpc.ssl_server_certificate_configuration([(pair.key, pair.chain) for pair in pairs])
 
 
 def _load(certificate: Path, key_file: Path, host: str) -> _Pair:

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import numpy as np
 import polars as pl
@@ -113,6 +114,14 @@ def test_the_work_survives_the_death_of_a_worker(cluster, tmp_path):
         victim = max(held, key=lambda worker: len(held[worker]))
         os.kill(client.run(os.getpid)[victim], 9)
         assert sent(remote.table) == sent(here().table)
+
+
+def test_each_task_checks_the_version_of_its_worker(cluster):
+    """A worker can join after the check at the start."""
+    with closing(cluster_module.ClusterWorkspace(cluster.scheduler_address)) as workspace:
+        workspace._cluster.version = "9.9"
+        with pytest.raises(FedvolError, match=r"Install 9\.9 on each"):
+            list(workspace.run(lambda: ([], None), [()]))
 
 
 def test_a_frame_cannot_go_to_the_cluster(cluster):

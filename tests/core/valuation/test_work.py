@@ -144,11 +144,9 @@ def test_a_scheduler_that_is_not_there_is_an_error():
         pass
 
 
-@pytest.fixture
-def one_worker():
-    """A cluster in this process."""
-    distributed = pytest.importorskip("distributed")
-    with distributed.LocalCluster(
+def in_this_process(port=0):
+    return pytest.importorskip("distributed").LocalCluster(
+        scheduler_port=port,
         n_workers=1,
         processes=False,
         protocol="tcp://",
@@ -156,8 +154,33 @@ def one_worker():
         dashboard_address=None,
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
         silence_logs=50,
-    ) as running:
+    )
+
+
+@pytest.fixture
+def one_worker():
+    with in_this_process() as running:
         yield running
+
+
+def test_work_goes_on_after_the_scheduler_was_restarted(one_worker):
+    port = one_worker.scheduler.port
+    with dask_executor(one_worker.scheduler_address, timeout=2) as executor:
+        assert executor.submit(abs, -1).result(60) == 1
+        one_worker.close()
+        wait_until(lambda: executor._cluster.client.status == "closed")
+        with pytest.raises(FedvolError, match="Cannot reach"):
+            executor.submit(abs, -1)
+        with in_this_process(port):
+            assert executor.submit(abs, -1).result(60) == 1
+            executor.shutdown()
+
+
+def test_the_cluster_keeps_no_blocks_after_a_valuation(one_worker, ledgers):
+    with dask_executor(one_worker.scheduler_address) as executor:
+        value(ledgers[0], executor=executor)
+        assert one_worker.scheduler.n_tasks
+        wait_until(lambda: not one_worker.scheduler.tasks, 30)
 
 
 def test_work_is_given_up_when_every_worker_has_gone(one_worker):

@@ -92,8 +92,9 @@ def open_files():
 
 
 @linux
-def test_deleting_a_study_copies_no_other_out_of_the_state_folder(tmp_path):
-    world = World(tmp_path)
+@pytest.mark.parametrize("in_utf8", [True, False])
+def test_deleting_a_study_copies_no_other_out_of_the_state_folder(tmp_path, in_utf8):
+    world = World(tmp_path / ("café's" if in_utf8 else os.fsdecode(b"caf\xe9")))
     world.study(overlapping(2000, 70), name="other").reach(Phase.PLANNING)
     world.study()
     world.operator.cancel("test")
@@ -103,7 +104,7 @@ def test_deleting_a_study_copies_no_other_out_of_the_state_folder(tmp_path):
     world.operator.delete("test")
     world.close()
     temporary = {path.parent for path in seen - before if path.name.startswith("etilqs")}
-    assert temporary == {world.state}
+    assert temporary == ({world.state} if in_utf8 else set())
 
 
 def test_names_are_looked_up_as_the_system_does(state, keep, monkeypatch):
@@ -118,6 +119,22 @@ def test_names_are_looked_up_as_the_system_does(state, keep, monkeypatch):
     monkeypatch.setattr(socket, "getaddrinfo", as_on_a_vpn)
     link = keep(GrpcLink(structs.replace(access(state)[1], address=f"{NAME}:{port}")))
     assert link.exchange(CHECK, b"")[0]
+
+
+@linux
+def test_serve_listens_wherever_the_system_says_its_name_leads(state, keep, monkeypatch):
+    look_up, hosts = socket.getaddrinfo, ["127.0.0.2", "127.0.0.3"]
+
+    def as_on_a_vpn(host, *arguments, **options):
+        return [found for one in hosts for found in look_up(one, *arguments, **options)]
+
+    with monkeypatch.context() as patch:
+        patch.setattr(socket, "getaddrinfo", as_on_a_vpn)
+        patch.setattr(certificates, "datetime", ThreeDaysFast)  # so each needs a new certificate
+        port = split_address(keep(Server(state, "localhost:0", durable=False)).listening)[1]
+    for host in hosts:
+        link = keep(GrpcLink(structs.replace(access(state)[1], address=f"{host}:{port}")))
+        assert link.exchange(CHECK, b"")[0]
 
 
 def slow_relay(listener, target, bytes_a_second):

@@ -12,7 +12,7 @@ from typing import Any
 
 from fedvol_client.summary.outofcore.workspace import Answer, Columns, Stored, Task, joined_columns
 from fedvol_core.errors import FedvolError, first_line
-from fedvol_io.dask import CONNECT_SECONDS, PATIENCE_SECONDS, Cluster
+from fedvol_io.dask import CONNECT_SECONDS, PATIENCE_SECONDS, Cluster, on_version
 
 _WAVE = 64  # jobs handed to the scheduler at once; their answers wait in memory
 
@@ -43,7 +43,7 @@ class ClusterWorkspace:
 
     def _start(self, task: Task[Answer], job: tuple[Any, ...]) -> tuple[Any, Any]:
         arguments = [self._joined(one) if isinstance(one, Stored) else one for one in job]
-        outcome = self._submit(task, *arguments)
+        outcome = self._submit(on_version, self._cluster.version, task, *arguments)
         return outcome, self._submit(_brief, outcome)
 
     def _joined(self, stored: Stored) -> Any:
