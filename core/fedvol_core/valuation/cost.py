@@ -28,6 +28,13 @@ FEWEST_PAIRS = 12
 TASK_SECONDS = 0.1
 CUBE_NUMBERS = 1 << 23
 CHAIN_NUMBERS = 1 << 25
+# A task has at most 2 to these powers of coalitions, however cheap each is. They bound its memory.
+DIRECT_BITS, TRANSFORM_BITS = 13, 16
+# The default tolerance, as a part of the mean share.
+MEAN_SHARE_TOLERANCE = 0.01
+# The control variates are fitted to one sample for each provider in each pair. If time allows, the
+# first round has this many pairs, or more if that gives fewer samples than this.
+PILOT_PAIRS, PILOT_SAMPLES = 64, 4096
 
 # Seconds for one step of each kind of work. They are round figures for NumPy on one server core,
 # which `python -m benchmarks.valuation` exercises. Only their rough size matters, and changing one
@@ -59,6 +66,11 @@ class ExactPlan:
     bits: int  # a task is a cube of 2 ** bits coalitions
     transform: bool  # whether shared cells are summed by subset transforms
     seconds: float
+
+
+def coalition_count(providers: int) -> float:
+    """2 to the power of `providers`, capped far beyond any reach so that a cost stays finite."""
+    return 2.0 ** min(providers, 100)
 
 
 def factor_seconds(side: int) -> float:
@@ -101,9 +113,9 @@ def task_bits(seconds: float, most: int) -> int:
 def exact_plan(game: Game) -> ExactPlan:
     """The quicker way through all coalitions."""
     holdings, providers = game.holdings, game.providers
-    count = 2.0 ** min(providers, 100)
+    count = coalition_count(providers)
     each = coalition_seconds(game)
-    direct = ExactPlan(task_bits(each, min(providers, 13)), False, count * each)
+    direct = ExactPlan(task_bits(each, min(providers, DIRECT_BITS)), False, count * each)
     if not holdings.sets:
         return direct
     entries = len(holdings.own_grams)
@@ -112,7 +124,8 @@ def exact_plan(game: Game) -> ExactPlan:
     typical = holdings.own_tallies[0].sum() * OWN_MET + holdings.pattern_cells.sum() * SHARED_MET
     if not holdings.rho.singles_suffice(np.array([typical]))[0]:
         each += tally_seconds(game)
-    bits = min(task_bits(each / 2, min(providers, 16)), (CUBE_NUMBERS // entries).bit_length() - 1)
+    bits_in_memory = (CUBE_NUMBERS // entries).bit_length() - 1
+    bits = min(task_bits(each / 2, min(providers, TRANSFORM_BITS)), bits_in_memory)
     passes = 2 + min(providers - bits, int(holdings.parts.holders.max())) / 2
     setup = TRANSFORM_CALL + TRANSFORM_PART * len(holdings.parts.block)
     each += entries * (TRANSFORM_PASS * passes + setup / 2**bits)
@@ -145,12 +158,12 @@ def sampled_evaluations(providers: int, pairs: int) -> int:
 
 def tolerance_of(terms: Terms, providers: int) -> float:
     """The sampling error to stop at: by default, 1% of the mean share."""
-    return terms.tolerance or 0.01 / providers
+    return terms.tolerance or MEAN_SHARE_TOLERANCE / providers
 
 
 def pilot_pairs(game: Game) -> int:
     """The size of the first round, which fits the coefficients of the control variates."""
-    wanted = max(64, 4096 // game.providers)
+    wanted = max(PILOT_PAIRS, PILOT_SAMPLES // game.providers)
     return max(FEWEST_PAIRS, min(wanted, int(PILOT_SECONDS / pair_seconds(game))))
 
 
@@ -203,7 +216,7 @@ def check_feasible(terms: Terms, providers: int | None = None) -> None:
     if semivalue_of(terms).last_only:
         needed = providers + 1
     elif terms.method == "exact":
-        seconds = 2.0 ** min(providers, 100) * factor_seconds(terms.components or terms.grid_width)
+        seconds = coalition_count(providers) * factor_seconds(terms.components or terms.grid_width)
         if seconds > MOST_EXACT_SECONDS:
             raise _beyond_exact(providers, seconds)
         needed = exact

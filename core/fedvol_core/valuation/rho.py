@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedvol_core.arrays import Bools, Floats, Ints
+from fedvol_core.cells.volume import default_alpha
 
 # The most that terms left out may add to the logarithm of the product.
 NEGLIGIBLE = 1e-9
@@ -26,7 +27,7 @@ class Rho:
     def of(cls, alpha: float | None, fewest_cells: int) -> "Rho":
         if alpha is not None:
             return cls(alpha, 1)
-        largest = 1 / (10 * max(fewest_cells, 1))
+        largest = default_alpha(max(fewest_cells, 1))
         return cls(None, max(1, math.ceil(math.log(10 * NEGLIGIBLE, largest)) - 1))
 
     def tally(self, index: int, rows: Floats | Ints) -> Floats:
@@ -70,5 +71,5 @@ class Rho:
 
     def _alphas(self, cells: Floats) -> Floats:
         if self.alpha is None:
-            return 0.1 / np.maximum(cells, 1)
+            return default_alpha(1) / np.maximum(cells, 1)
         return np.full(len(cells), self.alpha)

@@ -12,7 +12,7 @@ from fedvol_core.valuation import cost
 from fedvol_core.valuation.judging import values
 from fedvol_core.valuation.judging.game import JudgedGame
 from fedvol_core.valuation.judging.pots import shares_of
-from fedvol_core.valuation.sampling.sampled import student
+from fedvol_core.valuation.sampling.sampled import MOST_GROWTH, OVERSHOOT, student
 from fedvol_core.valuation.semivalues import semivalue_of
 from fedvol_core.valuation.work import Work
 
@@ -38,7 +38,7 @@ def solve(game: JudgedGame, terms: Terms, work: Work) -> Solution:
     if semivalue.last_only:
         last = work.here(values.last_values, game)
         return Solution(last, no_error, "exact", values.last_evaluations(game))
-    seconds = 2.0 ** min(game.providers, 100) * game.fit_seconds
+    seconds = cost.coalition_count(game.providers) * game.fit_seconds
     if cost.goes_exact(game.providers, seconds, terms):
         exact = values.exact_values(game, semivalue, work)
         return Solution(exact, no_error, "exact", 2**game.providers)
@@ -71,7 +71,8 @@ def _sample(game: JudgedGame, terms: Terms, work: Work) -> Solution:
         if shortfall <= 1 or made >= most:
             return Solution(estimates.mean(axis=0), error, "sampled", evaluations)
         # The error falls with the root of the draws. Its estimate is rough, so go in steps.
-        more = min(int(made * min(1.1 * shortfall**2 - 1, 3)) + 1, most - made)
+        growth = min(OVERSHOOT * shortfall**2 - 1, MOST_GROWTH)
+        more = min(int(made * growth) + 1, most - made)
 
 
 def _jackknife(estimates: Floats, peers: bool) -> Floats:

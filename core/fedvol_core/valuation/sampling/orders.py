@@ -15,6 +15,9 @@ from fedvol_core.valuation.game import Game
 OUTSTANDING = 6.0
 # Among fewer providers, even a short sample has everyone near both ends.
 FEWEST_PROVIDERS = 20
+# In a tilted draw, its chance to move is this many times its influence, and at most this. Any
+# choice is unbiased, because the weights undo it.
+MOVE_PER_INFLUENCE, MOST_MOVE = 3, 0.8
 
 
 class Orders:
@@ -26,7 +29,7 @@ class Orders:
         influence = (squares / np.maximum(squares.sum(axis=1, keepdims=True), 1e-20)).max(axis=0)
         outstanding = (influence * providers > OUTSTANDING) & (providers >= FEWEST_PROVIDERS)
         self._movers = np.flatnonzero(outstanding)
-        self._chances = np.minimum(3 * influence[outstanding], 0.8)
+        self._chances = np.minimum(MOVE_PER_INFLUENCE * influence[outstanding], MOST_MOVE)
         # The first half of an order, its first quarter, and so on down to its first two places.
         self._fronts = 0.5 ** np.arange(1, np.log2(providers))
 

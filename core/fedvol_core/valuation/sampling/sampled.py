@@ -25,6 +25,9 @@ FOLDS = 8
 # Where every pair gives the same sample, the fit would otherwise explain rounding by rounding.
 DAMPING = 1e-8
 ROUND_TASKS = 4096
+# The error is itself estimated. So sampling aims a little past the size that should meet the
+# tolerance, and a round adds at most this many times the sample so far.
+OVERSHOOT, MOST_GROWTH = 1.1, 3
 # Steps of all orders in one task, which bounds its memory.
 TASK_STEPS = 1 << 14
 
@@ -146,12 +149,12 @@ def estimates(
     while True:
         estimate = spread.estimate()
         shortfall = float(estimate.error.max() / tolerance)
-        goal = int(min(most, 1.1 * estimate.pairs * shortfall**2)) if shortfall > 1 else 0
+        goal = int(min(most, OVERSHOOT * estimate.pairs * shortfall**2)) if shortfall > 1 else 0
         needed = max(goal - estimate.pairs, 0)
         yield estimate, needed
         if not needed:
             return
-        more = min(needed, 3 * estimate.pairs, ROUND_TASKS * step)
+        more = min(needed, MOST_GROWTH * estimate.pairs, ROUND_TASKS * step)
         before, done = done, done + 0.95 * (1 - done) * more / needed
         stage = work.part(before, done)
         task = partial(sampler.corrected, coefficients)
