@@ -25,7 +25,7 @@ EXAMINED_ROWS, EXAMINED_VALUES = 2_000_000, 50_000_000
 
 
 @dataclass(frozen=True)
-class Occupancy:
+class GridTrial:
     """How a table fills the grid at one cell width."""
 
     omega: float
@@ -39,7 +39,7 @@ class Preflight:
 
     loaded: Loaded
     cells: int  # at the terms' omega
-    occupancy: list[Occupancy]
+    occupancy: list[GridTrial]
     warnings: list[str]
     risks: list[str]  # the warnings that bear on privacy; they quote no value
     obstacle: str | None  # why the terms cannot be met
@@ -148,7 +148,7 @@ def preflight(loaded: Loaded, name: str) -> Preflight:
             )
             counts = _own_grid(once).cells.counts
             counts = counts[counts > 0]
-            occupancy.append(Occupancy(omega, len(counts), int(np.count_nonzero(counts == 1))))
+            occupancy.append(GridTrial(omega, len(counts), int(np.count_nonzero(counts == 1))))
     elif table.rows:
         warnings.append("The table is too large to be examined for outliers or on other grids.")
     obstacle = None

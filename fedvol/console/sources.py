@@ -59,7 +59,7 @@ class Upload:
 
 
 @dataclass(frozen=True)
-class Table:
+class TableSource:
     """A data dictionary or a sample."""
 
     upload: Upload
@@ -77,7 +77,7 @@ class TermsSource:
 
     label: str
     terms: Terms
-    table: Table | None = None
+    table: TableSource | None = None
     left_out: tuple[str, ...] = ()  # the table's columns that cannot be valued
 
 
@@ -86,8 +86,8 @@ def source_from_upload(upload: Upload, reading: ReadOptions) -> TermsSource:
         with upload.as_file() as path:
             terms = parse_terms({"name": "study"} | settings_from(path, {}), upload.name)
         return TermsSource(f"the terms in {upload.name}", terms)
-    draft = Table(upload, reading).draft(DraftOptions())
-    table = Table(upload, reading, is_sample=not draft.from_dictionary)
+    draft = TableSource(upload, reading).draft(DraftOptions())
+    table = TableSource(upload, reading, is_sample=not draft.from_dictionary)
     kind = "sample" if table.is_sample else "data dictionary"
     terms = parse_terms(draft.settings)
     return TermsSource(f"the {kind} {upload.name}", terms, table, tuple(draft.left_out))

@@ -30,7 +30,7 @@ Cause = tuple[int, str]
 
 
 @dataclass(frozen=True)
-class Profile:
+class RowSummary:
     """A provider's distinct rows, by column."""
 
     spread: Mapping[str, float]  # root mean square distance from the pooled mean, in deviations
@@ -47,7 +47,7 @@ def own_entry(result: AnalysedResult) -> ProviderResult | None:
     return None if lists_everyone(result) else next(iter(result.providers), None)
 
 
-def profiles(result: AnalysedResult) -> dict[str, Profile]:
+def profiles(result: AnalysedResult) -> dict[str, RowSummary]:
     """From each one's own moments: a provider's copy gives only its own, and JSON gives none.
 
     Nor do noisy moments give any: a small table's would show spread and gaps that are not there.
@@ -70,7 +70,7 @@ def profiles(result: AnalysedResult) -> dict[str, Profile]:
         within = np.sqrt(moments.squares / np.maximum(moments.count, 1))
         distance = np.hypot(within, moments.mean - scale.mean) * (moments.count > 0) / deviation
         gaps = 1 - moments.count / max(moments.count.max(), account.cells)
-        found[one.provider] = Profile(
+        found[one.provider] = RowSummary(
             {column: math.sqrt(np.mean(distance[at] ** 2)) for column, at in columns.items()},
             {column: float(gaps[at].max()) for column, at in columns.items()},
             float(np.mean([gaps[at].max() for at in columns.values()])),
@@ -79,7 +79,7 @@ def profiles(result: AnalysedResult) -> dict[str, Profile]:
 
 
 def reasons(
-    result: AnalysedResult, entry: ProviderResult, known: Mapping[str, Profile]
+    result: AnalysedResult, entry: ProviderResult, known: Mapping[str, RowSummary]
 ) -> list[str]:
     """Sentences about `entry`, led by those that point the way its share differs from its rows.
 
@@ -185,7 +185,7 @@ def _fit(result: AnalysedResult) -> Iterator[Cause]:
 
 
 def _completeness(
-    result: AnalysedResult, profile: Profile, known: Mapping[str, Profile]
+    result: AnalysedResult, profile: RowSummary, known: Mapping[str, RowSummary]
 ) -> Iterator[Cause]:
     if result.terms["missing"] != "mean" or len(known) < max(2, len(result.providers)):
         return
@@ -199,7 +199,7 @@ def _completeness(
         yield 1, text
 
 
-def _columns(profile: Profile) -> Iterator[Cause]:
+def _columns(profile: RowSummary) -> Iterator[Cause]:
     spread, gaps = profile.spread, profile.gaps
     if absent := [quoted(c) for c in gaps if gaps[c] == 1]:
         yield -1, f"It has no values in {_phrase(absent)}, so it adds no spread there."

@@ -38,7 +38,7 @@ _CHECK = "/grpc.health.v1.Health/Check"
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckOutcome:
     """The outcome of one of `fedvol doctor`'s checks."""
 
     # name lookup, connection, proxy, tls, coordinator, version, clock, upload or invitation
@@ -47,7 +47,7 @@ class Finding:
     detail: str
 
 
-def diagnose(endpoint: Endpoint, expires: float, route: Route) -> Iterator[Finding]:
+def diagnose(endpoint: Endpoint, expires: float, route: Route) -> Iterator[CheckOutcome]:
     """A finding a check, in the order in which a connection is made. A fault ends the list."""
     examination = _Examination(endpoint, expires, route)
     checks = {
@@ -64,11 +64,11 @@ def diagnose(endpoint: Endpoint, expires: float, route: Route) -> Iterator[Findi
     with examination.link:
         for check, run in checks.items():
             try:
-                yield Finding(check, "ok", run())
+                yield CheckOutcome(check, "ok", run())
             except _Doubt as doubt:
-                yield Finding(check, "warning", str(doubt))
+                yield CheckOutcome(check, "warning", str(doubt))
             except FedvolError as error:
-                yield Finding(getattr(error, "check", None) or check, "fault", str(error))
+                yield CheckOutcome(getattr(error, "check", None) or check, "fault", str(error))
                 return
 
 

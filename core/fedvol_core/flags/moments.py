@@ -54,7 +54,7 @@ SLIPS: tuple[tuple[float, float, tuple[str, ...]], ...] = (
 TIMES, PLUS = np.array([slip[:2] for slip in SLIPS]).T
 
 
-class Comparison:
+class Contrast:
     """Each provider's moments beside those typical of the study. Every array is (M, d)."""
 
     def __init__(self, overview: Overview) -> None:
@@ -88,7 +88,7 @@ class Comparison:
 
 
 def moment_flags(overview: Overview) -> Findings:
-    usual = Comparison(overview)
+    usual = Contrast(overview)
     shift, log_ratio = np.abs(usual.shift), np.abs(usual.log_ratio)
     shift_scatter = usual.scatter(shift)
     room = np.maximum(FAR_MEAN + MEAN_ERRORS * usual.error, FAR_SCATTER * shift_scatter)
@@ -122,7 +122,7 @@ def moment_flags(overview: Overview) -> Findings:
         yield from ((provider, flag) for flag in flags if flag)
 
 
-def _slip(overview: Overview, usual: Comparison, provider: int, feature: int) -> int | None:
+def _slip(overview: Overview, usual: Contrast, provider: int, feature: int) -> int | None:
     """The index in `SLIPS` of the conversion that brings both mean and spread into line."""
     at = provider, feature
     column = overview.columns[feature]
@@ -166,7 +166,7 @@ def _unit_slip(overview: Overview, slips: dict[int, int]) -> Note | None:
     )
 
 
-def _far_mean(overview: Overview, usual: Comparison, provider: int, far: Bools) -> Note | None:
+def _far_mean(overview: Overview, usual: Contrast, provider: int, far: Bools) -> Note | None:
     if not far.any():
         return None
     features = _worst_first(far, usual.shift[provider])
@@ -187,7 +187,7 @@ def _far_mean(overview: Overview, usual: Comparison, provider: int, far: Bools) 
     )
 
 
-def _stretched(overview: Overview, usual: Comparison, provider: int, graded: Bools) -> Note | None:
+def _stretched(overview: Overview, usual: Contrast, provider: int, graded: Bools) -> Note | None:
     if graded.sum() < FEWEST_STRETCHED:
         return None
     log_ratio = float(np.median(usual.log_ratio[provider, graded]))
@@ -201,7 +201,7 @@ def _stretched(overview: Overview, usual: Comparison, provider: int, graded: Boo
     )
 
 
-def _far_spread(overview: Overview, usual: Comparison, provider: int, far: Bools) -> Note | None:
+def _far_spread(overview: Overview, usual: Contrast, provider: int, far: Bools) -> Note | None:
     if not far.any():
         return None
     features = _worst_first(far, usual.log_ratio[provider])

@@ -23,13 +23,13 @@ from fedvol.render.report.drawing import (
     labels,
     name_rows,
 )
-from fedvol.render.report.facts import FEW, Coalitions, Entry, Grid
+from fedvol.render.report.facts import FEW, Coalitions, Corner, ProviderFacts
 from fedvol_core.arrays import Floats
 
 MOST_NAMED_POINTS = 8
 
 
-def shares(entries: Sequence[Entry]) -> Markup:
+def shares(entries: Sequence[ProviderFacts]) -> Markup:
     names = [entry.name for entry in entries]
     share, rows, errors = np.array([(e.share, e.of_rows, e.error) for e in entries]).T
     description = "Each provider's share beside its share of the rows"
@@ -50,14 +50,14 @@ def alone_and_lost(found: Coalitions) -> Markup:
     return _two_figures(description, titles, found.names, *np.array([found.alone, found.lost]))
 
 
-def scores(entries: Sequence[Entry]) -> Markup:
+def scores(entries: Sequence[ProviderFacts]) -> Markup:
     description = "Each provider's score alone, and what it adds to the others' score"
     titles = ("Score alone", "What it adds to the others' score")
     figures = np.array([(e.result.score_alone, e.result.score_added) for e in entries], float)
     return _two_figures(description, titles, [e.name for e in entries], *figures.round(4).T)
 
 
-def helping(grid: Grid) -> Markup:
+def helping(grid: Corner) -> Markup:
     colours = LinearSegmentedColormap.from_list("helping", ["#f3f6f9", BLUE])
     depth = grid.values / (np.nanmax(grid.values) or 1.0)
 
@@ -108,7 +108,7 @@ def curves(found: Coalitions) -> Markup:
         return drawn.svg()
 
 
-def overlaps(grid: Grid) -> Markup:
+def overlaps(grid: Corner) -> Markup:
     colours = LinearSegmentedColormap.from_list("overlap", ["#f3f6f9", BLUE])
 
     def text(value: float) -> str:
@@ -121,13 +121,13 @@ def overlaps(grid: Grid) -> Markup:
     )
 
 
-def spread(grid: Grid) -> Markup:
+def spread(grid: Corner) -> Markup:
     colours = LinearSegmentedColormap.from_list("spread", ["#e59a5c", "#f7f7f5", BLUE])
     depth = np.log2(np.clip(grid.values, 0.5, 2)) / 2 + 0.5
     return _heatmap("Spread by provider and column", grid, depth, colours, "{:.2f}×".format)
 
 
-def sensitivity(entries: Sequence[Entry], variations: Sequence[Variation]) -> Markup:
+def sensitivity(entries: Sequence[ProviderFacts], variations: Sequence[Variation]) -> Markup:
     description = "The range of each share under other terms"
     share, least, most = np.array([(e.share, e.least, e.most) for e in entries]).T
     if len(entries) > FEW:
@@ -255,7 +255,7 @@ def _name_points(
 
 
 def _heatmap(
-    description: str, grid: Grid, depth: Floats, colours: Colormap, text: Callable[[float], str]
+    description: str, grid: Corner, depth: Floats, colours: Colormap, text: Callable[[float], str]
 ) -> Markup:
     """`depth` runs from 0 to 1 along the colours. Every figure is written too."""
     columns = labels(grid.columns)

@@ -22,7 +22,7 @@ EXPLAINED_AT_EACH_END = 2
 
 
 @dataclass(frozen=True)
-class Entry:
+class ProviderFacts:
     """One provider. What this copy of the result cannot tell is None or empty."""
 
     result: ProviderResult
@@ -60,7 +60,7 @@ class Coalitions:
 
 
 @dataclass(frozen=True)
-class Grid:
+class Corner:
     """A corner of a table of figures: those rows and columns that have most to show."""
 
     rows: list[str]
@@ -72,7 +72,7 @@ class Grid:
 
 @dataclass(frozen=True)
 class Overlaps:
-    grid: Grid  # the fraction of the row's cells that the column occupies too
+    grid: Corner  # the fraction of the row's cells that the column occupies too
     pairs: list[tuple[str, str, int, float, float]]  # cells in common, and as a fraction of each
     shared: float  # the fraction of all occupied cells that have several holders
 
@@ -82,14 +82,14 @@ def error_of(provider: ProviderResult) -> float:
     return provider.sampling_error + provider.merge_error + provider.noise_error
 
 
-def entries_of(result: AnalysedResult, counts: Mapping[str, RowCounts]) -> list[Entry]:
+def entries_of(result: AnalysedResult, counts: Mapping[str, RowCounts]) -> list[ProviderFacts]:
     """Largest share first."""
     known, extremes = profiles(result), ranges(result, result.sensitivity)
     entries = []
     for provider in sorted(result.providers, key=lambda provider: -provider.share):
         name = provider.name
         entries.append(
-            Entry(
+            ProviderFacts(
                 result=provider,
                 of_rows=provider.rows / result.rows,
                 error=error_of(provider),
@@ -103,7 +103,7 @@ def entries_of(result: AnalysedResult, counts: Mapping[str, RowCounts]) -> list[
     return entries
 
 
-def worth_explaining(entries: Sequence[Entry]) -> list[Entry]:
+def worth_explaining(entries: Sequence[ProviderFacts]) -> list[ProviderFacts]:
     """All of a few. Of many, the first, the last and those furthest from their share of rows."""
     if len(entries) <= FEW:
         return [*entries]
@@ -112,7 +112,7 @@ def worth_explaining(entries: Sequence[Entry]) -> list[Entry]:
     return [entries[index] for index in sorted(ends)]
 
 
-def flags_of(entries: Sequence[Entry]) -> dict[str, list[tuple[str, str]]]:
+def flags_of(entries: Sequence[ProviderFacts]) -> dict[str, list[tuple[str, str]]]:
     """By code, each flagged provider's name and message."""
     flags: dict[str, list[tuple[str, str]]] = {}
     for entry in entries:
@@ -121,7 +121,7 @@ def flags_of(entries: Sequence[Entry]) -> dict[str, list[tuple[str, str]]]:
     return flags
 
 
-def coalitions_of(result: AnalysedResult, entries: Sequence[Entry]) -> Coalitions | None:
+def coalitions_of(result: AnalysedResult, entries: Sequence[ProviderFacts]) -> Coalitions | None:
     if (
         len(entries) < 2
         or result.score == 0
@@ -158,7 +158,7 @@ def overlap_of(result: AnalysedResult) -> Overlaps | None:
     np.fill_diagonal(fractions, np.nan)
     labels = [names[index] for index in shown]
     return Overlaps(
-        grid=Grid(labels, labels, fractions, len(names), len(names)),
+        grid=Corner(labels, labels, fractions, len(names), len(names)),
         pairs=[(names[a], names[b], n, n / cells[a], n / cells[b]) for a, b, n in pairs],
         shared=float(overlap.set_cells[overlap.set_size > 1].sum() / overlap.set_cells.sum()),
     )
@@ -196,16 +196,16 @@ def _closest_pairs(overlap: Overlap, cells: Ints) -> list[tuple[int, int, int]]:
     return [(*pair, found[pair]) for pair in best]
 
 
-def helping_of(entries: Sequence[Entry]) -> Grid | None:
+def helping_of(entries: Sequence[ProviderFacts]) -> Corner | None:
     """The part of each column's pot that goes to each row, where the peers judge."""
     if len(entries) < 2 or not entries[0].result.helps:
         return None
     names = [entry.name for entry in entries[:FEW]]
     parts = [[(e.result.helps or {}).get(name, np.nan) for name in names] for e in entries[:FEW]]
-    return Grid(names, names, np.array(parts), len(entries), len(entries))
+    return Corner(names, names, np.array(parts), len(entries), len(entries))
 
 
-def spread_of(entries: Sequence[Entry]) -> Grid | None:
+def spread_of(entries: Sequence[ProviderFacts]) -> Corner | None:
     """The providers and columns whose spread is furthest from the pool's."""
     known = [entry for entry in entries if entry.spread]
     if not known:
@@ -215,7 +215,7 @@ def spread_of(entries: Sequence[Entry]) -> Grid | None:
     odd = np.abs(np.log(np.maximum(values, 0.1)))
     across = np.sort(np.argsort(-odd.max(axis=0), kind="stable")[:MOST_COLUMNS])
     down = np.sort(np.argsort(-odd.max(axis=1), kind="stable")[:FEW])
-    return Grid(
+    return Corner(
         [known[index].name for index in down],
         [columns[index] for index in across],
         values[np.ix_(down, across)],

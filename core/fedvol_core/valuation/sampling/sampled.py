@@ -73,7 +73,7 @@ class Sampler:
         return np.take_along_axis(paired, ranks[None], axis=2).swapaxes(0, 1)
 
 
-class Spread:
+class RunningError:
     """Running moments of weighted samples, for the error of shares: means over their sum."""
 
     def __init__(self, first: Floats, weights: Floats, utility: int) -> None:
@@ -145,7 +145,7 @@ def estimates(
     pilot = tasks(0, min(most, cost.pilot_pairs(game)))
     drawn = list(work.part(0, done).map(sampler.draw, pilot))
     samples, weights, coefficients = work.part(done, done).here(_cross_fit, drawn)
-    spread = Spread(samples, weights, game.paid)
+    spread = RunningError(samples, weights, game.paid)
     while True:
         estimate = spread.estimate()
         shortfall = float(estimate.error.max() / tolerance)
