@@ -1,8 +1,9 @@
 """Every document that a provider sends is built here.
 
 They are a reason for declining, column moments, the sealed study secret, cell tokens with counts,
-and Gram matrices. Besides these, a call carries only a credential, an epoch and a chunk's place. No
-function here puts a row, a cell's mean or a cell's coordinates into a message.
+and Gram matrices; under the private release, three noisy sums stand in place of the figures.
+Besides these, a call carries only a credential, an epoch and a chunk's place. No function here puts
+a row, a cell's mean or a cell's coordinates into a message.
 """
 
 import numpy as np
