@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from fedvol.commands._options import FILE, coordinator_state
+from fedvol_io.memory import share_one_heap
 from fedvol_server import events
 from fedvol_server.monitoring import logs
 from fedvol_server.monitoring.metrics import Metrics
@@ -86,6 +87,7 @@ def command(
         signal.signal(number, on_signal)
 
     open_files.raise_limit()
+    share_one_heap()
     with ExitStack() as stack:
         executor, meter = None, None
         if dask is not None:

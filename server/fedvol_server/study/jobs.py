@@ -2,7 +2,7 @@
 
 import dataclasses
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -96,10 +96,14 @@ def value_study(store: Store, job: Job, signing_key: bytes, executor: Executor |
     """Value the study, and store the signed result."""
     with job.transaction(store) as study:
         providers = store.present(study)
-        evidence = _evidence(store, study, providers, signing_key)
         gone = {p.name: departure_of(store, p) for p in store.providers(study) if p.stage.is_gone}
         terms = lifecycle.terms_of(store, study)
-    outcome = _outcome(evidence, gone, job, executor)
+
+    def read_evidence() -> pb.Evidence:
+        with job.transaction(store) as unchanged:
+            return _evidence(store, unchanged, providers, signing_key)
+
+    evidence, outcome = _valued(read_evidence, gone, job, executor)
     basis = [basis_of(submissions) for submissions in evidence.submissions]
     layout_digest = keys.digest(evidence.layout)
 
@@ -132,14 +136,19 @@ def value_study(store: Store, job: Job, signing_key: bytes, executor: Executor |
     events.info("study-valued", study=study.id)
 
 
-def _outcome(
-    evidence: pb.Evidence, gone: dict[str, Departure], job: Job, executor: Executor | None
-) -> Outcome:
-    """The ledger, which is twice the size of the evidence, lasts only as long as this."""
-    ledger = ledger_from(evidence)
-    return conclude(
+def _valued(
+    read_evidence: Callable[[], pb.Evidence],
+    gone: dict[str, Departure],
+    job: Job,
+    executor: Executor | None,
+) -> tuple[pb.Evidence, Outcome]:
+    """Both the evidence and its ledger are large, so each is held only while it is needed."""
+    ledger = ledger_from(read_evidence())
+    valuation = value(ledger, job.report, executor)
+    evidence = read_evidence()
+    return evidence, conclude(
         ledger,
-        value(ledger, job.report, executor),
+        valuation,
         [member.name for member in pb.Roster.FromString(evidence.roster).members],
         pb.Layout.FromString(evidence.layout).twins,
         gone,

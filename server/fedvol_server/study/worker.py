@@ -82,7 +82,7 @@ class Worker:
             thread.join()
 
     def _run(self, job: Job) -> None:
-        return_freed_memory()  # what checking the uploads left, in threads that this cannot reuse
+        return_freed_memory()  # what checking the uploads left
         try:
             self._persist(job)
         except Outdated:
