@@ -45,6 +45,7 @@ nav:
       - reference/codes.md
       - reference/receipts.md
       - reference/valuation.md
+      - reference/merging.md
       - reference/coordinator.md
       - reference/connections.md
       - reference/storage.md
