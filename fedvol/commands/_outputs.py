@@ -59,7 +59,8 @@ class Outputs:
         """Print the result and write the files, given the tables read here or else their counts."""
         print_result(result, self.as_json)
         if self.receipt:
-            write_receipt(self.receipt, result)
+            with working("writing-receipt"):
+                write_receipt(self.receipt, result)
             say(f"Wrote {self.receipt}.", stderr=True)
         if self.csv:
             result.write_csv(self.csv)

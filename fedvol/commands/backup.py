@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from fedvol.commands._options import FOLDER, coordinator_state, json_option
+from fedvol.render.terminal import working
 from fedvol_core.errors import printable
 from fedvol_server.storage.backup import back_up
 
@@ -17,7 +18,8 @@ def command(target: Path, state: Path, as_json: bool) -> None:
 
     The copy is a state folder itself: to restore it, start `fedvol serve --state` on a copy of it.
     """
-    studies = back_up(state, target)
+    with working("backing-up"):
+        studies = back_up(state, target)
     if as_json:
         click.echo(json.dumps({"backup": str(target), "studies": studies}))
         return

@@ -1,3 +1,4 @@
+from collections.abc import Callable, Iterable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -5,7 +6,7 @@ import click
 
 from fedvol.api.demo import cheating_rows, private_rows, task_rows
 from fedvol.api.made_up import write_clinics
-from fedvol.render.terminal import print_table, say
+from fedvol.render.terminal import print_table, say, working
 
 
 @click.command("demo")
@@ -27,10 +28,15 @@ def command(folder: Path | None) -> None:
     say("\nNow try your own tables: fedvol simulate A.csv B.csv")
 
 
+def _run(studies: Callable[[], Iterable[Sequence[str]]]) -> list[Sequence[str]]:
+    with working("running-studies"):
+        return list(studies())
+
+
 def _cheating() -> None:
     say("1. Paying for variety. Five providers have 400 distinct rows each, and two cheat.\n")
     headings = ["provider", "submits", "rows", "plain volume pays", "robust volume pays"]
-    print_table(headings, cheating_rows(), left=(0, 1))
+    print_table(headings, _run(cheating_rows), left=(0, 1))
     say(
         "\nPlain volume rewards the copier. Robust volume pays it like an honest provider.\n"
         "Resold rows count once. East and the reseller split them, as nobody knows who was first."
@@ -40,7 +46,7 @@ def _cheating() -> None:
 def _task() -> None:
     say("\n2. Paying for a task. Four clinics help to predict strokes in a registry's sample.\n")
     headings = ["clinic", "has", "rows", "variety pays", "prediction pays"]
-    print_table(headings, task_rows(), left=(0, 1))
+    print_table(headings, _run(task_rows), left=(0, 1))
     say("\nVariety cannot see wrong outcomes. Prediction pays for what the rows teach a model.")
 
 
@@ -49,5 +55,5 @@ def _privacy() -> None:
     if not find_spec("opendp"):
         say("This part needs the private extra: pip install 'fedvol[private]'")
         return
-    print_table(["clinic", "no noise", "epsilon = 1", "± noise"], private_rows(), left=(0,))
+    print_table(["clinic", "no noise", "epsilon = 1", "± noise"], _run(private_rows), left=(0,))
     say("\nThese are shares of variety. The noise is new on every run.")

@@ -4,12 +4,13 @@ import io
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Self
 
 import click
 from rich import box
 from rich.console import Console
+from rich.segment import Segments
 from rich.status import Status
 from rich.table import Table
 from rich.text import Text
@@ -20,6 +21,7 @@ from fedvol_core.errors import FedvolError, InputError, printable
 from fedvol_core.notes import Note
 
 NO_WIDTH = 10_000  # a pipe or a log has no width to fit
+MANY_ROWS = 200  # a table takes about half a millisecond a row to lay out
 LOG_SECONDS = 10  # between lines of progress that differ only in a figure, outside a terminal
 
 
@@ -39,7 +41,10 @@ def print_table(
     headings: Sequence[str], rows: Iterable[Sequence[str]], left: Sequence[int] = (0,)
 ) -> None:
     """Columns are aligned to the right, as numbers are, but for those in `left`."""
-    console().print(_table(headings, rows, left))
+    table, screen = _table(headings, rows, left), console()
+    with working("laying-out-table") if table.row_count > MANY_ROWS else nullcontext():
+        laid_out = Segments(screen.render(table))
+    screen.print(laid_out)
 
 
 def table_text(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -128,7 +133,10 @@ class TerminalUser(User):
 
 @contextmanager
 def working(code: str) -> Iterator[TerminalUser]:
-    """Show this step of progress in a terminal, and any that follow it, until the block ends."""
+    """Show this step of progress in a terminal, and any that follow it, until the block ends.
+
+    Print results after the block: meanwhile, standard output is diverted to the terminal.
+    """
     with TerminalUser(log_status=False) as user:
         user.status(Note(code))
         yield user

@@ -32,6 +32,12 @@ _STEPS = {
     "examining-table": "Examining the table",
     "fetching-result": "Fetching the result",
     "choosing": "Valuing sets of sellers",
+    "writing-receipt": "Writing the receipt",
+    "laying-out-table": "Laying out the table",
+    "creating-study": "Creating the study and its invitations",
+    "erasing": "Erasing",
+    "backing-up": "Copying the state folder",
+    "running-studies": "Running the studies",
 }
 
 

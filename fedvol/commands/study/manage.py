@@ -12,7 +12,7 @@ from fedvol.api.operator import MOST_INVITATION_DAYS, Operator
 from fedvol.commands._operator import Connect, operator_options
 from fedvol.commands._options import FILE, FOLDER, coordinator_state, json_option
 from fedvol.render.status import effect_of_inviting
-from fedvol.render.terminal import TerminalUser, say
+from fedvol.render.terminal import TerminalUser, say, working
 from fedvol_client.session.invitation import Invitation
 from fedvol_core.errors import printable, quoted
 from fedvol_core.flags import payment_warnings
@@ -50,7 +50,7 @@ def create(
     terms_file: Path, connect: Connect, invitations: Path, days: float | None, as_json: bool
 ) -> None:
     """Start a study, and write an invitation for each provider."""
-    with connect() as operator:
+    with working("creating-study"), connect() as operator:
         made = operator.create(terms_file, days, invitations=invitations)
     _hand_out(made, invitations, as_json)
     for warning in payment_warnings(made[0].terms):
@@ -92,8 +92,9 @@ def remove(name: str, provider: str, connect: Connect, reason: str, as_json: boo
     """
     sentence = f"{quoted(name)} goes on without {quoted(provider)}."
     with connect() as operator:
-        under_review = operator.status(name).can_publish
-        operator.remove(name, provider, reason)
+        with working("erasing"):
+            under_review = operator.status(name).can_publish
+            operator.remove(name, provider, reason)
         if under_review:
             with TerminalUser(log_status=False) as user:
                 study = operator.wait(name, user.status)
@@ -146,7 +147,8 @@ def retry(name: str, connect: Connect, as_json: bool) -> None:
 def cancel(name: str, connect: Connect, as_json: bool) -> None:
     """End a study with no result, and erase its submissions."""
     with connect() as operator:
-        operator.cancel(name)
+        with working("erasing"):
+            operator.cancel(name)
         _report(operator, name, f"Cancelled {quoted(name)}.", as_json)
 
 
@@ -157,7 +159,7 @@ def cancel(name: str, connect: Connect, as_json: bool) -> None:
 @json_option
 def delete(name: str, connect: Connect, force: bool, as_json: bool) -> None:
     """Erase a study that has ended, result included."""
-    with connect() as operator:
+    with working("erasing"), connect() as operator:
         operator.delete(name, force=force)
     click.echo(json.dumps({"deleted": name}) if as_json else f"Erased {quoted(name)}.")
 
