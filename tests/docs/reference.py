@@ -104,6 +104,7 @@ def _signature(name, function):
         if one.name not in ("self", "cls") and not one.name.startswith("_")
     ]
     text = re.sub(r"<[^>]*>+", "...", str(inspect.Signature(parameters)))
+    text = text.replace("'", '"')  # as `ruff format` wants it, which also reads the manual
     if len(name + text) > 88:
         text = "(\n    " + ",\n    ".join(text[1:-1].split(", ")) + ",\n)"
     return f"```python\n{name}{text}\n```"
