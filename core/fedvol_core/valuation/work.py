@@ -68,10 +68,15 @@ def _on_one_thread(function: Callable[[Task], Outcome], task: Task) -> Outcome:
 
 @contextmanager
 def _workers_at_fault() -> Iterator[None]:
-    """Each kind of executor has its own errors for a lost worker or scheduler."""
+    """Each kind of executor has its own errors for a lost worker or scheduler.
+
+    Ours already say what to do, and pass as they are.
+    """
     try:
         yield
     except Exception as error:
+        if type(error) is FedvolError:  # not InputError, which would erase the submissions
+            raise
         raise FedvolError(
             f"The workers did not finish the valuation: {error!r}. Check that their cluster is "
             "running, or value the study without it."

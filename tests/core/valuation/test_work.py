@@ -183,12 +183,14 @@ def test_the_cluster_keeps_no_blocks_after_a_valuation(one_worker, ledgers):
         wait_until(lambda: not one_worker.scheduler.tasks, 30)
 
 
-def test_work_is_given_up_when_every_worker_has_gone(one_worker):
+def test_work_is_given_up_when_every_worker_has_gone(one_worker, endless):
     with dask_executor(one_worker.scheduler_address, patience=0.2) as executor:
         one_worker.scale(0)
         wait_until(lambda: not one_worker.scheduler.workers)
         with pytest.raises(FedvolError, match="no workers"):
             executor.submit(abs, -1).result(60)
+        with pytest.raises(FedvolError, match=r"^There are no workers.*Start some\.$"):
+            value(endless, executor=executor)
 
 
 def test_a_worker_with_another_version_is_refused_at_the_start_and_later(one_worker, monkeypatch):
