@@ -113,6 +113,7 @@ class Outcome:
         return {"format": FORMAT} | values | lists | {"notes": notes}
 
     def to_json(self, indent: int | None = 2) -> str:
+        """The result as `--json` prints it, which `from_json` reads back."""
         return json.dumps(self.to_dict(), indent=indent, allow_nan=False)
 
     @classmethod
