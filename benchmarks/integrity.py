@@ -84,6 +84,20 @@ def play_cheats(seeds):
         print_table([*header, "Usual flags"], lines)
 
 
+def keep_far_rows(seeds):
+    """The disclosure rules withhold far rows. What would these gain if they were sent?"""
+    label, lines = "8 more rows, 100 deviations out", []
+    for name, rows in datasets().items():
+        line = [name]
+        for terms in ({}, payment_terms(rows)):
+            trials = [
+                trial(rows, {label: cheats.CRUDE[label]}, s, min_group=1, **terms) for s in seeds
+            ]
+            line.append(percent(gains(trials, label).mean()))
+        lines.append(line)
+    print_table(["Data", "Default terms", "For payment"], lines)
+
+
 def flag_the_honest(seeds):
     lines = []
     for name, rows in datasets().items():
@@ -239,6 +253,7 @@ def time_flags(seeds):
 
 PARTS = {
     "cheats": play_cheats,
+    "far": keep_far_rows,
     "honest": flag_the_honest,
     "names": split_among_names,
     "categories": relabel,
