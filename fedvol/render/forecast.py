@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from fedvol.analysis.forecast import Forecast
 
 HEADINGS = ("epsilon", "noise error", "of an equal share", "fit to pay by")
+_CAVEAT = "Tables that differ in size or content can make it over ten times as much."
 
 
 def introduction(forecasts: Sequence[Forecast]) -> str:
     return (
         f"If all {forecasts[0].providers:,} providers had tables like this one, noise would move "
-        "each share by up to this much, 19 times in 20. Tables that differ from each other can "
-        "make it ten times as much. A smaller epsilon protects more. This forecast spends none."
+        f"each share by up to this much, 19 times in 20. {_CAVEAT} "
+        "A smaller epsilon protects more. This forecast spends none."
     )
 
 
@@ -22,7 +23,7 @@ def sentence(forecasts: Sequence[Forecast], agreed: float) -> str:
             return (
                 f"If every provider had a table like this one, expect a noise error of about "
                 f"{one.noise_error:.2g} in each share, which is "
-                f"{'narrow enough' if one.payable else 'too wide'} to pay by."
+                f"{'narrow enough' if one.payable else 'too wide'} to pay by. {_CAVEAT}"
             )
     return "This table is too small for a forecast of the noise error."
 
@@ -34,7 +35,7 @@ def rows(forecasts: Sequence[Forecast], agreed: float | None) -> list[list[str]]
             f"{one.epsilon:g}{' (terms)' if one.epsilon == agreed else ''}",
             f"{one.noise_error:.2g}",
             f"{one.noise_error * one.providers:.1%}",
-            "yes" if one.payable else "no",
+            "if tables are alike" if one.payable else "no",
         ]
         for one in forecasts
     ]
