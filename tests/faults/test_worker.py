@@ -185,3 +185,22 @@ def test_a_study_that_changes_while_it_is_planned_is_planned_again(world, right,
     world.work()
     assert study.phase is Phase.KEY
     assert study.finish() == right
+
+
+def test_a_removal_just_after_valuing_never_signs_the_shares_from_before_it(world, monkeypatch):
+    """The evidence is read once for the ledger, and again for the signature."""
+    study = world.study().reach(Phase.VALUING)
+    real, valued = jobs.value, []
+
+    def value(ledger, progress, executor):
+        valuation = real(ledger, progress, executor)
+        valued.append(len(ledger.accounts))
+        if valued == [3]:
+            world.operator.remove("test", "c")
+        return valuation
+
+    monkeypatch.setattr(jobs, "value", value)
+    world.work()
+    shares = study.finish()
+    assert valued == [3, 2] and list(shares) == ["a", "b"]
+    assert sum(shares.values()) == pytest.approx(1)
