@@ -4,17 +4,21 @@ Under `merge_radius`, two providers' rows count as one only if they share a cell
 rows would join all that lie within the radius, which costs small providers most, since their own
 tables are sparse. The estimate takes the providers for samples of one population, whose kept cells
 grow with its rows as they do from the smaller providers to the larger.
+
+A table that lies mostly in larger providers' cells may be another sample, or a copy of their rows.
+A copy leaves the error to fewer providers, so both readings are tried and the worse one counts.
 """
 
 import numpy as np
 
-from fedvol_core.arrays import Floats
+from fedvol_core.arrays import Floats, Ints, totals
 from fedvol_core.cells.ledger import Ledger
 
 ORDERS = 64  # at least; each provider takes each place equally often
 # Providers are seldom of one population. So a share may also move by this part of the fraction of
 # cells that pooling would merge. It was chosen with benchmarks/merge_error.py.
 UNLIKE = 0.3
+MOSTLY = 0.5  # of a provider's kept cells
 
 
 def near_rows_error(ledger: Ledger, shares: Floats, power: float) -> Floats:
@@ -38,17 +42,34 @@ def near_rows_error(ledger: Ledger, shares: Floats, power: float) -> Floats:
         for _ in range(max(1, ORDERS // count))
     ]
     orders = np.vstack([*squares, *(square[:, ::-1] for square in squares)])
-    apart = cells[orders].cumsum(axis=1)
-    left = np.minimum(kept(rows[orders].cumsum(axis=1)) / kept(rows)[orders].cumsum(axis=1), 1)
 
     def shapley(amounts: Floats) -> Floats:
         gains = np.diff((amounts / amounts[0, -1]) ** power, prepend=0)
         return np.bincount(orders.ravel(), gains.ravel()) / len(orders)
 
-    shift = shapley(apart * left) - shapley(apart)
-    unlike = UNLIKE * (1 - left[0, -1]) * np.abs(shares * (1 - shares))
+    def pooling(new: Floats) -> tuple[Floats, float]:
+        """Each share's shift, and the part of all cells left. `new` of each table is no copy."""
+        apart, pooled, alone = (
+            (new * amounts)[orders].cumsum(axis=1) for amounts in (cells, rows, kept(rows))
+        )
+        left = np.minimum(kept(np.maximum(pooled, 1)) / np.maximum(alone, 1), 1)
+        return np.abs(shapley(apart * left) - shapley(apart)), float(left[0, -1])
+
+    shift, left = pooling(np.ones(count))
+    inside = _inside_larger(ledger) / cells
+    if (inside > MOSTLY).any():
+        shift = np.maximum(shift, pooling(1 - np.where(inside > MOSTLY, inside, 0))[0])
+    unlike = UNLIKE * (1 - left) * np.abs(shares * (1 - shares))
     error: Floats = np.sqrt(shift**2 + unlike**2 + _by_chance(rows, cells) ** 2)
     return error
+
+
+def _inside_larger(ledger: Ledger) -> Ints:
+    """(M,) how many of each provider's kept cells a larger provider occupies."""
+    overlap = ledger.overlap
+    sets, cells = np.repeat([overlap.pattern_set, overlap.pattern_cells], overlap.pattern_size, 1)
+    inside = (overlap.pattern_rows > 0) & ~ledger.is_largest(sets, overlap.pattern_holders)
+    return totals(overlap.pattern_holders, cells * inside, len(ledger.accounts))
 
 
 def _by_chance(rows: Floats, cells: Floats) -> float:
