@@ -12,6 +12,7 @@ from fedvol_core.notes import Note
 
 LARGE_OVERLAP = 0.25  # of the cells that chance would leave unshared
 FEWEST_SHARED = 10
+SAME_CELLS = 0.9  # of the smaller table's cells
 LOOK_ALIKE_CHANCE = 0.005  # that an honest provider has a look-alike in the study
 OVERLAP_ERRORS = 4  # Poisson standard errors: passed by chance about once in 30,000 pairs
 # Means are compared in columns with so many values that they are near normal, and in so many
@@ -29,7 +30,15 @@ def pair_flags(overview: Overview) -> Findings:
     even = _in_common(
         overlap, totals(overlap.pattern_set, even_cells, len(overlap.set_size)), overview.size
     )
+    resold = np.zeros(shared.shape, dtype=bool)
+    first, second = np.reshape(np.array(overview.ledger.resales, dtype=np.int64), (-1, 2)).T
+    resold[first, second] = resold[second, first] = True
     large = _large_overlaps(overview, shared, even)
+    if overview.ledger.largest_holder_counts and (large | resold).any():
+        shared = _kept_inside(overview.ledger.overlap, overview.size)
+        # Resold rows that stayed in their cells count once, unlike those that noise moved.
+        inside = shared > SAME_CELLS * overview.cells[:, None]
+        large |= resold & (inside | inside.T)
     for provider in np.flatnonzero(large.any(axis=1)).tolist():
         peers = np.flatnonzero(large[provider])
         peers = peers[np.argsort(-shared[provider, peers], kind="stable")]
@@ -44,9 +53,7 @@ def pair_flags(overview: Overview) -> Findings:
         ]
         yield provider, Note("large-overlap", {"cells": cells, "peers": details, "more": more})
 
-    resold = np.zeros_like(large)
-    first, second = np.reshape(np.array(overview.ledger.resales, dtype=np.int64), (-1, 2)).T
-    resold[first, second] = resold[second, first] = ~large[first, second]
+    resold &= ~large
     for provider in np.flatnonzero(resold.any(axis=1)).tolist():
         named = [names[peer] for peer in np.flatnonzero(resold[provider])]
         yield provider, Note("near-overlap", first_named(named, "peers"))
@@ -74,6 +81,17 @@ def _in_common(overlap: Overlap, cells: Ints, providers: int) -> Floats:
         common += (member.T * cells[sets]) @ member
     np.fill_diagonal(common, 0)
     return common
+
+
+def _kept_inside(overlap: Overlap, providers: int) -> Floats:
+    """At [a, b], the cells that a kept and b occupies, if only with rows that it merged away."""
+    from scipy.sparse import csr_array
+
+    pattern = np.repeat(np.arange(len(overlap.pattern_set)), overlap.pattern_size)
+    where, shape = (overlap.pattern_holders, pattern), (providers, len(overlap.pattern_set))
+    kept = csr_array((overlap.pattern_cells[pattern] * (overlap.pattern_rows > 0), where), shape)
+    inside: Floats = (kept @ csr_array((np.ones(len(pattern)), where), shape).T).toarray()
+    return inside
 
 
 def _chunks(sets: Ints, values_each: int) -> list[Ints]:

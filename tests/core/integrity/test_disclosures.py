@@ -38,6 +38,15 @@ def test_a_table_inside_a_larger_crowded_one_is_flagged(data):
     assert [name for name in found if "large-overlap" in found[name]] == ["buyer", "copy"]
 
 
+@pytest.mark.parametrize("rows", [1000, 3000])
+def test_exact_copies_under_merging_are_not_said_to_be_noisy_or_paid_twice(data, rows):
+    cars = np.random.default_rng(0).permutation(np.vstack(list(cheats.makes(data).values())))
+    found = flagged({"owner": cars[:3000], "copy": cars[:rows]}, merge_radius=0.4)
+    assert codes(found) == {"owner": {"large-overlap"}, "copy": {"large-overlap"}}
+    facts = found["copy"]["large-overlap"].facts
+    assert facts["peers"][0]["shared_cells"] == facts["cells"]
+
+
 @pytest.mark.parametrize("questions", [3, 5, 7])
 @pytest.mark.parametrize("radius", [0, 0.4])
 def test_a_large_table_of_likert_answers_is_not_taken_for_copies(questions, radius):
