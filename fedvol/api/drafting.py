@@ -23,6 +23,7 @@ _FEWEST_OF_A_LEVEL = 5
 _RAREST_FOR_PAYMENT = 0.02
 _SPARE_YEARS, _YEAR = 5, 365.25  # of room on either side of a sample's dates; days
 _YEARS = (1900, 2100)  # a few whole numbers in this range are given room as years
+_TWO_ANSWERS = ([0, 1], [1, 2])  # how yes and no are written as numbers
 _MOST_MISSING = 0.5
 _MOST_DROPPED = 0.2  # of the rows, which is the default of max_dropped
 DRAFTED_EPSILON = 3
@@ -333,8 +334,8 @@ def _draft_bounds(draft: Draft, values: Floats, are_dates: bool) -> None:
 
 def bounds(values: Floats) -> tuple[float, float]:
     """Round limits that hold nearly all of `values`, and that a few wild ones cannot move."""
-    if set(np.unique(values).tolist()) == {0, 1}:
-        return 0.0, 1.0
+    if (codes := np.unique(values).tolist()) in _TWO_ANSWERS:
+        return float(codes[0]), float(codes[1])
     ordered = np.sort(values)
     trimmed = max(len(ordered) // 100, min(2, len(ordered) // 8))
     low, high = float(ordered[trimmed]), float(ordered[-1 - trimmed])

@@ -93,6 +93,7 @@ def test_wild_values_do_not_move_the_bounds():
     assert bounds(np.append(pressure, [950, 1e9, -400])) == pytest.approx((low, high), abs=10)
     assert bounds(np.append(np.zeros(999), 1))[1] >= 1
     assert bounds(np.full(5, 7.0))[0] < 7
+    assert bounds(np.array([1.0, 2.0] * 50)) == (1, 2)
 
 
 def test_none_is_drafted_as_a_category_and_not_as_a_gap(read):
