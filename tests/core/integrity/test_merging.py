@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from fedvol_core.cells.merging import merge_rows
+from fedvol_core.cells.neighbours import Neighbours
 from fedvol_core.cells.volume import cell_of
 
 
@@ -66,6 +67,19 @@ def test_copies_with_values_blanked_merge_into_their_originals():
     copies[np.random.default_rng(0).random(copies.shape) < 0.2] = np.nan
     points, _ = merged(np.vstack([z, copies]))
     assert np.array_equal(points, z)
+
+
+def test_rows_of_different_categories_are_hardly_ever_compared(monkeypatch):
+    rng, compare, compared = np.random.default_rng(0), Neighbours._compare, []
+
+    def counting(self, first, second):
+        compared.append(len(first) * len(second))
+        return compare(self, first, second)
+
+    monkeypatch.setattr(Neighbours, "_compare", counting)
+    rows = 30_000
+    merged(np.c_[rng.normal(size=(rows, 2)), 14 * np.eye(200)[rng.integers(200, size=rows)]])
+    assert 0 < sum(compared) < 0.1 * rows**2
 
 
 def test_merging_reports_its_progress():
