@@ -203,6 +203,23 @@ def five_makes() -> None:
     print(flush=True)
 
 
+def copies() -> None:
+    """Tables that hold one another's rows, under the terms for payment."""
+    rows = np.random.default_rng(0).permutation(np.vstack([cars(make)[:, :5] for make in MAKES]))
+    first, second, both, fresh = rows[:5000], rows[5000:10_000], rows[:10_000], rows[-1000:]
+    print("| Table | Share | `merge_error` | Pooled share |\n|---|---|---|---|")
+    for tables in (
+        {"whole": both, "half": first, "fresh": fresh},
+        {"whole": both, "half": first, "other half": second, "fresh": fresh},
+    ):
+        ledger = ledger_of(tables, utility="per-dimension", **PAYMENT)
+        found, pooled = value(ledger), pooled_shares([*tables.values()], ledger.terms)
+        for name, *figures in zip(tables, found.shares, found.merge_error, pooled, strict=True):
+            print(f"| {name} | {' | '.join(f'{figure:.3f}' for figure in figures)} |")
+    print(flush=True)
+
+
 if __name__ == "__main__":
     five_makes()
+    copies()
     report(case for seed in [*map(int, sys.argv[1:])] or [2, 3] for case in cases(seed))

@@ -230,6 +230,11 @@ def _warnings(result: AnalysedResult, unpriced: Sequence[str]) -> list[str]:
             "Providers hold similar rows, so the values approximate those of the pooled rows. "
             "Treat sets of nearly the same value as tied."
         )
+    if result._utility.terms.pools_near_rows:
+        warnings.append(
+            "Rows merge only within a provider, so a seller's rows count as new even where they "
+            "lie beside another's. Merged with the rest, each seller might add far less."
+        )
     return warnings
 
 

@@ -91,7 +91,9 @@ def _rough_shares(fraction: float) -> str:
     return (
         f"Some merge_error exceeds {fraction:.0%} of the mean share, so these shares are rough. If "
         "different rows fall into the same cells, a smaller omega or more columns would part them. "
-        "If providers hold copies of the same rows, a smaller min_group would help."
+        "If providers hold copies of the same rows, a smaller min_group would help. Under "
+        "merge_radius neither helps much: rows merge only within a provider, which favours small "
+        "tables."
     )
 
 

@@ -34,12 +34,20 @@ def test_rows_that_a_buyer_owns_add_nothing_under_merging(cars, bound):
     adds = {seller.name: seller.adds for seller in choice.sellers}
     assert abs(adds["copy"]) < 0.01 < adds["fresh"]
     assert choice.best.names == ("fresh",)
+    assert any("merge only within a provider" in warning for warning in choice.warnings)
 
 
 def test_a_part_of_a_table_gets_about_the_share_of_its_pooled_and_merged_rows(cars):
     tables = [cars[:8000], cars[:2000]]
     ledger = study(tables, **MERGED)
     assert value(ledger).shares == pytest.approx(pooled_shares(tables, ledger.terms), abs=2e-3)
+
+
+def test_the_merge_error_covers_a_fresh_table_beside_a_copy(cars):
+    tables = [cars[:12_000], cars[:3000], cars[12_000:13_000]]
+    ledger = study(tables, **MERGED, max_influence=0.25, omega=0.05)
+    found = value(ledger)
+    assert (np.abs(found.shares - pooled_shares(tables, ledger.terms)) <= found.merge_error).all()
 
 
 @pytest.mark.parametrize("terms", [{}, MERGED, {"target": "x3", "utility": "regression"}])
