@@ -106,6 +106,17 @@ def test_a_buyer_is_told_to_buy_nothing_if_no_seller_helps(tmp_path):
         result.choose(own="p2")
 
 
+@pytest.mark.parametrize(
+    ("factors", "columns"),
+    [([1, 1, 1, 1], []), ([1000, 1, 1, 1], [["x1"]]), ([1, 1, 1, -1], [["x4"]])],
+)
+def test_a_slip_in_the_judges_sample_is_named(factors, columns):
+    tables = tables_of(*[600] * 5)
+    tables["p0"] = tables["p0"] * factors
+    result = fedvol.simulate(tables, target="x4", judge="p0")
+    assert [n.facts["columns"] for n in result.notes if n.code == "unusual-judge"] == columns
+
+
 def test_compare_sets_prediction_beside_the_baselines():
     tables = tables_of(300, 200, 250)
     held_out = tables.pop("p2")

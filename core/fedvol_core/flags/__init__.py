@@ -18,7 +18,7 @@ from fedvol_core.flags.categories import category_flags
 from fedvol_core.flags.crowding import crowding_flags
 from fedvol_core.flags.losses import loss_flags
 from fedvol_core.flags.moments import moment_flags
-from fedvol_core.flags.outcomes import outcome_flags
+from fedvol_core.flags.outcomes import judge_warnings, outcome_flags
 from fedvol_core.flags.overview import Overview
 from fedvol_core.flags.pairs import pair_flags
 from fedvol_core.flags.payment import payment_warnings
@@ -28,7 +28,7 @@ from fedvol_core.flags.two import condensed
 from fedvol_core.notes import Note
 from fedvol_core.utilities import utility_of
 
-__all__ = ["flag_providers", "payment_warnings", "splitting_note"]
+__all__ = ["flag_providers", "judge_warnings", "payment_warnings", "splitting_note"]
 
 
 def flag_providers(ledger: Ledger, shares: Floats) -> list[list[Note]]:

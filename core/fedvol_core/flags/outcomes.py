@@ -5,6 +5,8 @@ that model's predictions is near 1 if the target follows the columns there as it
 With a part p of a yes-or-no target flipped, the slope is 1 - 2p.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from fedvol_core.arrays import Floats
@@ -27,6 +29,20 @@ def outcome_flags(overview: Overview) -> Findings:
         yield from _rate_flags(overview)
         scores = Prediction(ledger.terms).measure(ledger, ledger.blocks.gram.sum(axis=0))
         yield from _relation_flags(scores)
+
+
+def judge_warnings(flags: Sequence[Note]) -> list[Note]:
+    """A named judge has no entry to hold its flags, yet a slip in its table moves every share.
+
+    Every provider reads the warning, so it names columns and gives none of the judge's figures.
+    """
+    columns: list[str] = []
+    for flag in flags:
+        if flag.code in ("unit-slip", "unusual-mean"):
+            columns += flag.facts["columns"]
+        elif flag.code == "unusual-target-relation":
+            columns.append(flag.facts["target"])
+    return [Note("unusual-judge", {"columns": [*dict.fromkeys(columns)]})] if columns else []
 
 
 def _apart(figures: Floats, errors: Floats) -> tuple[Floats, Floats]:

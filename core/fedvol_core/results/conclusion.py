@@ -8,7 +8,7 @@ import numpy as np
 
 from fedvol_core.arrays import Floats
 from fedvol_core.cells.ledger import Ledger
-from fedvol_core.flags import flag_providers, payment_warnings, splitting_note
+from fedvol_core.flags import flag_providers, judge_warnings, payment_warnings, splitting_note
 from fedvol_core.notes import Note
 from fedvol_core.releases import release_of
 from fedvol_core.results.departures import Departure, departure_notes
@@ -70,6 +70,8 @@ def conclude(
     present = {account.name for account in ledger.accounts}
     removed = [name for name in terms.providers if name not in present]
     warnings = [*valuation.warnings, *payment_warnings(terms)]
+    if judge:
+        warnings += judge_warnings(flags[[one.name for one in ledger.accounts].index(judge)])
     if not privacy and splitting_note(ledger):
         # Every provider reads the warnings, so the names and counts are left to `fedvol verify`.
         warnings.append(Note("small-providers-gain"))

@@ -1,6 +1,6 @@
 """The warnings and flags of studies that fit a target."""
 
-from fedvol_core.errors import quoted
+from fedvol_core.errors import listed, quoted
 from fedvol_core.wording.table import says
 
 
@@ -10,6 +10,15 @@ def _peers_as_judges() -> str:
         "The providers judge one another, and every name brings a pot. So this needs vetted, "
         "independent providers: one that enrols under two names, or has a friend as a judge, "
         'gains. If anyone holds a trusted sample, name it instead: judge = "NAME".'
+    )
+
+
+@says("unusual-judge")
+def _unusual_judge(columns: list[str]) -> str:
+    return (
+        f"The judge's sample is far from the providers' tables in {listed(columns)}. Its "
+        "population may differ. But every share rests on that sample, so check that it uses the "
+        "same units and codes."
     )
 
 
