@@ -24,10 +24,11 @@ def _unusual_judge(columns: list[str]) -> str:
 
 @says("judges-unhelped")
 def _judges_unhelped(judges: int, of: int) -> str:
-    if of == 1:
+    if judges == of:
         return (
-            "No provider's data predicts the judge's rows better than the judge's own average "
-            "does. The shares are equal for want of anything better: do not pay or buy by them."
+            f"No provider's data predicts {'the' if of == 1 else 'any'} judge's rows better than "
+            "the judge's own average does. The shares are equal for want of anything better: do "
+            "not pay or buy by them."
         )
     return (
         f"For {judges:,} of the {of:,} judges, no other provider's data predicts better than that "

@@ -11,6 +11,7 @@ from fedvol_core.errors import InputError
 from fedvol_core.flags import flag_providers
 from fedvol_core.reference.pooled import pooled_shares
 from fedvol_core.valuation import coalition_values, value
+from fedvol_core.wording import words
 from tests.core.prediction.tasks import study, tables_of
 from tests.core.valuation.studies import with_terms
 
@@ -139,6 +140,23 @@ def test_those_who_help_are_paid_even_if_the_pool_predicts_nothing():
     assert (found.scoring.score, found.shares[2]) == (0, 0)
     assert "pool-predicts-nothing" in codes(found.warnings)
     assert found.shares == pytest.approx(pooled_shares([*tables.values()], ledger.terms))
+
+
+def test_peers_are_told_not_to_pay_for_a_target_that_is_noise():
+    for seed in range(6):
+        random = np.random.default_rng(seed)
+        found = value(study({f"p{i}": random.normal(size=(900, 4)) for i in range(5)}))
+        if not found.scoring.score:
+            assert any("do not pay" in words(note) for note in found.warnings)
+
+
+def test_harm_that_outweighs_help_is_warned_of_though_no_share_is_negative():
+    tables = tables_of(900, 1200, 600, 750)
+    tables["p2"] = opposite(tables["p2"])
+    found = value(study(tables, judge="p1", value="leave-one-out"))
+    assert found.scoring.score > 0
+    assert found.scoring.added.sum() < 0 <= found.shares.min()
+    assert "scores-cancel" in codes(found.warnings)
 
 
 @pytest.mark.parametrize(

@@ -29,8 +29,6 @@ def value_judged(ledger: Ledger, work: Work) -> Valuation:
     warnings = [*game.measure.column_warnings(ledger), *_judge_warnings(game, found.values)]
     if shares.min() < notes.NEGATIVE:
         warnings.append(Note("some-share-negative"))
-    if np.abs(shares).sum() > notes.CANCELLED:
-        warnings.append(Note("scores-cancel"))
     if found.error.max() > (tolerance := cost.tolerance_of(terms, game.providers)):
         warnings.append(notes.stopped_short_warning(found.evaluations, tolerance))
     if errors.any():
@@ -72,8 +70,12 @@ def _judge_warnings(game: JudgedGame, found: Floats) -> list[Note]:
     warnings = [Note("peers-as-judges")] if game.peers else []
     if unhelped := int(pots.unhelped(found).sum()):
         warnings.append(Note("judges-unhelped", {"judges": unhelped, "of": game.judges}))
-    elif game.score <= LEAST_SCORE:
+    if unhelped == game.judges:
+        return warnings
+    if game.score <= LEAST_SCORE:
         warnings.append(Note("pool-predicts-nothing"))
+    elif not game.peers and np.abs(found).sum() > notes.CANCELLED * found.sum():
+        warnings.append(Note("scores-cancel"))
     return warnings
 
 
