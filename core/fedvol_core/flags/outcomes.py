@@ -63,7 +63,8 @@ def _rate_flags(overview: Overview) -> Findings:
     if column.is_category:
         means = np.column_stack([1 - means.sum(axis=1), means])
         deviations = np.sqrt(np.maximum(means * (1 - means), 0))
-    is_rate = column.is_category or column.kind == "boolean"
+    # A column of 0 and 1 may be read as numbers. Its variance gives it away.
+    is_rate = column.kind == "boolean" or np.allclose(deviations**2, means * (1 - means), atol=0)
     worst: dict[int, tuple[float, dict[str, object]]] = {}
     for index, (mean, deviation) in enumerate(zip(means.T, deviations.T, strict=True)):
         if not (unit := float(np.median(deviation))):

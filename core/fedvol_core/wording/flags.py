@@ -177,7 +177,7 @@ def _unusual_spread(
     else:
         finding = "has one value throughout, while the others' varies."
     if ratio > 1:
-        finding += " One mistyped value can do that, and it raises a share."
+        finding += " One mistyped value can do that, and it raises a share of volume."
     return f"Its {quoted(columns[0])} {finding}{_see_also(columns, more)}{_either(only_peer)}"
 
 

@@ -101,7 +101,10 @@ def _unusual_target_relation(target: str, ratio: float) -> str:
         )
     else:
         how = f"about {ratio:g} times as strongly as"
-        cause = "It may be in other units, or the rows may have been picked by their target."
+        cause = (
+            "Rows picked by their target do this, and so does a number in other units, or a "
+            "population in which the target varies more."
+        )
     return f"In its table, {quoted(target)} follows the columns {how} at the others. {cause}"
 
 

@@ -174,6 +174,14 @@ def test_a_flag_says_whether_the_rate_or_the_relation_is_odd(change, code, fact,
     assert [(i, flag.code, flag.facts[fact]) for i, flag in found] == [(0, code, expected)]
 
 
+def test_a_target_of_0_and_1_is_flagged_by_its_rate():
+    tables = tables_of(*[600] * 5, classes=2)
+    tables["p0"][:450, 3] = 0
+    flags = flag_providers(ledger := study(tables), value(ledger).shares)[0]
+    rates = [flag.facts["rate"] for flag in flags if flag.code == "unusual-target-rate"]
+    assert rates == pytest.approx([tables["p0"][:, 3].mean()])
+
+
 @pytest.mark.parametrize(
     ("sizes", "settings", "message"),
     [
