@@ -31,7 +31,8 @@ MOST_NAMED_POINTS = 8
 
 def shares(entries: Sequence[ProviderFacts]) -> Markup:
     names = [entry.name for entry in entries]
-    share, rows, errors = np.array([(e.share, e.of_rows, e.error) for e in entries]).T
+    share, rows = np.array([(e.share, e.of_rows) for e in entries]).T
+    errors = np.array([e.widest_error for e in entries])
     description = "Each provider's share beside its share of the rows"
     if len(entries) > FEW:
         with chart(description, 4.4) as drawn:

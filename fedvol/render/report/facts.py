@@ -39,6 +39,11 @@ class ProviderFacts:
         return self.result.name
 
     @property
+    def widest_error(self) -> float:
+        """For where one error stands alone beside the share."""
+        return max(self.error, self.result.data_error or 0.0)
+
+    @property
     def share(self) -> float:
         return self.result.share
 
