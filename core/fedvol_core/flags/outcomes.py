@@ -36,13 +36,11 @@ def judge_warnings(flags: Sequence[Note]) -> list[Note]:
 
     Every provider reads the warning, so it names columns and gives none of the judge's figures.
     """
-    columns: list[str] = []
-    for flag in flags:
-        if flag.code in ("unit-slip", "unusual-mean"):
-            columns += flag.facts["columns"]
-        elif flag.code == "unusual-target-relation":
-            columns.append(flag.facts["target"])
-    return [Note("unusual-judge", {"columns": [*dict.fromkeys(columns)]})] if columns else []
+    moved = [flag for flag in flags if flag.code in ("unit-slip", "unusual-mean")]
+    columns = [column for flag in moved for column in flag.facts["columns"]]
+    # A slip in another column upsets the target's relation too, which then says nothing more.
+    columns = columns or [f.facts["target"] for f in flags if f.code == "unusual-target-relation"]
+    return [Note("unusual-judge", {"columns": columns})] if columns else []
 
 
 def _apart(figures: Floats, errors: Floats) -> tuple[Floats, Floats]:
@@ -64,7 +62,8 @@ def _rate_flags(overview: Overview) -> Findings:
         means = np.column_stack([1 - means.sum(axis=1), means])
         deviations = np.sqrt(np.maximum(means * (1 - means), 0))
     # A column of 0 and 1 may be read as numbers. Its variance gives it away.
-    is_rate = column.kind == "boolean" or np.allclose(deviations**2, means * (1 - means), atol=0)
+    is_binary = np.allclose(deviations**2, means * (1 - means), atol=0)
+    is_rate = column.is_category or column.kind == "boolean" or is_binary
     worst: dict[int, tuple[float, dict[str, object]]] = {}
     for index, (mean, deviation) in enumerate(zip(means.T, deviations.T, strict=True)):
         if not (unit := float(np.median(deviation))):

@@ -143,16 +143,19 @@ def test_those_who_help_are_paid_even_if_the_pool_predicts_nothing():
 
 
 def test_peers_are_told_not_to_pay_for_a_target_that_is_noise():
+    unhelped = set()
     for seed in range(6):
         random = np.random.default_rng(seed)
         found = value(study({f"p{i}": random.normal(size=(900, 4)) for i in range(5)}))
         if not found.scoring.score:
             assert any("do not pay" in words(note) for note in found.warnings)
+            unhelped |= {n.facts["judges"] for n in found.warnings if n.code == "judges-unhelped"}
+    assert {4, 5} <= unhelped  # both with and without a judge who is helped by chance
 
 
 def test_harm_that_outweighs_help_is_warned_of_though_no_share_is_negative():
-    tables = tables_of(900, 1200, 600, 750)
-    tables["p2"] = opposite(tables["p2"])
+    tables = tables_of(*[600] * 4)
+    tables["p2"][:, 3] += 3
     found = value(study(tables, judge="p1", value="leave-one-out"))
     assert found.scoring.score > 0
     assert found.scoring.added.sum() < 0 <= found.shares.min()
