@@ -49,6 +49,11 @@ def read_pool(
     given = {"name": "comparison", **settings, "providers": list(tables), "utility": "regression"}
     given |= {"judge": None, "model": None}  # the validation table judges, or else the peers
     completed, notes = complete_terms(tables, given, options)
+    if any(note.code == "classes-chosen" for note in notes):
+        raise InputError(
+            f"The baselines predict a number or a yes or no, and {quoted(settings['target'])} has "
+            "classes. For the shares under prediction alone, use simulate with that target."
+        )
     terms = parse_terms(completed)
     warnings: list[str] = []
 

@@ -132,6 +132,12 @@ def test_compare_sets_prediction_beside_the_baselines():
     assert found.shares["PSV"] == pytest.approx(expected, abs=1e-9)
 
 
+def test_compare_sends_a_target_of_classes_to_simulate():
+    frame = pl.DataFrame({"x": range(90), "grade": ["low", "mid", "high"] * 30})
+    with pytest.raises(fedvol.InputError, match='"grade" has classes'):
+        fedvol.compare({"a": frame, "b": frame}, target="grade", methods=["PSV"])
+
+
 @pytest.mark.parametrize("judge", ["peers", "p0"])
 def test_prediction_works_under_the_private_release(judge):
     tables = tables_of(6000, 6000, 6000, 6000)
