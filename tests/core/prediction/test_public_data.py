@@ -56,6 +56,12 @@ def test_the_data_error_covers_most_shares_from_other_samples():
     assert 0.85 <= covered <= 0.99
 
 
+def test_valuing_a_coalition_is_a_thousand_times_quicker_than_retraining(monkeypatch):
+    monkeypatch.setattr(retraining, "TREES", 60)
+    valuing, training = speed.ratio("cars")
+    assert training >= 1000 * valuing
+
+
 def test_the_timed_study_has_the_whole_model_and_values_every_coalition():
     found, _ = speed.many(5, named=True)
     assert (found.method, found.evaluations, found.dimension) == ("exact", 32, 7 * 6 + 21)
