@@ -133,7 +133,7 @@ def test_compare_sets_prediction_beside_the_baselines():
 
 
 def test_compare_sends_a_target_of_classes_to_simulate():
-    frame = pl.DataFrame({"x": range(90), "grade": ["low", "mid", "high"] * 30})
+    frame = pl.DataFrame({"x": np.sin(np.arange(90)), "grade": ["low", "mid", "high"] * 30})
     with pytest.raises(fedvol.InputError, match='"grade" has classes'):
         fedvol.compare({"a": frame, "b": frame}, target="grade", methods=["PSV"])
 

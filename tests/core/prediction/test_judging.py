@@ -150,7 +150,7 @@ def test_peers_are_told_not_to_pay_for_a_target_that_is_noise():
         if not found.scoring.score:
             assert any("do not pay" in words(note) for note in found.warnings)
             unhelped |= {n.facts["judges"] for n in found.warnings if n.code == "judges-unhelped"}
-    assert {4, 5} <= unhelped  # both with and without a judge who is helped by chance
+    assert min(unhelped) < max(unhelped) == 5  # with and without judges helped by chance
 
 
 def test_harm_that_outweighs_help_is_warned_of_though_no_share_is_negative():
