@@ -6,29 +6,10 @@ import pytest
 import fedvol
 from fedvol.render.printing import headline
 from fedvol_core.terms.terms import TAKES_TARGET
-from fedvol_core.utilities import UTILITIES, Measure, Utility
+from fedvol_core.utilities import UTILITIES
 from fedvol_core.wording.utilities import DESCRIPTIONS, Description
+from tests.contracts.spread import Spread
 from tests.support import gaussian_tables
-
-
-class Spread(Utility):
-    """v(S) = the trace of G_S: the sum of its cells' squared distances from the pooled mean."""
-
-    name = "spread"
-
-    def measure(self, ledger, grand):
-        return Traces(self.features, ledger, grand)
-
-
-class Traces(Measure):
-    names = ("spread",)
-
-    def summands(self, grams, whitened):
-        return np.trace(grams, axis1=1, axis2=2)[None]
-
-    def log_values(self, sums):
-        with np.errstate(divide="ignore"):
-            return np.log(sums.summands)
 
 
 def describe(terms):

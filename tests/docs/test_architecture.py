@@ -8,4 +8,4 @@ from tests.conftest import ROOT
 def test_the_recipe_shows_the_toy_utility_as_it_is_tested():
     page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
     recipe = re.search(r"<!-- example: utility -->\n```python\n(.*?)```", page, re.DOTALL)[1]
-    assert recipe in (ROOT / "tests/contracts/test_toy_utility.py").read_text(encoding="utf-8")
+    assert recipe == (ROOT / "tests/contracts/spread.py").read_text(encoding="utf-8")
