@@ -1,7 +1,9 @@
-"""Giving memory back to the system, where the allocator is glibc's. Elsewhere this does nothing."""
+"""Reusing memory and giving it back, under glibc. Elsewhere this does nothing."""
 
 import ctypes
 import sys
+
+import numpy as np
 
 _M_ARENA_MAX = -8  # from malloc.h
 
@@ -9,6 +11,11 @@ _M_ARENA_MAX = -8  # from malloc.h
 def return_freed_memory() -> None:
     """glibc keeps what each thread has freed, which after large work is hundreds of MiB."""
     _call("malloc_trim", 0)
+
+
+def reuse_large_blocks() -> None:
+    """glibc maps fresh pages for every block that is larger than all it has freed, up to 32 MiB."""
+    np.empty(31 << 20, dtype=np.uint8)  # never touched, so it costs nothing
 
 
 def share_one_heap() -> None:

@@ -25,6 +25,7 @@ from fedvol_core.notes import Note
 from fedvol_core.reference.pooled import check_poolable, pooled_shares
 from fedvol_core.releases import PrivateRelease, release_of
 from fedvol_core.terms import Terms, parse_terms, with_implied_utility
+from fedvol_core.threads import one_blas_thread
 from fedvol_core.valuation import value
 from fedvol_core.wording import words
 
@@ -84,6 +85,7 @@ def run_simulation(
     return result, loaded
 
 
+@one_blas_thread()  # the providers and the coordinator have threads of their own
 def _run_once(
     tables: Mapping[str, Data],
     settings: Mapping[str, object],

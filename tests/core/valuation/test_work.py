@@ -92,6 +92,34 @@ def test_tasks_use_one_blas_thread_and_the_last_to_end_lifts_the_limit():
     assert shown.split() == ["2", "1", "1", "2"]
 
 
+SIMULATION = """
+import numpy
+from threadpoolctl import threadpool_info
+from fedvol import ReadOptions
+from fedvol.api.simulation import run_simulation
+from fedvol_client.session.user import User
+
+def threads():
+    return min(found["num_threads"] for found in threadpool_info() if found["user_api"] == "blas")
+
+class Watcher(User):
+    def status(self, note):
+        seen.add(threads())
+
+seen, random = set(), numpy.random.default_rng(0)
+tables = {name: random.normal(size=(200, 3)) for name in "ab"}
+run_simulation(tables, {}, ReadOptions(), user=Watcher())
+print(*sorted(seen), threads())
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux" or os.cpu_count() < 2, reason="needs OpenBLAS threads")
+def test_a_simulation_uses_one_blas_thread_throughout():
+    two = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
+    shown = subprocess.check_output([sys.executable, "-c", SIMULATION], env=two, text=True)
+    assert shown.split() == ["1", "2"]
+
+
 def test_threads_give_the_same_shares(ledgers):
     with ThreadPoolExecutor(3) as executor:
         for ledger in ledgers:

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from fedvol_core.errors import FedvolError, printable
 from fedvol_core.notes import Note
 from fedvol_core.threads import one_blas_thread
-from fedvol_io.memory import return_freed_memory
+from fedvol_io.memory import return_freed_memory, reuse_large_blocks
 
 Answer = TypeVar("Answer")
 Columns = tuple[NDArray[Any], ...]  # equally long
@@ -97,6 +97,7 @@ class LocalWorkspace:
     def __init__(
         self, folder: Path | None = None, threads: int | None = None, may_spill: bool = True
     ) -> None:
+        reuse_large_blocks()
         self.spilled = 0  # bytes written
         self._folder = folder
         self._room = MEMORY_BYTES if may_spill else math.inf
