@@ -90,7 +90,8 @@ def _kept_inside(overlap: Overlap, providers: int) -> Floats:
     pattern = np.repeat(np.arange(len(overlap.pattern_set)), overlap.pattern_size)
     where, shape = (overlap.pattern_holders, pattern), (providers, len(overlap.pattern_set))
     kept = csr_array((overlap.pattern_cells[pattern] * (overlap.pattern_rows > 0), where), shape)
-    inside: Floats = (kept @ csr_array((np.ones(len(pattern)), where), shape).T).toarray()
+    occupied = csr_array((np.ones(len(pattern)), where), shape)
+    inside: Floats = csr_array(kept @ occupied.T).toarray()
     return inside
 
 
