@@ -183,8 +183,8 @@ def test_a_study_its_receipt_and_its_json_give_the_same_choice(fedvol_federation
     # Even when all entries are published, coalitions' values are not.
     assert len(copies[0].providers) == 4
     saved.write_text(copies[0].to_json())
-    write_receipt(receipt, copies[0])
-    for source in (saved, receipt):
+    write_receipt(own := tmp_path / "own-receipt", copies[0])
+    for source in (saved, own):
         with pytest.raises(fedvol.FedvolError, match="operator"):
             run("choose", source)
 
