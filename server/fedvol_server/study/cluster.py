@@ -35,7 +35,8 @@ class _Executor(Executor):
         self._connect, self._cluster = connect, connect()
         self._lock = threading.Lock()
         self._sent: tuple[object, object] = (None, None)
-        self._pending: set[Future[Any]] = set()
+        # Dask's future for each of ours. A cycle between them would keep blocks on the cluster.
+        self._pending: dict[Future[Any], Future[Any]] = {}
         self._closed = threading.Event()
         threading.Thread(target=self._watch, args=[patience], daemon=True).start()
 
@@ -53,10 +54,9 @@ class _Executor(Executor):
         executor = cluster.client.get_executor(pure=False)
         theirs = executor.submit(on_version, cluster.version, remote, *args, **kwargs)
         ours: Future[Outcome] = Future()  # one that `_watch` may fail
-        self._pending.add(ours)
-        ours.add_done_callback(self._pending.discard)
-        ours.add_done_callback(lambda _: theirs.cancel())
-        theirs.add_done_callback(lambda _: _pass_on(theirs, ours))
+        self._pending[ours] = theirs
+        ours.add_done_callback(lambda done: self._pending.pop(done).cancel())
+        theirs.add_done_callback(partial(_pass_on, target=ours))
         return ours
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:

@@ -1,3 +1,4 @@
+import gc
 import os
 import socket
 import subprocess
@@ -204,7 +205,9 @@ def test_work_goes_on_after_the_scheduler_was_restarted(one_worker):
             executor.shutdown()
 
 
-def test_the_cluster_keeps_no_blocks_after_a_valuation(one_worker, ledgers):
+def test_the_cluster_keeps_no_blocks_after_a_valuation(one_worker, ledgers, request):
+    gc.disable()  # an idle coordinator may not collect cycles for days
+    request.addfinalizer(gc.enable)
     with dask_executor(one_worker.scheduler_address) as executor:
         value(ledgers[0], executor=executor)
         assert one_worker.scheduler.n_tasks
