@@ -133,8 +133,9 @@ class ColumnReader:
         if self.column.kind not in ("category", "text") and present.size:
             self._describe(present, float(low), float(high))
         clipped = None
-        if self.column.min is not None or self.column.max is not None:
-            bounded = np.clip(values, self.column.min, self.column.max)
+        least, most = self.column.min, self.column.max
+        if (least is not None and low < least) or (most is not None and high > most):
+            bounded = np.clip(values, least, most)
             clipped = _in_any((bounded < values) | (bounded > values))
             values = bounded
         if self.column.transform == "log":
