@@ -1,5 +1,5 @@
 # One image for coordinators and providers. From the repository's root:
-#   docker build -f deploy/Dockerfile -t fedvol:0.2.0 .
+#   docker build -f deploy/Dockerfile -t fedvol:0.3.0 .
 FROM python:3.11-slim-bookworm AS build
 # Extras, in pip's brackets: --build-arg EXTRAS=[dask]
 ARG EXTRAS=

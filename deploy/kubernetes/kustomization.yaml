@@ -11,4 +11,4 @@ configMapGenerator:
 images:
   - name: fedvol
     newName: registry.example.org/fedvol
-    newTag: 0.2.0
+    newTag: 0.3.0
