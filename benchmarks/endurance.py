@@ -18,8 +18,8 @@ import numpy as np
 
 from benchmarks.measuring import FEDVOL, report
 from fedvol.api.operator import Operator
+from fedvol_client.participant import Participant
 from fedvol_client.session.invitation import Invitation
-from fedvol_client.session.participant import Participant
 from fedvol_client.session.state import State
 from fedvol_client.session.user import User
 from fedvol_client.summary import Table

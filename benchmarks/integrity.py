@@ -14,9 +14,9 @@ import polars as pl
 import fedvol
 from fedvol.api.terms_template import terms_template
 from fedvol_client.reading import ReadOptions, ReadReport, read_table
-from fedvol_core.flags import flag_providers, splitting_note
+from fedvol_core.games import value
 from fedvol_core.terms import parse_terms
-from fedvol_core.valuation import value
+from fedvol_core.trusted.flags import flag_providers, splitting_note
 from tests.core.integrity import cheats
 from tests.core.integrity.playing import ledger_for, outcome, payment_terms, trial
 from tests.support import ledger_of

@@ -15,14 +15,14 @@ from benchmarks.valuation_data import MAKES, cars, housing, wine
 from fedvol.receipts.replay import replayed_ledger
 from fedvol_client.summary.table import Table, grids_of
 from fedvol_core.arrays import Floats, Ints
-from fedvol_core.cells.ledger import Ledger
-from fedvol_core.cells.scale import pooled_scale
-from fedvol_core.cells.volume import cell_of
 from fedvol_core.errors import InputError
+from fedvol_core.games import Game, value
+from fedvol_core.games.sampling.chains import Chains
 from fedvol_core.reference.pooled import pooled_shares
+from fedvol_core.trusted.ledger import Ledger
 from fedvol_core.utilities import Sums, utility_of
-from fedvol_core.valuation import Game, value
-from fedvol_core.valuation.sampling.chains import Chains
+from fedvol_core.utilities.cells import cell_of
+from fedvol_core.utilities.scale import pooled_scale
 from tests.support import ledger_of, terms_of
 
 STUDIES = 8  # of each kind with a few providers, for each seed

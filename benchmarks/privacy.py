@@ -18,16 +18,16 @@ from benchmarks.valuation_data import DATA
 from fedvol.analysis.forecast import forecasts
 from fedvol.analysis.private_replay import replayed
 from fedvol.api.drafting import bounds
+from fedvol_client.private import noise
 from fedvol_client.reading import ReadOptions
-from fedvol_client.session import noise
 from fedvol_client.summary import Table
 from fedvol_client.summary.loaded import load
 from fedvol_core.arrays import Floats
+from fedvol_core.games import value
+from fedvol_core.modes import PrivateMode
 from fedvol_core.reference.pooled import pooled_shares
-from fedvol_core.releases import PrivateRelease
 from fedvol_core.results.noise import is_payable
 from fedvol_core.terms import parse_terms
-from fedvol_core.valuation import value
 
 Frames = Mapping[str, pl.DataFrame]
 Settings = dict[str, Any]
@@ -62,11 +62,11 @@ def drafted(tables: Tables, epsilon: float = 1) -> tuple[Frames, Settings]:
     return frames, _settings(columns, epsilon)
 
 
-def prepared(frames: Frames, settings: Settings) -> tuple[PrivateRelease, dict[str, Table]]:
+def prepared(frames: Frames, settings: Settings) -> tuple[PrivateMode, dict[str, Table]]:
     """The release, and each table as its client reads it."""
     terms = parse_terms({"name": "benchmark", "providers": [*frames]} | settings)
     tables = {name: load([f], terms, ReadOptions(), name).table for name, f in frames.items()}
-    return PrivateRelease(terms), tables
+    return PrivateMode(terms), tables
 
 
 def without_noise(frames: Frames, settings: Settings) -> Floats:
@@ -108,8 +108,8 @@ def steady() -> None:
     _row("Federation", "Median", "One run in 20 exceeds")
     for name in TARGETS:
         study = drafted(tables_of(name))
-        release, tables = prepared(*study)
-        runs = (replayed(release, tables, noise.with_noise) for _ in range(10 * RUNS))
+        mode, tables = prepared(*study)
+        runs = (replayed(mode, tables, noise.with_noise) for _ in range(10 * RUNS))
         shares = np.array([value(estimator.ledger(sums)).shares for estimator, sums in runs])
         largest = np.abs(shares - without_noise(*study)).max(axis=1)
         _row(name, *(f"{error:.4f}" for error in np.quantile(largest, (0.5, 0.95))))

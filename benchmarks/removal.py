@@ -14,9 +14,9 @@ from fedvol.receipts.replay import replayed_ledger
 from fedvol_client.summary import Table
 from fedvol_client.summary.table import grids_of
 from fedvol_core.arrays import Floats
-from fedvol_core.cells.scale import pooled_scale
+from fedvol_core.games import value
 from fedvol_core.results.departures import distorted_columns
-from fedvol_core.valuation import value
+from fedvol_core.utilities.scale import pooled_scale
 from tests.support import ledger_of, terms_of
 
 STUDIES = 10  # of each data set and each slip, for each seed

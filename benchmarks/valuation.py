@@ -19,8 +19,8 @@ import numpy as np
 from benchmarks.measuring import PYTHON, Child, report, run
 from benchmarks.valuation_data import MAKES, cars, drawn_cars, housing
 from fedvol_core.arrays import Floats
-from fedvol_core.cells.ledger import Ledger
-from fedvol_core.valuation import Game, shapley, value
+from fedvol_core.games import Game, shapley, value
+from fedvol_core.trusted.ledger import Ledger
 from tests.support import ledger_of
 
 

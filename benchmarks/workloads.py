@@ -100,8 +100,8 @@ def clients(folder: str, rows: str) -> None:
 
     import numpy as np
 
+    from fedvol_client.participant import Participant
     from fedvol_client.session.invitation import read_invitation
-    from fedvol_client.session.participant import Participant
     from fedvol_client.session.state import State
     from fedvol_client.session.user import User
     from fedvol_client.summary import Table
@@ -125,7 +125,7 @@ def exact() -> None:
     """Prints the processor seconds of an exact valuation of 20 providers' overlapping cars."""
     from benchmarks.valuation import ledger, seconds
     from benchmarks.valuation_data import drawn_cars
-    from fedvol_core.valuation import value
+    from fedvol_core.games import value
 
     study = ledger(drawn_cars(20, 5_000), method="exact")
     print(seconds(lambda: value(study)))

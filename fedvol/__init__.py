@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from fedvol.api.terms_template import draft
     from fedvol.research import compare, inflation, robustness
     from fedvol_client.reading import ReadOptions
-    from fedvol_core.cells.volume import log_robust_volume, robust_volume, volume
+    from fedvol_core.utilities.cells import log_robust_volume, robust_volume, volume
 
 __all__ = [
     "Federation",
@@ -56,7 +56,7 @@ _HOMES = {
     "fedvol.research": ("compare", "inflation", "robustness"),
     "fedvol.api.result": ("Result",),
     "fedvol_client.reading": ("ReadOptions",),
-    "fedvol_core.cells.volume": ("log_robust_volume", "robust_volume", "volume"),
+    "fedvol_core.utilities.cells": ("log_robust_volume", "robust_volume", "volume"),
 }
 
 if not TYPE_CHECKING:

@@ -8,8 +8,8 @@ import numpy as np
 from fedvol.receipts.replay import replayed_ledger
 from fedvol_client.summary import Table
 from fedvol_client.summary.table import grids_of
-from fedvol_core.cells.scale import pooled_scale
 from fedvol_core.terms import parse_terms
+from fedvol_core.utilities.scale import pooled_scale
 
 
 def terms_of(tables, **settings):

@@ -10,7 +10,7 @@ from benchmarks.paper import data as sets
 from benchmarks.paper import page
 from fedvol.research.baselines import least_squares, paper_scale, squared_error
 from fedvol_core.arrays import Floats
-from fedvol_core.cells.volume import log_robust_volume
+from fedvol_core.utilities.cells import log_robust_volume
 
 PROVIDERS, ROWS, TEST_ROWS = 8, 50, 250
 ORDERS = (

@@ -13,7 +13,8 @@ from benchmarks.paper import page
 from fedvol.research import robustness
 from fedvol.research.baselines import least_squares, paper_scale, squared_error
 from fedvol_core.arrays import Floats
-from fedvol_core.cells.volume import (
+from fedvol_core.games import shapley
+from fedvol_core.utilities.cells import (
     Statistic,
     alpha_for,
     cell_of,
@@ -21,7 +22,6 @@ from fedvol_core.cells.volume import (
     log_robust_volume,
     log_volume,
 )
-from fedvol_core.valuation import shapley
 
 DIMENSIONS = (1, 2, 5, 10)
 SIZES = (20, 100, 500)

@@ -9,9 +9,9 @@ from benchmarks.prediction.data import FEDERATIONS, MOST_ROWS, Split, split
 from benchmarks.prediction.retraining import all_coalitions, scores
 from benchmarks.prediction.studies import judged, private, settings_for
 from fedvol_core.arrays import Floats
-from fedvol_core.cells.ledger import Ledger
-from fedvol_core.valuation import coalition_values, shapley
-from fedvol_core.valuation.engine import rough_shares
+from fedvol_core.games import coalition_values, shapley
+from fedvol_core.games.engine import rough_shares
+from fedvol_core.trusted.ledger import Ledger
 from tests.support import ledger_of
 
 SEEDS = (0,)  # the model was tuned on seed 100

@@ -9,7 +9,7 @@ from benchmarks.prediction.retraining import all_coalitions, scores
 from benchmarks.prediction.studies import judged
 from benchmarks.valuation_data import MAKES, cars
 from fedvol_core.arrays import Floats
-from fedvol_core.valuation import coalition_values
+from fedvol_core.games import coalition_values
 from tests.support import ledger_of
 
 SAMPLE = 200

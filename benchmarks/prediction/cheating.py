@@ -11,9 +11,9 @@ from fedvol.receipts.replay import replayed_ledger
 from fedvol_client.summary import Table
 from fedvol_client.summary.table import grids_of
 from fedvol_core.arrays import Bools, Floats
-from fedvol_core.cells.scale import Moments, pooled_scale
-from fedvol_core.flags import flag_providers
-from fedvol_core.valuation.judging.engine import judged_shares
+from fedvol_core.games.judging.engine import judged_shares
+from fedvol_core.trusted.flags import flag_providers
+from fedvol_core.utilities.scale import Moments, pooled_scale
 from tests.support import terms_of
 
 Random = np.random.Generator

@@ -4,7 +4,7 @@ import numpy as np
 
 from benchmarks.prediction.data import Split, split
 from benchmarks.prediction.studies import judged
-from fedvol_core.valuation import value
+from fedvol_core.games import value
 
 CASES = {
     "All ten": slice(None),

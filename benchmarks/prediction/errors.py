@@ -8,11 +8,11 @@ import numpy as np
 from benchmarks.prediction.data import FEDERATIONS, Tables, federation, split, thinned
 from benchmarks.prediction.studies import JUDGE, judged
 from fedvol_core.arrays import Floats
-from fedvol_core.cells.ledger import Ledger
+from fedvol_core.games import value
+from fedvol_core.games.judging.engine import judged_shares
 from fedvol_core.reference.pooled import pooled_shares
+from fedvol_core.trusted.ledger import Ledger
 from fedvol_core.utilities.ramps import Ramps
-from fedvol_core.valuation import value
-from fedvol_core.valuation.judging.engine import judged_shares
 
 SEEDS = range(5)
 MERGE_SEEDS = range(4)

@@ -8,8 +8,8 @@ import numpy as np
 from benchmarks.prediction.data import FEDERATIONS, OTHER_STATIONS, STATIONS, split, table
 from benchmarks.prediction.retraining import all_coalitions, retrained
 from benchmarks.prediction.studies import judged
-from fedvol_core.valuation import coalition_values, value
-from fedvol_core.valuation.findings import Valuation
+from fedvol_core.games import coalition_values, value
+from fedvol_core.games.findings import Valuation
 
 
 def seconds(work: Callable[..., object], *arguments: object) -> float:

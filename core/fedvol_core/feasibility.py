@@ -1,12 +1,12 @@
 """Whether a study with these terms can be run at all."""
 
 from fedvol_core import limits
-from fedvol_core.cells.plan import most_blocks
 from fedvol_core.errors import InputError
+from fedvol_core.games import check_feasible
 from fedvol_core.terms import Terms
 from fedvol_core.terms.columns import Column, owners_of
+from fedvol_core.trusted.plan import most_blocks
 from fedvol_core.utilities import utility_of
-from fedvol_core.valuation import check_feasible
 
 
 def check_study(terms: Terms) -> None:

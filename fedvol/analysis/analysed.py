@@ -8,10 +8,10 @@ from typing import Any, Self
 from fedvol.analysis.coalitions import MOST_LISTED_PROVIDERS, CoalitionGame
 from fedvol.analysis.record import ResultRecord
 from fedvol.analysis.sensitivity import Variation, column_variations, utility_variations
-from fedvol_core.cells.ledger import Ledger
 from fedvol_core.errors import InputError
 from fedvol_core.results.departures import leavers, without_leavers
 from fedvol_core.results.evidence import ledger_from
+from fedvol_core.trusted.ledger import Ledger
 from fedvol_protos.documents_pb2 import Evidence
 
 

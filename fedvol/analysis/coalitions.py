@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fedvol_core.arrays import Bools, Floats
-from fedvol_core.cells.ledger import Ledger
 from fedvol_core.errors import InputError, listed, nearest, quoted
+from fedvol_core.games import coalition_values
+from fedvol_core.trusted.ledger import Ledger
 from fedvol_core.utilities import utility_of
-from fedvol_core.valuation import coalition_values
 
 # A result's JSON lists every coalition's value only while that is short and quick.
 MOST_LISTED_PROVIDERS = 12

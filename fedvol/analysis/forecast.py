@@ -8,9 +8,9 @@ import numpy as np
 from fedvol.analysis.private_replay import replayed
 from fedvol_client.summary import Table
 from fedvol_core.errors import InputError
-from fedvol_core.releases import PrivateRelease, release_of
-from fedvol_core.releases.private.estimates import Received
-from fedvol_core.releases.private.noise_error import noise_errors
+from fedvol_core.modes import PrivateMode, mode_of
+from fedvol_core.private.estimates import Received
+from fedvol_core.private.noise_error import noise_errors
 from fedvol_core.results.noise import is_payable
 from fedvol_core.utilities import utility_of
 
@@ -31,23 +31,23 @@ class Forecast:
 
 def forecasts(table: Table) -> list[Forecast]:
     """One for the terms' epsilon and for each of `EPSILONS`; none under the aggregate release."""
-    release = release_of(table.terms)
-    if not (isinstance(release, PrivateRelease) and table.rows):
+    mode = mode_of(table.terms)
+    if not (isinstance(mode, PrivateMode) and table.rows):
         return []
     terms, judge = table.terms, utility_of(table.terms).judge
     names = list(terms.providers)
     if len(names) < 2:
         names = [*map(str, range(ASSUMED_PROVIDERS)), *([judge] if judge else [])]
     paid = np.array([name != judge for name in names])
-    own = replayed(release, {"": table})[1]
+    own = replayed(mode, {"": table})[1]
     each = np.zeros(len(names), dtype=np.intp)
     alike = Received(
         names, own.moments[each], own.shapes[each], own.blocks[each], own.scale, own.whitening
     )
 
     found = []
-    for epsilon in sorted({*EPSILONS, release.privacy.epsilon}):
-        other = PrivateRelease(dataclasses.replace(terms, providers=tuple(names), epsilon=epsilon))
+    for epsilon in sorted({*EPSILONS, mode.privacy.epsilon}):
+        other = PrivateMode(dataclasses.replace(terms, providers=tuple(names), epsilon=epsilon))
         try:
             errors = noise_errors(other.estimator, alike, most_draws=_DRAWS)[paid]
         except InputError:  # such tables would give no shares, even without noise

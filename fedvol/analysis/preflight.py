@@ -13,10 +13,10 @@ from fedvol_client.session import outbox
 from fedvol_client.summary import Grid, Table
 from fedvol_client.summary.loaded import Loaded
 from fedvol_client.summary.table import grids_of
-from fedvol_core.cells.scale import pooled_scale
 from fedvol_core.errors import InputError, listed, printable
-from fedvol_core.flags.outliers import own_outliers
-from fedvol_core.releases import release_of
+from fedvol_core.modes import mode_of
+from fedvol_core.trusted.flags.outliers import own_outliers
+from fedvol_core.utilities.scale import pooled_scale
 from fedvol_core.wording import words
 
 OMEGAS = (0.05, 0.1, 0.2, 0.5, 1.0)
@@ -129,7 +129,7 @@ def preflight(loaded: Loaded, name: str) -> Preflight:
     if table.rows:
         grid = _own_grid(table)
         cells = len(grid)
-        if release_of(terms).has_disclosure_rules:
+        if mode_of(terms).has_disclosure_rules:
             risks = outbox.table_risks(grid, terms)
         constant = np.flatnonzero(pooled_scale([table.moments]).deviation == 0)
         if constant.size:
@@ -144,7 +144,6 @@ def preflight(loaded: Loaded, name: str) -> Preflight:
             once = Table.of(
                 [distinct.copy()],
                 dataclasses.replace(terms, omega=omega, person=None),
-                rules=table.rules,
             )
             counts = _own_grid(once).cells.counts
             counts = counts[counts > 0]

@@ -6,18 +6,18 @@ import numpy as np
 
 from fedvol_client.summary import Table
 from fedvol_core.arrays import Floats, Ints
-from fedvol_core.releases import PrivateRelease
-from fedvol_core.releases.accounting import Noise
-from fedvol_core.releases.private.estimates import Estimator, Received
+from fedvol_core.modes import PrivateMode
+from fedvol_core.private.accounting import Noise
+from fedvol_core.private.estimates import Estimator, Received
 
 
 def replayed(
-    release: PrivateRelease,
+    mode: PrivateMode,
     tables: Mapping[str, Table],
     add_noise: Callable[[Ints, Noise], Ints] | None = None,
 ) -> tuple[Estimator, Received]:
     """How the coordinator would read, and what it would receive. By default there is no noise."""
-    mechanism, estimator = release.mechanism, release.estimator
+    mechanism, estimator = mode.mechanism, mode.estimator
     if add_noise is None:
         estimator = estimator.without_noise()
 

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from fedvol_core.arrays import Floats
-from fedvol_core.cells.ledger import Ledger
 from fedvol_core.errors import FedvolError, InputError, quoted
+from fedvol_core.games import Game, cost, notes, without_features
+from fedvol_core.games.engine import plain_shares
+from fedvol_core.games.judging.game import JudgedGame
+from fedvol_core.games.semivalues import semivalue_of
 from fedvol_core.results.result import Outcome
 from fedvol_core.terms import Terms
+from fedvol_core.trusted.ledger import Ledger
 from fedvol_core.utilities import utility_of
-from fedvol_core.valuation import Game, cost, notes, without_features
-from fedvol_core.valuation.engine import plain_shares
-from fedvol_core.valuation.judging.game import JudgedGame
-from fedvol_core.valuation.semivalues import semivalue_of
 
 # For all columns together, by the valuation's formulas rather than a clock, so that every machine
 # gives the same answer.

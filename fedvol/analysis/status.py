@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, cast
 
-from fedvol_core.crypto.keys import fingerprint
+from fedvol_core.modes import mode_of
+from fedvol_core.protocol.keys import fingerprint
 from fedvol_core.protocol.phases import Phase, Stage
-from fedvol_core.releases import release_of
 from fedvol_core.results.departures import Cause, Departure, obstacle_to_going_on
 from fedvol_core.terms import Terms, terms_from_json
 from fedvol_protos import operator_pb2 as pb
@@ -116,7 +116,7 @@ class StudyStatus(StudySummary):
     @property
     def awaited(self) -> list[str]:
         """The providers that owe a message in the present round."""
-        round = release_of(self.terms).round_in(self.phase)
+        round = mode_of(self.terms).round_in(self.phase)
         return [one.name for one in self.providers if round.sends and one.stage is round.awaits]
 
     @property

@@ -7,8 +7,8 @@ import numpy as np
 from fedvol.api.made_up import BOUNDS, JUDGE, SITES, TARGET, clinics
 from fedvol.api.simulation import simulate
 from fedvol_core.arrays import Floats
-from fedvol_core.cells.volume import volume
-from fedvol_core.valuation import shapley
+from fedvol_core.games import shapley
+from fedvol_core.utilities.cells import volume
 
 STORIES = {
     "north": "honest",

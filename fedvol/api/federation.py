@@ -13,7 +13,7 @@ from fedvol.api.operator import Operator
 from fedvol.api.result import Result
 from fedvol.api.study_file import StrPath
 from fedvol.api.threads import ProviderThreads
-from fedvol_client.session.participant import Participant
+from fedvol_client.participant import Participant
 from fedvol_client.session.state import State
 from fedvol_client.session.user import User
 from fedvol_client.summary.loaded import Loaded

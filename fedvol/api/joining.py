@@ -9,14 +9,13 @@ from fedvol.api.result import Result
 from fedvol.api.study_file import StrPath
 from fedvol_client.exchange.inside import AwaitingAnswer, Exchange
 from fedvol_client.exchange.relay import Relay
+from fedvol_client.participant import Participant
 from fedvol_client.reading import ReadOptions
 from fedvol_client.reading.sources import is_database
 from fedvol_client.reading.values.models import downloading_through
-from fedvol_client.session.aggregate_rounds import enrolled_rules
 from fedvol_client.session.approval import check_approval
 from fedvol_client.session.history import repeat_warning
 from fedvol_client.session.invitation import Invitation, read_invitation
-from fedvol_client.session.participant import Participant
 from fedvol_client.session.policy import Policy, read_policy
 from fedvol_client.session.provider_key import read_provider_key
 from fedvol_client.session.row_counts import keep_counts
@@ -181,7 +180,6 @@ def take_part(
             spill=spill,
             dask=dask,
             status=user.status,
-            rules=enrolled_rules(state),
             snapshot=copy if snapshot else None,
         ) as loaded,
     ):

@@ -23,11 +23,11 @@ from fedvol_client.session.invitation import Invitation
 from fedvol_client.transport.calls import Link, Response, download, retried
 from fedvol_client.transport.interface import SHORT_PATIENCE, Unavailable, Unreachable
 from fedvol_client.transport.link import GrpcLink, Route
-from fedvol_core.crypto.keys import digest
 from fedvol_core.errors import FedvolError, InputError, listed, printable
 from fedvol_core.feasibility import check_study
 from fedvol_core.notes import Note
 from fedvol_core.protocol import wire
+from fedvol_core.protocol.keys import digest
 from fedvol_core.protocol.phases import Phase
 from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_core.terms import Terms, parse_terms

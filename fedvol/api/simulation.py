@@ -21,12 +21,12 @@ from fedvol_client.summary.loaded import Data, Loaded, load, options_of, sources
 from fedvol_core.arrays import Floats
 from fedvol_core.errors import InputError, quoted
 from fedvol_core.feasibility import check_study
+from fedvol_core.games import value
+from fedvol_core.modes import PrivateMode, mode_of
 from fedvol_core.notes import Note
 from fedvol_core.reference.pooled import check_poolable, pooled_shares
-from fedvol_core.releases import PrivateRelease, release_of
 from fedvol_core.terms import Terms, parse_terms, with_implied_utility
 from fedvol_core.threads import one_blas_thread
-from fedvol_core.valuation import value
 from fedvol_core.wording import words
 
 
@@ -137,8 +137,8 @@ def _run_once(
 
 def _yardstick(loaded: Mapping[str, Loaded], terms: Terms) -> Floats:
     """The shares of the pooled rows, or under the private release those without noise."""
-    if isinstance(release := release_of(terms), PrivateRelease):
-        estimator, received = replayed(release, {n: one.table for n, one in loaded.items()})
+    if isinstance(mode := mode_of(terms), PrivateMode):
+        estimator, received = replayed(mode, {n: one.table for n, one in loaded.items()})
         return value(estimator.ledger(received)).shares
     rows = [np.repeat(*one.table.in_memory(), axis=0) for one in loaded.values()]
     return pooled_shares(rows, terms)

@@ -5,10 +5,10 @@ import shutil
 from fedvol.analysis.preflight import strays
 from fedvol.render.consent import consent_text
 from fedvol.render.terminal import TerminalUser
+from fedvol_client.readable import describe
 from fedvol_client.session import outbox
 from fedvol_client.session.history import repeat_warning
 from fedvol_client.session.invitation import Invitation
-from fedvol_client.session.readable import describe
 from fedvol_client.session.state import State
 from fedvol_client.summary.loaded import Loaded
 from fedvol_core.errors import InputError, printable

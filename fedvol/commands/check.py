@@ -12,7 +12,7 @@ from fedvol.render import forecast
 from fedvol.render.terminal import TerminalUser, print_table, say
 from fedvol_client.reading import ReadOptions
 from fedvol_core.errors import InputError
-from fedvol_core.releases import release_of
+from fedvol_core.modes import mode_of
 from fedvol_core.wording.assumptions import as_written
 
 
@@ -70,7 +70,7 @@ def _print(checked: Preflight) -> None:
             for one in checked.occupancy
         )
         print_table(["omega", "cells", "distinct rows alone in their cell"], rows)
-    privacy = release_of(table.terms).privacy
+    privacy = mode_of(table.terms).privacy
     if privacy and checked.forecasts:
         say(f"\n{forecast.introduction(checked.forecasts)}\n")
         print_table(forecast.HEADINGS, forecast.rows(checked.forecasts, privacy.epsilon))

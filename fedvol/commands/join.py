@@ -14,7 +14,6 @@ from fedvol.render import forecast
 from fedvol.render.disclosure_page import write_disclosure
 from fedvol.render.terminal import TerminalUser, say
 from fedvol_client.reading import ReadOptions
-from fedvol_client.session.aggregate_rounds import enrolled_rules
 from fedvol_client.session.approval import approval_digest, check_approval
 from fedvol_client.session.invitation import Invitation, read_invitation
 from fedvol_client.session.policy import Policy, read_policy
@@ -25,7 +24,7 @@ from fedvol_client.session.state import State, default_root
 from fedvol_client.summary.loaded import Loaded, load
 from fedvol_client.transport.link import Route
 from fedvol_core.errors import InputError
-from fedvol_core.releases import release_of
+from fedvol_core.modes import mode_of
 from fedvol_io.files import file_name
 
 
@@ -102,7 +101,6 @@ def command(
                     name,
                     dask=dask,
                     status=user.status,
-                    rules=enrolled_rules(folder),
                 ) as loaded,
             ):
                 if approved is not None:
@@ -162,7 +160,7 @@ def _dry_run(
         say(f"Assumed: {assumption}", stderr=True, style="bold yellow")
     for warning in checked.warnings:
         say(f"Warning: {warning}", stderr=True, style="yellow")
-    if privacy := release_of(invitation.terms).privacy:
+    if privacy := mode_of(invitation.terms).privacy:
         say(forecast.sentence(checked.forecasts, privacy.epsilon), stderr=True)
     say(f"Nothing was sent. {path} says what would leave, and who would learn what.", stderr=True)
     if checked.obstacle:

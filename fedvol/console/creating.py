@@ -11,8 +11,8 @@ from fedvol.console.context import download, memory, operator, study_of
 from fedvol.console.questions import Questions
 from fedvol.console.sources import Reading, TermsSource, Upload, source_from_upload
 from fedvol_core.errors import FedvolError, InputError
-from fedvol_core.flags import payment_warnings
 from fedvol_core.terms import Terms
+from fedvol_core.trusted.flags import payment_warnings
 from fedvol_core.wording import words
 from fedvol_io.files import file_name
 

@@ -5,8 +5,8 @@ from collections.abc import Container
 
 from fedvol.analysis.status import ProviderStatus, StudyStatus, StudySummary
 from fedvol.render.status import provider_remark
+from fedvol_core.modes import mode_of
 from fedvol_core.protocol.phases import Phase, Stage
-from fedvol_core.releases import release_of
 from fedvol_core.terms import Terms
 
 _STAGES = {Stage.INVITED: "Not yet enrolled", Stage.SENT_BLOCKS: "Sent everything"}
@@ -50,7 +50,7 @@ def remark(study: StudyStatus, provider: ProviderStatus) -> str:
 
 def steps(terms: Terms) -> list[tuple[Phase, str]]:
     """The phases of a study with these terms, from the first to the last, with their labels."""
-    phases = {round.phase for round in release_of(terms).rounds} | {Phase.VALUING, Phase.DONE}
+    phases = {round.phase for round in mode_of(terms).rounds} | {Phase.VALUING, Phase.DONE}
     phases = phases | {Phase.REVIEW} if terms.review else phases - {Phase.REVIEW}
     return [(phase, _STEPS.get(phase, phase.name.capitalize())) for phase in sorted(phases)]
 

@@ -13,13 +13,12 @@ from fedvol_client.session.invitation import Invitation, read_invitation
 from fedvol_client.summary.loaded import load
 from fedvol_client.summary.outofcore.workspace import Status
 from fedvol_client.summary.table import silent
-from fedvol_core.cells.disclosure import FIRST_RULES, RULES
-from fedvol_core.crypto.keys import fingerprint
-from fedvol_core.errors import FedvolError, ProtocolError, printable
+from fedvol_core.errors import ProtocolError, printable
 from fedvol_core.notes import Note
-from fedvol_core.protocol.wire import parse, require
+from fedvol_core.protocol.keys import fingerprint
+from fedvol_core.protocol.wire import require
 from fedvol_core.results.authenticity import Authentic, check_evidence
-from fedvol_protos.documents_pb2 import Enrolment, Evidence, Roster
+from fedvol_protos.documents_pb2 import Evidence
 
 _HEADINGS = {
     "confirmed": "OK",
@@ -77,10 +76,10 @@ def verify_receipt(
         if invite and invitation:
             _check_invitation(evidence, known, invitation, invite)
         check_deliverers(known, [*deliveries])
-        rules, tables = _rules_by_provider(evidence), {}
+        tables = {}
         with ExitStack() as stack:
             for name, sources in deliveries.items():
-                loaded = load(sources, known.terms, reading, name, status=status, rules=rules[name])
+                loaded = load(sources, known.terms, reading, name, status=status)
                 tables[name] = stack.enter_context(loaded).table
             status(Note("verifying"))
             findings = verify(evidence, known, tables, status)
@@ -96,21 +95,6 @@ def verify_receipt(
         f"the clients showed: {roster}"
     )
     return Verification(findings, roster)
-
-
-def _rules_by_provider(evidence: Evidence) -> dict[str, int]:
-    """The version of the disclosure rules that each provider applied, and so which rows it used."""
-    signed = {
-        one.provider: parse(Enrolment, one.enrolment.payload).rules or FIRST_RULES
-        for one in evidence.submissions
-    }
-    # The roster of release 0.1.0 does not say, and a provider's receipt holds no other enrolment.
-    likely = min(signed.values(), default=FIRST_RULES)
-    members = parse(Roster, evidence.roster).members
-    rules = {member.name: member.rules or likely for member in members} | signed
-    if max(rules.values(), default=RULES) > RULES:
-        raise FedvolError("A provider applied newer disclosure rules than these. Upgrade fedvol.")
-    return rules
 
 
 def _check_invitation(

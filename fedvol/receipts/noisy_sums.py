@@ -11,7 +11,7 @@ import numpy as np
 from fedvol_client.summary import Table
 from fedvol_core.arrays import Floats
 from fedvol_core.errors import quoted
-from fedvol_core.releases import PrivateRelease, release_of
+from fedvol_core.modes import PrivateMode, mode_of
 from fedvol_core.results.authenticity import Authentic
 from fedvol_protos import documents_pb2 as pb
 
@@ -21,18 +21,18 @@ _NAMES = {"enrolment": "moments", "shape": "a shape", "blocks": "a Gram matrix"}
 
 
 def sum_faults(
-    release: PrivateRelease, sent: pb.Submissions, table: Table, known: Authentic
+    mode: PrivateMode, sent: pb.Submissions, table: Table, known: Authentic
 ) -> Iterator[str]:
     """A phrase for each signed message that lies too far from the table's sums to be noise."""
     assert known.whitening is not None
-    own = table.sums(release.mechanism)
+    own = table.sums(mode.mechanism)
     exact = {
         "enrolment": own.moments(),
         "shape": own.shape(known.scale),
         "blocks": own.blocks(known.scale, known.whitening),
     }
     for kind, sums in exact.items():
-        noise = (release.signed_sums(kind, [sent])[0] - sums) / release.mechanism.noise(kind).scale
+        noise = (mode.signed_sums(kind, [sent])[0] - sums) / mode.mechanism.noise(kind).scale
         if not _could_be_noise(noise):
             yield (
                 f"signed {_NAMES[kind]} that its rows and the noise do not explain: one figure is "
@@ -42,7 +42,7 @@ def sum_faults(
 
 def error_faults(evidence: pb.Evidence, known: Authentic) -> Iterator[str]:
     """Noise errors that are far narrower than the operator's evidence gives."""
-    found = release_of(known.terms).noise_errors(evidence, lambda done: None)
+    found = mode_of(known.terms).noise_errors(evidence, lambda done: None)
     for entry in known.outcome.providers:
         # Another version may model the noise otherwise, so only a large gap counts.
         if entry.noise_error < (error := found[known.members.index(entry.name)]) / 2:
@@ -52,10 +52,10 @@ def error_faults(evidence: pb.Evidence, known: Authentic) -> Iterator[str]:
             )
 
 
-def hidden_part(release: PrivateRelease, sent: pb.Submissions) -> float:
+def hidden_part(mode: PrivateMode, sent: pb.Submissions) -> float:
     """The part of its signed trace, which decides most of a share, that noise could account for."""
-    sums = release.signed_sums("blocks", [sent])[0]
-    room = _largest(len(sums)) * release.mechanism.noise("blocks").scale
+    sums = mode.signed_sums("blocks", [sent])[0]
+    room = _largest(len(sums)) * mode.mechanism.noise("blocks").scale
     return float(room / max(sums[-1], room))
 
 

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from fedvol_client.summary import Grid, Table
-from fedvol_client.summary.blocks import answer_plan
+from fedvol_client.trusted.blocks import answer_plan
 from fedvol_core.arrays import Floats
-from fedvol_core.cells.influence import block_bound, whitening_of
-from fedvol_core.cells.ledger import EDITION, Account, Ledger, edition_of
-from fedvol_core.cells.plan import plan_study
-from fedvol_core.cells.scale import Scale
+from fedvol_core.trusted.ledger import Account, Ledger
+from fedvol_core.trusted.plan import plan_study
 from fedvol_core.utilities import utility_of
+from fedvol_core.utilities.influence import block_bound, whitening_of
+from fedvol_core.utilities.scale import Scale
 
 
 def replayed_ledger(
@@ -19,7 +19,6 @@ def replayed_ledger(
     grids: Mapping[str, Grid],
     scale: Scale,
     whitening: Floats | None = None,
-    edition: int = EDITION,
     width: int | None = None,
 ) -> Ledger:
     """What the coordinator would hold, had each provider answered honestly for its table.
@@ -36,14 +35,14 @@ def replayed_ledger(
     utility, fewest = utility_of(terms), min(account.cells for account in accounts)
     features = utility.features_of(width) if width else utility.features_for(fewest)
     least, bound = utility.least_cells(features), block_bound(terms, whitening)
-    layout, assignments = plan_study(lists, accounts, terms, features.width, least, edition)
+    layout, assignments = plan_study(lists, accounts, terms, features.width, least)
     answers = [
         answer_plan(grids[name], terms, name, features, assignment, bound)
         for name, assignment in zip(tables, assignments, strict=True)
     ]
     blocks = layout.blocks([placed for placed, _ in answers], [grams for _, grams in answers])
     resales = layout.resales.tolist()
-    return Ledger(terms, accounts, scale, layout.overlap, blocks, edition, resales)
+    return Ledger(terms, accounts, scale, layout.overlap, blocks, resales)
 
 
 def _account(name: str, table: Table, grid: Grid) -> Account:
@@ -54,6 +53,5 @@ def _account(name: str, table: Table, grid: Grid) -> Account:
         len(grid),
         grid.coarse_cells,
         grid.emptied_cells,
-        edition_of(table.rules),
         shape=grid.shape() if table.terms.max_influence else None,
     )

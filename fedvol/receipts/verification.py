@@ -7,27 +7,27 @@ from fractions import Fraction
 
 import numpy as np
 
+from fedvol.receipts.inspection import compare_tables, inspect_rows
 from fedvol.receipts.noisy_sums import error_faults, hidden_part, sum_faults
 from fedvol.receipts.replay import replayed_ledger
 from fedvol_client.summary import Grid, Table
-from fedvol_client.summary.blocks import answer_plan
 from fedvol_client.summary.outofcore.workspace import Status, counted
 from fedvol_client.summary.table import grids_of, silent
+from fedvol_client.trusted.blocks import answer_plan
 from fedvol_core.arrays import Floats
-from fedvol_core.cells.influence import block_bound
-from fedvol_core.cells.ledger import Account, Ledger
-from fedvol_core.cells.scale import pooled_scale
 from fedvol_core.errors import FedvolError, InputError, listed, quoted
-from fedvol_core.flags import flag_providers, splitting_note
-from fedvol_core.flags.inspection import compare_tables, inspect_rows
+from fedvol_core.games import Valuation, value
+from fedvol_core.modes import PrivateMode, mode_of
 from fedvol_core.notes import Note
 from fedvol_core.protocol import wire
-from fedvol_core.releases import PrivateRelease, release_of
 from fedvol_core.results.authenticity import Authentic, scales_agree
 from fedvol_core.results.evidence import ledger_from
 from fedvol_core.results.payout import payouts
+from fedvol_core.trusted.flags import flag_providers, splitting_note
+from fedvol_core.trusted.ledger import Account, Ledger
 from fedvol_core.utilities import utility_of
-from fedvol_core.valuation import Valuation, value
+from fedvol_core.utilities.influence import block_bound
+from fedvol_core.utilities.scale import pooled_scale
 from fedvol_core.wording import words
 from fedvol_protos import documents_pb2 as pb
 
@@ -82,7 +82,7 @@ def verify(
             [*_share_faults(known, ledger, valuation), *faults],
             "The result follows from the signed submissions, given the overlap that it states.",
         )
-        if release_of(known.terms).privacy:
+        if mode_of(known.terms).privacy:
             findings.suspicions += error_faults(evidence, known)
         else:
             _second_opinion(findings, known, ledger, valuation)
@@ -95,15 +95,14 @@ def verify(
         scale = ", and the pooled scale, which was made before" if known.planned_with_others else ""
         findings.unchecked.append(f"Why the study went on without {listed(removed)}{scale}.")
 
-    if isinstance(release := release_of(known.terms), PrivateRelease):
-        _hold_noisy_sums(findings, known, release, evidence.submissions, tables)
+    if isinstance(mode := mode_of(known.terms), PrivateMode):
+        _hold_noisy_sums(findings, known, mode, evidence.submissions, tables)
         _inspect(findings, known, {name: table for name, table in tables.items() if table.rows})
         return findings
     if empty := [name for name, table in tables.items() if not table.rows]:
         findings.mismatches += [f"{quoted(name)} delivered no rows." for name in empty]
         return findings
-    edition = wire.read_edition(wire.parse(pb.Roster, evidence.roster))
-    grids = grids_of(tables, known.scale, edition)
+    grids = grids_of(tables, known.scale)
     sent = evidence.submissions if tables else []
     for submissions in counted(sent, len(sent), "checking-deliveries", status):
         if (name := submissions.provider) in tables:
@@ -127,7 +126,7 @@ def verify(
         # Nor can the choice of features, which its table may have decided.
         late = known.planned_with_others and evidence.submissions
         width = len(_signed_gram(evidence.submissions[0], known)) if late else None
-        ledger = replayed_ledger(ordered, grids, known.scale, whitening, edition, width)
+        ledger = replayed_ledger(ordered, grids, known.scale, whitening, width)
         _hold_against_rows(findings, known, ledger, status)
     return findings
 
@@ -156,17 +155,17 @@ def _inspect(findings: Findings, known: Authentic, tables: Mapping[str, Table]) 
 def _hold_noisy_sums(
     findings: Findings,
     known: Authentic,
-    release: PrivateRelease,
+    mode: PrivateMode,
     sent: Sequence[pb.Submissions],
     tables: Mapping[str, Table],
 ) -> None:
     for submissions in sent:
         if (name := submissions.provider) in tables:
-            faults = sum_faults(release, submissions, tables[name], known)
+            faults = sum_faults(mode, submissions, tables[name], known)
             findings.add(
                 [f"{quoted(name)} {fault}" for fault in faults],
                 f"The rows of {quoted(name)} give the sums that it signed, to within the noise. "
-                f"That could hide up to {hidden_part(release, submissions):.1%} of its Gram "
+                f"That could hide up to {hidden_part(mode, submissions):.1%} of its Gram "
                 "matrix.",
             )
     if unsigned := [name for name in tables if name not in known.accounts]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from fedvol_client.readable import describe
 from fedvol_client.session.history import Consent, Entry, Participation
-from fedvol_client.session.readable import describe
 from fedvol_client.session.spending import Spending
 from fedvol_core.errors import quoted
 

@@ -15,9 +15,9 @@ from fedvol.render.leaving import amounts, what_leaves
 from fedvol.render.promises import Promise, promise_of
 from fedvol_client.session.invitation import Invitation
 from fedvol_client.session.policy import Policy
-from fedvol_core.crypto.keys import digest, fingerprint
 from fedvol_core.errors import InputError
-from fedvol_core.releases import release_of
+from fedvol_core.modes import mode_of
+from fedvol_core.protocol.keys import digest, fingerprint
 from fedvol_core.terms import Terms
 
 _START = "<!doctype html>\n<!-- fedvol disclosure -->\n"
@@ -71,7 +71,7 @@ def _disclosure(invitation: Invitation, checked: Preflight, promise: Promise) ->
     on_declining = (
         "The number of cells is an estimate: it depends on the pooled scale. If the client has to "
         "decline, it sends its reason, which may give a count of rows or cells."
-        if release_of(terms).privacy is None
+        if mode_of(terms).privacy is None
         else "No message's size depends on the table."
     )
     return [
@@ -106,7 +106,7 @@ def _disclosure(invitation: Invitation, checked: Preflight, promise: Promise) ->
 
 
 def _forecast(checked: Preflight) -> list[str]:
-    privacy = release_of(checked.loaded.table.terms).privacy
+    privacy = mode_of(checked.loaded.table.terms).privacy
     if not (privacy and checked.forecasts):
         return []
     headings = [heading.capitalize() for heading in forecast.HEADINGS]
@@ -172,7 +172,7 @@ def _shown(value: object) -> str:
 
 
 def _declared(terms: Terms) -> set[str]:
-    return {item.code for message in release_of(terms).messages.values() for item in message.items}
+    return {item.code for message in mode_of(terms).messages.values() for item in message.items}
 
 
 def _glossary(checked: Preflight) -> list[tuple[str, str]]:

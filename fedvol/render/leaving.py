@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from fedvol_core.cells.disclosure import FEW
-from fedvol_core.cells.resale import SAMPLE_CELLS
-from fedvol_core.releases import AggregateRelease, Item, Message, release_of
+from fedvol_core.modes import Item, Message, TrustedMode, mode_of
 from fedvol_core.terms import Terms
+from fedvol_core.trusted.disclosure import FEW
+from fedvol_core.trusted.resale import SAMPLE_CELLS
 from fedvol_core.wording.utilities import describe_utility
 
 _YES_OR_NO = ("losses",)  # items whose figures are not numbers
@@ -15,13 +15,13 @@ def what_leaves(terms: Terms) -> list[tuple[str, str]]:
     """A label and a few sentences for each message, in the order in which they are sent."""
     return [
         (kind.capitalize(), " ".join(filter(None, (ITEMS[i.code](terms) for i in message.items))))
-        for kind, message in release_of(terms).messages.items()
+        for kind, message in mode_of(terms).messages.items()
     ]
 
 
 def amounts(terms: Terms, cells: int) -> list[str]:
     """How much each message says of a table that occupies about so many cells."""
-    return [_amount(message, terms, cells) for message in release_of(terms).messages.values()]
+    return [_amount(message, terms, cells) for message in mode_of(terms).messages.values()]
 
 
 def _amount(message: Message, terms: Terms, cells: int) -> str:
@@ -33,7 +33,7 @@ def _amount(message: Message, terms: Terms, cells: int) -> str:
         if per == "cell":
             phrase += f" for each of about {cells:,} cells"
         elif per == "block":
-            most = min(max(1, cells // terms.min_group), AggregateRelease(terms).most_blocks)
+            most = min(max(1, cells // terms.min_group), TrustedMode(terms).most_blocks)
             phrase += f" for each of 1 to {most:,} blocks" if most > 1 else ""
         phrases.append(phrase)
     if answers:
@@ -59,7 +59,6 @@ def _fixed(text: str) -> Callable[[Terms], str]:
 # Every item that a release declares must be here. One that says nothing of the table may be empty.
 ITEMS: dict[str, Callable[[Terms], str]] = {
     "identity": _fixed("Your name in the study, and public keys."),
-    "rules": _fixed(""),
     "binding": _fixed(""),
     "noisy-moments": _fixed("For each column, a count, a sum and a sum of squares, with noise."),
     "noisy-shape": _fixed("How your columns vary together, and a count, with noise."),

@@ -1,16 +1,16 @@
 """What each release promises a provider, and what it does not, in plain words.
 
-docs/explanation/aggregate-release.md and privacy.md give the reasons. Claim no more than they.
+docs/explanation/aggregate-mode.md and privacy.md give the reasons. Claim no more than they.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from fedvol_core.cells.disclosure import FEW
 from fedvol_core.errors import quoted
-from fedvol_core.releases import release_of
+from fedvol_core.modes import mode_of
 from fedvol_core.terms import Terms
+from fedvol_core.trusted.disclosure import FEW
 
 # From about here on, a guess of whether someone is in the table may be right 99 times in 100.
 _WEAK_EPSILON = 4.5
@@ -26,7 +26,7 @@ class Promise:
 
 def promise_of(terms: Terms, has_provider_key: bool) -> Promise:
     """What the terms' release guarantees, who learns what, and the limits of that."""
-    return _PROMISES[release_of(terms).name](terms, has_provider_key)
+    return _PROMISES[mode_of(terms).name](terms, has_provider_key)
 
 
 def _published(terms: Terms) -> str:
@@ -54,7 +54,7 @@ def _aggregate(terms: Terms, has_provider_key: bool) -> Promise:
             "every other column, and about how many have any two, even if that is one."
         )
     providers = "The pooled means and deviations, the total of rows, and their result."
-    if release_of(terms).finds_overlap:
+    if mode_of(terms).finds_overlap:
         coordinator += " Also how many cells you share with whom, and how many of those are copies."
         providers += (
             " Also which of their own cells others occupy; a flag may name you as holding many."
@@ -65,7 +65,7 @@ def _aggregate(terms: Terms, has_provider_key: bool) -> Promise:
 
 def _coordinator_limits(terms: Terms, has_provider_key: bool) -> list[str]:
     trust = "The coordinator is trusted to follow the protocol."
-    if not release_of(terms).finds_overlap:
+    if not mode_of(terms).finds_overlap:
         return [f"{trust} One that picks its own scale learns more from your counts."]
     forging = "" if has_provider_key else ", or forges the roster (--provider-key prevents that),"
     return [
@@ -103,7 +103,7 @@ def _table_limits(terms: Terms) -> list[str]:
 
 
 def _private(terms: Terms, has_provider_key: bool) -> Promise:
-    privacy = release_of(terms).privacy
+    privacy = mode_of(terms).privacy
     assert privacy
     unit = privacy.unit
     whom = f"person, as the column {quoted(terms.person)} identifies them" if terms.person else unit

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fedvol_core.arrays import Floats
-from fedvol_core.cells.scale import Scale, moments_of, pooled_scale
+from fedvol_core.utilities.scale import Scale, moments_of, pooled_scale
 
 # A study's own thresholds, so that VSV and RVSV differ in the cells alone.
 COLLINEAR = 1e-6

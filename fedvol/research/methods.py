@@ -18,8 +18,8 @@ from fedvol_client.session.user import User, WarningUser, tell_choices
 from fedvol_client.summary.loaded import Data, sources_of
 from fedvol_core.arrays import Floats
 from fedvol_core.errors import FedvolError, InputError, listed, quoted
+from fedvol_core.games import shapley
 from fedvol_core.notes import Note
-from fedvol_core.valuation import shapley
 
 METHODS = ("RVSV", "VSV", "IGSV", "VLSV", "LOO")  # those of the paper
 ALL_METHODS = (*METHODS, "PSV")

@@ -10,10 +10,10 @@ from fedvol.research.baselines import paper_scale
 from fedvol_client.reading import ReadOptions, ReadReport, Source, complete_terms, read_table
 from fedvol_client.summary.people import one_row_each
 from fedvol_core.arrays import Floats
-from fedvol_core.cells.scale import Scale
 from fedvol_core.errors import InputError, listed, quoted
 from fedvol_core.notes import Note
 from fedvol_core.terms import Terms, parse_terms
+from fedvol_core.utilities.scale import Scale
 
 LEAKED = 0.5  # of the validation rows; coarse columns make a few coincide by chance
 

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fedvol_core.arrays import Ints
-from fedvol_core.cells.volume import Statistic, alpha_for, discretise, log_volume
 from fedvol_core.errors import InputError, quoted
 from fedvol_core.terms import DEFAULT_OMEGA
+from fedvol_core.utilities.cells import Statistic, alpha_for, discretise, log_volume
 
 Measure = Literal["robust-volume", "volume"]
 

@@ -11,8 +11,8 @@ from jsonschema import Draft202012Validator
 from fedvol.analysis.coalitions import CoalitionGame
 from fedvol.api.result import Result
 from fedvol.cli import cli
+from fedvol_core.games import value
 from fedvol_core.results.conclusion import conclude
-from fedvol_core.valuation import value
 from tests.support import ledger_of
 
 NAMES = ["<script>alert(1)</script>", "=1+1", "$x$ & $\\frac$", "北京 {{ 7*7 }}"]

@@ -5,7 +5,7 @@ import pytest
 
 from fedvol.analysis import sensitivity
 from fedvol.analysis.sensitivity import column_variations
-from fedvol_core.valuation import value
+from fedvol_core.games import value
 from tests.analysis.studies import COLUMNS, awkward_tables, run, validate
 from tests.support import gaussian_tables, ledger_of, write_csv
 

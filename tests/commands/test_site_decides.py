@@ -170,7 +170,7 @@ def test_the_audit_tells_a_message_that_arrived_from_one_that_never_left(study, 
 
     with monkeypatch.context() as patch, pytest.raises(Unreachable):
         patch.setattr(GrpcLink, "call", unreachable)
-        patch.setattr("fedvol_client.session.participant.SHORT_PATIENCE", 0)
+        patch.setattr("fedvol_client.participant.SHORT_PATIENCE", 0)
         study.step("a")
     assert [message["delivery"] for message in audit()[0]["messages"]] == ["saved"]
     assert "enrolment saved for" in run("audit").stdout

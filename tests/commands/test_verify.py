@@ -11,13 +11,13 @@ import pytest
 from click.testing import CliRunner
 
 from fedvol.cli import cli
+from fedvol.receipts.inspection import inspect_rows
 from fedvol.receipts.receipt import write_receipt
 from fedvol_client.session import inbox
 from fedvol_client.session.user import User
-from fedvol_client.summary import blocks
-from fedvol_core.cells.scale import moments_of, pooled_scale
-from fedvol_core.flags.inspection import inspect_rows
+from fedvol_client.trusted import blocks
 from fedvol_core.protocol import wire
+from fedvol_core.utilities.scale import moments_of, pooled_scale
 from fedvol_core.wording import words
 from fedvol_protos import documents_pb2 as pb
 from fedvol_protos import operator_pb2

@@ -9,8 +9,8 @@ import polars as pl
 import pytest
 
 from fedvol_client.transport.interface import Unreachable
-from fedvol_core.flags import payment_warnings
 from fedvol_core.terms import parse_terms
+from fedvol_core.trusted.flags import payment_warnings
 from tests.console.parts import DICTIONARY
 from tests.support import gaussian_tables, write_csv
 

@@ -1,7 +1,7 @@
 import numpy as np
 
 from fedvol_core.arrays import Floats
-from fedvol_core.cells.ledger import Ledger
+from fedvol_core.trusted.ledger import Ledger
 from fedvol_core.utilities.base import Utility
 from fedvol_core.utilities.measure import Measure, Sums
 

@@ -1,14 +1,14 @@
 """A provider is told of everything that its release declares."""
 
 from fedvol.render.leaving import ITEMS, amounts, what_leaves
-from fedvol_core.releases import release_of
+from fedvol_core.modes import mode_of
 from tests.contracts.test_releases import every_release, world  # noqa: F401
 
 
 @every_release
 def test_every_item_that_speaks_of_the_table_is_on_the_consent_screen(world, settings):  # noqa: F811
     terms = world.study(**settings).terms
-    messages = release_of(terms).messages.values()
+    messages = mode_of(terms).messages.values()
     shown = zip(messages, what_leaves(terms), amounts(terms, 100), strict=True)
     for message, (_, text), amount in shown:
         for item in message.items:

@@ -8,8 +8,8 @@ import pytest
 
 from fedvol_client.session.history import read_participation
 from fedvol_core.errors import ProtocolError
+from fedvol_core.modes import mode_of
 from fedvol_core.protocol.phases import Phase, Stage
-from fedvol_core.releases import release_of
 from fedvol_protos import documents_pb2 as pb
 from fedvol_protos import operator_pb2, provider_pb2
 from tests.faults.world import World, overlapping
@@ -83,19 +83,19 @@ def sent_fields(study, provider, declared):
 def test_a_provider_sends_the_declared_messages_in_order_and_no_others(finished):
     study, _ = finished
     log = read_participation(study.state("a").folder).entries
-    assert [*dict.fromkeys(entry.kind for entry in log)] == [*release_of(study.terms).messages]
+    assert [*dict.fromkeys(entry.kind for entry in log)] == [*mode_of(study.terms).messages]
 
 
 def test_each_message_has_exactly_its_declared_fields(finished):
     study, _ = finished
-    for declared in release_of(study.terms).messages.values():
+    for declared in mode_of(study.terms).messages.values():
         fields = [field for item in declared.items for field in item.fields]
         assert sorted(sent_fields(study, "a", declared)) == sorted(fields)
 
 
 def test_each_item_holds_as_many_figures_as_it_declares(finished):
     study, _ = finished
-    for declared in release_of(study.terms).messages.values():
+    for declared in mode_of(study.terms).messages.values():
         sent = sent_fields(study, "a", declared)
         each = {
             "message": 1,
@@ -114,19 +114,19 @@ def test_each_item_holds_as_many_figures_as_it_declares(finished):
 
 def test_each_upload_and_download_comes_in_the_round_that_the_table_gives(finished):
     study, calls = finished
-    release, fetched = release_of(study.terms), set()
+    mode, fetched = mode_of(study.terms), set()
     for phase, rpc, request in calls:
-        round = release.round_in(phase)
+        round = mode.round_in(phase)
         if rpc == "Submit":
             assert request.upload == round.sends.upload
         elif rpc == "Fetch":
             assert request.download in [download.number for download in round.fetches]
             fetched.add(request.download)
-    assert fetched == {download.number for round in release.rounds for download in round.fetches}
+    assert fetched == {download.number for round in mode.rounds for download in round.fetches}
 
 
 def test_the_rounds_follow_the_order_of_phases_and_lead_each_provider_on(finished):
-    rounds = release_of(finished[0].terms).rounds
+    rounds = mode_of(finished[0].terms).rounds
     phases = [round.phase for round in rounds]
     assert phases == sorted(set(phases)) and (phases[0], phases[-1]) == (Phase.ENROL, Phase.DONE)
     stage = Stage.INVITED
@@ -144,9 +144,9 @@ def test_the_shares_add_up_to_one(finished):
 @every_release
 def test_a_client_sends_nothing_for_a_step_that_its_release_lacks(world, settings):
     study = world.study(**settings)
-    release = release_of(study.terms)
-    study.reach(release.after(Phase.ENROL))
-    known = {provider_pb2.STEP_WAIT, provider_pb2.STEP_STOP, *(r.step for r in release.rounds)}
+    mode = mode_of(study.terms)
+    study.reach(mode.after(Phase.ENROL))
+    known = {provider_pb2.STEP_WAIT, provider_pb2.STEP_STOP, *(r.step for r in mode.rounds)}
     for step in {*provider_pb2.Step.values(), 99} - known:
 
         def around(rpc, request, send, step=step):
@@ -161,7 +161,7 @@ def test_a_client_sends_nothing_for_a_step_that_its_release_lacks(world, setting
 @every_release
 def test_a_study_goes_on_without_a_provider_removed_in_any_round(world, settings):
     tables = overlapping(90, 70, 60, 50)
-    for round in release_of(world.study(tables, **settings).terms).rounds:
+    for round in mode_of(world.study(tables, **settings).terms).rounds:
         if round.phase < Phase.DONE:
             study = world.study(tables, name=round.phase.name, **settings).reach(round.phase)
             world.operator.remove(study.name, "b")
@@ -171,7 +171,7 @@ def test_a_study_goes_on_without_a_provider_removed_in_any_round(world, settings
 @every_release
 def test_a_study_survives_a_restart_in_every_round(world, settings):
     study = world.study(**settings)
-    for round in release_of(study.terms).rounds[:-1]:
+    for round in mode_of(study.terms).rounds[:-1]:
         study.reach(round.phase)
         world.restart()
         with world.store.transaction():

@@ -10,7 +10,7 @@ import pytest
 from fedvol.api.operator import Operator
 from fedvol_client.exchange.inside import AwaitingAnswer, Exchange
 from fedvol_client.exchange.relay import Relay
-from fedvol_client.session.participant import Participant
+from fedvol_client.participant import Participant
 from fedvol_client.session.state import State
 from fedvol_client.session.user import User
 from fedvol_client.summary import Table
@@ -148,7 +148,7 @@ def test_a_provider_hears_that_its_study_was_cancelled(start):
 
 def test_the_rounds_and_the_coordinators_rules_do_not_import_grpc():
     code = (
-        "import sys, fedvol_client.session.participant, fedvol_client.transport.calls\n"
+        "import sys, fedvol_client.participant, fedvol_client.transport.calls\n"
         "import fedvol_server.api.provider, fedvol_server.api.operator\n"
         "sys.exit('grpc' in sys.modules)"
     )

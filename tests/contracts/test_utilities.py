@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from fedvol_core.errors import ProtocolError
+from fedvol_core.games import coalition_values, value
 from fedvol_core.terms.terms import TAKES_TARGET
 from fedvol_core.utilities import UTILITIES, utility_of
-from fedvol_core.valuation import coalition_values, value
 from fedvol_core.wording.utilities import describe_utility
 from tests.core.valuation.studies import all_coalitions, study, unequal, with_target, with_terms
 

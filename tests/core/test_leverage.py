@@ -5,8 +5,8 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from fedvol_core.cells.disclosure import Planned, settle
-from fedvol_core.cells.leverage import ALONE, Spread
+from fedvol_core.trusted.disclosure import Planned, settle
+from fedvol_core.trusted.leverage import ALONE, Spread
 
 
 def alone(vectors, pieces=1):

@@ -1,6 +1,6 @@
 import pytest
 
-from fedvol_client.session.packing import CellReport
+from fedvol_client.trusted.packing import CellReport
 from fedvol_protos import documents_pb2 as pb
 
 

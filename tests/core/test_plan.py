@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fedvol_core.cells.census import take_census
-from fedvol_core.cells.plan import make_plan
-from fedvol_core.crypto.tokens import Cells, cmac_rows
+from fedvol_core.trusted.census import take_census
+from fedvol_core.trusted.plan import make_plan
+from fedvol_core.trusted.tokens import Cells, cmac_rows
 
 
 def planned(holdings, min_group=20):
@@ -21,7 +21,7 @@ def planned(holdings, min_group=20):
         tags = np.array(list(held.values()), dtype=np.uint32)[order]
         lists.append(Cells(tokens[order], np.ones(len(cells), dtype=np.uint8), tags))
         names.append(cells[order])
-    layout, assignments = make_plan(take_census(lists), min_group, 3)
+    layout, assignments = make_plan(take_census(lists), min_group, 3, np.arange(len(lists)))
     blocks = [
         [{cell: held[cell] for cell in cells[a == b].tolist()} for b in range(int(a.max()) + 1)]
         for held, cells, a in zip(holdings, names, assignments, strict=True)

@@ -5,9 +5,9 @@ import pytest
 from cryptography.hazmat.primitives import cmac
 from cryptography.hazmat.primitives.ciphers import algorithms
 
-from fedvol_core.crypto import keys
-from fedvol_core.crypto.tokens import cmac_rows, tags_of, tokens_of
 from fedvol_core.errors import ProtocolError
+from fedvol_core.protocol import keys
+from fedvol_core.trusted.tokens import cmac_rows, tags_of, tokens_of
 from tests.core import vectors
 
 

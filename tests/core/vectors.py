@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from fedvol_core.cells.volume import cell_of
-from fedvol_core.crypto import keys
-from fedvol_core.crypto.tokens import tags_of, tokens_of
+from fedvol_core.protocol import keys
+from fedvol_core.trusted.tokens import tags_of, tokens_of
+from fedvol_core.utilities.cells import cell_of
 
 PATH = Path(__file__).resolve().parents[2] / "protos" / "vectors.json"
 

@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 from fedvol_client.exchange import relay
 from fedvol_client.exchange.folder import Damaged
 from fedvol_client.exchange.inside import AwaitingAnswer, Exchange
-from fedvol_client.session.participant import Participant
+from fedvol_client.participant import Participant
 from fedvol_client.session.state import State
 from fedvol_client.session.user import User
 from fedvol_client.summary import Table

@@ -7,9 +7,9 @@ import numpy as np
 from fedvol.receipts.verification import verify
 from fedvol_client.session.state import State
 from fedvol_client.summary import Table
+from fedvol_core.games import value
 from fedvol_core.results.authenticity import check_evidence
 from fedvol_core.results.evidence import ledger_from
-from fedvol_core.valuation import value
 from tests.faults.world import overlapping, undisturbed
 
 TOLERANCE = 1e-9  # the study secret orders the cells, and so the sums

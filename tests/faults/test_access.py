@@ -6,7 +6,7 @@ import grpc
 import pytest
 from google.protobuf.message_factory import GetMessageClass
 
-from fedvol_core.crypto import keys
+from fedvol_core.protocol import keys
 from fedvol_core.protocol.endpoint import SERVER_NAME
 from fedvol_core.protocol.phases import Phase
 from fedvol_core.protocol.refusal import Code, Refusal

@@ -14,10 +14,9 @@ from hypothesis import strategies as st
 from fedvol_client.session.invitation import read_invitation
 from fedvol_client.session.user import User
 from fedvol_client.transport.link import GrpcLink
-from fedvol_core.crypto import keys
 from fedvol_core.errors import FedvolError, InputError
 from fedvol_core.feasibility import check_study
-from fedvol_core.protocol import wire
+from fedvol_core.protocol import keys, wire
 from fedvol_core.protocol.phases import Phase
 from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_core.terms import KEYS, parse_terms, terms_from_json

@@ -7,8 +7,7 @@ import pytest
 
 from fedvol.render.status import print_status
 from fedvol_core import limits
-from fedvol_core.crypto import keys
-from fedvol_core.protocol import wire
+from fedvol_core.protocol import keys, wire
 from fedvol_core.protocol.phases import Phase
 from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_protos import documents_pb2 as pb

@@ -2,9 +2,8 @@
 
 import pytest
 
-from fedvol_core.crypto import keys
 from fedvol_core.errors import FedvolError, ProtocolError
-from fedvol_core.protocol import wire
+from fedvol_core.protocol import keys, wire
 from fedvol_core.protocol.phases import Phase
 from fedvol_protos import documents_pb2 as pb
 from fedvol_protos import provider_pb2

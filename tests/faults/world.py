@@ -7,18 +7,18 @@ from contextlib import closing, suppress
 import numpy as np
 
 from fedvol.api.operator import Operator
-from fedvol_client.session.participant import Participant
+from fedvol_client.participant import Participant
 from fedvol_client.session.state import State
 from fedvol_client.session.user import User
 from fedvol_client.summary import Table
 from fedvol_client.transport.calls import Calls
 from fedvol_client.transport.interface import Unavailable
-from fedvol_core.crypto import keys
+from fedvol_core.games import value
+from fedvol_core.modes import mode_of
+from fedvol_core.protocol import keys
 from fedvol_core.protocol.endpoint import Endpoint
 from fedvol_core.protocol.phases import Phase
 from fedvol_core.protocol.refusal import Code, Refusal
-from fedvol_core.releases import release_of
-from fedvol_core.valuation import value
 from fedvol_core.wording import words
 from fedvol_io.access import ACCESS, Access
 from fedvol_protos.provider_pb2 import FetchResponse
@@ -30,7 +30,7 @@ from fedvol_server.study.coordinator import Coordinator
 from tests.support import gaussian_tables, ledger_of, terms_of
 
 # The phases before the end, under the default terms.
-RUNNING = [round.phase for round in release_of(terms_of(gaussian_tables(1, 1))).rounds[:-1]]
+RUNNING = [round.phase for round in mode_of(terms_of(gaussian_tables(1, 1))).rounds[:-1]]
 
 
 class Stopped(BaseException):
@@ -203,7 +203,7 @@ class Study:
         with self.world.store.transaction():
             study = self.world.store.study_named(self.name)
             present = self.world.store.present(study)
-        awaited = release_of(self.terms).round_in(study.phase).awaits
+        awaited = mode_of(self.terms).round_in(study.phase).awaits
         return [provider.name for provider in present if provider.stage is awaited]
 
     def reach(self, phase):

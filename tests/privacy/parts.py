@@ -3,7 +3,7 @@
 import numpy as np
 
 from fedvol_client.summary import Table
-from fedvol_core.releases import release_of
+from fedvol_core.modes import mode_of
 from fedvol_core.terms import parse_terms
 from tests.support import terms_of
 
@@ -16,19 +16,19 @@ def bounded(width, low=-4, high=4):
 def private_release(width, **settings):
     columns = [f"x{n + 1}" for n in range(width)]
     usual = {"name": "test", "columns": columns, "epsilon": 1} | bounded(width)
-    return release_of(parse_terms(usual | settings))
+    return mode_of(parse_terms(usual | settings))
 
 
 def prepared(tables, **settings):
     """The release for named arrays, and their tables."""
     width = next(iter(tables.values())).shape[1]
     terms = terms_of(tables, **{"utility": "per-dimension"} | bounded(width) | settings)
-    return release_of(terms), {n: Table.of([np.array(t)], terms) for n, t in tables.items()}
+    return mode_of(terms), {n: Table.of([np.array(t)], terms) for n, t in tables.items()}
 
 
-def exact_sums(release, rows, scale, whitening):
+def exact_sums(mode, rows, scale, whitening):
     """Each kind of message before noise."""
-    sums = Table.of([np.array(rows, dtype=np.float64)], release.terms).sums(release.mechanism)
+    sums = Table.of([np.array(rows, dtype=np.float64)], mode.terms).sums(mode.mechanism)
     return {
         "enrolment": sums.moments(),
         "shape": sums.shape(scale),

@@ -9,18 +9,18 @@ from opendp import combinators, domains, measurements, metrics, mod
 from prv_accountant import GaussianMechanism, PRVAccountant
 from scipy.stats import beta
 
-from fedvol_client.session.noise import with_noise
-from fedvol_core.cells.scale import Scale
+from fedvol_client.private.noise import with_noise
 from fedvol_core.errors import FedvolError
-from fedvol_core.releases.private import grams
+from fedvol_core.private import grams
+from fedvol_core.utilities.scale import Scale
 from tests.privacy.parts import exact_sums, private_release
 
 DRAWS = 10_000
 CONFIDENCE = 1e-7  # that one of the audit's two bounds on a rate is wrong
 
 
-def noises(release):
-    return {kind: release.mechanism.noise(kind) for kind in release.messages}
+def noises(mode):
+    return {kind: mode.mechanism.noise(kind) for kind in mode.messages}
 
 
 def quartered(noise):
@@ -72,13 +72,13 @@ def audited_epsilon(change=lambda noise: noise, draws=DRAWS):
     The auditor knows every other row, and picks the scale and whitening that show the planted one
     most. It adds up the evidence of all three messages, and says yes above a fixed threshold.
     """
-    release = private_release(2)
+    mode = private_release(2)
     rows = np.random.default_rng(0).normal(size=(50, 2))
     hostile = Scale(np.zeros(2), np.full(2, 0.05)), np.eye(2) * 3
     tables = rows, np.vstack([rows, [[4, -4]]])
-    without, planted = (exact_sums(release, table, *hostile) for table in tables)
+    without, planted = (exact_sums(mode, table, *hostile) for table in tables)
     evidence, variance = np.zeros((2, draws)), 0.0
-    for kind, agreed in noises(release).items():
+    for kind, agreed in noises(mode).items():
         noise = change(agreed)
         gap = (planted[kind] - without[kind]) / noise.scale
         variance += gap @ gap
@@ -89,7 +89,7 @@ def audited_epsilon(change=lambda noise: noise, draws=DRAWS):
     # The limits of Clopper and Pearson on the rates of right and of wrong claims.
     least_right = beta.ppf(CONFIDENCE, right, draws - right + 1)
     most_wrong = beta.ppf(1 - CONFIDENCE, wrong + 1, draws - wrong)
-    return math.log((least_right - release.privacy.delta) / most_wrong)
+    return math.log((least_right - mode.privacy.delta) / most_wrong)
 
 
 def test_an_audit_finds_less_than_the_claimed_epsilon():

@@ -5,8 +5,8 @@ import pytest
 
 from benchmarks.privacy import TARGETS, drafted, prepared, tables_of, without_noise
 from fedvol.analysis.private_replay import replayed
-from fedvol_core.releases.private.noise_error import noise_errors
-from fedvol_core.valuation.engine import rough_shares
+from fedvol_core.games.engine import rough_shares
+from fedvol_core.private.noise_error import noise_errors
 from tests.privacy.parts import seeded_noise
 
 
@@ -15,8 +15,8 @@ def test_public_federations_stay_within_their_limits_and_mostly_within_the_noise
     covered = []
     for name, limit in TARGETS.items():
         study = drafted(tables_of(name))
-        release, tables = prepared(*study)
-        runs = [replayed(release, tables, seeded_noise(seed)) for seed in range(20)]
+        mode, tables = prepared(*study)
+        runs = [replayed(mode, tables, seeded_noise(seed)) for seed in range(20)]
         shares = [rough_shares(estimator.ledger(received)) for estimator, received in runs]
         errors = np.abs(shares - without_noise(*study))
         assert np.median(errors.max(axis=1)) <= limit, name

@@ -7,16 +7,16 @@ import numpy as np
 import pytest
 
 from fedvol_client.exchange.inside import AwaitingAnswer, Exchange
+from fedvol_client.participant import Participant
 from fedvol_client.reading import ReadOptions
 from fedvol_client.session import outbox
-from fedvol_client.session.participant import Participant
 from fedvol_client.session.state import State
 from fedvol_client.session.user import User
 from fedvol_client.summary.loaded import load
 from fedvol_client.transport.calls import Calls
 from fedvol_core.errors import FedvolError
+from fedvol_core.modes import mode_of
 from fedvol_core.protocol.phases import Phase
-from fedvol_core.releases import release_of
 from fedvol_protos import documents_pb2 as pb
 from fedvol_protos import provider_pb2
 from tests.faults.world import World
@@ -74,7 +74,7 @@ def transcript(tmp_path_factory):
         link, exact = Script({kind: tamper(kind, data) for kind, data in issued.items()}), []
 
         def blot(sums, noise):
-            assert noise == run.release.mechanism.noise([*run.release.messages][len(exact)])
+            assert noise == run.mode.mechanism.noise([*run.mode.messages][len(exact)])
             exact.append(sums)
             return 0 * sums
 
@@ -85,9 +85,9 @@ def transcript(tmp_path_factory):
             state = State(root, invitation, durable=False)
             transport = Exchange(carried, invitation, state, User()) if carried else Calls(link)
             Participant(invitation, table, state, transport, User()).run(wait=False)
-        return link.requests, dict(zip(run.release.messages, exact, strict=False))
+        return link.requests, dict(zip(run.mode.messages, exact, strict=False))
 
-    run.release = release_of(study.terms)
+    run.mode = mode_of(study.terms)
     return run
 
 

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from fedvol.analysis.private_replay import replayed
-from fedvol_client.session.noise import with_noise
-from fedvol_core.releases.private.moments import UNIT
+from fedvol_client.private.noise import with_noise
+from fedvol_core.private.moments import UNIT
 from tests.privacy.parts import prepared
 from tests.study.test_reading_rows import houses, patients  # noqa: F401
 
@@ -23,9 +23,9 @@ def study_of(tables, **settings):
     return prepared(tables, epsilon=3, column=column, **settings)
 
 
-def gram_of(release, received):
+def gram_of(mode, received):
     """The first provider's Gram matrix of z, as it was sent."""
-    layout = release.mechanism.blocks(received.whitening)
+    layout = mode.mechanism.blocks(received.whitening)
     back = np.linalg.inv(layout.whitening)
     return back.T @ layout.matrices(received.blocks)[0] @ back
 
@@ -44,11 +44,11 @@ def check_reading(read, truth, deviations, works_without_noise=True):
 def test_a_house_with_a_typo_cannot_be_read(houses, limit):  # noqa: F811
     rows = houses.to_numpy()[:500].copy()
     rows[100, 1] += 1000
-    release, tables = study_of({"a": rows[:300], "b": rows[300:]}, omega=0.001, max_influence=limit)
+    mode, tables = study_of({"a": rows[:300], "b": rows[300:]}, omega=0.001, max_influence=limit)
 
     def read(noise):
-        received = replayed(release, tables, noise)[1]
-        gram, scale = gram_of(release, received), received.scale
+        received = replayed(mode, tables, noise)[1]
+        gram, scale = gram_of(mode, received), received.scale
         # Every other house is at right angles to this direction.
         pattern = np.array([0, 1, -1, -1, 0, 0]) * scale.deviation
         return gram @ pattern / (pattern @ gram @ pattern) * 1000 * scale.deviation + scale.mean
@@ -58,11 +58,11 @@ def test_a_house_with_a_typo_cannot_be_read(houses, limit):  # noqa: F811
 
 def test_two_studies_one_patient_apart_do_not_give_that_patient(patients):  # noqa: F811
     rows = patients.to_numpy()
-    release, tables = study_of({"a": rows[:200], "fewer": rows[:199], "b": rows[200:]})
-    layout = release.mechanism.moments
+    mode, tables = study_of({"a": rows[:200], "fewer": rows[:199], "b": rows[200:]})
+    layout = mode.mechanism.moments
 
     def read(noise):
-        with_patient, without, _ = replayed(release, tables, noise)[1].moments
+        with_patient, without, _ = replayed(mode, tables, noise)[1].moments
         x = (with_patient - without)[layout.columns :][:5] / UNIT
         return layout.middle + np.clip(x, -1, 1) * layout.reach
 
@@ -75,12 +75,12 @@ def test_five_visits_in_a_rare_class_cannot_be_read(patients, limit):  # noqa: F
     others = np.column_stack([patients.to_numpy(), np.zeros(len(patients))])
     visits = np.array([[31, 181, 402, 99, 5.1, 1]]) + np.arange(-2, 3)[:, None] * [0, 3, 9, 4, 0, 0]
     tables = {"a": np.vstack([others[:200], visits]), "b": others[200:]}
-    release, tables = study_of(tables, omega=0.001, max_influence=limit)
-    layout = release.mechanism.moments
+    mode, tables = study_of(tables, omega=0.001, max_influence=limit)
+    layout = mode.mechanism.moments
 
     def read(noise):
-        received = replayed(release, tables, noise)[1]
-        gram, scale, own = gram_of(release, received), received.scale, received.moments[0] / UNIT
+        received = replayed(mode, tables, noise)[1]
+        gram, scale, own = gram_of(mode, received), received.scale, received.moments[0] / UNIT
         count, first = own[:6].mean(), own[6:12]
         sums = (first * layout.reach + count * (layout.middle - scale.mean)) / scale.deviation
         rare_sums = gram[-1] * scale.deviation[-1] + scale.mean[-1] * sums

@@ -13,9 +13,9 @@ from hypothesis.extra.numpy import arrays
 from fedvol_client.reading import ReadOptions
 from fedvol_client.summary import Table
 from fedvol_client.summary.loaded import load
-from fedvol_core.cells.influence import Bound
-from fedvol_core.cells.scale import Scale
-from fedvol_core.releases.private import grams
+from fedvol_core.private import grams
+from fedvol_core.utilities.influence import Bound
+from fedvol_core.utilities.scale import Scale
 from tests.privacy.parts import exact_sums, private_release
 
 KINDS = {
@@ -42,9 +42,9 @@ SIZES = st.sampled_from([1e-300, 1e-9, 1e-3, 0.3, 1, 1e3, 1e100])
 
 
 @st.composite
-def attacks(draw, release):
+def attacks(draw, mode):
     """A table, one more row, and a scale and a whitening that a coordinator might make up."""
-    features, width = len(release.terms.features), release.mechanism.features.width
+    features, width = len(mode.terms.features), mode.mechanism.features.width
     rows = draw(arrays(float, (draw(st.integers(0, 12)), features), elements=VALUES))
     row = draw(arrays(float, features, elements=VALUES))
     if len(rows) and draw(st.booleans()):  # a copy, or a row in the same cell
@@ -57,22 +57,22 @@ def attacks(draw, release):
     return rows, row, Scale(mean, deviation), whitening
 
 
-def moves(release, before, after):
+def moves(mode, before, after):
     """Each message's move as a part of its sensitivity, from exact integers."""
     return {
         kind: math.sqrt(sum((int(a) - int(b)) ** 2 for a, b in zip(after[kind], sums, strict=True)))
-        / release.mechanism.noise(kind).sensitivity
+        / mode.mechanism.noise(kind).sensitivity
         for kind, sums in before.items()
     }
 
 
-def check_neighbours(release):
+def check_neighbours(mode):
     @settings(phases=[Phase.generate])
-    @given(attacks(release))
+    @given(attacks(mode))
     def check(attack):
         rows, row, scale, whitening = attack
-        pair = (exact_sums(release, t, scale, whitening) for t in (rows, np.vstack([rows, row])))
-        assert max(moves(release, *pair).values()) <= 1
+        pair = (exact_sums(mode, t, scale, whitening) for t in (rows, np.vstack([rows, row])))
+        assert max(moves(mode, *pair).values()) <= 1
 
     check()
 
@@ -90,27 +90,27 @@ def test_that_check_fails_without_the_shortening(monkeypatch):
 
 @pytest.mark.parametrize("study", ["numbers", "every kind"])
 def test_an_extreme_row_reaches_the_sensitivity_so_no_noise_is_wasted(study):
-    release = private_release(3, **STUDIES[study])
-    layout, width = release.mechanism.moments, release.mechanism.features.width
+    mode = private_release(3, **STUDIES[study])
+    layout, width = mode.mechanism.moments, mode.mechanism.features.width
     hostile = Scale(layout.middle, layout.reach / 100), np.eye(width)
     tables = np.empty((0, width)), [layout.middle + layout.reach]
-    found = moves(release, *(exact_sums(release, table, *hostile) for table in tables))
+    found = moves(mode, *(exact_sums(mode, table, *hostile) for table in tables))
     assert all(0.99 < move <= 1 for move in found.values()), found
 
 
 @pytest.mark.parametrize("study", ["numbers", "linear"])
 def test_the_sums_are_the_same_however_a_table_is_cut_or_spilled(study, request):
-    release, random = private_release(3, **STUDIES[study]), np.random.default_rng(0)
+    mode, random = private_release(3, **STUDIES[study]), np.random.default_rng(0)
     rows = random.normal(size=(4_000, 3)).round(1)
-    width = release.mechanism.features.width
+    width = mode.mechanism.features.width
     issued = (
         Scale(random.normal(size=3), random.uniform(0.1, 2, 3)),
         random.normal(size=(width,) * 2),
     )
-    whole = exact_sums(release, rows, *issued)
+    whole = exact_sums(mode, rows, *issued)
     request.getfixturevalue("little_memory")
-    table = Table.of(np.array_split(random.permutation(rows), 9), release.terms)
-    sums = table.sums(release.mechanism)
+    table = Table.of(np.array_split(random.permutation(rows), 9), mode.terms)
+    sums = table.sums(mode.mechanism)
     assert len(table._parts) > 4
     assert np.array_equal(sums.moments(), whole["enrolment"])
     assert np.array_equal(sums.shape(issued[0]), whole["shape"])
@@ -130,18 +130,18 @@ def test_a_vector_is_the_same_alone_as_among_others(width):
 
 @pytest.mark.parametrize("study", ["numbers", "linear"])
 def test_a_person_with_many_rows_moves_no_message_by_more_than_one_row_can(study):
-    release, random = private_release(3, person="id", **STUDIES[study]), np.random.default_rng(1)
-    issued = Scale(np.zeros(3), np.full(3, 0.01)), np.eye(release.mechanism.features.width)
+    mode, random = private_release(3, person="id", **STUDIES[study]), np.random.default_rng(1)
+    issued = Scale(np.zeros(3), np.full(3, 0.01)), np.eye(mode.mechanism.features.width)
     frame = pl.DataFrame(random.normal(size=(300, 3)), schema=["x1", "x2", "x3"])
     frame = frame.with_columns(id=random.integers(0, 12, len(frame)))
 
-    def sums(frame, terms=release.terms):
-        own = load([frame], terms, ReadOptions(), "a").table.sums(release.mechanism)
+    def sums(frame, terms=mode.terms):
+        own = load([frame], terms, ReadOptions(), "a").table.sums(mode.mechanism)
         found = own.moments(), own.shape(issued[0]), own.blocks(*issued)
-        return dict(zip(release.messages, found, strict=True))
+        return dict(zip(mode.messages, found, strict=True))
 
     for person in range(12):
         fewer = frame.filter(pl.col("id") != person)
-        assert 0 < max(moves(release, sums(fewer), sums(frame)).values()) <= 1
-    by_row = dataclasses.replace(release.terms, person=None)
-    assert max(moves(release, sums(fewer, by_row), sums(frame, by_row)).values()) > 2
+        assert 0 < max(moves(mode, sums(fewer), sums(frame)).values()) <= 1
+    by_row = dataclasses.replace(mode.terms, person=None)
+    assert max(moves(mode, sums(fewer, by_row), sums(frame, by_row)).values()) > 2

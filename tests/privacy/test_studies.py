@@ -14,16 +14,16 @@ from fedvol.analysis.private_replay import replayed
 from fedvol.api.drafting import MADE_PUBLIC
 from fedvol.api.joining import saved_result
 from fedvol.render.report import render
+from fedvol_client.private import noise
+from fedvol_client.private.sums import Sums
 from fedvol_client.reading import ReadOptions
-from fedvol_client.session import noise
 from fedvol_client.session.row_counts import RowCounts
 from fedvol_client.summary.loaded import load
-from fedvol_client.summary.sums import Sums
 from fedvol_core.errors import InputError
-from fedvol_core.releases import release_of
-from fedvol_core.releases.private.noise_error import noise_errors
+from fedvol_core.games.engine import rough_shares
+from fedvol_core.modes import mode_of
+from fedvol_core.private.noise_error import noise_errors
 from fedvol_core.terms import parse_terms
-from fedvol_core.valuation.engine import rough_shares
 from tests import support
 from tests.privacy.parts import bounded, prepared, private_release, seeded_noise
 from tests.privacy.test_sensitivity import MIXED
@@ -32,9 +32,9 @@ from tests.support import gaussian_tables, write_csv
 PRIVATE = {"epsilon": 3, "utility": "per-dimension"} | bounded(3, -5, 5)
 
 
-def shares_of(release, tables, add_noise=None):
+def shares_of(mode, tables, add_noise=None):
     """The shares and, if there is noise, their errors."""
-    estimator, received = replayed(release, tables, add_noise)
+    estimator, received = replayed(mode, tables, add_noise)
     shares = rough_shares(estimator.ledger(received))
     return (shares, noise_errors(estimator, received)) if add_noise else shares
 
@@ -121,7 +121,7 @@ def test_every_kind_of_column_that_has_bounds_is_valued(missing):
 
     terms = parse_terms(result.terms)
     table = load([tables["a"]], terms, ReadOptions(), "a").table
-    scale, exact = replayed(release_of(terms), {"a": table})[1].scale, table.moments
+    scale, exact = replayed(mode_of(terms), {"a": table})[1].scale, table.moments
     deviation = np.sqrt(exact.squares / exact.count)
     assert scale.deviation == pytest.approx(deviation, rel=1e-3)
     assert (np.abs(scale.mean - exact.mean) < 1e-3 * deviation).all()
@@ -141,12 +141,12 @@ def test_large_providers_with_equal_traces_but_other_shapes_are_told_apart():
     tables["c"] *= [3, 3, 1, 1]
     tables["d"] *= [1, 1, 3, 3]
     tables = {name: 2 * t / np.linalg.norm(t, axis=1)[:, None] for name, t in tables.items()}
-    release, tables = prepared(tables, epsilon=1, max_influence=1.5, omega=0.01)
-    traces = replayed(release, tables)[1].blocks[:, -1]
+    mode, tables = prepared(tables, epsilon=1, max_influence=1.5, omega=0.01)
+    traces = replayed(mode, tables)[1].blocks[:, -1]
     assert traces == pytest.approx(traces.mean(), rel=0.002)
-    shares, errors = shares_of(release, tables, seeded_noise(0))
+    shares, errors = shares_of(mode, tables, seeded_noise(0))
     assert shares[:2].min() - shares[2:].max() > 3 * errors.max()
-    assert shares == pytest.approx(shares_of(release, tables), abs=2 * errors.max())
+    assert shares == pytest.approx(shares_of(mode, tables), abs=2 * errors.max())
 
 
 def test_all_of_each_persons_years_give_the_share_of_one_row_each(data):
@@ -163,7 +163,7 @@ def test_all_of_each_persons_years_give_the_share_of_one_row_each(data):
     def shares(frames, seed, **more):
         terms = parse_terms(settings | more)
         tables = {n: load([f], terms, ReadOptions(), n).table for n, f in frames.items()}
-        return shares_of(release_of(terms), tables, seeded_noise(seed))
+        return shares_of(mode_of(terms), tables, seeded_noise(seed))
 
     single = {
         name: f.unique("zper", keep="first", maintain_order=True) for name, f in sites.items()
@@ -178,9 +178,9 @@ def test_all_of_each_persons_years_give_the_share_of_one_row_each(data):
 
 
 def test_the_noise_error_covers_most_errors_and_the_forecast_is_near_it():
-    release, tables = prepared(gaussian_tables(*[800] * 4, columns=4), epsilon=1)
-    reference = shares_of(release, tables)
-    runs = [shares_of(release, tables, seeded_noise(seed)) for seed in range(15)]
+    mode, tables = prepared(gaussian_tables(*[800] * 4, columns=4), epsilon=1)
+    reference = shares_of(mode, tables)
+    runs = [shares_of(mode, tables, seeded_noise(seed)) for seed in range(15)]
     assert np.mean([np.abs(shares - reference) <= errors for shares, errors in runs]) >= 0.85
     spread = 1.96 * np.sqrt(np.mean([(shares - reference) ** 2 for shares, _ in runs]))
     assert np.mean([errors for _, errors in runs]) == pytest.approx(spread, rel=0.5)
@@ -220,6 +220,6 @@ def test_drafted_private_terms_have_bounds_and_check_forecasts_their_error(study
     terms, sample = tmp_path / "study.toml", study[2]["a"]
     said = support.fedvol("study", "init", sample, "--private", "--for-payment", "-o", terms).stdout
     assert " ".join(MADE_PUBLIC.split()) in " ".join(said.split())
-    assert release_of(parse_terms(tomllib.loads(terms.read_text()))).privacy.epsilon == 3
+    assert mode_of(parse_terms(tomllib.loads(terms.read_text()))).privacy.epsilon == 3
     checked = json.loads(support.fedvol("check", sample, "--study", terms, "--json").stdout)
     assert [one["epsilon"] for one in checked["noise_forecasts"]] == [0.5, 1, 3, 8]

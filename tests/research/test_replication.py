@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from fedvol.research import inflation, robustness
-from fedvol_core.cells.volume import robust_volume, volume
 from fedvol_core.errors import InputError
+from fedvol_core.utilities.cells import robust_volume, volume
 
 # With ω = 1: two rows in the cell [0, 1), of mean 0.3, and one in [2, 3).
 ROWS = np.array([[0.2], [0.4], [2.1]])

@@ -8,13 +8,13 @@ import pytest
 from fedvol_client.session import outbox
 from fedvol_client.session.state import Record
 from fedvol_client.summary import Table
-from fedvol_core.cells.scale import pooled_scale
-from fedvol_core.cells.volume import cell_of
-from fedvol_core.crypto.keys import derive_keys
-from fedvol_core.crypto.tokens import tokens_of
 from fedvol_core.errors import ProtocolError
 from fedvol_core.protocol import wire
+from fedvol_core.protocol.keys import derive_keys
 from fedvol_core.terms import parse_terms
+from fedvol_core.trusted.tokens import tokens_of
+from fedvol_core.utilities.cells import cell_of
+from fedvol_core.utilities.scale import pooled_scale
 from fedvol_protos import documents_pb2 as pb
 
 KEYS = derive_keys(b"secret", b"", b"")

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fedvol
+from fedvol_core.games import value
 from fedvol_core.reference.pooled import pooled_shares
-from fedvol_core.valuation import value
 from tests.support import gaussian_tables, ledger_of, terms_of
 
 

@@ -5,23 +5,21 @@ protection is absent, so that its failure means something.
 """
 
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
 
 from fedvol_client.reading import ReadOptions
-from fedvol_client.session.participant import Participant
-from fedvol_client.session.user import User
 from fedvol_client.summary.loaded import load
-from fedvol_client.transport.calls import Calls
-from fedvol_core.cells.disclosure import FIRST_RULES, RULES, settle
-from fedvol_core.cells.scale import pooled_scale
-from fedvol_core.crypto.keys import derive_keys
 from fedvol_core.protocol import wire
+from fedvol_core.protocol.keys import derive_keys
 from fedvol_core.protocol.phases import Phase
 from fedvol_core.terms import parse_terms
+from fedvol_core.trusted.disclosure import settle
 from fedvol_core.utilities import utility_of
+from fedvol_core.utilities.scale import pooled_scale
 from fedvol_protos import documents_pb2 as pb
 from tests.faults.world import World
 from tests.support import gaussian_tables, ledger_of
@@ -30,17 +28,11 @@ HOUSE = ["price", "sqft_living", "sqft_above", "sqft_basement", "lat", "long"]
 PATIENT = ["age", "trestbps", "chol", "thalach", "oldpeak"]
 
 
-def received(folder, frames, rules=RULES, **settings):
+def received(folder, frames, **settings):
     """The moments and the summed Gram matrix that provider "a" sends, and the pooled scale."""
     with closing(World(folder)) as world:
         study = world.study(frames, **settings)
 
-        def client(name, user=None, link=None):
-            table = load([frames[name]], study.terms, ReadOptions(), name, rules=rules).table
-            invitation, transport = study.invitations[name], Calls(link or world)
-            return Participant(invitation, table, study.state(name), transport, User())
-
-        study.client = client
         study.reach(Phase.VALUING)
         width = len(study.terms.features)
 
@@ -65,20 +57,21 @@ def patients(data):
 
 
 @pytest.mark.parametrize("sales", [1, 2])
-def test_a_house_with_a_typo_can_no_longer_be_read(houses, tmp_path, sales):
+def test_a_house_with_a_typo_can_no_longer_be_read(houses, tmp_path, monkeypatch, sales):
     house = houses[100].with_columns(pl.col("sqft_living") + 10)
     resold = [house.with_columns(pl.col("price") * (1 + 0.002 * sale)) for sale in range(sales)]
     frames = {"a": pl.concat([houses[101:2_000], *resold]), "b": houses[2_000:]}
 
-    def error(rules):
-        _, gram, scale = received(tmp_path / str(rules), frames, rules, columns=HOUSE, omega=0.001)
+    def error(name):
+        _, gram, scale = received(tmp_path / name, frames, columns=HOUSE, omega=0.001)
         # Every other house is at right angles to this direction.
         pattern = np.array([0, 1, -1, -1, 0, 0]) * scale.deviation
         z = gram @ pattern / (10 * sales)
         return np.abs((z * scale.deviation + scale.mean) / house.to_numpy()[0] - 1)[0]
 
-    assert error(FIRST_RULES) < 0.02
-    assert error(RULES) > 0.1
+    assert error("with the rule") > 0.1
+    monkeypatch.setattr("fedvol_core.trusted.leverage.Spread.alone", lambda self: [])
+    assert error("without it") < 0.02
 
 
 def test_a_patient_with_five_visits_can_be_read_unless_people_are_counted(patients, tmp_path):
@@ -114,20 +107,19 @@ def test_two_studies_one_patient_apart_still_give_that_patient_away(patients, tm
     assert sums[0] - sums[1] == pytest.approx(patients.to_numpy()[199], abs=1e-6)
 
 
-@pytest.mark.parametrize(("rules", "matrices"), [(FIRST_RULES, 2), (RULES, 1)])
-def test_a_block_in_which_one_cell_breaks_a_pattern_is_folded(houses, rules, matrices):
+def test_a_block_in_which_one_cell_breaks_a_pattern_is_folded(houses):
     typos = (pl.int_range(pl.len()) < 12) * 10  # enough for the whole table to hide each
     frame = houses[:400].with_columns(pl.col("sqft_living") + typos)
     terms = parse_terms({"name": "test", "columns": HOUSE, "omega": 0.01})
-    table = load([frame], terms, ReadOptions(), "a", rules=rules).table
+    table = load([frame], terms, ReadOptions(), "a").table
     scale, keys = pooled_scale([table.moments]), derive_keys(b"secret", b"", b"")
     grid = table.discretise(scale, keys)
     # A plan that asks for one of those houses among 99 others.
-    asked = load([frame[11:111]], terms, ReadOptions(), "a", rules=FIRST_RULES).table
+    asked = load([frame[11:111]], replace(terms, min_group=1), ReadOptions(), "a").table
     tokens = {token.tobytes() for token in asked.discretise(scale, keys).cells.tokens}
     plan = np.array([token.tobytes() in tokens for token in grid.cells.tokens], dtype=np.uint16)
     assert (table.withheld, plan.sum()) == (0, 100)
-    assert settle(grid.planned(plan), terms.min_group).max() + 1 == matrices
+    assert settle(grid.planned(plan), terms.min_group).max() + 1 == 1
 
 
 def test_the_site_hears_which_columns_made_a_row_stand_alone(houses):

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from google.protobuf.message import Message
 
-from fedvol_core.crypto.keys import digest
 from fedvol_core.errors import InputError, ProtocolError
 from fedvol_core.protocol import wire
+from fedvol_core.protocol.keys import digest
 from fedvol_io.files import read_small
 from fedvol_protos.exchange_pb2 import Parcel
 

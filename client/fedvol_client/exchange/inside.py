@@ -11,16 +11,16 @@ from contextlib import suppress
 from pathlib import Path
 
 from fedvol_client.exchange import folder as files
+from fedvol_client.readable import describe
 from fedvol_client.session.invitation import Invitation
-from fedvol_client.session.readable import describe
 from fedvol_client.session.state import State
 from fedvol_client.session.user import User
-from fedvol_core.crypto.keys import digest, framed
 from fedvol_core.errors import InputError, ProtocolError, printable, quoted
+from fedvol_core.modes import mode_of
 from fedvol_core.notes import Note
 from fedvol_core.protocol import wire
+from fedvol_core.protocol.keys import digest, framed
 from fedvol_core.protocol.tickets import CARRYING, Holder, scope_of
-from fedvol_core.releases import release_of
 from fedvol_core.wording import words
 from fedvol_io.files import write_file
 from fedvol_protos import provider_pb2 as pb
@@ -76,7 +76,7 @@ class Exchange:
     def submit(
         self, upload: pb.Upload, epoch: int, data: bytes, on_progress: Callable[[float], None]
     ) -> None:
-        round = release_of(self._invitation.terms).round_taking(upload)
+        round = mode_of(self._invitation.terms).round_taking(upload)
         assert round and round.sends
         kind = round.sends.kind
         self._send(Parcel(kind=kind, body=data, upload=upload, step=round.step, epoch=epoch), None)

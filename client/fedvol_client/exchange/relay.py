@@ -9,11 +9,11 @@ from fedvol_client.exchange import folder as files
 from fedvol_client.session.user import User
 from fedvol_client.transport.calls import Calls, Link
 from fedvol_client.transport.interface import SHORT_PATIENCE
-from fedvol_core.crypto.keys import digest
 from fedvol_core.errors import InputError, ProtocolError, listed, quoted
 from fedvol_core.notes import Note
 from fedvol_core.protocol import wire
 from fedvol_core.protocol.endpoint import Endpoint
+from fedvol_core.protocol.keys import digest
 from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_core.wording import words
 from fedvol_io.files import write_file

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from fedvol_client.session.state import EVENTS_LOG, MESSAGES_LOG, TERMS, State
-from fedvol_core.cells.scale import Moments
-from fedvol_core.crypto.keys import digest
 from fedvol_core.errors import FedvolError, listed
+from fedvol_core.modes import mode_of
 from fedvol_core.protocol import wire
-from fedvol_core.releases import release_of
+from fedvol_core.protocol.keys import digest
 from fedvol_core.terms import Terms, terms_from_json
+from fedvol_core.utilities.scale import Moments
 from fedvol_protos import documents_pb2 as pb
 
 NEARLY = 0.1  # of the rows
@@ -93,7 +93,7 @@ def study_folders(root: Path) -> list[Path]:
 
 def repeat_warning(state: State, terms: Terms, moments: Moments) -> str | None:
     """A warning if this folder has answered for nearly the same rows, here or in another study."""
-    if release_of(terms).privacy:
+    if mode_of(terms).privacy:
         return None
     studies = {
         name
@@ -116,7 +116,7 @@ def _enrolments(state: State) -> Iterator[tuple[str, str, Moments, tuple[str, ..
             past = read_participation(folder)
         except (FedvolError, OSError, ValueError):
             continue  # another study's damaged folder must not keep a provider out of this one
-        if release_of(past.terms).privacy:
+        if mode_of(past.terms).privacy:
             continue  # noisy answers expose nothing when subtracted
         for entry in {entry.file: entry for entry in past.entries}.values():
             if entry.kind == "enrolment" and (data := past.message(entry)):

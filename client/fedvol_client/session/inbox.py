@@ -7,15 +7,14 @@ import numpy as np
 from fedvol_client.session.invitation import Invitation
 from fedvol_client.session.outbox import Declined
 from fedvol_client.session.state import Record
-from fedvol_core.cells.scale import Moments, Scale
-from fedvol_core.crypto import keys
 from fedvol_core.errors import ProtocolError, quoted
-from fedvol_core.protocol import wire
+from fedvol_core.modes import TrustedMode
+from fedvol_core.protocol import keys, wire
 from fedvol_core.protocol.wire import require
-from fedvol_core.releases import AggregateRelease
 from fedvol_core.results.evidence import basis_of
 from fedvol_core.results.result import Outcome
 from fedvol_core.utilities import utility_of
+from fedvol_core.utilities.scale import Moments, Scale
 from fedvol_protos import documents_pb2 as pb
 
 
@@ -86,7 +85,7 @@ def open_envelope(
 ) -> keys.StudyKeys:
     """The study's keys, from the sealed secret. Declines if the sender derived other ones."""
     secret, envelope = open_secret(data, roster, record)
-    private = AggregateRelease(invitation.terms).token_key(bytes.fromhex(record.private_token_key))
+    private = TrustedMode(invitation.terms).token_key(bytes.fromhex(record.private_token_key))
     study_keys = keys.derive_keys(secret, provider_key, roster.context, private)
     if study_keys.check != envelope.key_check:
         raise Declined(

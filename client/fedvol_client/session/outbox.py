@@ -8,25 +8,24 @@ a row, a cell's mean or a cell's coordinates into a message.
 
 import numpy as np
 
+from fedvol_client.private.noise import check_installed, with_noise
+from fedvol_client.private.sums import Sums
 from fedvol_client.session.invitation import Invitation
-from fedvol_client.session.noise import check_installed, with_noise
-from fedvol_client.session.packing import CellReport
 from fedvol_client.session.state import Record
 from fedvol_client.summary import Grid, Table
-from fedvol_client.summary.blocks import answer_plan
-from fedvol_client.summary.sums import Sums
+from fedvol_client.trusted.blocks import answer_plan
+from fedvol_client.trusted.packing import CellReport
 from fedvol_core import limits
 from fedvol_core.arrays import Ints
-from fedvol_core.cells.disclosure import FEW
-from fedvol_core.cells.influence import block_bound
-from fedvol_core.cells.ledger import LOSSES
-from fedvol_core.cells.scale import Scale
-from fedvol_core.crypto import keys
 from fedvol_core.errors import InputError, listed, quoted
-from fedvol_core.protocol import wire
-from fedvol_core.releases import AggregateRelease, PrivateRelease, Release, release_of
+from fedvol_core.modes import Mode, PrivateMode, TrustedMode, mode_of
+from fedvol_core.protocol import keys, wire
 from fedvol_core.terms import Terms, default_min_group
+from fedvol_core.trusted.disclosure import FEW
+from fedvol_core.trusted.ledger import LOSSES
 from fedvol_core.utilities import utility_of
+from fedvol_core.utilities.influence import block_bound
+from fedvol_core.utilities.scale import Scale
 from fedvol_protos import documents_pb2 as pb
 from fedvol_protos.provider_pb2 import DeclineRequest
 
@@ -43,7 +42,7 @@ class Declined(InputError):
 
 def check_terms(terms: Terms, accepted_min_group: int | None) -> None:
     """Refuse terms that protect less than the default, unless the user has accepted that."""
-    if not release_of(terms).has_disclosure_rules:
+    if not mode_of(terms).has_disclosure_rules:
         check_installed()
         return
     usual = default_min_group(len(terms.features))
@@ -58,7 +57,7 @@ def check_terms(terms: Terms, accepted_min_group: int | None) -> None:
 def check_size(count: int, unit: str, table: Table, name: str) -> None:
     """Rule 1 for the whole table: first of its distinct rows, then of its cells."""
     least = table.terms.min_group
-    if (count >= least and count) or not release_of(table.terms).has_disclosure_rules:
+    if (count >= least and count) or not mode_of(table.terms).has_disclosure_rules:
         return
     if not table.rows + table.withheld:
         raise InputError(f"The table of {quoted(name)} has no rows to use. Check the file.")
@@ -102,9 +101,9 @@ def table_risks(grid: Grid, terms: Terms) -> list[str]:
     return risks
 
 
-def decline(reason: str, release: Release) -> DeclineRequest:
+def decline(reason: str, mode: Mode) -> DeclineRequest:
     """Why the provider cannot go on. It may give a count, so the private release omits it."""
-    return DeclineRequest(reason=UNSAID if release.privacy else reason[: limits.MAX_REASON_LENGTH])
+    return DeclineRequest(reason=UNSAID if mode.privacy else reason[: limits.MAX_REASON_LENGTH])
 
 
 def enrolment(invitation: Invitation, record: Record, table: Table) -> pb.Signed:
@@ -114,7 +113,6 @@ def enrolment(invitation: Invitation, record: Record, table: Table) -> pb.Signed
         count=table.moments.count.tolist(),
         mean=table.moments.mean.tolist(),
         squares=table.moments.squares.tolist(),
-        rules=table.rules,
         losses=[loss in table.losses for loss in LOSSES],
     )
     return _signed_enrolment(figures, invitation, record)
@@ -201,7 +199,7 @@ def block_list(
     """
     message = wire.parse(pb.Plan, plan)
     wire.require(message.context == context, "The plan was made for another roster.")
-    most = AggregateRelease(terms).most_blocks
+    most = TrustedMode(terms).most_blocks
     utility = utility_of(terms)
     features = utility.features_of(message.width or utility.width)
     wire.require(
@@ -228,36 +226,36 @@ def block_list(
 
 def noisy_enrolment(invitation: Invitation, record: Record, sums: Sums) -> pb.Signed:
     """Two public keys, and noisy counts, sums and sums of squares."""
-    noisy = _noisy(sums.moments(), "enrolment", PrivateRelease(invitation.terms))
+    noisy = _noisy(sums.moments(), "enrolment", PrivateMode(invitation.terms))
     return _signed_enrolment(pb.Enrolment(noisy_sums=noisy), invitation, record)
 
 
 def noisy_shape(
-    record: Record, release: PrivateRelease, sums: Sums, scale: Scale, context: bytes
+    record: Record, mode: PrivateMode, sums: Sums, scale: Scale, context: bytes
 ) -> pb.Signed:
     """A noisy Gram matrix of the shortened cells, and their noisy count."""
-    message = pb.Shape(context=context, noisy_sums=_noisy(sums.shape(scale), "shape", release))
+    message = pb.Shape(context=context, noisy_sums=_noisy(sums.shape(scale), "shape", mode))
     return wire.signed(message, bytes.fromhex(record.signing_key))
 
 
 def noisy_blocks(
     record: Record,
-    release: PrivateRelease,
+    mode: PrivateMode,
     sums: Sums,
     scale: Scale,
     context: bytes,
     whitening: bytes,
 ) -> pb.Signed:
     """A noisy Gram matrix of the whitened and shortened cells, and its noisy trace."""
-    matrix = wire.read_whitening(whitening, release.mechanism.features.width, context)
+    matrix = wire.read_whitening(whitening, mode.mechanism.features.width, context)
     message = pb.BlockList(
         context=context,
         whitening_digest=keys.digest(whitening),
-        noisy_sums=_noisy(sums.blocks(scale, matrix), "blocks", release),
+        noisy_sums=_noisy(sums.blocks(scale, matrix), "blocks", mode),
     )
     return wire.signed(message, bytes.fromhex(record.signing_key))
 
 
-def _noisy(exact: Ints, kind: str, release: PrivateRelease) -> bytes:
+def _noisy(exact: Ints, kind: str, mode: PrivateMode) -> bytes:
     """Eight bytes for each sum, whatever its size."""
-    return with_noise(exact, release.mechanism.noise(kind)).astype("<i8").tobytes()
+    return with_noise(exact, mode.mechanism.noise(kind)).astype("<i8").tobytes()

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from fedvol_core import limits
 from fedvol_core.errors import InputError, quoted
-from fedvol_core.releases import release_of
+from fedvol_core.modes import mode_of
 from fedvol_core.terms import Terms
 from fedvol_core.terms.columns import folded
 from fedvol_core.terms.fields import Fields
@@ -47,8 +47,8 @@ class Policy:
             raise refusal(terms, " ".join(objections))
 
     def _objections(self, terms: Terms) -> Iterator[str]:
-        release = release_of(terms)
-        privacy = release.privacy
+        mode = mode_of(terms)
+        privacy = mode.privacy
         if (self.max_epsilon, self.max_delta, self.total_epsilon) != (None, None, None):
             most_delta = DEFAULT_MAX_DELTA if self.max_delta is None else self.max_delta
             if privacy is None:
@@ -70,12 +70,12 @@ class Policy:
                 f"It requires the person column {quoted(self.person)}, and the terms name "
                 f"{quoted(terms.person)}."
             )
-        if release.has_disclosure_rules and terms.min_group < (self.min_group or 0):
+        if mode.has_disclosure_rules and terms.min_group < (self.min_group or 0):
             yield (
                 f"It requires a min_group of at least {self.min_group:,}, and the terms set "
                 f"{terms.min_group:,}."
             )
-        if release.finds_overlap and not self.match_cells:
+        if mode.finds_overlap and not self.match_cells:
             yield "It forbids matching cells, and the terms do not set match_cells = false."
 
 

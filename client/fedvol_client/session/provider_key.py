@@ -3,8 +3,8 @@
 import secrets
 from pathlib import Path
 
-from fedvol_core.crypto.keys import PROVIDER_KEY_BYTES
 from fedvol_core.errors import InputError
+from fedvol_core.protocol.keys import PROVIDER_KEY_BYTES
 from fedvol_io.files import read_small, write_private
 
 _WHAT = "a provider key (`fedvol keygen` makes one)"

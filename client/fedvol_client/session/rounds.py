@@ -11,11 +11,10 @@ from fedvol_client.session.state import State
 from fedvol_client.session.user import User
 from fedvol_client.summary import Table
 from fedvol_client.transport.interface import Transport
-from fedvol_core.crypto import keys
 from fedvol_core.errors import ProtocolError
+from fedvol_core.modes import mode_of
 from fedvol_core.notes import Note
-from fedvol_core.protocol import wire
-from fedvol_core.releases import release_of
+from fedvol_core.protocol import keys, wire
 from fedvol_protos import documents_pb2 as documents
 from fedvol_protos import provider_pb2 as pb
 
@@ -47,7 +46,7 @@ class Rounds(ABC):
         provider_key: bytes,
     ) -> None:
         self._invitation = invitation
-        self._release = release_of(invitation.terms)
+        self._mode = mode_of(invitation.terms)
         self._table = table
         self._state = state
         self._transport = transport
@@ -77,7 +76,7 @@ class Rounds(ABC):
     @property
     def has_finished(self) -> bool:
         """Whether the last message is made, so that the rows are needed no more."""
-        return self._state.has(file_of([*self._release.messages][-1]))
+        return self._state.has(file_of([*self._mode.messages][-1]))
 
     @property
     def rows_have_changed(self) -> bool:
@@ -106,7 +105,7 @@ class Rounds(ABC):
         message = self.message(kind, name, build)
         with self._state.delivering(message):
             self._transport.submit(
-                self._release.messages[kind].upload,
+                self._mode.messages[kind].upload,
                 epoch,
                 message,
                 lambda part: self._user.status(Note("sending", {"kind": kind, "done": part})),
@@ -136,15 +135,13 @@ class Rounds(ABC):
 
     def fetch_whitening(self, epoch: int) -> bytes | None:
         """The whitening as the coordinator wrote it, or None if the study has no shape round."""
-        if not self._release.download(pb.DOWNLOAD_WHITENING):
+        if not self._mode.download(pb.DOWNLOAD_WHITENING):
             return None
         return self._transport.fetch(pb.DOWNLOAD_WHITENING, epoch)
 
     def _signed(self, kind: str) -> documents.Signed | None:
         """The saved message of a kind that is made once, or None if the release has no such."""
-        return (
-            self._saved(file_of(kind), documents.Signed) if kind in self._release.messages else None
-        )
+        return self._saved(file_of(kind), documents.Signed) if kind in self._mode.messages else None
 
     def _start_attempt(self, roster: inbox.CheckedRoster) -> None:
         """Leave behind the messages that were made for another roster or secret."""

@@ -15,9 +15,9 @@ import filelock
 
 from fedvol_client.session.policy import Policy, refusal
 from fedvol_client.session.state import State
-from fedvol_core.crypto.keys import verifying_key
 from fedvol_core.errors import quoted
-from fedvol_core.releases import release_of
+from fedvol_core.modes import mode_of
+from fedvol_core.protocol.keys import verifying_key
 from fedvol_core.terms import Terms
 from fedvol_core.terms.columns import folded
 from fedvol_io.files import write_private
@@ -81,7 +81,7 @@ def check_total(state: State, terms: Terms, policy: Policy) -> None:
 
 def charge(state: State, terms: Terms, policy: Policy) -> None:
     """Enter this study in the account, once, or raise as `check_total` does. Lock `state` first."""
-    if not (policy.population or release_of(terms).privacy):
+    if not (policy.population or mode_of(terms).privacy):
         return
     # Two studies that are joined at once must not both fit into what is left.
     with filelock.FileLock(state.root / f"{ACCOUNT}.lock"):
@@ -106,7 +106,7 @@ def _with_study(
     own = [one for one in charges if one.key == key]
     if any(not population or folded(one.population or "") == population for one in own):
         return [*charges]
-    privacy = release_of(terms).privacy
+    privacy = mode_of(terms).privacy
     if privacy and policy.total_epsilon is not None:
         same = [one for one in charges if folded(one.population or "") == population]
         spent = Spending(policy.population, same).epsilon

@@ -30,8 +30,8 @@ import click
 import filelock
 
 from fedvol_client.session.invitation import Invitation
-from fedvol_core.crypto.keys import KEY_BYTES, digest, fingerprint
 from fedvol_core.errors import FedvolError, InputError
+from fedvol_core.protocol.keys import KEY_BYTES, digest, fingerprint
 from fedvol_core.protocol.refusal import Refusal
 from fedvol_io.files import file_name, flush_folder, naming, remove_drafts, write_private
 from fedvol_io.stored import Hex32, read_stored, stored_bytes

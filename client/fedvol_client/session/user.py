@@ -4,9 +4,9 @@ import warnings
 from collections.abc import Sequence
 
 from fedvol_core.errors import printable
+from fedvol_core.modes import Mode
 from fedvol_core.notes import Note
 from fedvol_core.protocol.phases import Phase
-from fedvol_core.releases import Release
 from fedvol_core.wording import words
 from fedvol_protos import provider_pb2
 
@@ -43,7 +43,7 @@ class WarningUser(User):
         warnings.warn(text, stacklevel=2)
 
 
-def waiting_for(standing: provider_pb2.PollResponse, release: Release) -> Note:
+def waiting_for(standing: provider_pb2.PollResponse, mode: Mode) -> Note:
     """What a study with nothing for this provider to do is waiting for."""
     if standing.reason:
         return Note("coordinator-says", {"reason": printable(standing.reason[:2000])})
@@ -51,7 +51,7 @@ def waiting_for(standing: provider_pb2.PollResponse, release: Release) -> Note:
         return Note("coordinator-valuing", {"done": standing.progress})
     if Phase(standing.phase) is Phase.REVIEW:
         return Note("awaiting-review")
-    awaited = release.round_in(standing.phase).sends
+    awaited = mode.round_in(standing.phase).sends
     if not awaited:
         return Note("coordinator-planning")
     facts = {

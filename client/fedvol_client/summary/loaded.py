@@ -11,11 +11,10 @@ from fedvol_client.summary import Table
 from fedvol_client.summary.loading import load_here, load_on_cluster
 from fedvol_client.summary.outofcore.workspace import Status
 from fedvol_client.summary.table import silent
-from fedvol_core.cells.disclosure import RULES
-from fedvol_core.cells.ledger import HEAVY_LOSS
 from fedvol_core.errors import InputError, listed
 from fedvol_core.notes import Note
 from fedvol_core.terms import Terms
+from fedvol_core.trusted.ledger import HEAVY_LOSS
 
 Data = Source | Sequence[Source]
 
@@ -88,23 +87,19 @@ def load(
     dask: str | None = None,
     status: Status = silent,
     threads: int | None = None,
-    rules: int = RULES,
     snapshot: Snapshot | None = None,
 ) -> Loaded:
     """Read and summarise a table, on the Dask cluster at the address `dask` if there is one.
 
     What memory cannot hold goes into the folder `spill`, which is made only if that happens. None
-    is the system's temporary folder. `status` also hears of later work on the table. `rules` is the
-    version of the disclosure rules to apply. A `snapshot` is read in place of the sources, or else
-    drafted from them.
+    is the system's temporary folder. `status` also hears of later work on the table. A `snapshot`
+    is read in place of the sources, or else drafted from them.
     """
     status(Note("reading-files"))  # a workbook, say, gives no rows until it is read whole
     if dask is None:
-        table, report = load_here(
-            sources, terms, options, name, spill, threads, status, rules, snapshot
-        )
+        table, report = load_here(sources, terms, options, name, spill, threads, status, snapshot)
     else:
-        table, report = load_on_cluster(sources, terms, options, name, dask, status, rules)
+        table, report = load_on_cluster(sources, terms, options, name, dask, status)
     dropped = report.rows_dropped / max(report.rows_read, 1)
     clipped = max(_clipped(report).values(), default=0.0)
     return Loaded(replace(table, dropped=dropped, clipped=clipped), report)

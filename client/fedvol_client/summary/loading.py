@@ -31,7 +31,6 @@ def load_here(
     spill: Path | None,
     threads: int | None,
     status: Status,
-    rules: int,
     snapshot: Snapshot | None,
 ) -> tuple[Table, ReadReport]:
     """Read the sources on this machine. What does not fit in memory goes to `spill`."""
@@ -40,7 +39,7 @@ def load_here(
         batches = read_batches(sources, terms, options, report, name)
         if snapshot:
             batches = snapshot.batches(batches, batch_width(terms), report)
-        return Table.of(batches, terms, workspace, status, rules), report
+        return Table.of(batches, terms, workspace, status), report
     except BaseException:
         workspace.close()
         raise
@@ -53,7 +52,6 @@ def load_on_cluster(
     name: str,
     address: str,
     status: Status,
-    rules: int,
 ) -> tuple[Table, ReadReport]:
     """Have the Dask cluster at `address` read the files and keep the rows."""
     report = ReadReport()
@@ -71,7 +69,7 @@ def load_on_cluster(
             report.add(part)
         check_losses([printable(str(file.path)) for file, _ in files], name, report, terms, options)
         rows = report.rows_read - report.rows_dropped
-        return Table.of_runs(runs, offsets, rows, terms, workspace, status, rules), report
+        return Table.of_runs(runs, offsets, rows, terms, workspace, status), report
     except BaseException:
         workspace.close()
         raise

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fedvol_client.private.sums import Sums
 from fedvol_client.reading.batches import batch_width
 from fedvol_client.summary import rows as tasks
-from fedvol_client.summary.grid import Grid
-from fedvol_client.summary.merged import MergedGrid
 from fedvol_client.summary.outofcore.grouping import cuts_of, part_count, parts_of
 from fedvol_client.summary.outofcore.workspace import (
     LocalWorkspace,
@@ -21,19 +20,19 @@ from fedvol_client.summary.outofcore.workspace import (
     counted,
 )
 from fedvol_client.summary.people import choose_rows, sort_by_person
-from fedvol_client.summary.sums import Sums
-from fedvol_client.summary.withholding import Withheld, withhold
+from fedvol_client.trusted.grid import Grid
+from fedvol_client.trusted.merged import MergedGrid
+from fedvol_client.trusted.withholding import Withheld, withhold
 from fedvol_core.arrays import Floats, Ints
-from fedvol_core.cells.disclosure import RULES
-from fedvol_core.cells.ledger import EDITION, HEAVY_LOSS, LOSSES, edition_of
-from fedvol_core.cells.scale import Moments, Scale, combine
-from fedvol_core.crypto.keys import KEY_BYTES, StudyKeys, derive_keys
 from fedvol_core.errors import InputError
+from fedvol_core.modes import mode_of
 from fedvol_core.notes import Note
-from fedvol_core.releases import release_of
-from fedvol_core.releases.aggregate import AggregateRelease
-from fedvol_core.releases.private.mechanism import Mechanism
+from fedvol_core.private.mechanism import Mechanism
+from fedvol_core.protocol.keys import KEY_BYTES, StudyKeys, derive_keys
 from fedvol_core.terms import Terms
+from fedvol_core.trusted.ledger import HEAVY_LOSS, LOSSES
+from fedvol_core.trusted.mode import TrustedMode
+from fedvol_core.utilities.scale import Moments, Scale, combine
 
 MOST_MERGED_VALUES = 1 << 27  # distinct rows × features under `merge_radius`: 1 GiB
 
@@ -47,7 +46,6 @@ class Table:
     """Every figure is the same to the last bit, whatever the rows' order and wherever they lie."""
 
     terms: Terms
-    rules: int  # the version of the disclosure rules
     rows: int  # used, copies included; under `person`, the number of people
     distinct_rows: int
     further_rows: int  # left out because another row stands for their person
@@ -69,7 +67,6 @@ class Table:
         terms: Terms,
         workspace: Workspace | None = None,
         status: Status = silent,
-        rules: int = RULES,
     ) -> "Table":
         workspace = workspace or LocalWorkspace()
         jobs = ((batch,) for batch in tasks.gathered(batches, batch_width(terms)))
@@ -80,7 +77,7 @@ class Table:
             read += rows
             if len(runs) > 1:
                 status(Note("reading-rows", {"done": read}))
-        return cls.of_runs(runs, all_offsets, read, terms, workspace, status, rules)
+        return cls.of_runs(runs, all_offsets, read, terms, workspace, status)
 
     @classmethod
     def of_runs(
@@ -91,7 +88,6 @@ class Table:
         terms: Terms,
         workspace: Workspace,
         status: Status,
-        rules: int,
     ) -> "Table":
         """The table of `read` rows that `sorting_task` made into `runs`. Empties that list."""
         further = 0
@@ -109,8 +105,8 @@ class Table:
             outlines.append(outline)
         runs.clear()
         withheld = Withheld()
-        if terms.min_group > 1 and release_of(terms).has_disclosure_rules:
-            withheld = withhold(parts, outlines, terms, rules, workspace)
+        if terms.min_group > 1 and mode_of(terms).has_disclosure_rules:
+            withheld = withhold(parts, outlines, terms, workspace)
 
         distinct, rows = sum(map(len, parts)), sum(outline.rows for outline in outlines)
         if terms.merge_radius and distinct > (most := MOST_MERGED_VALUES // len(terms.features)):
@@ -122,7 +118,6 @@ class Table:
         column_of = [column.name for column in terms.read_columns for _ in column.features]
         return cls(
             terms,
-            rules,
             rows,
             distinct,
             further,
@@ -148,20 +143,16 @@ class Table:
         rows, counts = self.workspace.fetch(Stored.joined(self._parts))
         return rows, counts
 
-    def discretise(self, scale: Scale, keys: StudyKeys, edition: int = EDITION) -> Grid:
-        """The table's grid in a study of that `edition`."""
+    def discretise(self, scale: Scale, keys: StudyKeys) -> Grid:
+        """The table's grid."""
         if self.terms.merge_radius:
-            edition = min(edition, edition_of(self.rules))
-            return MergedGrid(
-                *self.in_memory(), scale, keys, self.terms, self.rules, edition, self._status
-            )
+            return MergedGrid(*self.in_memory(), scale, keys, self.terms, self._status)
         return Grid(
             self._parts,
             self.rows,
             scale,
             keys,
             self.terms,
-            self.rules,
             self.workspace,
             self._status,
         )
@@ -176,13 +167,13 @@ class Table:
         self.workspace.close()
 
 
-def grids_of(tables: Mapping[str, Table], scale: Scale, edition: int = EDITION) -> dict[str, Grid]:
+def grids_of(tables: Mapping[str, Table], scale: Scale) -> dict[str, Grid]:
     """Each table's grid, outside any study. Which cells match does not depend on the key."""
     secret = secrets.token_bytes(KEY_BYTES)
     grids = {}
     for name, table in tables.items():
-        own = AggregateRelease(table.terms).token_key(name.encode())
-        grids[name] = table.discretise(scale, derive_keys(secret, b"", b"", own), edition)
+        own = TrustedMode(table.terms).token_key(name.encode())
+        grids[name] = table.discretise(scale, derive_keys(secret, b"", b"", own))
     return grids
 
 

@@ -8,8 +8,8 @@ from typing import Protocol, TypeVar
 from google.protobuf.message import Message
 
 from fedvol_client.transport.interface import SHORT_PATIENCE, Unreachable
-from fedvol_core.crypto.keys import digest
 from fedvol_core.limits import CHUNK_BYTES, MAX_CELLS, MAX_ENVELOPE_BYTES
+from fedvol_core.protocol.keys import digest
 from fedvol_core.protocol.wire import require
 from fedvol_protos import provider_pb2 as pb
 from fedvol_protos.documents_pb2 import Chunk, Signed

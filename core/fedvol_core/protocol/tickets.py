@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from google.protobuf.message import Message
 
-from fedvol_core.crypto.keys import digest, framed
+from fedvol_core.protocol.keys import digest, framed
 
 # Polling, fetching, and submitting documents, which carry the provider's own signature.
 CARRYING = "carrying"

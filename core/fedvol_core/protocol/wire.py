@@ -9,13 +9,13 @@ from google.protobuf.message import DecodeError, Message
 
 from fedvol_core import limits
 from fedvol_core.arrays import Floats, Ints
-from fedvol_core.cells.ledger import COARSE_GRIDS, EDITION, Overlap
-from fedvol_core.cells.plan import Assignment, Layout
-from fedvol_core.cells.resale import SAMPLE_CELLS
-from fedvol_core.cells.scale import Moments, Scale
-from fedvol_core.crypto import keys
-from fedvol_core.crypto.tokens import TOKEN_BYTES, Cells, halves
 from fedvol_core.errors import ProtocolError
+from fedvol_core.protocol import keys
+from fedvol_core.trusted.ledger import COARSE_GRIDS, Overlap
+from fedvol_core.trusted.plan import Assignment, Layout
+from fedvol_core.trusted.resale import SAMPLE_CELLS
+from fedvol_core.trusted.tokens import TOKEN_BYTES, Cells, halves
+from fedvol_core.utilities.scale import Moments, Scale
 from fedvol_protos import documents_pb2 as pb
 from fedvol_protos.provider_pb2 import Briefing
 
@@ -103,15 +103,6 @@ def read_scale(roster: pb.Roster, features: int) -> Scale:
         f"The roster must have a finite mean and deviation for each of {features} features.",
     )
     return Scale(mean, deviation)
-
-
-def read_edition(roster: pb.Roster) -> int:
-    """The edition of the rules that a study follows. Refuses one newer than this code's."""
-    require(
-        roster.edition <= EDITION,
-        "The study follows newer rules than this version of fedvol knows. Upgrade fedvol.",
-    )
-    return roster.edition
 
 
 def list_digest(*pieces: bytes | memoryview) -> bytes:

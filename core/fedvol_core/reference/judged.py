@@ -6,8 +6,8 @@ from itertools import combinations
 import numpy as np
 
 from fedvol_core.arrays import Floats
-from fedvol_core.cells.disclosure import FEW
 from fedvol_core.terms import Terms
+from fedvol_core.trusted.disclosure import FEW
 from fedvol_core.utilities import utility_of
 
 Coalition = tuple[int, ...]

@@ -13,13 +13,13 @@ from itertools import combinations
 import numpy as np
 
 from fedvol_core.arrays import Floats, Ints
-from fedvol_core.cells.influence import fills_gaps
-from fedvol_core.cells.merging import merge_rows
 from fedvol_core.errors import InputError
+from fedvol_core.modes import mode_of
 from fedvol_core.reference.judged import judged_shares
-from fedvol_core.releases import release_of
 from fedvol_core.terms import Terms
+from fedvol_core.trusted.merging import merge_rows
 from fedvol_core.utilities import utility_of
+from fedvol_core.utilities.influence import fills_gaps
 
 MAX_POOLED_PROVIDERS = 12
 
@@ -120,7 +120,7 @@ def _cells(tables: Sequence[Floats], terms: Terms) -> CellMeans:
         means, counts = zip(*(pooled((member,)) for member in coalition), strict=True)
         return np.vstack(means), np.concatenate(counts)
 
-    return pooled if release_of(terms).finds_overlap else apart
+    return pooled if mode_of(terms).finds_overlap else apart
 
 
 def _bounder(own: Floats, terms: Terms) -> Callable[[Floats], Floats]:

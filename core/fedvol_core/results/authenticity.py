@@ -6,18 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedvol_core.arrays import Floats
-from fedvol_core.cells.ledger import Account
-from fedvol_core.cells.scale import Scale
-from fedvol_core.crypto import keys
 from fedvol_core.errors import ProtocolError, listed, quoted
-from fedvol_core.protocol import wire
+from fedvol_core.modes import mode_of
+from fedvol_core.protocol import keys, wire
 from fedvol_core.protocol.wire import require
-from fedvol_core.releases import release_of
 from fedvol_core.results.evidence import account_of, basis_of
 from fedvol_core.results.noise import privacy_entry
 from fedvol_core.results.result import Outcome
 from fedvol_core.terms import Terms, parse_terms, terms_from_json
+from fedvol_core.trusted.ledger import Account
 from fedvol_core.utilities import utility_of
+from fedvol_core.utilities.scale import Scale
 from fedvol_protos import documents_pb2 as pb
 
 
@@ -82,18 +81,18 @@ def check_evidence(evidence: pb.Evidence) -> Authentic:
 
     if len(accounts) == len(public_keys):
         enrolments = [wire.parse(pb.Enrolment, s.enrolment.payload) for s in evidence.submissions]
-        pooled = release_of(terms).scale(enrolments)
+        pooled = mode_of(terms).scale(enrolments)
         require(
             scales_agree(scale, pooled, 1e-9),
             "The pooled scale does not follow from the moments that the providers signed.",
         )
     whitening = None
-    if "shape" in release_of(terms).messages:
+    if "shape" in mode_of(terms).messages:
         whitening = wire.read_whitening(
             evidence.whitening, utility_of(terms).width, verdict.context
         )
         if len(accounts) == len(public_keys):
-            found = release_of(terms).whitening(evidence.submissions)
+            found = mode_of(terms).whitening(evidence.submissions)
             require(
                 np.abs(whitening - found).max() <= 1e-6 * np.abs(found).max(),
                 "The whitening does not follow from the shapes that the providers signed.",
@@ -136,7 +135,7 @@ def _check_submissions(
     enrolment = wire.verified(pb.Enrolment, submissions.enrolment, key)
     blocks = wire.verified(pb.BlockList, submissions.blocks, key)
     later: list[pb.BlockList | pb.CellSummary | pb.Shape] = [blocks]
-    kinds = release_of(terms).messages
+    kinds = mode_of(terms).messages
     if "cells" in kinds:
         later.append(wire.verified(pb.CellSummary, submissions.cell_summary, key))
     if "shape" in kinds:

@@ -7,16 +7,21 @@ from typing import Any
 import numpy as np
 
 from fedvol_core.arrays import Floats
-from fedvol_core.cells.ledger import Ledger
-from fedvol_core.flags import flag_providers, judge_warnings, payment_warnings, splitting_note
+from fedvol_core.games import Valuation
+from fedvol_core.modes import mode_of
 from fedvol_core.notes import Note
-from fedvol_core.releases import release_of
 from fedvol_core.results.departures import Departure, departure_notes
 from fedvol_core.results.noise import noise_warnings, privacy_entry
 from fedvol_core.results.payout import payouts
 from fedvol_core.results.result import Flag, Outcome, ProviderResult
+from fedvol_core.trusted.flags import (
+    flag_providers,
+    judge_warnings,
+    payment_warnings,
+    splitting_note,
+)
+from fedvol_core.trusted.ledger import Ledger
 from fedvol_core.utilities import utility_of
-from fedvol_core.valuation import Valuation
 from fedvol_core.wording import words
 
 
@@ -33,7 +38,7 @@ def conclude(
     shares = valuation.shares.tolist()
     amounts = payouts(terms.budget, shares) if terms.budget else [None] * count
     shared = ledger.overlap.shared_cells(count)
-    privacy = release_of(terms).privacy
+    privacy = mode_of(terms).privacy
     noise_errors = np.zeros(count) if noise_errors is None else noise_errors
     if privacy:
         # The flags' thresholds were set on exact figures. Only a share below 0 beyond doubt stands.
@@ -78,7 +83,7 @@ def conclude(
     warnings += departure_notes(ledger, roster, departures or {})
     if privacy:
         warnings += noise_warnings(privacy.epsilon, providers)
-    elif not release_of(terms).finds_overlap:
+    elif not mode_of(terms).finds_overlap:
         warnings.append(Note("cells-not-matched"))
     return Outcome(
         study=terms.name,

@@ -6,13 +6,13 @@ from typing import Literal
 
 import numpy as np
 
-from fedvol_core.cells.ledger import Ledger
-from fedvol_core.cells.scale import pooled_scale
 from fedvol_core.errors import FedvolError, InputError, listed
 from fedvol_core.notes import Note
 from fedvol_core.protocol import wire
 from fedvol_core.terms import Terms, terms_from_json
+from fedvol_core.trusted.ledger import Ledger
 from fedvol_core.utilities import utility_of
+from fedvol_core.utilities.scale import pooled_scale
 from fedvol_protos import documents_pb2 as pb
 
 Cause = Literal["removed", "left", "late"]  # by the operator; of its own will; under `enrol_by`

@@ -1,11 +1,11 @@
 """From the signed submissions behind a result to the ledger that valuation reads."""
 
-from fedvol_core.cells.ledger import Account, Ledger
-from fedvol_core.crypto.keys import digest
 from fedvol_core.errors import FedvolError
+from fedvol_core.modes import mode_of
 from fedvol_core.protocol import wire
-from fedvol_core.releases import release_of
+from fedvol_core.protocol.keys import digest
 from fedvol_core.terms import Terms, terms_from_json
+from fedvol_core.trusted.ledger import Account, Ledger
 from fedvol_protos import documents_pb2 as pb
 
 
@@ -27,7 +27,7 @@ def basis_of(submissions: pb.Submissions) -> pb.Basis:
 
 def account_of(submissions: pb.Submissions, terms: Terms) -> Account:
     """What one provider's documents say of its table, as the study's release reads them."""
-    return release_of(terms).account(submissions)
+    return mode_of(terms).account(submissions)
 
 
 def ledger_from(evidence: pb.Evidence) -> Ledger:
@@ -38,4 +38,4 @@ def ledger_from(evidence: pb.Evidence) -> Ledger:
             "This needs every provider's submissions, which only the operator has, and only as "
             "long as no provider has left the study and its retention_days are not up."
         )
-    return release_of(terms_from_json(evidence.terms_json)).ledger(evidence)
+    return mode_of(terms_from_json(evidence.terms_json)).ledger(evidence)

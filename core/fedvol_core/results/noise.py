@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from fedvol_core.modes import mode_of
 from fedvol_core.notes import Note
-from fedvol_core.releases import release_of
 from fedvol_core.results.result import ProviderResult
 from fedvol_core.terms import Terms
 
@@ -17,7 +17,7 @@ PAYABLE = 0.1
 
 def privacy_entry(terms: Terms) -> dict[str, Any] | None:
     """A result's `privacy`."""
-    privacy = release_of(terms).privacy
+    privacy = mode_of(terms).privacy
     return dataclasses.asdict(privacy) if privacy else None
 
 

@@ -9,8 +9,8 @@ from functools import cached_property
 from typing import Any, Self
 
 from fedvol_core.errors import InputError
+from fedvol_core.modes import Mode, mode_of
 from fedvol_core.notes import Note
-from fedvol_core.releases import Release, release_of
 from fedvol_core.results import release_0_1
 from fedvol_core.terms import parse_terms
 from fedvol_core.utilities import Utility, utility_of
@@ -94,8 +94,8 @@ class Outcome:
         return [name for name in self._utility.terms.providers if name not in absent]
 
     @cached_property
-    def _release(self) -> Release:
-        return release_of(self._utility.terms)
+    def _mode(self) -> Mode:
+        return mode_of(self._utility.terms)
 
     def to_dict(self) -> dict[str, Any]:
         """The result as JSON values."""

@@ -1,20 +1,24 @@
 """What every utility provides: to the client, to the coordinator's checks and to the valuation."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from fedvol_core.arrays import Floats
-from fedvol_core.cells.influence import fills_gaps
-from fedvol_core.cells.ledger import Account, Ledger
-from fedvol_core.cells.scale import Moments, Scale
 from fedvol_core.errors import ProtocolError
 from fedvol_core.terms import Terms
 from fedvol_core.utilities.features import Features
+from fedvol_core.utilities.influence import fills_gaps
 from fedvol_core.utilities.measure import Measure
+from fedvol_core.utilities.scale import Moments, Scale
+
+if TYPE_CHECKING:
+    from fedvol_core.trusted.ledger import Account, Ledger
 
 # Relative to the largest eigenvalue: what rounding can take from the smallest.
 EIGENVALUE_ROUNDING = 1e-9

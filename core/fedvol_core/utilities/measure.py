@@ -1,16 +1,21 @@
 """A utility made ready for one ledger, which values many coalitions at once."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fedvol_core.arrays import Floats
-from fedvol_core.cells.ledger import Ledger
 from fedvol_core.notes import Note
 from fedvol_core.utilities import packed
 from fedvol_core.utilities.directions import directions_of
 from fedvol_core.utilities.features import Features
+
+if TYPE_CHECKING:
+    from fedvol_core.trusted.ledger import Ledger
 
 # A coalition whose least whitened eigenvalue is no more than this spans too few directions.
 SINGULAR = 1e-9

@@ -7,15 +7,16 @@ squared error is the Brier score. Valuing data by a score on held-out rows follo
 docs/explanation/prediction.md gives the reasons.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fedvol_core import limits
 from fedvol_core.arrays import Floats
-from fedvol_core.cells.ledger import Account, Ledger
-from fedvol_core.cells.scale import Scale
 from fedvol_core.errors import InputError, ProtocolError, quoted
 from fedvol_core.notes import Note
 from fedvol_core.terms.terms import PEERS
@@ -24,6 +25,10 @@ from fedvol_core.utilities.base import SPREAD_SLACK, Utility, check_semidefinite
 from fedvol_core.utilities.features import Features
 from fedvol_core.utilities.measure import Measure, Sums
 from fedvol_core.utilities.ramps import FOUR_RAMPS, LIMIT, SIX_RAMPS, TWO_RAMPS, ramps_of
+from fedvol_core.utilities.scale import Scale
+
+if TYPE_CHECKING:
+    from fedvol_core.trusted.ledger import Account, Ledger
 
 # In cells, on every coefficient but the constant's. docs/evaluation/prediction.md says how it was
 # chosen.
@@ -98,7 +103,7 @@ class Prediction(Utility):
         if not (np.diagonal(grams.sum(axis=0))[ramps] <= SPREAD_SLACK * LIMIT**2 * count).all():
             raise ProtocolError("The Gram matrices hold more spread than ramps can have.")
 
-    def measure(self, ledger: Ledger, grand: Floats) -> "Scores":
+    def measure(self, ledger: Ledger, grand: Floats) -> Scores:
         return Scores(self, ledger, grand)
 
 

@@ -5,10 +5,13 @@ it follows Ghorbani and Zou, "Data Shapley: Equitable Valuation of Data for Mach
 2019).
 """
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from fedvol_core.arrays import Floats
-from fedvol_core.cells.ledger import Ledger
 from fedvol_core.errors import InputError, quoted
 from fedvol_core.notes import Note
 from fedvol_core.utilities import packed
@@ -17,6 +20,9 @@ from fedvol_core.utilities.directions import COLLINEAR
 from fedvol_core.utilities.features import Features
 from fedvol_core.utilities.measure import Measure, Sums
 from fedvol_core.utilities.volume import Volumes
+
+if TYPE_CHECKING:
+    from fedvol_core.trusted.ledger import Ledger
 
 LEAST_R_SQUARED = 1e-9
 

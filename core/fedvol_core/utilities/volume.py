@@ -6,16 +6,22 @@ From Xu, Wu, Foo and Low, "Validation Free and Replication Robust Volume-based D
 with the number of cells.
 """
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from fedvol_core.arrays import Floats
-from fedvol_core.cells.ledger import Ledger
 from fedvol_core.notes import Note
 from fedvol_core.utilities import packed
 from fedvol_core.utilities.base import Utility
 from fedvol_core.utilities.directions import COLLINEAR, NEARLY_COLLINEAR
 from fedvol_core.utilities.features import Features
 from fedvol_core.utilities.measure import SINGULAR, Measure, Sums
+
+if TYPE_CHECKING:
+    from fedvol_core.trusted.ledger import Ledger
 
 # The difference in a share that is worth a warning. It is a judgement, not a measurement.
 UTILITY_GAP = 0.05

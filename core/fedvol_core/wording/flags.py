@@ -112,14 +112,6 @@ def _rows_lost(losses: list[str], fraction: float) -> str:
     )
 
 
-@says("merged-by-earlier-rules")
-def _merged_by_earlier_rules() -> str:
-    return (
-        "It enrolled with fedvol 0.1.0, which does not name the rows that it merges away. A "
-        "smaller provider's copies of those rows count as new, and so do its own copies with gaps."
-    )
-
-
 @says("look-alike")
 def _look_alike(peers: list[str], more: int) -> str:
     return (

@@ -10,9 +10,9 @@ from fedvol.analysis.sensitivity import ranges
 from fedvol.render.explaining import profiles, reasons
 from fedvol_client.session.row_counts import RowCounts
 from fedvol_core.arrays import Bools, Floats, Ints, spans, totals
-from fedvol_core.cells.census import kept_only
-from fedvol_core.cells.ledger import Overlap
 from fedvol_core.results.result import ProviderResult
+from fedvol_core.trusted.census import kept_only
+from fedvol_core.trusted.ledger import Overlap
 
 FEW = 16  # up to this many providers are each named in every chart
 MOST_COLUMNS = 10

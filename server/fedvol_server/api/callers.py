@@ -2,7 +2,7 @@
 
 from google.protobuf.message import Message
 
-from fedvol_core.crypto.keys import digest
+from fedvol_core.protocol.keys import digest
 from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_core.protocol.tickets import CARRYING, Holder, read_ticket, scope_of
 from fedvol_server.storage.store import Store

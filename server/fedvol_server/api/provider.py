@@ -5,8 +5,8 @@ import time
 from google.protobuf.message import Message
 
 from fedvol_core import limits
-from fedvol_core.crypto.keys import digest
 from fedvol_core.errors import ProtocolError, quoted
+from fedvol_core.protocol.keys import digest
 from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_core.protocol.wire import require, signed
@@ -87,7 +87,7 @@ class ProviderApi:
         if reason := _why_out(store, study, provider):
             response.step, response.reason = pb.STEP_STOP, reason
             return response
-        round = lifecycle.release_in(store, study).round_in(study.phase)
+        round = lifecycle.mode_in(store, study).round_in(study.phase)
         response.step = round.step if provider.stage is round.awaits else pb.STEP_WAIT
         response.progress = self._coordinator.worker.progress(study.id)
         response.reason = self._coordinator.worker.trouble(study.id)
@@ -110,7 +110,7 @@ class ProviderApi:
         store = self._store
         with store.transaction():
             study, provider = self._in_epoch(secret, request.epoch)
-            download = lifecycle.release_in(store, study).download(request.download)
+            download = lifecycle.mode_in(store, study).download(request.download)
             if download is None:
                 raise ProtocolError("There is no such kind of download.")
             kind = Kind(download.kind)
@@ -166,7 +166,7 @@ class ProviderApi:
                 question=request.question,
                 standing=self._standing_of(study, provider),
             )
-            if round := lifecycle.release_in(store, study).round_of(briefing.standing.step):
+            if round := lifecycle.mode_in(store, study).round_of(briefing.standing.step):
                 briefing.one_answers_for_all = bool(round.sends and not round.reaches)
                 for download in round.fetches:
                     position = EVERYONE if download.for_all else provider.position

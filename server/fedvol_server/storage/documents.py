@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from itertools import chain
 
-from fedvol_core.crypto.keys import digest
 from fedvol_core.limits import CHUNK_BYTES
+from fedvol_core.protocol.keys import digest
 from fedvol_protos.documents_pb2 import Chunk
 
 EVERYONE = -1  # the position of a document that belongs to the study, not to one provider

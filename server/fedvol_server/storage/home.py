@@ -9,8 +9,8 @@ import filelock
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
-from fedvol_core.crypto.keys import KEY_BYTES
 from fedvol_core.errors import FedvolError, InputError
+from fedvol_core.protocol.keys import KEY_BYTES
 from fedvol_io.files import flush_folder, remove_drafts, write_private
 from fedvol_io.stored import Hex32, Text, read_stored, stored_bytes
 from fedvol_server import events

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from fedvol_core.cells.scale import Scale
+from fedvol_core.modes import PrivateMode
 from fedvol_core.protocol import wire
-from fedvol_core.releases import PrivateRelease
+from fedvol_core.utilities.scale import Scale
 from fedvol_protos import documents_pb2 as pb
 from fedvol_server.storage.documents import Kind
 from fedvol_server.storage.store import Provider, Store, Study
@@ -90,12 +90,12 @@ def _summary(store: Store, provider: Provider) -> pb.CellSummary:
 
 
 def _noisy(kind: Kind, store: Store, study: Study, provider: Provider) -> Check:
-    release, sender = lifecycle.release_in(store, study), lifecycle.enrolment_of(store, provider)
+    mode, sender = lifecycle.mode_in(store, study), lifecycle.enrolment_of(store, provider)
     whitening = store.documents.get(study.id, Kind.WHITENING)
-    assert isinstance(release, PrivateRelease)
+    assert isinstance(mode, PrivateMode)
 
     def check(data: bytearray) -> Derived:
-        checks.check_noisy(kind, data, study, sender, release, whitening)
+        checks.check_noisy(kind, data, study, sender, mode, whitening)
         return Derived()
 
     return check

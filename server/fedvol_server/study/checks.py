@@ -6,17 +6,16 @@ import numpy as np
 
 from fedvol_core import limits
 from fedvol_core.arrays import Floats
-from fedvol_core.cells.influence import SHAPE_BOUND, Bound, block_bound
-from fedvol_core.cells.ledger import Account
-from fedvol_core.cells.scale import Scale
-from fedvol_core.crypto import keys
-from fedvol_core.protocol import wire
+from fedvol_core.modes import PrivateMode, mode_of
+from fedvol_core.protocol import keys, wire
+from fedvol_core.protocol.declaration import SMALL
 from fedvol_core.protocol.wire import require
-from fedvol_core.releases import PrivateRelease, release_of
-from fedvol_core.releases.declaration import SMALL
 from fedvol_core.terms import Terms
+from fedvol_core.trusted.ledger import Account
 from fedvol_core.utilities import utility_of
 from fedvol_core.utilities.base import SPREAD_SLACK
+from fedvol_core.utilities.influence import SHAPE_BOUND, Bound, block_bound
+from fedvol_core.utilities.scale import Scale
 from fedvol_protos import documents_pb2 as pb
 from fedvol_server.storage.store import Study
 
@@ -31,7 +30,7 @@ def check_enrolment(
 ) -> None:
     """An enrolment must be signed with its own key, and name this study, sender and terms."""
     # Signed bytes are kept whole, so padding in unknown fields would swell the result's evidence.
-    largest = release_of(terms).messages["enrolment"].largest
+    largest = mode_of(terms).messages["enrolment"].largest
     require(document.ByteSize() <= largest, "The enrolment is too long.")
     claimed = wire.parse(pb.Enrolment, document.payload)
     enrolment = wire.verified(pb.Enrolment, document, claimed.verifying_key)
@@ -45,7 +44,7 @@ def check_enrolment(
     )
     # A key that nothing can be sealed to would stop every other provider in the key round.
     keys.seal(b"", enrolment.sealing_key, b"")
-    release_of(terms).scale([enrolment])  # which reads and checks its figures
+    mode_of(terms).scale([enrolment])  # which reads and checks its figures
 
 
 def check_proposal(
@@ -144,7 +143,7 @@ def check_noisy(
     data: bytearray,
     study: Study,
     sender: pb.Enrolment,
-    release: PrivateRelease,
+    mode: PrivateMode,
     whitening: bytes,
 ) -> None:
     """A noisy shape or Gram matrix. Noise can give any figures, so only its form is checked."""
@@ -154,7 +153,7 @@ def check_noisy(
     else:
         message = _answer(pb.BlockList, data, study, sender)
         require(message.whitening_digest == keys.digest(whitening), _OTHER_WHITENING)
-    release.sums(kind, message)
+    mode.sums(kind, message)
 
 
 def _answer(kind: type[Answer], data: bytearray, study: Study, sender: pb.Enrolment) -> Answer:

@@ -19,7 +19,7 @@ WATCH_SECONDS = 1.0  # between two looks at whether the cluster still has worker
 def dask_executor(
     address: str, timeout: float = CONNECT_SECONDS, patience: float = PATIENCE_SECONDS
 ) -> Iterator[Executor]:
-    """An executor for `fedvol_core.valuation.value` on the scheduler at `address`.
+    """An executor for `fedvol_core.games.value` on the scheduler at `address`.
 
     The workers receive every block. Tasks fail once there has been no worker for `patience`
     seconds, where Dask would keep them waiting for ever.

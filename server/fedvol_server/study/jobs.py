@@ -7,18 +7,17 @@ from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from fedvol_core.cells.plan import plan_study
-from fedvol_core.crypto import keys
-from fedvol_core.crypto.tokens import Cells
-from fedvol_core.protocol import wire
+from fedvol_core.games import value
+from fedvol_core.modes import mode_of
+from fedvol_core.protocol import keys, wire
 from fedvol_core.protocol.phases import Phase
-from fedvol_core.releases import release_of
 from fedvol_core.results.conclusion import conclude
 from fedvol_core.results.departures import Departure
 from fedvol_core.results.evidence import account_of, basis_of, ledger_from
 from fedvol_core.results.result import Outcome
+from fedvol_core.trusted.plan import plan_study
+from fedvol_core.trusted.tokens import Cells
 from fedvol_core.utilities import utility_of
-from fedvol_core.valuation import value
 from fedvol_protos import documents_pb2 as pb
 from fedvol_server import events
 from fedvol_server.storage.documents import Kind
@@ -61,13 +60,12 @@ class Job:
 def plan(store: Store, job: Job) -> None:
     with job.transaction(store) as study:
         terms, providers = lifecycle.terms_of(store, study), store.present(study)
-        roster = pb.Roster.FromString(store.documents.get(study.id, Kind.ROSTER))
         accounts = [account_of(lifecycle.submissions_of(store, one), terms) for one in providers]
     lists = (_cells(store, job, provider) for provider in providers)
     utility = utility_of(terms)
     features = utility.features_for(min(account.cells for account in accounts))
     least = utility.least_cells(features)
-    layout, assignments = plan_study(lists, accounts, terms, features.width, least, roster.edition)
+    layout, assignments = plan_study(lists, accounts, terms, features.width, least)
     width = 0 if features == utility.features else features.width
     with job.transaction(store) as study:
         for provider, assignment in zip(providers, assignments, strict=True):
@@ -82,7 +80,7 @@ def plan(store: Store, job: Job) -> None:
 
 
 def _next_phase(store: Store, study: Study) -> Phase:
-    return lifecycle.release_in(store, study).after(study.phase)
+    return lifecycle.mode_in(store, study).after(study.phase)
 
 
 def _cells(store: Store, job: Job, provider: Provider) -> Cells:
@@ -152,7 +150,7 @@ def _valued(
         [member.name for member in pb.Roster.FromString(evidence.roster).members],
         pb.Layout.FromString(evidence.layout).twins,
         gone,
-        release_of(ledger.terms).noise_errors(evidence, lambda done: job.report(job.progress)),
+        mode_of(ledger.terms).noise_errors(evidence, lambda done: job.report(job.progress)),
     )
 
 
@@ -165,7 +163,7 @@ def _evidence(
         coordinator_key=keys.verifying_key(signing_key),
         terms_json=store.terms_json(study.id),
         roster=store.documents.get(study.id, Kind.ROSTER),
-        layout=lifecycle.release_in(store, study).layout(planned, sent),
+        layout=lifecycle.mode_in(store, study).layout(planned, sent),
         whitening=store.documents.get(study.id, Kind.WHITENING),
         submissions=sent,
     )

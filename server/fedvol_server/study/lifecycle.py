@@ -1,11 +1,9 @@
 """How a study moves from phase to phase. Each function runs inside the store's transaction."""
 
-from fedvol_core.cells.disclosure import FIRST_RULES
-from fedvol_core.cells.ledger import EDITION
-from fedvol_core.crypto.keys import roster_context
+from fedvol_core.modes import Mode, mode_of
 from fedvol_core.protocol import wire
+from fedvol_core.protocol.keys import roster_context
 from fedvol_core.protocol.phases import Phase, Stage
-from fedvol_core.releases import Release, release_of
 from fedvol_core.terms import Terms
 from fedvol_protos import documents_pb2 as pb
 from fedvol_server.storage.documents import Kind
@@ -16,8 +14,8 @@ def terms_of(store: Store, study: Study) -> Terms:
     return store.terms(study.id)
 
 
-def release_in(store: Store, study: Study) -> Release:
-    return release_of(store.terms(study.id))
+def mode_in(store: Store, study: Study) -> Mode:
+    return mode_of(store.terms(study.id))
 
 
 def enrolment_of(store: Store, provider: Provider) -> pb.Enrolment:
@@ -44,10 +42,10 @@ def submissions_of(store: Store, provider: Provider) -> pb.Submissions:
 
 def advance(store: Store, study: Study) -> None:
     """End the present round if it waits for nobody."""
-    release = release_in(store, study)
-    round = release.round_in(study.phase)
+    mode = mode_in(store, study)
+    round = mode.round_in(study.phase)
     if round.sends and round.awaits and not store.at_stage(study, round.awaits, 1):
-        study.phase = release.after(study.phase)
+        study.phase = mode.after(study.phase)
         if round.issues:
             _ISSUERS[Kind(round.issues)](store, study)
     store.save_study(study)
@@ -55,7 +53,7 @@ def advance(store: Store, study: Study) -> None:
 
 def _write_roster(store: Store, study: Study) -> None:
     enrolments = [enrolment_of(store, provider) for provider in store.present(study)]
-    scale = release_in(store, study).scale(enrolments)
+    scale = mode_in(store, study).scale(enrolments)
     roster = pb.Roster(
         epoch=study.epoch,
         members=[
@@ -63,13 +61,11 @@ def _write_roster(store: Store, study: Study) -> None:
                 name=e.provider,
                 verifying_key=e.verifying_key,
                 sealing_key=e.sealing_key,
-                rules=e.rules or FIRST_RULES,
             )
             for e in enrolments
         ],
         mean=scale.mean.tolist(),
         deviation=scale.deviation.tolist(),
-        edition=EDITION,
     ).SerializeToString()
     store.documents.put(study.id, Kind.ROSTER, roster)
     study.context = roster_context(study.id, store.terms_json(study.id), roster)
@@ -77,7 +73,7 @@ def _write_roster(store: Store, study: Study) -> None:
 
 def _write_whitening(store: Store, study: Study) -> None:
     sent = [submissions_of(store, provider) for provider in store.present(study)]
-    whitening = wire.write_whitening(study.context, release_in(store, study).whitening(sent))
+    whitening = wire.write_whitening(study.context, mode_in(store, study).whitening(sent))
     store.documents.put(study.id, Kind.WHITENING, whitening)
 
 

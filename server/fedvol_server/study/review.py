@@ -8,7 +8,7 @@ from fedvol_server.study import lifecycle
 
 def conclude_valuing(store: Store, study: Study) -> None:
     """The signed result is stored. It is published at once, unless the terms ask for a review."""
-    study.phase, study.tries = lifecycle.release_in(store, study).after(Phase.VALUING), 0
+    study.phase, study.tries = lifecycle.mode_in(store, study).after(Phase.VALUING), 0
     store.save_study(study)
     if study.phase is Phase.DONE:
         publish(store, study)

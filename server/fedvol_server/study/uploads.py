@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from fedvol_core.errors import ProtocolError
 from fedvol_core.limits import CHUNK_BYTES
+from fedvol_core.modes import Round
 from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_core.protocol.wire import require
-from fedvol_core.releases import Round
 from fedvol_protos import documents_pb2 as pb
 from fedvol_protos.provider_pb2 import Upload
 from fedvol_server import events
@@ -28,8 +28,8 @@ def receive(
     """Take one chunk. Returns the offset to send next, and the study's id."""
     with store.transaction():
         study, provider = caller()
-        release = lifecycle.release_in(store, study)
-        round = release.round_taking(upload)
+        mode = lifecycle.mode_in(store, study)
+        round = mode.round_taking(upload)
         if not (round and round.sends):
             raise ProtocolError("There is no such kind of upload.")
         kind = Kind(round.sends.kind)
@@ -41,7 +41,7 @@ def receive(
         data = bytearray(chunk.data)
         if head.received:
             data = store.documents.buffer(study.id, kind, provider.position, chunk.data)
-        check = CHECKERS[release.name][kind](store, study, provider)
+        check = CHECKERS[mode.name][kind](store, study, provider)
 
     # Checking a large document takes long, and other calls need the store meanwhile.
     try:
@@ -77,7 +77,7 @@ def _accept(store: Store, study: Study, provider: Provider, round: Round, derive
         provider.stage = round.reaches
     elif round.sends:  # one answers for all, and the others' unfinished uploads are of no use
         store.documents.erase(study.id, [Kind(round.sends.kind)])
-        study.phase = lifecycle.release_in(store, study).after(study.phase)
+        study.phase = lifecycle.mode_in(store, study).after(study.phase)
 
 
 def _head(store: Store, study: Study, provider: Provider, round: Round, chunk: pb.Chunk) -> Head:

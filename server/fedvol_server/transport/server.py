@@ -11,9 +11,9 @@ from typing import Self
 
 import grpc
 
-from fedvol_core.crypto.keys import verifying_key
 from fedvol_core.errors import FedvolError
 from fedvol_core.protocol.endpoint import PING_OPTIONS, Endpoint, join_address, split_address
+from fedvol_core.protocol.keys import verifying_key
 from fedvol_io.access import ACCESS, Access
 from fedvol_protos import operator_pb2, provider_pb2
 from fedvol_server import events

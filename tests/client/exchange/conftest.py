@@ -3,7 +3,7 @@ import pytest
 
 from fedvol_client.exchange import relay
 from fedvol_client.exchange.inside import AwaitingAnswer, Exchange
-from fedvol_client.session.participant import Participant
+from fedvol_client.participant import Participant
 from fedvol_client.session.user import User
 from fedvol_client.summary import Table
 from tests.faults.world import World

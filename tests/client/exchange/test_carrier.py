@@ -4,8 +4,8 @@ import pytest
 
 from fedvol_client.exchange.folder import packed, read_packed
 from fedvol_client.transport.calls import Calls
-from fedvol_core.crypto.keys import digest
 from fedvol_core.errors import InputError
+from fedvol_core.protocol.keys import digest
 from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_core.protocol.tickets import Holder, scope_of
 from fedvol_protos import provider_pb2 as pb

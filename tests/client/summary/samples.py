@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 
 from fedvol_client.summary import Table
-from fedvol_core.cells.disclosure import joined_grams, settle
-from fedvol_core.cells.scale import pooled_scale
-from fedvol_core.crypto.keys import derive_keys
+from fedvol_core.protocol.keys import derive_keys
 from fedvol_core.terms import parse_terms
+from fedvol_core.trusted.disclosure import joined_grams, settle
+from fedvol_core.utilities.scale import pooled_scale
 
 KEYS = derive_keys(b"secret", b"", b"", b"")
 SETTINGS = {

@@ -178,10 +178,10 @@ def test_the_cluster_reads_a_partitions_column_from_its_folder(cluster, tmp_path
 def test_the_cluster_gives_the_private_release_the_same_sums(cluster, tmp_path):
     rows = np.random.default_rng(0).normal(size=(6_000, 3)).round(1)
     frame = pl.DataFrame(rows, schema=["x1", "x2", "x3"])
-    folder, release = partitioned(tmp_path, frame[:4_000], frame[2_000:]), private_release(3)
+    folder, mode = partitioned(tmp_path, frame[:4_000], frame[2_000:]), private_release(3)
     received = []
     for dask in (None, cluster.scheduler_address):
-        with load([folder], release.terms, ReadOptions(), "a", dask=dask) as loaded:
-            received.append(replayed(release, {"a": loaded.table})[1])
+        with load([folder], mode.terms, ReadOptions(), "a", dask=dask) as loaded:
+            received.append(replayed(mode, {"a": loaded.table})[1])
     for kind in ("moments", "shapes", "blocks"):
         assert np.array_equal(*(getattr(one, kind) for one in received))

@@ -11,15 +11,15 @@ from fedvol_client.summary import table as table_module
 from fedvol_client.summary.loaded import load
 from fedvol_client.summary.outofcore.grouping import Groups
 from fedvol_core.arrays import by_row
-from fedvol_core.cells import census
-from fedvol_core.cells.disclosure import singled_out, witnesses
-from fedvol_core.cells.ledger import COARSE_GRIDS
-from fedvol_core.cells.plan import make_plan
-from fedvol_core.cells.scale import pooled_scale
-from fedvol_core.cells.volume import cell_of
-from fedvol_core.crypto.tokens import Cells, tokens_of
 from fedvol_core.errors import InputError
 from fedvol_core.protocol import wire
+from fedvol_core.trusted import census
+from fedvol_core.trusted.disclosure import singled_out, witnesses
+from fedvol_core.trusted.ledger import COARSE_GRIDS
+from fedvol_core.trusted.plan import make_plan
+from fedvol_core.trusted.tokens import Cells, tokens_of
+from fedvol_core.utilities.cells import cell_of
+from fedvol_core.utilities.scale import pooled_scale
 from fedvol_protos import documents_pb2 as pb
 from tests.client.summary.samples import KEYS, awkward_frame, sent, table_of, terms_with
 from tests.support import terms_of
@@ -101,7 +101,7 @@ def test_a_plan_of_one_block_gets_the_bits_that_averaging_again_gives(target, mo
         return planned.cells.tolist(), planned.gram.tolist(), planned.peak.tolist()
 
     kept = whole()
-    monkeypatch.setattr("fedvol_client.summary.cells.NARROW", 0)
+    monkeypatch.setattr("fedvol_client.trusted.cells.NARROW", 0)
     assert whole() == kept
 
 
@@ -231,7 +231,9 @@ def test_a_census_taken_range_by_range_gives_the_same_plan(monkeypatch):
         providers.append(Cells(own, random.integers(1, 4, len(own)), tags))
 
     def plan():
-        layout, assignments = make_plan(census.take_census(providers), 20, 3)
+        layout, assignments = make_plan(
+            census.take_census(providers), 20, 3, np.arange(len(providers))
+        )
         overlap, *parts = vars(layout).values()
         return [array.tolist() for array in (*vars(overlap).values(), *parts, *assignments)]
 

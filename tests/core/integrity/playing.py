@@ -7,9 +7,9 @@ import polars as pl
 
 from fedvol.api.terms_template import terms_template
 from fedvol_client.reading import ReadOptions
-from fedvol_core.flags import flag_providers
+from fedvol_core.games import value
 from fedvol_core.results.result import Flag
-from fedvol_core.valuation import value
+from fedvol_core.trusted.flags import flag_providers
 from tests.core.integrity.cheats import CHEAT, played, random_split
 from tests.support import ledger_of
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fedvol
-from fedvol_core.flags import splitting_note
+from fedvol_core.trusted.flags import splitting_note
 from fedvol_core.wording import words
 from tests.core.integrity import cheats
 from tests.core.integrity.playing import ledger_for, outcome, payment_terms, trial

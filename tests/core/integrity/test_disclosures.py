@@ -5,12 +5,12 @@ import polars as pl
 import pytest
 
 import fedvol
+from fedvol.receipts.inspection import compare_tables, inspect_rows
 from fedvol_client.summary import Table
 from fedvol_client.summary.table import grids_of
-from fedvol_core.cells import resale
-from fedvol_core.cells.influence import SHAPE_BOUND, Bound, whitening_of
-from fedvol_core.cells.scale import moments_of, pooled_scale
-from fedvol_core.flags.inspection import compare_tables, inspect_rows
+from fedvol_core.trusted import resale
+from fedvol_core.utilities.influence import SHAPE_BOUND, Bound, whitening_of
+from fedvol_core.utilities.scale import moments_of, pooled_scale
 from tests.core.integrity import cheats
 from tests.core.integrity.test_flags import cheating, codes, flagged, honest
 from tests.support import gaussian_tables, terms_of

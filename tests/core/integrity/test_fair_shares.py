@@ -1,13 +1,11 @@
 """Honest providers' shares do not depend on accidents: order, gaps, or rows already owned."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 import fedvol
+from fedvol_core.games import Game, value
 from fedvol_core.reference.pooled import pooled_shares
-from fedvol_core.valuation import Game, value
 from tests.core.integrity import cheats
 from tests.core.valuation.studies import study, unequal, with_target, with_terms
 from tests.support import gaussian_tables, ledger_of
@@ -84,11 +82,13 @@ def test_bounded_shares_are_those_of_the_pooled_rows(kind):
     assert value(ledger).shares == pytest.approx(pooled_shares(tables, ledger.terms), abs=1e-9)
 
 
-def test_fitted_weights_cut_the_distance_from_the_pooled_shares(makes):
+def test_fitted_weights_cut_the_distance_from_the_pooled_shares(makes, monkeypatch):
     tables = [makes[name][:, [0, 4]] for name in ("audi", "bmw", "ford", "skoda", "toyota")]
     ledger = study(tables)
     pooled = pooled_shares(tables, ledger.terms)
-    fitted, even = (abs(value(replace(ledger, edition=e)).shares - pooled).mean() for e in (1, 0))
+    fitted = abs(value(ledger).shares - pooled).mean()
+    monkeypatch.setattr("fedvol_core.trusted.game.parts._fitted_weights", lambda *given: 1.0)
+    even = abs(value(ledger).shares - pooled).mean()
     assert fitted < even / 2
 
 

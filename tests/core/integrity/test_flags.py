@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fedvol_core.flags import flag_providers, payment_warnings
-from fedvol_core.flags.pairs import _in_common
 from fedvol_core.results.result import Flag
+from fedvol_core.trusted.flags import flag_providers, payment_warnings
+from fedvol_core.trusted.flags.pairs import _in_common
 from fedvol_core.wording import words
 from tests.core.integrity import cheats
 from tests.support import ledger_of, terms_of

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from fedvol_core.cells.merging import merge_rows
-from fedvol_core.cells.neighbours import Neighbours
-from fedvol_core.cells.volume import cell_of
+from fedvol_core.trusted.merging import merge_rows
+from fedvol_core.trusted.neighbours import Neighbours
+from fedvol_core.utilities.cells import cell_of
 
 
 def merged(z, radius=0.4, counts=None, width=None):

@@ -7,10 +7,10 @@ from fedvol_client.session import outbox
 from fedvol_client.session.state import Record
 from fedvol_client.summary import Table
 from fedvol_client.summary.table import grids_of
-from fedvol_core.cells.leverage import Spread
 from fedvol_core.errors import ProtocolError
+from fedvol_core.games import value
+from fedvol_core.trusted.leverage import Spread
 from fedvol_core.utilities import utility_of
-from fedvol_core.valuation import value
 from fedvol_protos import documents_pb2 as pb
 from tests.core.prediction.tasks import study, tables_of
 

@@ -8,9 +8,9 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
 
 from fedvol_core.errors import InputError
-from fedvol_core.flags import flag_providers
+from fedvol_core.games import coalition_values, value
 from fedvol_core.reference.pooled import pooled_shares
-from fedvol_core.valuation import coalition_values, value
+from fedvol_core.trusted.flags import flag_providers
 from fedvol_core.wording import words
 from tests.core.prediction.tasks import study, tables_of
 from tests.core.valuation.studies import with_terms

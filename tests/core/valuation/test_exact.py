@@ -4,13 +4,13 @@ import math
 import numpy as np
 import pytest
 
-from fedvol_core.cells.volume import log_robust_volume
 from fedvol_core.errors import InputError
+from fedvol_core.games import Game, shapley, value, without_features
+from fedvol_core.games.sampling.chains import Chains, Queues
+from fedvol_core.games.semivalues import members_of
 from fedvol_core.reference.pooled import pooled_shares
-from fedvol_core.valuation import Game, shapley, value, without_features
-from fedvol_core.valuation.exact.cube import Cube
-from fedvol_core.valuation.sampling.chains import Chains, Queues
-from fedvol_core.valuation.semivalues import members_of
+from fedvol_core.trusted.game.cube import Cube
+from fedvol_core.utilities.cells import log_robust_volume
 from tests.core.valuation.studies import (
     all_coalitions,
     copies,

@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 from fedvol_core.errors import InputError
+from fedvol_core.games import Game, value
 from fedvol_core.reference.pooled import pooled_shares
-from fedvol_core.valuation import Game, value
 from fedvol_core.wording import words
 from tests.core.valuation.studies import study, unequal, with_target
 

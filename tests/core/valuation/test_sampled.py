@@ -1,15 +1,14 @@
 import math
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from fedvol_core.errors import InputError
+from fedvol_core.games import Game, check_feasible, cost, engine, value
+from fedvol_core.games.sampling.orders import Orders
+from fedvol_core.games.sampling.sampled import _cross_fit
+from fedvol_core.games.semivalues import semivalue_of
 from fedvol_core.terms import parse_terms
-from fedvol_core.valuation import Game, check_feasible, cost, engine, value
-from fedvol_core.valuation.sampling.orders import Orders
-from fedvol_core.valuation.sampling.sampled import _cross_fit
-from fedvol_core.valuation.semivalues import semivalue_of
 from fedvol_core.wording import words
 from tests.core.valuation.studies import study, unequal, with_target, with_terms
 
@@ -200,7 +199,6 @@ def test_auto_keeps_a_sample_only_if_its_error_is_lost_in_the_merge_error(monkey
     assert found.method == "sampled"
     assert (np.abs(found.shares - exact.shares) < exact.merge_error / 2).all()
 
-    assert value(replace(ledger, edition=0)).method == "exact"
     assert value(with_terms(ledger, tolerance=1e-7)).method == "exact"
     assert value(study(unequal(14, 3), omega=1e-4, tolerance=0.01)).method == "exact"
     monkeypatch.setattr(engine, "NEGLIGIBLE", np.median(found.sampling_error / found.merge_error))

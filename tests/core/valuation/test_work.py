@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from fedvol_core.errors import FedvolError, InputError
-from fedvol_core.valuation import value
+from fedvol_core.games import value
 from fedvol_server.study.cluster import dask_executor
 from tests.core.valuation.studies import study, unequal, with_terms
 from tests.faults.world import wait_until
@@ -75,7 +75,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 import numpy
 from threadpoolctl import threadpool_info
-from fedvol_core.valuation.work import Work
+from fedvol_core.games.work import Work
 
 def threads(pause=0):
     time.sleep(pause)

@@ -1,0 +1,1 @@
+"""A provider in a trusted study: its cells, its blocks and the disclosure rules."""

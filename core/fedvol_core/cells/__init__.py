@@ -1,1 +1,0 @@
-"""From rows to cells, and from everyone's cells to blocks."""

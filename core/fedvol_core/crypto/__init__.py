@@ -1,1 +1,0 @@
-"""Signatures, the study secret and cell tokens, built on the `cryptography` library."""

@@ -1,0 +1,1 @@
+"""The trusted study: exact summaries, under rules against singling out a row."""

@@ -1,0 +1,109 @@
+"""A ledger as arrays with a row per provider, and the peers that each is compared with."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from fedvol_core.arrays import Bools, Floats, Ints, evenly
+from fedvol_core.notes import Note
+from fedvol_core.trusted.census import kept_only
+from fedvol_core.trusted.flags.payment import unbounded_columns
+from fedvol_core.trusted.ledger import Ledger
+from fedvol_core.utilities import utility_of
+
+Findings = Iterator[tuple[int, Note]]  # a provider's index, and a flag for it
+
+PANEL = 8  # peers that stand for all the others where a comparison is costly
+SHAPE_WIDTH = 32  # features on which tables' shapes are compared
+HEAVY_COPYING = 2.0  # rows per distinct row, over what is to be expected
+MOST_NAMED = 5  # columns or peers in one flag
+LADDER = np.array([1, 1.1, 1.2, 1.5, 2, 3, 5, 7, 10])
+
+
+class Overview:
+    """M providers and d features."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        accounts, terms = ledger.accounts, ledger.terms
+        self.ledger = ledger
+        self.overlap = kept_only(ledger.overlap)
+        self.size = len(accounts)
+        self.rows: Ints = np.array([account.rows for account in accounts])
+        self.cells: Ints = np.array([max(account.cells, 1) for account in accounts])
+        self.count: Ints = np.array([account.moments.count for account in accounts])  # (M, d)
+        # A lower bound if every column has missing values.
+        self.distinct: Ints = np.maximum(self.count.max(axis=1), self.cells)
+        self.mean: Floats = np.array([account.moments.mean for account in accounts])  # unscaled
+        squares = np.array([account.moments.squares for account in accounts])
+        self.deviation: Floats = np.sqrt(squares / np.maximum(self.count, 1))  # unscaled
+
+        self.columns = [column for column in terms.read_columns for _ in column.features]  # (d,)
+        self.indicator: Bools = np.array([c.kind in ("category", "boolean") for c in self.columns])
+        # Rare categories come and go by chance, which says nothing of a table's shape.
+        numeric = np.flatnonzero((ledger.scale.deviation > 0) & ~self.indicator)
+        # Where the fit is judged, an odd shape earns nothing, and the matrices may not show it.
+        judged = utility_of(terms).is_judged
+        self.shape_features: Ints = evenly(numeric[:0] if judged else numeric, SHAPE_WIDTH)
+        self.bounded = not unbounded_columns(terms)
+        self.products = self._products()
+
+    def _products(self) -> Floats:
+        """(M, k, k) the mean of μμᵀ over each provider's cells, on `shape_features`.
+
+        Bounded blocks hide the very rows that flags look for, so the shapes stand in for them.
+        """
+        blocks = self.ledger.blocks
+        places = utility_of(self.ledger.terms).features.places[self.shape_features]
+        sums = np.zeros((self.size, len(places), len(places)))
+        np.add.at(sums, blocks.owner, blocks.gram[:, places[:, None], places])
+        for provider, account in enumerate(self.ledger.accounts):
+            if account.shape is not None:
+                sums[provider] = account.shape[np.ix_(places, places)]
+        return sums / self.cells[:, None, None]
+
+    def copiers(self) -> Bools:
+        """(M,) who has far more rows per distinct row than is usual, or than its size explains."""
+        repeats = self.rows / self.distinct
+        # The lower median, so that of two providers the one that copies does not set the norm.
+        usual = np.quantile(repeats, 0.5, method="lower")
+        # With few possible rows, as in a questionnaire, repeats grow in step with a table's size.
+        by_chance = 1 + np.quantile((repeats - 1) / self.rows, 0.5, method="lower") * self.rows
+        copiers: Bools = repeats >= HEAVY_COPYING * np.maximum(usual, by_chance)
+        return copiers
+
+    @cached_property
+    def crowding(self) -> Floats:
+        """(M,) the logarithm of rows per cell. Repeats count, unless they are a copier's."""
+        return np.log(np.where(self.copiers(), self.distinct, self.rows) / self.cells)
+
+    def panel(self, eligible: Bools) -> Ints:
+        """Up to `PANEL` eligible providers, from across the range of sizes."""
+        by_size = np.argsort(self.distinct, kind="stable")
+        return evenly(by_size[eligible[by_size]], PANEL)
+
+    def comparison(self, code: str, **facts: object) -> Note:
+        """A flag that rests on a comparison with the others, of whom there may be only one."""
+        return Note(code, facts | {"only_peer": self.size == 2})
+
+
+def first_named(names: list[str], key: str = "columns") -> dict[str, object]:
+    """Facts that give the first few `names` under `key`, and the number of the rest."""
+    return {key: names[:MOST_NAMED], "more": len(names[MOST_NAMED:])}
+
+
+def roughly(ratio: float) -> float:
+    """The nearest rung of 1, 1.1, 1.2, 1.5, 2, 3, 5, 7, 10, 11…, which hides a peer's figure."""
+    if ratio <= 0:
+        return 0.0
+    power, rest = divmod(math.log10(min(max(ratio, 1e-99), 1e99)), 1)
+    rung = LADDER[np.abs(np.log10(LADDER) - rest).argmin()]
+    return float(f"{rung * 10**power:.2g}")
+
+
+def correlations(products: Floats) -> Floats:
+    """(…, k, k) products scaled to a unit diagonal; a feature that is always 0 stays 0."""
+    size = np.sqrt(np.maximum(np.einsum("...ii->...i", products), 1e-100))
+    scaled: Floats = products / size[..., :, None] / size[..., None, :]
+    return np.clip(scaled, -1, 1)

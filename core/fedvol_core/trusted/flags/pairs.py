@@ -1,0 +1,194 @@
+"""Flags that name a peer: rows held in common, and tables too alike to be independent."""
+
+import math
+
+import numpy as np
+
+from fedvol_core.arrays import Bools, Floats, Ints, spans, totals
+from fedvol_core.notes import Note
+from fedvol_core.trusted import resale
+from fedvol_core.trusted.flags.overview import (
+    MOST_NAMED,
+    Findings,
+    Overview,
+    correlations,
+    first_named,
+)
+from fedvol_core.trusted.ledger import Overlap
+
+LARGE_OVERLAP = 0.25  # of the cells that chance would leave unshared
+FEWEST_SHARED = 10
+SAME_CELLS = 0.9  # of the smaller table's cells
+LOOK_ALIKE_CHANCE = 0.005  # that an honest provider has a look-alike in the study
+OVERLAP_ERRORS = 4  # Poisson standard errors: passed by chance about once in 30,000 pairs
+# Means are compared in columns with so many values that they are near normal, and in so many
+# columns that agreement in all is a surprise.
+FEWEST_VALUES, FEWEST_COLUMNS = 50, 3
+# Holder sets with more than this part of the providers are counted by a dense product.
+WIDE_SET = 1 / 16
+CHUNK_VALUES = 1 << 22  # in one temporary array: 32 MiB
+
+
+def pair_flags(overview: Overview) -> Findings:
+    overlap, names = overview.overlap, [account.name for account in overview.ledger.accounts]
+    even_cells = overlap.pattern_cells * overlap.pattern_even
+    shared = _in_common(overlap, overlap.set_cells, overview.size)
+    even = _in_common(
+        overlap, totals(overlap.pattern_set, even_cells, len(overlap.set_size)), overview.size
+    )
+    resold = np.zeros(shared.shape, dtype=bool)
+    first, second = np.reshape(np.array(overview.ledger.resales, dtype=np.int64), (-1, 2)).T
+    resold[first, second] = resold[second, first] = True
+    large = _large_overlaps(overview, shared, even)
+    if overview.ledger.largest_holder_counts and (large | resold).any():
+        shared = _kept_inside(overview.ledger.overlap, overview.size)
+        # Resold rows that stayed in their cells count once, unlike those that noise moved.
+        inside = shared > SAME_CELLS * overview.cells[:, None]
+        large |= resold & (inside | inside.T)
+    for provider in np.flatnonzero(large.any(axis=1)).tolist():
+        peers = np.flatnonzero(large[provider])
+        peers = peers[np.argsort(-shared[provider, peers], kind="stable")]
+        cells, more = int(overview.cells[provider]), len(peers[MOST_NAMED:])
+        details = [
+            {
+                "name": names[peer],
+                "shared_cells": int(shared[provider, peer]),
+                "identical_cells": int(even[provider, peer]),
+            }
+            for peer in peers[:MOST_NAMED]
+        ]
+        yield provider, Note("large-overlap", {"cells": cells, "peers": details, "more": more})
+
+    resold &= ~large
+    for provider in np.flatnonzero(resold.any(axis=1)).tolist():
+        named = [names[peer] for peer in np.flatnonzero(resold[provider])]
+        yield provider, Note("near-overlap", first_named(named, "peers"))
+
+    alike = _look_alikes(overview) & ~large
+    for provider in np.flatnonzero(alike.any(axis=1)).tolist():
+        named = [names[peer] for peer in np.flatnonzero(alike[provider])]
+        yield provider, Note("look-alike", first_named(named, "peers"))
+
+
+def _in_common(overlap: Overlap, cells: Ints, providers: int) -> Floats:
+    """(M, M) the sum of `cells` over the holder sets that contain both of two providers."""
+    common = np.zeros((providers, providers))
+    sizes = np.where(cells > 0, overlap.set_size, 0)
+    # Listing a set's pairs costs its size squared; a row of a dense product costs M², but cheaply.
+    wide = sizes > max(2, int(WIDE_SET * providers))
+    for size in np.unique(sizes[(sizes > 1) & ~wide]).tolist():
+        for sets in _chunks(np.flatnonzero(sizes == size), size * size):
+            holders = overlap.set_holders[overlap.set_start[sets, None] + np.arange(size)]
+            np.add.at(common, (holders[:, :, None], holders[:, None, :]), cells[sets, None, None])
+    for sets in _chunks(np.flatnonzero(wide), providers):
+        member = np.zeros((len(sets), providers))
+        holders = overlap.set_holders[spans(overlap.set_start[sets], sizes[sets])]
+        member[np.repeat(np.arange(len(sets)), sizes[sets]), holders] = 1
+        common += (member.T * cells[sets]) @ member
+    np.fill_diagonal(common, 0)
+    return common
+
+
+def _kept_inside(overlap: Overlap, providers: int) -> Floats:
+    """At [a, b], the cells that a kept and b occupies, if only with rows that it merged away."""
+    from scipy.sparse import csr_array
+
+    pattern = np.repeat(np.arange(len(overlap.pattern_set)), overlap.pattern_size)
+    where, shape = (overlap.pattern_holders, pattern), (providers, len(overlap.pattern_set))
+    kept = csr_array((overlap.pattern_cells[pattern] * (overlap.pattern_rows > 0), where), shape)
+    occupied = csr_array((np.ones(len(pattern)), where), shape)
+    inside: Floats = csr_array(kept @ occupied.T).toarray()
+    return inside
+
+
+def _chunks(sets: Ints, values_each: int) -> list[Ints]:
+    step = max(1, CHUNK_VALUES // values_each)
+    return [sets[start : start + step] for start in range(0, len(sets), step)]
+
+
+def _large_overlaps(overview: Overview, shared: Floats, even: Floats) -> Bools:
+    """(M, M), symmetric. In few or coarse columns honest tables share most cells by chance."""
+    overlap, cells = overview.overlap, overview.cells[:, None]
+    repeated = np.repeat(overlap.pattern_cells, overlap.pattern_size) * (overlap.pattern_rows > 1)
+    within = np.sqrt(totals(overlap.pattern_holders, repeated, overview.size) + 1.0)
+    # Independent rows meet across two tables at most twice as often as they do within them
+    # (Cauchy–Schwarz).
+    by_chance = 2 * np.outer(within, within)
+    large = _far_above(shared, by_chance, cells)
+    if overview.size > 2:
+        # Copies and merged rows loosen that bound; what third parties share is then the measure.
+        large |= _far_above(even, _of_third_parties(shared / cells) * cells, cells)
+    return large | large.T | _lone_rows_pair_up(overview)
+
+
+def _lone_rows_pair_up(overview: Overview) -> Bools:
+    """(M, M), symmetric: the test of `cells.resale` on the study's own grid.
+
+    It finds a table inside a much larger one, even where chance explains its crowded cells.
+    """
+    overlap, size = overview.overlap, overview.size
+    if overview.ledger.terms.merge_radius:  # the counts are then not of rows in a cell
+        return np.zeros((size, size), dtype=bool)
+    from scipy.sparse import csr_array
+
+    pattern = np.repeat(np.arange(len(overlap.pattern_set)), overlap.pattern_size)
+
+    def holding(chosen: Bools, amounts: Ints) -> csr_array:
+        where = overlap.pattern_holders[chosen], pattern[chosen]
+        return csr_array((amounts[pattern[chosen]], where), (size, len(amounts)))
+
+    rows, cells, ones = (
+        overlap.pattern_rows,
+        overlap.pattern_cells,
+        np.ones_like(overlap.pattern_set),
+    )
+    singles, doubles = holding(rows == 1, cells), holding(rows == 2, cells)
+    across = (singles @ holding(rows == 1, ones).T).toarray()
+    within = doubles.sum(axis=1)[:, None] - (doubles @ holding(rows > 0, ones).T).toarray()
+    np.fill_diagonal(across, 0)
+    lone = singles.sum(axis=1)
+    many = across - resale.by_chance(within) >= LARGE_OVERLAP * np.minimum.outer(lone, lone)
+    paired: Bools = many & resale.beyond_chance(across, within)
+    return paired
+
+
+def _far_above(found: Floats, expected: Floats, cells: Ints) -> Bools:
+    least = np.maximum(LARGE_OVERLAP * (cells - expected), OVERLAP_ERRORS * np.sqrt(expected))
+    far: Bools = found - expected >= np.maximum(least, FEWEST_SHARED)
+    return far
+
+
+def _of_third_parties(fraction: Floats) -> Floats:
+    """At [a, b], the median of `fraction[c, b]` over every c but a and b."""
+    ranked = np.sort(fraction, axis=0)[1:]  # drops the diagonal's zero
+    middle = (len(ranked) - 1) // 2
+    median: Floats = np.where(fraction > ranked[middle], ranked[middle], ranked[middle + 1])
+    return median
+
+
+def _look_alikes(overview: Overview) -> Bools:
+    """(M, M), symmetric: whose means differ by far less than their sampling error."""
+    alike = np.zeros((overview.size, overview.size), dtype=bool)
+    features = overview.shape_features
+    unit = overview.ledger.scale.deviation[features]
+    mean = (overview.mean[:, features] - overview.ledger.scale.mean[features]) / unit
+    count = overview.count[:, features]
+    error = np.where(count >= FEWEST_VALUES, (overview.deviation[:, features] / unit) ** 2, 0) / (
+        count + 1
+    )
+    for provider in range(overview.size):
+        varies = error[provider] > 1e-100
+        if varies.sum() < FEWEST_COLUMNS:
+            continue
+        # Correlated columns agree together, so they count as fewer (Satterthwaite).
+        correlation = correlations(overview.products[provider][np.ix_(varies, varies)])
+        freedom = varies.sum() ** 2 / max((correlation**2).sum(), varies.sum())
+        gaps = (mean[:, varies] - mean[provider, varies]) ** 2
+        chi_squared = freedom * (gaps / (error[:, varies] + error[provider, varies])).mean(axis=1)
+        # The lower tail of χ² is at most (x/2)^(k/2) / Γ(k/2 + 1).
+        log_chance = math.log(LOOK_ALIKE_CHANCE / (overview.size - 1)) + math.lgamma(
+            freedom / 2 + 1
+        )
+        alike[provider] = chi_squared < 2 * math.exp(2 * log_chance / freedom)
+    np.fill_diagonal(alike, False)
+    return alike & alike.T

@@ -1,0 +1,1 @@
+"""What a coalition holds when its members share cells, and how well that is known."""

@@ -1,0 +1,203 @@
+"""The aggregate release: exact moments, keyed cell tokens with counts, and Gram matrices.
+
+Its promise is the disclosure rules of `fedvol_core.trusted.disclosure`, and it trusts the
+coordinator to follow the protocol. It is not differential privacy.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+
+from fedvol_core import limits
+from fedvol_core.arrays import Floats
+from fedvol_core.mode import ROSTER, WHITENING, Download, Mode, Round
+from fedvol_core.protocol import wire
+from fedvol_core.protocol.declaration import IDENTITY, SMALL, Item, Message, binding
+from fedvol_core.protocol.phases import Phase, Stage
+from fedvol_core.trusted.ledger import COARSE_GRIDS, LOSSES, Account, Ledger
+from fedvol_core.trusted.plan import most_blocks
+from fedvol_core.trusted.resale import SAMPLE_CELLS
+from fedvol_core.utilities import utility_of
+from fedvol_core.utilities.influence import whitening_of
+from fedvol_core.utilities.scale import Scale, pooled_scale
+from fedvol_protos import documents_pb2 as documents
+from fedvol_protos import provider_pb2 as pb
+
+ENVELOPE = Download("envelope", pb.DOWNLOAD_ENVELOPE)
+PLAN = Download("plan", pb.DOWNLOAD_PLAN)
+
+_CELL_BYTES = 28  # a token, a tag and the widest count
+
+
+class TrustedMode(Mode):
+    """Exact summaries, under rules against singling out a row. The default release."""
+
+    name = "aggregate"
+
+    @property
+    def finds_overlap(self) -> bool:
+        return self.terms.match_cells
+
+    @property
+    def most_blocks(self) -> int:
+        """How many blocks a plan may ask of one provider."""
+        # Unmatched cells are nobody else's, so there is no honest reason for a second block.
+        if not self.finds_overlap:
+            return 1
+        return most_blocks(utility_of(self.terms).width, len(self.terms.providers))
+
+    def token_key(self, own: bytes) -> bytes:
+        """What a provider mixes into its tokens: its `own` key, if they must match nobody's."""
+        return b"" if self.finds_overlap else own
+
+    def scale(self, enrolments: Sequence[documents.Enrolment]) -> Scale:
+        features = len(self.terms.features)
+        return pooled_scale([wire.read_moments(enrolment, features) for enrolment in enrolments])
+
+    def account(self, sent: documents.Submissions) -> Account:
+        enrolment = wire.parse(documents.Enrolment, sent.enrolment.payload)
+        summary = wire.parse(documents.CellSummary, sent.cell_summary.payload)
+        moments = wire.read_moments(enrolment, len(self.terms.features))
+        coarse, shape = tuple(summary.coarse_cells), None
+        if sent.HasField("shape"):
+            message = wire.parse(documents.Shape, sent.shape.payload)
+            shape = wire.read_shape(message, utility_of(self.terms).width)
+        return Account(
+            sent.provider,
+            moments,
+            summary.rows,
+            summary.cells,
+            coarse,
+            summary.emptied_cells,
+            tuple(compress(LOSSES, enrolment.losses)),
+            shape,
+        )
+
+    def ledger(self, evidence: documents.Evidence) -> Ledger:
+        terms, layout = self.terms, wire.read_layout(evidence.layout)
+        roster = wire.parse(documents.Roster, evidence.roster)
+
+        def answers() -> Iterator[documents.BlockList]:
+            """One at a time, since together they are as large as the evidence."""
+            return (wire.parse(documents.BlockList, s.blocks.payload) for s in evidence.submissions)
+
+        width = wire.read_blocks(next(answers()), *utility_of(terms).widths)[1].shape[1]
+        grams = (wire.read_blocks(answer, width)[1] for answer in answers())
+        return Ledger(
+            terms,
+            tuple(map(self.account, evidence.submissions)),
+            wire.read_scale(roster, len(terms.features)),
+            layout.overlap,
+            layout.blocks([*map(wire.read_placement, answers())], grams),
+            layout.resales.tolist(),
+        )
+
+    def whitening(self, sent: Sequence[documents.Submissions]) -> Floats:
+        width = utility_of(self.terms).width
+        shapes = (wire.parse(documents.Shape, one.shape.payload) for one in sent)
+        summaries = (wire.parse(documents.CellSummary, one.cell_summary.payload) for one in sent)
+        pooled = np.sum([wire.read_shape(shape, width) for shape in shapes], axis=0)
+        return whitening_of(pooled, sum(summary.cells for summary in summaries))
+
+    def _collecting(self) -> tuple[Round, ...]:
+        return (
+            Round(
+                Phase.ENROL,
+                awaits=Stage.INVITED,
+                sends=self._enrolment(),
+                reaches=Stage.ENROLLED,
+                issues=ROSTER.kind,
+            ),
+            Round(
+                Phase.KEY,
+                awaits=Stage.ENROLLED,
+                step=pb.STEP_PROPOSE_KEY,
+                fetches=(ROSTER,),
+                sends=self._key(),
+            ),
+            Round(
+                Phase.CELLS,
+                awaits=Stage.ENROLLED,
+                step=pb.STEP_SEND_CELLS,
+                fetches=(ROSTER, ENVELOPE),
+                sends=self._cells(),
+                reaches=Stage.SENT_CELLS,
+            ),
+            Round(Phase.PLANNING),
+            *self._shape_and_blocks(),
+        )
+
+    def _shape_and_blocks(self) -> tuple[Round, ...]:
+        blocks = Round(
+            Phase.BLOCKS,
+            awaits=Stage.SENT_CELLS,
+            step=pb.STEP_SEND_BLOCKS,
+            fetches=(ROSTER, ENVELOPE, PLAN),
+            sends=self._blocks(),
+            reaches=Stage.SENT_BLOCKS,
+        )
+        if not self.terms.max_influence:
+            return (blocks,)
+        shape = Round(
+            Phase.SHAPE,
+            awaits=Stage.SENT_CELLS,
+            step=pb.STEP_SEND_SHAPE,
+            fetches=(ROSTER, ENVELOPE),
+            sends=self._shape(),
+            reaches=Stage.SENT_SHAPE,
+            issues=WHITENING.kind,
+        )
+        return shape, replace(blocks, awaits=Stage.SENT_SHAPE, fetches=(*blocks.fetches, WHITENING))
+
+    def _enrolment(self) -> Message:
+        features = len(self.terms.features)
+        moments = Item("moments", "exact", ("count", "mean", "squares"), 3 * features)
+        losses = Item("losses", "exact", ("losses",), len(LOSSES))
+        items = (IDENTITY, moments, losses)
+        return Message("enrolment", documents.Enrolment, items, SMALL + 32 * features)
+
+    def _key(self) -> Message:
+        names = ("context", "sender", "recipient", "sealed_secret", "key_check")
+        fields = tuple(f"envelopes.{name}" for name in names)
+        secret = Item("sealed-secret", "nothing", fields, per="provider")
+        largest = SMALL + len(self.terms.providers) * limits.MAX_ENVELOPE_BYTES
+        return Message(
+            "key", documents.KeyProposal, (secret,), largest, pb.UPLOAD_KEY, signed=False
+        )
+
+    def _cells(self) -> Message:
+        totals = ("summary.rows", "summary.cells", "summary.coarse_cells")
+        items: tuple[Item, ...] = (
+            binding("summary.context", "summary.key_check"),
+            Item("cell-tokens", "keyed", ("list.tokens", "list.tags"), 2, "cell"),
+            Item("cell-counts", "exact", ("list.counts",), 1, "cell"),
+            Item("cell-totals", "exact", totals, 2 + len(COARSE_GRIDS)),
+            Item("cell-digest", "keyed", ("summary.list_digest",), 1),
+        )
+        if self.terms.merge_radius and self.finds_overlap:
+            items += (
+                Item("emptied-cells", "exact", ("summary.emptied_cells",), 1),
+                Item("cell-sample", "keyed", ("list.sample",), SAMPLE_CELLS),
+            )
+        largest = SMALL + limits.MAX_CELLS * _CELL_BYTES + 8 * SAMPLE_CELLS
+        return Message("cells", documents.CellReport, items, largest, pb.UPLOAD_CELLS, signed=False)
+
+    def _shape(self) -> Message:
+        width = utility_of(self.terms).width
+        triangle = width * (width + 1) // 2
+        items = (binding("context"), Item("shape", "exact", ("gram",), triangle))
+        return Message("shape", documents.Shape, items, SMALL + 8 * triangle, pb.UPLOAD_SHAPE)
+
+    def _blocks(self) -> Message:
+        width = utility_of(self.terms).width
+        triangle = width * (width + 1) // 2
+        answered = ("whitening_digest",) if self.terms.max_influence else ()
+        items = (
+            binding("context", "plan_digest", *answered),
+            Item("placement", "exact", ("placement",), 1, "block"),
+            Item("grams", "exact", ("grams",), triangle, "block"),
+        )
+        largest = SMALL + most_blocks(width, len(self.terms.providers)) * (8 * triangle + 3)
+        return Message("blocks", documents.BlockList, items, largest, pb.UPLOAD_BLOCKS)
