@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 import fedvol
-from fedvol.api.terms_template import terms_template
+from fedvol.api.drafting.template import terms_template
 from fedvol_client.reading import ReadOptions, ReadReport, read_table
 from fedvol_core.games import value
 from fedvol_core.terms import parse_terms

@@ -17,7 +17,7 @@ from benchmarks.prediction.data import FEDERATIONS, Tables, federation, is_yes_o
 from benchmarks.valuation_data import DATA
 from fedvol.analysis.forecast import forecasts
 from fedvol.analysis.private_replay import replayed
-from fedvol.api.drafting import bounds
+from fedvol.api.drafting.settings import bounds
 from fedvol_client.private import noise
 from fedvol_client.reading import ReadOptions
 from fedvol_client.summary import Table

@@ -13,12 +13,12 @@ from fedvol_core.errors import FedvolError, InputError
 
 if TYPE_CHECKING:
     from fedvol.api.checking import check, verify
+    from fedvol.api.drafting.template import draft
     from fedvol.api.federation import Federation
     from fedvol.api.joining import join, leave, relay
     from fedvol.api.operator import Operator
     from fedvol.api.result import Result
     from fedvol.api.simulation import simulate
-    from fedvol.api.terms_template import draft
     from fedvol.research import compare, inflation, robustness
     from fedvol_client.reading import ReadOptions
     from fedvol_core.utilities.cells import log_robust_volume, robust_volume, volume
@@ -52,7 +52,7 @@ _HOMES = {
     "fedvol.api.simulation": ("simulate",),
     "fedvol.api.joining": ("join", "leave", "relay"),
     "fedvol.api.operator": ("Operator",),
-    "fedvol.api.terms_template": ("draft",),
+    "fedvol.api.drafting.template": ("draft",),
     "fedvol.research": ("compare", "inflation", "robustness"),
     "fedvol.api.result": ("Result",),
     "fedvol_client.reading": ("ReadOptions",),

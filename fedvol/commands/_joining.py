@@ -3,7 +3,7 @@
 import shutil
 
 from fedvol.analysis.preflight import strays
-from fedvol.render.consent import consent_text
+from fedvol.render.disclosure.consent import consent_text
 from fedvol.render.terminal import TerminalUser
 from fedvol_client.readable import describe
 from fedvol_client.session import outbox

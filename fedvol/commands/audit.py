@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from fedvol.commands._options import FILE, json_option, provider_state
-from fedvol.render.audit import spending_lines, study_lines
+from fedvol.render.disclosure.audit import spending_lines, study_lines
 from fedvol_client.session.history import Participation, read_participation, study_folders
 from fedvol_client.session.invitation import read_invitation
 from fedvol_client.session.spending import Spending, read_spending

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from fedvol.api.demo import cheating_rows, private_rows, task_rows
-from fedvol.api.made_up import write_clinics
+from fedvol.api.demo.made_up import write_clinics
+from fedvol.api.demo.studies import cheating_rows, private_rows, task_rows
 from fedvol.render.terminal import print_table, say, working
 
 

@@ -11,7 +11,7 @@ from fedvol.commands._options import FILE, provider_state
 from fedvol.commands._outputs import Outputs, output_options
 from fedvol.commands._reading import SOURCE, reading_options
 from fedvol.render import forecast
-from fedvol.render.disclosure_page import write_disclosure
+from fedvol.render.disclosure.page import write_disclosure
 from fedvol.render.terminal import TerminalUser, say
 from fedvol_client.reading import ReadOptions
 from fedvol_client.session.approval import approval_digest, check_approval

@@ -13,8 +13,9 @@ from markupsafe import Markup
 from werkzeug.exceptions import HTTPException
 
 from fedvol.api.operator import Operator
-from fedvol.console import actions, context, creating, invitations, results, studies, wording
+from fedvol.console import context, wording
 from fedvol.console.guard import Guard
+from fedvol.console.pages import actions, creating, invitations, results, studies
 from fedvol.render import report, status
 from fedvol.render.figures import percent
 from fedvol.render.scores import score_sentence

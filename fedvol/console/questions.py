@@ -23,7 +23,7 @@ from wtforms import (
 )
 
 from fedvol.analysis.amounts import cents_of
-from fedvol.api.drafting import DRAFTED_EPSILON, Draft, DraftOptions
+from fedvol.api.drafting.settings import DRAFTED_EPSILON, Draft, DraftOptions
 from fedvol.console.sources import TermsSource
 from fedvol_core.errors import InputError
 from fedvol_core.feasibility import check_study

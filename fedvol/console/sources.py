@@ -9,7 +9,7 @@ from pathlib import Path
 from wtforms import BooleanField, Form, IntegerField, SelectChoice, SelectField, StringField
 from wtforms.validators import Optional
 
-from fedvol.api.drafting import Draft, DraftOptions, draft_terms
+from fedvol.api.drafting.settings import Draft, DraftOptions, draft_terms
 from fedvol.api.study_file import settings_from
 from fedvol_client.reading import ReadOptions
 from fedvol_core.errors import InputError

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from fedvol.api.made_up import SITES, write_clinics
+from fedvol.api.demo.made_up import SITES, write_clinics
 from fedvol_core.errors import InputError
 from tests.conftest import ROOT
 from tests.support import fedvol

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from fedvol.console import paging
+from fedvol.console.pages import paging
 from fedvol_client.session.invitation import read_invitation
 from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_protos import provider_pb2 as pb

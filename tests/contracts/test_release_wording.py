@@ -1,6 +1,6 @@
 """A provider is told of everything that its release declares."""
 
-from fedvol.render.leaving import ITEMS, amounts, what_leaves
+from fedvol.render.disclosure.leaving import ITEMS, amounts, what_leaves
 from fedvol_core.modes import mode_of
 from tests.contracts.test_releases import every_release, world  # noqa: F401
 

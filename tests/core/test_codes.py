@@ -17,7 +17,7 @@ from fedvol_core.wording.table import WORDINGS
 from tests.support import gaussian_tables
 
 ROOT = Path(__file__).parents[2]
-SECTIONS = {"Warnings": "warnings", "Flags": "flags", "Findings in rows": "rows"}
+SECTIONS = {"Warnings": "results.warnings", "Flags": "results.flags", "Findings in rows": "rows"}
 
 
 def documented(heading):

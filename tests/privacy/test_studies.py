@@ -11,7 +11,7 @@ import pytest
 import fedvol
 from fedvol.analysis.forecast import forecasts
 from fedvol.analysis.private_replay import replayed
-from fedvol.api.drafting import MADE_PUBLIC
+from fedvol.api.drafting.settings import MADE_PUBLIC
 from fedvol.api.joining import saved_result
 from fedvol.render.report import render
 from fedvol_client.private import noise

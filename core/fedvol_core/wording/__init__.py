@@ -6,8 +6,8 @@ import pkgutil
 from fedvol_core.notes import Note
 from fedvol_core.wording.table import WORDINGS
 
-for _module in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_module.name}")
+for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
+    importlib.import_module(_module.name)
 
 
 def words(note: Note) -> str:

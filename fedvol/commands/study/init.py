@@ -2,8 +2,8 @@ from pathlib import Path
 
 import click
 
-from fedvol.api.drafting import MADE_PUBLIC, DraftOptions, draft_terms
-from fedvol.api.terms_template import write_terms
+from fedvol.api.drafting.settings import MADE_PUBLIC, DraftOptions, draft_terms
+from fedvol.api.drafting.template import write_terms
 from fedvol.commands._options import FILE
 from fedvol.commands._reading import SOURCE, reading_options
 from fedvol.render.terminal import say, working

@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from fedvol.api.drafting import DraftOptions, draft_terms
-from fedvol.api.terms_template import write_terms
+from fedvol.api.drafting.settings import DraftOptions, draft_terms
+from fedvol.api.drafting.template import write_terms
 from fedvol_client.reading import ReadOptions, ReadReport, read_table
 from fedvol_core.errors import InputError
 from fedvol_core.terms import parse_terms

@@ -10,8 +10,8 @@ import pytest
 from click.testing import CliRunner
 from numpy.testing import assert_array_equal
 
-from fedvol.api.drafting import bounds
-from fedvol.api.terms_template import terms_template
+from fedvol.api.drafting.settings import bounds
+from fedvol.api.drafting.template import terms_template
 from fedvol.commands._reading import reading_options
 from fedvol_client.reading import ReadOptions, complete_terms
 from fedvol_core.errors import InputError

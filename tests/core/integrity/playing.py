@@ -5,7 +5,7 @@ import tomllib
 import numpy as np
 import polars as pl
 
-from fedvol.api.terms_template import terms_template
+from fedvol.api.drafting.template import terms_template
 from fedvol_client.reading import ReadOptions
 from fedvol_core.games import value
 from fedvol_core.results.result import Flag

@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from fedvol.analysis.preflight import Preflight
-from fedvol.render import consent, export, forecast
-from fedvol.render.leaving import amounts, what_leaves
-from fedvol.render.promises import Promise, promise_of
+from fedvol.render import export, forecast
+from fedvol.render.disclosure import consent
+from fedvol.render.disclosure.leaving import amounts, what_leaves
+from fedvol.render.disclosure.promises import Promise, promise_of
 from fedvol_client.session.invitation import Invitation
 from fedvol_client.session.policy import Policy
 from fedvol_core.errors import InputError

@@ -4,10 +4,10 @@ from collections import Counter
 
 from flask import Blueprint, Response, render_template
 
-from fedvol.api.terms_template import write_settings
+from fedvol.api.drafting.template import write_settings
 from fedvol.console.context import download, operator, provider_of, study_of
-from fedvol.console.invitations import covering_note, lacking_invitations, usable_invitations
-from fedvol.console.paging import page_of
+from fedvol.console.pages.invitations import covering_note, lacking_invitations, usable_invitations
+from fedvol.console.pages.paging import page_of
 from fedvol_core.utilities import utility_of
 from fedvol_io.files import file_name
 

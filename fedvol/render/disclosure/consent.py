@@ -2,8 +2,8 @@
 
 import textwrap
 
-from fedvol.render.leaving import what_leaves
-from fedvol.render.promises import Promise, promise_of
+from fedvol.render.disclosure.leaving import what_leaves
+from fedvol.render.disclosure.promises import Promise, promise_of
 from fedvol_client.session.invitation import Invitation
 from fedvol_core.errors import listed, printable, quoted
 from fedvol_core.terms import Terms

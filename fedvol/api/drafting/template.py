@@ -8,7 +8,7 @@ from typing import Any, cast
 import tomlkit
 from tomlkit.items import Array, Table
 
-from fedvol.api.drafting import Draft, DraftOptions, draft_terms
+from fedvol.api.drafting.settings import Draft, DraftOptions, draft_terms
 from fedvol_client.reading import ReadOptions, Source
 from fedvol_client.summary.loaded import Data, options_of, sources_of
 from fedvol_core.terms import Terms

@@ -5,9 +5,9 @@ import secrets
 from flask import Blueprint, abort, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from fedvol.api.terms_template import write_settings
-from fedvol.console import invitations
+from fedvol.api.drafting.template import write_settings
 from fedvol.console.context import download, memory, operator, study_of
+from fedvol.console.pages import invitations
 from fedvol.console.questions import Questions
 from fedvol.console.sources import Reading, TermsSource, Upload, source_from_upload
 from fedvol_core.errors import FedvolError, InputError

@@ -9,7 +9,7 @@ from fedvol.analysis.amounts import cents_of
 from fedvol.analysis.choosing import Choice
 from fedvol.analysis.status import StudyStatus
 from fedvol.console.context import download, figures_of, operator, study_of
-from fedvol.console.paging import page_of
+from fedvol.console.pages.paging import page_of
 from fedvol.receipts.receipt import receipt_bytes
 from fedvol.render import export
 from fedvol.render.report import render

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from fedvol.api.made_up import BOUNDS, JUDGE, SITES, TARGET, clinics
+from fedvol.api.demo.made_up import BOUNDS, JUDGE, SITES, TARGET, clinics
 from fedvol.api.simulation import simulate
 from fedvol_core.arrays import Floats
 from fedvol_core.games import shapley

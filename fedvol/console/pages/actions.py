@@ -7,8 +7,8 @@ from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from fedvol.analysis.status import StudyStatus
-from fedvol.console import invitations
 from fedvol.console.context import figures_of, memory, operator, provider_of, study_of
+from fedvol.console.pages import invitations
 from fedvol.render.status import effect_of_inviting
 from fedvol_core.errors import FedvolError, InputError, quoted
 

@@ -1,0 +1,1 @@
+"""The warnings and flags of a result."""

@@ -1,0 +1,1 @@
+"""The demo's studies, and the made-up tables that they and the tutorial use."""

@@ -1,0 +1,1 @@
+"""Terms for a new study, drafted from a sample or a data dictionary."""

@@ -1,0 +1,1 @@
+"""The console's pages, one blueprint a module."""
