@@ -1,7 +1,6 @@
 """One provider's part in a study: do what is next, and carry on after a stop."""
 
 import math
-import time
 from contextlib import suppress
 
 from fedvol_client.private.rounds import PrivateRounds
@@ -12,6 +11,7 @@ from fedvol_client.session.state import State
 from fedvol_client.session.user import User, waiting_for
 from fedvol_client.summary import Table
 from fedvol_client.transport.interface import SHORT_PATIENCE, Transport, Unreachable
+from fedvol_client.transport.polling import standings
 from fedvol_client.trusted.rounds import TrustedRounds
 from fedvol_core.errors import FedvolError, InputError, ProtocolError, printable, quoted
 from fedvol_core.modes import mode_of
@@ -22,9 +22,6 @@ from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_core.results.result import Outcome
 from fedvol_protos import documents_pb2 as documents
 from fedvol_protos import provider_pb2 as pb
-
-HOLD_SECONDS = 20
-SHORTEST_POLL, LONGEST_POLL = 0.5, 10.0  # seconds between polls that bring no news
 
 _ROUNDS: dict[str, type[Rounds]] = {"aggregate": TrustedRounds, "private": PrivateRounds}
 _NEWER = "The coordinator is newer. Upgrade fedvol."
@@ -89,17 +86,14 @@ class Participant:
             self._user.status(Note("retrying", {"fault": fault}))
 
     def _follow(self, wait: bool) -> Outcome | None:
-        hold, pause, previous, repeats = 0, SHORTEST_POLL, None, 0
-        while True:
-            asked = time.monotonic()
-            standing = self._poll(hold)
+        previous, repeats = None, 0
+        for standing in standings(self._poll):
             repeats = repeats + 1 if standing == previous else 0
             previous = standing
             if standing.step != pb.STEP_WAIT:
                 wire.require(repeats < 3, "The coordinator keeps asking for what it was sent.")
                 if outcome := self._take(standing):
                     return outcome
-                hold, pause = 0, SHORTEST_POLL
                 continue
             wire.require(standing.phase in documents.Phase.values(), _NEWER)
             # No decline: only this provider's next message would lift it, and none is due.
@@ -108,11 +102,8 @@ class Participant:
                 raise InputError(f"{CHANGED} {self._rounds.changed_advice}")
             self._user.status(waiting_for(standing, self._mode))
             if not wait:
-                return None
-            if repeats:  # a busy coordinator does not hold calls
-                time.sleep(max(0.0, asked + pause - time.monotonic()))
-                pause = min(2 * pause, LONGEST_POLL)
-            hold = HOLD_SECONDS
+                break
+        return None
 
     def _poll(self, hold: int) -> pb.PollResponse:
         try:

@@ -20,7 +20,7 @@ from fedvol_core.modes import mode_of
 from fedvol_core.notes import Note
 from fedvol_core.protocol import wire
 from fedvol_core.protocol.keys import digest, framed
-from fedvol_core.protocol.tickets import CARRYING, Holder, scope_of
+from fedvol_core.protocol.tickets import CARRYING, Issuer, scope_of
 from fedvol_core.wording import words
 from fedvol_io.files import write_file
 from fedvol_protos import provider_pb2 as pb
@@ -56,7 +56,7 @@ class Exchange:
         parcel = Parcel(
             kind="enrolment",
             body=request.SerializeToString(),
-            request_ticket=self._holder(enrolled=False).ticket(scope_of(request)),
+            request_ticket=self._issuer(enrolled=False).ticket(scope_of(request)),
         )
         if _same_request(self._kept(_NEWEST), parcel):
             self._await_answer()  # the coordinator briefs only those who have enrolled
@@ -93,7 +93,7 @@ class Exchange:
         parcel = Parcel(
             kind="decline",
             body=request.SerializeToString(),
-            request_ticket=self._holder(enrolled=token is None).ticket(scope_of(request)),
+            request_ticket=self._issuer(enrolled=token is None).ticket(scope_of(request)),
         )
         newest = self._kept(_NEWEST)
         if newest and _same_request(newest, parcel):
@@ -103,12 +103,12 @@ class Exchange:
             self._send(parcel, newest.question if newest and token is None else b"")
 
     def leave(self) -> None:
-        ticket = self._holder(enrolled=True).ticket(scope_of(pb.LeaveRequest()))
+        ticket = self._issuer(enrolled=True).ticket(scope_of(pb.LeaveRequest()))
         self._send(Parcel(kind="leave", request_ticket=ticket), question=b"")
 
-    def _holder(self, enrolled: bool) -> Holder:
+    def _issuer(self, enrolled: bool) -> Issuer:
         invitation = self._invitation
-        return Holder(
+        return Issuer(
             invitation.study_id,
             invitation.terms.providers.index(invitation.provider),
             digest(invitation.token.encode()),
@@ -146,7 +146,7 @@ class Exchange:
         parcel.study_id, parcel.study_name = invitation.study_id, invitation.terms.name
         parcel.provider, parcel.address = invitation.provider, endpoint.address
         parcel.authority, parcel.check_host = endpoint.authority, endpoint.check_host
-        parcel.carrying_ticket = self._holder(enrolled=True).ticket(CARRYING)
+        parcel.carrying_ticket = self._issuer(enrolled=True).ticket(CARRYING)
         if question is None:
             # Not random, so that whoever checks outputs need not ask what it might hide.
             parts = parcel.carrying_ticket.encode(), str(parcel.number).encode()

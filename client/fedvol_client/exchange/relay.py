@@ -9,6 +9,7 @@ from fedvol_client.exchange import folder as files
 from fedvol_client.session.user import User
 from fedvol_client.transport.calls import Calls, Link
 from fedvol_client.transport.interface import SHORT_PATIENCE
+from fedvol_client.transport.polling import SHORTEST_PAUSE, standings
 from fedvol_core.errors import InputError, ProtocolError, listed, quoted
 from fedvol_core.notes import Note
 from fedvol_core.protocol import wire
@@ -20,8 +21,6 @@ from fedvol_io.files import write_file
 from fedvol_protos import provider_pb2 as pb
 from fedvol_protos.exchange_pb2 import Answer, Parcel
 
-HOLD_SECONDS = 20
-SHORTEST_POLL, LONGEST_POLL = 0.5, 10.0  # seconds between polls that bring no news
 # Any one provider can answer some rounds for all. If one with a network does, that saves a trip.
 GRACE_SECONDS = 15.0
 MOST_BRIEFINGS = 5  # each is outdated only if the study changes while its documents are fetched
@@ -148,26 +147,20 @@ class Relay:
         raise ProtocolError("The study keeps changing. Run this again: nothing is lost.")
 
     def _await_step(self, wait: bool) -> bool:
-        hold, pause = 0, SHORTEST_POLL
-        while True:
-            asked = time.monotonic()
-            standing = self._poll(hold)
+        for standing in standings(self._poll):
             if standing.step != pb.STEP_WAIT:
                 return True
             others = listed(standing.waiting_for) if standing.waiting_for else ""
             self._user.status(Note("relay-waiting", {"others": others}))
             if not wait:
-                return False
-            if hold:  # a busy coordinator does not hold calls
-                time.sleep(max(0.0, asked + pause - time.monotonic()))
-                pause = min(2 * pause, LONGEST_POLL)
-            hold = HOLD_SECONDS
+                break
+        return False
 
     def _await_another(self, standing: pb.PollResponse, seconds: float) -> None:
         self._user.status(Note("relay-waiting", {"others": ""}))
         end = time.monotonic() + seconds
         while time.monotonic() < end and self._poll(0).step == standing.step:
-            time.sleep(SHORTEST_POLL)
+            time.sleep(SHORTEST_PAUSE)
 
 
 def _newest(folder: Path) -> Parcel:

@@ -20,8 +20,8 @@ _TICKET = re.compile(r"([0-9a-f]{32})\.([0-9]{1,9})\.(carrying|[0-9a-f]{64})\.([
 
 
 @dataclass(frozen=True)
-class Holder:
-    """A provider, by its place in a study's terms and the digests of its secrets."""
+class Issuer:
+    """The provider that makes tickets: its place in the terms, and the digests of its secrets."""
 
     study_id: str
     position: int

@@ -4,7 +4,7 @@ from google.protobuf.message import Message
 
 from fedvol_core.protocol.keys import digest
 from fedvol_core.protocol.refusal import Code, Refusal
-from fedvol_core.protocol.tickets import CARRYING, Holder, read_ticket, scope_of
+from fedvol_core.protocol.tickets import CARRYING, Issuer, read_ticket, scope_of
 from fedvol_server.storage.store import Store
 
 
@@ -26,7 +26,7 @@ def presented_digest(store: Store, secret: str) -> bytes:
     ticket = read_ticket(secret)
     if ticket and (provider := store.provider_at(ticket.study_id, ticket.position)):
         for credential in (b"", provider.credential or b""):
-            holder = Holder(provider.study, provider.position, provider.invitation, credential)
-            if holder.issued(ticket):
+            issuer = Issuer(provider.study, provider.position, provider.invitation, credential)
+            if issuer.issued(ticket):
                 return credential or provider.invitation
     return digest(secret.encode())

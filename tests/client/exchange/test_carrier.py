@@ -7,7 +7,7 @@ from fedvol_client.transport.calls import Calls
 from fedvol_core.errors import InputError
 from fedvol_core.protocol.keys import digest
 from fedvol_core.protocol.refusal import Code, Refusal
-from fedvol_core.protocol.tickets import Holder, scope_of
+from fedvol_core.protocol.tickets import Issuer, scope_of
 from fedvol_protos import provider_pb2 as pb
 from fedvol_protos.exchange_pb2 import Answer, Parcel
 
@@ -55,7 +55,7 @@ def test_the_carrier_can_neither_decline_nor_leave(world, enclave):
         # Neither what the carrier saw, nor a used invitation, is enough to make a ticket.
         for known in (seen, token):
             code_of(
-                world, rpc, Holder(parcel.study_id, 0, known).ticket(scope_of(request)), request
+                world, rpc, Issuer(parcel.study_id, 0, known).ticket(scope_of(request)), request
             )
     assert world.contents() == before
 
