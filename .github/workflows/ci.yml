@@ -22,8 +22,6 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-          # .ci/install-check and the compatibility tests need the whole history.
-          fetch-depth: 0
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none

@@ -11,6 +11,8 @@ from fedvol_core.utilities import utility_of
 
 def check_study(terms: Terms) -> None:
     """Raise InputError for terms that parse, but under which no study could finish."""
+    if terms.is_from_earlier_release:
+        raise InputError("An earlier release wrote these terms. Upgrade the operator's fedvol.")
     providers, width = len(terms.providers), utility_of(terms).width
     if providers < 2:
         raise InputError(

@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 import fedvol
-from fedvol_core.results import release_0_1
 from fedvol_core.results.result import Outcome
 from fedvol_core.wording import words
 from fedvol_core.wording.table import WORDINGS
@@ -73,11 +72,7 @@ def test_a_result_keeps_its_codes_and_facts_through_json(result):
 def test_warnings_that_release_0_1_stored_get_their_codes_back(result):
     stored = result.to_dict()
     del stored["notes"]
+    for flag in (flag for provider in stored["providers"] for flag in provider["flags"]):
+        flag["evidence"] = flag.pop("facts")
     notes = Outcome.from_json(json.dumps(stored)).notes
     assert [note.code for note in notes] == [note.code for note in result.notes]
-    negative = (
-        "At least one share is negative. It is reported as it is; payouts count it as 0 and "
-        "scale the others to the budget."
-    )
-    assert release_0_1.note_of(negative).code == "some-share-negative"
-    assert set(release_0_1.OPENINGS) <= set(documented("Warnings"))

@@ -1,9 +1,14 @@
+import json
+
+import numpy as np
 import pytest
 
 from fedvol_core.errors import InputError
-from fedvol_core.terms import parse_terms, terms_from_json
+from fedvol_core.feasibility import check_study
+from fedvol_core.terms import KEYS, parse_terms, stored_terms, terms_from_json
 
 BASE = {"name": "s", "providers": ["a", "b"], "columns": ["year", "fuel"]}
+PREDICTION = {"utility": "prediction", "target": "year"}
 
 
 def test_terms_survive_the_trip_through_json():
@@ -29,6 +34,16 @@ def test_the_default_min_group_grows_with_the_features():
         ({"column": {"year": {"mni": 1}}}, 'Unknown key "mni"'),
         ({"omega": 0}, "omega must be a number from"),
         ({"omega": "0.1"}, "omega must be a number"),
+        ({"omega": True}, "omega must be a number"),
+        ({"omega": float("nan")}, "omega must be a number"),
+        ({"seed": 1.5}, "seed must be a whole number from 0 to 4,294,967,295"),
+        ({"review": 1}, "review must be true or false"),
+        ({"publish": "some"}, 'publish must be "all" or "own", not "some"'),
+        ({"beta": [1]}, "two numbers"),
+        ({"currency": "eur"}, "three capitals"),
+        ({"components": 3}, "from 1 to 2,"),
+        ({"providers": "a"}, "a list of names"),
+        ({"format": 1}, 'Unknown key "format"'),
         ({"alpha": 1}, "below 1"),
         ({"min_group": 0}, "whole number"),
         ({"utility": "vol"}, '"volume" or "per-dimension"'),
@@ -45,9 +60,44 @@ def test_faulty_terms_are_refused_with_the_way_out(change, message):
         parse_terms(BASE | change)
 
 
-def test_terms_that_set_nothing_new_have_only_the_keys_that_the_first_release_knew():
-    assert " ".join(parse_terms({"name": "test", "columns": ["x"]}).to_mapping()) == (
-        "name providers columns target names missing max_dropped omega alpha merge_radius "
-        "min_group match_cells utility components ridge value beta method tolerance "
-        "max_evaluations seed publish budget deadline column"
+def test_terms_are_stored_whole_with_their_format():
+    stored = json.loads(parse_terms(BASE | PREDICTION).to_json())
+    assert stored.keys() == {"format", *KEYS}
+    assert (stored["format"], stored["model"], stored["review"]) == (2, "flexible", False)
+    assert not stored_terms(stored).is_from_earlier_release
+
+
+def test_a_new_default_changes_new_terms_and_no_stored_ones(monkeypatch):
+    stored = parse_terms(BASE).to_json()
+    monkeypatch.setattr(
+        "fedvol_core.terms.parsing.todays_defaults", lambda *_: {"max_influence": 0.25}
     )
+    assert parse_terms(BASE).max_influence == 0.25
+    assert terms_from_json(stored).max_influence is None
+    assert stored_terms(BASE).max_influence is None
+
+
+def test_terms_with_no_format_mean_what_they_did_in_release_0_2():
+    bounded = {"column": {name: {"min": 0, "max": 1} for name in BASE["columns"]}}
+    terms = stored_terms(BASE | PREDICTION | bounded | {"epsilon": 1})
+    assert (terms.model, terms.max_influence, terms.delta) == ("linear", 1, 1e-6)
+    assert (terms.review, terms.retention_days, terms.judge) == (False, None, "peers")
+    assert terms_from_json(terms.to_json()).is_from_earlier_release
+
+
+def test_earlier_terms_start_a_study_only_once_they_are_read_as_new():
+    earlier = stored_terms(BASE)
+    with pytest.raises(InputError, match="Upgrade the operator's fedvol"):
+        check_study(earlier)
+    check_study(parse_terms(earlier.to_mapping()))
+
+
+def test_terms_in_a_later_format_ask_for_an_upgrade():
+    with pytest.raises(InputError, match="Upgrade fedvol"):
+        stored_terms(BASE | {"format": 99, "new": "term"})
+
+
+def test_numbers_may_be_numpy_scalars_or_have_an_exponent():
+    given = {"omega": np.float32(0.5), "seed": np.int64(3), "max_evaluations": 1e6}
+    stored = json.loads(parse_terms(BASE | given).to_json())
+    assert [repr(stored[key]) for key in given] == ["0.5", "3", "1000000"]

@@ -20,7 +20,7 @@ def files(folder):
 
 
 def raise_format(path):
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 2, "new": "field"}))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99, "new": "field"}))
 
 
 def raise_store_format(path):
@@ -93,7 +93,7 @@ def test_a_newer_invitation_or_client_folder_is_refused(world):
     for newer in (path, study.state("a").folder / "state.json"):
         raise_format(newer)
     for read in (lambda: read_invitation(path), lambda: study.state("a")):
-        with pytest.raises(FedvolError, match=r"format 2.*Upgrade fedvol"):
+        with pytest.raises(FedvolError, match=r"format 99.*Upgrade fedvol"):
             read()
 
 

@@ -118,7 +118,7 @@ def test_terms():
         assert terms_from_json(terms.to_json()) == terms
         check_study(terms)
 
-    assert tally(read, texts_like(parse_terms(TERMS).to_mapping(), random.Random(0))) > 500
+    assert tally(read, texts_like(parse_terms(TERMS).to_stored(), random.Random(0))) > 500
 
 
 JSON = st.recursive(

@@ -245,7 +245,7 @@ def test_a_client_whose_message_is_refused_tells_the_operator(world):
     ],
 )
 def test_terms_past_a_limit(world, terms, words):
-    values = terms_of(overlapping()).to_mapping() | terms
+    values = terms_of(overlapping()).to_stored() | terms
     invitees = [
         {"provider": name, "token_digest": keys.digest(name.encode())}
         for name in values["providers"]

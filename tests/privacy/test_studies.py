@@ -119,7 +119,7 @@ def test_every_kind_of_column_that_has_bounds_is_valued(missing):
     result = fedvol.simulate(tables, **settings)
     assert result.dimension == 8 and result.shares["a"] == pytest.approx(2 / 3, abs=0.015)
 
-    terms = parse_terms(result.terms)
+    terms = result._terms
     table = load([tables["a"]], terms, ReadOptions(), "a").table
     scale, exact = replayed(mode_of(terms), {"a": table})[1].scale, table.moments
     deviation = np.sqrt(exact.squares / exact.count)

@@ -11,7 +11,7 @@ from fedvol_core.protocol.endpoint import Endpoint
 from fedvol_core.terms import Terms, terms_from_json
 from fedvol_io.stored import Hex32, read_stored, stored_bytes
 
-FORMAT = 1
+FORMAT = 2  # as format 1, with terms in their format 2
 
 
 @dataclass(frozen=True)

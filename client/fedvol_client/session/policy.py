@@ -9,6 +9,9 @@ import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
 
 from fedvol_core import limits
 from fedvol_core.errors import InputError, quoted
@@ -21,19 +24,26 @@ from fedvol_io.files import read_small
 # A limit on epsilon means little if delta may be anything.
 DEFAULT_MAX_DELTA = 1e-5
 _MAX_BYTES = 1 << 16
-_EPSILONS = (0.0, 1e6)
+_Epsilon = Annotated[float, Meta(ge=0, le=1e6)]
+_Name = Annotated[
+    str, Meta(pattern=r"\S", max_length=100, description="a name of 1 to 100 characters")
+]
+_Person = Annotated[
+    bool | Annotated[str, Meta(pattern=r"\S")],
+    Meta(description='true, false or the name of a column, such as "patient_id"'),
+]
 
 
 @dataclass(frozen=True)
 class Policy:
     """The default accepts everything."""
 
-    max_epsilon: float | None = None
-    max_delta: float | None = None
-    population: str | None = None  # whose rows the table holds; the account goes by this name
-    total_epsilon: float | None = None  # over all studies of that population
-    person: bool | str = False  # whether the terms must name a person column, or which
-    min_group: int | None = None
+    max_epsilon: _Epsilon | None = None
+    max_delta: Annotated[float, Meta(ge=0, le=1)] | None = None
+    population: _Name | None = None  # whose rows the table holds; the account goes by this name
+    total_epsilon: _Epsilon | None = None  # over all studies of that population
+    person: _Person = False  # whether the terms must name a person column, or which
+    min_group: Annotated[int, Meta(ge=1, le=limits.MAX_CELLS)] | None = None
     match_cells: bool = True  # whether the terms may match cells
 
     @property
@@ -98,22 +108,8 @@ def read_policy(path: Path | None) -> Policy:
     except (ValueError, RecursionError) as error:
         raise InputError(f"The policy {path} is not TOML in UTF-8: {error}.") from None
     fields = Fields(values, [one.name for one in dataclasses.fields(Policy)], f"the policy {path}")
-    person = values.get("person", False)
-    if not (isinstance(person, bool) or (isinstance(person, str) and person.strip())):
-        fields.refuse("person", 'true, false or the name of a column, such as "patient_id"')
-    population = fields.text("population")
-    if population and not (population.strip() and len(population) <= limits.MAX_NAME_LENGTH):
-        fields.refuse("population", f"a name of 1 to {limits.MAX_NAME_LENGTH} characters")
-    policy = Policy(
-        max_epsilon=fields.number("max_epsilon", *_EPSILONS),
-        max_delta=fields.number("max_delta", 0, 1),
-        population=population,
-        total_epsilon=fields.number("total_epsilon", *_EPSILONS),
-        person=person,
-        min_group=fields.whole("min_group", 1, limits.MAX_CELLS),
-        match_cells=fields.flag("match_cells", True),
-    )
-    if policy.total_epsilon is not None and not population:
+    policy = Policy(**fields.typed(Policy))
+    if policy.total_epsilon is not None and not policy.population:
         raise InputError(
             f"The policy {path} sets total_epsilon, but does not say whose rows it covers. Add a "
             'line such as population = "stroke patients".'

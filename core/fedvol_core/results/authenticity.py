@@ -13,7 +13,7 @@ from fedvol_core.protocol.wire import require
 from fedvol_core.results.evidence import account_of, basis_of
 from fedvol_core.results.noise import privacy_entry
 from fedvol_core.results.result import Outcome
-from fedvol_core.terms import Terms, parse_terms, terms_from_json
+from fedvol_core.terms import Terms, terms_from_json
 from fedvol_core.trusted.ledger import Account
 from fedvol_core.utilities import utility_of
 from fedvol_core.utilities.scale import Scale
@@ -48,7 +48,7 @@ def check_evidence(evidence: pb.Evidence) -> Authentic:
         "The overlap is not the one that the coordinator signed.",
     )
     terms, outcome = terms_from_json(evidence.terms_json), Outcome.from_json(verdict.result_json)
-    require(parse_terms(outcome.terms) == terms, "The result shows other terms than were agreed.")
+    require(outcome._terms == terms, "The result shows other terms than were agreed.")
     require(
         outcome.privacy == privacy_entry(terms), "The result shows another privacy than the terms."
     )

@@ -87,7 +87,7 @@ def conclude(
         warnings.append(Note("cells-not-matched"))
     return Outcome(
         study=terms.name,
-        terms=terms.to_mapping(),
+        terms=terms.to_stored(),
         dimension=valuation.dimension,
         method=valuation.method,
         evaluations=valuation.evaluations,

@@ -1,13 +1,7 @@
-"""What a result keeps from release 0.1.0, whose warnings had no codes and whose flags had no facts.
-
-This is the only place where code reads English: to open a result that 0.1.0 stored.
-"""
+"""Opens a result that release 0.1.0 stored. This is the only place where code reads English."""
 
 import re
-from collections.abc import Mapping
 from typing import Any
-
-from fedvol_core.notes import Note
 
 # How each of that release's warnings began. A user's own words, such as a column's name, stand in
 # quotes later in the sentence and so cannot pass for another warning.
@@ -32,31 +26,13 @@ OPENINGS = {
 
 UNKNOWN = "unknown"  # the code of a sentence that somebody has edited
 
-# The facts that a flag's `evidence` showed. A later flag's evidence is all of its facts.
-EVIDENCE = {
-    "worth-zero-alone": ("columns", "dimensions_spanned"),
-    "negative-share": ("share",),
-    "near-copies": ("distinct_rows", "cells", "cell_side"),
-    "scattered-rows": ("cells", "rows", "ratio"),
-    "large-overlap": ("cells", "peers"),
-    "look-alike": ("peers",),
-    "unit-slip": ("columns", "factor", "offset"),
-    "unusual-mean": ("columns", "mean", "deviations"),
-    "unusual-spread": ("columns", "ratio"),
-    "unusual-correlations": ("columns", "correlation", "standard_errors"),
-    "value-in-few-rows": ("distinct_rows", "ratio"),
-    "rare-category": ("columns", "distinct_rows"),
-}
 
-
-def note_of(warning: str) -> Note:
-    """The code of a warning that 0.1.0 wrote. Its facts are not recovered."""
-    codes = (code for code, opening in OPENINGS.items() if re.match(opening, warning))
-    return Note(next(codes, UNKNOWN))
-
-
-def evidence_of(code: str, facts: Mapping[str, Any]) -> dict[str, Any]:
-    """A flag's `evidence`, in the form that programs written against 0.1.0 read."""
-    if code == "unlike-peer":
-        return {inner: evidence_of(inner, own) for inner, own in facts["differences"].items()}
-    return {name: facts[name] for name in EVIDENCE.get(code, facts) if name in facts}
+def add_codes_and_facts(result: Any) -> None:
+    """Give each warning in a result's JSON values a code, and each flag its evidence as facts."""
+    result["notes"] = []
+    for warning in result["warnings"]:
+        codes = (code for code, opening in OPENINGS.items() if re.match(opening, warning))
+        result["notes"].append({"code": next(codes, UNKNOWN)})
+    for provider in result["providers"]:
+        for flag in provider["flags"]:
+            flag["facts"] = flag["evidence"]

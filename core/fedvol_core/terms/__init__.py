@@ -1,16 +1,14 @@
 """The terms of a study: parsed once, frozen, and the same for every party."""
 
-from fedvol_core.terms.terms import (
-    DEFAULT_OMEGA,
-    GRID_OFFSET,
-    KEYS,
-    Terms,
+from fedvol_core.terms.defaults import DEFAULT_OMEGA, default_min_group
+from fedvol_core.terms.parsing import (
     checked_name,
-    default_min_group,
     parse_terms,
+    stored_terms,
     terms_from_json,
     with_implied_utility,
 )
+from fedvol_core.terms.terms import GRID_OFFSET, KEYS, Terms
 
 __all__ = [
     "DEFAULT_OMEGA",
@@ -20,6 +18,7 @@ __all__ = [
     "checked_name",
     "default_min_group",
     "parse_terms",
+    "stored_terms",
     "terms_from_json",
     "with_implied_utility",
 ]

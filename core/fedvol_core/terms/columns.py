@@ -7,15 +7,31 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cached_property
-from typing import Literal, get_args
+from typing import Annotated, Literal
+
+from msgspec import Meta
 
 from fedvol_core import limits
 from fedvol_core.errors import InputError, quoted
-from fedvol_core.terms.fields import Fields, as_number
+from fedvol_core.terms.fields import Fields, Text
 
 Kind = Literal["number", "boolean", "date", "category", "embedding", "text"]
 Transform = Literal["none", "log"]
 BelowLimit = Literal["refuse", "limit", "half"]
+_Aliases = Annotated[
+    tuple[Annotated[str, Meta(pattern=r"\S")], ...],
+    Meta(description='a list of names that are not empty, such as ["a", "b"]'),
+]
+_Scalars = Annotated[
+    tuple[float | str, ...],
+    Meta(description='a list of numbers or of words in quotes, such as [0, "unknown"]'),
+]
+_Revision = Annotated[
+    str, Meta(pattern=r"\A[0-9a-f]{40}\Z", description="a commit, as 40 hexadecimal digits")
+]
+_Fingerprint = Annotated[
+    str, Meta(pattern=r"\Asha256:[0-9a-f]{64}\Z", description='"sha256:" and 64 hexadecimal digits')
+]
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 DAY = timedelta(days=1)
@@ -33,7 +49,6 @@ KEYS = tuple(dict.fromkeys(sum(_KIND_KEYS.values(), _COMMON_KEYS)))
 
 # Terms come from another party, so a model is a name on the hub and never a path.
 MODEL_NAME = re.compile(r"(?!.*(\.\.|--))\w[\w.-]{0,95}/\w[\w.-]{0,95}", re.ASCII)
-_FINGERPRINT = re.compile(r"sha256:[0-9a-f]{64}")
 _WHOLE_WITH_POINT = re.compile(r"(-?[0-9]+)[.,]0*")
 
 
@@ -46,15 +61,15 @@ class Column:
     max: float | None = None
     categories: tuple[str, ...] = ()
     kind: Kind = "number"
-    aliases: tuple[str, ...] = ()
-    missing_values: tuple[float | str, ...] = ()
+    aliases: _Aliases = ()
+    missing_values: _Scalars = ()
     transform: Transform = "none"
     other: str | None = None
-    dimensions: int | None = None
-    model: str | None = None
-    fingerprint: str | None = None
+    dimensions: Annotated[int, Meta(ge=1, le=limits.MAX_FEATURES)] | None = None
+    model: Text | None = None
+    fingerprint: _Fingerprint | None = None
     below_limit: BelowLimit = "refuse"  # what a laboratory's <2.5 is read as
-    revision: str | None = None  # the model's commit on the hub
+    revision: _Revision | None = None  # the model's commit on the hub
 
     @cached_property
     def features(self) -> tuple[str, ...]:
@@ -77,28 +92,17 @@ class Column:
 
     def to_mapping(self) -> dict[str, object]:
         """The settings that differ from the defaults, as JSON values that `parse_column` reads."""
-        settings = {
-            "kind": self.kind if self.kind in ("boolean", "date") else None,
-            "aliases": list(self.aliases) or None,
-            "missing_values": list(self.missing_values) or None,
-            "min": self._shown(self.min),
-            "max": self._shown(self.max),
-            "transform": None if self.transform == "none" else self.transform,
-            "categories": list(self.categories) or None,
-            "other": self.other,
-            "dimensions": self.dimensions,
-            "model": self.model,
-            "revision": self.revision,
-            "fingerprint": self.fingerprint,
-            "below_limit": None if self.below_limit == "refuse" else self.below_limit,
-        }
-        return {key: value for key, value in settings.items() if value is not None}
-
-    def _shown(self, bound: float | None) -> float | str | None:
-        if bound is None or self.kind != "date":
-            return bound
-        moment = EPOCH + timedelta(seconds=round(bound * DAY.total_seconds()))
-        return moment.isoformat().removesuffix("T00:00:00+00:00")
+        settings = {key: getattr(self, key) for key in KEYS}
+        settings = {key: value for key, value in settings.items() if value != getattr(Column, key)}
+        if self.kind not in ("boolean", "date"):  # the other settings imply it
+            settings.pop("kind", None)
+        for key, value in settings.items():
+            if isinstance(value, tuple):
+                settings[key] = list(value)
+            elif self.kind == "date" and key in ("min", "max"):
+                moment = EPOCH + timedelta(seconds=round(value * DAY.total_seconds()))
+                settings[key] = moment.isoformat().removesuffix("T00:00:00+00:00")
+        return settings
 
 
 def folded(name: str) -> str:
@@ -139,25 +143,15 @@ def parse_column(name: str, settings: object) -> Column:
         raise InputError("A column in the terms has an empty name. Name it or remove it.")
     fields = Fields(settings, KEYS, f"column {quoted(name)}")
     kind = _kind(fields)
-    categories, other = _categories(fields) if kind == "category" else ((), None)
-    column = Column(
-        name=name,
-        min=_bound(fields, "min", kind),
-        max=_bound(fields, "max", kind),
-        categories=categories,
-        kind=kind,
-        aliases=fields.texts("aliases"),
-        missing_values=_scalars(fields, "missing_values"),
-        transform=fields.choice("transform", get_args(Transform)),
-        other=other,
-        dimensions=fields.whole("dimensions", 1, limits.MAX_FEATURES),
-        model=fields.text("model"),
-        revision=fields.text("revision"),
-        fingerprint=fields.text("fingerprint"),
-        below_limit=fields.choice("below_limit", get_args(BelowLimit)),
-    )
-    if not all(alias.strip() for alias in column.aliases):
-        fields.refuse("aliases", "names that are not empty")
+    dates = {k: _day(fields, k) for k in ("min", "max") if kind == "date" and k in fields.values}
+    for key in ("missing_values", "categories"):
+        if isinstance(given := fields.values.get(key), list | tuple):
+            fields.values[key] = [str(one) if isinstance(one, date) else one for one in given]
+    named = fields.typed(Column, but=("kind", "categories", "other", *dates))
+    named |= dates
+    if kind == "category":
+        named["categories"], named["other"] = _categories(fields)
+    column = Column(name, kind=kind, **named)
     if column.min is not None and column.max is not None and column.min >= column.max:
         fields.refuse("max", "above min")
     for key, bound in (("min", column.min), ("max", column.max)):
@@ -173,8 +167,8 @@ def parse_column(name: str, settings: object) -> Column:
 
 
 def _kind(fields: Fields) -> Kind:
-    given = [key for key, value in fields.values.items() if value is not None]
-    kind: Kind = fields.choice("kind", get_args(Kind))
+    given = fields.values
+    kind: Kind = fields.read("kind", Kind) or "number"
     if "kind" not in given:
         if "categories" in given:
             kind = "category"
@@ -194,10 +188,8 @@ def _kind(fields: Fields) -> Kind:
     return kind
 
 
-def _bound(fields: Fields, key: str, kind: Kind) -> float | None:
-    value = fields.values.get(key)
-    if value is None or kind != "date":
-        return fields.number(key)
+def _day(fields: Fields, key: str) -> float:
+    value = fields.values[key]
     with suppress(ValueError, OverflowError):
         moment = datetime.fromisoformat(value) if isinstance(value, str) else value
         if isinstance(moment, datetime):
@@ -207,20 +199,9 @@ def _bound(fields: Fields, key: str, kind: Kind) -> float | None:
     fields.refuse(key, "a date such as 2020-01-31")
 
 
-def _scalars(fields: Fields, key: str) -> tuple[float | str, ...]:
-    values = fields.values.get(key)
-    if values is None:
-        return ()
-    if isinstance(values, list | tuple):
-        read = [str(v) if isinstance(v, str | date) else as_number(v) for v in values]
-        if None not in read:
-            return tuple(value for value in read if value is not None)
-    fields.refuse(key, 'a list of numbers or of words in quotes, such as [0, "unknown"]')
-
-
 def _categories(fields: Fields) -> tuple[tuple[str, ...], str | None]:
     levels: dict[str, str] = {}
-    for value in _scalars(fields, "categories"):
+    for value in fields.read("categories", _Scalars) or ():
         level = value if isinstance(value, str) else repr(value).removesuffix(".0")
         if not level.strip() or level_key(level) in levels:
             raise InputError(
@@ -249,7 +230,3 @@ def _check_encoder(column: Column, fields: Fields) -> None:
             "features from different encoders are not comparable. "
             f"`fedvol study init SAMPLE --text {quoted(column.name)}` writes both."
         )
-    if column.revision and not re.fullmatch("[0-9a-f]{40}", column.revision):
-        fields.refuse("revision", "a commit of the model, as 40 hexadecimal digits")
-    if not _FINGERPRINT.fullmatch(column.fingerprint):
-        fields.refuse("fingerprint", '"sha256:" and 64 hexadecimal digits')

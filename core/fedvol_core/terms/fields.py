@@ -1,27 +1,35 @@
 """Typed access to a table of settings, with messages that name the key at fault."""
 
+import dataclasses
 import math
 from collections.abc import Collection, Mapping
-from typing import NoReturn, TypeVar
+from typing import Annotated, Any, NoReturn
+
+import msgspec
+from msgspec import Meta, inspect
 
 from fedvol_core.errors import InputError, listed, nearest, quoted
 
-Choice = TypeVar("Choice", bound=str)
+# A description completes the sentence "KEY must be ...".
+Text = Annotated[str, Meta(min_length=1, description="text in quotes")]
+Texts = Annotated[
+    tuple[str, ...], Meta(description='a list of names in quotes, such as ["a", "b"]')
+]
 
 
 class Fields:
-    """One TOML or JSON table. A key that is absent or null reads as None."""
+    """One TOML or JSON table. A key that is null counts as absent."""
 
     def __init__(self, values: object, known: Collection[str], where: str) -> None:
         if not isinstance(values, Mapping):
             raise InputError(f"Expected a table of keys and values in {where}.")
-        self.values: Mapping[str, object] = values
-        self.where = where
         for key in values:
             if key not in known:
                 guess = nearest(str(key), known)
                 hint = f"Did you mean {quoted(guess)}?" if guess else f"Use {listed([*known], 40)}."
                 raise InputError(f"Unknown key {quoted(key)} in {where}. {hint}")
+        self.values = {key: value for key, value in values.items() if value is not None}
+        self.where = where
 
     def refuse(self, key: str, wanted: str) -> NoReturn:
         """Raise an error that says what `key` must be."""
@@ -29,62 +37,52 @@ class Fields:
             f"In {self.where}, {key} must be {wanted}, not {quoted(self.values.get(key))}."
         )
 
+    def read(self, key: str, kind: Any) -> Any:
+        """The value of `key` as the type `kind`, or None if it is absent."""
+        if key not in self.values:
+            return None
+        try:
+            return msgspec.convert(_plain(self.values[key]), kind)
+        except (ValueError, TypeError, OverflowError, RecursionError, msgspec.ValidationError):
+            self.refuse(key, _wanted(inspect.type_info(kind)))
+
+    def typed(self, record: Any, but: Collection[str] = ()) -> dict[str, Any]:
+        """The values that are present, each as the field of its name in the dataclass `record`."""
+        kinds = {field.name: field.type for field in dataclasses.fields(record)}
+        return {key: self.read(key, kinds[key]) for key in self.values if key not in but}
+
     def text(self, key: str) -> str | None:
-        value = self.values.get(key)
-        if value is not None and not (isinstance(value, str) and value):
-            self.refuse(key, "text in quotes")
-        return value
+        return self.read(key, Text) or None
 
     def texts(self, key: str) -> tuple[str, ...]:
-        value = self.values.get(key)
-        if value is None:
-            return ()
-        if not isinstance(value, list | tuple) or not all(isinstance(v, str) for v in value):
-            self.refuse(key, 'a list of names in quotes, such as ["a", "b"]')
-        return tuple(value)
-
-    def flag(self, key: str, default: bool) -> bool:
-        value = self.values.get(key)
-        if value is not None and not isinstance(value, bool):
-            self.refuse(key, "true or false")
-        return default if value is None else value
-
-    def number(self, key: str, low: float = -math.inf, high: float = math.inf) -> float | None:
-        value = self.values.get(key)
-        if value is None:
-            return None
-        number = as_number(value)
-        if number is None or not low <= number <= high:
-            bounded = math.isfinite(low) and math.isfinite(high)
-            self.refuse(key, f"a number from {low:g} to {high:g}" if bounded else "a number")
-        return number
-
-    def whole(self, key: str, low: int, high: int) -> int | None:
-        value = self.values.get(key)
-        if value is None:
-            return None
-        number = as_number(value)
-        if number is None or not number.is_integer() or not low <= number <= high:
-            self.refuse(key, f"a whole number from {low:,} to {high:,}")
-        return int(number)
-
-    def choice(self, key: str, options: tuple[Choice, ...]) -> Choice:
-        """One of `options`; the first is the default."""
-        value = self.values.get(key)
-        if value is None:
-            return options[0]
-        for option in options:
-            if isinstance(value, str) and value == option:
-                return option
-        self.refuse(key, " or ".join(map(quoted, options)))
+        return self.read(key, Texts) or ()
 
 
-def as_number(value: object) -> float | None:
-    """`value` as a finite float, or None if it is no such number."""
-    if isinstance(value, bool | str | bytes) or not hasattr(value, "__float__"):
-        return None
-    try:
-        number = float(value)
-    except (OverflowError, TypeError, ValueError):
-        return None
-    return number if math.isfinite(number) else None
+def _plain(value: Any) -> object:
+    """msgspec takes neither NumPy's scalars nor 1e6 for a whole number, and people write both."""
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, bool | bytes) or not hasattr(value, "__float__"):
+        return value
+    if not math.isfinite(number := float(value)):
+        raise ValueError("not a finite number")
+    return int(number) if number.is_integer() else number
+
+
+def _wanted(kind: inspect.Type) -> str:
+    match kind:
+        case inspect.Metadata(extra_json_schema={"description": words}):
+            return str(words)
+        case inspect.UnionType():
+            return _wanted(kind.types[0])
+        case inspect.LiteralType():
+            return " or ".join(map(quoted, kind.values))
+        case inspect.IntType():
+            return f"a whole number from {kind.ge:,} to {kind.le:,}"
+        case inspect.FloatType():
+            return "a number" if kind.le is None else f"a number from {kind.ge:g} to {kind.le:g}"
+        case inspect.BoolType():
+            return "true or false"
+    raise TypeError(f"{kind} needs a description")

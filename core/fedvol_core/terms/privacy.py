@@ -1,43 +1,32 @@
-"""The terms of the private release, and what they mean for the others."""
-
-from typing import Any
+"""What the other terms must be in a private study."""
 
 from fedvol_core.errors import InputError, listed, quoted
 from fedvol_core.terms.columns import Column
-from fedvol_core.terms.fields import Fields
+from fedvol_core.terms.terms import Terms
 
-DEFAULT_DELTA = 1e-6
 _WIDEST_BOUND = 1e100  # so that the squares of a scale within the bounds stay finite
 _NARROWEST_RANGE = 1e-100
 
 
-def private_settings(fields: Fields, columns: tuple[Column, ...]) -> dict[str, Any]:
-    """What `epsilon` makes of the terms, as fields of `Terms`; nothing if it is not set."""
-    epsilon, delta = fields.number("epsilon", 0.01, 100), fields.number("delta", 1e-15, 1e-3)
-    if epsilon is None:
-        if delta is not None:
-            raise InputError(f"In {fields.where}, delta goes with epsilon. Give both, or neither.")
-        return {}
-    for key, is_set, why in (
-        ("merge_radius", bool, "one row could change which others merge"),
-        ("match_cells", bool, "no cell's token leaves, so none can be matched"),
-        ("alpha", bool, "no cell's count leaves, so copies count for nothing"),
-        ("utility", lambda name: name == "regression", 'use "prediction" instead'),
+def check_private(terms: Terms, where: str) -> None:
+    """Refuse terms that cannot go with `epsilon`, or without it."""
+    if terms.epsilon is None:
+        if terms.delta is not None:
+            raise InputError(f"In {where}, delta goes with epsilon. Give both, or neither.")
+        return
+    for key, why in (
+        ("merge_radius", "one row could change which others merge"),
+        ("match_cells", "no cell's token leaves, so none can be matched"),
+        ("alpha", "no cell's count leaves, so copies count for nothing"),
     ):
-        if is_set(value := fields.values.get(key)):
-            shown = quoted(value) if isinstance(value, str) else str(value).lower()
+        if value := getattr(terms, key):
             raise InputError(
-                f"In {fields.where}, {key} = {shown} cannot go with epsilon: {why}. Remove one of "
-                "the two."
+                f"In {where}, {key} = {str(value).lower()} cannot go with epsilon: {why}. Remove "
+                "one of the two."
             )
-    _check_bounds(columns, fields.where)
-    return {
-        "epsilon": epsilon,
-        "delta": delta or DEFAULT_DELTA,
-        "max_influence": fields.number("max_influence") or 1.0,
-        "match_cells": False,
-        "alpha": 0.0,
-    }
+    if terms.utility == "regression":
+        raise InputError(f'In {where}, regression cannot go with epsilon: use "prediction".')
+    _check_bounds(terms.read_columns, where)
 
 
 def _check_bounds(columns: tuple[Column, ...], where: str) -> None:

@@ -56,7 +56,7 @@ class Prediction(Utility):
     @cached_property
     def choices(self) -> tuple[Features, ...]:
         linear = Features(self.terms.features, constant=True)
-        if self.terms.model_in_use == "linear":
+        if self.terms.model == "linear":
             return (linear,)
         flexible = (
             ramps_of(self.terms, SIX_RAMPS, with_products=True),

@@ -43,7 +43,7 @@ def _regression(terms: Terms) -> Description:
 
 def _prediction(terms: Terms) -> Description:
     target, judge = quoted(terms.target_name), utility_of(terms).judge
-    model = f"A {terms.model_in_use} model of {target} is fitted to each group of providers"
+    model = f"A {terms.model} model of {target} is fitted to each group of providers"
     if judge:
         where = f"for the rows of {quoted(judge)}, which judges and is not paid"
         worth = f"{model}. The group is worth that model's R² on the rows of {quoted(judge)}."
@@ -58,7 +58,7 @@ def _prediction(terms: Terms) -> Description:
         f"The target {target} leaves in the same way: its mean, its spread and how it goes with "
         "each column, so the coordinator can fit a model of it."
     )
-    if terms.model_in_use == "flexible":
+    if terms.model == "flexible":
         discloses += (
             " The matrices also show how each column is spread over up to six ranges, and how "
             "pairs of columns go with the rest."

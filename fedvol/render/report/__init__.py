@@ -16,13 +16,12 @@ from fedvol.render.report import charts, facts, wording
 from fedvol.render.scores import judge_sentence, score_sentence
 from fedvol_client.session.row_counts import RowCounts
 from fedvol_core.errors import printable
-from fedvol_core.terms import parse_terms
 from fedvol_core.wording.money import money, with_currency
 
 
 def render(result: AnalysedResult, counts: Mapping[str, RowCounts] | None = None) -> str:
     """The page. `counts` are of the tables that were read on this machine, by provider."""
-    terms = parse_terms(dict(result.terms), "the result's terms")
+    terms = result._terms
     entries = facts.entries_of(result, counts or {})
     own = own_entry(result)
     environment = jinja2.Environment(

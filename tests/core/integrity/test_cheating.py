@@ -99,5 +99,5 @@ def test_one_mistyped_blood_pressure_is_flagged_by_column(data):
     tables = cheats.hospitals(data)
     tables["cleveland"][7, 1] = 950
     flags = outcome(tables, columns=list(cheats.HEART))[1]
-    assert flags.pop("cleveland")["unusual-spread"].evidence["columns"] == ["trestbps"]
+    assert flags.pop("cleveland")["unusual-spread"].facts["columns"] == ["trestbps"]
     assert not any(flags.values())

@@ -29,7 +29,7 @@ def flagged(tables, shares=None, **terms):
     found = [[*map(Flag.of, own)] for own in flag_providers(ledger_of(tables, **terms), shares)]
     assert len(found) == len(tables)
     for flag in (flag for flags in found for flag in flags):
-        json.dumps([flag.evidence, flag.facts], allow_nan=False)
+        json.dumps(flag.facts, allow_nan=False)
         assert flag.message.endswith(".")
         assert not {"nan", "inf"} & set(flag.message.replace(",", " ").split())
     return {n: {f.code: f for f in flags} for n, flags in zip(tables, found, strict=True) if flags}
@@ -52,7 +52,7 @@ def test_honest_tables_get_no_flag(providers, width):
 def test_heavy_copying_is_flagged_with_the_counts():
     found = flagged(cheating(cheats.copies))
     assert codes(found) == {"cheat1": {"heavy-copying"}}
-    assert found["cheat1"]["heavy-copying"].evidence == {"rows": 6000, "distinct_rows": 600}
+    assert found["cheat1"]["heavy-copying"].facts == {"rows": 6000, "distinct_rows": 600}
 
 
 def test_coarse_columns_in_which_everyone_repeats_and_overlaps_get_no_flag():
@@ -69,7 +69,7 @@ def test_noisy_copies_are_flagged(noise, radius):
 
 def test_noisy_copies_in_cells_of_their_own_show_on_a_coarser_grid():
     found = flagged(cheating(cheats.noisy_copies(0.05), width=12))
-    assert found["cheat1"]["near-copies"].evidence["cell_side"] > 0.1
+    assert found["cheat1"]["near-copies"].facts["cell_side"] > 0.1
 
 
 @pytest.mark.parametrize("radius", [0, 0.4])
@@ -84,7 +84,7 @@ def test_an_overlap_is_flagged_at_both_ends_by_name(providers):
     found = flagged(cheating(cheats.peers_rows, providers=providers))
     assert codes(found) == {"cheat1": {"large-overlap"}, "p2": {"large-overlap"}}
     flag = found["cheat1"]["large-overlap"]
-    assert flag.evidence["peers"] == [{"name": "p2", "shared_cells": 600, "identical_cells": 600}]
+    assert flag.facts["peers"] == [{"name": "p2", "shared_cells": 600, "identical_cells": 600}]
     assert '"p2"' in flag.message
     assert '"cheat1"' in found["p2"]["large-overlap"].message
 
@@ -106,7 +106,7 @@ def test_cells_in_common_are_counted_alike_for_narrow_and_wide_holder_sets():
 def test_noisy_copies_under_other_names_look_alike():
     found = flagged(cheating(cheats.noisy_aliases))
     assert codes(found) == {f"cheat{number}": {"look-alike"} for number in range(1, 5)}
-    assert found["cheat1"]["look-alike"].evidence == {"peers": ["cheat2", "cheat3", "cheat4"]}
+    assert found["cheat1"]["look-alike"].facts["peers"] == ["cheat2", "cheat3", "cheat4"]
 
 
 @pytest.mark.parametrize(
@@ -125,7 +125,7 @@ def test_a_unit_slip_is_named(providers, times, plus, phrase):
     found = flagged(tables)
     assert codes(found) == {"p3": {"unit-slip"}}
     flag = found["p3"]["unit-slip"]
-    assert flag.evidence == {"columns": ["x4"], "factor": times, "offset": plus}
+    assert [flag.facts[key] for key in ("columns", "factor", "offset")] == [["x4"], times, plus]
     assert phrase in flag.message
 
 
@@ -133,7 +133,7 @@ def test_a_unit_slip_is_named_in_a_column_of_logarithms():
     tables = {name: rows / 10 for name, rows in honest().items()}
     tables["p1"][:, 3] += np.log(1000)
     found = flagged(tables, column={"x4": {"transform": "log"}})
-    assert found["p1"]["unit-slip"].evidence["factor"] == 1000
+    assert found["p1"]["unit-slip"].facts["factor"] == 1000
 
 
 def test_a_unit_slip_clipped_to_a_bound_is_still_suggested():
@@ -148,7 +148,7 @@ def test_of_two_providers_neither_is_blamed():
     tables = honest(2)
     tables["p1"][:, 3] *= 100
     found = flagged(tables)
-    assert [flags["unit-slip"].evidence["factor"] for flags in found.values()] == [100, 0.01]
+    assert [flags["unit-slip"].facts["factor"] for flags in found.values()] == [100, 0.01]
     assert "either may be" in found["p2"]["unit-slip"].message
 
 
@@ -160,7 +160,7 @@ def test_two_unlike_providers_each_hear_of_it_once():
     found = flagged(tables)
     assert codes(found) == {"p1": {"unlike-peer"}, "p2": {"unlike-peer"}}
     flag = found["p2"]["unlike-peer"]
-    assert flag.evidence["unusual-spread"]["columns"] == ["x5"]
+    assert flag.facts["differences"]["unusual-spread"]["columns"] == ["x5"]
     assert flag.message.startswith('Beside "p1", ')
 
 
@@ -178,7 +178,7 @@ def test_a_far_mean_names_the_column_and_hides_the_peers_figures():
         tables["p1"][:, 4] -= 50
         found = flagged(tables)
         assert codes(found) == {"p1": {"unusual-mean"}}
-        evidence.append(found["p1"]["unusual-mean"].evidence)
+        evidence.append(found["p1"]["unusual-mean"].facts)
     assert evidence[0] == evidence[1]
     assert (evidence[0]["columns"], evidence[0]["deviations"]) == (["x5"], -5)
 
@@ -186,7 +186,7 @@ def test_a_far_mean_names_the_column_and_hides_the_peers_figures():
 def test_stretched_rows_are_flagged_for_their_spread():
     found = flagged(cheating(cheats.stretched(2)))
     assert codes(found) == {"cheat1": {"unusual-spread"}}
-    assert found["cheat1"]["unusual-spread"].evidence["ratio"] == 2
+    assert found["cheat1"]["unusual-spread"].facts["ratio"] == 2
 
 
 @pytest.mark.parametrize("target", [None, "x6"])
@@ -236,7 +236,7 @@ def test_a_favoured_category_is_no_outlier_and_is_flagged_only_if_rare(rates, ex
     }
     found = flagged(tables, column={"x7": {"categories": ["petrol", "hybrid"]}})
     assert codes(found) == {name: {"rare-category"} for name in expected}
-    assert {n: flags["rare-category"].evidence["columns"] for n, flags in found.items()} == expected
+    assert {n: flags["rare-category"].facts["columns"] for n, flags in found.items()} == expected
 
 
 COLUMNS = {

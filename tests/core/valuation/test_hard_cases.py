@@ -87,7 +87,7 @@ def test_providers_with_no_spread_in_a_column_are_flagged(abc, answers):
     valuation = valued(tables)
     assert valuation.shares == pytest.approx(answers[5], abs=1e-5)
     assert codes(valuation) == [["constant-alone"], ["constant-alone"], []]
-    assert Flag.of(valuation.flags[0][0]).evidence == {"columns": ["x4"]}
+    assert Flag.of(valuation.flags[0][0]).facts == {"columns": ["x4"]}
 
 
 def test_a_provider_worth_nothing_alone_is_flagged_with_the_columns(abc):
@@ -95,9 +95,11 @@ def test_a_provider_worth_nothing_alone_is_flagged_with_the_columns(abc):
     tables = [np.vstack([t, -t]) for t in abc]
     valuation = valued(tables)
     assert codes(valuation) == [[], ["worth-zero-alone"], []]
-    assert Flag.of(valuation.flags[1][0]).evidence == {
+    assert Flag.of(valuation.flags[1][0]).facts == {
         "columns": ["x1", "x3"],
         "dimensions_spanned": 2,
+        "dimension": 3,
+        "too_few_cells": False,
     }
     assert valuation.log_robust_volumes[1] == -np.inf
     assert valuation.shares[1] > 0.05
