@@ -1,7 +1,7 @@
 """Taking part in a study, and leaving it. Python and the commands both come through here."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from fedvol.analysis.preflight import strays
@@ -12,7 +12,7 @@ from fedvol_client.exchange.relay import Relay
 from fedvol_client.participant import Participant
 from fedvol_client.reading import ReadOptions
 from fedvol_client.reading.sources import is_database
-from fedvol_client.reading.values.models import downloading_through
+from fedvol_client.reading.values.models import require_downloaded
 from fedvol_client.session.approval import check_approval
 from fedvol_client.session.history import repeat_warning
 from fedvol_client.session.invitation import Invitation, read_invitation
@@ -27,12 +27,8 @@ from fedvol_client.summary.loaded import Data, Loaded, load, options_of, sources
 from fedvol_client.transport.calls import Calls
 from fedvol_client.transport.interface import Transport
 from fedvol_client.transport.link import GrpcLink, Route
-from fedvol_client.transport.proxies import proxy_for
-from fedvol_client.transport.trust import authorities
 from fedvol_core.errors import InputError, quoted
 from fedvol_core.notes import Note
-from fedvol_core.protocol.endpoint import Endpoint
-from fedvol_core.terms import Terms
 from fedvol_core.wording import words
 from fedvol_protos.documents_pb2 import Evidence
 
@@ -159,6 +155,8 @@ def take_part(
         return result
     sources, terms, name = sources_of(data), invitation.terms, invitation.provider
     policy.check(terms)
+    if exchange and not reading.model_folder:
+        require_downloaded(terms.columns)
     check_total(state, terms, policy)
     spill = state.folder / "spill"
     if snapshot and dask:
@@ -171,7 +169,6 @@ def take_part(
     with (
         closing(copy),
         _transport(invitation, state, user, route, exchange) as transport,
-        model_downloads(terms, route, offline=exchange is not None),
         load(
             sources,
             terms,
@@ -236,17 +233,6 @@ def leave_study(
             if transport.is_connected:
                 state.log_delivery(b"")
             erase_snapshots(state)
-
-
-def model_downloads(terms: Terms, route: Route, offline: bool) -> AbstractContextManager[None]:
-    """Meanwhile, a text encoder is fetched by the site's proxy and CA, or `offline` not at all."""
-    if not any(column.model for column in terms.columns) or (route == Route() and not offline):
-        return nullcontext()
-    hub = Endpoint("huggingface.co:443", check_host=True)
-    proxy = proxy_for(hub.address, route.proxy)
-    headers = {"Proxy-Authorization": proxy.authorization} if proxy and proxy.authorization else {}
-    url = f"http://{proxy.address}" if proxy else None
-    return downloading_through(url, headers, authorities(hub, route.ca), offline)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from fedvol.analysis.preflight import preflight
-from fedvol.api.joining import model_downloads, take_part
+from fedvol.api.joining import take_part
 from fedvol.commands._joining import Joiner
 from fedvol.commands._network import exchange_option, network_options
 from fedvol.commands._options import FILE, provider_state
@@ -14,6 +14,7 @@ from fedvol.render import forecast
 from fedvol.render.disclosure.page import write_disclosure
 from fedvol.render.terminal import TerminalUser, say
 from fedvol_client.reading import ReadOptions
+from fedvol_client.reading.values.models import require_downloaded
 from fedvol_client.session.approval import approval_digest, check_approval
 from fedvol_client.session.invitation import Invitation, read_invitation
 from fedvol_client.session.policy import Policy, read_policy
@@ -92,17 +93,9 @@ def command(
     with Joiner(invitation, folder, yes, review, bool(key), accept_min_group) as user:
         if dry_run:
             terms, name = invitation.terms, invitation.provider
-            with (
-                model_downloads(terms, route, offline=exchange is not None),
-                load(
-                    files,
-                    terms,
-                    reading,
-                    name,
-                    dask=dask,
-                    status=user.status,
-                ) as loaded,
-            ):
+            if exchange and not reading.model_folder:
+                require_downloaded(terms.columns)
+            with load(files, terms, reading, name, dask=dask, status=user.status) as loaded:
                 if approved is not None:
                     check_approval(approved, invitation, loaded.table)
                 _dry_run(invitation, folder, loaded, bool(key), policy, outputs.report, user)

@@ -10,15 +10,21 @@ from typing import Self
 import click
 from rich import box
 from rich.console import Console
+from rich.progress import (
+    Progress,
+    SpinnerColumn,
+    TextColumn,
+    TimeElapsedColumn,
+    TimeRemainingColumn,
+)
 from rich.segment import Segments
-from rich.status import Status
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
-from fedvol.render.progress import Progress
 from fedvol_client.session.user import User
 from fedvol_core.errors import FedvolError, InputError, printable
 from fedvol_core.notes import Note
+from fedvol_core.wording import words
 
 NO_WIDTH = 10_000  # a pipe or a log has no width to fit
 MANY_ROWS = 200  # a table takes about half a millisecond a row to lay out
@@ -72,8 +78,15 @@ class TerminalUser(User):
         self._yes = yes
         self._log_status = log_status
         self._console = console(stderr=True)
-        self._spinner: Status | None = None
-        self._progress: Progress | None = None
+        self._line = Progress(
+            SpinnerColumn(),
+            TextColumn("{task.description}", markup=False, table_column=Column(overflow="fold")),
+            TimeElapsedColumn(),
+            TimeRemainingColumn(),
+            console=self._console,
+            transient=True,
+        )
+        self._note: Note | None = None  # the latest
         self._logged_at = 0.0  # when the last line of progress was written
 
     def __enter__(self) -> Self:
@@ -83,27 +96,29 @@ class TerminalUser(User):
         self.clear()
 
     def clear(self) -> None:
-        if self._spinner:
-            self._spinner.stop()
-            self._spinner = None
+        self._line.live.stop()
 
     def tell(self, text: str, style: str | None = None) -> None:
         self._console.print("\n".join(map(printable, text.split("\n"))), style=style)
 
     def status(self, note: Note) -> None:
-        if self._progress and self._progress.is_of(note):
-            is_news = (
-                note != self._progress.note and time.monotonic() > self._logged_at + LOG_SECONDS
-            )
-            self._progress.update(note)
-        else:
-            is_news, self._progress = True, Progress(note)
+        before, self._note, line = self._note, note, self._line
+        text, done = printable(words(note)), note.facts.get("done")
+        is_new = before is None or _work(before) != _work(note)
         if self._console.is_terminal:
-            self._spinner = self._spinner or self._console.status("")
-            self._spinner.update(self._progress)
-            self._spinner.start()
-        elif self._log_status and is_news:
-            self.tell(str(self._progress))
+            if is_new:
+                for task in line.task_ids:
+                    line.remove_task(task)
+                line.add_task(text, total=None)
+            (task,) = line.task_ids
+            line.update(task, description=text)
+            if isinstance(done, float):  # a count has no known end
+                line.update(task, completed=done, total=1)
+            line.start()
+        elif self._log_status and (
+            is_new or (note != before and time.monotonic() > self._logged_at + LOG_SECONDS)
+        ):
+            self.tell(text)
             self._logged_at = time.monotonic()
 
     def warn(self, text: str) -> None:
@@ -129,6 +144,11 @@ class TerminalUser(User):
             ) from None
         if not agreed:
             raise FedvolError("Stopped at your word. Run the command again to go on.")
+
+
+def _work(note: Note) -> Note:
+    """What a note of progress is about, however far that has come."""
+    return Note(note.code, {**note.facts, "done": None})
 
 
 @contextmanager

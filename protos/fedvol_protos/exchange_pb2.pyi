@@ -9,7 +9,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Parcel(_message.Message):
-    __slots__ = ("number", "kind", "study_id", "study_name", "provider", "address", "authority", "check_host", "carrying_ticket", "request_ticket", "body", "upload", "step", "epoch", "question")
+    __slots__ = ("number", "kind", "study_id", "study_name", "provider", "address", "authority", "check_host", "carrying_ticket", "request_ticket", "body", "upload", "step", "epoch", "question", "protocol")
     NUMBER_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
     STUDY_ID_FIELD_NUMBER: _ClassVar[int]
@@ -25,6 +25,7 @@ class Parcel(_message.Message):
     STEP_FIELD_NUMBER: _ClassVar[int]
     EPOCH_FIELD_NUMBER: _ClassVar[int]
     QUESTION_FIELD_NUMBER: _ClassVar[int]
+    PROTOCOL_FIELD_NUMBER: _ClassVar[int]
     number: int
     kind: str
     study_id: str
@@ -40,12 +41,15 @@ class Parcel(_message.Message):
     step: _provider_pb2.Step
     epoch: int
     question: bytes
-    def __init__(self, number: _Optional[int] = ..., kind: _Optional[str] = ..., study_id: _Optional[str] = ..., study_name: _Optional[str] = ..., provider: _Optional[str] = ..., address: _Optional[str] = ..., authority: _Optional[str] = ..., check_host: _Optional[bool] = ..., carrying_ticket: _Optional[str] = ..., request_ticket: _Optional[str] = ..., body: _Optional[bytes] = ..., upload: _Optional[_Union[_provider_pb2.Upload, str]] = ..., step: _Optional[_Union[_provider_pb2.Step, str]] = ..., epoch: _Optional[int] = ..., question: _Optional[bytes] = ...) -> None: ...
+    protocol: int
+    def __init__(self, number: _Optional[int] = ..., kind: _Optional[str] = ..., study_id: _Optional[str] = ..., study_name: _Optional[str] = ..., provider: _Optional[str] = ..., address: _Optional[str] = ..., authority: _Optional[str] = ..., check_host: _Optional[bool] = ..., carrying_ticket: _Optional[str] = ..., request_ticket: _Optional[str] = ..., body: _Optional[bytes] = ..., upload: _Optional[_Union[_provider_pb2.Upload, str]] = ..., step: _Optional[_Union[_provider_pb2.Step, str]] = ..., epoch: _Optional[int] = ..., question: _Optional[bytes] = ..., protocol: _Optional[int] = ...) -> None: ...
 
 class Answer(_message.Message):
-    __slots__ = ("briefing", "documents")
+    __slots__ = ("briefing", "documents", "protocol")
     BRIEFING_FIELD_NUMBER: _ClassVar[int]
     DOCUMENTS_FIELD_NUMBER: _ClassVar[int]
+    PROTOCOL_FIELD_NUMBER: _ClassVar[int]
     briefing: _documents_pb2.Signed
     documents: _containers.RepeatedScalarFieldContainer[bytes]
-    def __init__(self, briefing: _Optional[_Union[_documents_pb2.Signed, _Mapping]] = ..., documents: _Optional[_Iterable[bytes]] = ...) -> None: ...
+    protocol: int
+    def __init__(self, briefing: _Optional[_Union[_documents_pb2.Signed, _Mapping]] = ..., documents: _Optional[_Iterable[bytes]] = ..., protocol: _Optional[int] = ...) -> None: ...

@@ -19,8 +19,8 @@ class Event(Note):
         return words(self)
 
 
-def debug(code: str, /, exception: BaseException | None = None, **facts: object) -> None:
-    _log.debug(Event(code, facts), exc_info=exception)
+def debug(code: str, /, **facts: object) -> None:
+    _log.debug(Event(code, facts))
 
 
 def info(code: str, /, **facts: object) -> None:

@@ -17,11 +17,10 @@ from fedvol_client.session.state import State
 from fedvol_client.session.user import User
 from fedvol_core.errors import InputError, ProtocolError, printable, quoted
 from fedvol_core.modes import mode_of
-from fedvol_core.notes import Note
 from fedvol_core.protocol import wire
+from fedvol_core.protocol.endpoint import PROTOCOL
 from fedvol_core.protocol.keys import digest, framed
 from fedvol_core.protocol.tickets import CARRYING, Issuer, scope_of
-from fedvol_core.wording import words
 from fedvol_io.files import write_file
 from fedvol_protos import provider_pb2 as pb
 from fedvol_protos.documents_pb2 import Signed
@@ -159,13 +158,19 @@ class Exchange:
 
     def _offer(self, parcel: Parcel) -> None:
         self._put_in_folder(parcel)
-        self._say_what_to_carry(parcel)
+        back = f" Then carry {files.answer_name(parcel)} back, and run `fedvol join` again."
+        self._user.tell(
+            f"{files.message_name(parcel)} is ready in {self._folder}, and "
+            f"{files.twin_name(parcel)} spells it out. Carry the folder to a machine with a "
+            f"network, and run `fedvol relay` on it.{back if parcel.question else ''}"
+        )
 
     def _put_in_folder(self, parcel: Parcel) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
         # A coordinator that was restored from a backup may need the enrolment again.
         enrolment = self._kept(_ENROLMENT) if parcel.kind != "enrolment" else None
         for one in filter(None, [enrolment, parcel]):
+            one.protocol = PROTOCOL  # also of one that was kept before an upgrade
             twin = io.BytesIO()  # it has a line for each cell
             twin.writelines(f"{printable(line)}\n".encode() for line in self._twin(one))
             wanted = {
@@ -176,15 +181,6 @@ class Exchange:
                 path = self._folder / name
                 if not (path.exists() and path.read_bytes() == data):
                     write_file(path, data, durable=False)  # the state folder has the lasting copy
-
-    def _say_what_to_carry(self, parcel: Parcel) -> None:
-        facts = {
-            "folder": str(self._folder),
-            "message": files.message_name(parcel),
-            "twin": files.twin_name(parcel),
-            "answer": files.answer_name(parcel) if parcel.question else None,
-        }
-        self._user.tell(words(Note("carry-out", facts)))
 
     def _twin(self, parcel: Parcel) -> Iterator[str]:
         """Everything in a message's file, for a person to read."""
@@ -238,10 +234,13 @@ class Exchange:
                     raise
                 continue  # an earlier answer, which is not needed
             if briefing.question == parcel.question:
+                _check_protocol(path, answer, briefing.standing)
                 return briefing, answer
         if found:
-            facts = {"found": next(iter(found)).name, "message": files.message_name(parcel)}
-            self._user.tell(words(Note("answer-outdated", facts)))
+            self._user.tell(
+                f"The newest answer in the folder, {next(iter(found)).name}, is not the one to "
+                f"{files.message_name(parcel)}."
+            )
         return None
 
     def _checked(self, path: Path) -> tuple[pb.Briefing, Answer]:
@@ -259,6 +258,17 @@ class Exchange:
         if [one.digest for one in briefing.documents] != [*map(digest, answer.documents)]:
             raise InputError(f"{path} holds documents that the coordinator did not sign. {way_out}")
         return briefing, answer
+
+
+def _check_protocol(path: Path, answer: Answer, standing: pb.PollResponse) -> None:
+    if answer.protocol > PROTOCOL:
+        raise InputError(f"{path} is from a newer fedvol. Upgrade fedvol on this machine.")
+    # An earlier study's end can still be read, since it asks for nothing more.
+    if answer.protocol < PROTOCOL and standing.step not in (pb.STEP_FETCH_RESULT, pb.STEP_STOP):
+        raise InputError(
+            f"{path} is from an older fedvol. Have the operator upgrade the coordinator, upgrade "
+            "the machine that runs `fedvol relay`, and carry the folder there again."
+        )
 
 
 def _same_request(kept: Parcel | None, parcel: Parcel) -> bool:

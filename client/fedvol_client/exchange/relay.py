@@ -13,10 +13,9 @@ from fedvol_client.transport.polling import SHORTEST_PAUSE, standings
 from fedvol_core.errors import InputError, ProtocolError, listed, quoted
 from fedvol_core.notes import Note
 from fedvol_core.protocol import wire
-from fedvol_core.protocol.endpoint import Endpoint
+from fedvol_core.protocol.endpoint import PROTOCOL, Endpoint
 from fedvol_core.protocol.keys import digest
 from fedvol_core.protocol.refusal import Code, Refusal
-from fedvol_core.wording import words
 from fedvol_io.files import write_file
 from fedvol_protos import provider_pb2 as pb
 from fedvol_protos.exchange_pb2 import Answer, Parcel
@@ -42,7 +41,7 @@ class Relay:
         self._calls = Calls(link, parcel.carrying_ticket, self._on_retry)
         refusal = self._deliver(wait)
         if not parcel.question:
-            self._tell("nothing-to-carry")
+            self._user.tell("There is nothing to carry back.")
             return None
         path = self._write_answer(wait)
         if refusal:
@@ -52,13 +51,13 @@ class Relay:
                 "back, and run `fedvol join` there. If this happens again, tell the operator.",
             )
         if path:
-            self._tell("carry-in", folder=str(self._folder), answer=path.name)
+            self._user.tell(
+                f"Wrote {path.name} in {self._folder}. Carry the folder back, and run `fedvol "
+                "join` there again."
+            )
         else:
-            self._tell("no-answer-yet")
+            self._user.tell("There is no answer yet. Run this again later.")
         return path
-
-    def _tell(self, code: str, **facts: object) -> None:
-        self._user.tell(words(Note(code, facts)))
 
     def _on_retry(self, fault: str) -> None:
         self._user.status(Note("retrying", {"fault": fault}))
@@ -66,7 +65,7 @@ class Relay:
     def _deliver(self, wait: bool) -> Refusal | None:
         """Returns the refusal of a document that the study still waits for."""
         parcel, calls = self._parcel, self._calls
-        facts = {"message": files.message_name(parcel), "address": parcel.address}
+        name = files.message_name(parcel)
         if parcel.kind == "enrolment":
             self._enrol(parcel)
         elif parcel.kind == "leave":
@@ -75,7 +74,7 @@ class Relay:
             if not parcel.question or self._poll(0).step != pb.STEP_STOP:
                 calls.decline(wire.parse(pb.DeclineRequest, parcel.body), parcel.request_ticket)
         elif not self._is_due():
-            self._tell("delivered-before", **facts)
+            self._user.tell(f"The coordinator has {name} already, or no longer needs it.")
             return None
         else:
             calls.patience = math.inf if wait else SHORT_PATIENCE
@@ -83,7 +82,7 @@ class Relay:
                 calls.submit(parcel.upload, parcel.epoch, parcel.body, self._on_progress)
             except Refusal as refusal:
                 return refusal if self._is_due() else None
-        self._tell("delivered", **facts)
+        self._user.tell(f"Delivered {name} to {parcel.address}.")
         return None
 
     def _on_progress(self, part: float) -> None:
@@ -94,14 +93,12 @@ class Relay:
         try:
             self._calls.call("Enrol", request, pb.EnrolResponse, parcel.request_ticket)
         except Refusal as refusal:
-            advice = {
-                Code.UNAUTHENTICATED: "Exchange by files needs a coordinator with fedvol 0.2.0 or "
-                "later.",
-                Code.ALREADY_EXISTS: "Run `fedvol join` with the data as it first was, or ask the "
-                "operator for a new invitation.",
-            }
+            if refusal.code is not Code.ALREADY_EXISTS:
+                raise
             raise Refusal(
-                refusal.code, f"{refusal} {advice.get(refusal.code, '')}".strip()
+                refusal.code,
+                f"{refusal} Run `fedvol join` with the data as it first was, or ask the operator "
+                "for a new invitation.",
             ) from None
 
     def _is_due(self) -> bool:
@@ -142,7 +139,8 @@ class Relay:
             as_listed = [*map(digest, documents)] == [one.digest for one in briefing.documents]
             if as_listed and briefing.standing.step != pb.STEP_WAIT:
                 path = self._folder / files.answer_name(self._parcel)
-                write_file(path, files.packed(Answer(briefing=signed, documents=documents)))
+                answer = Answer(briefing=signed, documents=documents, protocol=PROTOCOL)
+                write_file(path, files.packed(answer))
                 return path
         raise ProtocolError("The study keeps changing. Run this again: nothing is lost.")
 
@@ -150,14 +148,14 @@ class Relay:
         for standing in standings(self._poll):
             if standing.step != pb.STEP_WAIT:
                 return True
-            others = listed(standing.waiting_for) if standing.waiting_for else ""
-            self._user.status(Note("relay-waiting", {"others": others}))
+            awaited = listed(standing.waiting_for) if standing.waiting_for else "the next step"
+            self._user.status(Note("relay-waiting", {"awaited": awaited}))
             if not wait:
                 break
         return False
 
     def _await_another(self, standing: pb.PollResponse, seconds: float) -> None:
-        self._user.status(Note("relay-waiting", {"others": ""}))
+        self._user.status(Note("relay-waiting", {"awaited": "the next step"}))
         end = time.monotonic() + seconds
         while time.monotonic() < end and self._poll(0).step == standing.step:
             time.sleep(SHORTEST_PAUSE)
@@ -172,6 +170,13 @@ def _newest(folder: Path) -> Parcel:
             "wrote."
         )
     newest = files.read_packed(paths[0], Parcel)
+    if newest.protocol > PROTOCOL:
+        raise InputError(f"{paths[0]} is from a newer fedvol. Upgrade fedvol on this machine.")
+    if newest.protocol < PROTOCOL:
+        raise InputError(
+            f"{paths[0]} is from an older fedvol. Upgrade fedvol on the machine that wrote it, run "
+            "the same command there, and carry the folder out again. Nothing was sent."
+        )
     if files.message_name(newest) != paths[0].name:
         raise InputError(f"{paths[0]} has been renamed. Copy the folder again, with its names.")
     for path in paths[1:]:

@@ -107,7 +107,10 @@ class Calls:
 def retried(
     call: Callable[[], Response], patience: float, on_retry: Callable[[str], None]
 ) -> Response:
-    """`call()`, again and again for `patience` seconds while the coordinator is out of reach."""
+    """`call()`, again and again for `patience` seconds while the coordinator is out of reach.
+
+    gRPC's own retries go by status alone, and a proxy's error page can bear any status.
+    """
     start, pause = time.monotonic(), 0.1
     while True:
         try:

@@ -4,33 +4,25 @@ import socket
 import ssl
 import time
 from collections.abc import Iterator
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from http.client import HTTPConnection, HTTPException
 from typing import Literal
 
+from cryptography import x509
 from grpc_health.v1.health_pb2 import HealthCheckResponse
 
-from fedvol_client.transport import probes
+from fedvol_client.transport import causes
 from fedvol_client.transport.link import GrpcLink, Route
-from fedvol_client.transport.probes import Fault
-from fedvol_client.transport.proxies import proxy_for
-from fedvol_client.transport.trust import authorities
-from fedvol_core.errors import FedvolError
+from fedvol_core.errors import FedvolError, quoted
 from fedvol_core.limits import CHUNK_BYTES
 from fedvol_core.protocol import wire
-from fedvol_core.protocol.endpoint import (
-    CALL_SECONDS,
-    PROTOCOL,
-    PROTOCOL_KEY,
-    TIME_KEY,
-    Endpoint,
-    ip_of,
-    is_loopback,
-    split_address,
-)
+from fedvol_core.protocol.endpoint import PROTOCOL, TIME_KEY, Endpoint, is_loopback, split_address
 from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_protos.documents_pb2 import Chunk
 
+SECONDS = 10.0  # for each step of connecting
 SKEW_NOTICED = 300  # seconds
 SKEW_HARMFUL = 86_400  # a renewed certificate is dated back by this much, and no more
 
@@ -41,7 +33,6 @@ _CHECK = "/grpc.health.v1.Health/Check"
 class CheckOutcome:
     """The outcome of one of `fedvol doctor`'s checks."""
 
-    # name lookup, connection, proxy, tls, coordinator, version, clock, upload or invitation
     check: str
     status: Literal["ok", "warning", "fault"]
     detail: str
@@ -49,136 +40,113 @@ class CheckOutcome:
 
 def diagnose(endpoint: Endpoint, expires: float, route: Route) -> Iterator[CheckOutcome]:
     """A finding a check, in the order in which a connection is made. A fault ends the list."""
-    examination = _Examination(endpoint, expires, route)
-    checks = {
-        "name lookup": examination.name,
-        "connection": examination.connection,
-        "proxy": examination.proxy,
-        "tls": examination.tls,
-        "coordinator": examination.coordinator,
-        "version": examination.version,
-        "clock": examination.clock,
-        "upload": examination.upload,
-        "invitation": examination.expiry,
-    }
-    with examination.link:
-        for check, run in checks.items():
-            try:
-                yield CheckOutcome(check, "ok", run())
-            except _Doubt as doubt:
-                yield CheckOutcome(check, "warning", str(doubt))
-            except FedvolError as error:
-                yield CheckOutcome(getattr(error, "check", None) or check, "fault", str(error))
+    with GrpcLink(endpoint, route) as link:
+        for outcome in _checks(link, expires):
+            yield outcome
+            if outcome.status == "fault":
                 return
 
 
-class _Doubt(Exception):
-    """Worth saying, though the study can go on."""
+def _checks(link: GrpcLink, expires: float) -> Iterator[CheckOutcome]:
+    proxy = link.proxy
+    yield from _first_hop(link)
+    way = f"{proxy.address}, from {proxy.source}, lets it through." if proxy else "None is used."
+    layers = [CheckOutcome("proxy", "ok", way), CheckOutcome("tls", "ok", "It is trusted.")]
+    try:
+        answer, trailers = link.exchange(_CHECK, b"", seconds=3 * SECONDS)
+    except causes.Obstacle as obstacle:
+        yield from layers[: {"tls": 1, "coordinator": 2}.get(obstacle.cause.layer, 0)]
+        yield _explained(obstacle, link)
+        return
+    except FedvolError as error:
+        differs = isinstance(error, Refusal) and error.code is Code.UNIMPLEMENTED
+        yield from layers
+        yield CheckOutcome("version" if differs else "coordinator", "fault", str(error))
+        return
+    yield from layers
+    told = str(trailers.get(TIME_KEY))
+    serving = wire.parse(HealthCheckResponse, answer).status == HealthCheckResponse.SERVING
+    if not (serving and told.isdecimal() and len(told) < 12):
+        detail = "What answers is not a healthy fedvol coordinator. Tell the operator."
+        yield CheckOutcome("coordinator", "fault", detail)
+        return
+    yield CheckOutcome("coordinator", "ok", "It is serving.")
+    yield CheckOutcome("version", "ok", f"The coordinator accepts protocol {PROTOCOL}.")
+    yield _clock(time.time() - int(told))
+    yield _upload(link)
+    when = f"{datetime.fromtimestamp(expires, UTC):%Y-%m-%d %H:%M} UTC"
+    if int(told) > expires:
+        detail = f"It expired on {when}. Unless you have joined, ask for a new one."
+        yield CheckOutcome("invitation", "warning", detail)
+    else:
+        yield CheckOutcome("invitation", "ok", f"It expires on {when}, if unused.")
 
 
-class _Examination:
-    """Each check returns what it found, and relies on those before it."""
+def _first_hop(link: GrpcLink) -> Iterator[CheckOutcome]:
+    """Hold the link to an address that answers: of several, gRPC reports only the last's fault."""
+    address = (link.proxy or link.endpoint).address
+    host, port = split_address(address)
+    try:
+        found = dict.fromkeys(place[0] for _, place in link.look_up())
+    except causes.Obstacle as obstacle:
+        yield _explained(obstacle, link)
+        return
+    yield CheckOutcome("name lookup", "ok", f"{host} is {', '.join(found)}.")
+    try:
+        with socket.create_connection((host, port), SECONDS) as connection:
+            link.places = [(connection.family, connection.getpeername())]
+        yield CheckOutcome("connection", "ok", f"{address} accepts connections.")
+    except OSError as error:
+        advice = "Ask the operator whether it runs there. Behind a firewall, you may need --proxy."
+        if link.proxy:
+            advice = f"Check the proxy's address in {link.proxy.source}."
+        elif is_loopback(host):
+            advice = "That is this very machine: a coordinator elsewhere needs --address."
+        detail = f"{address} accepts no connection ({error.strerror or error}). {advice}"
+        yield CheckOutcome("proxy" if link.proxy else "connection", "fault", detail)
 
-    def __init__(self, endpoint: Endpoint, expires: float, route: Route) -> None:
-        self._expires = expires
-        self._endpoint = endpoint
-        self._proxy = proxy_for(endpoint.address, route.proxy)
-        self._trusted = authorities(endpoint, route.ca)
-        self._first_hop = (self._proxy or endpoint).address
-        self.link = GrpcLink(endpoint, route)
 
-    def name(self) -> str:
-        host = split_address(self._first_hop)[0]
-        self._places = probes.look_up(self._first_hop, self._proxy)
-        if ip_of(host):
-            return f"{host} needs none."
-        return f"{host} is {', '.join(dict.fromkeys(place[0] for _, place in self._places))}."
+def _explained(obstacle: causes.Obstacle, link: GrpcLink) -> CheckOutcome:
+    cause, detail = obstacle.cause, f"{obstacle} {obstacle.cause.advice}"
+    if cause == causes.UNTRUSTED:
+        with suppress(OSError, HTTPException, ValueError, x509.InvalidVersion):
+            detail = f"The certificate comes from {quoted(_issuer(link))}. {detail}"
+    # A coordinator keeps its own certificate valid by its own clock.
+    by_clock = cause == causes.OUT_OF_DATE and not link.endpoint.check_host
+    return CheckOutcome("clock" if by_clock else cause.layer, "fault", detail)
 
-    def connection(self) -> str:
-        try:
-            probes.connect(self._places, self._first_hop, self._proxy).close()
-        except Fault as fault:
-            if self._proxy:
-                raise Fault(f"The proxy {fault}", "proxy") from None
-            if is_loopback(self._endpoint.host):
-                raise Fault(
-                    f"{fault} That address means this very machine: a coordinator elsewhere must "
-                    "be started with --address before it invites."
-                ) from None
-            raise
-        return f"{self._first_hop} accepts connections."
 
-    def proxy(self) -> str:
-        if not self._proxy:
-            return "None is used."
-        self._open().close()
-        return f"{self._proxy.address}, from {self._proxy.source}, lets the connection through."
+def _issuer(link: GrpcLink) -> str:
+    """Who issued the certificate that gRPC rejected. gRPC does not say."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    endpoint, proxy = link.endpoint, link.proxy
+    with closing(HTTPConnection((proxy or endpoint).address, timeout=SECONDS)) as hop:
+        if proxy:
+            hop.set_tunnel(endpoint.address, headers=proxy.headers)
+        hop.connect()
+        with context.wrap_socket(hop.sock, server_hostname=endpoint.server_name) as secured:
+            shown = secured.getpeercert(binary_form=True) or b""
+    return x509.load_der_x509_certificate(shown).issuer.rfc4514_string()
 
-    def tls(self) -> str:
-        try:
-            with self._open() as connection:
-                shown = probes.handshake(connection, self._endpoint, self._trusted)
-        except ssl.SSLCertVerificationError as error:
-            with self._open() as connection:
-                shown = probes.handshake(connection, self._endpoint, None)
-            raise probes.rejection(error, shown, self._endpoint) from None
-        return f"The certificate comes from {probes.issuer_of(shown)}, and is trusted."
 
-    def coordinator(self) -> str:
-        try:
-            answer, trailers = self.link.exchange(_CHECK, b"", seconds=2 * probes.SECONDS)
-        except FedvolError as error:
-            if isinstance(error, Refusal) and error.code is Code.UNIMPLEMENTED:
-                raise Fault(str(error), "version") from None
-            raise Fault(f"{error} The way there is open, so tell the operator.") from None
-        told = str(trailers.get(TIME_KEY))
-        if PROTOCOL_KEY not in trailers or not (told.isdecimal() and len(told) < 12):
-            raise Fault("What answers is not a fedvol coordinator. Tell the operator.")
-        self._skew = time.time() - int(told)
-        if wire.parse(HealthCheckResponse, answer).status != HealthCheckResponse.SERVING:
-            raise Fault("It is stopping, or cannot use its store. Tell the operator.")
-        return "It is serving."
+def _clock(skew: float) -> CheckOutcome:
+    gap = abs(skew)
+    if gap < SKEW_NOTICED:
+        return CheckOutcome("clock", "ok", f"It is within {gap + 1:.0f} s of the coordinator's.")
+    span = f"{gap / 3600:,.0f} hours" if gap > 7200 else f"{gap / 60:.0f} minutes"
+    side = "ahead of" if skew > 0 else "behind"
+    detail = f"This machine's clock is {span} {side} the coordinator's. Set whichever is wrong."
+    return CheckOutcome("clock", "warning" if gap < SKEW_HARMFUL else "fault", detail)
 
-    def version(self) -> str:
-        return f"The coordinator accepts protocol {PROTOCOL}."
 
-    def clock(self) -> str:
-        gap = abs(self._skew)
-        if gap < SKEW_NOTICED:
-            return f"It is within {gap + 1:.0f} s of the coordinator's."
-        span = f"{gap / 3600:,.0f} hours" if gap > 7200 else f"{gap / 60:.0f} minutes"
-        side = "ahead of" if self._skew > 0 else "behind"
-        found = f"This machine's clock is {span} {side} the coordinator's."
-        if gap < SKEW_HARMFUL:
-            raise _Doubt(f"{found} Deadlines go by the coordinator's.")
-        raise Fault(f"{found} Its certificates may be rejected. Set whichever clock is wrong.")
-
-    def upload(self) -> str:
+def _upload(link: GrpcLink) -> CheckOutcome:
+    size = f"{CHUNK_BYTES >> 10} KiB"
+    try:
         # Fields that a health check does not have are ignored, so they serve as ballast.
-        ballast = Chunk(data=bytes(CHUNK_BYTES)).SerializeToString()
-
-        size = f"{CHUNK_BYTES >> 10} KiB"
-        try:
-            self.link.exchange(_CHECK, ballast)
-        except FedvolError as error:
-            raise Fault(
-                f"Small calls get through, but not one of {size}. {error} A proxy must allow "
-                f"requests of 1 MiB, and the line must carry {size} in {CALL_SECONDS} s."
-            ) from None
-        return f"A chunk of {size} gets through."
-
-    def expiry(self) -> str:
-        when = f"{datetime.fromtimestamp(self._expires, UTC):%Y-%m-%d %H:%M} UTC"
-        if time.time() - self._skew > self._expires:
-            raise _Doubt(f"It expired on {when}. Unless you have joined, ask for a new one.")
-        return f"It expires on {when}, if unused. This check has not used it."
-
-    def _open(self) -> socket.socket:
-        connection = probes.connect(self._places, self._first_hop, self._proxy)
-        try:
-            if self._proxy:
-                probes.tunnel(connection, self._endpoint.address, self._proxy)
-        except Fault:
-            connection.close()
-            raise
-        return connection
+        link.exchange(_CHECK, Chunk(data=bytes(CHUNK_BYTES)).SerializeToString())
+    except FedvolError as error:
+        advice = "A proxy must allow requests of 1 MiB, and the line must carry 5 kB a second."
+        detail = f"Small calls get through, but not one of {size}. {error} {advice}"
+        return CheckOutcome("upload", "fault", detail)
+    return CheckOutcome("upload", "ok", f"A chunk of {size} gets through.")

@@ -1,6 +1,5 @@
 """Single calls to the coordinator over gRPC and TLS."""
 
-import re
 import socket
 import threading
 from collections.abc import Iterator
@@ -13,8 +12,9 @@ import grpc
 from google.protobuf.message import Message
 
 from fedvol_client.transport.calls import Response
+from fedvol_client.transport.causes import LOGIN, UNKNOWN_NAME, Cause, Obstacle, cause_of
 from fedvol_client.transport.interface import Unavailable, Unreachable
-from fedvol_client.transport.proxies import Proxy, proxy_for
+from fedvol_client.transport.proxies import proxy_for
 from fedvol_client.transport.trust import authorities
 from fedvol_core.errors import FedvolError, printable
 from fedvol_core.protocol import wire
@@ -44,18 +44,10 @@ _OPTIONS = [
     *PING_OPTIONS,
     ("grpc.client_idle_timeout_ms", 30_000),
 ]
-# gRPC's account of a failed connection, and ours. The first match counts.
-_CAUSES = {
-    r"proxy returned response code (\d+)": r"the proxy answered with HTTP status \1",
-    r"http2 header with status: (\d+)": r"a server in front of it answered with HTTP status \1",
-    r"certificate.verify|Hostname Verification|peer name": "its certificate is not accepted",
-    r"ALPN": "what answers there does not speak HTTP/2",
-    r"Handshake read failed": "it did not finish the TLS handshake",
-    r"handshake failed": "the TLS handshake failed",
-    r"refused": "the connection was refused",
-    r"Deadline Exceeded|timed out|timeout": "there was no answer in time",
-    r"Socket closed|reset|RST_STREAM|Stream removed|GOAWAY|Broken pipe": "the connection was cut",
-}
+
+
+class PassingObstacle(Obstacle, Unreachable):
+    """One that is worth another try."""
 
 
 @dataclass(frozen=True)
@@ -72,8 +64,9 @@ class GrpcLink:
 
     def __init__(self, endpoint: Endpoint, route: Route | None = None) -> None:
         route = route or Route()
-        self._endpoint = endpoint
-        self._proxy = proxy_for(endpoint.address, route.proxy)
+        self.endpoint = endpoint
+        self.proxy = proxy_for(endpoint.address, route.proxy)
+        self.places: list[Place] = []  # if set, dialled in place of a fresh look-up
         self._credentials = grpc.ssl_channel_credentials(authorities(endpoint, route.ca).encode())
         self._lock = threading.Lock()
         self._channel: grpc.Channel | None = None
@@ -97,6 +90,15 @@ class GrpcLink:
             except grpc.RpcError as error:
                 raise self._error_for(error) from None
         return answer, _trailers(call)
+
+    def look_up(self) -> list[Place]:
+        """The first hop's addresses, by the system's resolver: gRPC's own misses a VPN's names."""
+        host, port = split_address((self.proxy or self.endpoint).address)
+        try:
+            found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        except (OSError, UnicodeError):
+            raise self._obstacle(UNKNOWN_NAME) from None
+        return [(family, place) for family, _, _, _, place in found]
 
     def close(self) -> None:
         with self._lock:
@@ -134,20 +136,16 @@ class GrpcLink:
             self._channel = None
 
     def _dial(self) -> grpc.Channel:
-        endpoint, proxy = self._endpoint, self._proxy
+        endpoint, proxy = self.endpoint, self.proxy
         options = [*_OPTIONS, ("grpc.ssl_target_name_override", endpoint.server_name)]
         authority = endpoint.address if endpoint.check_host else endpoint.server_name
         options.append(("grpc.default_authority", authority))
         if proxy:
             # Not `grpc.http_proxy`: it takes the password inside a URL, which gRPC may log.
             options.append(("grpc.http_connect_server", endpoint.address))
-            if proxy.authorization:
-                header = f"Proxy-Authorization:{proxy.authorization}"
-                options.append(("grpc.http_connect_headers", header))
-        try:
-            target = _target(places_of((proxy or endpoint).address))
-        except (OSError, UnicodeError):
-            raise self._unreachable("the name cannot be looked up") from None
+            for name, value in proxy.headers.items():
+                options.append(("grpc.http_connect_headers", f"{name}:{value}"))
+        target = _target(self.places or self.look_up())
         return grpc.secure_channel(target, self._credentials, options)
 
     def _error_for(self, error: grpc.RpcError) -> FedvolError:
@@ -158,23 +156,15 @@ class GrpcLink:
             return Refusal(Code.__members__.get(code.name, Code.INTERNAL), details)
         if code is grpc.StatusCode.RESOURCE_EXHAUSTED and "larger than max" in details:
             return Refusal(Code.RESOURCE_EXHAUSTED, f"A message is too large: {details}.")
-        if self._proxy and re.search("proxy returned response code 40[17]", details):
-            # Trying again could get the account locked.
-            return FedvolError(login_refused(self._proxy))
-        # Whatever its code, this is the network's doing, and may pass.
-        return self._unreachable(_cause(details))
+        return self._obstacle(cause_of(details))  # whatever its code, this is the network's doing
 
-    def _unreachable(self, cause: str) -> Unreachable:
-        way = f" through the proxy {self._proxy.address}" if self._proxy else ""
-        return Unreachable(
-            f"Cannot reach the coordinator at {self._endpoint.address}{way}: {cause}."
-        )
-
-
-def places_of(address: str) -> list[Place]:
-    """Where HOST:PORT leads, by the system's resolver. gRPC's own misses the names of a VPN."""
-    found = socket.getaddrinfo(*split_address(address), type=socket.SOCK_STREAM)
-    return [(family, place) for family, _, _, _, place in found]
+    def _obstacle(self, cause: Cause) -> Obstacle:
+        way = f" through the proxy {self.proxy.address}" if self.proxy else ""
+        message = f"Cannot reach the coordinator at {self.endpoint.address}{way}: {cause.words}."
+        if cause == LOGIN:  # trying again could get the account locked
+            advice = "Name it as http://USER:PASSWORD@HOST:PORT, with any % written as %25."
+            return Obstacle(f"{message} {advice}", cause)
+        return PassingObstacle(message, cause)
 
 
 def _target(places: list[Place]) -> str:
@@ -189,20 +179,5 @@ def _target(places: list[Place]) -> str:
     return "ipv6:" + ",".join(spelled)
 
 
-def login_refused(proxy: Proxy) -> str:
-    fault = "refuses this user name and password" if proxy.authorization else "wants a password"
-    return (
-        f"The proxy {proxy.address}, from {proxy.source}, {fault}. Name it as "
-        f"http://USER:PASSWORD@{proxy.address}, with any % in the password written as %25."
-    )
-
-
 def _trailers(call: Any) -> dict[str, Any]:
     return dict(call.trailing_metadata() or ())
-
-
-def _cause(details: str) -> str:
-    for pattern, words in _CAUSES.items():
-        if match := re.search(pattern, details, re.IGNORECASE):
-            return match.expand(words)
-    return details.rstrip(".") or "the call failed on the way"

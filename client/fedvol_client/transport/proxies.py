@@ -5,88 +5,54 @@ import ipaddress
 import os
 from contextlib import suppress
 from dataclasses import dataclass, field
-from urllib.parse import unquote_to_bytes
+from urllib import request
+from urllib.parse import unquote_to_bytes, urlsplit
 
 from fedvol_core.errors import InputError
-from fedvol_core.protocol.endpoint import ip_of, is_loopback, split_address
-
-DIRECT = "none"
-
-_VARIABLES = ("grpc_proxy", "https_proxy", "http_proxy", "all_proxy")
+from fedvol_core.protocol.endpoint import is_loopback, join_address, split_address
 
 
 @dataclass(frozen=True)
 class Proxy:
     address: str  # HOST:PORT
-    source: str  # the option or variable that named it
-    authorization: str = field(default="", repr=False)  # the Proxy-Authorization header's value
+    source: str  # what named it
+    headers: dict[str, str] = field(repr=False)  # its log-in
 
 
 def proxy_for(address: str, option: str | None) -> Proxy | None:
     """`option` is --proxy, which overrides the environment. Loopback never takes a proxy."""
-    host, port = split_address(address)
+    host, known = split_address(address)[0], request.getproxies()
     if is_loopback(host):
         return None
     if option is not None:
-        return None if option.lower() in (DIRECT, "") else _parse(option, "--proxy")
-    if _is_exempt(host, port, _variable("no_grpc_proxy", "no_proxy")[1]):
+        return None if option.lower() in ("none", "") else _parse(option, "--proxy")
+    exempt = (known.get("no_grpc") or known.get("no", "")).replace("*.", ".")
+    if request.proxy_bypass_environment(address, {"no": exempt}):  # type: ignore[attr-defined]
         return None
-    name, url = _variable(*_VARIABLES)
-    return _parse(url, f"${name}") if url else _system_proxy(host)
-
-
-def _variable(*names: str) -> tuple[str, str]:
-    spellings = (spelling for name in names for spelling in (name, name.upper()))
-    return next(((name, os.environ[name]) for name in spellings if os.environ.get(name)), ("", ""))
-
-
-def _system_proxy(host: str) -> Proxy | None:
-    """The one in the network settings of Windows or macOS."""
-    import urllib.request
-
-    url = urllib.request.getproxies().get("https")
-    if not url or urllib.request.proxy_bypass(host):
-        return None
-    return _parse(url, "the system's settings")
-
-
-def _is_exempt(host: str, port: int, exemptions: str) -> bool:
-    host, address = host.lower().rstrip("."), ip_of(host)
-    for entry in exemptions.lower().replace(",", " ").split():
-        if entry == "*":
-            return True
-        name = entry.removesuffix(f":{port}").strip("*.[]")
-        if address:
-            with suppress(ValueError):
-                if address in ipaddress.ip_network(name, strict=False):
-                    return True
-        elif host == name or host.endswith(f".{name}"):
-            return True
-    return False
+    for entry in exempt.split(","):
+        with suppress(ValueError):  # urllib knows names, but no networks
+            if ipaddress.ip_address(host) in ipaddress.ip_network(entry.strip(" []"), strict=False):
+                return None
+    for scheme in ("grpc", "https", "http", "all"):
+        if scheme in known and not request.proxy_bypass(host):  # Windows and macOS have a list
+            return _parse(known[scheme], f"the {scheme}_proxy setting")
+    return None
 
 
 def _parse(url: str, source: str) -> Proxy:
-    # Not urlsplit, which would cut a password at any "/", "?" or "#" that was left unescaped.
-    scheme, slashes, rest = url.strip().partition("://")
-    if not slashes:
-        scheme, rest = "http", scheme
-    if scheme.lower() != "http":
-        raise InputError(
-            f"The proxy in {source} does not start with http://, the only kind that fedvol can "
-            "use (TLS still runs inside it). Pass --proxy http://HOST:PORT, or --proxy none."
-        )
-    login, _, address = rest.rpartition("@")
-    address = address.rstrip("/")
-    if ":" not in address.rpartition("]")[2]:
-        address += ":80"
+    # The log-in is cut off first: urlsplit would end a password at any "/", "?" or "#".
+    login, _, place = url.strip().removeprefix("http://").rpartition("@")
     try:
+        parts = urlsplit(f"//{place}")
+        address = join_address(parts.hostname or "", parts.port or 80)
         split_address(address)
-    except InputError:
+        if "://" in login + place:
+            raise ValueError("another scheme")
+    except (ValueError, InputError):
         raise InputError(
             f"The proxy in {source} is not of the form http://HOST:PORT or "
-            "http://USER:PASSWORD@HOST:PORT."
+            "http://USER:PASSWORD@HOST:PORT. Pass such a --proxy, or --proxy none."
         ) from None
-    if not login:
-        return Proxy(address, source)
     pair = unquote_to_bytes(os.fsencode(login if ":" in login else f"{login}:"))
-    return Proxy(address, source, f"Basic {base64.b64encode(pair).decode()}")
+    headers = {"Proxy-Authorization": f"Basic {base64.b64encode(pair).decode()}"}
+    return Proxy(address, source, headers if login else {})

@@ -11,11 +11,11 @@ from fedvol_core.errors import InputError, quoted
 SERVER_NAME = "coordinator.fedvol.invalid"
 
 # Grows with any change that an older peer would misread, the way cells are computed included.
-PROTOCOL = 1
+PROTOCOL = 2
 # Metadata of every call, and trailing metadata of every answer. An error that lacks it was made
 # by something on the way, and not by the coordinator.
 PROTOCOL_KEY = "fedvol-protocol"
-# Trailing metadata of a health check: the coordinator's clock, in seconds since 1970.
+# Trailing metadata of every answer: the coordinator's clock, in seconds since 1970.
 TIME_KEY = "fedvol-time"
 
 CALL_SECONDS = 120  # for one call, which carries at most one chunk

@@ -17,7 +17,6 @@ _EVENTS = {
     "call-answered": "{method} from {peer}: {code}",
     "call-failed": "a call failed",
     "log-in-failed": "failed log-in from {peer}",
-    "log-ins-limited": "too many failed log-ins from {peer}",
     # Certificates
     "certificate-renewed": "renewed the coordinator's own certificate",
     "authority-redated": "the CA's certificate was not valid at this date, and now is; invitations "

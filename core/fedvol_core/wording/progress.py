@@ -5,11 +5,12 @@ while it lasts. It is a fraction unless the wording says otherwise.
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 from fedvol_core.errors import listed
 from fedvol_core.wording.table import says
 
-# Steps that have no facts, but for `done` where that is known.
+# Each is followed by `done`, where that is known.
 _STEPS = {
     "reading-files": "Reading the files",
     "reading-tables": "Reading the tables",
@@ -38,50 +39,23 @@ _STEPS = {
     "erasing": "Erasing",
     "backing-up": "Copying the state folder",
     "running-studies": "Running the studies",
+    "running-clients": "Running {clients:,} clients",
+    "computing-method": "Computing {method}",
+    "sending": "Sending {kind}",
+    "retrying": "{fault} Trying again",
+    "relay-waiting": "Waiting for {awaited}",
 }
 
 
-def _step(doing: str, done: float | None) -> str:
+def _step(template: str, /, done: float | None = None, **facts: object) -> str:
+    doing = template.format(**facts)
     return f"{doing}." if done is None else f"{doing} ({done:.0%})."
 
 
-def _word_step(code: str, doing: str) -> None:
-    says(code)(lambda done=None: _step(doing, done))
-
-
-for _code, _doing in _STEPS.items():
-    _word_step(_code, _doing)
-
-
-@says("reading-rows")
-def _reading_rows(done: int) -> str:
-    return f"Reading the table ({done:,} rows)."
-
-
-@says("running-clients")
-def _running_clients(clients: int, done: float | None = None) -> str:
-    return _step(f"Running {clients:,} clients", done)
-
-
-@says("computing-method")
-def _computing_method(method: str) -> str:
-    return f"Computing {method}."
-
-
-@says("sending")
-def _sending(kind: str, done: float) -> str:
-    return _step(f"Sending {kind}", done)
-
-
-@says("retrying")
-def _retrying(fault: str) -> str:
-    return f"{fault} Trying again."
-
-
-@says("coordinator-says")
-def _coordinator_says(reason: str) -> str:
-    """The coordinator's own words on why the study waits."""
-    return reason
+for _code, _template in _STEPS.items():
+    says(_code)(partial(_step, _template))
+says("reading-rows")("Reading the table ({done:,} rows).".format)
+says("coordinator-says")("{reason}".format)  # its own words on why the study waits
 
 
 @says("waiting-for-providers")

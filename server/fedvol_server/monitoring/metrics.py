@@ -1,17 +1,11 @@
 """Prometheus metrics and a plain health page, over HTTP. Neither names a study or a provider."""
 
 import shutil
-import socket
 import sqlite3
-import sys
-import threading
 from collections import Counter as Tally
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler
-from socketserver import ThreadingTCPServer
-from typing import Any
+from wsgiref.types import StartResponse, WSGIEnvironment
 
 from prometheus_client import (
     CollectorRegistry,
@@ -19,9 +13,10 @@ from prometheus_client import (
     Histogram,
     ProcessCollector,
     disable_created_metrics,
+    make_wsgi_app,
+    start_http_server,
 )
 from prometheus_client.core import GaugeMetricFamily
-from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import Collector
 
 from fedvol_core.errors import FedvolError
@@ -60,15 +55,26 @@ class Metrics:
         """Serve /metrics and /healthz for the length of the block. Yields where."""
         host, port = split_address(listen)
         self._registry.register(_Readings(server))
+        metrics = make_wsgi_app(self._registry)
+
+        def pages(request: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
+            if request["PATH_INFO"] != "/healthz":
+                return list(metrics(request, respond))
+            status = "200 OK" if server.serving else "503 Service Unavailable"
+            respond(status, [("Content-Type", "text/plain")])
+            return [f"{status}\n".encode()]
+
         try:
-            site = _Site(host, port, self._registry, server)
+            site, _ = start_http_server(port, host, self._registry)
         except OSError as error:
             raise FedvolError(
                 f"Cannot serve metrics on {listen}: {error.strerror}. Pass another --metrics "
                 "HOST:PORT."
             ) from None
+        site.set_app(pages)
+        # Otherwise a probe that hangs up would put a traceback in the log.
+        vars(site)["handle_error"] = lambda request, peer: events.debug("scrape-failed")
         with site:
-            threading.Thread(target=site.serve_forever, args=(0.1,), daemon=True).start()
             try:
                 yield join_address(host, site.server_address[1])
             finally:
@@ -103,41 +109,3 @@ class _Readings(Collector):
             yield GaugeMetricFamily("fedvol_state_free_bytes", "Room for the state folder.", free)
             used = sum(path.stat().st_size for path in server.state.iterdir() if path.is_file())
             yield GaugeMetricFamily("fedvol_state_bytes", "Size of the state folder.", used)
-
-
-class _Site(ThreadingTCPServer):
-    allow_reuse_address = True
-    daemon_threads = True
-
-    def __init__(self, host: str, port: int, registry: CollectorRegistry, server: Server) -> None:
-        self.registry, self.coordinator = registry, server
-        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        super().__init__((host, port), _Page)
-
-    def handle_error(self, request: Any, client_address: Any) -> None:
-        events.debug("scrape-failed", sys.exception())
-
-
-class _Page(BaseHTTPRequestHandler):
-    server: _Site
-    timeout = 10
-
-    def do_GET(self) -> None:
-        path, status, kind = self.path.partition("?")[0], HTTPStatus.OK, "text/plain"
-        if path == "/metrics":
-            encode, kind = choose_encoder(self.headers.get("Accept", ""))
-            body = encode(self.server.registry)
-        elif path != "/healthz":
-            status, body = HTTPStatus.NOT_FOUND, b"Try /metrics or /healthz.\n"
-        elif self.server.coordinator.serving:
-            body = b"serving\n"
-        else:
-            status, body = HTTPStatus.SERVICE_UNAVAILABLE, b"not serving\n"
-        self.send_response(status)
-        self.send_header("Content-Type", kind)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """Scrapes and probes would drown the log."""

@@ -1,7 +1,6 @@
 """Where the server listens, and whether providers can reach what invitations name."""
 
 import errno
-import os
 import socket
 
 from fedvol_core.errors import FedvolError, InputError
@@ -29,12 +28,9 @@ def free_hosts(listen: str) -> list[str]:
         raise FedvolError(f"Cannot listen on {listen}: {_REASONS[errno.EADDRNOTAVAIL]}") from None
     free: list[str] = []
     faults: list[OSError] = []
-    for family, kind, _, _, place in dict.fromkeys(places):
+    for family, _, _, _, place in dict.fromkeys(places):
         try:
-            with socket.socket(family, kind) as probe:
-                if os.name == "posix":  # or connections that were just closed would hold the port
-                    probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-                probe.bind(place)
+            socket.create_server(place, family=family).close()
             free.append(str(place[0]))
         except OSError as error:
             faults.append(error)

@@ -2,6 +2,7 @@
 
 import shutil
 import sqlite3
+import threading
 from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
@@ -10,6 +11,8 @@ from pathlib import Path
 from typing import Self
 
 import grpc
+from grpc_health.v1.health import HealthServicer
+from grpc_health.v1.health_pb2 import HealthCheckResponse
 
 from fedvol_core.errors import FedvolError
 from fedvol_core.protocol.endpoint import PING_OPTIONS, Endpoint, join_address, split_address
@@ -24,7 +27,7 @@ from fedvol_server.storage import home
 from fedvol_server.study.coordinator import MAX_HELD_CALLS, Coordinator
 from fedvol_server.transport import open_files
 from fedvol_server.transport.addresses import check_dialable, free_hosts
-from fedvol_server.transport.health import Health, reflection
+from fedvol_server.transport.health import health, reflection
 from fedvol_server.transport.services import Call, Gate
 from fedvol_server.transport.tls import Keyring, PublicTls
 
@@ -78,9 +81,8 @@ class Server:
             identity = self._home.identity
             public_host = split_address(address)[0] if address else local_host
             self.keyring = Keyring(identity.authority_key, public, public_host)
-            gate = Gate(observe)
-            self._health = Health(gate, _SERVICES)
-            stack.callback(self._health.close)
+            self._health, self._stopping = HealthServicer(), threading.Event()
+            self._set_serving(True)
             threads = stack.enter_context(ThreadPoolExecutor(MAX_HELD_CALLS + WORKING_CALLS))
             self._server = grpc.server(threads, options=_OPTIONS)
             port = self._bind(listen)
@@ -95,23 +97,20 @@ class Server:
             signing_key = bytes.fromhex(identity.signing_key)
             self.coordinator = Coordinator(self._home.store, signing_key, executor)
             stack.callback(self._drain)
-            self._add_services(gate)
+            self._add_services(Gate(observe))
             self._server.start()
             self._stack = stack.pop_all()
-
-    @property
-    def serving(self) -> bool:
-        return self._health.serving
 
     def tend(self) -> None:
         """Do what time alone makes due. Call it about once a second."""
         self.keyring.refresh()
         trouble = _NO_FILES if open_files.are_used_up() else self._tend_store()
-        if trouble and self._health.serving:
+        if trouble and self.serving:
             events.error("server-unhealthy", cause=trouble)
-        elif not (trouble or self._health.serving):
+            self._set_serving(False)
+        elif not (trouble or self.serving):
             events.info("server-healthy")
-        self._health.serving = not trouble
+            self._set_serving(True)
 
     def close(self) -> None:
         """Let calls in progress finish, then stop."""
@@ -122,6 +121,12 @@ class Server:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _set_serving(self, serving: bool) -> None:
+        self.serving = serving
+        status = HealthCheckResponse.SERVING if serving else HealthCheckResponse.NOT_SERVING
+        for service in ("", *_SERVICES):
+            self._health.set(service, status)
 
     def _tend_store(self) -> str | None:
         """What is wrong with the store, if anything. It may be mended while the server runs."""
@@ -154,7 +159,7 @@ class Server:
             [
                 gate.service(_PROVIDERS, ProviderApi(self.coordinator), admit),
                 gate.service(_OPERATOR, operator, operator.authenticate),
-                self._health.handler(),
+                health(gate, self._health, self._stopping),
                 *reflection(gate, _SERVICES, operator.authenticate),
                 gate.fallback(),
             ]
@@ -172,7 +177,8 @@ class Server:
                 self._home.write(name, data)
 
     def _drain(self) -> None:
-        self._health.stop()
+        self._stopping.set()
+        self._set_serving(False)
         stopped = self._server.stop(DRAIN_SECONDS)  # from here on, new calls are turned away
         self.coordinator.stop()
         stopped.wait()

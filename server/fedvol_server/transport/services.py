@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 from urllib.parse import unquote
@@ -14,15 +15,13 @@ from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 from google.protobuf.message_factory import GetMessageClass
 
 from fedvol_core.protocol import wire
-from fedvol_core.protocol.endpoint import PROTOCOL, PROTOCOL_KEY
+from fedvol_core.protocol.endpoint import PROTOCOL, PROTOCOL_KEY, TIME_KEY
 from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_server import events
 from fedvol_server.api.dispatch import refusal_for, rpc_method
-from fedvol_server.transport.throttle import Throttle
 
 Admit = Callable[[str], None]  # raises a Refusal unless the secret is known
 
-MARK = (PROTOCOL_KEY, str(PROTOCOL))
 MAX_DETAILS_BYTES = 2_000  # they travel percent-encoded, in metadata that is capped at 8 KiB
 
 
@@ -47,7 +46,6 @@ class Gate:
 
     def __init__(self, observe: Callable[[Call], None] | None = None) -> None:
         self._observe = observe
-        self._throttle = Throttle()
 
     def service(
         self, service: ServiceDescriptor, api: object, admit: Admit
@@ -89,7 +87,9 @@ class Gate:
     @contextmanager
     def passage(self, method: str, context: grpc.ServicerContext) -> Iterator[Call]:
         call, start, peer = Call(method), time.monotonic(), _address(context.peer())
-        context.set_trailing_metadata((MARK,))
+        context.set_trailing_metadata(
+            ((PROTOCOL_KEY, str(PROTOCOL)), (TIME_KEY, f"{time.time():.0f}"))
+        )
         try:
             _check_protocol(context)
             yield call
@@ -99,7 +99,7 @@ class Gate:
         except Exception as error:
             refusal = refusal_for(error)
             if refusal.code is Code.UNAUTHENTICATED:
-                refusal = self._throttle.failed(peer, refusal)
+                _log_failure(peer, minute=int(start // 60))
             call.code = refusal.code.name
             details = str(refusal).encode(errors="replace")[:MAX_DETAILS_BYTES]
             context.abort(grpc.StatusCode[call.code], details.decode(errors="ignore"))
@@ -145,6 +145,12 @@ def _check_protocol(context: grpc.ServicerContext) -> None:
                 else "Upgrade fedvol on this machine."
             ),
         )
+
+
+@lru_cache(maxsize=10_000)
+def _log_failure(peer: str, minute: int) -> None:
+    """Once an address and minute, so that a client in a loop cannot flood the log."""
+    events.warning("log-in-failed", peer=peer)
 
 
 def _metadata(context: grpc.ServicerContext, name: str) -> str | None:

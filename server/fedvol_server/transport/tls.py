@@ -14,6 +14,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from fedvol_core.errors import InputError, listed, quoted
 from fedvol_core.protocol.endpoint import ip_of
+from fedvol_io.files import read_small
 from fedvol_server import events
 from fedvol_server.storage import certificates
 
@@ -179,8 +180,4 @@ def _as_pem(chain: list[x509.Certificate]) -> bytes:
 
 
 def _read(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return file.read(MAX_FILE_BYTES)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    return read_small(path, "a certificate or a key", MAX_FILE_BYTES)

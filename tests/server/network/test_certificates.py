@@ -9,7 +9,6 @@ from msgspec import structs
 import fedvol
 from fedvol_client.session.invitation import read_invitation
 from fedvol_client.transport.link import GrpcLink, Route, Unreachable
-from fedvol_client.transport.probes import handshake
 from fedvol_core.errors import InputError
 from fedvol_core.protocol.endpoint import SERVER_NAME, Endpoint, split_address
 from fedvol_protos import operator_pb2
@@ -33,8 +32,12 @@ from tests.support import gaussian_tables
 
 def shown_by(server, endpoint):
     """The certificate that the server shows to a caller who dials `endpoint`."""
-    with socket.create_connection(split_address(server.listening)) as connection:
-        return handshake(connection, endpoint, endpoint.authority)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.load_verify_locations(cadata=endpoint.authority)
+    context.set_alpn_protocols(["h2"])
+    plain = socket.create_connection(split_address(server.listening))
+    with context.wrap_socket(plain, server_hostname=endpoint.server_name) as secured:
+        return secured.getpeercert(binary_form=True)
 
 
 def reaches(endpoint, route=None):
@@ -177,7 +180,7 @@ def test_a_certificate_that_could_not_work_is_refused_at_the_start(state, compan
     assert "is not the key" in refusal(company.file, key)
     assert "not a certificate" in refusal(key, key)
     assert "not a private key" in refusal(certificate, certificate)
-    assert "Cannot read" in refusal(certificate, state / "absent.pem")
+    assert "There is no file" in refusal(certificate, state / "absent.pem")
 
 
 def test_a_key_in_the_cas_file_stays_out_of_invitations(state, company, keep):

@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import re
 import socket
 import time
 from types import SimpleNamespace
@@ -11,7 +12,7 @@ from fedvol_client.session.invitation import read_invitation
 from fedvol_client.transport import diagnosis, link
 from fedvol_client.transport.diagnosis import diagnose
 from fedvol_client.transport.link import Route
-from fedvol_core.protocol.endpoint import SERVER_NAME
+from fedvol_core.protocol.endpoint import PROTOCOL, SERVER_NAME
 from fedvol_server.transport.server import Server
 from fedvol_server.transport.tls import PublicTls
 from tests.server.network.parts import (
@@ -61,7 +62,7 @@ def test_a_coordinator_that_is_not_running_is_a_fault_of_the_connection(server, 
     server.close()
     last = fedvol("doctor", path, status=1).stdout.splitlines()[-1]
     assert last.split()[:2] == ["fault", "connection"]
-    assert "refuses connections" in last
+    assert "accepts no connection (Connection refused)" in last
     assert "--address" in last
 
 
@@ -71,8 +72,8 @@ def test_an_unknown_name_is_a_fault_of_the_lookup(invitation, monkeypatch):
 
     monkeypatch.setattr(socket, "getaddrinfo", unknown)
     far = moved(invitation, f"{NAME}:7433")
-    assert fault(far).startswith(f"name lookup: {NAME} cannot be looked up")
-    assert fault(far, proxy="proxy.test:3128").startswith("name lookup: proxy.test cannot")
+    assert fault(far).startswith(f"name lookup: Cannot reach the coordinator at {NAME}:7433: ")
+    assert "the proxy proxy.test:3128: the name cannot" in fault(far, proxy="proxy.test:3128")
 
 
 def test_a_proxys_faults_are_told_apart(invitation, server, tmp_path, keep):
@@ -85,11 +86,11 @@ def test_a_proxys_faults_are_told_apart(invitation, server, tmp_path, keep):
     good = f"site:{PASSWORD}@{proxy}"
     assert fault(far, proxy=good) == ""
     for words, found in {
-        "wants a password": fault(far, proxy=proxy),
-        "refuses this user name": fault(far, proxy=f"site:{PASSWORD}x@{proxy}"),
+        "wants a user name": fault(far, proxy=proxy),
+        "password that it knows": fault(far, proxy=f"site:{PASSWORD}x@{proxy}"),
         "does not allow": fault(closed, proxy=good),
-        "cannot look up or reach": fault(closed, proxy=relay.address),
-        "refuses connections": fault(far, proxy=f"site:{PASSWORD}@127.0.0.1:{free_port()}"),
+        "cannot look it up or reach": fault(closed, proxy=relay.address),
+        "accepts no connection": fault(far, proxy=f"site:{PASSWORD}@127.0.0.1:{free_port()}"),
         "not an HTTP proxy": fault(far, proxy=keep(Relay(b"SSH-2.0\r\n")).address),
         "NTLM": fault(far, proxy=ntlm),
     }.items():
@@ -104,17 +105,19 @@ def test_tls_inspection_is_a_fault_of_tls_that_names_the_issuer(invitation, stat
     inspected = moved(invitation, f"127.0.0.1:{port}")
     assert fault(inspected).startswith('tls: The certificate comes from "CN=Example Company CA"')
     assert fault(inspected, ca=company.file) == ""
+    far = moved(invitation, f"{NAME}:{port}")
+    assert "CN=Example Company CA" in fault(far, proxy=keep(Relay()).address)
 
 
 @pytest.mark.parametrize(
     ("name", "days", "old", "new", "expected"),
     [
-        (SERVER_NAME, (2, 30), "", "", "clock: This machine's clock says"),
-        (SERVER_NAME, (-5, -2), "", "", "clock: This machine's clock says"),
-        ("other.test", (-1, 30), "", "", "tls: The certificate at"),
-        (SERVER_NAME, (-1, 30), " ssl http2;", " ssl;", "tls: What answers at"),
-        (SERVER_NAME, (-1, 30), " ssl http2;", ";", "tls: The TLS handshake"),
-        (SERVER_NAME, (-1, 30), "Health/Check", "other", "coordinator: Cannot reach"),
+        (SERVER_NAME, (2, 30), "", "", "clock: .*not valid by this machine's clock"),
+        (SERVER_NAME, (-5, -2), "", "", "clock: .*not valid by this machine's clock"),
+        ("other.test", (-1, 30), "", "", "tls: .*for another name"),
+        (SERVER_NAME, (-1, 30), " ssl http2;", " ssl;", "tls: .*does not speak HTTP/2"),
+        (SERVER_NAME, (-1, 30), " ssl http2;", ";", "tls: .*handshake failed"),
+        (SERVER_NAME, (-1, 30), "Health/Check", "other", "coordinator: .*status 404"),
         (SERVER_NAME, (-1, 30), "size 4m", "size 100k", "upload: Small calls get through"),
     ],
 )
@@ -123,7 +126,21 @@ def test_faults_of_a_front_are_told_apart(
 ):
     port = free_port()
     keep(nginx(state, port, *company.issue(name, days), lambda text: text.replace(old, new)))
-    assert fault(moved(invitation, f"127.0.0.1:{port}"), ca=company.file).startswith(expected)
+    assert re.match(expected, fault(moved(invitation, f"127.0.0.1:{port}"), ca=company.file))
+
+
+def test_an_address_that_leads_nowhere_does_not_hide_anothers_fault(
+    invitation, state, company, keep, monkeypatch
+):
+    port, look_up = free_port(), socket.getaddrinfo
+    keep(nginx(state, port, *company.issue(SERVER_NAME)))
+
+    def two(host, *arguments, **options):
+        dead = look_up("127.0.0.1", free_port(), type=socket.SOCK_STREAM)
+        return look_up("127.0.0.1", *arguments, **options) + dead
+
+    monkeypatch.setattr(socket, "getaddrinfo", two)
+    assert fault(moved(invitation, f"{NAME}:{port}")).startswith("tls: The certificate comes from")
 
 
 def test_an_expired_public_certificate_is_the_operators_to_renew(state, company, keep):
@@ -131,7 +148,7 @@ def test_an_expired_public_certificate_is_the_operators_to_renew(state, company,
     public = PublicTls(*company.issue("127.0.0.1", (-5, -2)), company.file)
     keep(Server(state, address, address, durable=False, public=public))
     found = fault(read_invitation(invite(state)["a"]))
-    assert found.startswith("tls: The certificate of 127.0.0.1 has expired")
+    assert re.match("tls: .*not valid by this machine's clock.*ask the operator", found)
 
 
 @pytest.mark.parametrize(
@@ -149,7 +166,9 @@ def test_a_wrong_clock_is_measured(invitation, monkeypatch, hours, status, words
     assert words in clock.detail
 
 
-@pytest.mark.parametrize(("protocol", "advice"), [(0, "on this machine"), (2, "Ask the operator")])
+@pytest.mark.parametrize(
+    ("protocol", "advice"), [(PROTOCOL - 1, "on this machine"), (PROTOCOL + 1, "Ask the operator")]
+)
 def test_another_protocol_is_a_fault_of_the_version(invitation, monkeypatch, protocol, advice):
     monkeypatch.setattr(link, "PROTOCOL", protocol)
     found = fault(invitation)

@@ -11,11 +11,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import polars as pl
 import pytest
-from huggingface_hub import constants
+from huggingface_hub import close_session, constants
 
 import fedvol
 from fedvol_client.reading import ReadOptions, complete_terms
-from fedvol_client.reading.values.models import DEFAULT_MODEL, downloaded_files, downloading_through
+from fedvol_client.reading.values.models import DEFAULT_MODEL, downloaded_files
 from fedvol_client.reading.values.text import load_encoder
 from fedvol_server.transport.server import Server
 from tests.client.reading.test_text import field, tiny_model
@@ -54,8 +54,11 @@ class Site:
     """A hub at a name that only the proxy knows, with a certificate from the company's CA."""
 
     def __init__(self, folder, company, monkeypatch, keep, tokeniser):
-        self.folder, self.monkeypatch, self.ca = folder, monkeypatch, company.file
+        self.folder, self.monkeypatch = folder, monkeypatch
         self.proxy = keep(Relay())
+        monkeypatch.setenv("HTTPS_PROXY", f"http://me:secret@{self.proxy.address}")
+        monkeypatch.setenv("SSL_CERT_FILE", str(company.file))
+        close_session()  # the next reads those
         self.hub = keep(ThreadingHTTPServer(("127.0.0.1", 0), Hub))
         self.hub.main, self.hub.tokeniser = FIRST, tokeniser
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -72,8 +75,7 @@ class Site:
     def draft(self):
         self.start_afresh("operator's cache")
         settings = {"columns": ["review", "x"], "column": {"review": {"model": "some/encoder"}}}
-        with downloading_through(f"http://{self.proxy.address}", {}, self.ca.read_text(), False):
-            return complete_terms({"a": [FRAME]}, settings, ReadOptions())[0]
+        return complete_terms({"a": [FRAME]}, settings, ReadOptions())[0]
 
 
 @pytest.fixture
@@ -81,6 +83,7 @@ def site(tokeniser, tmp_path, company, monkeypatch, keep):
     made = Site(tmp_path, company, monkeypatch, keep, tokeniser)
     yield made
     made.hub.shutdown()
+    close_session()
     load_encoder.cache_clear()
 
 
@@ -94,17 +97,22 @@ def invitation(site, state, keep):
     return invite(state, dict.fromkeys("ab", np.zeros((30, 2))), **settings)["a"]
 
 
-def test_join_fetches_the_pinned_revision_through_its_proxy_and_ca(site, invitation, tmp_path):
+def test_join_fetches_the_pinned_revision_through_the_sites_proxy_and_ca(
+    site, invitation, tmp_path
+):
     site.hub.main = SECOND
-    way = {"proxy": f"me:secret@{site.proxy.address}", "ca": site.ca}
-    assert fedvol.join(invitation, FRAME, state=tmp_path / "a", wait=False, **way) is None
+    assert fedvol.join(invitation, FRAME, state=tmp_path / "a", wait=False) is None
     assert site.proxy.heads and all("Basic bWU6c2VjcmV0" in head for head in site.proxy.heads)
 
 
 def test_an_enclave_does_not_try_to_fetch_a_model(site, invitation, tmp_path):
-    way = {"proxy": site.proxy.address, "ca": site.ca, "exchange": tmp_path / "carried"}
+    way = {"state": tmp_path / "a", "exchange": tmp_path / "carried"}
     with pytest.raises(fedvol.FedvolError, match=r"no connection may be opened.*--model-folder"):
-        fedvol.join(invitation, FRAME, state=tmp_path / "a", **way)
+        fedvol.join(invitation, FRAME, **way)
+    assert not site.proxy.heads
+    downloaded_files("some/encoder", FIRST)
+    site.proxy.heads.clear()
+    assert fedvol.join(invitation, FRAME, **way) is None
     assert not site.proxy.heads
 
 

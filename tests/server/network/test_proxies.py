@@ -49,7 +49,7 @@ def test_a_wrong_proxy_password_is_tried_once_and_never_shown(
     monkeypatch.setenv("GRPC_VERBOSITY", "DEBUG")
     url = f"http://site:wr0ng-pw@{proxy}"
     done = fedvol("join", invite(state)["a"], table, "--yes", "--proxy", url, status=1)
-    assert "refuses this user name and password" in done.stderr
+    assert "wants a user name and password that it knows" in done.stderr
     assert (tmp_path / "proxy.log").read_text().count("CONNECT " + NAME) == 1
     for secret in ("wr0ng-pw", base64.b64encode(b"site:wr0ng-pw").decode()):
         assert secret not in done.stdout + done.stderr
@@ -117,7 +117,7 @@ def test_the_usual_variables_count_in_either_case(monkeypatch, name, case):
         ("fedvol.test:443", FAR, False),
         ("vol.test", FAR, False),
         ("192.0.2.0/24", "192.0.2.7:443", True),
-        ("192.0.2.0/24,100.7", "198.51.100.7:443", False),
+        ("192.0.2.0/24,a.test", "198.51.100.7:443", False),
         ("[2001:db8::1]", "[2001:db8::1]:443", True),
     ],
 )
@@ -154,6 +154,6 @@ def test_a_password_stays_out_of_reprs():
 def test_a_proxy_that_wants_a_password_says_how_to_give_one(far, state, keep):
     relay = keep(Relay(b"HTTP/1.1 407 Proxy Authentication Required\r\n\r\n"))
     link = keep(GrpcLink(read_invitation(invite(state)["a"]).coordinator, Route(relay.address)))
-    with pytest.raises(FedvolError, match=r"wants a password.*USER:PASSWORD") as caught:
+    with pytest.raises(FedvolError, match=r"wants a user name.*USER:PASSWORD") as caught:
         link.exchange(CHECK, b"")
     assert not isinstance(caught.value, Unreachable)

@@ -20,12 +20,12 @@ from fedvol_client.session.invitation import read_invitation
 from fedvol_client.transport import link as link_module
 from fedvol_client.transport.link import GrpcLink, Unreachable
 from fedvol_core.errors import FedvolError, InputError
-from fedvol_core.protocol.endpoint import SERVER_NAME, split_address
+from fedvol_core.protocol.endpoint import PROTOCOL, SERVER_NAME, split_address
 from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_protos import operator_pb2
 from fedvol_server.monitoring.logs import JsonFormatter, TextFormatter
 from fedvol_server.monitoring.metrics import Metrics
-from fedvol_server.transport import throttle
+from fedvol_server.transport import services
 from fedvol_server.transport.addresses import reach_warning
 from fedvol_server.transport.server import Server
 from tests.server.network.parts import (
@@ -94,7 +94,8 @@ def test_health_needs_no_secret_and_knows_the_services(link):
     answer = HealthCheckResponse.FromString(link.exchange(CHECK, request)[0])
     assert answer.status == HealthCheckResponse.SERVING
     other = HealthCheckRequest(service="other").SerializeToString()
-    assert refusal(link, CHECK, other).code is Code.NOT_FOUND
+    for method in ("Check", "Watch"):
+        assert refusal(link, CHECK.replace("Check", method), other).code is Code.NOT_FOUND
 
 
 def test_a_full_disk_or_a_failing_store_shows_in_the_health(server, link, keep, monkeypatch):
@@ -115,29 +116,12 @@ def test_a_full_disk_or_a_failing_store_shows_in_the_health(server, link, keep, 
     assert health() == (HealthCheckResponse.NOT_SERVING, 503)
 
 
-def test_failed_log_ins_are_limited_but_lock_out_nobody_at_that_address(link, state, caplog):
-    codes = [refusal(link, POLL, b"", f"guess{n}").code for n in range(throttle.MAX_FAILURES + 5)]
-    assert codes == [Code.UNAUTHENTICATED] * throttle.MAX_FAILURES + [Code.RESOURCE_EXHAUSTED] * 5
-    assert refusal(link, LIST, b"", "guess").code is Code.RESOURCE_EXHAUSTED
-    assert caplog.messages == [
-        "failed log-in from 127.0.0.1",
-        "too many failed log-ins from 127.0.0.1",
-    ]
+def test_failed_log_ins_neither_flood_the_log_nor_lock_anyone_out(link, state, caplog):
+    services._log_failure.cache_clear()
+    codes = {refusal(link, POLL, b"", f"guess{n}").code for n in range(30)}
+    assert codes == {Code.UNAUTHENTICATED}
+    assert 1 <= caplog.messages.count("failed log-in from 127.0.0.1") <= 2  # a minute may turn
     complete(state, invite(state))
-
-
-def test_the_limit_is_per_address_lapses_and_keeps_the_log_short(caplog):
-    now, wrong = [0.0], Refusal(Code.UNAUTHENTICATED, "Unknown.")
-    limit = throttle.Throttle(lambda: now[0])
-    for _ in range(throttle.MAX_FAILURES):
-        limit.failed("one", wrong)
-    assert str(limit.failed("one", wrong)).endswith("within a minute. Unknown.")
-    assert limit.failed("two", wrong) is wrong
-    now[0] += throttle.WINDOW_SECONDS
-    assert limit.failed("one", wrong) is wrong
-    for number in range(3 * throttle.MAX_ADDRESSES):
-        limit.failed(str(number), wrong)
-    assert len(caplog.messages) < throttle.MAX_ADDRESSES + 10
 
 
 def test_a_stranger_is_refused_before_its_request_arrives(server, state, keep):
@@ -154,11 +138,17 @@ def test_a_stranger_is_refused_before_its_request_arrives(server, state, keep):
     assert code is grpc.StatusCode.UNAUTHENTICATED
 
 
-def test_another_protocol_is_refused_before_anything_is_stored(server, state, monkeypatch):
+@pytest.mark.parametrize(
+    ("protocol", "advice"),
+    [(PROTOCOL - 1, "Upgrade fedvol on this machine"), (PROTOCOL + 1, "operator to upgrade")],
+)
+def test_another_protocol_is_refused_with_the_side_to_upgrade(
+    server, state, monkeypatch, protocol, advice
+):
     invitations = invite(state)
     with monkeypatch.context() as patch:
-        patch.setattr(link_module, "PROTOCOL", 2)
-        with pytest.raises(FedvolError, match="speaks protocol 2, and the coordinator speaks 1"):
+        patch.setattr(link_module, "PROTOCOL", protocol)
+        with pytest.raises(FedvolError, match=advice):
             fedvol.join(invitations["a"], TABLES["a"])
     complete(state, invitations)
 
