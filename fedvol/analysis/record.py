@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+import msgspec
+
 from fedvol.analysis.sensitivity import Variation
 from fedvol_core.errors import InputError
 from fedvol_core.protocol import wire
@@ -40,11 +42,11 @@ class ResultRecord(Outcome):
             if "check" in values:
                 pooled = {n: float(values["check"]["pooled_shares"][n]) for n in result.shares}
             if "coalition_values" in values:
-                listing = tuple(map(float, values["coalition_values"]))
+                listing = msgspec.convert(values["coalition_values"], tuple[float, ...])
                 _check_listing(result, listing)
             if "sensitivity" in values:
-                variations = tuple(Variation(**one) for one in values["sensitivity"])
-        except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+                variations = msgspec.convert(values["sensitivity"], tuple[Variation, ...])
+        except (ArithmeticError, LookupError, TypeError, ValueError, msgspec.MsgspecError) as error:
             raise InputError(
                 f"This result is damaged ({type(error).__name__}: {error}). "
                 "`fedvol study result NAME --json` writes it again."

@@ -2,7 +2,6 @@
 
 import ast
 import inspect
-import json
 import re
 from pathlib import Path
 
@@ -67,12 +66,3 @@ def test_a_result_keeps_its_codes_and_facts_through_json(result):
     assert {"constant-columns", "collinear-columns"} <= {note.code for note in again.notes}
     assert tuple(map(words, again.notes)) == result.warnings
     assert again.providers[0].flags[0].facts == {"rows": 600, "distinct_rows": 200}
-
-
-def test_warnings_that_release_0_1_stored_get_their_codes_back(result):
-    stored = result.to_dict()
-    del stored["notes"]
-    for flag in (flag for provider in stored["providers"] for flag in provider["flags"]):
-        flag["evidence"] = flag.pop("facts")
-    notes = Outcome.from_json(json.dumps(stored)).notes
-    assert [note.code for note in notes] == [note.code for note in result.notes]

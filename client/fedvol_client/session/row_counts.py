@@ -1,9 +1,9 @@
 """What became of a table's rows. A provider keeps this for statements that it writes later."""
 
-import dataclasses
-import json
 from dataclasses import dataclass
 from typing import Self
+
+import msgspec
 
 from fedvol_client.session.state import State
 from fedvol_client.summary.loaded import Loaded
@@ -24,19 +24,16 @@ class RowCounts:
 
 def keep_counts(state: State, loaded: Loaded) -> None:
     """Save the table's counts in the state folder, under a name made from its digest."""
-    values = dataclasses.asdict(RowCounts.of(loaded))
     with state.locked():
-        state.write(_name(loaded.table.digest), json.dumps(values, indent=2).encode())
+        state.write(_name(loaded.table.digest), msgspec.json.encode(RowCounts.of(loaded)))
 
 
 def kept_counts(state: State) -> RowCounts | None:
     """Those of the table that was valued, which a later run may not have been given."""
     try:
-        counts = RowCounts(**json.loads(state.read(_name(state.record.table)) or b""))
-    except (RecursionError, TypeError, ValueError):
+        return msgspec.json.decode(state.read(_name(state.record.table)) or b"", type=RowCounts)
+    except (msgspec.DecodeError, RecursionError, UnicodeError):
         return None  # the statement says that it lacks them
-    sound = all(type(getattr(counts, f.name)) is f.type for f in dataclasses.fields(counts))
-    return counts if sound else None
 
 
 def _name(table_digest: str) -> str:
