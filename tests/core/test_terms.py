@@ -42,6 +42,7 @@ def test_the_default_min_group_grows_with_the_features():
         ({"beta": [1]}, "two numbers"),
         ({"currency": "eur"}, "three capitals"),
         ({"components": 3}, "from 1 to 2,"),
+        ({"columns": {"year", "fuel"}}, "a list of names"),
         ({"providers": "a"}, "a list of names"),
         ({"format": 1}, 'Unknown key "format"'),
         ({"alpha": 1}, "below 1"),

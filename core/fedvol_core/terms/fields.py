@@ -62,6 +62,8 @@ def _plain(value: Any) -> object:
     """msgspec takes neither NumPy's scalars nor 1e6 for a whole number, and people write both."""
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
+    if isinstance(value, set | frozenset):
+        raise TypeError("msgspec would take it for a list, in an order that varies")
     if isinstance(value, str):
         return str(value)
     if isinstance(value, bool | bytes) or not hasattr(value, "__float__"):

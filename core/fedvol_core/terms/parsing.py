@@ -162,7 +162,7 @@ def _columns(fields: Fields) -> tuple[tuple[Column, ...], Column | None]:
         )
     every = [*names, target] if target else names
     _refuse_repeats(every, "column", fields.where)
-    settings = fields.values.get("column") or {}
+    settings = fields.values.get("column", {})
     if not isinstance(settings, Mapping):
         fields.refuse("column", "a table for each column, such as [column.age]")
     for name in settings.keys() - set(every):
