@@ -22,12 +22,12 @@ from fedvol_client.participant import Participant
 from fedvol_client.session.invitation import Invitation
 from fedvol_client.session.state import State
 from fedvol_client.session.user import User
-from fedvol_client.summary import Table
 from fedvol_client.transport.calls import Calls
 from fedvol_client.transport.link import GrpcLink
 from fedvol_core.arrays import Floats
 from fedvol_core.reference.pooled import pooled_shares
 from fedvol_core.terms import Terms, parse_terms
+from tests.support import table_of
 
 COLUMNS = 8  # enough that every row has a cell of its own, so that the pooled shares are exact
 WAVES = 4
@@ -43,7 +43,7 @@ def _take_part(parts: list[tuple[Invitation, Floats]], folder: Path) -> None:
     """Run all the clients at once, each on a connection of its own, until they have results."""
 
     def run(invitation: Invitation, rows: Floats) -> None:
-        table = Table.of([rows.copy()], invitation.terms)
+        table = table_of([rows.copy()], invitation.terms)
         state = State(folder / "providers", invitation, durable=False)
         with GrpcLink(invitation.coordinator) as link:
             Participant(invitation, table, state, Calls(link), User()).run()

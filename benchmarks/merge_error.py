@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.valuation_data import MAKES, cars, housing, wine
 from fedvol.receipts.replay import replayed_ledger
-from fedvol_client.summary.table import Table, grids_of
+from fedvol_client.summary.table import grids_of
 from fedvol_core.arrays import Floats, Ints
 from fedvol_core.errors import InputError
 from fedvol_core.games import Game, value
@@ -23,7 +23,7 @@ from fedvol_core.trusted.ledger import Ledger
 from fedvol_core.utilities import Sums, utility_of
 from fedvol_core.utilities.cells import cell_of
 from fedvol_core.utilities.scale import pooled_scale
-from tests.support import ledger_of, terms_of
+from tests.support import ledger_of, table_of, terms_of
 
 STUDIES = 8  # of each kind with a few providers, for each seed
 MANY = (15, 15, 40, 200)
@@ -100,7 +100,7 @@ def cases(seed: int) -> Iterator[Case]:
             if len(drawn) >= min(MANY):  # only the estimate is wanted of the valuation
                 target |= {"method": "sampled", "max_evaluations": 200 * len(drawn)}
             terms = terms_of(named, utility=utilities[0], **settings, **target)
-            tables = {name: Table.of([rows.copy()], terms) for name, rows in named.items()}
+            tables = {name: table_of([rows.copy()], terms) for name, rows in named.items()}
             scale = pooled_scale([table.moments for table in tables.values()])
             ledger = replayed_ledger(tables, grids_of(tables, scale), scale)
             used = [np.repeat(*table.in_memory(), axis=0) for table in tables.values()]

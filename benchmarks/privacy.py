@@ -18,13 +18,13 @@ from benchmarks.valuation_data import DATA
 from fedvol.analysis.forecast import forecasts
 from fedvol.analysis.private_replay import replayed
 from fedvol.api.drafting.settings import bounds
+from fedvol_client.loaded import load
 from fedvol_client.private import noise
 from fedvol_client.reading import ReadOptions
 from fedvol_client.summary import Table
-from fedvol_client.summary.loaded import load
 from fedvol_core.arrays import Floats
 from fedvol_core.games import value
-from fedvol_core.modes import PrivateMode
+from fedvol_core.private.mode import PrivateMode
 from fedvol_core.reference.pooled import pooled_shares
 from fedvol_core.results.noise import is_payable
 from fedvol_core.terms import parse_terms

@@ -11,13 +11,12 @@ import numpy as np
 
 from benchmarks.valuation_data import MAKES, cars, housing, wine
 from fedvol.receipts.replay import replayed_ledger
-from fedvol_client.summary import Table
-from fedvol_client.summary.table import grids_of
+from fedvol_client.trusted.placing import grids_of
 from fedvol_core.arrays import Floats
 from fedvol_core.games import value
 from fedvol_core.results.departures import distorted_columns
 from fedvol_core.utilities.scale import pooled_scale
-from tests.support import ledger_of, terms_of
+from tests.support import ledger_of, table_of, terms_of
 
 STUDIES = 10  # of each data set and each slip, for each seed
 SLIPS = (1, 1.1, 2.2, 1000)  # factors on one of its columns; mistakes of unit, or none
@@ -38,7 +37,7 @@ def effect(tables: list[Floats], utility: str) -> tuple[bool, float]:
     """Whether the result warns, and the largest move of a share, when the last table goes."""
     named = {f"p{number}": rows for number, rows in enumerate(tables[:-1])}
     terms = terms_of(named, utility=utility)
-    *staying, gone = (Table.of([rows.copy()], terms) for rows in tables)
+    *staying, gone = (table_of([rows.copy()], terms) for rows in tables)
     own = dict(zip(named, staying, strict=True))
     scale = pooled_scale([table.moments for table in (*staying, gone)])
     ledger = replayed_ledger(own, grids_of(own, scale), scale)

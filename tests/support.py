@@ -6,8 +6,9 @@ import sys
 import numpy as np
 
 from fedvol.receipts.replay import replayed_ledger
+from fedvol_client.modes import screened
 from fedvol_client.summary import Table
-from fedvol_client.summary.table import grids_of
+from fedvol_client.trusted.placing import grids_of
 from fedvol_core.terms import parse_terms
 from fedvol_core.utilities.scale import pooled_scale
 
@@ -19,10 +20,15 @@ def terms_of(tables, **settings):
     return parse_terms({"name": "test", "providers": list(tables), "columns": columns} | settings)
 
 
+def table_of(batches, terms, *more, **options):
+    """The rows that a study under these terms uses."""
+    return screened(Table.of(batches, terms, *more, **options))
+
+
 def ledger_of(tables, **settings):
     """What the coordinator would hold, by the real plan and disclosure rules with no messages."""
     terms = terms_of(tables, **settings)
-    own = {name: Table.of([np.array(rows, dtype=float)], terms) for name, rows in tables.items()}
+    own = {name: table_of([np.array(rows, dtype=float)], terms) for name, rows in tables.items()}
     scale = pooled_scale([table.moments for table in own.values()])
     return replayed_ledger(own, grids_of(own, scale), scale)
 

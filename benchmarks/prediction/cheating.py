@@ -8,13 +8,12 @@ import numpy as np
 from benchmarks.prediction.data import FEDERATIONS, Tables, federation, is_yes_or_no, thinned
 from benchmarks.prediction.studies import JUDGE, settings_for
 from fedvol.receipts.replay import replayed_ledger
-from fedvol_client.summary import Table
-from fedvol_client.summary.table import grids_of
+from fedvol_client.trusted.placing import grids_of
 from fedvol_core.arrays import Bools, Floats
 from fedvol_core.games.judging.engine import judged_shares
 from fedvol_core.trusted.flags import flag_providers
 from fedvol_core.utilities.scale import Moments, pooled_scale
-from tests.support import terms_of
+from tests.support import table_of, terms_of
 
 Random = np.random.Generator
 SEEDS = range(5)
@@ -125,7 +124,7 @@ def outcome(tables: Tables, lies: bool = False) -> tuple[float, bool, float]:
     """The cheat's part of the money, whether its target is flagged, and how many others' are."""
     judge = {"judge": JUDGE} if JUDGE in tables else {}
     terms = terms_of(tables, **settings_for(tables), **judge)
-    own = {name: Table.of([rows], terms) for name, rows in tables.items()}
+    own = {name: table_of([rows], terms) for name, rows in tables.items()}
     told = [false_moments(t.moments) if lies and n == CHEAT else t.moments for n, t in own.items()]
     scale = pooled_scale(told)
     ledger = replayed_ledger(own, grids_of(own, scale), scale)

@@ -5,11 +5,10 @@ import numpy as np
 from benchmarks.prediction.data import Tables, is_yes_or_no
 from fedvol.analysis.private_replay import replayed
 from fedvol_client.private.noise import with_noise
-from fedvol_client.summary import Table
 from fedvol_core.arrays import Floats
-from fedvol_core.modes import PrivateMode
+from fedvol_core.private.mode import PrivateMode
 from fedvol_core.trusted.ledger import Ledger
-from tests.support import ledger_of, terms_of
+from tests.support import ledger_of, table_of, terms_of
 
 JUDGE = "judge"
 
@@ -37,6 +36,6 @@ def private(tables: Tables, sample: Floats, **settings: object) -> Ledger:
     """A study under the private release, with real noise, that is judged on `sample`."""
     tables = tables | {JUDGE: sample}
     terms = terms_of(tables, **settings_for(tables, bounded=True), judge=JUDGE, **settings)
-    own = {name: Table.of([rows], terms) for name, rows in tables.items()}
+    own = {name: table_of([rows], terms) for name, rows in tables.items()}
     estimator, received = replayed(PrivateMode(terms), own, with_noise)
     return estimator.ledger(received)

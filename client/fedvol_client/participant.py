@@ -3,16 +3,16 @@
 import math
 from contextlib import suppress
 
-from fedvol_client.private.rounds import PrivateRounds
-from fedvol_client.session import inbox, outbox
+from fedvol_client.modes import ROUNDS
+from fedvol_client.session import inbox
 from fedvol_client.session.invitation import Invitation
-from fedvol_client.session.rounds import CHANGED, Rounds
+from fedvol_client.session.outbox import Declined, Stopped
+from fedvol_client.session.rounds import CHANGED
 from fedvol_client.session.state import State
 from fedvol_client.session.user import User, waiting_for
 from fedvol_client.summary import Table
 from fedvol_client.transport.interface import SHORT_PATIENCE, Transport, Unreachable
 from fedvol_client.transport.polling import standings
-from fedvol_client.trusted.rounds import TrustedRounds
 from fedvol_core.errors import FedvolError, InputError, ProtocolError, printable, quoted
 from fedvol_core.modes import mode_of
 from fedvol_core.notes import Note
@@ -23,7 +23,6 @@ from fedvol_core.results.result import Outcome
 from fedvol_protos import documents_pb2 as documents
 from fedvol_protos import provider_pb2 as pb
 
-_ROUNDS: dict[str, type[Rounds]] = {"aggregate": TrustedRounds, "private": PrivateRounds}
 _NEWER = "The coordinator is newer. Upgrade fedvol."
 _VALUED_ELSEWHERE = (
     "The result is for the rows that were sent under this provider's name from another state "
@@ -31,12 +30,8 @@ _VALUED_ELSEWHERE = (
 )
 
 
-class Stopped(FedvolError):
-    """The study has ended for this provider, with no result."""
-
-
 class Participant:
-    """Asks the transport what is due, and has the release's rounds answer it."""
+    """Asks the transport what is due, and has the mode's rounds answer it."""
 
     def __init__(
         self,
@@ -54,8 +49,8 @@ class Participant:
         self._transport = transport
         self._user = user
         self._accepted_min_group = accepted_min_group
-        self._rounds = _ROUNDS[self._mode.name](
-            invitation, table, state, transport, user, provider_key
+        self._rounds = ROUNDS[self._mode.name](
+            invitation, self._mode, table, state, transport, user, provider_key
         )
 
     def run(self, wait: bool = True) -> Outcome | None:
@@ -69,7 +64,7 @@ class Participant:
                     self._enrol()
                 self._transport.patience = math.inf if wait else SHORT_PATIENCE
                 return self._follow(wait)
-            except outbox.Declined as declined:
+            except Declined as declined:
                 self._decline(declined.reason)
                 raise
             except KeyboardInterrupt:
@@ -130,7 +125,7 @@ class Participant:
             return None
         except Refusal as refusal:
             now = self._poll(0)
-            if (now.step, now.epoch) != (standing.step, standing.epoch):
+            if _place(now) != _place(standing):
                 return None  # the study moved on under this round
             if refusal.code in (Code.INVALID_ARGUMENT, Code.ALREADY_EXISTS):
                 # Otherwise the operator would see a study that waits, and no reason.
@@ -144,7 +139,7 @@ class Participant:
     def _enrol(self) -> None:
         state, record = self._state, self._state.record
         if not self._state.is_enrolled:
-            outbox.check_terms(self._invitation.terms, self._accepted_min_group)
+            self._rounds.check_terms(self._accepted_min_group)
         message, table = self._rounds.enrolment()
         try:
             with state.delivering(message):
@@ -161,21 +156,22 @@ class Participant:
     def _fetch_result(self, epoch: int) -> Outcome:
         state, invitation = self._state, self._invitation
         verdict = wire.parse(documents.Signed, self._transport.fetch(pb.DOWNLOAD_VERDICT, epoch))
-        own = self._rounds.submissions() if self._rounds.has_finished else None
+        evidence = documents.Evidence(
+            verdict=verdict,
+            coordinator_key=invitation.coordinator_key,
+            terms_json=invitation.terms_json,
+        )
+        for issued in self._mode.issued:
+            setattr(evidence, issued.kind, self._transport.fetch(issued.number, epoch))
+        own = self._rounds.submissions(evidence) if self._rounds.has_finished else None
         outcome = inbox.check_verdict(verdict, invitation, own)
         if own is None:
             self._user.warn(_VALUED_ELSEWHERE)
         elif self._rounds.rows_have_changed:
             self._user.warn(f"{CHANGED} The result is for the rows as they were.")
         roster = self._rounds.saved_roster() if own else None
-        evidence = documents.Evidence(
-            verdict=verdict,
-            coordinator_key=invitation.coordinator_key,
-            terms_json=invitation.terms_json,
-            roster=roster or self._transport.fetch(pb.DOWNLOAD_ROSTER, epoch),
-            whitening=self._rounds.fetch_whitening(epoch),
-            submissions=[own] if own else [],
-        )
+        evidence.roster = roster or self._transport.fetch(pb.DOWNLOAD_ROSTER, epoch)
+        evidence.submissions.extend([own] if own else [])
         self._keep_earlier(verdict)
         state.write("result.json", outcome.to_json().encode())
         state.write("evidence.bin", evidence.SerializeToString())  # last: it marks the end
@@ -193,7 +189,7 @@ class Participant:
             )
 
     def _decline(self, reason: str) -> None:
-        request = outbox.decline(reason, self._mode)
+        request = pb.DeclineRequest(reason=self._rounds.reason_to_send(reason))
         name = f"messages/decline-{keys.digest(request.reason.encode()).hex()[:12]}.bin"
         self._transport.patience = 0
         with suppress(FedvolError, OSError):  # the reason for declining matters more to the user
@@ -203,3 +199,7 @@ class Participant:
             )
             if self._transport.is_connected:
                 self._state.log_delivery(message)
+
+
+def _place(standing: pb.PollResponse) -> tuple[int, int, int]:
+    return standing.step, standing.epoch, standing.questions

@@ -1,24 +1,32 @@
 """A message that a provider sends, spelled out from its own bytes."""
 
 from collections.abc import Callable, Iterator, Sequence
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
+from google.protobuf.message import Message
 
 from fedvol_core.arrays import Floats
 from fedvol_core.errors import quoted
-from fedvol_core.modes import Item, mode_of
+from fedvol_core.modes import mode_of
 from fedvol_core.protocol import wire
 from fedvol_core.terms import Terms
+from fedvol_core.trusted import codec
 from fedvol_core.trusted.ledger import COARSE_GRIDS, HEAVY_LOSS, LOSSES
 from fedvol_core.utilities import utility_of
 from fedvol_protos import documents_pb2 as pb
 from fedvol_protos.provider_pb2 import DeclineRequest
 
+_SIGNED: dict[str, type[Message]] = {
+    "enrolment": pb.Enrolment,
+    "shape": pb.Shape,
+    "blocks": pb.BlockList,
+}
+_PACKED = {"noisy_sums": "<i8", "gram": "<f8", "grams": "<f8"}
+
 
 def describe(kind: str, data: bytes, terms: Terms, most: int | None) -> Iterator[str]:
-    """Lines of text, item by item as the release declares them.
+    """Lines of text, item by item as the mode declares them.
 
     Long lists stop after about `most` entries, and say so.
     """
@@ -32,22 +40,22 @@ def describe(kind: str, data: bytes, terms: Terms, most: int | None) -> Iterator
         for item in declared.items:
             if item.code in _SPELLERS:
                 yield from _SPELLERS[item.code](message, terms, most)
-            elif item.code not in _SPELLED_WITH_ANOTHER and item.code != "binding":
-                yield from _fields(message, item, most)
+    elif kind == "key":
+        yield from _proposal(wire.parse(pb.KeyProposal, data), terms, most)
+    elif kind == "cells":
+        yield from _cells(wire.parse(pb.CellReport, data), terms, most)
+    elif kind in _SIGNED:  # in rounds that no longer exist
+        yield from _fields(wire.parse(_SIGNED[kind], wire.parse(pb.Signed, data).payload), most)
 
 
-def _fields(message: Any, item: Item, most: int | None) -> Iterator[str]:
-    """Any item that has no layout of its own, field by field."""
-    for path in item.fields:
-        value = attrgetter(path)(message)
-        if isinstance(value, bytes):
-            shown = value[: most and 8 * most]
-            yield f"{path}: {shown.hex()}"
-            yield from _rest(len(value), len(shown), "bytes")
-        elif isinstance(value, str | int | float):
-            yield f"{path}: {value!r}"
+def _fields(message: Message, most: int | None) -> Iterator[str]:
+    for field, value in message.ListFields():
+        if field.name in _PACKED:
+            value = np.frombuffer(value, _PACKED[field.name]).tolist()
+        if isinstance(value, bytes | str | int):
+            yield f"{field.name}: {value.hex() if isinstance(value, bytes) else repr(value)}"
         else:
-            yield f"{path}: {' '.join(map(repr, value[: most and 2 * most]))}"
+            yield f"{field.name}: {' '.join(map(repr, value[: most and 2 * most]))}"
             yield from _rest(len(value), most and 2 * most, "numbers")
 
 
@@ -105,7 +113,7 @@ def _proposal(message: pb.KeyProposal, terms: Terms, most: int | None) -> Iterat
 
 def _cells(message: pb.CellReport, terms: Terms, most: int | None) -> Iterator[str]:
     summary = wire.parse(pb.CellSummary, message.summary.payload)
-    cells = wire.read_cells(message.list, summary)
+    cells = codec.read_cells(message.list, summary)
     coarse = zip(summary.coarse_cells, COARSE_GRIDS, strict=True)
     yield f"{summary.rows:,} rows in {summary.cells:,} cells"
     if summary.emptied_cells:
@@ -119,7 +127,7 @@ def _cells(message: pb.CellReport, terms: Terms, most: int | None) -> Iterator[s
 
 def _blocks(message: pb.BlockList, terms: Terms, most: int | None) -> Iterator[str]:
     utility = utility_of(terms)
-    placement, grams = wire.read_blocks(message, *utility.widths)
+    placement, grams = codec.read_blocks(message, *utility.widths)
     names = utility.features_of(grams.shape[1]).names
     side = most and most + 1
     yield f"Planned blocks: {len(placement):,}. Gram matrices (standardised): {len(grams):,}"
@@ -134,7 +142,7 @@ def _blocks(message: pb.BlockList, terms: Terms, most: int | None) -> Iterator[s
 def _shape(message: pb.Shape, terms: Terms, most: int | None) -> Iterator[str]:
     names = utility_of(terms).features.names
     yield "The Gram matrix of all cells, standardised, with the longest shortened:"
-    yield from _matrix(wire.read_shape(message, len(names)), names, most)
+    yield from _matrix(codec.read_shape(message, len(names)), names, most)
 
 
 def _matrix(gram: Floats, names: Sequence[str], most: int | None) -> Iterator[str]:
@@ -145,17 +153,15 @@ def _matrix(gram: Floats, names: Sequence[str], most: int | None) -> Iterator[st
     yield from _rest(len(names), side, "rows and columns")
 
 
+# Digests that bind a message to what it answers are not shown, and some items show with another.
 _SPELLERS: dict[str, Callable[[Any, Terms, int | None], Iterator[str]]] = {
     "identity": _identity,
     "moments": _moments,
     "shape": _shape,
-    "noisy-moments": _noisy,
-    "noisy-shape": _noisy,
-    "noisy-gram": _noisy,
+    "noisy-sums": _noisy,
     "sealed-secret": _proposal,
     "cell-tokens": _cells,
     "losses": _losses,
     "cell-sample": _sample,
     "grams": _blocks,
 }
-_SPELLED_WITH_ANOTHER = ("cell-counts", "cell-totals", "cell-digest", "emptied-cells", "placement")

@@ -8,6 +8,7 @@ MAX_TERMS_BYTES = 1 << 20
 MAX_CELLS = 75_000_000  # per provider: what fits the 2 GiB of one protobuf message
 MAX_ROWS = 1 << 40  # per provider
 MAX_BLOCKS = 4_096  # per provider
+MAX_QUESTIONS = 16  # in a private study, after the first
 MAX_GRAM_BYTES = 2 << 30  # all the Gram matrices of a study, unpacked
 MAX_REASON_LENGTH = 1_000
 MAX_ENVELOPE_BYTES = 300 + 8 * MAX_NAME_LENGTH  # two names of four bytes a character

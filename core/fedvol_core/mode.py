@@ -1,4 +1,4 @@
-"""What every release has: one table of rounds, which both sides follow."""
+"""What every mode has: one table of rounds, which both sides follow, and a way to read them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -9,7 +9,6 @@ from typing import ClassVar
 import numpy as np
 
 from fedvol_core.arrays import Floats
-from fedvol_core.private.accounting import Privacy
 from fedvol_core.protocol.declaration import Message
 from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_core.terms import Terms
@@ -23,13 +22,14 @@ from fedvol_protos import provider_pb2 as pb
 class Download:
     """A document that a provider fetches."""
 
-    kind: str  # its name in the coordinator's store
+    kind: str  # its name in the coordinator's store, and in Evidence
     number: pb.Download
     for_all: bool = False  # every provider gets the same one
 
 
 ROSTER = Download("roster", pb.DOWNLOAD_ROSTER, for_all=True)
 WHITENING = Download("whitening", pb.DOWNLOAD_WHITENING, for_all=True)
+QUESTIONS = Download("questions", pb.DOWNLOAD_QUESTIONS, for_all=True)
 
 
 @dataclass(frozen=True)
@@ -42,16 +42,18 @@ class Round:
     fetches: tuple[Download, ...] = ()
     sends: Message | None = None
     reaches: Stage | None = None  # a provider's stage once it has sent; None if one answers for all
-    issues: str = ""  # the kind of document that the coordinator pools when all have sent
+    issues: Download | None = None  # what the coordinator makes of it, besides the roster
+    repeats: bool = False  # for as long as the coordinator has something to issue
 
 
 class Mode(ABC):
-    """What leaves a provider in a study, and in which order. Make one with `mode_of`."""
+    """What leaves a provider in a study, and in which order. Make one with `mode_of`.
+
+    A method that checks raises ProtocolError at the first fault.
+    """
 
     name: ClassVar[str]
-    # Whether a provider withholds rows, folds blocks or declines in the light of its table.
-    has_disclosure_rules: ClassVar[bool] = True
-    privacy: Privacy | None = None  # the guarantee, if what leaves is differentially private
+    obstacle = ""  # why no study can run in this mode
 
     def __init__(self, terms: Terms) -> None:
         self.terms = terms
@@ -60,26 +62,37 @@ class Mode(ABC):
     def _collecting(self) -> tuple[Round, ...]:
         """The rounds from enrolment to the last message of a provider."""
 
-    @property
     @abstractmethod
-    def finds_overlap(self) -> bool:
-        """Whether rows that two providers hold are found, and so count once."""
+    def roster(self, enrolments: Sequence[documents.Enrolment]) -> documents.Roster:
+        """Check the enrolments' figures, and give those of the roster."""
 
     @abstractmethod
-    def scale(self, enrolments: Sequence[documents.Enrolment]) -> Scale:
-        """The scale that follows from these enrolments. Raises ProtocolError at a faulty one."""
+    def issue(self, evidence: documents.Evidence, context: bytes) -> bytes | None:
+        """What a round `issues`, from the evidence so far. None ends a round that repeats."""
 
     @abstractmethod
-    def account(self, sent: documents.Submissions) -> Account:
+    def check_sent(self, evidence: documents.Evidence, sent: documents.Submissions) -> None:
+        """Check that a provider sent every message, and answered what the evidence holds."""
+
+    @abstractmethod
+    def check_issued(self, evidence: documents.Evidence, context: bytes) -> None:
+        """Check that all that the coordinator issued follows from the whole roster's messages."""
+
+    @abstractmethod
+    def scale(self, evidence: documents.Evidence) -> Scale:
+        """The scale that the study used."""
+
+    @abstractmethod
+    def account(self, evidence: documents.Evidence, sent: documents.Submissions) -> Account:
         """What one provider's submissions say of its table."""
 
     @abstractmethod
     def ledger(self, evidence: documents.Evidence) -> Ledger:
         """All that valuing needs, from evidence that holds every provider's submissions."""
 
-    def layout(self, planned: bytes, sent: Sequence[documents.Submissions]) -> bytes:
-        """The Layout that a result rests on, given that of the plan if there was one."""
-        return planned
+    def layout(self, evidence: documents.Evidence) -> bytes:
+        """The Layout that a result rests on."""
+        return evidence.layout
 
     def noise_errors(
         self, evidence: documents.Evidence, progress: Callable[[float], None]
@@ -87,22 +100,21 @@ class Mode(ABC):
         """(M,) half of a 95% interval for what noise has done to each share."""
         return np.zeros(len(evidence.submissions))
 
-    @abstractmethod
-    def whitening(self, sent: Sequence[documents.Submissions]) -> Floats:
-        """The (w, w) whitening that follows from all that was sent up to the shape round."""
+    @cached_property
+    def issued(self) -> tuple[Download, ...]:
+        """What every provider keeps with its result, besides the roster."""
+        return tuple({round.issues: None for round in self._collecting() if round.issues})
 
     @cached_property
     def rounds(self) -> tuple[Round, ...]:
         """Every round of a study that ends well, in order."""
         verdict = Download("verdict", pb.DOWNLOAD_VERDICT, for_all=self.terms.publish == "all")
-        collecting = self._collecting()
-        issued = {round.issues for round in collecting}
-        pooled = [download for download in (ROSTER, WHITENING) if download.kind in issued]
+        fetches = verdict, ROSTER, *self.issued
         return (
-            *collecting,
+            *self._collecting(),
             Round(Phase.VALUING),
             *([Round(Phase.REVIEW)] if self.terms.review else []),
-            Round(Phase.DONE, Stage.SENT_BLOCKS, pb.STEP_FETCH_RESULT, (verdict, *pooled)),
+            Round(Phase.DONE, Stage.SENT_BLOCKS, pb.STEP_FETCH_RESULT, fetches),
         )
 
     @cached_property

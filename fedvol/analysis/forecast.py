@@ -8,8 +8,9 @@ import numpy as np
 from fedvol.analysis.private_replay import replayed
 from fedvol_client.summary import Table
 from fedvol_core.errors import InputError
-from fedvol_core.modes import PrivateMode, mode_of
+from fedvol_core.modes import mode_of
 from fedvol_core.private.estimates import Received
+from fedvol_core.private.mode import PrivateMode
 from fedvol_core.private.noise_error import noise_errors
 from fedvol_core.results.noise import is_payable
 from fedvol_core.utilities import utility_of

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from fedvol.analysis.forecast import Forecast, forecasts
-from fedvol_client.session import outbox
-from fedvol_client.summary import Grid, Table
-from fedvol_client.summary.loaded import Loaded
-from fedvol_client.summary.table import grids_of
+from fedvol_client.loaded import Loaded
+from fedvol_client.modes import screened
+from fedvol_client.summary import Table
+from fedvol_client.trusted import outbox
+from fedvol_client.trusted.grid import Grid
+from fedvol_client.trusted.placing import grids_of
 from fedvol_core.errors import InputError, listed, printable
-from fedvol_core.modes import mode_of
 from fedvol_core.trusted.flags.outliers import own_outliers
 from fedvol_core.utilities.scale import pooled_scale
 from fedvol_core.wording import words
@@ -129,7 +130,7 @@ def preflight(loaded: Loaded, name: str) -> Preflight:
     if table.rows:
         grid = _own_grid(table)
         cells = len(grid)
-        if mode_of(terms).has_disclosure_rules:
+        if not terms.epsilon:
             risks = outbox.table_risks(grid, terms)
         constant = np.flatnonzero(pooled_scale([table.moments]).deviation == 0)
         if constant.size:
@@ -141,9 +142,11 @@ def preflight(loaded: Loaded, name: str) -> Preflight:
         distinct = table.in_memory()[0]
         for omega in sorted({*OMEGAS, terms.omega}):
             # Each distinct row once, so that a cell's count is its number of distinct rows.
-            once = Table.of(
-                [distinct.copy()],
-                dataclasses.replace(terms, omega=omega, person=None),
+            once = screened(
+                Table.of(
+                    [distinct.copy()],
+                    dataclasses.replace(terms, omega=omega, person=None),
+                )
             )
             counts = _own_grid(once).cells.counts
             counts = counts[counts > 0]
@@ -168,7 +171,7 @@ def strays(table: Table) -> list[str]:
     """Sentences on values that look like slips, if the table is small enough to look."""
     if not _fits(table):
         return []
-    rows = np.concatenate([table.in_memory()[0], table.alone])
+    rows = np.concatenate([table.in_memory()[0], *table.alone])
     notes = own_outliers(rows, table.terms.features, table.terms.read_columns)
     return [*map(words, notes)]
 

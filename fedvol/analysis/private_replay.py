@@ -1,34 +1,43 @@
 """A private study played from everyone's tables, with no messages and with or without noise."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
+from fedvol_client.private.sums import TableSums
 from fedvol_client.summary import Table
-from fedvol_core.arrays import Floats, Ints
-from fedvol_core.modes import PrivateMode
+from fedvol_core.arrays import Ints
 from fedvol_core.private.accounting import Noise
 from fedvol_core.private.estimates import Estimator, Received
+from fedvol_core.private.mode import PrivateMode, received
+from fedvol_core.private.questions import Answered, Question
+
+AddNoise = Callable[[Ints, Noise], Ints]
+
+
+def transcript_of(
+    mode: PrivateMode, tables: Mapping[str, Table], add_noise: AddNoise | None = None
+) -> list[Answered]:
+    """Every question, with the tables' answers. By default there is no noise."""
+    own = [TableSums(table) for table in tables.values()]
+    transcript, later = list[Answered](), list[Question]()
+    while True:
+        asked = mode.admit(later)[-1]
+        sums = [table.exact(asked.sums) for table in own]
+        if add_noise:
+            sums = [add_noise(one, asked.noise) for one in sums]
+        else:
+            asked = replace(asked, noise=replace(asked.noise, scale=0.0))
+        transcript.append(Answered(asked, np.array(sums, dtype=np.float64)))
+        if not (question := mode.next_question(transcript)):
+            return transcript
+        later.append(question)
 
 
 def replayed(
-    mode: PrivateMode,
-    tables: Mapping[str, Table],
-    add_noise: Callable[[Ints, Noise], Ints] | None = None,
+    mode: PrivateMode, tables: Mapping[str, Table], add_noise: AddNoise | None = None
 ) -> tuple[Estimator, Received]:
-    """How the coordinator would read, and what it would receive. By default there is no noise."""
-    mechanism, estimator = mode.mechanism, mode.estimator
-    if add_noise is None:
-        estimator = estimator.without_noise()
-
-    def sent(kind: str, exact: list[Ints]) -> Floats:
-        noisy = [add_noise(sums, mechanism.noise(kind)) for sums in exact] if add_noise else exact
-        return np.array(noisy, dtype=np.float64)
-
-    own = [table.sums(mechanism) for table in tables.values()]
-    moments = sent("enrolment", [sums.moments() for sums in own])
-    scale = estimator.scale(moments)
-    shapes = sent("shape", [sums.shape(scale) for sums in own])
-    whitening = estimator.whitening(shapes)
-    blocks = sent("blocks", [sums.blocks(scale, whitening) for sums in own])
-    return estimator, Received([*tables], moments, shapes, blocks, scale, whitening)
+    """How the coordinator would read, and what it would receive."""
+    estimator = mode.estimator if add_noise else mode.estimator.without_noise()
+    return estimator, received([*tables], transcript_of(mode, tables, add_noise))

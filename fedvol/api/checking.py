@@ -10,11 +10,11 @@ from fedvol.analysis.preflight import Preflight, preflight
 from fedvol.api.keywords import TermKeywords
 from fedvol.api.study_file import StrPath, settings_from
 from fedvol.receipts.checking import Verification, verify_receipt
+from fedvol_client.loaded import Data, load, options_of, sources_of
 from fedvol_client.reading import ReadOptions, complete_terms
 from fedvol_client.reading.suggestions import suggested_options
 from fedvol_client.session.invitation import read_invitation
 from fedvol_client.session.user import User
-from fedvol_client.summary.loaded import Data, load, options_of, sources_of
 from fedvol_core.errors import InputError
 from fedvol_core.notes import Note
 from fedvol_core.terms import parse_terms

@@ -13,10 +13,10 @@ from fedvol.api.operator import Operator
 from fedvol.api.result import Result
 from fedvol.api.study_file import StrPath
 from fedvol.api.threads import ProviderThreads
+from fedvol_client.loaded import Loaded
 from fedvol_client.participant import Participant
 from fedvol_client.session.state import State
 from fedvol_client.session.user import User
-from fedvol_client.summary.loaded import Loaded
 from fedvol_client.transport.calls import Calls
 from fedvol_client.transport.link import GrpcLink
 from fedvol_core.errors import FedvolError

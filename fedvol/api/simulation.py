@@ -13,17 +13,18 @@ from fedvol.api.keywords import TermKeywords
 from fedvol.api.result import Result
 from fedvol.api.study_file import StrPath, settings_from
 from fedvol.api.threads import ProviderThreads
+from fedvol_client.loaded import Data, Loaded, load, options_of, sources_of
 from fedvol_client.reading import ReadOptions, Source, complete_terms
 from fedvol_client.reading.splitting import split_by
-from fedvol_client.session.outbox import check_size
 from fedvol_client.session.user import User, WarningUser, tell_choices
-from fedvol_client.summary.loaded import Data, Loaded, load, options_of, sources_of
+from fedvol_client.trusted.outbox import check_size
 from fedvol_core.arrays import Floats
 from fedvol_core.errors import InputError, quoted
 from fedvol_core.feasibility import check_study
 from fedvol_core.games import value
-from fedvol_core.modes import PrivateMode, mode_of
+from fedvol_core.modes import mode_of
 from fedvol_core.notes import Note
+from fedvol_core.private.mode import PrivateMode
 from fedvol_core.reference.pooled import check_poolable, pooled_shares
 from fedvol_core.terms import Terms, parse_terms, with_implied_utility
 from fedvol_core.threads import one_blas_thread

@@ -5,12 +5,13 @@ import shutil
 from fedvol.analysis.preflight import strays
 from fedvol.render.disclosure.consent import consent_text
 from fedvol.render.terminal import TerminalUser
+from fedvol_client.loaded import Loaded
 from fedvol_client.readable import describe
-from fedvol_client.session import outbox
-from fedvol_client.session.history import repeat_warning
 from fedvol_client.session.invitation import Invitation
+from fedvol_client.session.outbox import Declined
 from fedvol_client.session.state import State
-from fedvol_client.summary.loaded import Loaded
+from fedvol_client.trusted import outbox
+from fedvol_client.trusted.repeats import repeat_warning
 from fedvol_core.errors import InputError, printable
 from fedvol_core.wording import words
 
@@ -40,7 +41,7 @@ class Joiner(TerminalUser):
             try:
                 outbox.check_terms(invitation.terms, self._accepted_min_group)
                 outbox.check_size(table.distinct_rows, "distinct rows", table, invitation.provider)
-            except outbox.Declined as declined:
+            except Declined as declined:
                 if self._yes:
                     return  # the client will decline, and say why at both ends
                 raise InputError(f"{declined} Nothing was sent.") from None

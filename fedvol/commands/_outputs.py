@@ -14,8 +14,8 @@ from fedvol.receipts.receipt import read_evidence, starts_as_receipt, write_rece
 from fedvol.render import export
 from fedvol.render.printing import print_result
 from fedvol.render.terminal import say, working
-from fedvol_client.session.row_counts import RowCounts
-from fedvol_client.summary.loaded import Loaded
+from fedvol_client.loaded import Loaded
+from fedvol_client.row_counts import RowCounts
 from fedvol_core.errors import FedvolError, InputError
 
 _OPTIONS = (

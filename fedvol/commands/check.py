@@ -12,7 +12,6 @@ from fedvol.render import forecast
 from fedvol.render.terminal import TerminalUser, print_table, say
 from fedvol_client.reading import ReadOptions
 from fedvol_core.errors import InputError
-from fedvol_core.modes import mode_of
 from fedvol_core.wording.assumptions import as_written
 
 
@@ -70,16 +69,16 @@ def _print(checked: Preflight) -> None:
             for one in checked.occupancy
         )
         print_table(["omega", "cells", "distinct rows alone in their cell"], rows)
-    privacy = mode_of(table.terms).privacy
-    if privacy and checked.forecasts:
+    epsilon = table.terms.epsilon
+    if epsilon and checked.forecasts:
         say(f"\n{forecast.introduction(checked.forecasts)}\n")
-        print_table(forecast.HEADINGS, forecast.rows(checked.forecasts, privacy.epsilon))
+        print_table(forecast.HEADINGS, forecast.rows(checked.forecasts, epsilon))
     say("")
     for assumption in checked.loaded.report.assumptions:
         say(f"Assumed: {assumption}", style="bold yellow")
     for warning in checked.warnings:
         say(f"Warning: {warning}", style="yellow")
-    if privacy and not checked.obstacle:
+    if epsilon and not checked.obstacle:
         say("The terms can be met.")
     elif not checked.obstacle:
         least = table.terms.min_group

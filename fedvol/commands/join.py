@@ -13,19 +13,18 @@ from fedvol.commands._reading import SOURCE, reading_options
 from fedvol.render import forecast
 from fedvol.render.disclosure.page import write_disclosure
 from fedvol.render.terminal import TerminalUser, say
+from fedvol_client.loaded import Loaded, load
 from fedvol_client.reading import ReadOptions
 from fedvol_client.reading.values.models import require_downloaded
+from fedvol_client.row_counts import RowCounts, kept_counts
 from fedvol_client.session.approval import approval_digest, check_approval
 from fedvol_client.session.invitation import Invitation, read_invitation
 from fedvol_client.session.policy import Policy, read_policy
 from fedvol_client.session.provider_key import read_provider_key
-from fedvol_client.session.row_counts import RowCounts, kept_counts
 from fedvol_client.session.spending import check_total
 from fedvol_client.session.state import State, default_root
-from fedvol_client.summary.loaded import Loaded, load
 from fedvol_client.transport.link import Route
 from fedvol_core.errors import InputError
-from fedvol_core.modes import mode_of
 from fedvol_io.files import file_name
 
 
@@ -153,8 +152,8 @@ def _dry_run(
         say(f"Assumed: {assumption}", stderr=True, style="bold yellow")
     for warning in checked.warnings:
         say(f"Warning: {warning}", stderr=True, style="yellow")
-    if privacy := mode_of(invitation.terms).privacy:
-        say(forecast.sentence(checked.forecasts, privacy.epsilon), stderr=True)
+    if epsilon := invitation.terms.epsilon:
+        say(forecast.sentence(checked.forecasts, epsilon), stderr=True)
     say(f"Nothing was sent. {path} says what would leave, and who would learn what.", stderr=True)
     if checked.obstacle:
         raise InputError(checked.obstacle)

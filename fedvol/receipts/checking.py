@@ -6,11 +6,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from fedvol.receipts.findings import Findings
 from fedvol.receipts.receipt import read_evidence
-from fedvol.receipts.verification import Findings, check_deliverers, verify
+from fedvol.receipts.verification import check_deliverers, verify
+from fedvol_client.loaded import load
 from fedvol_client.reading import ReadOptions, Source
 from fedvol_client.session.invitation import Invitation, read_invitation
-from fedvol_client.summary.loaded import load
 from fedvol_client.summary.outofcore.workspace import Status
 from fedvol_client.summary.table import silent
 from fedvol_core.errors import ProtocolError, printable

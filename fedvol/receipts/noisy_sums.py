@@ -4,39 +4,58 @@ The rows give the exact sums, so what is left over must look like the noise that
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from fedvol.receipts.findings import Findings
+from fedvol_client.private.sums import TableSums
 from fedvol_client.summary import Table
 from fedvol_core.arrays import Floats
-from fedvol_core.errors import quoted
-from fedvol_core.modes import PrivateMode, mode_of
+from fedvol_core.errors import listed, quoted
+from fedvol_core.modes import mode_of
+from fedvol_core.private.mode import PrivateMode
+from fedvol_core.private.questions import Answered
 from fedvol_core.results.authenticity import Authentic
 from fedvol_protos import documents_pb2 as pb
 
 FALSE_ALARM = 1e-9  # the most that honest noise fails one of the two tests of one message
 
-_NAMES = {"enrolment": "moments", "shape": "a shape", "blocks": "a Gram matrix"}
+
+def hold_noisy_sums(
+    findings: Findings,
+    evidence: pb.Evidence,
+    known: Authentic,
+    mode: PrivateMode,
+    tables: Mapping[str, Table],
+) -> None:
+    """Each delivery against its own answers."""
+    for sent in evidence.submissions:
+        if (name := sent.provider) in tables:
+            transcript = mode.transcript(evidence, [sent])
+            findings.add(
+                [f"{quoted(name)} {fault}" for fault in _sum_faults(transcript, tables[name])],
+                f"The rows of {quoted(name)} give the sums that it signed, to within the noise. "
+                f"That could hide up to {_hidden_part(transcript):.1%} of its Gram matrix.",
+            )
+    if unsigned := [name for name in tables if name not in known.signers]:
+        findings.unchecked.append(
+            f"The rows of {listed(unsigned)}: only the operator's receipt holds their noisy sums."
+        )
+    if missing := [name for name in known.signers if name not in tables]:
+        findings.unchecked.append(f"The noisy sums against the rows: give {listed(missing)}.")
 
 
-def sum_faults(
-    mode: PrivateMode, sent: pb.Submissions, table: Table, known: Authentic
-) -> Iterator[str]:
-    """A phrase for each signed message that lies too far from the table's sums to be noise."""
-    assert known.whitening is not None
-    own = table.sums(mode.mechanism)
-    exact = {
-        "enrolment": own.moments(),
-        "shape": own.shape(known.scale),
-        "blocks": own.blocks(known.scale, known.whitening),
-    }
-    for kind, sums in exact.items():
-        noise = (mode.signed_sums(kind, [sent])[0] - sums) / mode.mechanism.noise(kind).scale
+def _sum_faults(transcript: Sequence[Answered], table: Table) -> Iterator[str]:
+    """A phrase for each of one provider's answers that its table and noise cannot explain."""
+    own = TableSums(table)
+    for answered in transcript:
+        asked = answered.asked
+        noise = (answered.answers[0] - own.exact(asked.sums)) / asked.noise.scale
         if not _could_be_noise(noise):
             yield (
-                f"signed {_NAMES[kind]} that its rows and the noise do not explain: one figure is "
-                f"{np.abs(noise).max():,.1f} deviations of the noise away."
+                f"signed sums ({asked.question.topic}) that its rows and the noise do not explain: "
+                f"one figure is {np.abs(noise).max():,.1f} deviations of the noise away."
             )
 
 
@@ -52,10 +71,10 @@ def error_faults(evidence: pb.Evidence, known: Authentic) -> Iterator[str]:
             )
 
 
-def hidden_part(mode: PrivateMode, sent: pb.Submissions) -> float:
+def _hidden_part(transcript: Sequence[Answered]) -> float:
     """The part of its signed trace, which decides most of a share, that noise could account for."""
-    sums = mode.signed_sums("blocks", [sent])[0]
-    room = _largest(len(sums)) * mode.mechanism.noise("blocks").scale
+    sums = transcript[-1].answers[0]
+    room = _largest(len(sums)) * transcript[-1].asked.noise.scale
     return float(room / max(sums[-1], room))
 
 

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from fedvol_client.summary import Grid, Table
+from fedvol_client.summary import Table
 from fedvol_client.trusted.blocks import answer_plan
+from fedvol_client.trusted.grid import Grid
 from fedvol_core.arrays import Floats
 from fedvol_core.trusted.ledger import Account, Ledger
 from fedvol_core.trusted.plan import plan_study

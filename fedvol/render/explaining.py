@@ -11,10 +11,11 @@ from fedvol.analysis.sensitivity import column_features, lists_everyone
 from fedvol.render.figures import percent
 from fedvol.render.scores import score_reasons
 from fedvol_core.errors import quoted
+from fedvol_core.modes import mode_of
 from fedvol_core.protocol import wire
-from fedvol_core.results.evidence import account_of
 from fedvol_core.results.result import ProviderResult
 from fedvol_core.terms import terms_from_json
+from fedvol_core.trusted import codec
 from fedvol_protos import documents_pb2 as pb
 
 # Smaller differences than these explain too little to be worth a sentence.
@@ -56,7 +57,7 @@ def profiles(result: AnalysedResult) -> dict[str, RowSummary]:
     if evidence is None or not evidence.submissions or result.privacy:
         return {}
     terms = terms_from_json(evidence.terms_json)
-    scale = wire.read_scale(wire.parse(pb.Roster, evidence.roster), len(terms.features))
+    scale = codec.read_scale(wire.parse(pb.Roster, evidence.roster), len(terms.features))
     columns = {
         column: varying
         for column, features in column_features(terms).items()
@@ -65,7 +66,7 @@ def profiles(result: AnalysedResult) -> dict[str, RowSummary]:
     deviation = np.where(scale.deviation > 0, scale.deviation, np.inf)
     found = {}
     for one in evidence.submissions:
-        account = account_of(one, terms)
+        account = mode_of(terms).account(evidence, one)
         moments = account.moments
         within = np.sqrt(moments.squares / np.maximum(moments.count, 1))
         distance = np.hypot(within, moments.mean - scale.mean) * (moments.count > 0) / deviation

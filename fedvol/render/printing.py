@@ -110,7 +110,7 @@ def _columns(result: AnalysedResult) -> dict[str, Callable[[ProviderResult], str
     about = "about " if result.privacy else ""
     columns["people" if result.terms.get("person") else "rows"] = lambda p: f"{about}{p.rows:,}"
     columns["cells"] = lambda p: f"{about}{p.cells:,}"
-    if result._mode.finds_overlap:
+    if result._terms.match_cells:
         columns["shared"] = lambda p: f"{p.shared_cells:,}"
     return columns
 

@@ -15,6 +15,7 @@ _PHASES = {
     Phase.CELLS: "waiting for cells",
     Phase.PLANNING: "making the plan",
     Phase.SHAPE: "waiting for shapes",
+    Phase.QUESTIONS: "waiting for answers",
     Phase.BLOCKS: "waiting for blocks",
     Phase.REVIEW: "waiting for your review",
 }
@@ -54,7 +55,7 @@ def next_step(study: StudyStatus) -> str:
     if study.can_retry:
         return "Its submissions are kept. Once the cause is gone, try it again."
     if study.phase.is_broken_off:
-        return "It has no result, and its submissions are erased. Delete it to free its name."
+        return "It has no result. Delete it to free its name, and to erase whatever it still holds."
     if study.can_publish:
         return (
             "Only you can see the result so far. Read its flags and warnings, remove any provider "

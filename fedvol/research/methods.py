@@ -13,9 +13,9 @@ from fedvol.research import information
 from fedvol.research.baselines import ValidationLoss, volumes
 from fedvol.research.comparison import CLIPPED, NOISE, Comparison
 from fedvol.research.pool import Pool, read_pool
+from fedvol_client.loaded import Data, sources_of
 from fedvol_client.reading import ReadOptions, Source
 from fedvol_client.session.user import User, WarningUser, tell_choices
-from fedvol_client.summary.loaded import Data, sources_of
 from fedvol_core.arrays import Floats
 from fedvol_core.errors import FedvolError, InputError, listed, quoted
 from fedvol_core.games import shapley

@@ -22,6 +22,7 @@ class Phase(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     PHASE_EXPIRED: _ClassVar[Phase]
     PHASE_REVIEW: _ClassVar[Phase]
     PHASE_SHAPE: _ClassVar[Phase]
+    PHASE_QUESTIONS: _ClassVar[Phase]
 PHASE_UNSPECIFIED: Phase
 PHASE_ENROL: Phase
 PHASE_KEY: Phase
@@ -35,6 +36,7 @@ PHASE_CANCELLED: Phase
 PHASE_EXPIRED: Phase
 PHASE_REVIEW: Phase
 PHASE_SHAPE: Phase
+PHASE_QUESTIONS: Phase
 
 class Signed(_message.Message):
     __slots__ = ("payload", "signature")
@@ -45,7 +47,7 @@ class Signed(_message.Message):
     def __init__(self, payload: _Optional[bytes] = ..., signature: _Optional[bytes] = ...) -> None: ...
 
 class Enrolment(_message.Message):
-    __slots__ = ("study_id", "provider", "terms_digest", "verifying_key", "sealing_key", "count", "mean", "squares", "noisy_sums", "rules", "losses")
+    __slots__ = ("study_id", "provider", "terms_digest", "verifying_key", "sealing_key", "count", "mean", "squares", "noisy_sums", "losses")
     STUDY_ID_FIELD_NUMBER: _ClassVar[int]
     PROVIDER_FIELD_NUMBER: _ClassVar[int]
     TERMS_DIGEST_FIELD_NUMBER: _ClassVar[int]
@@ -55,7 +57,6 @@ class Enrolment(_message.Message):
     MEAN_FIELD_NUMBER: _ClassVar[int]
     SQUARES_FIELD_NUMBER: _ClassVar[int]
     NOISY_SUMS_FIELD_NUMBER: _ClassVar[int]
-    RULES_FIELD_NUMBER: _ClassVar[int]
     LOSSES_FIELD_NUMBER: _ClassVar[int]
     study_id: str
     provider: str
@@ -66,21 +67,18 @@ class Enrolment(_message.Message):
     mean: _containers.RepeatedScalarFieldContainer[float]
     squares: _containers.RepeatedScalarFieldContainer[float]
     noisy_sums: bytes
-    rules: int
     losses: _containers.RepeatedScalarFieldContainer[bool]
-    def __init__(self, study_id: _Optional[str] = ..., provider: _Optional[str] = ..., terms_digest: _Optional[bytes] = ..., verifying_key: _Optional[bytes] = ..., sealing_key: _Optional[bytes] = ..., count: _Optional[_Iterable[int]] = ..., mean: _Optional[_Iterable[float]] = ..., squares: _Optional[_Iterable[float]] = ..., noisy_sums: _Optional[bytes] = ..., rules: _Optional[int] = ..., losses: _Optional[_Iterable[bool]] = ...) -> None: ...
+    def __init__(self, study_id: _Optional[str] = ..., provider: _Optional[str] = ..., terms_digest: _Optional[bytes] = ..., verifying_key: _Optional[bytes] = ..., sealing_key: _Optional[bytes] = ..., count: _Optional[_Iterable[int]] = ..., mean: _Optional[_Iterable[float]] = ..., squares: _Optional[_Iterable[float]] = ..., noisy_sums: _Optional[bytes] = ..., losses: _Optional[_Iterable[bool]] = ...) -> None: ...
 
 class Member(_message.Message):
-    __slots__ = ("name", "verifying_key", "sealing_key", "rules")
+    __slots__ = ("name", "verifying_key", "sealing_key")
     NAME_FIELD_NUMBER: _ClassVar[int]
     VERIFYING_KEY_FIELD_NUMBER: _ClassVar[int]
     SEALING_KEY_FIELD_NUMBER: _ClassVar[int]
-    RULES_FIELD_NUMBER: _ClassVar[int]
     name: str
     verifying_key: bytes
     sealing_key: bytes
-    rules: int
-    def __init__(self, name: _Optional[str] = ..., verifying_key: _Optional[bytes] = ..., sealing_key: _Optional[bytes] = ..., rules: _Optional[int] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., verifying_key: _Optional[bytes] = ..., sealing_key: _Optional[bytes] = ...) -> None: ...
 
 class Roster(_message.Message):
     __slots__ = ("epoch", "members", "mean", "deviation", "edition")
@@ -200,6 +198,34 @@ class BlockList(_message.Message):
     noisy_sums: bytes
     def __init__(self, context: _Optional[bytes] = ..., plan_digest: _Optional[bytes] = ..., placement: _Optional[_Iterable[int]] = ..., grams: _Optional[bytes] = ..., whitening_digest: _Optional[bytes] = ..., noisy_sums: _Optional[bytes] = ...) -> None: ...
 
+class Question(_message.Message):
+    __slots__ = ("context", "topic", "figures")
+    CONTEXT_FIELD_NUMBER: _ClassVar[int]
+    TOPIC_FIELD_NUMBER: _ClassVar[int]
+    FIGURES_FIELD_NUMBER: _ClassVar[int]
+    context: bytes
+    topic: str
+    figures: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, context: _Optional[bytes] = ..., topic: _Optional[str] = ..., figures: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class Questions(_message.Message):
+    __slots__ = ("questions",)
+    QUESTIONS_FIELD_NUMBER: _ClassVar[int]
+    questions: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, questions: _Optional[_Iterable[bytes]] = ...) -> None: ...
+
+class NoisyAnswer(_message.Message):
+    __slots__ = ("context", "question_digest", "topic", "noisy_sums")
+    CONTEXT_FIELD_NUMBER: _ClassVar[int]
+    QUESTION_DIGEST_FIELD_NUMBER: _ClassVar[int]
+    TOPIC_FIELD_NUMBER: _ClassVar[int]
+    NOISY_SUMS_FIELD_NUMBER: _ClassVar[int]
+    context: bytes
+    question_digest: bytes
+    topic: str
+    noisy_sums: bytes
+    def __init__(self, context: _Optional[bytes] = ..., question_digest: _Optional[bytes] = ..., topic: _Optional[str] = ..., noisy_sums: _Optional[bytes] = ...) -> None: ...
+
 class Layout(_message.Message):
     __slots__ = ("set_size", "set_holders", "pattern_set", "pattern_cells", "pattern_even", "pattern_rows", "part_provider", "part_block", "part_set", "part_cells", "twins", "resales")
     SET_SIZE_FIELD_NUMBER: _ClassVar[int]
@@ -229,18 +255,20 @@ class Layout(_message.Message):
     def __init__(self, set_size: _Optional[_Iterable[int]] = ..., set_holders: _Optional[_Iterable[int]] = ..., pattern_set: _Optional[_Iterable[int]] = ..., pattern_cells: _Optional[_Iterable[int]] = ..., pattern_even: _Optional[_Iterable[int]] = ..., pattern_rows: _Optional[_Iterable[int]] = ..., part_provider: _Optional[_Iterable[int]] = ..., part_block: _Optional[_Iterable[int]] = ..., part_set: _Optional[_Iterable[int]] = ..., part_cells: _Optional[_Iterable[int]] = ..., twins: _Optional[_Iterable[int]] = ..., resales: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Basis(_message.Message):
-    __slots__ = ("provider", "enrolment_digest", "cell_summary_digest", "blocks_digest", "shape_digest")
+    __slots__ = ("provider", "enrolment_digest", "cell_summary_digest", "blocks_digest", "shape_digest", "answer_digests")
     PROVIDER_FIELD_NUMBER: _ClassVar[int]
     ENROLMENT_DIGEST_FIELD_NUMBER: _ClassVar[int]
     CELL_SUMMARY_DIGEST_FIELD_NUMBER: _ClassVar[int]
     BLOCKS_DIGEST_FIELD_NUMBER: _ClassVar[int]
     SHAPE_DIGEST_FIELD_NUMBER: _ClassVar[int]
+    ANSWER_DIGESTS_FIELD_NUMBER: _ClassVar[int]
     provider: str
     enrolment_digest: bytes
     cell_summary_digest: bytes
     blocks_digest: bytes
     shape_digest: bytes
-    def __init__(self, provider: _Optional[str] = ..., enrolment_digest: _Optional[bytes] = ..., cell_summary_digest: _Optional[bytes] = ..., blocks_digest: _Optional[bytes] = ..., shape_digest: _Optional[bytes] = ...) -> None: ...
+    answer_digests: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, provider: _Optional[str] = ..., enrolment_digest: _Optional[bytes] = ..., cell_summary_digest: _Optional[bytes] = ..., blocks_digest: _Optional[bytes] = ..., shape_digest: _Optional[bytes] = ..., answer_digests: _Optional[_Iterable[bytes]] = ...) -> None: ...
 
 class Verdict(_message.Message):
     __slots__ = ("study_id", "context", "result_json", "basis", "layout_digest")
@@ -257,21 +285,23 @@ class Verdict(_message.Message):
     def __init__(self, study_id: _Optional[str] = ..., context: _Optional[bytes] = ..., result_json: _Optional[str] = ..., basis: _Optional[_Iterable[_Union[Basis, _Mapping]]] = ..., layout_digest: _Optional[bytes] = ...) -> None: ...
 
 class Submissions(_message.Message):
-    __slots__ = ("provider", "enrolment", "cell_summary", "blocks", "shape")
+    __slots__ = ("provider", "enrolment", "cell_summary", "blocks", "shape", "answers")
     PROVIDER_FIELD_NUMBER: _ClassVar[int]
     ENROLMENT_FIELD_NUMBER: _ClassVar[int]
     CELL_SUMMARY_FIELD_NUMBER: _ClassVar[int]
     BLOCKS_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
+    ANSWERS_FIELD_NUMBER: _ClassVar[int]
     provider: str
     enrolment: Signed
     cell_summary: Signed
     blocks: Signed
     shape: Signed
-    def __init__(self, provider: _Optional[str] = ..., enrolment: _Optional[_Union[Signed, _Mapping]] = ..., cell_summary: _Optional[_Union[Signed, _Mapping]] = ..., blocks: _Optional[_Union[Signed, _Mapping]] = ..., shape: _Optional[_Union[Signed, _Mapping]] = ...) -> None: ...
+    answers: _containers.RepeatedCompositeFieldContainer[Signed]
+    def __init__(self, provider: _Optional[str] = ..., enrolment: _Optional[_Union[Signed, _Mapping]] = ..., cell_summary: _Optional[_Union[Signed, _Mapping]] = ..., blocks: _Optional[_Union[Signed, _Mapping]] = ..., shape: _Optional[_Union[Signed, _Mapping]] = ..., answers: _Optional[_Iterable[_Union[Signed, _Mapping]]] = ...) -> None: ...
 
 class Evidence(_message.Message):
-    __slots__ = ("verdict", "coordinator_key", "terms_json", "roster", "layout", "submissions", "whitening")
+    __slots__ = ("verdict", "coordinator_key", "terms_json", "roster", "layout", "submissions", "whitening", "questions")
     VERDICT_FIELD_NUMBER: _ClassVar[int]
     COORDINATOR_KEY_FIELD_NUMBER: _ClassVar[int]
     TERMS_JSON_FIELD_NUMBER: _ClassVar[int]
@@ -279,6 +309,7 @@ class Evidence(_message.Message):
     LAYOUT_FIELD_NUMBER: _ClassVar[int]
     SUBMISSIONS_FIELD_NUMBER: _ClassVar[int]
     WHITENING_FIELD_NUMBER: _ClassVar[int]
+    QUESTIONS_FIELD_NUMBER: _ClassVar[int]
     verdict: Signed
     coordinator_key: bytes
     terms_json: str
@@ -286,7 +317,8 @@ class Evidence(_message.Message):
     layout: bytes
     submissions: _containers.RepeatedCompositeFieldContainer[Submissions]
     whitening: bytes
-    def __init__(self, verdict: _Optional[_Union[Signed, _Mapping]] = ..., coordinator_key: _Optional[bytes] = ..., terms_json: _Optional[str] = ..., roster: _Optional[bytes] = ..., layout: _Optional[bytes] = ..., submissions: _Optional[_Iterable[_Union[Submissions, _Mapping]]] = ..., whitening: _Optional[bytes] = ...) -> None: ...
+    questions: bytes
+    def __init__(self, verdict: _Optional[_Union[Signed, _Mapping]] = ..., coordinator_key: _Optional[bytes] = ..., terms_json: _Optional[str] = ..., roster: _Optional[bytes] = ..., layout: _Optional[bytes] = ..., submissions: _Optional[_Iterable[_Union[Submissions, _Mapping]]] = ..., whitening: _Optional[bytes] = ..., questions: _Optional[bytes] = ...) -> None: ...
 
 class Chunk(_message.Message):
     __slots__ = ("digest", "size", "offset", "data")

@@ -18,6 +18,7 @@ class Stage(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     STAGE_REMOVED: _ClassVar[Stage]
     STAGE_LEFT: _ClassVar[Stage]
     STAGE_SENT_SHAPE: _ClassVar[Stage]
+    STAGE_ANSWERED: _ClassVar[Stage]
 STAGE_UNSPECIFIED: Stage
 STAGE_INVITED: Stage
 STAGE_ENROLLED: Stage
@@ -26,6 +27,7 @@ STAGE_SENT_BLOCKS: Stage
 STAGE_REMOVED: Stage
 STAGE_LEFT: Stage
 STAGE_SENT_SHAPE: Stage
+STAGE_ANSWERED: Stage
 
 class Invitee(_message.Message):
     __slots__ = ("provider", "token_digest", "expires")

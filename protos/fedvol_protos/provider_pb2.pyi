@@ -18,6 +18,7 @@ class Step(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     STEP_FETCH_RESULT: _ClassVar[Step]
     STEP_STOP: _ClassVar[Step]
     STEP_SEND_SHAPE: _ClassVar[Step]
+    STEP_ANSWER: _ClassVar[Step]
 
 class Upload(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -26,6 +27,7 @@ class Upload(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     UPLOAD_CELLS: _ClassVar[Upload]
     UPLOAD_BLOCKS: _ClassVar[Upload]
     UPLOAD_SHAPE: _ClassVar[Upload]
+    UPLOAD_ANSWER: _ClassVar[Upload]
 
 class Download(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -35,6 +37,7 @@ class Download(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     DOWNLOAD_PLAN: _ClassVar[Download]
     DOWNLOAD_VERDICT: _ClassVar[Download]
     DOWNLOAD_WHITENING: _ClassVar[Download]
+    DOWNLOAD_QUESTIONS: _ClassVar[Download]
 STEP_UNSPECIFIED: Step
 STEP_WAIT: Step
 STEP_PROPOSE_KEY: Step
@@ -43,17 +46,20 @@ STEP_SEND_BLOCKS: Step
 STEP_FETCH_RESULT: Step
 STEP_STOP: Step
 STEP_SEND_SHAPE: Step
+STEP_ANSWER: Step
 UPLOAD_UNSPECIFIED: Upload
 UPLOAD_KEY: Upload
 UPLOAD_CELLS: Upload
 UPLOAD_BLOCKS: Upload
 UPLOAD_SHAPE: Upload
+UPLOAD_ANSWER: Upload
 DOWNLOAD_UNSPECIFIED: Download
 DOWNLOAD_ROSTER: Download
 DOWNLOAD_ENVELOPE: Download
 DOWNLOAD_PLAN: Download
 DOWNLOAD_VERDICT: Download
 DOWNLOAD_WHITENING: Download
+DOWNLOAD_QUESTIONS: Download
 
 class EnrolRequest(_message.Message):
     __slots__ = ("enrolment", "credential_digest")
@@ -74,7 +80,7 @@ class PollRequest(_message.Message):
     def __init__(self, wait_seconds: _Optional[int] = ...) -> None: ...
 
 class PollResponse(_message.Message):
-    __slots__ = ("step", "phase", "epoch", "waiting_count", "waiting_for", "blocked_by", "progress", "reason")
+    __slots__ = ("step", "phase", "epoch", "waiting_count", "waiting_for", "blocked_by", "progress", "reason", "questions")
     STEP_FIELD_NUMBER: _ClassVar[int]
     PHASE_FIELD_NUMBER: _ClassVar[int]
     EPOCH_FIELD_NUMBER: _ClassVar[int]
@@ -83,6 +89,7 @@ class PollResponse(_message.Message):
     BLOCKED_BY_FIELD_NUMBER: _ClassVar[int]
     PROGRESS_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
+    QUESTIONS_FIELD_NUMBER: _ClassVar[int]
     step: Step
     phase: _documents_pb2.Phase
     epoch: int
@@ -91,7 +98,8 @@ class PollResponse(_message.Message):
     blocked_by: _containers.RepeatedScalarFieldContainer[str]
     progress: float
     reason: str
-    def __init__(self, step: _Optional[_Union[Step, str]] = ..., phase: _Optional[_Union[_documents_pb2.Phase, str]] = ..., epoch: _Optional[int] = ..., waiting_count: _Optional[int] = ..., waiting_for: _Optional[_Iterable[str]] = ..., blocked_by: _Optional[_Iterable[str]] = ..., progress: _Optional[float] = ..., reason: _Optional[str] = ...) -> None: ...
+    questions: int
+    def __init__(self, step: _Optional[_Union[Step, str]] = ..., phase: _Optional[_Union[_documents_pb2.Phase, str]] = ..., epoch: _Optional[int] = ..., waiting_count: _Optional[int] = ..., waiting_for: _Optional[_Iterable[str]] = ..., blocked_by: _Optional[_Iterable[str]] = ..., progress: _Optional[float] = ..., reason: _Optional[str] = ..., questions: _Optional[int] = ...) -> None: ...
 
 class SubmitRequest(_message.Message):
     __slots__ = ("upload", "epoch", "chunk")

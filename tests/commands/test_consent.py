@@ -11,7 +11,7 @@ import pytest
 
 import fedvol as api
 from fedvol.analysis.preflight import preflight
-from fedvol_client.summary.loaded import load
+from fedvol_client.loaded import load
 from fedvol_client.transport.link import GrpcLink
 from fedvol_core.terms import parse_terms
 from fedvol_protos.operator_pb2 import STAGE_ENROLLED, STAGE_INVITED, STAGE_LEFT

@@ -139,7 +139,7 @@ def test_compare_sends_a_target_of_classes_to_simulate():
 
 
 @pytest.mark.parametrize("judge", ["peers", "p0"])
-def test_prediction_works_under_the_private_release(judge):
+def test_prediction_works_under_the_private_mode(judge):
     tables = tables_of(6000, 6000, 6000, 6000)
     tables["p3"][:, 3] = np.random.default_rng(0).permutation(tables["p3"][:, 3])
     bounds = {f"x{number}": {"min": -12, "max": 12} for number in range(1, 5)}

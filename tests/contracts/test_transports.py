@@ -13,7 +13,6 @@ from fedvol_client.exchange.relay import Relay
 from fedvol_client.participant import Participant
 from fedvol_client.session.state import State
 from fedvol_client.session.user import User
-from fedvol_client.summary import Table
 from fedvol_client.transport.calls import Calls
 from fedvol_client.transport.link import GrpcLink
 from fedvol_core.errors import FedvolError, InputError
@@ -21,7 +20,7 @@ from fedvol_core.limits import CHUNK_BYTES
 from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_server.transport.server import Server
 from tests.faults.world import World, overlapping, undisturbed, wait_until
-from tests.support import terms_of
+from tests.support import table_of, terms_of
 
 
 class Direct:
@@ -74,7 +73,7 @@ class Study:
 
     def run(self, name, root="providers"):
         invitation, state = self.invitations[name], self.state(name, root)
-        table = Table.of([np.array(self.tables[name])], invitation.terms)
+        table = table_of([np.array(self.tables[name])], invitation.terms)
 
         def act(transport):
             return Participant(invitation, table, state, transport, User()).run(wait=False)

@@ -18,7 +18,6 @@ from fedvol_client.exchange.inside import AwaitingAnswer, Exchange
 from fedvol_client.participant import Participant
 from fedvol_client.session.state import State
 from fedvol_client.session.user import User
-from fedvol_client.summary import Table
 from fedvol_client.transport.calls import Calls
 from fedvol_client.transport.link import GrpcLink, Unreachable
 from fedvol_core.errors import FedvolError
@@ -27,6 +26,7 @@ from fedvol_server.storage.store import Store
 from fedvol_server.study import jobs
 from fedvol_server.study.coordinator import Coordinator
 from fedvol_server.transport.server import Server
+from tests.support import table_of
 
 TRY_AGAIN = 75  # the exit status of a client that has met nothing worse than a delay
 
@@ -108,7 +108,7 @@ def provide(invitation, rows, root, wait, chance, seed, carried=None):
     dice = random.Random(seed)
     GrpcLink.call = _deadly(GrpcLink.call, chance, dice)
     os.replace = _deadly(os.replace, chance, dice)
-    table, state = Table.of([rows], invitation.terms), State(root, invitation)
+    table, state = table_of([rows], invitation.terms), State(root, invitation)
     try:
         with GrpcLink(invitation.coordinator) as link:
             transport = Exchange(carried, invitation, state, User()) if carried else Calls(link)

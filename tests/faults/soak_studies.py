@@ -6,11 +6,11 @@ import numpy as np
 
 from fedvol.receipts.verification import verify
 from fedvol_client.session.state import State
-from fedvol_client.summary import Table
 from fedvol_core.games import value
 from fedvol_core.results.authenticity import check_evidence
 from fedvol_core.results.evidence import ledger_from
 from tests.faults.world import overlapping, undisturbed
+from tests.support import table_of
 
 TOLERANCE = 1e-9  # the study secret orders the cells, and so the sums
 
@@ -71,7 +71,7 @@ def _shares_of_the_drawn_noise(evidence, invitations, root, tables):
             document = getattr(used[one.provider], kind).SerializeToString()
             assert document == state.read(f"messages/{kind}.bin")
     known = check_evidence(evidence)
-    delivered = {name: Table.of([rows], known.terms) for name, rows in tables.items()}
+    delivered = {name: table_of([rows], known.terms) for name, rows in tables.items()}
     findings = verify(evidence, known, delivered)
     assert not (findings.mismatches or findings.unchecked), findings
     return dict(zip(known.members, value(ledger_from(evidence)).shares.tolist(), strict=True))

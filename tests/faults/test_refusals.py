@@ -7,9 +7,10 @@ import pytest
 
 from fedvol.render.status import print_status
 from fedvol_core import limits
-from fedvol_core.protocol import keys, wire
+from fedvol_core.protocol import keys
 from fedvol_core.protocol.phases import Phase
 from fedvol_core.protocol.refusal import Code, Refusal
+from fedvol_core.trusted import codec
 from fedvol_protos import documents_pb2 as pb
 from fedvol_protos import operator_pb2, provider_pb2
 from fedvol_protos.provider_pb2 import UPLOAD_BLOCKS, UPLOAD_CELLS, UPLOAD_KEY
@@ -89,7 +90,7 @@ def test_bad_cells(world, right):
 
     def report(tokens=tokens, counts=counts, tags=tags, **fields):
         signed = sign(
-            changed(summary, list_digest=wire.list_digest(tokens, counts, tags), **fields)
+            changed(summary, list_digest=codec.list_digest(tokens, counts, tags), **fields)
         )
         return pb.CellReport(
             summary=signed, list={"tokens": tokens, "counts": counts, "tags": tags}

@@ -10,7 +10,6 @@ from fedvol.api.operator import Operator
 from fedvol_client.participant import Participant
 from fedvol_client.session.state import State
 from fedvol_client.session.user import User
-from fedvol_client.summary import Table
 from fedvol_client.transport.calls import Calls
 from fedvol_client.transport.interface import Unavailable
 from fedvol_core.games import value
@@ -27,7 +26,7 @@ from fedvol_server.api.operator import OperatorApi
 from fedvol_server.api.provider import ProviderApi
 from fedvol_server.storage import home
 from fedvol_server.study.coordinator import Coordinator
-from tests.support import gaussian_tables, ledger_of, terms_of
+from tests.support import gaussian_tables, ledger_of, table_of, terms_of
 
 # The phases before the end, under the default terms.
 RUNNING = [round.phase for round in mode_of(terms_of(gaussian_tables(1, 1))).rounds[:-1]]
@@ -170,7 +169,7 @@ class Study:
         return Calls(self.world, self.state(name).record.credential, lambda fault: None)
 
     def client(self, name, user=None, link=None, **options):
-        table = Table.of([np.array(self.tables[name])], self.terms)
+        table = table_of([np.array(self.tables[name])], self.terms)
         invitation, state = self.invitations[name], self.state(name)
         return Participant(
             invitation, table, state, Calls(link or self.world), user or User(), **options

@@ -1,11 +1,16 @@
-"""What the tests of the private release share."""
+"""What the tests of the private study share."""
+
+from unittest.mock import patch
 
 import numpy as np
 
+from fedvol_client.private.sums import TableSums
 from fedvol_client.summary import Table
 from fedvol_core.modes import mode_of
+from fedvol_core.private.moments import MomentSums
 from fedvol_core.terms import parse_terms
-from tests.support import terms_of
+from fedvol_core.utilities.scale import Scale
+from tests.support import table_of, terms_of
 
 
 def bounded(width, low=-4, high=4):
@@ -13,27 +18,38 @@ def bounded(width, low=-4, high=4):
     return {"column": {f"x{n + 1}": {"min": low, "max": high} for n in range(width)}}
 
 
-def private_release(width, **settings):
+def private_mode(width, **settings):
     columns = [f"x{n + 1}" for n in range(width)]
     usual = {"name": "test", "columns": columns, "epsilon": 1} | bounded(width)
     return mode_of(parse_terms(usual | settings))
 
 
 def prepared(tables, **settings):
-    """The release for named arrays, and their tables."""
+    """The mode for named arrays, and their tables."""
     width = next(iter(tables.values())).shape[1]
     terms = terms_of(tables, **{"utility": "per-dimension"} | bounded(width) | settings)
-    return mode_of(terms), {n: Table.of([np.array(t)], terms) for n, t in tables.items()}
+    return mode_of(terms), {n: table_of([np.array(t)], terms) for n, t in tables.items()}
+
+
+def questions(mode, scale, whitening):
+    """Every question of a study, by topic. A scale that a client would refuse is let through."""
+    mechanism = mode.mechanism
+    later = [mechanism.shape_question(scale), mechanism.gram_question(scale, whitening)]
+    with patch.object(MomentSums, "admits", lambda *given: True):
+        return {asked.question.topic: asked for asked in mode.admit(later)}
+
+
+def noises(mode):
+    unit = np.zeros(len(mode.terms.features)), np.ones(len(mode.terms.features))
+    asked = questions(mode, Scale(*unit), np.eye(mode.mechanism.features.width))
+    return {topic: one.noise for topic, one in asked.items()}
 
 
 def exact_sums(mode, rows, scale, whitening):
-    """Each kind of message before noise."""
-    sums = Table.of([np.array(rows, dtype=np.float64)], mode.terms).sums(mode.mechanism)
-    return {
-        "enrolment": sums.moments(),
-        "shape": sums.shape(scale),
-        "blocks": sums.blocks(scale, whitening),
-    }
+    """Each answer before noise, for rows or a table."""
+    table = rows if isinstance(rows, Table) else table_of([np.array(rows, float)], mode.terms)
+    asked = questions(mode, scale, whitening)
+    return {topic: TableSums(table).exact(one.sums) for topic, one in asked.items()}
 
 
 def seeded_noise(seed):

@@ -13,14 +13,10 @@ from fedvol_client.private.noise import with_noise
 from fedvol_core.errors import FedvolError
 from fedvol_core.private import grams
 from fedvol_core.utilities.scale import Scale
-from tests.privacy.parts import exact_sums, private_release
+from tests.privacy.parts import exact_sums, noises, private_mode
 
 DRAWS = 10_000
 CONFIDENCE = 1e-7  # that one of the audit's two bounds on a rate is wrong
-
-
-def noises(mode):
-    return {kind: mode.mechanism.noise(kind) for kind in mode.messages}
 
 
 def quartered(noise):
@@ -38,13 +34,13 @@ def numerical_epsilon(all_noise, delta):
 @pytest.mark.parametrize(("epsilon", "delta"), [(0.5, 1e-6), (1, 1e-6), (3, 1e-9), (8, 1e-4)])
 def test_a_numerical_accountant_finds_the_messages_within_epsilon_and_not_far(epsilon, delta):
     low, high = numerical_epsilon(
-        noises(private_release(3, epsilon=epsilon, delta=delta)).values(), delta
+        noises(private_mode(3, epsilon=epsilon, delta=delta)).values(), delta
     )
     assert 0.85 * epsilon < low and high <= epsilon
 
 
 def test_the_accountant_would_notice_a_quarter_of_the_noise():
-    assert numerical_epsilon(map(quartered, noises(private_release(3)).values()), 1e-6)[0] > 4
+    assert numerical_epsilon(map(quartered, noises(private_mode(3)).values()), 1e-6)[0] > 4
 
 
 @pytest.mark.parametrize("epsilon", [0.01, 0.3, 1, 3, 20, 100])
@@ -54,14 +50,14 @@ def test_opendp_composes_its_discrete_gaussians_to_the_same_epsilon(epsilon, del
     space = domains.vector_domain(domains.atom_domain(T="i64")), metrics.l2_distance(T="f64")
     each = [
         measurements.make_gaussian(*space, noise.scale / noise.sensitivity)
-        for noise in noises(private_release(3, epsilon=epsilon, delta=delta)).values()
+        for noise in noises(private_mode(3, epsilon=epsilon, delta=delta)).values()
     ]
     together = combinators.make_zCDP_to_approxDP(combinators.make_composition(each))
     assert 0.998 * epsilon < combinators.make_fix_delta(together, delta).map(1.0)[0] <= epsilon
 
 
 def test_noise_that_is_too_small_for_its_budget_is_refused():
-    noise = private_release(3).mechanism.noise("blocks")
+    noise = noises(private_mode(3))["gram"]
     with pytest.raises(FedvolError, match="too small"):
         with_noise(np.zeros(3, dtype=int), dataclasses.replace(noise, scale=0.999 * noise.scale))
 
@@ -72,7 +68,7 @@ def audited_epsilon(change=lambda noise: noise, draws=DRAWS):
     The auditor knows every other row, and picks the scale and whitening that show the planted one
     most. It adds up the evidence of all three messages, and says yes above a fixed threshold.
     """
-    mode = private_release(2)
+    mode = private_mode(2)
     rows = np.random.default_rng(0).normal(size=(50, 2))
     hostile = Scale(np.zeros(2), np.full(2, 0.05)), np.eye(2) * 3
     tables = rows, np.vstack([rows, [[4, -4]]])

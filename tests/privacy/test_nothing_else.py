@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from fedvol_client.exchange.inside import AwaitingAnswer, Exchange
+from fedvol_client.loaded import load
 from fedvol_client.participant import Participant
+from fedvol_client.private import outbox
 from fedvol_client.reading import ReadOptions
-from fedvol_client.session import outbox
 from fedvol_client.session.state import State
 from fedvol_client.session.user import User
-from fedvol_client.summary.loaded import load
 from fedvol_client.transport.calls import Calls
 from fedvol_core.errors import FedvolError
 from fedvol_core.modes import mode_of
@@ -20,6 +20,7 @@ from fedvol_core.protocol.phases import Phase
 from fedvol_protos import documents_pb2 as pb
 from fedvol_protos import provider_pb2
 from tests.faults.world import World
+from tests.privacy.parts import noises
 from tests.privacy.test_sensitivity import moves
 
 COLUMNS = {
@@ -28,7 +29,7 @@ COLUMNS = {
     "ward": {"categories": ["north", "south", "rare"]},
 }
 USUAL = [f"1.{101 + n},{n % 7},{'north' if n % 2 else 'south'}" for n in range(30)]
-# Each of these makes an aggregate client withhold, decline, fail or read other rows differently.
+# Each of these makes a trusted client withhold, decline, fail or read other rows differently.
 ROWS = {
     "ordinary": "1.5,3,north",
     "a copy": USUAL[0],
@@ -64,7 +65,7 @@ def transcript(tmp_path_factory):
         study.reach(Phase.VALUING)
         issued = {
             kind: study.calls("a").fetch(kind, 1)
-            for kind in (provider_pb2.DOWNLOAD_ROSTER, provider_pb2.DOWNLOAD_WHITENING)
+            for kind in (provider_pb2.DOWNLOAD_ROSTER, provider_pb2.DOWNLOAD_QUESTIONS)
         }
 
     def run(rows, tamper=lambda kind, data: data, carried=None):
@@ -74,7 +75,7 @@ def transcript(tmp_path_factory):
         link, exact = Script({kind: tamper(kind, data) for kind, data in issued.items()}), []
 
         def blot(sums, noise):
-            assert noise == run.mode.mechanism.noise([*run.mode.messages][len(exact)])
+            assert noise == [*noises(run.mode).values()][len(exact)]
             exact.append(sums)
             return 0 * sums
 
@@ -85,26 +86,30 @@ def transcript(tmp_path_factory):
             state = State(root, invitation, durable=False)
             transport = Exchange(carried, invitation, state, User()) if carried else Calls(link)
             Participant(invitation, table, state, transport, User()).run(wait=False)
-        return link.requests, dict(zip(run.mode.messages, exact, strict=False))
+        return link.requests, dict(zip(noises(run.mode), exact, strict=False))
 
     run.mode = mode_of(study.terms)
     return run
 
 
 class Script:
-    """A coordinator that asks for the shape and the blocks, and records what it is sent."""
+    """A coordinator that asks for the shape and the Gram matrix, and records what it is sent."""
 
     def __init__(self, issued):
         self.requests, self._issued = [], issued
-        self._steps = [provider_pb2.STEP_SEND_SHAPE, provider_pb2.STEP_SEND_BLOCKS]
+        self._polls = 0
 
     def call(self, rpc, secret, request, response):
         self.requests.append((rpc.split("/")[1], secret, request.SerializeToString()))
         if rpc.endswith("Poll"):
-            step = self._steps.pop(0) if self._steps else provider_pb2.STEP_WAIT
-            return response(step=step, phase=pb.PHASE_VALUING, epoch=1)
+            self._polls += 1
+            step = provider_pb2.STEP_ANSWER if self._polls < 3 else provider_pb2.STEP_WAIT
+            return response(step=step, phase=pb.PHASE_VALUING, epoch=1, questions=self._polls)
         if rpc.endswith("Fetch"):
             data = self._issued[request.download]
+            if request.download == provider_pb2.DOWNLOAD_QUESTIONS:
+                so_far = pb.Questions.FromString(data).questions[: self._polls]
+                data = pb.Questions(questions=so_far).SerializeToString()
             chunk = {"digest": outbox.keys.digest(data), "size": len(data), "data": data}
             return response(chunk=chunk)
         return response(received=request.chunk.size) if rpc.endswith("Submit") else response()
@@ -120,7 +125,7 @@ def test_one_more_row_changes_nothing_but_the_sums_and_those_by_little(transcrip
         for rows in ([row, *TABLES[table]], [*TABLES[table], row]):
             other_requests, other_sums = transcript(rows)
             assert other_requests == requests, name
-            assert max(moves(transcript.release, sums, other_sums).values()) <= 1, name
+            assert max(moves(transcript.mode, sums, other_sums).values()) <= 1, name
 
 
 def test_a_carried_folder_has_the_same_names_and_bytes_whatever_the_rows(transcript, tmp_path):
@@ -139,11 +144,12 @@ def test_whether_a_scale_is_refused_depends_on_the_bounds_alone(
     transcript, mean, deviation, answered
 ):
     def tamper(kind, data):
-        if kind != provider_pb2.DOWNLOAD_ROSTER:
+        if kind != provider_pb2.DOWNLOAD_QUESTIONS:
             return data
-        roster = pb.Roster.FromString(data)
-        roster.mean[0], roster.deviation[0] = mean, deviation
-        return roster.SerializeToString()
+        shape = pb.Question.FromString(pb.Questions.FromString(data).questions[0])
+        shape.figures[0], shape.figures[len(shape.figures) // 2] = mean, deviation
+        later = [shape.SerializeToString()] * 2  # the second is one too many
+        return pb.Questions(questions=later).SerializeToString()
 
     first, *others = (
         transcript(rows, tamper)[0] for rows in (USUAL, [], [*USUAL, ROWS["far out"]])
@@ -152,5 +158,5 @@ def test_whether_a_scale_is_refused_depends_on_the_bounds_alone(
     assert any(rpc == "Submit" for rpc, _, _ in first) == answered
     (reason,) = (
         data for rpc, _, data in first if rpc == "Decline"
-    )  # at the whitening, if not before
+    )  # at the second question, if not before
     assert provider_pb2.DeclineRequest.FromString(reason).reason == outbox.UNSAID

@@ -5,41 +5,43 @@ from contextlib import suppress
 
 import pytest
 
-from fedvol_client.session import outbox
+from fedvol_client.private import outbox
 from fedvol_client.session.state import State
 from fedvol_client.session.user import User
 from fedvol_core.errors import FedvolError
 from fedvol_core.protocol.phases import Phase
+from fedvol_protos import documents_pb2 as pb
+from fedvol_protos.provider_pb2 import DOWNLOAD_QUESTIONS
 from fedvol_server.storage.backup import back_up
-from tests.faults.world import Stopped, overlapping
+from tests.faults.world import Stopped, overlapping, serving
 from tests.privacy.parts import bounded
 
 PRIVATE = {"epsilon": 8} | bounded(5)
-PHASES = [Phase.ENROL, Phase.SHAPE, Phase.BLOCKS, Phase.VALUING]
+PHASES = [Phase.ENROL, Phase.QUESTIONS, Phase.VALUING]
 
 
 @pytest.fixture
 def draws(monkeypatch):
-    """How often noise was drawn, by provider and kind of message."""
+    """How often noise was drawn, by provider and topic."""
     counts = Counter()
 
-    def counting(kind, record_at):
-        real = getattr(outbox, f"noisy_{kind}")
+    def counting(name, record_at, asked_at):
+        real = getattr(outbox, name)
 
         def draw(*arguments):
             message = real(*arguments)
-            counts[arguments[record_at].provider, kind] += 1
+            counts[arguments[record_at].provider, arguments[asked_at].question.topic] += 1
             return message
 
-        monkeypatch.setattr(outbox, f"noisy_{kind}", draw)
+        monkeypatch.setattr(outbox, name, draw)
 
-    for kind, record_at in (("enrolment", 1), ("shape", 0), ("blocks", 0)):
-        counting(kind, record_at)
+    counting("enrolment", 1, 3)
+    counting("answer", 0, 2)
     return counts
 
 
 def once_each(providers="abc"):
-    return {(name, kind): 1 for name in providers for kind in ("enrolment", "shape", "blocks")}
+    return {(name, kind): 1 for name in providers for kind in ("moments", "shape", "gram")}
 
 
 def drive(study):
@@ -100,7 +102,7 @@ def test_two_clients_that_start_together_on_one_state_folder(world, draws, monke
     monkeypatch.setattr(outbox, "with_noise", interrupted)
     first.run(wait=False)
     second.run(wait=False)
-    assert draws == {("a", "enrolment"): 1}
+    assert draws == {("a", "moments"): 1}
 
 
 def test_a_user_who_refuses_a_message_is_shown_the_same_one_again(world, draws):
@@ -140,8 +142,10 @@ def test_a_client_that_meets_a_restored_coordinator(world, draws, phase):
     assert study.finish() == shares and draws == once_each()
 
 
-@pytest.mark.parametrize(("phase", "left"), [(Phase.ENROL, "roster"), (Phase.SHAPE, "whitening")])
-def test_a_client_answers_no_second_roster_or_whitening(world, draws, phase, left):
+@pytest.mark.parametrize(
+    ("phase", "left"), [(Phase.ENROL, "roster"), (Phase.QUESTIONS, "question")]
+)
+def test_a_client_answers_no_second_roster_or_changed_question(world, draws, phase, left):
     study = world.study(overlapping(90, 70, 60, 50), **PRIVATE).reach(phase)
     back_up(world.state, world.folder / "backup")
     study.reach(Phase.VALUING)
@@ -155,8 +159,9 @@ def test_a_client_answers_no_second_roster_or_whitening(world, draws, phase, lef
 
 
 def test_removing_a_provider_leaves_the_scale_and_the_whitening_as_they_were(world, draws):
-    study = world.study(overlapping(90, 70, 60, 50), **PRIVATE).reach(Phase.BLOCKS)
-    study.step("a")
+    study = world.study(overlapping(90, 70, 60, 50), **PRIVATE).reach(Phase.QUESTIONS)
+    for name in "abcda":
+        study.step(name)
     world.operator.remove("test", "d")
     assert [*study.finish()] == ["a", "b", "c"] and set(draws.values()) == {1}
 
@@ -168,14 +173,35 @@ def test_new_rows_get_no_new_noise_even_with_a_new_invitation(world, draws):
     study.invite("a")
     with pytest.raises(FedvolError, match="needs a new study"):
         study.run("a")
-    assert draws == {("a", "enrolment"): 1}
+    assert draws == {("a", "moments"): 1}
 
 
 def test_a_drawn_message_that_has_gone_missing_is_not_drawn_again(world, draws):
     study = world.study(**PRIVATE)
     study.step("a")
     study.invite("a")
-    (study.state("a").folder / "drawn-enrolment.bin").unlink()
+    (study.state("a").folder / "drawn-moments-1.bin").unlink()
     with pytest.raises(FedvolError, match="damaged or missing"):
         study.run("a")
-    assert draws == {("a", "enrolment"): 1}
+    assert draws == {("a", "moments"): 1}
+
+
+@pytest.mark.parametrize(
+    "topics", [["shape", "shape"], ["gram", "shape"], ["shape", "gram", "gram"], ["moments"], ["x"]]
+)
+def test_a_client_declines_a_question_that_the_terms_do_not_allow(world, draws, topics):
+    study = world.study(**PRIVATE).reach(Phase.QUESTIONS)
+    back_up(world.state, world.folder / "backup")
+    study.reach(Phase.VALUING)
+    issued = pb.Questions.FromString(study.calls("a").fetch(DOWNLOAD_QUESTIONS, 1)).questions
+    by_topic = dict(zip(("shape", "gram"), issued, strict=True))
+    context = pb.Question.FromString(issued[0]).context
+    asked = [
+        by_topic.get(topic) or pb.Question(context=context, topic=topic).SerializeToString()
+        for topic in topics
+    ]
+    world.restart(world.folder / "backup")
+    sent = serving(world, DOWNLOAD_QUESTIONS, pb.Questions(questions=asked).SerializeToString())
+    with pytest.raises(FedvolError, match="The terms allow no"):
+        study.run("a")
+    assert not sent and draws == once_each()

@@ -10,13 +10,13 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from fedvol_client.loaded import load
 from fedvol_client.reading import ReadOptions
-from fedvol_client.summary import Table
-from fedvol_client.summary.loaded import load
 from fedvol_core.private import grams
 from fedvol_core.utilities.influence import Bound
 from fedvol_core.utilities.scale import Scale
-from tests.privacy.parts import exact_sums, private_release
+from tests.privacy.parts import exact_sums, noises, private_mode
+from tests.support import table_of
 
 KINDS = {
     "n": {"min": -4, "max": 4},
@@ -61,7 +61,7 @@ def moves(mode, before, after):
     """Each message's move as a part of its sensitivity, from exact integers."""
     return {
         kind: math.sqrt(sum((int(a) - int(b)) ** 2 for a, b in zip(after[kind], sums, strict=True)))
-        / mode.mechanism.noise(kind).sensitivity
+        / noises(mode)[kind].sensitivity
         for kind, sums in before.items()
     }
 
@@ -79,18 +79,18 @@ def check_neighbours(mode):
 
 @pytest.mark.parametrize("study", STUDIES)
 def test_one_row_moves_no_message_by_more_than_its_sensitivity(study):
-    check_neighbours(private_release(3, **STUDIES[study]))
+    check_neighbours(private_mode(3, **STUDIES[study]))
 
 
 def test_that_check_fails_without_the_shortening(monkeypatch):
     monkeypatch.setattr(grams, "shortened", lambda q: q)
     with pytest.raises(AssertionError):
-        check_neighbours(private_release(3))
+        check_neighbours(private_mode(3))
 
 
 @pytest.mark.parametrize("study", ["numbers", "every kind"])
 def test_an_extreme_row_reaches_the_sensitivity_so_no_noise_is_wasted(study):
-    mode = private_release(3, **STUDIES[study])
+    mode = private_mode(3, **STUDIES[study])
     layout, width = mode.mechanism.moments, mode.mechanism.features.width
     hostile = Scale(layout.middle, layout.reach / 100), np.eye(width)
     tables = np.empty((0, width)), [layout.middle + layout.reach]
@@ -100,7 +100,7 @@ def test_an_extreme_row_reaches_the_sensitivity_so_no_noise_is_wasted(study):
 
 @pytest.mark.parametrize("study", ["numbers", "linear"])
 def test_the_sums_are_the_same_however_a_table_is_cut_or_spilled(study, request):
-    mode, random = private_release(3, **STUDIES[study]), np.random.default_rng(0)
+    mode, random = private_mode(3, **STUDIES[study]), np.random.default_rng(0)
     rows = random.normal(size=(4_000, 3)).round(1)
     width = mode.mechanism.features.width
     issued = (
@@ -109,12 +109,10 @@ def test_the_sums_are_the_same_however_a_table_is_cut_or_spilled(study, request)
     )
     whole = exact_sums(mode, rows, *issued)
     request.getfixturevalue("little_memory")
-    table = Table.of(np.array_split(random.permutation(rows), 9), mode.terms)
-    sums = table.sums(mode.mechanism)
-    assert len(table._parts) > 4
-    assert np.array_equal(sums.moments(), whole["enrolment"])
-    assert np.array_equal(sums.shape(issued[0]), whole["shape"])
-    assert np.array_equal(sums.blocks(*issued), whole["blocks"])
+    table = table_of(np.array_split(random.permutation(rows), 9), mode.terms)
+    assert len(table.parts) > 4
+    for topic, sums in exact_sums(mode, table, *issued).items():
+        assert np.array_equal(sums, whole[topic])
 
 
 @pytest.mark.parametrize("width", [1, 7, 300])
@@ -130,15 +128,13 @@ def test_a_vector_is_the_same_alone_as_among_others(width):
 
 @pytest.mark.parametrize("study", ["numbers", "linear"])
 def test_a_person_with_many_rows_moves_no_message_by_more_than_one_row_can(study):
-    mode, random = private_release(3, person="id", **STUDIES[study]), np.random.default_rng(1)
+    mode, random = private_mode(3, person="id", **STUDIES[study]), np.random.default_rng(1)
     issued = Scale(np.zeros(3), np.full(3, 0.01)), np.eye(mode.mechanism.features.width)
     frame = pl.DataFrame(random.normal(size=(300, 3)), schema=["x1", "x2", "x3"])
     frame = frame.with_columns(id=random.integers(0, 12, len(frame)))
 
     def sums(frame, terms=mode.terms):
-        own = load([frame], terms, ReadOptions(), "a").table.sums(mode.mechanism)
-        found = own.moments(), own.shape(issued[0]), own.blocks(*issued)
-        return dict(zip(mode.messages, found, strict=True))
+        return exact_sums(mode, load([frame], terms, ReadOptions(), "a").table, *issued)
 
     for person in range(12):
         fewer = frame.filter(pl.col("id") != person)

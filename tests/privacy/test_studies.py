@@ -14,18 +14,18 @@ from fedvol.analysis.private_replay import replayed
 from fedvol.api.drafting.settings import MADE_PUBLIC
 from fedvol.api.joining import saved_result
 from fedvol.render.report import render
+from fedvol_client.loaded import load
 from fedvol_client.private import noise
-from fedvol_client.private.sums import Sums
+from fedvol_client.private.sums import TableSums
 from fedvol_client.reading import ReadOptions
-from fedvol_client.session.row_counts import RowCounts
-from fedvol_client.summary.loaded import load
+from fedvol_client.row_counts import RowCounts
 from fedvol_core.errors import InputError
 from fedvol_core.games.engine import rough_shares
 from fedvol_core.modes import mode_of
 from fedvol_core.private.noise_error import noise_errors
 from fedvol_core.terms import parse_terms
 from tests import support
-from tests.privacy.parts import bounded, prepared, private_release, seeded_noise
+from tests.privacy.parts import bounded, prepared, private_mode, seeded_noise
 from tests.privacy.test_sensitivity import MIXED
 from tests.support import gaussian_tables, write_csv
 
@@ -88,12 +88,17 @@ def test_verify_allows_for_the_noise_but_not_for_other_rows(study, tmp_path):
 
 
 def test_verify_catches_a_provider_that_inflates_its_matrix(tmp_path, monkeypatch):
-    tables, honest = gaussian_tables(2_000, 2_000), Sums.blocks
-    monkeypatch.setattr(Sums, "blocks", lambda *arguments: honest(*arguments) * 11 // 10)
+    tables, honest = gaussian_tables(2_000, 2_000), TableSums.exact
+
+    def inflated(table, sums):
+        is_last = sums.grid and not sums.layout.is_shape
+        return honest(table, sums) * (11 if is_last else 10) // 10
+
+    monkeypatch.setattr(TableSums, "exact", inflated)
     fedvol.simulate(tables, **PRIVATE).write_receipt(tmp_path / "receipt.json")
     monkeypatch.undo()
     (fault,) = fedvol.verify(tmp_path / "receipt.json", {"a": tables["a"]}).findings.mismatches
-    assert fault.startswith('"a" signed a Gram matrix')
+    assert fault.startswith('"a" signed sums (gram)')
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -205,7 +210,7 @@ def test_the_noise_error_covers_most_errors_and_the_forecast_is_near_it():
 )
 def test_terms_that_cannot_be_private_are_refused(settings, fault):
     with pytest.raises(InputError, match=fault):
-        private_release(3, **settings)
+        private_mode(3, **settings)
 
 
 def test_without_opendp_a_client_says_what_to_install_and_sends_nothing(world, monkeypatch):
@@ -220,6 +225,6 @@ def test_drafted_private_terms_have_bounds_and_check_forecasts_their_error(study
     terms, sample = tmp_path / "study.toml", study[2]["a"]
     said = support.fedvol("study", "init", sample, "--private", "--for-payment", "-o", terms).stdout
     assert " ".join(MADE_PUBLIC.split()) in " ".join(said.split())
-    assert mode_of(parse_terms(tomllib.loads(terms.read_text()))).privacy.epsilon == 3
+    assert parse_terms(tomllib.loads(terms.read_text())).epsilon == 3
     checked = json.loads(support.fedvol("check", sample, "--study", terms, "--json").stdout)
     assert [one["epsilon"] for one in checked["noise_forecasts"]] == [0.5, 1, 3, 8]

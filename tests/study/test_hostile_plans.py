@@ -7,15 +7,16 @@ import pytest
 
 from fedvol_client.session import outbox
 from fedvol_client.session.state import Record
-from fedvol_client.summary import Table
+from fedvol_client.trusted.placing import discretise
 from fedvol_core.errors import ProtocolError
-from fedvol_core.protocol import wire
 from fedvol_core.protocol.keys import derive_keys
 from fedvol_core.terms import parse_terms
+from fedvol_core.trusted import codec
 from fedvol_core.trusted.tokens import tokens_of
 from fedvol_core.utilities.cells import cell_of
 from fedvol_core.utilities.scale import pooled_scale
 from fedvol_protos import documents_pb2 as pb
+from tests.support import table_of
 
 KEYS = derive_keys(b"secret", b"", b"")
 TERMS = parse_terms(
@@ -39,9 +40,9 @@ def cars():
 
 class Provider:
     def __init__(self, rows):
-        self.table = Table.of([rows.copy()], TERMS)
+        self.table = table_of([rows.copy()], TERMS)
         scale = pooled_scale([self.table.moments])
-        self.grid, self.z = self.table.discretise(scale, KEYS), scale.standardise(rows)
+        self.grid, self.z = discretise(self.table, scale, KEYS), scale.standardise(rows)
         place = {token.tobytes(): i for i, token in enumerate(self.grid.cells.tokens)}
         self.places = np.array(
             [place[t.tobytes()] for t in tokens_of(KEYS.token, cell_of(self.z, 0.1))]
@@ -52,7 +53,7 @@ class Provider:
         document = outbox.block_list(
             Record("s", "0", "a"), TERMS, self.grid, b"c", plan.SerializeToString()
         )
-        return wire.read_blocks(pb.BlockList.FromString(document.payload), 6)
+        return codec.read_blocks(pb.BlockList.FromString(document.payload), 6)
 
     def asked_for(self, *blocks):
         """The answer to a plan that puts these rows into blocks 1, 2, ... and the rest into 0."""
@@ -132,7 +133,7 @@ def test_rows_that_the_whole_table_singles_out_are_withheld_until_none_is_left()
     rows = cars()[:204]  # four hybrids
     rows[:, 3] = 0
     rows[[1, 2, 200, 201, 202], 3] = 1  # five, but only two once the hybrids are gone
-    table = Table.of([np.vstack([rows, rows[-1:]])], TERMS)
+    table = table_of([np.vstack([rows, rows[-1:]])], TERMS)
     assert (table.rows, table.withheld) == (198, 7)
     assert table.withheld_for == ("owners", "fuel")
 
@@ -140,7 +141,7 @@ def test_rows_that_the_whole_table_singles_out_are_withheld_until_none_is_left()
 def test_gaps_do_not_hide_a_rare_category():
     rows = cars()[:201]  # one hybrid
     rows[10:16, 4:] = np.nan
-    table = Table.of([rows], dataclasses.replace(TERMS, missing="mean"))
+    table = table_of([rows], dataclasses.replace(TERMS, missing="mean"))
     assert (table.withheld, table.withheld_for) == (1, ("fuel",))
 
 
@@ -152,9 +153,9 @@ def test_the_user_is_warned_when_merging_leaves_a_rare_category_in_one_row(gaps)
 
     def risks(radius):
         terms = dataclasses.replace(TERMS, merge_radius=radius, missing="mean")
-        table = Table.of([rows.copy()], terms)
+        table = table_of([rows.copy()], terms)
         assert not table.withheld
-        return outbox.table_risks(table.discretise(pooled_scale([table.moments]), KEYS), terms)
+        return outbox.table_risks(discretise(table, pooled_scale([table.moments]), KEYS), terms)
 
     assert risks(0) == []
     assert "merge_radius" in risks(0.4)[0]

@@ -11,12 +11,13 @@ import numpy as np
 import polars as pl
 import pytest
 
+from fedvol_client.loaded import load
 from fedvol_client.reading import ReadOptions
-from fedvol_client.summary.loaded import load
-from fedvol_core.protocol import wire
+from fedvol_client.trusted.placing import discretise
 from fedvol_core.protocol.keys import derive_keys
 from fedvol_core.protocol.phases import Phase
 from fedvol_core.terms import parse_terms
+from fedvol_core.trusted import codec
 from fedvol_core.trusted.disclosure import settle
 from fedvol_core.utilities import utility_of
 from fedvol_core.utilities.scale import pooled_scale
@@ -39,8 +40,8 @@ def received(folder, frames, **settings):
         def sent(name, kind, content):
             return content.FromString(pb.Signed.FromString(study.sent(name, kind)).payload)
 
-        moments = [wire.read_moments(sent(n, "enrolment", pb.Enrolment), width) for n in frames]
-        gram = wire.read_blocks(sent("a", "blocks", pb.BlockList), width)[1].sum(axis=0)
+        moments = [codec.read_moments(sent(n, "enrolment", pb.Enrolment), width) for n in frames]
+        gram = codec.read_blocks(sent("a", "blocks", pb.BlockList), width)[1].sum(axis=0)
     return moments[0], gram, pooled_scale(moments)
 
 
@@ -113,10 +114,10 @@ def test_a_block_in_which_one_cell_breaks_a_pattern_is_folded(houses):
     terms = parse_terms({"name": "test", "columns": HOUSE, "omega": 0.01})
     table = load([frame], terms, ReadOptions(), "a").table
     scale, keys = pooled_scale([table.moments]), derive_keys(b"secret", b"", b"")
-    grid = table.discretise(scale, keys)
+    grid = discretise(table, scale, keys)
     # A plan that asks for one of those houses among 99 others.
     asked = load([frame[11:111]], replace(terms, min_group=1), ReadOptions(), "a").table
-    tokens = {token.tobytes() for token in asked.discretise(scale, keys).cells.tokens}
+    tokens = {token.tobytes() for token in discretise(asked, scale, keys).cells.tokens}
     plan = np.array([token.tobytes() in tokens for token in grid.cells.tokens], dtype=np.uint16)
     assert (table.withheld, plan.sum()) == (0, 100)
     assert settle(grid.planned(plan), terms.min_group).max() + 1 == 1

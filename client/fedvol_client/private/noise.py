@@ -1,4 +1,4 @@
-"""Noise for the private release: OpenDP's discrete Gaussian, drawn from the operating system.
+"""The noise of a private study: OpenDP's discrete Gaussian, drawn from the operating system.
 
 OpenDP marks the constructor as "contrib", which means that its own review of it is not complete.
 """

@@ -19,7 +19,6 @@ from fedvol_client.reading.values.person import PersonColumn, PersonReader
 from fedvol_client.reading.values.totals import RunningMeans
 from fedvol_core.arrays import Bools, Floats
 from fedvol_core.errors import InputError, quoted
-from fedvol_core.modes import mode_of
 from fedvol_core.terms import Terms
 from fedvol_core.terms.columns import Column
 
@@ -31,7 +30,7 @@ _CACHED_VALUES = 1 << 15
 def options_for(terms: Terms, options: ReadOptions) -> ReadOptions:
     """The site's options, as a study with these terms applies them."""
     # Under the private release, one row must not change how another is read.
-    return dataclasses.replace(options, rowwise=True) if mode_of(terms).privacy else options
+    return dataclasses.replace(options, rowwise=True) if terms.epsilon else options
 
 
 def batch_width(terms: Terms) -> int:

@@ -15,7 +15,6 @@ from msgspec import Meta
 
 from fedvol_core import limits
 from fedvol_core.errors import InputError, quoted
-from fedvol_core.modes import mode_of
 from fedvol_core.terms import Terms
 from fedvol_core.terms.columns import folded
 from fedvol_core.terms.fields import Fields
@@ -57,21 +56,19 @@ class Policy:
             raise refusal(terms, " ".join(objections))
 
     def _objections(self, terms: Terms) -> Iterator[str]:
-        mode = mode_of(terms)
-        privacy = mode.privacy
         if (self.max_epsilon, self.max_delta, self.total_epsilon) != (None, None, None):
             most_delta = DEFAULT_MAX_DELTA if self.max_delta is None else self.max_delta
-            if privacy is None:
+            if not (terms.epsilon and terms.delta):
                 yield "It requires differential privacy, and the terms set no epsilon."
-            elif self.max_epsilon is not None and privacy.epsilon > self.max_epsilon:
+            elif self.max_epsilon is not None and terms.epsilon > self.max_epsilon:
                 yield (
                     f"It allows an epsilon of at most {self.max_epsilon:g}, and the terms set "
-                    f"{privacy.epsilon:g}."
+                    f"{terms.epsilon:g}."
                 )
-            if privacy and privacy.delta > most_delta:
+            if terms.delta and terms.delta > most_delta:
                 yield (
                     f"It allows a delta of at most {most_delta:g}, and the terms set "
-                    f"{privacy.delta:g}."
+                    f"{terms.delta:g}."
                 )
         if self.person and not terms.person:
             yield "It requires a person column, and the terms name none."
@@ -80,12 +77,12 @@ class Policy:
                 f"It requires the person column {quoted(self.person)}, and the terms name "
                 f"{quoted(terms.person)}."
             )
-        if mode.has_disclosure_rules and terms.min_group < (self.min_group or 0):
+        if not terms.epsilon and terms.min_group < (self.min_group or 0):
             yield (
                 f"It requires a min_group of at least {self.min_group:,}, and the terms set "
                 f"{terms.min_group:,}."
             )
-        if mode.finds_overlap and not self.match_cells:
+        if terms.match_cells and not self.match_cells:
             yield "It forbids matching cells, and the terms do not set match_cells = false."
 
 

@@ -1,4 +1,4 @@
-"""What a provider does in the rounds of any release: save each message, then send what is saved."""
+"""What a provider does in the rounds of either mode: save each message, then send what is saved."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from fedvol_client.session.user import User
 from fedvol_client.summary import Table
 from fedvol_client.transport.interface import Transport
 from fedvol_core.errors import ProtocolError
-from fedvol_core.modes import mode_of
+from fedvol_core.mode import Mode
 from fedvol_core.notes import Note
 from fedvol_core.protocol import keys, wire
 from fedvol_protos import documents_pb2 as documents
@@ -29,7 +29,7 @@ class Document(Protocol):
 
 
 class Rounds(ABC):
-    """One provider's answers. A release has a subclass, with a method for each kind of message."""
+    """One provider's answers. A mode has a subclass, with a method for each kind of message."""
 
     changed_advice = (
         "Run this again with the data as it was, or ask the operator for a new invitation (`fedvol "
@@ -39,6 +39,7 @@ class Rounds(ABC):
     def __init__(
         self,
         invitation: Invitation,
+        mode: Mode,
         table: Table,
         state: State,
         transport: Transport,
@@ -46,7 +47,7 @@ class Rounds(ABC):
         provider_key: bytes,
     ) -> None:
         self._invitation = invitation
-        self._mode = mode_of(invitation.terms)
+        self._mode = mode
         self._table = table
         self._state = state
         self._transport = transport
@@ -63,20 +64,25 @@ class Rounds(ABC):
         """For each later kind of message, the method that sends it in a given epoch."""
 
     @abstractmethod
-    def submissions(self) -> documents.Submissions:
-        """All that this provider signed. Call it only once it `has_finished`."""
+    def submissions(self, evidence: documents.Evidence) -> documents.Submissions:
+        """All that this provider signed for a result. Call it only once it `has_finished`."""
 
     @abstractmethod
-    def _check_roster(self, data: bytes, epoch: int) -> inbox.CheckedRoster: ...
+    def check_terms(self, accepted_min_group: int | None) -> None:
+        """Raise InputError if this client cannot enrol under the terms."""
+
+    @abstractmethod
+    def reason_to_send(self, reason: str) -> str:
+        """What the coordinator may know of why the provider declines."""
 
     @abstractmethod
     def _adopt(self, roster: inbox.CheckedRoster) -> None:
         """Go on under another roster than the last, or raise if what was sent forbids that."""
 
     @property
+    @abstractmethod
     def has_finished(self) -> bool:
         """Whether the last message is made, so that the rows are needed no more."""
-        return self._state.has(file_of([*self._mode.messages][-1]))
 
     @property
     def rows_have_changed(self) -> bool:
@@ -123,7 +129,7 @@ class Rounds(ABC):
         data = self._transport.fetch(pb.DOWNLOAD_ROSTER, epoch)
         roster = self._roster_checked
         if roster is None or (roster.data, roster.message.epoch) != (data, epoch):
-            roster = self._check_roster(data, epoch)
+            roster = inbox.check_roster(data, epoch, self._invitation, self._state.record)
             self._user.tell(
                 f"The roster has {len(roster.message.members):,} providers. Its fingerprint, which "
                 f"must be the same for all: {keys.fingerprint(roster.context)}"
@@ -133,16 +139,6 @@ class Rounds(ABC):
         self._roster_checked = roster
         return roster
 
-    def fetch_whitening(self, epoch: int) -> bytes | None:
-        """The whitening as the coordinator wrote it, or None if the study has no shape round."""
-        if not self._mode.download(pb.DOWNLOAD_WHITENING):
-            return None
-        return self._transport.fetch(pb.DOWNLOAD_WHITENING, epoch)
-
-    def _signed(self, kind: str) -> documents.Signed | None:
-        """The saved message of a kind that is made once, or None if the release has no such."""
-        return self._saved(file_of(kind), documents.Signed) if kind in self._mode.messages else None
-
     def _start_attempt(self, roster: inbox.CheckedRoster) -> None:
         """Leave behind the messages that were made for another roster or secret."""
         state, record = self._state, self._state.record
@@ -151,6 +147,6 @@ class Rounds(ABC):
         state.save()
 
 
-def file_of(kind: str) -> str:
+def file_of(name: str) -> str:
     """Where a message is saved that a client makes only once in a study, whatever the epoch."""
-    return f"messages/{kind}.bin"
+    return f"messages/{name}.bin"

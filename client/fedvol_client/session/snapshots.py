@@ -7,11 +7,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from fedvol_client.participant import Stopped
 from fedvol_client.reading import ReadOptions, Source
 from fedvol_client.reading.formats.databases import is_url
 from fedvol_client.reading.snapshot import Snapshot
-from fedvol_client.session.outbox import Declined
+from fedvol_client.session.outbox import Declined, Stopped
 from fedvol_client.session.state import State
 from fedvol_core.errors import InputError
 from fedvol_core.protocol.keys import digest

@@ -16,7 +16,6 @@ import filelock
 from fedvol_client.session.policy import Policy, refusal
 from fedvol_client.session.state import State
 from fedvol_core.errors import quoted
-from fedvol_core.modes import mode_of
 from fedvol_core.protocol.keys import verifying_key
 from fedvol_core.terms import Terms
 from fedvol_core.terms.columns import folded
@@ -38,7 +37,7 @@ class Charge:
     study: str
     provider: str
     population: str | None  # None if no policy named one
-    epsilon: float | None  # None under the aggregate release, which has no bound
+    epsilon: float | None  # None in a trusted study, which has no bound
     delta: float | None
     unit: str | None
 
@@ -81,7 +80,7 @@ def check_total(state: State, terms: Terms, policy: Policy) -> None:
 
 def charge(state: State, terms: Terms, policy: Policy) -> None:
     """Enter this study in the account, once, or raise as `check_total` does. Lock `state` first."""
-    if not (policy.population or mode_of(terms).privacy):
+    if not (policy.population or terms.epsilon):
         return
     # Two studies that are joined at once must not both fit into what is left.
     with filelock.FileLock(state.root / f"{ACCOUNT}.lock"):
@@ -106,20 +105,19 @@ def _with_study(
     own = [one for one in charges if one.key == key]
     if any(not population or folded(one.population or "") == population for one in own):
         return [*charges]
-    privacy = mode_of(terms).privacy
-    if privacy and policy.total_epsilon is not None:
+    if terms.epsilon and policy.total_epsilon is not None:
         same = [one for one in charges if folded(one.population or "") == population]
         spent = Spending(policy.population, same).epsilon
-        if spent + privacy.epsilon > policy.total_epsilon * (1 + _ROUNDING):
+        if spent + terms.epsilon > policy.total_epsilon * (1 + _ROUNDING):
             raise refusal(
                 terms,
                 f"It allows a total epsilon of {policy.total_epsilon:g} on "
                 f"{quoted(policy.population)}. Of that, {spent:g} is spent, and the terms ask for "
-                f"{privacy.epsilon:g} more.",
+                f"{terms.epsilon:g} more.",
             )
     now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
     new = Charge(key, now, terms.name, state.record.provider, policy.population, None, None, None)
-    if privacy:
-        new = replace(new, epsilon=privacy.epsilon, delta=privacy.delta, unit=privacy.unit)
+    if terms.epsilon:
+        new = replace(new, epsilon=terms.epsilon, delta=terms.delta, unit=terms.unit)
     # A study that began with no policy moves to the population that is named now.
     return [*(one for one in charges if one.key != key or one.population), new]

@@ -4,7 +4,7 @@ STATE/STUDY-PROVIDER-ID/
     state.json     secrets, the pinned table, and how far the provider has come
     credential-X   the credential drawn for each invitation
     messages/      each message, saved before it is sent and replayed from here
-    drawn-KIND.bin under epsilon, each message as soon as its noise is drawn
+    drawn-NAME.bin in a private study, each message as soon as its noise is drawn
     roster-N.bin   the roster and the sealed study secret of each attempt
     envelope-N.bin
     terms.json     the terms, without which the messages mean little
@@ -74,7 +74,7 @@ class Record:
     # that was restored from a backup has used an epoch twice.
     attempt: int = 0
     key_check: str = ""  # of the study secret that this attempt's cells are made with
-    drawn: list[str] = field(default_factory=list)  # kinds of message whose noise has been drawn
+    drawn: list[str] = field(default_factory=list)  # the questions whose noise has been drawn
     terms: str = ""  # digest of the terms that were agreed to; release 0.1.0 kept none
 
 

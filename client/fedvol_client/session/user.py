@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Sequence
 
 from fedvol_core.errors import printable
-from fedvol_core.modes import Mode
+from fedvol_core.mode import Mode
 from fedvol_core.notes import Note
 from fedvol_core.protocol.phases import Phase
 from fedvol_core.wording import words

@@ -1,7 +1,7 @@
 """Tasks that turn batches of rows into parts of distinct rows. They run wherever the rows are."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,6 @@ from fedvol_client.summary.outofcore.grouping import Groups, range_offsets
 from fedvol_client.summary.outofcore.hashing import row_hashes
 from fedvol_client.summary.outofcore.workspace import Columns
 from fedvol_core.arrays import Floats, Ints, strides
-from fedvol_core.trusted.disclosure import witnesses
 from fedvol_core.utilities.scale import Moments, combine, moments_of
 
 RUN_BYTES = 8 << 20  # smaller batches are joined
@@ -23,10 +22,9 @@ class Outline:
     """What the whole table needs to know of one part."""
 
     rows: int  # copies included
+    distinct_rows: int
     moments: Moments
     digest: bytes
-    witness_places: Ints
-    witness_rows: Floats
 
 
 def gathered(batches: Iterable[Floats], width: int) -> Iterator[Floats]:
@@ -66,26 +64,17 @@ def _has_odd_bits(rows: Floats) -> bool:
     return bool(rows.view(np.int64).min() == _NEGATIVE_ZERO or np.isnan(rows.max()))
 
 
-def merge_part(runs: Columns, categories: Sequence[slice]) -> tuple[list[Columns], Outline]:
+def merge_part(runs: Columns) -> tuple[list[Columns], Outline]:
     """Store the (row, count) of one part's distinct rows, in order of hash."""
     hashes, counts, rows = runs
     if (hashes[1:] <= hashes[:-1]).any():
         groups = Groups.of(hashes, rows.view(np.uint64), in_runs=True)
         rows, counts = rows.take(groups.leaders, axis=0), groups.sums(counts)
-    return [(rows, counts)], _outline(rows, counts, categories)
+    return [(rows, counts)], outline_of(rows, counts)
 
 
-def withhold(
-    part: Columns, places: Ints, categories: Sequence[slice]
-) -> tuple[list[Columns], Outline]:
-    """Store a part without some of its rows."""
-    rows, counts = (np.delete(column, places, axis=0) for column in part)
-    return [(rows, counts)], _outline(rows, counts, categories)
-
-
-def _outline(rows: Floats, counts: Ints, categories: Sequence[slice]) -> Outline:
+def outline_of(rows: Floats, counts: Ints) -> Outline:
     digest = hashlib.sha256(rows.data)
     digest.update(counts.data)
     pieces = [moments_of(rows[some]) for some in strides(*rows.shape)] or [moments_of(rows)]
-    places = witnesses(rows, categories)
-    return Outline(int(counts.sum()), combine(pieces), digest.digest(), places, rows[places])
+    return Outline(int(counts.sum()), len(rows), combine(pieces), digest.digest())

@@ -1,13 +1,10 @@
-"""A provider's distinct rows, without those that the table singles out."""
+"""A provider's distinct rows, each with the number of its copies."""
 
 import hashlib
-import secrets
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-import numpy as np
-
-from fedvol_client.private.sums import Sums
 from fedvol_client.reading.batches import batch_width
 from fedvol_client.summary import rows as tasks
 from fedvol_client.summary.outofcore.grouping import cuts_of, part_count, parts_of
@@ -20,21 +17,10 @@ from fedvol_client.summary.outofcore.workspace import (
     counted,
 )
 from fedvol_client.summary.people import choose_rows, sort_by_person
-from fedvol_client.trusted.grid import Grid
-from fedvol_client.trusted.merged import MergedGrid
-from fedvol_client.trusted.withholding import Withheld, withhold
 from fedvol_core.arrays import Floats, Ints
-from fedvol_core.errors import InputError
-from fedvol_core.modes import mode_of
 from fedvol_core.notes import Note
-from fedvol_core.private.mechanism import Mechanism
-from fedvol_core.protocol.keys import KEY_BYTES, StudyKeys, derive_keys
 from fedvol_core.terms import Terms
-from fedvol_core.trusted.ledger import HEAVY_LOSS, LOSSES
-from fedvol_core.trusted.mode import TrustedMode
-from fedvol_core.utilities.scale import Moments, Scale, combine
-
-MOST_MERGED_VALUES = 1 << 27  # distinct rows × features under `merge_radius`: 1 GiB
+from fedvol_core.utilities.scale import Moments, combine
 
 
 def silent(note: Note) -> None:
@@ -46,17 +32,14 @@ class Table:
     """Every figure is the same to the last bit, whatever the rows' order and wherever they lie."""
 
     terms: Terms
-    rows: int  # used, copies included; under `person`, the number of people
-    distinct_rows: int
-    further_rows: int  # left out because another row stands for their person
-    withheld: int  # rows, copies included
-    withheld_for: tuple[str, ...]  # the columns that singled them out
-    alone: Floats  # the distinct rows that were withheld because they stand alone
-    moments: Moments
-    digest: str  # of the rows used
+    parts: list[Stored]  # (row, count), in order of hash
+    outlines: list[tasks.Outline]  # of each part
     workspace: Workspace
-    _parts: list[Stored]  # (row, count), in order of hash
-    _status: Status
+    status: Status
+    further_rows: int = 0  # left out because another row stands for their person
+    withheld: int = 0  # rows that the mode's rules took out, copies included
+    withheld_for: tuple[str, ...] = ()  # the columns that singled them out
+    alone: Sequence[Floats] = ()  # (n, d) distinct rows that were withheld for standing alone
     dropped: float = 0.0  # the fraction of the rows read that lacked a value
     clipped: float = 0.0  # the largest fraction of one column's values that lay beyond a bound
 
@@ -95,86 +78,42 @@ class Table:
             runs, all_offsets, people = _one_row_each(runs, all_offsets, terms, workspace, status)
             read, further = people, read - people
         count = part_count(read, len(terms.features))
-        jobs = (
-            (part, terms.category_slices) for part in parts_of(runs, cuts_of(all_offsets, count))
-        )
+        jobs = ((part,) for part in parts_of(runs, cuts_of(all_offsets, count)))
         merged = workspace.run(tasks.merge_part, jobs)
         parts, outlines = [], []
         for kept, outline in counted(merged, count, "finding-distinct-rows", status):
             parts.append(kept.pop())
             outlines.append(outline)
         runs.clear()
-        withheld = Withheld()
-        if terms.min_group > 1 and mode_of(terms).has_disclosure_rules:
-            withheld = withhold(parts, outlines, terms, workspace)
-
-        distinct, rows = sum(map(len, parts)), sum(outline.rows for outline in outlines)
-        if terms.merge_radius and distinct > (most := MOST_MERGED_VALUES // len(terms.features)):
-            raise InputError(
-                f"The terms set merge_radius, which needs all rows in memory at once. The table "
-                f"has {distinct:,} distinct rows, and the limit at {len(terms.features):,} "
-                f"features is {most:,}. Use fewer rows, or ask the operator for terms without it."
-            )
-        column_of = [column.name for column in terms.read_columns for _ in column.features]
-        return cls(
-            terms,
-            rows,
-            distinct,
-            further,
-            read - rows,
-            tuple(dict.fromkeys(column_of[feature] for feature in sorted(withheld.features))),
-            np.concatenate([np.empty((0, len(terms.features))), *withheld.alone]),
-            combine([outline.moments for outline in outlines]),
-            hashlib.sha256(b"".join(outline.digest for outline in outlines)).hexdigest(),
-            workspace,
-            parts,
-            status,
-        )
+        return cls(terms, parts, outlines, workspace, status, further)
 
     @property
-    def losses(self) -> tuple[str, ...]:
-        """Those of `LOSSES` that befell many of the rows."""
-        withheld = self.withheld / max(self.rows + self.withheld, 1)
-        fractions = zip(LOSSES, (self.dropped, withheld, self.clipped), strict=True)
-        return tuple(loss for loss, fraction in fractions if fraction >= HEAVY_LOSS)
+    def rows(self) -> int:
+        """How many are used, copies included; under `person`, the number of people."""
+        return sum(outline.rows for outline in self.outlines)
+
+    @property
+    def distinct_rows(self) -> int:
+        return sum(outline.distinct_rows for outline in self.outlines)
+
+    @cached_property
+    def moments(self) -> Moments:
+        return combine([outline.moments for outline in self.outlines])
+
+    @cached_property
+    def digest(self) -> str:
+        """Of the rows used."""
+        return hashlib.sha256(b"".join(outline.digest for outline in self.outlines)).hexdigest()
 
     def in_memory(self) -> tuple[Floats, Ints]:
         """The distinct rows and their counts, for work that needs them all at once."""
-        rows, counts = self.workspace.fetch(Stored.joined(self._parts))
+        rows, counts = self.workspace.fetch(Stored.joined(self.parts))
         return rows, counts
-
-    def discretise(self, scale: Scale, keys: StudyKeys) -> Grid:
-        """The table's grid."""
-        if self.terms.merge_radius:
-            return MergedGrid(*self.in_memory(), scale, keys, self.terms, self._status)
-        return Grid(
-            self._parts,
-            self.rows,
-            scale,
-            keys,
-            self.terms,
-            self.workspace,
-            self._status,
-        )
-
-    def sums(self, mechanism: Mechanism) -> Sums:
-        """What the private release adds its noise to."""
-        return Sums(self._parts, mechanism, self.workspace, self._status)
 
     def close(self) -> None:
         """Free the table's spill files or its share of a cluster. Its figures stay."""
-        self._parts.clear()
+        self.parts.clear()
         self.workspace.close()
-
-
-def grids_of(tables: Mapping[str, Table], scale: Scale) -> dict[str, Grid]:
-    """Each table's grid, outside any study. Which cells match does not depend on the key."""
-    secret = secrets.token_bytes(KEY_BYTES)
-    grids = {}
-    for name, table in tables.items():
-        own = TrustedMode(table.terms).token_key(name.encode())
-        grids[name] = table.discretise(scale, derive_keys(secret, b"", b"", own))
-    return grids
 
 
 def sorting_task(terms: Terms) -> Task[tuple[Ints, int]]:

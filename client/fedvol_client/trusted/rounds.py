@@ -1,20 +1,36 @@
-"""A provider's rounds under the aggregate release: moments, the secret, cells and blocks."""
+"""A provider's rounds in a trusted study: moments, the secret, cells and blocks."""
 
 import secrets
 from collections.abc import Callable
 
-from fedvol_client.session import inbox, outbox
+from fedvol_client.session.inbox import CheckedRoster
+from fedvol_client.session.outbox import Declined
 from fedvol_client.session.rounds import Rounds, file_of
-from fedvol_client.summary import Grid
+from fedvol_client.trusted import inbox, outbox
+from fedvol_client.trusted.grid import Grid
 from fedvol_client.trusted.packing import CellReport
+from fedvol_client.trusted.placing import discretise
+from fedvol_core import limits
 from fedvol_core.notes import Note
 from fedvol_core.protocol import keys, wire
+from fedvol_core.trusted import codec
+from fedvol_core.utilities.scale import Scale
 from fedvol_protos import documents_pb2 as documents
 from fedvol_protos import provider_pb2 as pb
 
 
 class TrustedRounds(Rounds):
     _grid: tuple[bytes, Grid] | None = None  # with the check value of its keys
+
+    @property
+    def has_finished(self) -> bool:
+        return self._state.has(file_of("blocks"))
+
+    def check_terms(self, accepted_min_group: int | None) -> None:
+        outbox.check_terms(self._invitation.terms, accepted_min_group)
+
+    def reason_to_send(self, reason: str) -> str:
+        return reason[: limits.MAX_REASON_LENGTH]
 
     def senders(self) -> dict[str, Callable[[int], None]]:
         return {
@@ -37,26 +53,27 @@ class TrustedRounds(Rounds):
         )
         return message, table
 
-    def submissions(self) -> documents.Submissions:
+    def submissions(self, evidence: documents.Evidence) -> documents.Submissions:
         return documents.Submissions(
             provider=self._invitation.provider,
             enrolment=self._saved(_enrolment_file(self._state.record.table), documents.Signed),
             cell_summary=self._sent_summary(),
-            shape=self._signed("shape"),
-            blocks=self._signed("blocks"),
+            shape=self._saved(file_of("shape"), documents.Signed) if evidence.whitening else None,
+            blocks=self._saved(file_of("blocks"), documents.Signed),
         )
 
-    def _check_roster(self, data: bytes, epoch: int) -> inbox.CheckedRoster:
-        roster = inbox.check_roster(data, epoch, self._invitation, self._state.record)
-        inbox.check_scale_includes(roster.scale, self._table.moments)
-        return roster
+    def _scale(self, roster: CheckedRoster) -> Scale:
+        scale = codec.read_scale(roster.message, len(self._invitation.terms.features))
+        inbox.check_scale_includes(scale, self._table.moments)
+        return scale
 
-    def _adopt(self, roster: inbox.CheckedRoster) -> None:
+    def _adopt(self, roster: CheckedRoster) -> None:
         wire.require(
             not (self.has_finished or self._state.has(file_of("shape"))),
             "The coordinator wants to start again, but this provider has answered a plan, and "
             "answers only one. The operator must create a new study.",
         )
+        self._scale(roster)
         self._start_attempt(roster)
 
     def _propose_key(self, epoch: int) -> None:
@@ -109,14 +126,16 @@ class TrustedRounds(Rounds):
             roster, record = self._roster(epoch), self._state.record
             grid = self._sent_grid(roster, epoch)
             plan = self._transport.fetch(pb.DOWNLOAD_PLAN, epoch)
-            terms, whitening = self._invitation.terms, self.fetch_whitening(epoch)
+            terms, whitening = self._invitation.terms, None
+            if terms.max_influence:
+                whitening = self._transport.fetch(pb.DOWNLOAD_WHITENING, epoch)
             return outbox.block_list(record, terms, grid, roster.context, plan, whitening)
 
         self._submit("blocks", file_of("blocks"), epoch, build)
         self._grid = None
         self._user.tell("Sent Gram matrices.")
 
-    def _sent_grid(self, roster: inbox.CheckedRoster, epoch: int) -> Grid:
+    def _sent_grid(self, roster: CheckedRoster, epoch: int) -> Grid:
         """The grid whose cells were sent, made again if need be. A plan goes by their order."""
         if self._grid and self._grid[0].hex() == self._state.record.key_check:
             return self._grid[1]
@@ -125,21 +144,21 @@ class TrustedRounds(Rounds):
         grid, report = self._discretise(roster, study_keys)
         if report.summary != sent:
             self._grid = None
-            raise outbox.Declined(
+            raise Declined(
                 "The cells no longer come out as they were sent.",
                 "Finish the study on the machine, and with the version of fedvol, that sent them.",
             )
         return grid
 
-    def _open(self, envelope: bytes, roster: inbox.CheckedRoster) -> keys.StudyKeys:
+    def _open(self, envelope: bytes, roster: CheckedRoster) -> keys.StudyKeys:
         invitation, record = self._invitation, self._state.record
         return inbox.open_envelope(envelope, roster, invitation, record, self._provider_key)
 
     def _discretise(
-        self, roster: inbox.CheckedRoster, study_keys: keys.StudyKeys
+        self, roster: CheckedRoster, study_keys: keys.StudyKeys
     ) -> tuple[Grid, CellReport]:
         self._user.status(Note("placing-rows"))
-        grid = self._table.discretise(roster.scale, study_keys)
+        grid = discretise(self._table, self._scale(roster), study_keys)
         self._grid = study_keys.check, grid
         return grid, outbox.cell_report(
             self._state.record, self._table, grid, roster.context, study_keys.check

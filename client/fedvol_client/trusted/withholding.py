@@ -4,15 +4,18 @@ Rows are never withheld later: the difference from what was sent before would be
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 
 import numpy as np
 
+from fedvol_client.summary import Table
 from fedvol_client.summary import rows as tasks
 from fedvol_client.summary.outofcore.workspace import Columns, Stored, Workspace
 from fedvol_core.arrays import Floats, Ints, offsets
+from fedvol_core.errors import InputError
 from fedvol_core.terms import Terms
-from fedvol_core.trusted.disclosure import singled_out
+from fedvol_core.trusted.disclosure import singled_out, witnesses
+from fedvol_core.trusted.ledger import HEAVY_LOSS
 from fedvol_core.trusted.leverage import Spread
 from fedvol_core.utilities.scale import Scale, combine, pooled_scale
 
@@ -20,54 +23,81 @@ from fedvol_core.utilities.scale import Scale, combine, pooled_scale
 _NAMED_WEIGHT = 0.2
 # Rows are taken in pieces that fit a processor's cache, but are so many that most are slight.
 _ROWS_AT_ONCE, _ROWS_A_FEATURE = 4_096, 256
+MOST_MERGED_VALUES = 1 << 27  # distinct rows × features under `merge_radius`: 1 GiB
 
 
-@dataclass
-class Withheld:
-    """What was taken out. It stays on this machine."""
+def withheld_from(table: Table) -> Table:
+    """The table once no row breaks rule 2 or rule 4. It takes the place of the one given."""
+    terms = table.terms
+    if terms.min_group > 1:
+        table = _withheld_from(table)
+    distinct, most = table.distinct_rows, MOST_MERGED_VALUES // len(terms.features)
+    if terms.merge_radius and distinct > most:
+        raise InputError(
+            f"The terms set merge_radius, which needs all rows in memory at once. The table "
+            f"has {distinct:,} distinct rows, and the limit at {len(terms.features):,} "
+            f"features is {most:,}. Use fewer rows, or ask the operator for terms without it."
+        )
+    return table
 
-    features: set[int] = field(default_factory=set)  # those that singled the rows out
-    alone: list[Floats] = field(default_factory=list)  # the distinct rows that broke rule 4
+
+def heavy_losses(table: Table) -> list[bool]:
+    """Whether each of `LOSSES` befell many of the rows."""
+    withheld = table.withheld / max(table.rows + table.withheld, 1)
+    return [fraction >= HEAVY_LOSS for fraction in (table.dropped, withheld, table.clipped)]
 
 
-def withhold(
-    parts: list[Stored],
-    outlines: list[tasks.Outline],
-    terms: Terms,
-    workspace: Workspace,
-) -> Withheld:
-    """Replace `parts` and their `outlines` until no row breaks rule 2 or rule 4."""
-    withheld = Withheld()
+def _withheld_from(table: Table) -> Table:
+    terms, workspace, parts, outlines = table.terms, table.workspace, table.parts, [*table.outlines]
+    singling, alone = set[int](), []
     # Withholding a row can leave another exposed, so look until none is.
     while True:
         starts = offsets(np.array([len(part) for part in parts]))
-        places, features = _rare(outlines, starts, terms)
+        places, features = _rare(parts, starts, terms, workspace)
         # A table that is too small is declined as a whole, and nearly all its rows stand alone.
         if not features and starts[-1] >= terms.min_group:
             places, features = _alone(parts, outlines, starts, workspace)
             owners = np.searchsorted(starts, places, side="right") - 1
             for owner, place in zip(owners, places - starts[owners], strict=True):
-                withheld.alone.append(workspace.fetch(parts[owner].cut(place, place + 1))[0].copy())
+                alone.append(workspace.fetch(parts[owner].cut(place, place + 1))[0].copy())
         if not len(places):
-            return withheld
-        withheld.features.update(features)
+            break
+        singling.update(features)
         by_part = np.split(places, np.searchsorted(places, starts[1:-1]))
-        jobs = {
-            index: (parts[index], own - starts[index], terms.category_slices)
-            for index, own in enumerate(by_part)
-            if len(own)
-        }
-        done = workspace.run(tasks.withhold, jobs.values())
+        jobs = {at: (parts[at], own - starts[at]) for at, own in enumerate(by_part) if len(own)}
+        done = workspace.run(_without, jobs.values())
         for index, ((part,), outline) in zip(jobs, done, strict=True):
             parts[index], outlines[index] = part, outline
+    column_of = [column.name for column in terms.read_columns for _ in column.features]
+    return replace(
+        table,
+        outlines=outlines,
+        withheld=table.rows - sum(outline.rows for outline in outlines),
+        withheld_for=tuple(dict.fromkeys(column_of[feature] for feature in sorted(singling))),
+        alone=alone,
+    )
 
 
-def _rare(outlines: Sequence[tasks.Outline], starts: Ints, terms: Terms) -> tuple[Ints, list[int]]:
+def _without(part: Columns, places: Ints) -> tuple[list[Columns], tasks.Outline]:
+    rows, counts = (np.delete(column, places, axis=0) for column in part)
+    return [(rows, counts)], tasks.outline_of(rows, counts)
+
+
+def _rare(
+    parts: Sequence[Stored], starts: Ints, terms: Terms, workspace: Workspace
+) -> tuple[Ints, list[int]]:
     """The sorted places in the table of the rows that break rule 2, and through which features."""
-    rows = np.concatenate([outline.witness_rows for outline in outlines])
-    places = [o.witness_places + start for o, start in zip(outlines, starts, strict=False)]
-    exposed, features = singled_out(rows, terms.category_slices)
+    jobs = ((part, terms.category_slices, at) for part, at in zip(parts, starts, strict=False))
+    places, rows = zip(*(found for _, found in workspace.run(_witnesses, jobs)), strict=True)
+    exposed, features = singled_out(np.concatenate(rows), terms.category_slices)
     return np.concatenate(places)[exposed], features
+
+
+def _witnesses(
+    part: Columns, categories: Sequence[slice], start: int
+) -> tuple[list[Columns], tuple[Ints, Floats]]:
+    places = witnesses(part[0], categories)
+    return [], (start + places, part[0][places])
 
 
 def _alone(

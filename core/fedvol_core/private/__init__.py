@@ -1,1 +1,1 @@
-"""The private release: three noisy summaries of fixed size."""
+"""The private study: the coordinator asks questions, and providers answer with noisy sums."""

@@ -14,12 +14,11 @@ import math
 from dataclasses import dataclass
 from decimal import ROUND_FLOOR, Context
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
-# The part of ρ that each kind of message spends.
-PARTS = {"enrolment": 0.15, "shape": 0.20, "blocks": 0.65}
+from fedvol_core.terms import Terms
 
 _ORDERS = 1 + np.geomspace(1e-3, 1e6, 4000)  # any α is sound; a finer choice only gains a little
 _MARGIN = 1 + 1e-9  # on σ: more than rounding can take from it
@@ -33,6 +32,12 @@ class Privacy:
     delta: float
     unit: Literal["row", "person"]  # what is added or removed between neighbouring tables
 
+    @classmethod
+    def of(cls, terms: Terms) -> Self:
+        """The guarantee of a private study."""
+        assert terms.epsilon and terms.delta
+        return cls(terms.epsilon, terms.delta, terms.unit)
+
     @cached_property
     def rho(self) -> float:
         """The zCDP budget that gives (ε, δ), rounded down so that every machine finds the same."""
@@ -41,9 +46,9 @@ class Privacy:
         best = float(((self.epsilon - slack) / alpha).max())
         return float(Context(prec=4, rounding=ROUND_FLOOR).create_decimal_from_float(best))
 
-    def noise(self, kind: str, sensitivity: float) -> "Noise":
-        """The noise for a kind of message."""
-        rho = PARTS[kind] * self.rho
+    def noise(self, part: float, sensitivity: float) -> "Noise":
+        """The noise for a message that may spend this part of ρ."""
+        rho = part * self.rho
         return Noise(sensitivity, _MARGIN * sensitivity / math.sqrt(2 * rho), rho)
 
 

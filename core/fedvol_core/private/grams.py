@@ -1,4 +1,4 @@
-"""The private release's second and third messages: Gram matrices, as integers.
+"""Gram matrices, as integers.
 
 Each cell or row becomes a vector q of whole numbers with |q| ≤ LENGTH, and adds to the sums:
 

@@ -1,21 +1,26 @@
-"""The three sums of a private study, and the noise that each needs. Only the terms decide them."""
+"""The three topics of a private study. Only the terms decide them."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
-from fedvol_core.arrays import Floats
-from fedvol_core.private.accounting import Noise, Privacy
-from fedvol_core.private.grams import GramSums
+import numpy as np
+
+from fedvol_core.arrays import Floats, Ints
+from fedvol_core.private.grams import GramSums, standardised
 from fedvol_core.private.moments import MomentSums
+from fedvol_core.private.questions import Question, Sums, Topic, split
+from fedvol_core.protocol.wire import require
 from fedvol_core.terms import Terms
 from fedvol_core.utilities import Features, utility_of
 from fedvol_core.utilities.influence import SHAPE_BOUND, Bound
+from fedvol_core.utilities.scale import Scale
+
+LARGEST_WHITENING = 1e12  # and its reciprocal is the least that the largest entry may be
 
 
 @dataclass(frozen=True)
 class Mechanism:
     terms: Terms
-    privacy: Privacy
 
     @property
     def features(self) -> Features:
@@ -42,13 +47,80 @@ class Mechanism:
         bound = Bound(self.terms.max_influence or 1.0, whitening)
         return GramSums(self.features.width, bound, is_shape=False)
 
-    def size(self, kind: str) -> int:
-        """How many integers a kind of message holds."""
-        return self._layouts[kind].size
-
-    def noise(self, kind: str) -> Noise:
-        return self.privacy.noise(kind, self._layouts[kind].sensitivity)
-
     @cached_property
-    def _layouts(self) -> dict[str, MomentSums | GramSums]:
-        return {"enrolment": self.moments, "shape": self.shape, "blocks": self.blocks(None)}
+    def topics(self) -> tuple[Topic, ...]:
+        return (
+            Topic("moments", 0.15, self.moments.size, self._moments),
+            Topic("shape", 0.20, self.shape.size, self._shape),
+            Topic("gram", 0.65, self.shape.size, self._gram),
+        )
+
+    def shape_question(self, scale: Scale) -> Question:
+        return Question("shape", np.concatenate([scale.mean, scale.deviation]))
+
+    def gram_question(self, scale: Scale, whitening: Floats) -> Question:
+        return Question("gram", np.concatenate([scale.mean, scale.deviation, whitening.ravel()]))
+
+    def _moments(self, figures: Floats) -> Sums:
+        return RowMoments(self.moments, self.sums_rows)
+
+    def _shape(self, figures: Floats) -> Sums:
+        return self._products(self.shape, *split(figures, *[len(self.terms.features)] * 2))
+
+    def _gram(self, figures: Floats) -> Sums:
+        features, width = len(self.terms.features), self.features.width
+        mean, deviation, whitening = split(figures, features, features, width**2)
+        require(
+            1 / LARGEST_WHITENING <= np.abs(whitening).max() <= LARGEST_WHITENING,
+            "The whitening's entries are too large or too small.",
+        )
+        return self._products(self.blocks(whitening.reshape(width, width)), mean, deviation)
+
+    def _products(self, layout: GramSums, mean: Floats, deviation: Floats) -> Sums:
+        scale = Scale(mean, deviation)
+        # Against the bounds only: to refuse a scale for not fitting the rows would tell of them.
+        require(self.moments.admits(scale), "The pooled scale does not fit the columns' bounds.")
+        return Products(layout, self.features, scale, None if self.sums_rows else self.terms.omega)
+
+
+@dataclass(frozen=True)
+class RowMoments(Sums):
+    layout: MomentSums
+    with_copies: bool
+
+    @property
+    def size(self) -> int:
+        return self.layout.size
+
+    @property
+    def sensitivity(self) -> float:
+        return self.layout.sensitivity
+
+    def of(self, rows: Floats, counts: Ints) -> Ints:
+        return self.layout.of_rows(rows, counts if self.with_copies else None)
+
+
+@dataclass(frozen=True)
+class Products(Sums):
+    """A Gram matrix of the centres of cells with the side `omega`, or of rows if that is None."""
+
+    layout: GramSums
+    features: Features
+    scale: Scale
+    omega: float | None
+
+    @property
+    def grid(self) -> Scale | None:
+        return self.scale if self.omega else None
+
+    @property
+    def size(self) -> int:
+        return self.layout.size
+
+    @property
+    def sensitivity(self) -> float:
+        return self.layout.sensitivity
+
+    def of(self, rows: Floats, counts: Ints) -> Ints:
+        z = (rows + 0.5) * self.omega if self.omega else standardised(rows, self.scale)
+        return self.layout.of_vectors([(self.features.vectors(z), counts)])

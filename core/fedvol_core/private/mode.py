@@ -1,4 +1,4 @@
-"""The private release: all that a provider sends is together (ε, δ)-differentially private.
+"""The private mode: all that a provider sends is together (ε, δ)-differentially private.
 
 That holds whatever the coordinator and the other providers do. docs/privacy.md has the
 proof, and what lies outside it.
@@ -10,117 +10,184 @@ from functools import cached_property
 import numpy as np
 
 from fedvol_core.arrays import Floats
-from fedvol_core.mode import ROSTER, WHITENING, Mode, Round
-from fedvol_core.private.accounting import PARTS, Privacy
+from fedvol_core.mode import QUESTIONS, ROSTER, Mode, Round
+from fedvol_core.private.accounting import Privacy
 from fedvol_core.private.estimates import Estimator, Received, unshared_layout
-from fedvol_core.private.mechanism import Mechanism
+from fedvol_core.private.mechanism import Mechanism, Products
 from fedvol_core.private.noise_error import noise_errors
-from fedvol_core.protocol import wire
+from fedvol_core.private.questions import Answered, Asked, Question, admit
+from fedvol_core.protocol import keys, wire
 from fedvol_core.protocol.declaration import IDENTITY, SMALL, Item, Message, binding
 from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_core.terms import Terms
+from fedvol_core.trusted.codec import write_layout
 from fedvol_core.trusted.ledger import Account, Ledger
 from fedvol_core.utilities.scale import Scale
 from fedvol_protos import documents_pb2 as documents
 from fedvol_protos import provider_pb2 as pb
 
-Noisy = documents.Enrolment | documents.Shape | documents.BlockList
-
 
 class PrivateMode(Mode):
-    """Three noisy summaries of fixed size. It applies when the terms set `epsilon`."""
+    """The enrolment answers the first question. One round then repeats for each further one."""
 
     name = "private"
-    has_disclosure_rules = False
-    privacy: Privacy
 
     def __init__(self, terms: Terms) -> None:
         super().__init__(terms)
-        assert terms.epsilon and terms.delta
-        self.privacy = Privacy(terms.epsilon, terms.delta, "person" if terms.person else "row")
-        self.mechanism = Mechanism(terms, self.privacy)
-
-    @property
-    def finds_overlap(self) -> bool:
-        return False
+        self.privacy = Privacy.of(terms)
+        self.mechanism = Mechanism(terms)
+        self.topics = self.mechanism.topics
 
     def _collecting(self) -> tuple[Round, ...]:
-        enrolment = self._message("enrolment", documents.Enrolment, IDENTITY, "noisy-moments")
-        shape = self._message(
-            "shape", documents.Shape, binding("context"), "noisy-shape", pb.UPLOAD_SHAPE
+        first = self.topics[0]
+        sums = Item("noisy-sums", "noisy", ("noisy_sums",), first.most_sums)
+        enrolment = Message(
+            "enrolment", documents.Enrolment, (IDENTITY, sums), SMALL + 8 * first.most_sums
         )
-        answered = binding("context", "whitening_digest")
-        blocks = self._message(
-            "blocks", documents.BlockList, answered, "noisy-gram", pb.UPLOAD_BLOCKS
+        most = max(topic.most_sums for topic in self.topics)
+        in_all = sum(t.repeats * t.most_sums for t in self.topics) - first.most_sums
+        items = (
+            binding("context", "question_digest", "topic"),
+            Item("noisy-sums", "noisy", ("noisy_sums",), in_all),
         )
+        answer = Message("answer", documents.NoisyAnswer, items, SMALL + 8 * most, pb.UPLOAD_ANSWER)
         return (
             Round(
                 Phase.ENROL,
                 awaits=Stage.INVITED,
                 sends=enrolment,
                 reaches=Stage.ENROLLED,
-                issues=ROSTER.kind,
+                issues=QUESTIONS,
             ),
             Round(
-                Phase.SHAPE,
+                Phase.QUESTIONS,
                 awaits=Stage.ENROLLED,
-                step=pb.STEP_SEND_SHAPE,
-                fetches=(ROSTER,),
-                sends=shape,
-                reaches=Stage.SENT_SHAPE,
-                issues=WHITENING.kind,
-            ),
-            Round(
-                Phase.BLOCKS,
-                awaits=Stage.SENT_SHAPE,
-                step=pb.STEP_SEND_BLOCKS,
-                fetches=(ROSTER, WHITENING),
-                sends=blocks,
-                reaches=Stage.SENT_BLOCKS,
+                step=pb.STEP_ANSWER,
+                fetches=(ROSTER, QUESTIONS),
+                sends=answer,
+                reaches=Stage.ANSWERED,
+                issues=QUESTIONS,
+                repeats=True,
             ),
         )
 
-    def _message(
-        self,
-        kind: str,
-        content: type[Noisy],
-        public: Item,
-        code: str,
-        upload: pb.Upload = pb.UPLOAD_UNSPECIFIED,
-    ) -> Message:
-        size = self.mechanism.size(kind)
-        items = (public, Item(code, "noisy", ("noisy_sums",), size))
-        return Message(kind, content, items, SMALL + 8 * size, upload)
+    def admit(self, later: Sequence[Question] = ()) -> list[Asked]:
+        """The first question and these, if the terms allow them."""
+        return admit([Question(self.topics[0].name), *later], self.topics, self.privacy)
+
+    def asked(self, questions: bytes, context: bytes | None = None) -> list[Asked]:
+        """The same for a Questions document. Given a `context`, it must have been made for that."""
+        messages = [wire.parse(documents.Question, one) for one in listed_in(questions)]
+        wire.require(
+            all(context in (None, one.context) for one in messages),
+            "The questions were made for another roster.",
+        )
+        return self.admit([Question(one.topic, np.array(one.figures)) for one in messages])
+
+    def read_answer(self, answer: documents.NoisyAnswer, questions: bytes, number: int) -> Floats:
+        """The noisy sums in an answer to a question of the document, counted from 1."""
+        asked = self.asked(questions)[number]
+        wire.require(
+            answer.question_digest == keys.digest(listed_in(questions)[number - 1])
+            and answer.topic == asked.question.topic,
+            "The answer is to another question.",
+        )
+        return _noisy_sums(answer, asked)
+
+    def transcript(
+        self, evidence: documents.Evidence, sent: Sequence[documents.Submissions]
+    ) -> list[Answered]:
+        """Each of the evidence's questions, with the answers in these submissions."""
+        first, *later = self.asked(evidence.questions)
+        enrolments = (wire.parse(documents.Enrolment, one.enrolment.payload) for one in sent)
+        found = [Answered(first, np.array([_noisy_sums(one, first) for one in enrolments]))]
+        for number, asked in enumerate(later):
+            answers = (
+                wire.parse(documents.NoisyAnswer, one.answers[number].payload) for one in sent
+            )
+            found.append(Answered(asked, np.array([_noisy_sums(one, asked) for one in answers])))
+        return found
+
+    def roster(self, enrolments: Sequence[documents.Enrolment]) -> documents.Roster:
+        (first,) = self.admit()
+        for enrolment in enrolments:
+            _noisy_sums(enrolment, first)
+        return documents.Roster()
+
+    def issue(self, evidence: documents.Evidence, context: bytes) -> bytes | None:
+        question = self.next_question(self.transcript(evidence, evidence.submissions))
+        if question is None:
+            return None
+        message = documents.Question(
+            context=context, topic=question.topic, figures=question.figures.tolist()
+        )
+        every = [*listed_in(evidence.questions), message.SerializeToString()]
+        return documents.Questions(questions=every).SerializeToString()
+
+    def check_sent(self, evidence: documents.Evidence, sent: documents.Submissions) -> None:
+        asked = self.asked(evidence.questions)
+        wire.require(
+            len(sent.answers) == len(asked) - 1 and self.is_last(asked[-1]),
+            "They do not answer every question.",
+        )
+        for number, answer in enumerate(sent.answers, 1):
+            message = wire.parse(documents.NoisyAnswer, answer.payload)
+            self.read_answer(message, evidence.questions, number)
+
+    def check_issued(self, evidence: documents.Evidence, context: bytes) -> None:
+        transcript = self.transcript(evidence, evidence.submissions)
+        for number, answered in enumerate(transcript[1:], 1):
+            asked, due = answered.asked.question, self.next_question(transcript[:number])
+            wire.require(
+                due
+                and (due.topic, due.figures.shape) == (asked.topic, asked.figures.shape)
+                and np.allclose(asked.figures, due.figures, rtol=1e-6, atol=1e-9),
+                f"The question on the {asked.topic} does not follow from the answers before it.",
+            )
+
+    def is_last(self, asked: Asked) -> bool:
+        """Whether no question can follow this one."""
+        last = self.topics[-1]
+        return (asked.question.topic, asked.repeat) == (last.name, last.repeats)
+
+    def next_question(self, transcript: Sequence[Answered]) -> Question | None:
+        """What an honest coordinator asks after these answers; None if it has all that it needs."""
+        latest = transcript[-1]
+        estimator = self.estimator
+        if not latest.asked.noise.scale:
+            estimator = estimator.without_noise()
+        if latest.asked.question.topic == "moments":
+            return self.mechanism.shape_question(estimator.scale(latest.answers))
+        if latest.asked.question.topic == "shape":
+            whitening = estimator.whitening(latest.answers)
+            return self.mechanism.gram_question(_products(latest.asked).scale, whitening)
+        return None
 
     @cached_property
     def estimator(self) -> Estimator:
-        return Estimator(self.mechanism, {kind: self.mechanism.noise(kind).scale for kind in PARTS})
+        mechanism = self.mechanism
+        moves = (
+            mechanism.moments.sensitivity,
+            mechanism.shape.sensitivity,
+            mechanism.blocks(None).sensitivity,
+        )
+        scales = (
+            self.privacy.noise(topic.part, move).scale
+            for topic, move in zip(self.topics, moves, strict=True)
+        )
+        kinds = ("enrolment", "shape", "blocks")
+        return Estimator(self.mechanism, dict(zip(kinds, scales, strict=True)))
 
-    def sums(self, kind: str, message: Noisy) -> Floats:
-        """The noisy sums in a message of this kind. Any values can come of noise."""
-        size = self.mechanism.size(kind)
-        wire.require(len(message.noisy_sums) == 8 * size, f"The {kind} must hold {size:,} sums.")
-        return np.frombuffer(message.noisy_sums, dtype="<i8").astype(np.float64)
+    def scale(self, evidence: documents.Evidence) -> Scale:
+        return _products(self.asked(evidence.questions)[-1]).scale
 
-    def signed_sums(self, kind: str, sent: Sequence[documents.Submissions]) -> Floats:
-        """(M, size) each provider's sums of one kind."""
-        content = self.messages[kind].content
-        messages = (wire.parse(content, getattr(one, kind).payload) for one in sent)
-        return np.array([self.sums(kind, message) for message in messages])  # type: ignore[arg-type]
-
-    def scale(self, enrolments: Sequence[documents.Enrolment]) -> Scale:
-        return self.estimator.scale(np.array([self.sums("enrolment", one) for one in enrolments]))
-
-    def whitening(self, sent: Sequence[documents.Submissions]) -> Floats:
-        return self.estimator.whitening(self.signed_sums("shape", sent))
-
-    def account(self, sent: documents.Submissions) -> Account:
-        moments, shape = (self.signed_sums(kind, [sent])[0] for kind in ("enrolment", "shape"))
+    def account(self, evidence: documents.Evidence, sent: documents.Submissions) -> Account:
+        moments, shape, _ = (one.answers[0] for one in self.transcript(evidence, [sent]))
         return self.estimator.account(sent.provider, moments, shape)
 
-    def layout(self, planned: bytes, sent: Sequence[documents.Submissions]) -> bytes:
-        cells = np.array([self.account(one).cells for one in sent])
-        return wire.write_layout(unshared_layout(cells))
+    def layout(self, evidence: documents.Evidence) -> bytes:
+        cells = np.array([self.account(evidence, one).cells for one in evidence.submissions])
+        return write_layout(unshared_layout(cells))
 
     def ledger(self, evidence: documents.Evidence) -> Ledger:
         return self.estimator.ledger(self._received(evidence))
@@ -132,13 +199,31 @@ class PrivateMode(Mode):
 
     def _received(self, evidence: documents.Evidence) -> Received:
         sent = evidence.submissions
-        return Received(
-            [one.provider for one in sent],
-            self.signed_sums("enrolment", sent),
-            self.signed_sums("shape", sent),
-            self.signed_sums("blocks", sent),
-            wire.read_scale(
-                wire.parse(documents.Roster, evidence.roster), len(self.terms.features)
-            ),
-            wire.read_whitening(evidence.whitening, self.mechanism.features.width),
-        )
+        return received([one.provider for one in sent], self.transcript(evidence, sent))
+
+
+def received(names: Sequence[str], transcript: Sequence[Answered]) -> Received:
+    """A whole transcript, as the estimates read it."""
+    moments, shapes, grams = transcript
+    last = _products(grams.asked)
+    whitening = last.layout.bound.whitening
+    assert whitening is not None
+    return Received(names, moments.answers, shapes.answers, grams.answers, last.scale, whitening)
+
+
+def listed_in(questions: bytes) -> Sequence[bytes]:
+    """Each question of a Questions document, as it was issued."""
+    return wire.parse(documents.Questions, questions).questions
+
+
+def _products(asked: Asked) -> Products:
+    wire.require(isinstance(asked.sums, Products), "The questions end too early.")
+    assert isinstance(asked.sums, Products)
+    return asked.sums
+
+
+def _noisy_sums(message: documents.Enrolment | documents.NoisyAnswer, asked: Asked) -> Floats:
+    """Noise can give any values, so only their number is checked."""
+    size = asked.sums.size
+    wire.require(len(message.noisy_sums) == 8 * size, f"The answer must hold {size:,} sums.")
+    return np.frombuffer(message.noisy_sums, dtype="<i8").astype(np.float64)

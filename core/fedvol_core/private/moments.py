@@ -1,4 +1,4 @@
-"""The private release's first message: counts, sums and sums of squares, as integers.
+"""The moments: counts, sums and sums of squares, as integers.
 
 A value is mapped from its column's bounds to x in [-1, 1]. A row adds to the sums:
 

@@ -1,7 +1,7 @@
 """What leaves a provider, as data.
 
 The consent screen, the disclosure page and the audit are worded from these values.
-tests/contracts/test_releases.py holds the real messages to them, field by field.
+tests/contracts/test_modes.py holds the real messages to them, field by field.
 """
 
 from dataclasses import dataclass

@@ -34,6 +34,7 @@ class Stage(_Listed):
     ENROLLED = 2
     SENT_CELLS = 3
     SENT_SHAPE = 7
+    ANSWERED = 8
     SENT_BLOCKS = 4
     REMOVED = 5
     LEFT = 6
@@ -44,13 +45,14 @@ class Stage(_Listed):
 
 
 class Phase(_Listed):
-    """A study passes through those that its release has a round for."""
+    """A study passes through those that its mode has a round for."""
 
     ENROL = 1
     KEY = 2
     CELLS = 3
     PLANNING = 4
     SHAPE = 12
+    QUESTIONS = 13
     BLOCKS = 5
     VALUING = 6
     REVIEW = 11

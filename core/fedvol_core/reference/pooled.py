@@ -14,7 +14,6 @@ import numpy as np
 
 from fedvol_core.arrays import Floats, Ints
 from fedvol_core.errors import InputError
-from fedvol_core.modes import mode_of
 from fedvol_core.reference.judged import judged_shares
 from fedvol_core.terms import Terms
 from fedvol_core.trusted.merging import merge_rows
@@ -120,7 +119,7 @@ def _cells(tables: Sequence[Floats], terms: Terms) -> CellMeans:
         means, counts = zip(*(pooled((member,)) for member in coalition), strict=True)
         return np.vstack(means), np.concatenate(counts)
 
-    return pooled if mode_of(terms).finds_overlap else apart
+    return pooled if terms.match_cells else apart
 
 
 def _bounder(own: Floats, terms: Terms) -> Callable[[Floats], Floats]:

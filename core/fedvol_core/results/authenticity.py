@@ -3,20 +3,16 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
-from fedvol_core.arrays import Floats
 from fedvol_core.errors import ProtocolError, listed, quoted
+from fedvol_core.mode import Mode
 from fedvol_core.modes import mode_of
 from fedvol_core.protocol import keys, wire
 from fedvol_core.protocol.wire import require
-from fedvol_core.results.evidence import account_of, basis_of
+from fedvol_core.results.evidence import basis_of
 from fedvol_core.results.noise import privacy_entry
-from fedvol_core.results.result import Outcome
+from fedvol_core.results.result import Outcome, ProviderResult
 from fedvol_core.terms import Terms, terms_from_json
-from fedvol_core.trusted.ledger import Account
 from fedvol_core.utilities import utility_of
-from fedvol_core.utilities.scale import Scale
 from fedvol_protos import documents_pb2 as pb
 
 
@@ -28,11 +24,9 @@ class Authentic:
     terms: Terms
     study_id: str
     context: bytes
-    scale: Scale
     members: tuple[str, ...]  # those valued, in order, and a named judge
     planned_with_others: bool  # a provider went after the plan was made
-    accounts: dict[str, Account]  # of those whose submissions the evidence holds
-    whitening: Floats | None  # if the study had a shape round
+    signers: tuple[str, ...]  # those whose submissions the evidence holds
 
 
 def check_evidence(evidence: pb.Evidence) -> Authentic:
@@ -53,7 +47,6 @@ def check_evidence(evidence: pb.Evidence) -> Authentic:
         outcome.privacy == privacy_entry(terms), "The result shows another privacy than the terms."
     )
     roster = wire.parse(pb.Roster, evidence.roster)
-    scale = wire.read_scale(roster, len(terms.features))
     public_keys = {member.name: member.verifying_key for member in roster.members}
     members = tuple(name for name in public_keys if name not in outcome.removed)
     bases = {basis.provider: basis for basis in verdict.basis}
@@ -62,52 +55,37 @@ def check_evidence(evidence: pb.Evidence) -> Authentic:
     is_judges_copy = not entries and [one.provider for one in evidence.submissions] == [judge]
     _check_entries(outcome, tuple(name for name in members if name != judge), terms, is_judges_copy)
 
-    accounts = {}
-    for submissions in evidence.submissions:
-        name = submissions.provider
+    mode, signers = mode_of(terms), list[str]()
+    for sent in evidence.submissions:
+        name = sent.provider
         try:
             placed = name in entries or (name == judge and name in members)
-            require(placed and name not in accounts, "The result has no place for them.")
-            _check_submissions(submissions, public_keys[name], verdict, evidence, terms)
-            require(basis_of(submissions) == bases.get(name), "The result rests on other ones.")
-            account = accounts[name] = account_of(submissions, terms)
-            require(
-                name == judge
-                or (account.rows, account.cells) == (entries[name].rows, entries[name].cells),
-                "The result gives other counts of rows or cells.",
-            )
+            require(placed and name not in signers, "The result has no place for them.")
+            _check_signatures(sent, public_keys[name], verdict, evidence)
+            require(basis_of(sent) == bases.get(name), "The result rests on other ones.")
+            if not mode.obstacle:
+                _check_figures(mode, evidence, sent, entries.get(name))
         except ProtocolError as error:
             raise ProtocolError(f"The submissions of {quoted(name)}: {error}") from None
+        signers.append(name)
 
-    if len(accounts) == len(public_keys):
-        enrolments = [wire.parse(pb.Enrolment, s.enrolment.payload) for s in evidence.submissions]
-        pooled = mode_of(terms).scale(enrolments)
-        require(
-            scales_agree(scale, pooled, 1e-9),
-            "The pooled scale does not follow from the moments that the providers signed.",
-        )
-    whitening = None
-    if "shape" in mode_of(terms).messages:
-        whitening = wire.read_whitening(
-            evidence.whitening, utility_of(terms).width, verdict.context
-        )
-        if len(accounts) == len(public_keys):
-            found = mode_of(terms).whitening(evidence.submissions)
-            require(
-                np.abs(whitening - found).max() <= 1e-6 * np.abs(found).max(),
-                "The whitening does not follow from the shapes that the providers signed.",
-            )
+    if len(signers) == len(public_keys) and not mode.obstacle:
+        mode.check_issued(evidence, verdict.context)
     late = len(members) < len(public_keys)
     return Authentic(
-        outcome, terms, verdict.study_id, verdict.context, scale, members, late, accounts, whitening
+        outcome, terms, verdict.study_id, verdict.context, members, late, tuple(signers)
     )
 
 
-def scales_agree(signed: Scale, found: Scale, deviations: float) -> bool:
-    """Whether every mean and deviation agrees within so many deviations, rounding aside."""
-    slack = deviations * found.deviation + 4 * np.spacing(np.abs(found.mean))
-    gaps = np.abs([signed.mean - found.mean, signed.deviation - found.deviation])
-    return bool((gaps <= slack).all())
+def _check_figures(
+    mode: Mode, evidence: pb.Evidence, sent: pb.Submissions, entry: ProviderResult | None
+) -> None:
+    mode.check_sent(evidence, sent)
+    account = mode.account(evidence, sent)
+    require(
+        entry is None or (account.rows, account.cells) == (entry.rows, entry.cells),
+        "The result gives other counts of rows or cells.",
+    )
 
 
 def _check_entries(
@@ -125,28 +103,20 @@ def _check_entries(
     )
 
 
-def _check_submissions(
-    submissions: pb.Submissions,
-    key: bytes,
-    verdict: pb.Verdict,
-    evidence: pb.Evidence,
-    terms: Terms,
+def _check_signatures(
+    sent: pb.Submissions, key: bytes, verdict: pb.Verdict, evidence: pb.Evidence
 ) -> None:
-    enrolment = wire.verified(pb.Enrolment, submissions.enrolment, key)
-    blocks = wire.verified(pb.BlockList, submissions.blocks, key)
-    later: list[pb.BlockList | pb.CellSummary | pb.Shape] = [blocks]
-    kinds = mode_of(terms).messages
-    if "cells" in kinds:
-        later.append(wire.verified(pb.CellSummary, submissions.cell_summary, key))
-    if "shape" in kinds:
-        later.append(wire.verified(pb.Shape, submissions.shape, key))
+    enrolment = wire.verified(pb.Enrolment, sent.enrolment, key)
+    contexts = [wire.verified(pb.NoisyAnswer, answer, key).context for answer in sent.answers]
+    if sent.HasField("cell_summary"):
+        contexts.append(wire.verified(pb.CellSummary, sent.cell_summary, key).context)
+    if sent.HasField("shape"):
+        contexts.append(wire.verified(pb.Shape, sent.shape, key).context)
+    if sent.HasField("blocks"):
+        contexts.append(wire.verified(pb.BlockList, sent.blocks, key).context)
     require(
-        (enrolment.study_id, enrolment.provider) == (verdict.study_id, submissions.provider)
+        (enrolment.study_id, enrolment.provider) == (verdict.study_id, sent.provider)
         and enrolment.terms_digest == keys.digest(evidence.terms_json.encode())
-        and all(message.context == verdict.context for message in later),
+        and set(contexts) == {verdict.context},
         "They were signed for another study, other terms or another roster.",
-    )
-    require(
-        blocks.whitening_digest == (keys.digest(evidence.whitening) if "shape" in kinds else b""),
-        "They answer another whitening.",
     )

@@ -8,7 +8,6 @@ import numpy as np
 
 from fedvol_core.arrays import Floats
 from fedvol_core.games import Valuation
-from fedvol_core.modes import mode_of
 from fedvol_core.notes import Note
 from fedvol_core.results.departures import Departure, departure_notes
 from fedvol_core.results.noise import noise_warnings, privacy_entry
@@ -38,7 +37,7 @@ def conclude(
     shares = valuation.shares.tolist()
     amounts = payouts(terms.budget, shares) if terms.budget else [None] * count
     shared = ledger.overlap.shared_cells(count)
-    privacy = mode_of(terms).privacy
+    privacy = terms.epsilon
     noise_errors = np.zeros(count) if noise_errors is None else noise_errors
     if privacy:
         # The flags' thresholds were set on exact figures. Only a share below 0 beyond doubt stands.
@@ -82,8 +81,8 @@ def conclude(
         warnings.append(Note("small-providers-gain"))
     warnings += departure_notes(ledger, roster, departures or {})
     if privacy:
-        warnings += noise_warnings(privacy.epsilon, providers)
-    elif not mode_of(terms).finds_overlap:
+        warnings += noise_warnings(privacy, providers)
+    elif not terms.match_cells:
         warnings.append(Note("cells-not-matched"))
     return Outcome(
         study=terms.name,

@@ -10,6 +10,7 @@ from fedvol_core.errors import FedvolError, InputError, listed
 from fedvol_core.notes import Note
 from fedvol_core.protocol import wire
 from fedvol_core.terms import Terms, terms_from_json
+from fedvol_core.trusted import codec
 from fedvol_core.trusted.ledger import Ledger
 from fedvol_core.utilities import utility_of
 from fedvol_core.utilities.scale import pooled_scale
@@ -95,10 +96,10 @@ def without_leavers(evidence: pb.Evidence) -> pb.Evidence:
     rest = pb.Evidence()
     rest.CopyFrom(evidence)
     if evidence.layout:
-        layout, valued = wire.read_layout(evidence.layout), _valued(evidence)
+        layout, valued = codec.read_layout(evidence.layout), _valued(evidence)
         for name in reversed(gone):
             layout = layout.without(valued.index(name))
-        rest.layout = wire.write_layout(layout)
+        rest.layout = codec.write_layout(layout)
     return rest
 
 

@@ -2,10 +2,10 @@
 
 from fedvol_core.errors import FedvolError
 from fedvol_core.modes import mode_of
-from fedvol_core.protocol import wire
 from fedvol_core.protocol.keys import digest
-from fedvol_core.terms import Terms, terms_from_json
-from fedvol_core.trusted.ledger import Account, Ledger
+from fedvol_core.terms import terms_from_json
+from fedvol_core.trusted import codec
+from fedvol_core.trusted.ledger import Ledger
 from fedvol_protos import documents_pb2 as pb
 
 
@@ -22,17 +22,13 @@ def basis_of(submissions: pb.Submissions) -> pb.Basis:
         cell_summary_digest=digest(submissions.cell_summary.payload),
         blocks_digest=digest(submissions.blocks.payload),
         shape_digest=digest(submissions.shape.payload) if submissions.HasField("shape") else None,
+        answer_digests=[digest(answer.payload) for answer in submissions.answers],
     )
-
-
-def account_of(submissions: pb.Submissions, terms: Terms) -> Account:
-    """What one provider's documents say of its table, as the study's release reads them."""
-    return mode_of(terms).account(submissions)
 
 
 def ledger_from(evidence: pb.Evidence) -> Ledger:
     """The ledger in an operator's evidence. Signatures are not checked here."""
-    layout = wire.read_layout(evidence.layout)
+    layout = codec.read_layout(evidence.layout)
     if not evidence.layout or len(evidence.submissions) != layout.part_provider.max() + 1:
         raise FedvolError(
             "This needs every provider's submissions, which only the operator has, and only as "

@@ -1,12 +1,10 @@
 """What a result says about the noise of a private study."""
 
-import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from fedvol_core.modes import mode_of
 from fedvol_core.notes import Note
 from fedvol_core.results.result import ProviderResult
 from fedvol_core.terms import Terms
@@ -17,8 +15,8 @@ PAYABLE = 0.1
 
 def privacy_entry(terms: Terms) -> dict[str, Any] | None:
     """A result's `privacy`."""
-    privacy = mode_of(terms).privacy
-    return dataclasses.asdict(privacy) if privacy else None
+    guarantee = {"epsilon": terms.epsilon, "delta": terms.delta, "unit": terms.unit}
+    return guarantee if terms.epsilon else None
 
 
 def is_payable(error: float, providers: int) -> bool:

@@ -11,7 +11,8 @@ from typing import Any, Self
 import msgspec
 
 from fedvol_core.errors import InputError, first_line
-from fedvol_core.modes import Mode, mode_of
+from fedvol_core.mode import Mode
+from fedvol_core.modes import mode_of
 from fedvol_core.notes import Note
 from fedvol_core.results import release_0_1
 from fedvol_core.terms import Terms, stored_terms

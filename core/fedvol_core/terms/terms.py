@@ -94,6 +94,11 @@ class Terms:
         return (*self.columns, self.target) if self.target else self.columns
 
     @property
+    def unit(self) -> Literal["row", "person"]:
+        """What a table is counted in, and what a private study hides."""
+        return "person" if self.person else "row"
+
+    @property
     def target_name(self) -> str:
         """The name of the column to predict, or nothing."""
         return self.target.name if self.target else ""

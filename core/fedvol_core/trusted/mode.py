@@ -1,4 +1,4 @@
-"""The aggregate release: exact moments, keyed cell tokens with counts, and Gram matrices.
+"""The trusted mode: exact moments, keyed cell tokens with counts, and Gram matrices.
 
 Its promise is the disclosure rules of `fedvol_core.trusted.disclosure`, and it trusts the
 coordinator to follow the protocol. It is not differential privacy.
@@ -13,9 +13,10 @@ import numpy as np
 from fedvol_core import limits
 from fedvol_core.arrays import Floats
 from fedvol_core.mode import ROSTER, WHITENING, Download, Mode, Round
-from fedvol_core.protocol import wire
+from fedvol_core.protocol import keys, wire
 from fedvol_core.protocol.declaration import IDENTITY, SMALL, Item, Message, binding
 from fedvol_core.protocol.phases import Phase, Stage
+from fedvol_core.trusted import codec
 from fedvol_core.trusted.ledger import COARSE_GRIDS, LOSSES, Account, Ledger
 from fedvol_core.trusted.plan import most_blocks
 from fedvol_core.trusted.resale import SAMPLE_CELLS
@@ -32,38 +33,76 @@ _CELL_BYTES = 28  # a token, a tag and the widest count
 
 
 class TrustedMode(Mode):
-    """Exact summaries, under rules against singling out a row. The default release."""
+    """Exact summaries, under rules against singling out a row."""
 
-    name = "aggregate"
-
-    @property
-    def finds_overlap(self) -> bool:
-        return self.terms.match_cells
+    name = "trusted"
 
     @property
     def most_blocks(self) -> int:
         """How many blocks a plan may ask of one provider."""
         # Unmatched cells are nobody else's, so there is no honest reason for a second block.
-        if not self.finds_overlap:
+        if not self.terms.match_cells:
             return 1
         return most_blocks(utility_of(self.terms).width, len(self.terms.providers))
 
     def token_key(self, own: bytes) -> bytes:
         """What a provider mixes into its tokens: its `own` key, if they must match nobody's."""
-        return b"" if self.finds_overlap else own
+        return b"" if self.terms.match_cells else own
 
-    def scale(self, enrolments: Sequence[documents.Enrolment]) -> Scale:
+    def roster(self, enrolments: Sequence[documents.Enrolment]) -> documents.Roster:
         features = len(self.terms.features)
-        return pooled_scale([wire.read_moments(enrolment, features) for enrolment in enrolments])
+        scale = pooled_scale([codec.read_moments(enrolment, features) for enrolment in enrolments])
+        return documents.Roster(mean=scale.mean.tolist(), deviation=scale.deviation.tolist())
 
-    def account(self, sent: documents.Submissions) -> Account:
+    def issue(self, evidence: documents.Evidence, context: bytes) -> bytes:
+        return codec.write_whitening(context, self._whitening(evidence.submissions))
+
+    def check_sent(self, evidence: documents.Evidence, sent: documents.Submissions) -> None:
+        has_shape = "shape" in self.messages
+        wire.require(
+            sent.HasField("cell_summary")
+            and sent.HasField("blocks")
+            and sent.HasField("shape") == has_shape,
+            "They are not those that the terms call for.",
+        )
+        answered = wire.parse(documents.BlockList, sent.blocks.payload).whitening_digest
+        wire.require(
+            answered == (keys.digest(evidence.whitening) if has_shape else b""),
+            "They answer another whitening.",
+        )
+
+    def check_issued(self, evidence: documents.Evidence, context: bytes) -> None:
+        sent, features = evidence.submissions, len(self.terms.features)
+        roster = self.roster([wire.parse(documents.Enrolment, s.enrolment.payload) for s in sent])
+        wire.require(
+            self.scale(evidence).agrees_with(codec.read_scale(roster, features), 1e-9),
+            "The pooled scale does not follow from the moments that the providers signed.",
+        )
+        if (whitening := self.whitening(evidence, context)) is not None:
+            found = self._whitening(sent)
+            wire.require(
+                np.abs(whitening - found).max() <= 1e-6 * np.abs(found).max(),
+                "The whitening does not follow from the shapes that the providers signed.",
+            )
+
+    def scale(self, evidence: documents.Evidence) -> Scale:
+        roster = wire.parse(documents.Roster, evidence.roster)
+        return codec.read_scale(roster, len(self.terms.features))
+
+    def whitening(self, evidence: documents.Evidence, context: bytes) -> Floats | None:
+        """The (w, w) whitening that the study used, if it had a shape round."""
+        if "shape" not in self.messages:
+            return None
+        return codec.read_whitening(evidence.whitening, utility_of(self.terms).width, context)
+
+    def account(self, evidence: documents.Evidence, sent: documents.Submissions) -> Account:
         enrolment = wire.parse(documents.Enrolment, sent.enrolment.payload)
         summary = wire.parse(documents.CellSummary, sent.cell_summary.payload)
-        moments = wire.read_moments(enrolment, len(self.terms.features))
+        moments = codec.read_moments(enrolment, len(self.terms.features))
         coarse, shape = tuple(summary.coarse_cells), None
         if sent.HasField("shape"):
             message = wire.parse(documents.Shape, sent.shape.payload)
-            shape = wire.read_shape(message, utility_of(self.terms).width)
+            shape = codec.read_shape(message, utility_of(self.terms).width)
         return Account(
             sent.provider,
             moments,
@@ -76,29 +115,28 @@ class TrustedMode(Mode):
         )
 
     def ledger(self, evidence: documents.Evidence) -> Ledger:
-        terms, layout = self.terms, wire.read_layout(evidence.layout)
-        roster = wire.parse(documents.Roster, evidence.roster)
+        terms, layout = self.terms, codec.read_layout(evidence.layout)
 
         def answers() -> Iterator[documents.BlockList]:
             """One at a time, since together they are as large as the evidence."""
             return (wire.parse(documents.BlockList, s.blocks.payload) for s in evidence.submissions)
 
-        width = wire.read_blocks(next(answers()), *utility_of(terms).widths)[1].shape[1]
-        grams = (wire.read_blocks(answer, width)[1] for answer in answers())
+        width = codec.read_blocks(next(answers()), *utility_of(terms).widths)[1].shape[1]
+        grams = (codec.read_blocks(answer, width)[1] for answer in answers())
         return Ledger(
             terms,
-            tuple(map(self.account, evidence.submissions)),
-            wire.read_scale(roster, len(terms.features)),
+            tuple(self.account(evidence, sent) for sent in evidence.submissions),
+            self.scale(evidence),
             layout.overlap,
-            layout.blocks([*map(wire.read_placement, answers())], grams),
+            layout.blocks([*map(codec.read_placement, answers())], grams),
             layout.resales.tolist(),
         )
 
-    def whitening(self, sent: Sequence[documents.Submissions]) -> Floats:
+    def _whitening(self, sent: Sequence[documents.Submissions]) -> Floats:
         width = utility_of(self.terms).width
         shapes = (wire.parse(documents.Shape, one.shape.payload) for one in sent)
         summaries = (wire.parse(documents.CellSummary, one.cell_summary.payload) for one in sent)
-        pooled = np.sum([wire.read_shape(shape, width) for shape in shapes], axis=0)
+        pooled = np.sum([codec.read_shape(shape, width) for shape in shapes], axis=0)
         return whitening_of(pooled, sum(summary.cells for summary in summaries))
 
     def _collecting(self) -> tuple[Round, ...]:
@@ -108,7 +146,6 @@ class TrustedMode(Mode):
                 awaits=Stage.INVITED,
                 sends=self._enrolment(),
                 reaches=Stage.ENROLLED,
-                issues=ROSTER.kind,
             ),
             Round(
                 Phase.KEY,
@@ -147,7 +184,7 @@ class TrustedMode(Mode):
             fetches=(ROSTER, ENVELOPE),
             sends=self._shape(),
             reaches=Stage.SENT_SHAPE,
-            issues=WHITENING.kind,
+            issues=WHITENING,
         )
         return shape, replace(blocks, awaits=Stage.SENT_SHAPE, fetches=(*blocks.fetches, WHITENING))
 
@@ -176,7 +213,7 @@ class TrustedMode(Mode):
             Item("cell-totals", "exact", totals, 2 + len(COARSE_GRIDS)),
             Item("cell-digest", "keyed", ("summary.list_digest",), 1),
         )
-        if self.terms.merge_radius and self.finds_overlap:
+        if self.terms.merge_radius and self.terms.match_cells:
             items += (
                 Item("emptied-cells", "exact", ("summary.emptied_cells",), 1),
                 Item("cell-sample", "keyed", ("list.sample",), SAMPLE_CELLS),

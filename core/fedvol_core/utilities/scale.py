@@ -35,6 +35,12 @@ class Scale:
             z[missing] = 0.0
         return z
 
+    def agrees_with(self, found: "Scale", deviations: float) -> bool:
+        """Whether every mean and deviation agrees within so many deviations, rounding aside."""
+        slack = deviations * found.deviation + 4 * np.spacing(np.abs(found.mean))
+        gaps = np.abs([self.mean - found.mean, self.deviation - found.deviation])
+        return bool((gaps <= slack).all())
+
 
 def moments_of(rows: Floats) -> Moments:
     """Moments of (n, d) rows in which NaN is a missing value."""

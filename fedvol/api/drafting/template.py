@@ -9,8 +9,8 @@ import tomlkit
 from tomlkit.items import Array, Table
 
 from fedvol.api.drafting.settings import Draft, DraftOptions, draft_terms
+from fedvol_client.loaded import Data, options_of, sources_of
 from fedvol_client.reading import ReadOptions, Source
-from fedvol_client.summary.loaded import Data, options_of, sources_of
 from fedvol_core.terms import Terms
 from fedvol_core.terms.fields import Fields
 

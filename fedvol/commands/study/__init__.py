@@ -18,6 +18,7 @@ COMMANDS = {
     "result": ("study.result:result", "Print a finished study's result."),
     "retry": ("study.manage:retry", "Take up a study that failed with its submissions kept."),
     "status": ("study.watch:status", "Show who is at which round."),
+    "terms": ("study.terms:terms", "Print a study's terms, from which a new study can start."),
 }
 
 

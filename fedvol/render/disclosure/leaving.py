@@ -1,10 +1,12 @@
-"""What leaves a provider, in words. It follows the release's declaration, item by item."""
+"""What leaves a provider, in words. It follows the mode's declaration, item by item."""
 
 from collections.abc import Callable
 
-from fedvol_core.modes import Item, Message, TrustedMode, mode_of
+from fedvol_core.modes import mode_of
+from fedvol_core.protocol.declaration import Item, Message
 from fedvol_core.terms import Terms
 from fedvol_core.trusted.disclosure import FEW
+from fedvol_core.trusted.mode import TrustedMode
 from fedvol_core.trusted.resale import SAMPLE_CELLS
 from fedvol_core.wording.utilities import describe_utility
 
@@ -56,15 +58,13 @@ def _fixed(text: str) -> Callable[[Terms], str]:
     return lambda terms: text
 
 
-# Every item that a release declares must be here. One that says nothing of the table may be empty.
+# Every item that a mode declares must be here. One that says nothing of the table may be empty.
 ITEMS: dict[str, Callable[[Terms], str]] = {
     "identity": _fixed("Your name in the study, and public keys."),
     "binding": _fixed(""),
-    "noisy-moments": _fixed("For each column, a count, a sum and a sum of squares, with noise."),
-    "noisy-shape": _fixed("How your columns vary together, and a count, with noise."),
-    "noisy-gram": lambda terms: (
-        "One Gram matrix of your whole table: a sum for each pair of columns, with noise. "
-        + describe_utility(terms).discloses
+    "noisy-sums": lambda terms: (
+        "Totals over your whole table, such as counts and sums of products of columns, each with "
+        f"random noise added. {describe_utility(terms).discloses}"
     ).rstrip(),
     "moments": _fixed("For each column, an exact count, mean and sum of squares."),
     "losses": _fixed(

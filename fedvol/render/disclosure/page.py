@@ -72,7 +72,7 @@ def _disclosure(invitation: Invitation, checked: Preflight, promise: Promise) ->
     on_declining = (
         "The number of cells is an estimate: it depends on the pooled scale. If the client has to "
         "decline, it sends its reason, which may give a count of rows or cells."
-        if mode_of(terms).privacy is None
+        if not terms.epsilon
         else "No message's size depends on the table."
     )
     return [
@@ -107,14 +107,14 @@ def _disclosure(invitation: Invitation, checked: Preflight, promise: Promise) ->
 
 
 def _forecast(checked: Preflight) -> list[str]:
-    privacy = mode_of(checked.loaded.table.terms).privacy
-    if not (privacy and checked.forecasts):
+    epsilon = checked.loaded.table.terms.epsilon
+    if not (epsilon and checked.forecasts):
         return []
     headings = [heading.capitalize() for heading in forecast.HEADINGS]
     return [
         "<h2>What the noise would do to the shares</h2>",
         _paragraph(forecast.introduction(checked.forecasts)),
-        _table(forecast.rows(checked.forecasts, privacy.epsilon), headings),
+        _table(forecast.rows(checked.forecasts, epsilon), headings),
     ]
 
 

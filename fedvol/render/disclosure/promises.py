@@ -1,6 +1,6 @@
-"""What each release promises a provider, and what it does not, in plain words.
+"""What each mode promises a provider, and what it does not, in plain words.
 
-docs/explanation/aggregate-mode.md and privacy.md give the reasons. Claim no more than they.
+docs/explanation/aggregate-release.md and privacy.md give the reasons. Claim no more than they.
 """
 
 import math
@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from fedvol_core.errors import quoted
 from fedvol_core.modes import mode_of
+from fedvol_core.private.accounting import Privacy
 from fedvol_core.terms import Terms
 from fedvol_core.trusted.disclosure import FEW
 
@@ -25,7 +26,7 @@ class Promise:
 
 
 def promise_of(terms: Terms, has_provider_key: bool) -> Promise:
-    """What the terms' release guarantees, who learns what, and the limits of that."""
+    """What the terms' mode guarantees, who learns what, and the limits of that."""
     return _PROMISES[mode_of(terms).name](terms, has_provider_key)
 
 
@@ -33,7 +34,7 @@ def _published(terms: Terms) -> str:
     return " Also your share, counts and flags." if terms.publish == "all" else ""
 
 
-def _aggregate(terms: Terms, has_provider_key: bool) -> Promise:
+def _trusted(terms: Terms, has_provider_key: bool) -> Promise:
     rules = (
         "THE DISCLOSURE RULES ARE OFF (min_group = 1), so a summary may spell out a single row."
         if terms.min_group == 1
@@ -54,7 +55,7 @@ def _aggregate(terms: Terms, has_provider_key: bool) -> Promise:
             "every other column, and about how many have any two, even if that is one."
         )
     providers = "The pooled means and deviations, the total of rows, and their result."
-    if mode_of(terms).finds_overlap:
+    if terms.match_cells:
         coordinator += " Also how many cells you share with whom, and how many of those are copies."
         providers += (
             " Also which of their own cells others occupy; a flag may name you as holding many."
@@ -65,7 +66,7 @@ def _aggregate(terms: Terms, has_provider_key: bool) -> Promise:
 
 def _coordinator_limits(terms: Terms, has_provider_key: bool) -> list[str]:
     trust = "The coordinator is trusted to follow the protocol."
-    if not mode_of(terms).finds_overlap:
+    if not terms.match_cells:
         return [f"{trust} One that picks its own scale learns more from your counts."]
     forging = "" if has_provider_key else ", or forges the roster (--provider-key prevents that),"
     return [
@@ -103,8 +104,7 @@ def _table_limits(terms: Terms) -> list[str]:
 
 
 def _private(terms: Terms, has_provider_key: bool) -> Promise:
-    privacy = mode_of(terms).privacy
-    assert privacy
+    privacy = Privacy.of(terms)
     unit = privacy.unit
     whom = f"person, as the column {quoted(terms.person)} identifies them" if terms.person else unit
     guarantee = [
@@ -157,6 +157,6 @@ def epsilon_in_words(epsilon: float, delta: float, unit: str) -> str:
 
 
 _PROMISES: dict[str, Callable[[Terms, bool], Promise]] = {
-    "aggregate": _aggregate,
+    "trusted": _trusted,
     "private": _private,
 }

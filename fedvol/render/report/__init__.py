@@ -14,7 +14,7 @@ from fedvol.render.explaining import own_entry
 from fedvol.render.figures import percent
 from fedvol.render.report import charts, facts, wording
 from fedvol.render.scores import judge_sentence, score_sentence
-from fedvol_client.session.row_counts import RowCounts
+from fedvol_client.row_counts import RowCounts
 from fedvol_core.errors import printable
 from fedvol_core.wording.money import money, with_currency
 

@@ -8,7 +8,7 @@ import numpy as np
 from fedvol.analysis.analysed import AnalysedResult
 from fedvol.analysis.sensitivity import ranges
 from fedvol.render.explaining import profiles, reasons
-from fedvol_client.session.row_counts import RowCounts
+from fedvol_client.row_counts import RowCounts
 from fedvol_core.arrays import Bools, Floats, Ints, spans, totals
 from fedvol_core.results.result import ProviderResult
 from fedvol_core.trusted.census import kept_only

@@ -3,7 +3,7 @@
 from fedvol.analysis.analysed import AnalysedResult
 from fedvol.render.figures import percent
 from fedvol_core.errors import listed, quoted
-from fedvol_core.modes import mode_of
+from fedvol_core.private.accounting import Privacy
 from fedvol_core.results.result import ProviderResult
 from fedvol_core.terms import Terms
 from fedvol_core.terms.columns import Column
@@ -121,7 +121,7 @@ def _utility(terms: Terms) -> str:
 
 
 def _cells(terms: Terms) -> str:
-    if mode_of(terms).privacy and utility_of(terms).fits:
+    if terms.epsilon and utility_of(terms).fits:
         text = "Rows are not grouped into cells, so a copy of a row counts again"
         text += " under another person's identifier." if terms.person else "."
         return f"{text} No row counts for more than {_times(terms.max_influence)}an average one."
@@ -146,20 +146,20 @@ def _missing(terms: Terms) -> str:
     if terms.missing != "drop":
         return "A missing value is taken as the pooled mean, so it adds no spread."
     text = "A row with a missing value is dropped."
-    if mode_of(terms).has_disclosure_rules:  # otherwise the rows may not stop a client
+    if not terms.epsilon:  # otherwise the rows may not stop a client
         text += f" A table may lose up to {percent(terms.max_dropped, 0)} of its rows that way."
     return text
 
 
 def _overlap(terms: Terms) -> str:
-    if not mode_of(terms).finds_overlap:
+    if not terms.match_cells:
         return "Cells are not compared, so rows that two providers hold count twice."
     credit = "none is missed for it" if terms.value == "leave-one-out" else "they split the credit"
     return f"A cell that several providers occupy counts once, and {credit}."
 
 
 def _privacy(terms: Terms) -> str:
-    if privacy := mode_of(terms).privacy:
+    if privacy := terms.epsilon and Privacy.of(terms):
         return (
             "Providers send only summaries with noise. Together these are differentially private, "
             f"with ε = {privacy.epsilon:g} and δ = {privacy.delta:g}, for any one {privacy.unit} "

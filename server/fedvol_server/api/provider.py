@@ -89,6 +89,7 @@ class ProviderApi:
             return response
         round = lifecycle.mode_in(store, study).round_in(study.phase)
         response.step = round.step if provider.stage is round.awaits else pb.STEP_WAIT
+        response.questions = lifecycle.question_count(store, study)
         response.progress = self._coordinator.worker.progress(study.id)
         response.reason = self._coordinator.worker.trouble(study.id)
         if response.step == pb.STEP_WAIT and round.sends and (stage := round.awaits):

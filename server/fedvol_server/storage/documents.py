@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from itertools import chain
 
-from fedvol_core.limits import CHUNK_BYTES
+from fedvol_core.limits import CHUNK_BYTES, MAX_QUESTIONS
 from fedvol_core.protocol.keys import digest
 from fedvol_protos.documents_pb2 import Chunk
 
@@ -29,12 +29,24 @@ class Kind(StrEnum):
     SHAPE = "shape"
     WHITENING = "whitening"
     BLOCKS = "blocks"
+    QUESTIONS = "questions"
+    ANSWER = "answer"  # there is one for each question: see `answer_kind`
     VERDICT = "verdict"
     EVIDENCE = "evidence"
     DEPARTURE = "departure"  # JSON: why a provider is gone
     ERASE_AT = "erase at"  # seconds since 1970, as text: when retention_days are up
     ERASED = "erased"  # empty: it notes that they were, and that only the result is left
     FETCHED = "fetched"  # empty: it notes that a provider was sent its verdict
+
+
+def answer_kind(number: int) -> str:
+    """The kind of the answers to a question, counted from 1."""
+    return f"{Kind.ANSWER} {number}"
+
+
+def _each(kinds: Iterable[str]) -> Iterator[str]:
+    for kind in kinds:
+        yield from map(answer_kind, range(1, MAX_QUESTIONS + 1)) if kind == Kind.ANSWER else [kind]
 
 
 @dataclass(frozen=True)
@@ -54,7 +66,7 @@ class Documents:
         self._db = db
         self.erased = True  # a crash may have come between an erasure and its checkpoint
 
-    def head(self, study: str, kind: Kind, position: int = EVERYONE) -> Head | None:
+    def head(self, study: str, kind: str, position: int = EVERYONE) -> Head | None:
         row = self._db.execute(
             "SELECT id, digest, size, received FROM documents "
             "WHERE study = ? AND kind = ? AND position = ?",
@@ -62,7 +74,7 @@ class Documents:
         ).fetchone()
         return Head(*row) if row else None
 
-    def studies_with(self, kind: Kind) -> list[str]:
+    def studies_with(self, kind: str) -> list[str]:
         """The ids of the studies that have a document of this kind."""
         query = (
             "SELECT id FROM studies WHERE EXISTS "
@@ -70,7 +82,7 @@ class Documents:
         )
         return [study for (study,) in self._db.execute(query, (kind,))]
 
-    def begin(self, study: str, kind: Kind, position: int, whole: bytes, size: int) -> Head:
+    def begin(self, study: str, kind: str, position: int, whole: bytes, size: int) -> Head:
         """Make room for a document with the digest `whole`, in place of any that was there."""
         self.erase(study, [kind], position)
         cursor = self._db.execute(
@@ -88,16 +100,16 @@ class Documents:
         self._db.execute("UPDATE documents SET received = ? WHERE id = ?", (received, head.id))
         return Head(head.id, head.digest, head.size, received)
 
-    def put(self, study: str, kind: Kind, data: bytes, position: int = EVERYONE) -> None:
+    def put(self, study: str, kind: str, data: bytes, position: int = EVERYONE) -> None:
         head = self.begin(study, kind, position, digest(data), len(data))
         for start in range(0, len(data), CHUNK_BYTES):
             head = self.append(head, memoryview(data)[start : start + CHUNK_BYTES])
 
-    def get(self, study: str, kind: Kind, position: int = EVERYONE) -> bytes:
+    def get(self, study: str, kind: str, position: int = EVERYONE) -> bytes:
         """What there is of a document; nothing if there is none."""
         return b"".join(self._pieces(study, kind, position))
 
-    def buffer(self, study: str, kind: Kind, position: int, tail: bytes = b"") -> bytearray:
+    def buffer(self, study: str, kind: str, position: int, tail: bytes = b"") -> bytearray:
         """As `get`, followed by `tail`, without holding a large document twice on the way."""
         head = self.head(study, kind, position)
         data, start = bytearray((head.received if head else 0) + len(tail)), 0
@@ -106,7 +118,7 @@ class Documents:
             start += len(piece)
         return data
 
-    def _pieces(self, study: str, kind: Kind, position: int) -> Iterator[bytes]:
+    def _pieces(self, study: str, kind: str, position: int) -> Iterator[bytes]:
         rows = self._db.execute(
             "SELECT data FROM chunks JOIN documents ON document = id "
             "WHERE study = ? AND kind = ? AND position = ? ORDER BY start",
@@ -119,21 +131,21 @@ class Documents:
         row = self._db.execute(query, (head.id, min(offset, head.size))).fetchone()
         return row and Chunk(digest=head.digest, size=head.size, offset=offset, data=row[0])
 
-    def erase(self, study: str, kinds: Iterable[Kind], position: int | None = None) -> None:
+    def erase(self, study: str, kinds: Iterable[str], position: int | None = None) -> None:
         """Erase these kinds of one provider's documents, or of everyone's."""
         query = "DELETE FROM documents WHERE study = ? AND kind = ?"
-        for kind in kinds:
+        for kind in _each(kinds):
             if position is None:
                 cursor = self._db.execute(query, (study, kind))
             else:
                 cursor = self._db.execute(f"{query} AND position = ?", (study, kind, position))
             self.erased |= cursor.rowcount > 0
 
-    def hollow(self, study: str, kind: Kind) -> None:
+    def hollow(self, study: str, kind: str) -> None:
         """Erase the contents of this kind, but remember their digests to recognise a replay."""
-        self._db.execute(
+        self._db.executemany(
             "DELETE FROM chunks WHERE document IN "
             "(SELECT id FROM documents WHERE study = ? AND kind = ?)",
-            (study, kind),
+            [(study, one) for one in _each([kind])],
         )
         self.erased = True

@@ -6,10 +6,9 @@ is to be stored beside the document.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 
-from fedvol_core.modes import PrivateMode
-from fedvol_core.protocol import wire
+from fedvol_core.private.mode import PrivateMode
+from fedvol_core.trusted import codec
 from fedvol_core.utilities.scale import Scale
 from fedvol_protos import documents_pb2 as pb
 from fedvol_server.storage.documents import Kind
@@ -81,7 +80,7 @@ def _blocks(store: Store, study: Study, provider: Provider) -> Check:
 
 def _scale(store: Store, study: Study) -> Scale:
     roster = pb.Roster.FromString(store.documents.get(study.id, Kind.ROSTER))
-    return wire.read_scale(roster, len(lifecycle.terms_of(store, study).features))
+    return codec.read_scale(roster, len(lifecycle.terms_of(store, study).features))
 
 
 def _summary(store: Store, provider: Provider) -> pb.CellSummary:
@@ -89,20 +88,23 @@ def _summary(store: Store, provider: Provider) -> pb.CellSummary:
     return pb.CellSummary.FromString(pb.Signed.FromString(document).payload)
 
 
-def _noisy(kind: Kind, store: Store, study: Study, provider: Provider) -> Check:
+def _answer(store: Store, study: Study, provider: Provider) -> Check:
     mode, sender = lifecycle.mode_in(store, study), lifecycle.enrolment_of(store, provider)
-    whitening = store.documents.get(study.id, Kind.WHITENING)
+    questions = store.documents.get(study.id, Kind.QUESTIONS)
+    number = lifecycle.question_count(store, study)
     assert isinstance(mode, PrivateMode)
 
     def check(data: bytearray) -> Derived:
-        checks.check_noisy(kind, data, study, sender, mode, whitening)
+        mode.read_answer(checks.signed_by(pb.NoisyAnswer, data, study, sender), questions, number)
         return Derived()
 
     return check
 
 
-# By the release's name and the kind of upload.
-CHECKERS: dict[str, dict[Kind, Callable[[Store, Study, Provider], Check]]] = {
-    "aggregate": {Kind.KEY: _key, Kind.CELLS: _cells, Kind.SHAPE: _shape, Kind.BLOCKS: _blocks},
-    "private": {kind: partial(_noisy, kind) for kind in (Kind.SHAPE, Kind.BLOCKS)},
+CHECKERS: dict[str, Callable[[Store, Study, Provider], Check]] = {
+    Kind.KEY: _key,
+    Kind.CELLS: _cells,
+    Kind.SHAPE: _shape,
+    Kind.BLOCKS: _blocks,
+    Kind.ANSWER: _answer,
 }

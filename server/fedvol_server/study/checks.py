@@ -6,11 +6,12 @@ import numpy as np
 
 from fedvol_core import limits
 from fedvol_core.arrays import Floats
-from fedvol_core.modes import PrivateMode, mode_of
+from fedvol_core.modes import mode_of
 from fedvol_core.protocol import keys, wire
 from fedvol_core.protocol.declaration import SMALL
 from fedvol_core.protocol.wire import require
 from fedvol_core.terms import Terms
+from fedvol_core.trusted import codec
 from fedvol_core.trusted.ledger import Account
 from fedvol_core.utilities import utility_of
 from fedvol_core.utilities.base import SPREAD_SLACK
@@ -19,7 +20,7 @@ from fedvol_core.utilities.scale import Scale
 from fedvol_protos import documents_pb2 as pb
 from fedvol_server.storage.store import Study
 
-Answer = TypeVar("Answer", pb.Shape, pb.BlockList)
+Answer = TypeVar("Answer", pb.Shape, pb.BlockList, pb.NoisyAnswer)
 
 _OTHER_WHITENING = "The blocks do not answer the study's whitening."
 _OTHER_ROSTER = "The document was made for another study, other terms or another roster."
@@ -44,7 +45,7 @@ def check_enrolment(
     )
     # A key that nothing can be sealed to would stop every other provider in the key round.
     keys.seal(b"", enrolment.sealing_key, b"")
-    mode_of(terms).scale([enrolment])  # which reads and checks its figures
+    mode_of(terms).roster([enrolment])  # which reads and checks its figures
 
 
 def check_proposal(
@@ -82,7 +83,7 @@ def check_cells(data: bytearray, study: Study, sender: pb.Enrolment, terms: Term
         summary.key_check == study.key_check,
         "The tokens were made with another secret or provider key than the study's.",
     )
-    wire.read_cells(report.list, summary)
+    codec.read_cells(report.list, summary)
     require(
         terms.merge_radius or not (summary.emptied_cells or report.list.sample),
         "There are emptied cells or a sample, though the terms merge no rows.",
@@ -107,8 +108,8 @@ def check_shape(
     summary: pb.CellSummary,
 ) -> None:
     """The sender's one Gram matrix must be possible for its moments and cells, and in bounds."""
-    shape = _answer(pb.Shape, data, study, sender)
-    gram = wire.read_shape(shape, utility_of(terms).width)
+    shape = signed_by(pb.Shape, data, study, sender)
+    gram = codec.read_shape(shape, utility_of(terms).width)
     _check_grams(gram[None], sender, terms, scale, summary)
     _check_bound(gram, SHAPE_BOUND, summary.cells)
 
@@ -124,7 +125,7 @@ def check_blocks(
     summary: pb.CellSummary,
 ) -> None:
     """The blocks must answer the sender's plan, and be possible for its moments and cells."""
-    blocks = _answer(pb.BlockList, data, study, sender)
+    blocks = signed_by(pb.BlockList, data, study, sender)
     require(
         blocks.plan_digest == keys.digest(plan)
         and len(blocks.placement) == pb.Plan.FromString(plan).blocks,
@@ -132,31 +133,14 @@ def check_blocks(
     )
     require(blocks.whitening_digest == (whitening and keys.digest(whitening)), _OTHER_WHITENING)
     width = pb.Plan.FromString(plan).width or utility_of(terms).width
-    _, grams = wire.read_blocks(blocks, width)
+    _, grams = codec.read_blocks(blocks, width)
     _check_grams(grams, sender, terms, scale, summary)
-    if whitening and (bound := block_bound(terms, wire.read_whitening(whitening, width))):
+    if whitening and (bound := block_bound(terms, codec.read_whitening(whitening, width))):
         _check_bound(grams.sum(axis=0), bound, summary.cells)
 
 
-def check_noisy(
-    kind: str,
-    data: bytearray,
-    study: Study,
-    sender: pb.Enrolment,
-    mode: PrivateMode,
-    whitening: bytes,
-) -> None:
-    """A noisy shape or Gram matrix. Noise can give any figures, so only its form is checked."""
-    message: pb.Shape | pb.BlockList
-    if kind == "shape":
-        message = _answer(pb.Shape, data, study, sender)
-    else:
-        message = _answer(pb.BlockList, data, study, sender)
-        require(message.whitening_digest == keys.digest(whitening), _OTHER_WHITENING)
-    mode.sums(kind, message)
-
-
-def _answer(kind: type[Answer], data: bytearray, study: Study, sender: pb.Enrolment) -> Answer:
+def signed_by(kind: type[Answer], data: bytearray, study: Study, sender: pb.Enrolment) -> Answer:
+    """The message in a document that the sender signed for this roster."""
     message = wire.verified(kind, wire.parse(pb.Signed, data), sender.verifying_key)
     require(message.context == study.context, _OTHER_ROSTER)
     return message
@@ -173,6 +157,6 @@ def _check_bound(gram: Floats, bound: Bound, cells: int) -> None:
 def _check_grams(
     grams: Floats, sender: pb.Enrolment, terms: Terms, scale: Scale, summary: pb.CellSummary
 ) -> None:
-    moments = wire.read_moments(sender, len(terms.features))
+    moments = codec.read_moments(sender, len(terms.features))
     account = Account(sender.provider, moments, summary.rows, summary.cells, ())
     utility_of(terms).check_grams(grams, account, scale)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from fedvol_server.storage.store import Store
-from fedvol_server.study import departures, retention
+from fedvol_server.study import departures, lifecycle, retention
 from fedvol_server.study.worker import Worker
 
 Answer = TypeVar("Answer")
@@ -27,6 +27,9 @@ class Coordinator:
         self._held: dict[threading.Event, str] = {}  # what wakes each held call, and its study
         self._stopping = False
         with suppress(sqlite3.OperationalError):  # a full disk must not prevent a start
+            with store.transaction():
+                for study in store.running():
+                    lifecycle.retire(store, study)
             self.tend()
 
     def tend(self) -> None:

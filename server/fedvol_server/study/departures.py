@@ -5,10 +5,10 @@ import time
 from collections.abc import Sequence
 
 from fedvol_core.errors import listed, quoted
-from fedvol_core.protocol import wire
 from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_core.results.departures import Departure, obstacle_to_going_on
 from fedvol_core.terms import Terms
+from fedvol_core.trusted import codec
 from fedvol_protos import documents_pb2 as pb
 from fedvol_server import events
 from fedvol_server.storage.documents import Kind
@@ -27,6 +27,8 @@ def obstacle(store: Store, study: Study, going: Sequence[Provider]) -> str:
     """Why the study cannot go on without these providers; empty if it can."""
     if study.phase is Phase.REVIEW and retention.is_erased(store, study):
         return "Its retention_days are up, so the submissions cannot be valued again."
+    if study.phase is Phase.REVIEW and (retired := lifecycle.mode_in(store, study).obstacle):
+        return retired
     positions = {provider.position for provider in going}
     staying = [one.name for one in store.present(study) if one.position not in positions]
     return obstacle_to_going_on(lifecycle.terms_of(store, study), staying)
@@ -52,8 +54,8 @@ def drop(store: Store, study: Study, provider: Provider, departure: Departure) -
         lifecycle.reopen(store, study)
     elif layout := store.documents.get(study.id, Kind.LAYOUT):
         # A client answers one plan, so from here on the scale and the blocks stay as they are.
-        reduced = wire.read_layout(layout).without(present.index(provider.position))
-        store.documents.put(study.id, Kind.LAYOUT, wire.write_layout(reduced))
+        reduced = codec.read_layout(layout).without(present.index(provider.position))
+        store.documents.put(study.id, Kind.LAYOUT, codec.write_layout(reduced))
     if study.phase is Phase.REVIEW:  # the others' submissions are valued again as they are
         store.documents.erase(study.id, [Kind.VERDICT, Kind.EVIDENCE])
         study.phase = Phase.VALUING

@@ -13,8 +13,9 @@ from fedvol_core.protocol import keys, wire
 from fedvol_core.protocol.phases import Phase
 from fedvol_core.results.conclusion import conclude
 from fedvol_core.results.departures import Departure
-from fedvol_core.results.evidence import account_of, basis_of, ledger_from
+from fedvol_core.results.evidence import basis_of, ledger_from
 from fedvol_core.results.result import Outcome
+from fedvol_core.trusted import codec
 from fedvol_core.trusted.plan import plan_study
 from fedvol_core.trusted.tokens import Cells
 from fedvol_core.utilities import utility_of
@@ -60,7 +61,8 @@ class Job:
 def plan(store: Store, job: Job) -> None:
     with job.transaction(store) as study:
         terms, providers = lifecycle.terms_of(store, study), store.present(study)
-        accounts = [account_of(lifecycle.submissions_of(store, one), terms) for one in providers]
+        evidence = lifecycle.evidence_of(store, study)
+    accounts = [mode_of(terms).account(evidence, sent) for sent in evidence.submissions]
     lists = (_cells(store, job, provider) for provider in providers)
     utility = utility_of(terms)
     features = utility.features_for(min(account.cells for account in accounts))
@@ -73,7 +75,7 @@ def plan(store: Store, job: Job) -> None:
             packed = assignment.astype("<u2").tobytes() if blocks > 1 else b""
             plan = pb.Plan(context=study.context, blocks=blocks, assignment=packed, width=width)
             store.documents.put(study.id, Kind.PLAN, plan.SerializeToString(), provider.position)
-        store.documents.put(study.id, Kind.LAYOUT, wire.write_layout(layout))
+        store.documents.put(study.id, Kind.LAYOUT, codec.write_layout(layout))
         store.documents.hollow(study.id, Kind.CELLS)
         store.save_study(dataclasses.replace(study, phase=_next_phase(store, study), tries=0))
     events.info("study-planned", study=study.id)
@@ -87,7 +89,7 @@ def _cells(store: Store, job: Job, provider: Provider) -> Cells:
     with job.transaction(store):
         data = store.documents.buffer(provider.study, Kind.CELLS, provider.position)
     report = wire.consume(pb.CellReport, data)
-    return wire.read_cells(report.list, pb.CellSummary.FromString(report.summary.payload))
+    return codec.read_cells(report.list, pb.CellSummary.FromString(report.summary.payload))
 
 
 def value_study(store: Store, job: Job, signing_key: bytes, executor: Executor | None) -> None:
@@ -99,7 +101,7 @@ def value_study(store: Store, job: Job, signing_key: bytes, executor: Executor |
 
     def read_evidence() -> pb.Evidence:
         with job.transaction(store) as unchanged:
-            return _evidence(store, unchanged, providers, signing_key)
+            return _evidence(store, unchanged, signing_key)
 
     evidence, outcome = _valued(read_evidence, gone, job, executor)
     basis = [basis_of(submissions) for submissions in evidence.submissions]
@@ -154,16 +156,8 @@ def _valued(
     )
 
 
-def _evidence(
-    store: Store, study: Study, providers: list[Provider], signing_key: bytes
-) -> pb.Evidence:
-    sent = [lifecycle.submissions_of(store, provider) for provider in providers]
-    planned = store.documents.get(study.id, Kind.LAYOUT)
-    return pb.Evidence(
-        coordinator_key=keys.verifying_key(signing_key),
-        terms_json=store.terms_json(study.id),
-        roster=store.documents.get(study.id, Kind.ROSTER),
-        layout=lifecycle.mode_in(store, study).layout(planned, sent),
-        whitening=store.documents.get(study.id, Kind.WHITENING),
-        submissions=sent,
-    )
+def _evidence(store: Store, study: Study, signing_key: bytes) -> pb.Evidence:
+    evidence = lifecycle.evidence_of(store, study)
+    evidence.coordinator_key = keys.verifying_key(signing_key)
+    evidence.layout = lifecycle.mode_in(store, study).layout(evidence)
+    return evidence

@@ -1,12 +1,13 @@
 """How a study moves from phase to phase. Each function runs inside the store's transaction."""
 
-from fedvol_core.modes import Mode, mode_of
-from fedvol_core.protocol import wire
+from fedvol_core.errors import InputError
+from fedvol_core.mode import Mode
+from fedvol_core.modes import mode_of
 from fedvol_core.protocol.keys import roster_context
 from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_core.terms import Terms
 from fedvol_protos import documents_pb2 as pb
-from fedvol_server.storage.documents import Kind
+from fedvol_server.storage.documents import Kind, answer_kind
 from fedvol_server.storage.store import Provider, Store, Study
 
 
@@ -24,20 +25,37 @@ def enrolment_of(store: Store, provider: Provider) -> pb.Enrolment:
     return pb.Enrolment.FromString(pb.Signed.FromString(document).payload)
 
 
-def submissions_of(store: Store, provider: Provider) -> pb.Submissions:
-    """What a provider has signed so far."""
+def question_count(store: Store, study: Study) -> int:
+    """How many questions the coordinator has issued."""
+    return len(pb.Questions.FromString(store.documents.get(study.id, Kind.QUESTIONS)).questions)
 
-    def signed(kind: Kind) -> pb.Signed | None:
-        data = store.documents.get(provider.study, kind, provider.position)
+
+def evidence_of(store: Store, study: Study) -> pb.Evidence:
+    """All that has been issued, and what those who remain have signed so far."""
+    get, questions = store.documents.get, question_count(store, study)
+
+    def signed(kind: str, provider: Provider) -> pb.Signed | None:
+        data = get(study.id, kind, provider.position)
         return pb.Signed.FromString(data) if data else None
 
-    return pb.Submissions(
-        provider=provider.name,
-        enrolment=signed(Kind.ENROLMENT),
-        cell_summary=signed(Kind.CELL_SUMMARY),
-        shape=signed(Kind.SHAPE),
-        blocks=signed(Kind.BLOCKS),
+    evidence = pb.Evidence(
+        terms_json=store.terms_json(study.id),
+        roster=get(study.id, Kind.ROSTER),
+        layout=get(study.id, Kind.LAYOUT),
+        whitening=get(study.id, Kind.WHITENING),
+        questions=get(study.id, Kind.QUESTIONS),
     )
+    for provider in store.present(study):
+        answers = (signed(answer_kind(number + 1), provider) for number in range(questions))
+        evidence.submissions.add(
+            provider=provider.name,
+            enrolment=signed(Kind.ENROLMENT, provider),
+            cell_summary=signed(Kind.CELL_SUMMARY, provider),
+            shape=signed(Kind.SHAPE, provider),
+            blocks=signed(Kind.BLOCKS, provider),
+            answers=filter(None, answers),
+        )
+    return evidence
 
 
 def advance(store: Store, study: Study) -> None:
@@ -45,39 +63,41 @@ def advance(store: Store, study: Study) -> None:
     mode = mode_in(store, study)
     round = mode.round_in(study.phase)
     if round.sends and round.awaits and not store.at_stage(study, round.awaits, 1):
-        study.phase = mode.after(study.phase)
-        if round.issues:
-            _ISSUERS[Kind(round.issues)](store, study)
+        if study.phase is Phase.ENROL:
+            _write_roster(store, study)
+        try:
+            issued = round.issues and mode.issue(evidence_of(store, study), study.context)
+        except InputError as error:
+            return end(store, study, Phase.FAILED, str(error))
+        if round.issues and issued:
+            store.documents.put(study.id, round.issues.kind, issued)
+        if round.repeats:
+            for provider in store.present(study):
+                provider.stage = round.awaits if issued else Stage.SENT_BLOCKS
+                store.save_provider(provider)
+        if not (round.repeats and issued):
+            study.phase = mode.after(study.phase)
     store.save_study(study)
 
 
 def _write_roster(store: Store, study: Study) -> None:
     enrolments = [enrolment_of(store, provider) for provider in store.present(study)]
-    scale = mode_in(store, study).scale(enrolments)
-    roster = pb.Roster(
-        epoch=study.epoch,
-        members=[
-            pb.Member(
-                name=e.provider,
-                verifying_key=e.verifying_key,
-                sealing_key=e.sealing_key,
-            )
-            for e in enrolments
-        ],
-        mean=scale.mean.tolist(),
-        deviation=scale.deviation.tolist(),
-    ).SerializeToString()
+    message = mode_in(store, study).roster(enrolments)
+    message.epoch = study.epoch
+    for one in enrolments:
+        message.members.add(
+            name=one.provider, verifying_key=one.verifying_key, sealing_key=one.sealing_key
+        )
+    roster = message.SerializeToString()
     store.documents.put(study.id, Kind.ROSTER, roster)
     study.context = roster_context(study.id, store.terms_json(study.id), roster)
 
 
-def _write_whitening(store: Store, study: Study) -> None:
-    sent = [submissions_of(store, provider) for provider in store.present(study)]
-    whitening = wire.write_whitening(study.context, mode_in(store, study).whitening(sent))
-    store.documents.put(study.id, Kind.WHITENING, whitening)
-
-
-_ISSUERS = {Kind.ROSTER: _write_roster, Kind.WHITENING: _write_whitening}
+def retire(store: Store, study: Study) -> None:
+    """Stop a study that has no result yet, if its rounds no longer exist. Nothing is erased."""
+    if study.phase < Phase.REVIEW and (obstacle := mode_in(store, study).obstacle):
+        study.phase, study.reason, study.failed_in = Phase.FAILED, obstacle, 0
+        store.save_study(study)
 
 
 def reopen(store: Store, study: Study) -> None:
@@ -110,6 +130,7 @@ def resume(store: Store, study: Study) -> None:
     """Drop any work in progress, and give the work of a study that was set aside new tries."""
     if study.failed_in:
         study.phase, study.failed_in, study.reason = Phase(study.failed_in), 0, ""
+        retire(store, study)
     study.revision += 1
     study.tries = 0
     store.save_study(study)

@@ -15,8 +15,9 @@ from fedvol_server.study import lifecycle
 
 DAY = 86_400
 
-# The result, and what a provider fetches with it. The roster and the whitening are pooled figures.
-_KEPT = {Kind.VERDICT, Kind.EVIDENCE, Kind.ROSTER, Kind.WHITENING, Kind.DEPARTURE, Kind.FETCHED}
+# The result, and what a provider fetches with it. What the coordinator issued is pooled figures.
+_ISSUED = {Kind.ROSTER, Kind.WHITENING, Kind.QUESTIONS}
+_KEPT = {Kind.VERDICT, Kind.EVIDENCE, Kind.DEPARTURE, Kind.FETCHED, *_ISSUED}
 
 
 def note_submission(store: Store, study: Study) -> None:

@@ -17,6 +17,7 @@ def conclude_valuing(store: Store, study: Study) -> None:
 def publish(store: Store, study: Study) -> None:
     """Let providers fetch the result, and erase what only valuing again would need."""
     store.documents.hollow(study.id, Kind.BLOCKS)
+    store.documents.hollow(study.id, Kind.ANSWER)
     store.documents.erase(study.id, [Kind.ENVELOPE, Kind.PLAN, Kind.LAYOUT])
     study.phase = Phase.DONE
     store.save_study(study)

@@ -6,13 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 from fedvol_core.errors import ProtocolError
 from fedvol_core.limits import CHUNK_BYTES
-from fedvol_core.modes import Round
+from fedvol_core.mode import Round
 from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_core.protocol.wire import require
 from fedvol_protos import documents_pb2 as pb
 from fedvol_protos.provider_pb2 import Upload
 from fedvol_server import events
-from fedvol_server.storage.documents import Head, Kind
+from fedvol_server.storage.documents import Head, Kind, answer_kind
 from fedvol_server.storage.store import Provider, Store, Study
 from fedvol_server.study import lifecycle, retention
 from fedvol_server.study.checkers import CHECKERS, Derived
@@ -32,7 +32,7 @@ def receive(
         round = mode.round_taking(upload)
         if not (round and round.sends):
             raise ProtocolError("There is no such kind of upload.")
-        kind = Kind(round.sends.kind)
+        kind = _kind(store, study, round.sends.kind)
         head = _head(store, study, provider, round, chunk)
         if chunk.offset != head.received or head.received == head.size:
             return head.received, study.id
@@ -41,7 +41,7 @@ def receive(
         data = bytearray(chunk.data)
         if head.received:
             data = store.documents.buffer(study.id, kind, provider.position, chunk.data)
-        check = CHECKERS[mode.name][kind](store, study, provider)
+        check = CHECKERS[round.sends.kind](store, study, provider)
 
     # Checking a large document takes long, and other calls need the store meanwhile.
     try:
@@ -65,8 +65,15 @@ def receive(
         retention.note_submission(store, study)
         store.save_provider(provider)
         lifecycle.advance(store, study)
-    events.info("provider-sent", study=study.id, provider=provider.position, document=kind)
+    events.info(
+        "provider-sent", study=study.id, provider=provider.position, document=round.sends.kind
+    )
     return chunk.size, study.id
+
+
+def _kind(store: Store, study: Study, sent: str) -> str:
+    """What a message of the present round is stored as."""
+    return answer_kind(lifecycle.question_count(store, study)) if sent == Kind.ANSWER else sent
 
 
 def _accept(store: Store, study: Study, provider: Provider, round: Round, derived: Derived) -> None:
@@ -83,7 +90,7 @@ def _accept(store: Store, study: Study, provider: Provider, round: Round, derive
 def _head(store: Store, study: Study, provider: Provider, round: Round, chunk: pb.Chunk) -> Head:
     """How much the store has of the chunk's document. Refuses a chunk that it may not take."""
     assert round.sends
-    kind = Kind(round.sends.kind)
+    kind = round.sends.kind
     if chunk.size > (most := round.sends.largest):
         raise Refusal(Code.RESOURCE_EXHAUSTED, f"The {kind} may have at most {most:,} bytes.")
     require(
@@ -93,9 +100,12 @@ def _head(store: Store, study: Study, provider: Provider, round: Round, chunk: p
     )
     if not round.reaches and study.phase > round.phase:
         return Head(0, chunk.digest, chunk.size, chunk.size)  # another's answer came first
-    head = store.documents.head(study.id, kind, provider.position)
-    if head and (head.digest, head.size) == (chunk.digest, chunk.size):
-        return head
+    # An answer may be sent again after the next question is out, if its receipt was lost.
+    earlier = range(1, lifecycle.question_count(store, study))
+    for one in *map(answer_kind, earlier), _kind(store, study, kind):
+        head = store.documents.head(study.id, one, provider.position)
+        if head and (head.digest, head.size) == (chunk.digest, chunk.size):
+            return head
     if head and head.received == head.size:
         raise Refusal(Code.ALREADY_EXISTS, f"This provider has already sent other {kind}.")
     if study.phase is not round.phase:
@@ -104,7 +114,7 @@ def _head(store: Store, study: Study, provider: Provider, round: Round, chunk: p
 
 
 def _append(
-    store: Store, study: Study, provider: Provider, kind: Kind, head: Head, chunk: pb.Chunk
+    store: Store, study: Study, provider: Provider, kind: str, head: Head, chunk: pb.Chunk
 ) -> int:
     if not head.received:
         head = store.documents.begin(study.id, kind, provider.position, chunk.digest, chunk.size)

@@ -5,8 +5,8 @@ from fedvol_client.exchange import relay
 from fedvol_client.exchange.inside import AwaitingAnswer, Exchange
 from fedvol_client.participant import Participant
 from fedvol_client.session.user import User
-from fedvol_client.summary import Table
 from tests.faults.world import World
+from tests.support import table_of
 
 
 class Hearer(User):
@@ -28,7 +28,7 @@ class Enclave:
         """The outcome, or None while the folder has to be carried."""
         study, self.user = self.study, Hearer()
         invitation, state = study.invitations[self.name], study.state(self.name)
-        table = Table.of([np.array(study.tables[self.name])], study.terms)
+        table = table_of([np.array(study.tables[self.name])], study.terms)
         transport = Exchange(self.folder, invitation, state, self.user)
         try:
             return Participant(invitation, table, state, transport, self.user, **options).run()

@@ -4,10 +4,12 @@ import numpy as np
 import polars as pl
 
 from fedvol_client.summary import Table
+from fedvol_client.trusted.placing import discretise
 from fedvol_core.protocol.keys import derive_keys
 from fedvol_core.terms import parse_terms
 from fedvol_core.trusted.disclosure import joined_grams, settle
 from fedvol_core.utilities.scale import pooled_scale
+from tests import support
 
 KEYS = derive_keys(b"secret", b"", b"", b"")
 SETTINGS = {
@@ -42,12 +44,12 @@ def awkward_frame(count=4_000, seed=0):
 
 def table_of(rows, terms, batch=500, workspace=None):
     batches = (rows[start : start + batch] for start in range(0, len(rows), batch))
-    return Table.of(batches, terms, workspace)
+    return support.table_of(batches, terms, workspace)
 
 
 def sent(table: Table):
     """The exact contents of the provider's messages, under a plan with blocks of every size."""
-    grid = table.discretise(pooled_scale([table.moments]), KEYS)
+    grid = discretise(table, pooled_scale([table.moments]), KEYS)
     cells = grid.cells
     planned = grid.planned(np.log2(cells.tokens[:, 15] + 1.0).astype(np.uint16))
     placement = settle(planned, table.terms.min_group)

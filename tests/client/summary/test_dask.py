@@ -13,12 +13,12 @@ import pytest
 
 import fedvol
 from fedvol.analysis.private_replay import replayed
+from fedvol_client.loaded import load
 from fedvol_client.reading import ReadOptions
-from fedvol_client.summary.loaded import load
 from fedvol_client.summary.outofcore import cluster as cluster_module
 from fedvol_core.errors import FedvolError, InputError
 from tests.client.summary.samples import SETTINGS, awkward_frame, sent, terms_with
-from tests.privacy.parts import private_release
+from tests.privacy.parts import private_mode
 
 distributed = pytest.importorskip("distributed")
 
@@ -175,10 +175,10 @@ def test_the_cluster_reads_a_partitions_column_from_its_folder(cluster, tmp_path
         assert sent(remote.table) == sent(local.table)
 
 
-def test_the_cluster_gives_the_private_release_the_same_sums(cluster, tmp_path):
+def test_the_cluster_gives_the_private_mode_the_same_sums(cluster, tmp_path):
     rows = np.random.default_rng(0).normal(size=(6_000, 3)).round(1)
     frame = pl.DataFrame(rows, schema=["x1", "x2", "x3"])
-    folder, mode = partitioned(tmp_path, frame[:4_000], frame[2_000:]), private_release(3)
+    folder, mode = partitioned(tmp_path, frame[:4_000], frame[2_000:]), private_mode(3)
     received = []
     for dask in (None, cluster.scheduler_address):
         with load([folder], mode.terms, ReadOptions(), "a", dask=dask) as loaded:

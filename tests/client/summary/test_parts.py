@@ -3,17 +3,17 @@
 import numpy as np
 import pytest
 
+from fedvol_client.loaded import load
 from fedvol_client.reading import ReadOptions, ReadReport, read_table
 from fedvol_client.session import outbox
 from fedvol_client.session.state import Record
 from fedvol_client.summary import rows as row_tasks
 from fedvol_client.summary import table as table_module
-from fedvol_client.summary.loaded import load
 from fedvol_client.summary.outofcore.grouping import Groups
+from fedvol_client.trusted.placing import discretise
 from fedvol_core.arrays import by_row
 from fedvol_core.errors import InputError
-from fedvol_core.protocol import wire
-from fedvol_core.trusted import census
+from fedvol_core.trusted import census, codec
 from fedvol_core.trusted.disclosure import singled_out, witnesses
 from fedvol_core.trusted.ledger import COARSE_GRIDS
 from fedvol_core.trusted.plan import make_plan
@@ -73,7 +73,7 @@ def test_cells_and_blocks_are_those_of_the_plain_computation():
     means = np.array([z[cell == number].mean(axis=0) for number in range(len(cells))])
     tokens = tokens_of(KEYS.token, cells)
     order = np.lexsort(tokens.T[::-1])
-    grid = table.discretise(scale, KEYS)
+    grid = discretise(table, scale, KEYS)
     assert np.array_equal(grid.cells.tokens, tokens[order])
     assert np.array_equal(grid.cells.counts, counts[order])
     assert grid.coarse_cells == tuple(len(np.unique(cells // s, axis=0)) for s in COARSE_GRIDS)
@@ -96,7 +96,7 @@ def test_a_plan_of_one_block_gets_the_bits_that_averaging_again_gives(target, mo
     table = table_of(awkward_rows(terms), terms)
 
     def whole():
-        grid = table.discretise(pooled_scale([table.moments]), KEYS)
+        grid = discretise(table, pooled_scale([table.moments]), KEYS)
         planned = grid.planned(np.zeros(len(grid), dtype=np.uint16))
         return planned.cells.tolist(), planned.gram.tolist(), planned.peak.tolist()
 
@@ -168,7 +168,7 @@ def test_rule_2_sees_every_row_of_a_block_that_spans_parts(seed):
     rows = np.column_stack([random.normal(size=(count, 2)), rare, np.eye(4)[fuel][:, 1:]])
     table = table_of(rows, terms)
     scale = pooled_scale([table.moments])
-    grid = table.discretise(scale, KEYS)
+    grid = discretise(table, scale, KEYS)
     distinct = table.in_memory()[0]
     row_block = tokens_of(KEYS.token, cell_of(scale.standardise(distinct), 0.5))[:, 15] % 16
     planned = grid.planned(grid.cells.tokens[:, 15].astype(np.uint16) % 16)
@@ -208,7 +208,7 @@ def test_a_table_that_falls_into_one_cell_is_summarised():
     terms = terms_of({"a": rows, "b": rows})
     table = table_of(rows, terms)
     far = table_of(-1e6 * rows, terms)
-    grid = table.discretise(pooled_scale([table.moments, far.moments]), KEYS)
+    grid = discretise(table, pooled_scale([table.moments, far.moments]), KEYS)
     assert (grid.cells.counts.tolist(), grid.coarse_cells) == ([5_000], (1, 1, 1))
 
 
@@ -247,9 +247,9 @@ def test_a_cell_report_is_the_message_that_protobuf_would_write(copies):
     rows = np.random.default_rng(0).normal(size=(2_000, 3))
     rows = np.vstack([rows, np.repeat(rows[:1], copies, axis=0)])
     table = table_of(rows, terms_of({"a": rows, "b": rows}))
-    grid = table.discretise(pooled_scale([table.moments]), KEYS)
+    grid = discretise(table, pooled_scale([table.moments]), KEYS)
     data = outbox.cell_report(Record("test", "id", "a"), table, grid, b"", b"").SerializeToString()
     report = pb.CellReport.FromString(data)
     assert report.SerializeToString() == data
-    cells = wire.read_cells(report.list, pb.CellSummary.FromString(report.summary.payload))
+    cells = codec.read_cells(report.list, pb.CellSummary.FromString(report.summary.payload))
     assert all(map(np.array_equal, vars(cells).values(), vars(grid.cells).values()))

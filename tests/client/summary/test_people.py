@@ -6,7 +6,7 @@ import pytest
 
 import fedvol
 from fedvol.api.drafting.settings import DraftOptions, draft_terms
-from fedvol_client.summary.loaded import load
+from fedvol_client.loaded import load
 from fedvol_core.terms import parse_terms
 from tests.client.summary.samples import awkward_frame, sent, terms_with
 

@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 import fedvol
+from fedvol_client.loaded import load
 from fedvol_client.reading import ReadOptions, limits, read_table
 from fedvol_client.session.user import User
-from fedvol_client.summary.loaded import load
 from fedvol_client.summary.outofcore import workspace
 from fedvol_core.errors import FedvolError, InputError
 from fedvol_core.wording import words
@@ -76,7 +76,7 @@ def test_spill_is_freed_when_a_later_file_is_bad(little_memory, tmp_path):
 _SPILL = """
 import sys
 from pathlib import Path
-from fedvol_client.summary.loaded import load
+from fedvol_client.loaded import load
 from fedvol_client.reading import ReadOptions
 from fedvol_client.summary.outofcore import workspace
 from fedvol_core.errors import FedvolError

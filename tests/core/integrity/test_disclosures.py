@@ -6,14 +6,13 @@ import pytest
 
 import fedvol
 from fedvol.receipts.inspection import compare_tables, inspect_rows
-from fedvol_client.summary import Table
-from fedvol_client.summary.table import grids_of
+from fedvol_client.trusted.placing import grids_of
 from fedvol_core.trusted import resale
 from fedvol_core.utilities.influence import SHAPE_BOUND, Bound, whitening_of
 from fedvol_core.utilities.scale import moments_of, pooled_scale
 from tests.core.integrity import cheats
 from tests.core.integrity.test_flags import cheating, codes, flagged, honest
-from tests.support import gaussian_tables, terms_of
+from tests.support import gaussian_tables, table_of, terms_of
 
 
 def test_a_peers_rows_with_noise_are_flagged_at_both_ends():
@@ -84,7 +83,7 @@ def test_a_result_says_whose_rows_were_lost_but_not_how_many(loss):
 def test_the_shape_less_the_blocks_is_never_just_a_few_cells(influence):
     rows = np.random.default_rng(0).uniform(-1, 1, (300, 8))
     rows[:2] *= 2.5
-    table = Table.of([rows], terms_of(gaussian_tables(9, 9, columns=8), max_influence=influence))
+    table = table_of([rows], terms_of(gaussian_tables(9, 9, columns=8), max_influence=influence))
     scale = pooled_scale([table.moments])
     grid, z = grids_of({"a": table}, scale)["a"], scale.standardise(rows)
     assert table.rows == 300 and np.count_nonzero(SHAPE_BOUND.influences(z) > 2) <= 4

@@ -5,14 +5,14 @@ import pytest
 
 from fedvol_client.session import outbox
 from fedvol_client.session.state import Record
-from fedvol_client.summary import Table
-from fedvol_client.summary.table import grids_of
+from fedvol_client.trusted.placing import grids_of
 from fedvol_core.errors import ProtocolError
 from fedvol_core.games import value
 from fedvol_core.trusted.leverage import Spread
 from fedvol_core.utilities import utility_of
 from fedvol_protos import documents_pb2 as pb
 from tests.core.prediction.tasks import study, tables_of
+from tests.support import table_of
 
 
 def matrix(ledger, provider):
@@ -38,7 +38,7 @@ def test_a_block_needs_five_cells_for_each_feature_too():
 def test_a_client_refuses_a_plan_with_more_features_than_its_cells_can_hide():
     tables = tables_of(300, 50, 200)
     ledger = study(tables)
-    grid = grids_of({"p1": Table.of([tables["p1"]], ledger.terms)}, ledger.scale)["p1"]
+    grid = grids_of({"p1": table_of([tables["p1"]], ledger.terms)}, ledger.scale)["p1"]
 
     def answer(width):
         plan = pb.Plan(context=b"c", blocks=1, width=width).SerializeToString()

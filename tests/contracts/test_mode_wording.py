@@ -2,10 +2,10 @@
 
 from fedvol.render.disclosure.leaving import ITEMS, amounts, what_leaves
 from fedvol_core.modes import mode_of
-from tests.contracts.test_releases import every_release, world  # noqa: F401
+from tests.contracts.test_modes import every_mode, world  # noqa: F401
 
 
-@every_release
+@every_mode
 def test_every_item_that_speaks_of_the_table_is_on_the_consent_screen(world, settings):  # noqa: F811
     terms = world.study(**settings).terms
     messages = mode_of(terms).messages.values()

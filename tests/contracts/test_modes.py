@@ -1,4 +1,4 @@
-"""What every release must do. A new release, or a term that changes the rounds, joins SETTINGS."""
+"""What every mode must do. A new mode, or a term that changes the rounds, joins SETTINGS."""
 
 from collections import defaultdict
 from contextlib import closing
@@ -15,7 +15,7 @@ from fedvol_protos import operator_pb2, provider_pb2
 from tests.faults.world import World, overlapping
 
 SETTINGS = {
-    "aggregate": {},
+    "trusted": {},
     "unmatched": {"match_cells": False},
     "bounded": {"max_influence": 1},
     "private": {"epsilon": 8, "column": {f"x{n}": {"min": -4, "max": 4} for n in range(1, 6)}},
@@ -30,7 +30,7 @@ PACKED = {
     "list.counts": 1,
 }  # bytes a number
 
-every_release = pytest.mark.parametrize("settings", SETTINGS.values(), ids=SETTINGS)
+every_mode = pytest.mark.parametrize("settings", SETTINGS.values(), ids=SETTINGS)
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def world(tmp_path):
 @pytest.fixture(scope="module", params=SETTINGS)
 def finished(request, tmp_path_factory):
     """A finished study, and every call of its providers with the phase in which it came."""
-    with closing(World(tmp_path_factory.mktemp("release"))) as world:
+    with closing(World(tmp_path_factory.mktemp("mode"))) as world:
         study, calls = world.study(**SETTINGS[request.param]), []
 
         def around(rpc, request, send):
@@ -73,11 +73,14 @@ def fields_of(message, prefix=""):
 
 
 def sent_fields(study, provider, declared):
-    data = study.sent(provider, declared.kind)
-    assert len(data) <= declared.largest
-    return fields_of(
-        declared.content.FromString(pb.Signed.FromString(data).payload if declared.signed else data)
-    )
+    """Of all the messages of one kind, with the values of a packed field joined."""
+    past, found = read_participation(study.state(provider).folder), defaultdict(list)
+    for data in {past.message(entry) for entry in past.entries if entry.kind == declared.kind}:
+        assert len(data) <= declared.largest
+        payload = pb.Signed.FromString(data).payload if declared.signed else data
+        for path, values in fields_of(declared.content.FromString(payload)).items():
+            found[path] += values
+    return found | {path: [b"".join(found[path])] for path in PACKED.keys() & found.keys()}
 
 
 def test_a_provider_sends_the_declared_messages_in_order_and_no_others(finished):
@@ -132,7 +135,7 @@ def test_the_rounds_follow_the_order_of_phases_and_lead_each_provider_on(finishe
     stage = Stage.INVITED
     for round in rounds:
         assert round.awaits in (None, stage)
-        stage = round.reaches or stage
+        stage = Stage.SENT_BLOCKS if round.repeats else round.reaches or stage
     assert stage is Stage.SENT_BLOCKS
 
 
@@ -141,8 +144,8 @@ def test_the_shares_add_up_to_one(finished):
     assert sum(shares.values()) == pytest.approx(1) and np.min([*shares.values()]) > 0
 
 
-@every_release
-def test_a_client_sends_nothing_for_a_step_that_its_release_lacks(world, settings):
+@every_mode
+def test_a_client_sends_nothing_for_a_step_that_its_mode_lacks(world, settings):
     study = world.study(**settings)
     mode = mode_of(study.terms)
     study.reach(mode.after(Phase.ENROL))
@@ -158,7 +161,7 @@ def test_a_client_sends_nothing_for_a_step_that_its_release_lacks(world, setting
             study.run("a")
 
 
-@every_release
+@every_mode
 def test_a_study_goes_on_without_a_provider_removed_in_any_round(world, settings):
     tables = overlapping(90, 70, 60, 50)
     for round in mode_of(world.study(tables, **settings).terms).rounds:
@@ -168,7 +171,7 @@ def test_a_study_goes_on_without_a_provider_removed_in_any_round(world, settings
             assert [*study.finish()] == ["a", "c", "d"]
 
 
-@every_release
+@every_mode
 def test_a_study_survives_a_restart_in_every_round(world, settings):
     study = world.study(**settings)
     for round in mode_of(study.terms).rounds[:-1]:

@@ -5,8 +5,8 @@ from typing import Self
 
 import msgspec
 
+from fedvol_client.loaded import Loaded
 from fedvol_client.session.state import State
-from fedvol_client.summary.loaded import Loaded
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+from fedvol_client.modes import screened
 from fedvol_client.reading import ReadOptions, ReadReport, Source
 from fedvol_client.reading.snapshot import Snapshot
 from fedvol_client.summary import Table
@@ -100,6 +101,11 @@ def load(
         table, report = load_here(sources, terms, options, name, spill, threads, status, snapshot)
     else:
         table, report = load_on_cluster(sources, terms, options, name, dask, status)
+    try:
+        table = screened(table)
+    except BaseException:
+        table.close()
+        raise
     dropped = report.rows_dropped / max(report.rows_read, 1)
     clipped = max(_clipped(report).values(), default=0.0)
     return Loaded(replace(table, dropped=dropped, clipped=clipped), report)
