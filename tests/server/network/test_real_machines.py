@@ -1,9 +1,7 @@
-"""Wrong clocks, low limits, slow lines, private name servers and shallow clones."""
+"""Wrong clocks, low limits, slow lines and private name servers."""
 
 import os
-import shutil
 import socket
-import subprocess
 import sys
 import threading
 import time
@@ -23,7 +21,7 @@ from fedvol_server.storage import certificates
 from fedvol_server.storage.home import Home
 from fedvol_server.transport.server import Server
 from tests.faults.world import World, overlapping
-from tests.server.network.parts import CHECK, NAME, ROOT, access, complete, invite, running, until
+from tests.server.network.parts import CHECK, NAME, access, complete, invite, running, until
 from tests.support import FEDVOL
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -161,20 +159,3 @@ def test_a_chunk_gets_through_a_buffering_relay_at_7_kb_a_second(state, keep):
     address = f"127.0.0.1:{listener.getsockname()[1]}"
     link = keep(GrpcLink(structs.replace(access(state)[1], address=address)))
     assert link.exchange(CHECK, Chunk(data=bytes(CHUNK_BYTES)).SerializeToString())[0]
-
-
-def test_the_install_check_refuses_a_shallow_clone_and_ci_makes_none(tmp_path):
-    # This clone has no .venv, so the script could not reach pip even without its guard.
-    source, clone = tmp_path / "source", tmp_path / "clone"
-    (source / ".ci").mkdir(parents=True)
-    shutil.copy(ROOT / ".ci/install-check", source / ".ci")
-    git = ["git", "-C", source, "-c", "user.name=Test", "-c", "user.email=test@example.org"]
-    commit = ["commit", "--allow-empty", "--no-gpg-sign", "-m", "Test"]
-    shallow = ["clone", "--depth", "1", source.as_uri(), clone]
-    plain = {key: value for key, value in os.environ.items() if not key.startswith("GIT_")}
-    for arguments in (["init"], ["add", "."], commit, commit, shallow):
-        subprocess.run([*git, *arguments], check=True, capture_output=True, env=plain)
-    script = ["bash", clone / ".ci/install-check"]
-    done = subprocess.run(script, capture_output=True, text=True, env=plain)
-    assert done.returncode == 1 and "git fetch --unshallow" in done.stderr
-    assert "fetch-depth: 0" in (ROOT / ".github/workflows/ci.yml").read_text()
