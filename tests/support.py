@@ -6,7 +6,7 @@ import sys
 import numpy as np
 
 from fedvol.receipts.replay import replayed_ledger
-from fedvol_client.modes import screened
+from fedvol_client.modes import wing_of
 from fedvol_client.summary import Table
 from fedvol_client.trusted.placing import grids_of
 from fedvol_core.terms import parse_terms
@@ -22,7 +22,7 @@ def terms_of(tables, **settings):
 
 def table_of(batches, terms, *more, **options):
     """The rows that a study under these terms uses."""
-    return screened(Table.of(batches, terms, *more, **options))
+    return wing_of(terms).screened(Table.of(batches, terms, *more, **options))
 
 
 def ledger_of(tables, **settings):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from fedvol_client.modes import screened
+from fedvol_client.modes import wing_of
 from fedvol_client.reading import ReadOptions, ReadReport, Source
 from fedvol_client.reading.snapshot import Snapshot
 from fedvol_client.summary import Table
@@ -102,7 +102,7 @@ def load(
     else:
         table, report = load_on_cluster(sources, terms, options, name, dask, status)
     try:
-        table = screened(table)
+        table = wing_of(terms).screened(table)
     except BaseException:
         table.close()
         raise

@@ -1,21 +1,14 @@
 """The one place in the client that knows both wings."""
 
-from fedvol_client.private.rounds import PrivateRounds
-from fedvol_client.retired import RetiredRounds
-from fedvol_client.session.rounds import Rounds
-from fedvol_client.summary import Table
-from fedvol_client.trusted.rounds import TrustedRounds
-from fedvol_client.trusted.withholding import withheld_from
+from fedvol_client.private.wing import PrivateWing
+from fedvol_client.retired import RetiredWing
+from fedvol_client.session.wing import Wing
+from fedvol_client.trusted.wing import TrustedWing
 from fedvol_core.modes import mode_of
+from fedvol_core.terms import Terms
 
-# By the mode's name.
-ROUNDS: dict[str, type[Rounds]] = {
-    "private": PrivateRounds,
-    "trusted": TrustedRounds,
-    "retired": RetiredRounds,
-}
+_WINGS = {"private": PrivateWing(), "trusted": TrustedWing(), "retired": RetiredWing()}
 
 
-def screened(table: Table) -> Table:
-    """The rows that the table's mode uses. Only a trusted study needs any withheld."""
-    return withheld_from(table) if mode_of(table.terms).name == "trusted" else table
+def wing_of(terms: Terms) -> Wing:
+    return _WINGS[mode_of(terms).name]

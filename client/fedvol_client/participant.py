@@ -3,7 +3,7 @@
 import math
 from contextlib import suppress
 
-from fedvol_client.modes import ROUNDS
+from fedvol_client.modes import wing_of
 from fedvol_client.session import inbox
 from fedvol_client.session.invitation import Invitation
 from fedvol_client.session.outbox import Declined, Stopped
@@ -49,7 +49,8 @@ class Participant:
         self._transport = transport
         self._user = user
         self._accepted_min_group = accepted_min_group
-        self._rounds = ROUNDS[self._mode.name](
+        self._wing = wing_of(invitation.terms)
+        self._rounds = self._wing.rounds(
             invitation, self._mode, table, state, transport, user, provider_key
         )
 
@@ -139,7 +140,7 @@ class Participant:
     def _enrol(self) -> None:
         state, record = self._state, self._state.record
         if not self._state.is_enrolled:
-            self._rounds.check_terms(self._accepted_min_group)
+            self._wing.check_terms(self._invitation.terms, self._accepted_min_group)
         message, table = self._rounds.enrolment()
         try:
             with state.delivering(message):

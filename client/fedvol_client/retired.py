@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from fedvol_client.session.rounds import Rounds, file_of
+from fedvol_client.session.wing import Wing
 from fedvol_core.errors import InputError
 from fedvol_protos import documents_pb2 as documents
 
@@ -37,4 +38,8 @@ class RetiredRounds(Rounds):
     def _over(self, *given: Any, **named: Any) -> NoReturn:
         raise InputError(self._mode.obstacle)
 
-    enrolment = check_terms = reason_to_send = _adopt = _over
+    enrolment = reason_to_send = _adopt = _over
+
+
+class RetiredWing(Wing):
+    rounds = RetiredRounds

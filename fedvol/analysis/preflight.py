@@ -10,11 +10,9 @@ import numpy as np
 
 from fedvol.analysis.forecast import Forecast, forecasts
 from fedvol_client.loaded import Loaded
-from fedvol_client.modes import screened
+from fedvol_client.modes import wing_of
 from fedvol_client.summary import Table
-from fedvol_client.trusted import outbox
-from fedvol_client.trusted.grid import Grid
-from fedvol_client.trusted.placing import grids_of
+from fedvol_client.trusted.placing import own_grid
 from fedvol_core.errors import InputError, listed, printable
 from fedvol_core.trusted.flags.outliers import own_outliers
 from fedvol_core.utilities.scale import pooled_scale
@@ -44,7 +42,7 @@ class Preflight:
     warnings: list[str]
     risks: list[str]  # the warnings that bear on privacy; they quote no value
     obstacle: str | None  # why the terms cannot be met
-    forecasts: Sequence[Forecast] = ()  # under the private release
+    forecasts: Sequence[Forecast] = ()  # in a private study
 
     def to_dict(self) -> dict[str, Any]:
         report, table = self.loaded.report, self.loaded.table
@@ -128,10 +126,7 @@ def preflight(loaded: Loaded, name: str) -> Preflight:
     table, terms = loaded.table, loaded.table.terms
     cells, occupancy, warnings, risks = 0, [], [], list[str]()
     if table.rows:
-        grid = _own_grid(table)
-        cells = len(grid)
-        if not terms.epsilon:
-            risks = outbox.table_risks(grid, terms)
+        cells = len(own_grid(table))
         constant = np.flatnonzero(pooled_scale([table.moments]).deviation == 0)
         if constant.size:
             names = listed([terms.features[index] for index in constant])
@@ -142,24 +137,24 @@ def preflight(loaded: Loaded, name: str) -> Preflight:
         distinct = table.in_memory()[0]
         for omega in sorted({*OMEGAS, terms.omega}):
             # Each distinct row once, so that a cell's count is its number of distinct rows.
-            once = screened(
+            once = wing_of(terms).screened(
                 Table.of(
                     [distinct.copy()],
                     dataclasses.replace(terms, omega=omega, person=None),
                 )
             )
-            counts = _own_grid(once).cells.counts
+            counts = own_grid(once).cells.counts
             counts = counts[counts > 0]
             occupancy.append(GridTrial(omega, len(counts), int(np.count_nonzero(counts == 1))))
     elif table.rows:
         warnings.append("The table is too large to be examined for outliers or on other grids.")
     obstacle = None
     try:
-        outbox.check_size(cells, "cells", table, name)
+        risks = wing_of(terms).rehearse(table, name)
     except InputError as error:
         obstacle = str(error)
     try:
-        outbox.check_terms(terms, None)
+        wing_of(terms).check_terms(terms, None)
     except InputError as error:
         risks.append(str(error))
     return Preflight(
@@ -179,7 +174,3 @@ def strays(table: Table) -> list[str]:
 def _fits(table: Table) -> bool:
     most = min(EXAMINED_ROWS, EXAMINED_VALUES // len(table.terms.features))
     return 0 < table.distinct_rows <= most
-
-
-def _own_grid(table: Table) -> Grid:
-    return grids_of({"": table}, pooled_scale([table.moments]))[""]

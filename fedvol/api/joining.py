@@ -10,6 +10,7 @@ from fedvol.api.study_file import StrPath
 from fedvol_client.exchange.inside import AwaitingAnswer, Exchange
 from fedvol_client.exchange.relay import Relay
 from fedvol_client.loaded import Data, Loaded, load, options_of, sources_of
+from fedvol_client.modes import wing_of
 from fedvol_client.participant import Participant
 from fedvol_client.reading import ReadOptions
 from fedvol_client.reading.sources import is_database
@@ -26,7 +27,6 @@ from fedvol_client.session.user import User, WarningUser
 from fedvol_client.transport.calls import Calls
 from fedvol_client.transport.interface import Transport
 from fedvol_client.transport.link import GrpcLink, Route
-from fedvol_client.trusted.repeats import repeat_warning
 from fedvol_core.errors import InputError, quoted
 from fedvol_core.notes import Note
 from fedvol_core.wording import words
@@ -65,7 +65,7 @@ def join(
 
     def warn_first(loaded: Loaded) -> None:
         if not folder.is_enrolled:
-            repeat = repeat_warning(folder, invited.terms, loaded.table.moments)
+            repeat = wing_of(invited.terms).repeat_warning(loaded.table, folder)
             clipped = map(words, loaded.heavy_clipping())
             found = [*loaded.report.assumptions, *strays(loaded.table), *clipped, repeat]
             for warning in filter(None, found):

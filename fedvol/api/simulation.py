@@ -14,10 +14,10 @@ from fedvol.api.result import Result
 from fedvol.api.study_file import StrPath, settings_from
 from fedvol.api.threads import ProviderThreads
 from fedvol_client.loaded import Data, Loaded, load, options_of, sources_of
+from fedvol_client.modes import wing_of
 from fedvol_client.reading import ReadOptions, Source, complete_terms
 from fedvol_client.reading.splitting import split_by
 from fedvol_client.session.user import User, WarningUser, tell_choices
-from fedvol_client.trusted.outbox import check_size
 from fedvol_core.arrays import Floats
 from fedvol_core.errors import InputError, quoted
 from fedvol_core.feasibility import check_study
@@ -116,7 +116,7 @@ def _run_once(
     )
     loaded = dict(zip(sources, read, strict=True))
     for name, one in loaded.items():
-        check_size(one.table.distinct_rows, "distinct rows", one.table, name)
+        wing_of(terms).check_table(one.table, name)
         for assumption in one.report.assumptions:
             user.warn(assumption)
         for note in one.heavy_clipping():

@@ -6,12 +6,11 @@ from fedvol.analysis.preflight import strays
 from fedvol.render.disclosure.consent import consent_text
 from fedvol.render.terminal import TerminalUser
 from fedvol_client.loaded import Loaded
+from fedvol_client.modes import wing_of
 from fedvol_client.readable import describe
 from fedvol_client.session.invitation import Invitation
 from fedvol_client.session.outbox import Declined
 from fedvol_client.session.state import State
-from fedvol_client.trusted import outbox
-from fedvol_client.trusted.repeats import repeat_warning
 from fedvol_core.errors import InputError, printable
 from fedvol_core.wording import words
 
@@ -36,11 +35,11 @@ class Joiner(TerminalUser):
     def consent(self, loaded: Loaded) -> None:
         """Return if the client may go on to speak to the coordinator."""
         invitation, table = self._invitation, loaded.table
-        enrolled = self._state.is_enrolled
+        enrolled, wing = self._state.is_enrolled, wing_of(invitation.terms)
         if not enrolled:
             try:
-                outbox.check_terms(invitation.terms, self._accepted_min_group)
-                outbox.check_size(table.distinct_rows, "distinct rows", table, invitation.provider)
+                wing.check_terms(invitation.terms, self._accepted_min_group)
+                wing.check_table(table, invitation.provider)
             except Declined as declined:
                 if self._yes:
                     return  # the client will decline, and say why at both ends
@@ -53,7 +52,7 @@ class Joiner(TerminalUser):
         if not enrolled:
             for assumption in loaded.report.assumptions:
                 self.tell(f"Assumed: {assumption}", "bold yellow")
-            repeat = repeat_warning(self._state, invitation.terms, table.moments)
+            repeat = wing.repeat_warning(table, self._state)
             for warning in filter(None, [*strays(table), repeat]):
                 self.tell(f"Warning: {warning}", "yellow")
             if clipped := loaded.heavy_clipping():

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from functools import cached_property
 
 from fedvol_client.private import outbox
-from fedvol_client.private.noise import check_installed
 from fedvol_client.private.sums import TableSums
 from fedvol_client.session import inbox
 from fedvol_client.session.rounds import Rounds, file_of
@@ -31,9 +30,6 @@ class PrivateRounds(Rounds):
     def has_finished(self) -> bool:
         last = self._mode.topics[-1]
         return self._state.has(file_of(f"{last.name}-{last.repeats}"))
-
-    def check_terms(self, accepted_min_group: int | None) -> None:
-        check_installed()
 
     def reason_to_send(self, reason: str) -> str:
         return outbox.UNSAID

@@ -68,10 +68,6 @@ class Rounds(ABC):
         """All that this provider signed for a result. Call it only once it `has_finished`."""
 
     @abstractmethod
-    def check_terms(self, accepted_min_group: int | None) -> None:
-        """Raise InputError if this client cannot enrol under the terms."""
-
-    @abstractmethod
     def reason_to_send(self, reason: str) -> str:
         """What the coordinator may know of why the provider declines."""
 

@@ -27,8 +27,6 @@ from fedvol_protos import documents_pb2 as pb
 
 def check_terms(terms: Terms, accepted_min_group: int | None) -> None:
     """Refuse terms that protect less than the default, unless the user has accepted that."""
-    if terms.epsilon:
-        return
     usual = default_min_group(len(terms.features))
     if terms.min_group < min(usual, accepted_min_group or usual):
         effect = "turns the disclosure rules off" if terms.min_group == 1 else f"is under {usual}"
@@ -41,7 +39,7 @@ def check_terms(terms: Terms, accepted_min_group: int | None) -> None:
 def check_size(count: int, unit: str, table: Table, name: str) -> None:
     """Rule 1 for the whole table: first of its distinct rows, then of its cells."""
     least = table.terms.min_group
-    if (count >= least and count) or table.terms.epsilon:
+    if count >= least and count:
         return
     if not table.rows + table.withheld:
         raise InputError(f"The table of {quoted(name)} has no rows to use. Check the file.")

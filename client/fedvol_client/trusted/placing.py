@@ -8,7 +8,7 @@ from fedvol_client.trusted.grid import Grid
 from fedvol_client.trusted.merged import MergedGrid
 from fedvol_core.protocol.keys import KEY_BYTES, StudyKeys, derive_keys
 from fedvol_core.trusted.mode import TrustedMode
-from fedvol_core.utilities.scale import Scale
+from fedvol_core.utilities.scale import Scale, pooled_scale
 
 
 def discretise(table: Table, scale: Scale, keys: StudyKeys) -> Grid:
@@ -27,3 +27,8 @@ def grids_of(tables: Mapping[str, Table], scale: Scale) -> dict[str, Grid]:
         own = TrustedMode(table.terms).token_key(name.encode())
         grids[name] = discretise(table, scale, derive_keys(secret, b"", b"", own))
     return grids
+
+
+def own_grid(table: Table) -> Grid:
+    """The grid that a table would have on its own scale."""
+    return grids_of({"": table}, pooled_scale([table.moments]))[""]

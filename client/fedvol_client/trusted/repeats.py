@@ -18,8 +18,6 @@ NEARLY = 0.1  # of the rows
 
 def repeat_warning(state: State, terms: Terms, moments: Moments) -> str | None:
     """A warning if this folder has answered for nearly the same rows, here or in another study."""
-    if terms.epsilon:
-        return None
     studies = {
         name
         for name, study_id, theirs, features in _enrolments(state)

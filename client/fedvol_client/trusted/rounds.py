@@ -26,9 +26,6 @@ class TrustedRounds(Rounds):
     def has_finished(self) -> bool:
         return self._state.has(file_of("blocks"))
 
-    def check_terms(self, accepted_min_group: int | None) -> None:
-        outbox.check_terms(self._invitation.terms, accepted_min_group)
-
     def reason_to_send(self, reason: str) -> str:
         return reason[: limits.MAX_REASON_LENGTH]
 

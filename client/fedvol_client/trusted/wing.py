@@ -1,0 +1,32 @@
+"""A provider's checks before a trusted study."""
+
+from fedvol_client.session.state import State
+from fedvol_client.session.wing import Wing
+from fedvol_client.summary import Table
+from fedvol_client.trusted import outbox
+from fedvol_client.trusted.placing import own_grid
+from fedvol_client.trusted.repeats import repeat_warning
+from fedvol_client.trusted.rounds import TrustedRounds
+from fedvol_client.trusted.withholding import withheld_from
+from fedvol_core.terms import Terms
+
+
+class TrustedWing(Wing):
+    rounds = TrustedRounds
+
+    def screened(self, table: Table) -> Table:
+        return withheld_from(table)
+
+    def check_terms(self, terms: Terms, accepted_min_group: int | None) -> None:
+        outbox.check_terms(terms, accepted_min_group)
+
+    def check_table(self, table: Table, name: str) -> None:
+        outbox.check_size(table.distinct_rows, "distinct rows", table, name)
+
+    def rehearse(self, table: Table, name: str) -> list[str]:
+        grid = own_grid(table) if table.rows else None
+        outbox.check_size(len(grid) if grid else 0, "cells", table, name)
+        return outbox.table_risks(grid, table.terms) if grid else []
+
+    def repeat_warning(self, table: Table, state: State) -> str | None:
+        return repeat_warning(state, table.terms, table.moments)
