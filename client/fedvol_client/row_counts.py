@@ -23,9 +23,13 @@ class RowCounts:
 
 
 def keep_counts(state: State, loaded: Loaded) -> None:
-    """Save the table's counts in the state folder, under a name made from its digest."""
+    """Save the table's counts, and how it was read, under names made from its digest."""
     with state.locked():
         state.write(_name(loaded.table.digest), msgspec.json.encode(RowCounts.of(loaded)))
+        # A later run may read a snapshot, which no longer shows the format.
+        if not state.has(name := f"reading-{loaded.table.digest[:12]}.txt"):
+            lines = [*loaded.report.routine, *loaded.report.assumptions]
+            state.write(name, "".join(f"{line}\n" for line in lines).encode(errors="replace"))
 
 
 def kept_counts(state: State) -> RowCounts | None:

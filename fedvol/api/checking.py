@@ -1,7 +1,6 @@
 """Checks that need no network: of a table before a study, and of a receipt after one."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Unpack
@@ -12,7 +11,6 @@ from fedvol.api.study_file import StrPath, settings_from
 from fedvol.receipts.checking import Verification, verify_receipt
 from fedvol_client.loaded import Data, load, options_of, sources_of
 from fedvol_client.reading import ReadOptions, complete_terms
-from fedvol_client.reading.suggestions import suggested_options
 from fedvol_client.session.invitation import read_invitation
 from fedvol_client.session.user import User
 from fedvol_core.errors import InputError
@@ -62,15 +60,9 @@ def check_table(
         name, terms = invited.provider, invited.terms
     else:
         raise InputError("An invitation holds its own terms. Pass either it or other terms.")
-    advice = [words(note) for note in suggested_options(sources, terms, reading)]
-    try:
-        loaded = load(sources, terms, reading, name, status=user.status)
-    except InputError as error:
-        raise InputError(" ".join([str(error), *advice])) from None
-    with loaded:
+    with load(sources, terms, reading, name, status=user.status) as loaded:
         user.status(Note("examining-table"))
-        checked = preflight(loaded, name)
-    return replace(checked, warnings=[*checked.warnings, *advice])
+        return preflight(loaded, name)
 
 
 def verify(

@@ -16,7 +16,7 @@ from fedvol.api.threads import ProviderThreads
 from fedvol_client.loaded import Data, Loaded, load, options_of, sources_of
 from fedvol_client.modes import wing_of
 from fedvol_client.reading import ReadOptions, Source, complete_terms
-from fedvol_client.reading.splitting import split_by
+from fedvol_client.reading.grouping import split_by
 from fedvol_client.session.user import User, WarningUser, tell_choices
 from fedvol_core.arrays import Floats
 from fedvol_core.errors import InputError, quoted

@@ -13,8 +13,7 @@ from fedvol_client.reading import ReadOptions
 from fedvol_client.reading.formats.databases import is_url, refuse_password
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
-# The terms decide whether a table is read row by row.
-_KEYS = [field.name for field in dataclasses.fields(ReadOptions) if field.name != "rowwise"]
+_KEYS = [field.name for field in dataclasses.fields(ReadOptions)]
 
 _OPTIONS = (
     click.option("--names", metavar="A,B,...", help="Column names for a file with no header."),

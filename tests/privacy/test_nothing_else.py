@@ -29,20 +29,16 @@ COLUMNS = {
     "ward": {"categories": ["north", "south", "rare"]},
 }
 USUAL = [f"1.{101 + n},{n % 7},{'north' if n % 2 else 'south'}" for n in range(30)]
-# Each of these makes a trusted client withhold, decline, fail or read other rows differently.
+# The reader accepts each of these, and some would make a trusted client withhold or decline.
 ROWS = {
     "ordinary": "1.5,3,north",
     "a copy": USUAL[0],
     "far out": "1e300,-1e300,south",
     "a rare category": "1.2,3,rare",
-    "an undeclared category": "1.2,3,east",
-    "a decimal comma": '"0,5",3,north',
-    "a word": "unknown!,3,north",
     "a gap": ",3,north",
-    "too many fields": "1.2,3,north,4,5",
     "a total": "Total,90,",
 }
-TABLES = {"many": USUAL, "one": USUAL[:1], "none": []}
+TABLES = {"many": USUAL, "one": USUAL[:1]}
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +52,7 @@ def transcript(tmp_path_factory):
     folder = tmp_path_factory.mktemp("transcripts")
     with closing(World(folder)) as world:
         tables = dict.fromkeys("ab", np.tile([1.0, 2, 0, 1], (5, 1)))
-        study = world.study(tables, columns=[*COLUMNS], column=COLUMNS, epsilon=1)
+        study = world.study(tables, columns=[*COLUMNS], column=COLUMNS, epsilon=1, max_dropped=1)
         state = study.state("a")
         with state.locked():
             state.credential()
@@ -133,7 +129,7 @@ def test_a_carried_folder_has_the_same_names_and_bytes_whatever_the_rows(transcr
         transcript(rows, carried=tmp_path / name)
         return {path.name: path.read_bytes() for path in (tmp_path / name).iterdir()}
 
-    assert carried("none", []) == carried("all", [*USUAL, *ROWS.values()]) != {}
+    assert carried("one", USUAL[:1]) == carried("all", [*USUAL, *ROWS.values()]) != {}
 
 
 @pytest.mark.parametrize(
@@ -152,7 +148,7 @@ def test_whether_a_scale_is_refused_depends_on_the_bounds_alone(
         return pb.Questions(questions=later).SerializeToString()
 
     first, *others = (
-        transcript(rows, tamper)[0] for rows in (USUAL, [], [*USUAL, ROWS["far out"]])
+        transcript(rows, tamper)[0] for rows in (USUAL, USUAL[:1], [*USUAL, ROWS["far out"]])
     )
     assert others == [first, first]
     assert any(rpc == "Submit" for rpc, _, _ in first) == answered

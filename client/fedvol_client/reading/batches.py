@@ -1,9 +1,7 @@
 """A provider's sources as batches of finished rows."""
 
-import dataclasses
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -16,7 +14,6 @@ from fedvol_client.reading.sources import Source, open_tables
 from fedvol_client.reading.values.features import ColumnReader
 from fedvol_client.reading.values.numbers import NumberStyle
 from fedvol_client.reading.values.person import PersonColumn, PersonReader
-from fedvol_client.reading.values.totals import RunningMeans
 from fedvol_core.arrays import Bools, Floats
 from fedvol_core.errors import InputError, quoted
 from fedvol_core.terms import Terms
@@ -25,12 +22,6 @@ from fedvol_core.terms.columns import Column
 Features = tuple[Floats, Bools | None, Bools | None]
 
 _CACHED_VALUES = 1 << 15
-
-
-def options_for(terms: Terms, options: ReadOptions) -> ReadOptions:
-    """The site's options, as a study with these terms applies them."""
-    # Under the private release, one row must not change how another is read.
-    return dataclasses.replace(options, rowwise=True) if terms.epsilon else options
 
 
 def batch_width(terms: Terms) -> int:
@@ -66,19 +57,13 @@ def read_batches(
 ) -> Iterator[Floats]:
     """C-contiguous (n, batch_width) batches, n > 0; NaN only where the terms keep a gap.
 
-    Once exhausted it raises if no row was kept or too many were dropped; row by row it only
-    warns. `label` names sources that are not files in messages.
+    Once exhausted it raises if no row was kept or too many were dropped. `label` names
+    sources that are not files in messages.
     """
-    before = replace(report, missing=dict(report.missing))
-    labels: list[str] = []
-    yield from kept_batches(sources, terms, options, report, label, labels)
-    own = ReadReport(
-        report.rows_read - before.rows_read,
-        report.rows_dropped - before.rows_dropped,
-        Counter(report.missing) - Counter(before.missing),
-        accounts=report.accounts,
-    )
-    check_losses(labels, label, own, terms, options)
+    own, labels = ReadReport(), list[str]()
+    yield from kept_batches(sources, terms, options, own, label, labels)
+    report.add(own)
+    check_losses(labels, label, own, terms)
 
 
 def kept_batches(
@@ -93,8 +78,8 @@ def kept_batches(
 
     Adds each source's own label to `labels`.
     """
-    wanted = Wanted(options_for(terms, options), _wanted_columns(terms), terms.names)
-    for table in open_tables(sources, wanted, label, report.accounts):
+    wanted = Wanted(options, _wanted_columns(terms), terms.names)
+    for table in open_tables(sources, wanted, label, report.sources):
         labels.append(table.label)
         for columns in table_features(table, wanted):
             rows = len(columns[0][0])
@@ -110,71 +95,39 @@ def kept_batches(
             report.rows_dropped += rows - len(batch)
             if len(batch):
                 yield batch
-        report.accounts.append(table.account)
+        report.sources.append(table.report)
 
 
-def check_losses(
-    labels: Sequence[str], label: str, report: ReadReport, terms: Terms, options: ReadOptions
-) -> None:
-    """Refuse a whole table that has no rows, or has lost too many. Row by row, warn of it."""
+def check_losses(labels: Sequence[str], label: str, report: ReadReport, terms: Terms) -> None:
+    """Refuse a whole table that has no rows, or has lost too many."""
     read, kept = report.rows_read, report.rows_read - report.rows_dropped
     whole = labels[0] if len(labels) == 1 else label or f"The table of {len(labels)} files"
-    if kept and (read - kept) / read <= terms.max_dropped:
-        return
-    if options_for(terms, options).rowwise:
-        report.accounts[-1].assume("assumed-losses", source=whole, read=read, kept=kept)
-    elif not read:
+    if not read:
         raise InputError(f"{whole} has no rows.")
-    else:
+    if not kept or (read - kept) / read > terms.max_dropped:
         raise _too_many_dropped(whole, read, kept, Counter(report.missing), terms)
 
 
 def table_features(table: RawTable, wanted: Wanted) -> Iterator[list[Features]]:
     """For each chunk of `table`, every wanted column's features."""
     located = wanted.locate(table)
-    style = NumberStyle(wanted.options, table.point_is_usual, table.account)
+    style = NumberStyle(wanted.options, table.point_is_usual, table.report)
     readers = [
         PersonReader() if isinstance(column, PersonColumn) else ColumnReader(column, style, table)
         for column in wanted.columns
     ]
     most = max(1, limits.BATCH_BYTES // (8 * sum(column.width for column in wanted.columns)))
     positions = [position for group in located for position in group]
-    plain = [
-        at
-        for at, one in enumerate(wanted.columns)
-        if one.kind == "number" and one.transform != "log"
-    ]
-    means = RunningMeans(len(plain)) if plain and table.may_end_in_total else None
-
-    def hand_out(chunk: Chunk) -> None:
-        parts = iter(chunk.columns)
-        for reader, group in zip(readers, located, strict=True):
-            reader.take([next(parts) for _ in group])
-
     for whole in table.chunks(positions, most):
-        rows = len(whole.places) - whole.ends_in_total
-        cuts = [(start, min(start + most, rows)) for start in range(0, rows, most)]
-        for start, stop in cuts + [(rows, rows + 1)] * whole.ends_in_total:
-            chunk = whole if stop - start == len(whole.places) else whole.part(start, stop)
-            hand_out(chunk)
-            if start == rows:
-                place = f"{table.unit} {chunk.places[0]}"
-                if any(reader.holds_total() for reader in readers):
-                    table.account.note("total-skipped", place=place)
-                    found = table.account.detected
-                    found["skip_bottom"] = 1 + found.get("skip_bottom", 0)
-                    continue
-                table.account.note("total-kept", place=place)
-            columns = [
+        for start in range(0, len(whole.places), most):
+            chunk = whole.part(start, start + most)
+            parts = iter(chunk.columns)
+            for reader, group in zip(readers, located, strict=True):
+                reader.take([next(parts) for _ in group])
+            yield [
                 _features(reader, table, table.names[group[0]], chunk)
                 for reader, group in zip(readers, located, strict=True)
             ]
-            if means:
-                means.add([columns[at][0][:, 0] for at in plain])
-            yield columns
-    if means and (count := means.rows_from_means()):
-        skipped = table.account.detected.get("skip_bottom", 0)
-        table.account.assume("assumed-no-means", count=count + skipped)
 
 
 def _features(

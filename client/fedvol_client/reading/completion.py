@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 
-from fedvol_client.reading.kinds import Seen, look_at
 from fedvol_client.reading.matching import GENERATED_NAME, Wanted, name_key
 from fedvol_client.reading.options import ReadOptions
 from fedvol_client.reading.profile import classify
 from fedvol_client.reading.raw import RawTable
 from fedvol_client.reading.sources import Source, open_tables
+from fedvol_client.reading.values.kinds import Seen, look_at
 from fedvol_client.reading.values.models import DEFAULT_MODEL, USUAL_REVISIONS
 from fedvol_client.reading.values.text import load_encoder
 from fedvol_core.errors import InputError, quoted
@@ -75,10 +75,12 @@ def pin_encoder(name: str, values: dict[str, object], options: ReadOptions) -> l
 
 
 def _plain(name: str, each: Settings) -> Column:
-    """Enough of a column to find it."""
+    """Enough of a column to find it, and to tell its categories from labels such as Total."""
     values = each.get(name, {})
     fields = Fields(values, values.keys(), f"column {quoted(name)}")
-    return Column(name, aliases=fields.texts("aliases"))
+    levels = values.get("categories")
+    categories = tuple(map(str, levels)) if isinstance(levels, list | tuple) else ()
+    return Column(name, aliases=fields.texts("aliases"), categories=categories)
 
 
 def _all(tables: Tables, wanted: Wanted) -> Iterator[RawTable]:

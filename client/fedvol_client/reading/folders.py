@@ -10,7 +10,7 @@ import polars as pl
 
 from fedvol_client.reading.matching import name_key
 from fedvol_client.reading.raw import Chunk, RawTable
-from fedvol_client.reading.report import Account
+from fedvol_client.reading.report import SourceReport
 from fedvol_core.errors import InputError, printable
 
 _TABLE_SUFFIXES = frozenset(
@@ -57,7 +57,7 @@ def refuse_versioned(path: Path, label: str) -> None:
         )
 
 
-def tables_in(folder: Path, accounts: list[Account]) -> list[Path | Partition]:
+def tables_in(folder: Path, reports: list[SourceReport]) -> list[Path | Partition]:
     """The tables in and below a folder, in order of name."""
     files, deltas, links = [], [], []
     for root, folders, names in os.walk(folder, onerror=_raise):
@@ -75,8 +75,8 @@ def tables_in(folder: Path, accounts: list[Account]) -> list[Path | Partition]:
             ".csv, .parquet or .xlsx. Name the files themselves."
         )
     if rest := sorted([*links, *(path.name for path in set(files) - set(tables))]):
-        accounts.append(account := Account(printable(str(folder))))
-        account.note("files-unread", folder=account.label, files=rest)
+        reports.append(report := SourceReport(printable(str(folder))))
+        report.note("files-unread", folder=report.label, files=rest)
     return [_partition(path, folder) for path in tables]
 
 
@@ -109,11 +109,11 @@ def add_partition_columns(table: RawTable, partition: Partition) -> None:
             columns = dict(zip(stored, chunk.columns, strict=True))
             for position, (_, value) in enumerate(added, start=width):
                 columns[position] = pl.repeat(value, len(chunk.places), dtype=pl.String, eager=True)
-            yield Chunk([columns[at] for at in positions], chunk.places, chunk.ends_in_total)
+            yield Chunk([columns[at] for at in positions], chunk.places)
 
     table.names = [*table.names, *(name for name, _ in added)]
     table.chunks, table.head = with_added, None
-    table.account.note("partition-columns", columns=table.names[width:])
+    table.report.note("partition-columns", columns=table.names[width:])
 
 
 def _raise(error: OSError) -> None:

@@ -10,9 +10,10 @@ MAX_SHEET_CELLS = 100_000_000
 MAX_MAGNITUDE = 1e145  # the squares of as many rows as a study allows still have a finite sum
 
 BATCH_BYTES = 64 << 20
-TEXT_BLOCK = 8 << 20  # characters
+TEXT_VALUES = 1 << 20  # of a text file, held as Python strings
 HEAD_ROWS = 100  # where a header is looked for
-TAIL_ROWS = 100  # where footnotes and rows of statistics are looked for
+TAIL_ROWS = 100  # footnotes and statistics that may end a table
+HANDFUL = 5  # different values, without which a file does not show how it writes numbers or dates
 
 
 def most_unpacked(packed: int) -> int:

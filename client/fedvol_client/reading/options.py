@@ -40,8 +40,6 @@ class ReadOptions:
     table: str | None = None
     query: str | None = None
     password_file: str | None = None
-    # Nothing is detected from the rows: no row changes how another is read, or stops the reading.
-    rowwise: bool = False
 
     def __post_init__(self) -> None:
         if self.decimal in ("point", "comma"):  # as on the command line

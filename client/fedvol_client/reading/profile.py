@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from fedvol_client.reading.batches import table_features
-from fedvol_client.reading.kinds import Seen, look_at
 from fedvol_client.reading.matching import Wanted
 from fedvol_client.reading.options import ReadOptions
 from fedvol_client.reading.sources import Source, open_tables
+from fedvol_client.reading.values.kinds import Seen, look_at
 from fedvol_client.reading.values.numbers import without_missing
 from fedvol_core.arrays import Floats
 from fedvol_core.errors import InputError

@@ -12,8 +12,8 @@ import numpy as np
 import polars as pl
 
 from fedvol_client.reading import limits
-from fedvol_client.reading.report import Account
-from fedvol_core.arrays import Ints
+from fedvol_client.reading.report import SourceReport
+from fedvol_core.arrays import Bools, Ints
 from fedvol_core.errors import InputError
 from fedvol_core.terms.columns import DAY
 
@@ -24,7 +24,6 @@ class Chunk:
 
     columns: Sequence[pl.Series]
     places: Ints | range
-    ends_in_total: bool = False  # whether its last row ends the table and is labelled as a total
 
     def part(self, start: int, stop: int) -> "Chunk":
         return Chunk([column[start:stop] for column in self.columns], self.places[start:stop])
@@ -43,19 +42,19 @@ class RawTable:
     chunks: Callable[[Sequence[int], int], Iterator[Chunk]]
     unit: str = "row"  # what `Chunk.places` count
     unnamed: int = 0  # how many leading columns are an array's, with generated names
-    may_end_in_total: bool = False
+    may_hold_totals: bool = False  # whether a row that sums the others is refused
     beside: int = 0  # how many trailing columns are vectors that an archive holds beside its matrix
     point_is_usual: bool = True  # whether 1.234 may be taken as a decimal without evidence
     guessed_encoding: str | None = None  # where the bytes would fit other encodings as well
     obeys: tuple[str, ...] = ()  # those of the options that choose rows which its format has
-    account: Account = field(init=False)
+    report: SourceReport = field(init=False)
     # The first rows of some columns, where `chunks` would read far ahead of them.
     head: Callable[[Sequence[int], int], list[pl.Series]] | None = None
 
     def __post_init__(self) -> None:
         check_width(self.label, len(self.names))
-        self.account = Account(self.label)
-        self.account.note("read-as", source=self.label, form=self.form)
+        self.report = SourceReport(self.label)
+        self.report.note("read-as", source=self.label, form=self.form)
 
 
 class CellError(Exception):
@@ -90,6 +89,12 @@ def needs_extra(label: str, what: str, extra: str) -> InputError:
 def first(mask: pl.Series) -> int | None:
     """The first row where `mask` is true."""
     return int(mask.arg_true()[0]) if mask.any() else None
+
+
+def refuse(rows: pl.Series | Bools, problem: str | Callable[[int], str]) -> None:
+    """Raise for the first row where `rows` is true, if there is one."""
+    if (row := first(pl.Series(rows))) is not None:
+        raise CellError(row, problem if isinstance(problem, str) else problem(row))
 
 
 def number_text(number: float) -> str:

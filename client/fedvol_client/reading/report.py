@@ -1,8 +1,7 @@
-"""The account of how a provider's sources were read."""
+"""The report on how a provider's sources were read."""
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
 
 from fedvol_core.notes import Note
 from fedvol_core.wording import words
@@ -27,15 +26,13 @@ class Extent:
 
 
 @dataclass
-class Account:
+class SourceReport:
     """How one file, folder or frame was read. `fedvol_core.wording.reading` words its codes."""
 
     label: str
     notes: list[Note] = field(default_factory=list)  # they quote no value
     guesses: list[Note] = field(default_factory=list)  # they may
     extents: dict[str, Extent] = field(default_factory=dict)  # by column
-    # The options that would give, row by row, the reading that was detected.
-    detected: dict[str, Any] = field(default_factory=dict)
 
     def note(self, code: str, **facts: object) -> None:
         """Record something routine, once."""
@@ -64,30 +61,30 @@ class ReadReport:
     rows_dropped: int = 0
     missing: dict[str, int] = field(default_factory=dict)
     clipped: dict[str, int] = field(default_factory=dict)
-    accounts: list[Account] = field(default_factory=list)
+    sources: list[SourceReport] = field(default_factory=list)
 
     def add(self, part: "ReadReport") -> None:
         """Take in the report on another part of the same table."""
         self.rows_read += part.rows_read
         self.rows_dropped += part.rows_dropped
-        self.accounts += part.accounts
+        self.sources += part.sources
         for whole, counts in ((self.missing, part.missing), (self.clipped, part.clipped)):
             for column, count in counts.items():
                 whole[column] = whole.get(column, 0) + count
 
     def extent(self, column: str) -> Extent:
         """Of a number, boolean, date or embedding, over all sources."""
-        return sum((account.extents.get(column, Extent()) for account in self.accounts), Extent())
+        return sum((report.extents.get(column, Extent()) for report in self.sources), Extent())
 
     @property
     def guesses(self) -> list[Note]:
         """What the user should confirm."""
-        return [guess for account in self.accounts for guess in account.guesses]
+        return [guess for report in self.sources for guess in report.guesses]
 
     @property
     def routine(self) -> list[str]:
         """How each source was read, in words."""
-        return [" ".join(map(words, account.notes)) for account in self.accounts]
+        return [" ".join(map(words, report.notes)) for report in self.sources]
 
     @property
     def assumptions(self) -> list[str]:

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from fedvol_client.reading import limits
-from fedvol_client.reading.report import Account, ReadReport
+from fedvol_client.reading.report import ReadReport, SourceReport
 from fedvol_core.arrays import Floats
 from fedvol_core.errors import FedvolError
 from fedvol_io.files import flush_folder, naming, write_private
@@ -86,10 +86,10 @@ class Snapshot:
         path, rows = self.folder / _ROWS, about.rows_read - about.rows_dropped
         if about.width != width or not path.is_file() or path.stat().st_size != 8 * width * rows:
             raise FedvolError(f"The snapshot {path} is damaged. {_WAY_OUT}")
-        account = Account(str(self.folder))
-        account.note("snapshot-read", taken=about.taken)
+        source = SourceReport(str(self.folder))
+        source.note("snapshot-read", taken=about.taken)
         counts = (about.rows_read, about.rows_dropped, about.missing, about.clipped)
-        report.add(ReadReport(*counts, [account]))
+        report.add(ReadReport(*counts, [source]))
         step = max(1, limits.BATCH_BYTES // (8 * width))
         with path.open("rb") as file:
             while (values := np.fromfile(file, "<f8", step * width)).size:

@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
@@ -40,7 +41,7 @@ from fedvol_client.reading.formats.textfile import TextFile, not_text
 from fedvol_client.reading.formats.workbook import open_workbook
 from fedvol_client.reading.matching import Wanted
 from fedvol_client.reading.raw import RawTable
-from fedvol_client.reading.report import Account
+from fedvol_client.reading.report import SourceReport
 from fedvol_core.errors import InputError, nearest, printable, quoted
 
 
@@ -61,9 +62,9 @@ _STRAY_NULS = 2  # text may have a few, and other files have many
 _SHEET_EXTENT = re.compile(rb'<dimension ref="(?:[A-Z]+\d+:)?([A-Z]{1,3})(\d{1,9})"')
 
 
-def expand(sources: Sequence[Source], accounts: list[Account] | None = None) -> list[Source]:
+def expand(sources: Sequence[Source], reports: list[SourceReport] | None = None) -> list[Source]:
     """`sources`, with each folder replaced by the tables in and below it, in order of name."""
-    accounts = [] if accounts is None else accounts
+    reports = [] if reports is None else reports
     expanded: list[Source] = []
     for source in sources:
         if isinstance(source, str) and not source:
@@ -72,17 +73,17 @@ def expand(sources: Sequence[Source], accounts: list[Account] | None = None) -> 
             refuse_password(str(source))
             expanded.append(source)
         elif isinstance(source, str | os.PathLike) and Path(source).is_dir():
-            expanded += tables_in(Path(source), accounts)
+            expanded += tables_in(Path(source), reports)
         else:
             expanded.append(source)
     return expanded
 
 
 def open_tables(
-    sources: Sequence[Source], wanted: Wanted, label: str, accounts: list[Account]
+    sources: Sequence[Source], wanted: Wanted, label: str, reports: list[SourceReport]
 ) -> Iterator[RawTable]:
     """Each of a provider's sources in turn. `label` names those that are not files."""
-    expanded = expand(sources, accounts)
+    expanded = expand(sources, reports)
     name = printable(label) or "The table"
     if not expanded:
         raise InputError(f"{name} has no files. Name at least one.")
@@ -101,7 +102,7 @@ def open_tables(
             for option in _CHOOSING_ROWS:
                 asked = getattr(wanted.options, option) not in (None, 0, "read")
                 if asked and option not in table.obeys:
-                    table.account.assume("assumed-all-rows", option=option)
+                    table.report.assume("assumed-all-rows", option=option)
             yield table
 
 
@@ -181,22 +182,17 @@ def _open_by_start(
 
 def _open_text(path: Path, label: str, wanted: Wanted) -> RawTable:
     text = TextFile(lambda: path.open("rb"), path.stat().st_size, label, wanted.options)
-    opening = next(text.blocks(4096), "")
-    extension = suffix(path)
-    is_json = extension in (".json", ".jsonl", ".ndjson")
-    is_array = opening.lstrip().startswith("[")
-    if wanted.options.rowwise:  # the first row must not decide what the file is
-        if is_json:
-            return open_records(text, wanted, is_array and extension == ".json")
-    elif opening[:1000].count("\0") > _STRAY_NULS:
+    opening = "".join(line[:1000] for line in islice(text.lines(), limits.HEAD_ROWS))
+    if opening[:1000].count("\0") > _STRAY_NULS:
         raise not_text(label)
-    elif _MARKUP.match(opening):
+    if _MARKUP.match(opening):
         raise InputError(
             f"{label} is a web page (HTML) or XML, whatever its extension says. Open it in a "
             "spreadsheet, and save it as .xlsx or CSV."
         )
-    elif _JSON.match(opening) or (is_json and opening.strip()):
-        return open_records(text, wanted, is_array)
+    is_json = suffix(path) in (".json", ".jsonl", ".ndjson")
+    if _JSON.match(opening) or (is_json and opening.strip()):
+        return open_records(text, wanted, is_array=opening.lstrip().startswith("["))
     return open_delimited(text, wanted)
 
 
@@ -248,7 +244,7 @@ def _open_archive(path: Path, label: str, wanted: Wanted, unpacked: ExitStack | 
         return open_workbook(path, label, wanted)
     table = _open_file(copy, f"{printable(member.filename)} in {label}", wanted, None)
     if rest:
-        table.account.note("files-unread", folder=label, files=rest)
+        table.report.note("files-unread", folder=label, files=rest)
     return table
 
 

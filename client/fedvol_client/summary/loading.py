@@ -55,7 +55,7 @@ def load_on_cluster(
 ) -> tuple[Table, ReadReport]:
     """Have the Dask cluster at `address` read the files and keep the rows."""
     report = ReadReport()
-    files = [_file(source) for source in expand(sources, report.accounts)]
+    files = [_file(source) for source in expand(sources, report.sources)]
     if not files:
         raise InputError(f"{printable(name) or 'The table'} has no files. Name at least one.")
     workspace = ClusterWorkspace(address)
@@ -67,7 +67,7 @@ def load_on_cluster(
             runs.append(kept.pop())
             offsets.append(run_offsets)
             report.add(part)
-        check_losses([printable(str(file.path)) for file, _ in files], name, report, terms, options)
+        check_losses([printable(str(file.path)) for file, _ in files], name, report, terms)
         rows = report.rows_read - report.rows_dropped
         return Table.of_runs(runs, offsets, rows, terms, workspace, status), report
     except BaseException:

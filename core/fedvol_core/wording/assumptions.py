@@ -1,6 +1,6 @@
 """The reader's guesses that could move a share. Each stands alone, and names what overrides it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from fedvol_core.errors import listed, quoted
@@ -61,14 +61,6 @@ def _assumed_sheet(source: str, sheet: str, others: Sequence[str]) -> str:
     )
 
 
-@says("assumed-header")
-def _assumed_header(source: str, place: str) -> str:
-    return (
-        f"In {source}, the years on {place} are read as the names of the columns. Pass "
-        "--header-rows 1 to confirm, or --names if they are data."
-    )
-
-
 @says("assumed-header-rows")
 def _assumed_header_rows(source: str, count: int) -> str:
     rows = "row under the header is" if count == 2 else f"{count - 1} rows under the header are"
@@ -87,40 +79,11 @@ def _assumed_bottom(source: str, count: int, first: str) -> str:
     )
 
 
-@says("assumed-no-bottom")
-def _assumed_no_bottom(source: str, count: int, first: str) -> str:
-    return (
-        f"In {source}, the row that starts with {quoted(first)} is read as data. If the table ends "
-        f"above it, pass --skip-bottom {count}; otherwise pass --skip-bottom 0 to confirm."
-    )
-
-
-@says("assumed-no-means")
-def _assumed_no_means(source: str, count: int) -> str:
-    return (
-        f"In {source}, row {count} from the end is read as data, though it holds the means of the "
-        f"rows above it. If the table ends above it, pass --skip-bottom {count}; otherwise pass "
-        "--skip-bottom 0 to confirm."
-    )
-
-
-@says("assumed-no-total")
-def _assumed_no_total(source: str, column: str, value: float) -> str:
-    return (
-        f"In {source}, the value {value:.10g} in the column {quoted(column)} is read as data, "
-        "though it could be a sum of those above it. Delete its row if that is a total, or pass "
-        "--skip-bottom 0 to confirm."
-    )
-
-
 @says("assumed-row-names")
-def _assumed_row_names(source: str, taken: bool) -> str:
-    reading = (
-        "first is taken as the row's name, as R writes it" if taken else "empty last is ignored"
-    )
+def _assumed_row_names(source: str) -> str:
     return (
-        f"In {source}, each row has one value more than the header, and the {reading}. Pass "
-        "--row-names if the first is a name, or --no-row-names if rows end in a separator."
+        f"In {source}, each row has one value more than the header, and the first is taken as the "
+        "row's name, as R writes it. Pass --row-names to confirm."
     )
 
 
@@ -173,61 +136,4 @@ def _assumed_no_dates(source: str, column: str) -> str:
     return (
         f"In {source}, the column {quoted(column)} is read as numbers, though they look like "
         'dates such as 20190314. If they are, give it kind = "date" in the terms.'
-    )
-
-
-# Row by row, what would otherwise be an error is a warning.
-
-_SEE_CHECK = "`fedvol check` shows how many, and suggests options that may read them."
-
-
-@says("assumed-missing")
-def _assumed_missing(source: str, column: str) -> str:
-    return (
-        f"In {source}, values of the column {quoted(column)} that cannot be read count as "
-        f"missing. {_SEE_CHECK}"
-    )
-
-
-@says("assumed-lines-dropped")
-def _assumed_lines_dropped(source: str) -> str:
-    return f"In {source}, lines that are not one whole row are dropped. {_SEE_CHECK}"
-
-
-@says("assumed-one-unit")
-def _assumed_one_unit(source: str, column: str, units: Sequence[str]) -> str:
-    return (
-        f"In {source}, the column {quoted(column)} has values in {listed(units)}, which are read "
-        "as if in one unit. Convert them."
-    )
-
-
-@says("assumed-losses")
-def _assumed_losses(source: str, read: int, kept: int) -> str:
-    if not read:
-        return f"{source} has no rows, and takes part as an empty table. Check the file."
-    return (
-        f"{source} loses {read - kept:,} of its {read:,} rows to missing values, and takes part "
-        "with the rest. `fedvol check` shows which columns lack them."
-    )
-
-
-@says("first-fault")
-def _first_fault(fault: str) -> str:
-    return f"This does not stop a private study, but may cost it rows: {fault}"
-
-
-@says("options-suggested")
-def _options_suggested(source: str, options: Mapping[str, object]) -> str:
-    flags = []
-    for key, value in options.items():
-        name = key.replace("_", "-")
-        if isinstance(value, bool):
-            flags.append(f"--{name}" if value else f"--no-{name}")
-        else:
-            plain = str(value).replace("-", "").replace("_", "").isalnum()
-            flags.append(f"--{name} {value if plain else quoted(value)}")
-    return (
-        f"In this study only options decide how a file is read, and {source} seems to need "
-        f"{' '.join(flags)}."
     )

@@ -28,24 +28,9 @@ def _header_found(place: str) -> str:
     return f"Its header is on {place}."
 
 
-@says("units-skipped")
-def _units_skipped(place: str) -> str:
-    return f"The units on {place} are skipped."
-
-
 @says("comments-skipped")
 def _comments_skipped() -> str:
     return "Lines of comment, which start with #, are skipped."
-
-
-@says("total-skipped")
-def _total_skipped(place: str) -> str:
-    return f"The total on {place} is skipped."
-
-
-@says("total-kept")
-def _total_kept(place: str) -> str:
-    return f"Though labelled a total, {place} is no sum, and is kept."
 
 
 @says("column-renamed")
@@ -63,6 +48,11 @@ def _decimal_commas() -> str:
     return "Numbers have decimal commas."
 
 
+@says("date-order")
+def _date_order(column: str, order: str) -> str:
+    return f"Dates in {quoted(column)} have the {'day' if order == 'dmy' else 'month'} first."
+
+
 @says("accountants-minus")
 def _accountants_minus(column: str) -> str:
     return f"In {quoted(column)}, (12) and 12- are read as -12."
@@ -76,16 +66,6 @@ def _currency_ignored(column: str, currency: str) -> str:
 @says("undeclared-values")
 def _undeclared_values(column: str, other: str, count: int) -> str:
     return f"Undeclared values of {quoted(column)} that count as {quoted(other)}: {count:,}."
-
-
-@says("values-unreadable")
-def _values_unreadable(column: str, count: int) -> str:
-    return f"Values of {quoted(column)} that cannot be read and count as missing: {count:,}."
-
-
-@says("lines-unreadable")
-def _lines_unreadable(count: int) -> str:
-    return f"Lines that are not one whole row and are dropped: {count:,}."
 
 
 @says("beyond-limit")

@@ -10,6 +10,7 @@ from fedvol_client.reading.values.totals import RunningSum
 VALUES = [100 + 7 * row % 31 for row in range(30)]
 BODY = "".join(f"car,{value},1\n" for value in VALUES)
 TOTAL = sum(VALUES)
+COMMAS = "a;b\n" + "".join(f"12,500;1,{n}\n" for n in range(5))
 
 
 def test_a_plain_file_needs_no_assumption(read):
@@ -24,7 +25,11 @@ def test_a_plain_file_needs_no_assumption(read):
         ("a,b\n12%,1\n", {"percent": "number"}, "--percent fraction"),
         ("a,b\n12.500,1\n", {"decimal": "."}, "--decimal comma if"),
         ("a,b\n12.500,1.6\n", {"decimal": "."}, "--decimal comma if"),
-        ("a;b\n12,500;1,6\n", {"decimal": ","}, "--decimal point if"),
+        (
+            COMMAS,
+            {"decimal": ","},
+            "--decimal point if",
+        ),
     ],
 )
 def test_a_guess_stands_apart_until_an_option_confirms_it(read, text, options, option):
@@ -42,8 +47,7 @@ def test_a_price_is_not_guessed_to_have_three_decimals(read):
 
 
 def test_undeclared_values_are_counted_and_a_common_one_is_named(read, monkeypatch):
-    monkeypatch.setattr(limits, "TEXT_BLOCK", 200)
-    monkeypatch.setattr(limits, "TAIL_ROWS", 1)
+    monkeypatch.setattr(limits, "TEXT_VALUES", 200)
     fuel = {"a": {"categories": ["Diesel", "Petrol"], "other": "Other"}}
     read("a,b\n" + "Diesel,1\nOther,2\n" * 50 + "Steam,3\n", column=fuel)
     assert 'count as "Other": 1.' in read.report.routine[0]
@@ -70,27 +74,25 @@ def test_a_sheet_that_is_nearly_the_table_is_named(read, tmp_path):
     assert read.report.assumptions == []
 
 
-@pytest.mark.parametrize("block", [40, limits.TEXT_BLOCK])
+@pytest.mark.parametrize("block", [40, limits.TEXT_VALUES])
 @pytest.mark.parametrize(
     ("rows", "line"),
     [
         (f"{BODY},{TOTAL},\n", 32),
-        (f"{BODY}Total,{TOTAL},\nPrinted in May,,\n", 32),
+        (f"{BODY}All,{TOTAL},\nPrinted in May,,\n", 32),
         (f"{BODY}Subtotal,{TOTAL},\n{BODY}", 32),
-        ("car,1,1\ncar,2,1\nBoth,3,2\n" * 10 + "Total,30,20\n", 32),
+        ("car,1,1\ncar,2,1\nBoth,3,2\n" * 10 + "All,30,20\n", 32),
     ],
 )
 def test_a_total_is_not_read_as_data_whatever_its_label(read, monkeypatch, rows, line, block):
-    monkeypatch.setattr(limits, "TEXT_BLOCK", block)
-    monkeypatch.setattr(limits, "TAIL_ROWS", 1)
+    monkeypatch.setattr(limits, "TEXT_VALUES", block)
     error = read.error(f"name,a,b\n{rows}")
     assert f'line {line}, column "a"' in error
     assert "seems to be a total" in error
 
 
-def test_a_total_may_stand_on_top_or_under_an_average(read):
+def test_a_total_may_stand_on_top(read):
     assert "values below it" in read.error(f"name,a,b\nAll,{TOTAL},1\n{BODY}")
-    assert "line 33" in read.error(f"name,a,b\n{BODY}Mean,{TOTAL / 30},1\nAll,{TOTAL},1\n")
 
 
 def test_heavy_tails_and_small_counts_are_not_taken_for_totals():

@@ -22,7 +22,6 @@ SAVED = {
     "separator line": "sep=:\n" + CLEAN.replace(",", ":"),
     "bom": CLEAN.replace("name,", "").replace("x,", "").replace("y,", "").encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
-    "utf-16 with no mark": CLEAN.encode("utf-16-be"),
     "windows": CLEAN.replace("1234.5", "€1234.5").encode("cp1252"),
     "titles": "Sales, 2021\nExported by: someone\n\n" + CLEAN,
     "padded titles": "Sales,,\n,,\n" + CLEAN,
@@ -62,7 +61,9 @@ def test_names_serve_a_file_with_no_header_and_spare_one_with_a_header(read):
     assert read("?,2\n3,4\n", names=["a", "b"], max_dropped=1).tolist() == [[3, 4]]
     assert read.report.rows_read == 2
     assert read("1,5;2,5\n3,5;4,5\n", names=["a", "b"]).tolist() == [[1.5, 2.5], [3.5, 4.5]]
-    assert read("a,b\n1,2\n", names=["b", "a"]).tolist() == [[1, 2]]
+    assert read("a,b\n1,2\n", names=["a", "b"]).tolist() == [[1, 2]]
+    assert "--skip-top 0" in read.error("a,b\n1,2\n", names=["b", "a"])
+    assert read("a,b\n1,2\n", options={"skip_top": 0}, names=["b", "a"]).tolist() == [[1, 2]]
     assert read("p,q\n1,2\n", options={"names": ["a", "b"]}).tolist() == [[1, 2]]
     assert "--names" in read.error("1,2\n3,4\n")
     assert "has 3 values" in read.error("1,2,3\n4,5,6\n", names=["a", "b"])
@@ -73,12 +74,28 @@ def test_a_first_row_of_data_is_never_taken_for_a_header_or_a_title(read):
     assert len(read("x,1,,,\ny,3,4,5,6\nz,3,4,5,6\n", ["a"], names=names)) == 3
     assert 'line 1, column "a"' in read.error("x,oops,2,3,4\ny,3,4,5,6\n", names=names)
     assert "--names" in read.error("5,7\n0,1\n2,3\n", ["0", "1"])
-    assert "line 2" in read.error("a,b\noops,\n1,2\n")
+    assert "line 2" in read.error("a,b\noops,3\n1,2\n")
 
 
-def test_a_row_that_is_merely_called_total_is_kept(read):
-    assert len(read("brand,a,b\nTotal,1,2\nShell,3,4\nTotal,5,7\n")) == 3
-    assert len(read("brand,a,b\nEsso,1,2\nShell,3,4\nTotal,5,9\n")) == 3
+def test_a_row_that_is_merely_called_total_is_data_if_the_terms_or_the_site_say_so(read):
+    text, brands = "brand,a,b\nTotal,1,2\nShell,3,4\nTotal,5,7\n", ["Shell", "Total"]
+    assert "--skip-bottom" in read.error(text)
+    assert len(read(text, options={"skip_bottom": 0})) == 3
+    assert len(read(text, ["brand", "a"], column={"brand": {"categories": brands}})) == 3
+
+
+def test_another_encoding_is_refused_until_it_is_named(read):
+    polish = "a,b,miasto\n1,2,ŹRÓDŁA\n3,4,ŻABIKI\n"
+    for text, encoding in ((CLEAN, "utf-16-be"), (CLEAN, "utf-32"), (polish + "\n", "cp1250")):
+        assert "--encoding" in read.error(text.encode(encoding))
+        assert len(read(text.encode(encoding), options={"encoding": encoding})) == 2
+
+
+def test_one_bad_byte_does_not_turn_categories_into_others(read):
+    data = "a,b,note\nPółnoc,1,\nZachód,2,caf".encode() + b"\xe9\n"
+    column = {"a": {"categories": ["Północ", "Zachód"], "other": "Other"}}
+    assert 'line 2, column "a"' in (error := read.error(data, column=column))
+    assert "--encoding" in error
 
 
 def test_a_table_of_one_column_may_have_decimal_commas(read):
@@ -120,23 +137,21 @@ def test_a_missing_column_suggests_the_nearest(read):
     st.lists(st.text('xy ,"\n', max_size=6), min_size=1, max_size=12),
     st.integers(1, 60),
 )
-def test_where_blocks_are_cut_does_not_matter(tmp_path_factory, notes, size):
+def test_where_chunks_are_cut_does_not_matter(tmp_path_factory, notes, size):
     text = io.StringIO()
     csv.writer(text).writerows([["a", "note"], *enumerate(notes)])
     path = tmp_path_factory.getbasetemp() / "blocks.csv"
-    path.write_text("A title\n" + text.getvalue(), newline="")
+    path.write_text("Title\n" + text.getvalue(), newline="")
     terms = parse_terms({"name": "test", "columns": ["a"]})
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(limits, "TEXT_BLOCK", size)
-        patch.setattr(limits, "TAIL_ROWS", 1)
+        patch.setattr(limits, "TEXT_VALUES", size)
         matrix = read_table([path], terms, ReadOptions(), ReadReport())
     assert matrix[:, 0].tolist() == list(range(len(notes)))
 
 
 @pytest.mark.parametrize("size", [1, 9, 30])
-def test_lines_and_totals_are_tracked_across_blocks(read, monkeypatch, size):
-    monkeypatch.setattr(limits, "TEXT_BLOCK", size)
-    monkeypatch.setattr(limits, "TAIL_ROWS", 1)
+def test_lines_and_totals_are_tracked_across_chunks(read, monkeypatch, size):
+    monkeypatch.setattr(limits, "TEXT_VALUES", size)
     text = CLEAN + '"p\nq\nr",1,2\n\nz,1,2\n'
     assert 'line 9, column "b"' in read.error(text + "z,1,x\n")
     assert len(read(text + "Total,1239.5,2.25\n")) == 4

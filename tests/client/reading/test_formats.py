@@ -152,8 +152,8 @@ def test_a_sheet_may_mix_numbers_and_text_under_titles_and_over_a_total(read, tm
 
 def test_text_in_a_sheet_is_not_taken_for_the_number_it_resembles(read, tmp_path):
     path = workbook(tmp_path / "t.xlsx", Data=[["a", "b"], ["35.776", 2.5], [1.234, "1,5"]])
-    assert read(path).tolist() == [[35776, 2.5], [1.234, 1.5]]
-    assert "--decimal" in read.error(path, ["a"])
+    assert read(path, options={"decimal": ","}).tolist() == [[35776, 2.5], [1.234, 1.5]]
+    assert "--decimal" in read.error(path)
 
 
 def test_json_lines_may_omit_keys_and_mix_types(read):

@@ -70,8 +70,12 @@ def test_an_ambiguous_number_needs_evidence_or_an_option(read):
     assert values(read, ["1,234"], {"decimal": ","}) == [[1.234]]
     assert values(read, ["1,234"], {"decimal": "."}) == [[1234]]
     assert values(read, ["1.234"], {"decimal": ","}) == [[1234]]
-    assert values(read, ["1,234", "0,5"]) == [[1.234], [0.5]]
-    assert read("a;b\n1.234;0,5\n").tolist() == [[1234, 0.5]]
+    halves = [f"{n},5" for n in range(5)]
+    assert "--decimal" in read.error(column("1,234", *halves[1:], *halves[1:]))
+    assert values(read, ["1,234", *halves])[0] == [1.234]
+    assert read("a;b\n" + "".join(f"1.234;{half}\n" for half in halves))[0, 0] == 1234
+    # Here 1.234 alone is a decimal, so no other value may make it a thousand.
+    assert "--decimal" in read.error("a\tb\n" + "".join(f"1.234\t{half}\n" for half in halves))
     assert read("a,b\n1.234,5\n").tolist() == [[1.234, 5]]
     assert "--decimal comma" in read.report.assumptions[0]
     assert "line 4" in read.error(column("1.5", "2.5", "3,5"))
@@ -111,7 +115,10 @@ def test_an_ambiguous_date_needs_evidence_or_an_option(read):
     dates = {"a": {"kind": "date"}}
     assert "--date-order" in read.error(column("03/04/2021"), column=dates)
     assert values(read, ["03/04/2021"], {"date_order": "mdy"}, kind="date") == [[DAY - 27]]
-    assert values(read, ["03/04/2021", "31/03/2021"], kind="date") == [[DAY + 3], [DAY]]
+    late = [f"{day}/03/2021" for day in range(27, 32)]
+    assert "--date-order" in read.error(column("03/04/2021", *late[1:]), column=dates)
+    assert values(read, ["03/04/2021", *late], kind="date")[0] == [DAY + 3]
+    assert "the day first" in read.report.routine[0]
     for text in ("03/31/2021", "31/03/21", "2021-02-30", "44286", "1617148800"):
         assert "line 3" in read.error(column("31/03/2021", text), column=dates)
 

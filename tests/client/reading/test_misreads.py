@@ -1,7 +1,5 @@
 """Kinds of file that are easily misread: each is read rightly, or refused with the way out."""
 
-import csv
-import io
 import os
 import re
 import zipfile
@@ -10,12 +8,9 @@ import numpy as np
 import polars as pl
 import pytest
 import xlsxwriter
-from hypothesis import example, given, settings
-from hypothesis import strategies as st
 
 import fedvol
 from fedvol_client.reading import ReadOptions, complete_terms
-from fedvol_client.reading.formats.splitting import regular_block
 from fedvol_client.reading.values.sentinels import find_sentinels
 from tests.support import fedvol as command
 from tests.support import gaussian_tables, write_csv
@@ -34,31 +29,20 @@ GUESSED = {
     "footnote": (CLEAN + "\nSource: register, 2020\n* rounded\n", {"skip_bottom": 2}),
     "padded footnote": (CLEAN + ",,\nFigures are rounded,,\n", {"skip_bottom": 1}),
     "statistics": (CLEAN + "Mean,55,78\nSD,9,10\n", {"skip_bottom": 2}),
-    "range, total and a note": (
-        CLEAN + "Min,40,60\nMax,70,97\nTotal,1,1\nNB: x\n",
-        {"skip_bottom": 4},
-    ),
+    "a total and a note": (CLEAN + "Total,1,1\nMax,70,97\nNB: x\n", {"skip_bottom": 3}),
     "questions": (
         "name,a,b\nWho?,How old?,Weight in 2020?\n{q1},{q2},{q3}\n" + BODY,
         {"header_rows": 3},
     ),
-    "column numbers": ("name,a,b\n1,2,3\n" + BODY, {"header_rows": 2}),
-    "column numbers in brackets": ("name,a,b\n(1),(2),(3)\n" + BODY, {"header_rows": 2}),
-    "column numbers after a letter": ("name,a,b\nA,1,2\n" + BODY, {"header_rows": 2}),
-    "column numbers made negative": ("name,a,b\n-1,-2,-3\n" + BODY, {"header_rows": 2}),
-    "statistics on top": ("name,a,b\nMean,55,78\nSD,9,10\n" + BODY, {"header_rows": 3}),
     "more statistics": (
         CLEAN + "Mean (all),55,78\n95% CI,3,4\nValid N,24,24\n",
         {"skip_bottom": 3},
     ),
-    "rising numbers, then a separator": ("c,a,b\n" + lines("{n}0,{a},{b},"), {"row_names": False}),
     "row names": ('"a" "b"\n' + lines('"{n}" {a} {b}'), {"row_names": True}),
-    "row names, no quotes": ("a\tb\n" + lines("{n}\t{a}\t{b}"), {"row_names": True}),
     "row names, last column empty": (
         '"a","b","c"\n' + lines('"{n}",{a},{b},'),
         {"row_names": True},
     ),
-    "counter, then a separator": ("visit,a,b\n" + lines("{n},{a},{b},"), {"row_names": False}),
     "empty last values left off": (
         "name,a,b,note\n" + BODY.replace("\n", ",ok\n", 3),
         {"short_rows": True},
@@ -76,36 +60,31 @@ def test_a_guess_about_a_files_shape_is_stated_until_an_option_confirms_it(read,
     assert (read.report.rows_read, read.report.assumptions) == (len(ROWS), [])
 
 
-@pytest.mark.parametrize(
-    "last", ["SD,1,2\n", "SD,1,2\nSE,3,4\n", "Max,1,2\n", "Average,1,2\nGood,3,4\nAverage,5,6\n"]
-)
-def test_data_that_resembles_a_statistic_is_kept(read, last):
-    assert len(read(CLEAN + last)) == len(ROWS) + last.count("\n")
-    assert read.report.assumptions == []
+# Each with the option that answers the question, and the rows that it then has beyond ROWS.
+ASKED = {
+    "a range": (CLEAN + "Min,40,60\nMax,70,97\n", {"skip_bottom": 2}, 0),
+    "South Dakota": (CLEAN + "SD,1,2\n", {"skip_bottom": 0}, 1),
+    "a rating": (CLEAN + "Average,1,2\nGood,3,4\n", {"skip_bottom": 0}, 2),
+    "statistics on top": ("name,a,b\nMean,55,78\nSD,9,10\n" + BODY, {"header_rows": 3}, 0),
+    "column numbers": ("name,a,b\n1,2,3\n" + BODY, {"header_rows": 2}, 0),
+    "column numbers in brackets": ("name,a,b\n(1),(2),(3)\n" + BODY, {"header_rows": 2}, 0),
+    "column numbers made negative": ("name,a,b\n-1,-2,-3\n" + BODY, {"header_rows": 2}, 0),
+    "row names, no quotes": ("a\tb\n" + lines("{n}\t{a}\t{b}"), {"row_names": True}, 0),
+    "a counter, then a separator": ("c,a,b\n" + lines("{n},{a},{b},"), {"row_names": False}, 0),
+    "a title that names the columns": ("Columns: name, b, a\n" + CLEAN, {"skip_top": 1}, 0),
+}
 
 
-MEANS = "{:.1f},{:.1f}".format(*np.mean(ROWS, axis=0))
+@pytest.mark.parametrize("kind", ASKED)
+def test_a_row_that_may_or_may_not_be_data_is_asked_about(read, kind):
+    text, options, more = ASKED[kind]
+    assert "--" + next(iter(options)).replace("_", "-") in read.error(text)
+    rows = read(text, options=options).tolist()
+    assert (rows[: len(ROWS)], len(rows)) == (ROWS, len(ROWS) + more)
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        f"{CLEAN},{MEANS}\n,9,10\n",
-        f"{CLEAN}Gemiddelde,{MEANS}\nSpreiding,9,10\n",
-        f"{CLEAN}Mean,1,2\nSD,3,4\n{BODY}Mean,5,6\nSD,7,8\n",
-    ],
-    ids=["no label", "another language", "of groups"],
-)
-def test_a_row_of_means_that_is_kept_is_named(read, text):
-    assert len(read(text)) == text.count("\n") - 1
-    (assumption,) = read.report.assumptions
-    assert "--skip-bottom 2;" in assumption
-    read(text, options={"skip_bottom": 0})
-    assert read.report.assumptions == []
-
-
-def test_a_first_row_of_1_2_3_that_fits_the_data_is_kept(read):
-    assert len(read("a,b,c\n" + "".join(f"{n},{n + 1},{n + 2}\n" for n in range(1, 60, 3)))) == 20
+def test_a_short_label_that_other_rows_have_too_is_data(read):
+    assert len(read(CLEAN + "SD,1,2\nND,3,4\nSD,5,6\n")) == len(ROWS) + 3
 
 
 def test_options_say_where_the_table_lies(read):
@@ -126,12 +105,12 @@ def test_a_small_count_that_is_a_sum_by_chance_is_data(read):
 
 
 def test_the_header_decides_the_separator_and_may_be_years(read):
-    def columns(text):
-        return complete_terms({"a": [read.write(text)]}, {}, ReadOptions())[0]["columns"]
+    def columns(text, **options):
+        return complete_terms({"a": [read.write(text)]}, {}, ReadOptions(**options))[0]["columns"]
 
     assert columns("a,b,signs\n" + lines("{a},{b},cough|fever|rash")) == ["a", "b"]
-    assert columns("Region,1990,2000\n" + BODY) == ["1990", "2000"]
-    assert "--names" in read.error("1990,2000\n1991,2005\n1985,1999\n")
+    assert columns("Region,1990,2000\n" + BODY, header_rows=1) == ["1990", "2000"]
+    assert "--header-rows 1" in read.error("1990,2000\n1991,2005\n1985,1999\n")
 
 
 def test_a_columns_kind_does_not_depend_on_the_order_of_the_files():
@@ -237,22 +216,6 @@ def test_an_error_in_a_cell_is_named(read, tmp_path):
         for name in old.namelist():
             new.writestr(name, old.read(name).replace(b"#DIV/0!", b"#SPILL!"))
     assert 'the error "#SPILL!"' in read.error(tmp_path / "u.xlsx")
-
-
-CELLS = st.sampled_from(["x", "é" * 40, "", '""', '"a,b"', '"a""\nb"', '"', 'x"y', ' "x"', '"x"y'])
-
-
-@settings(max_examples=300)
-@given(st.lists(st.tuples(CELLS, CELLS), min_size=1, max_size=4))
-@example([('"a,b"', '"a""\nb"'), ("x", '""')])
-def test_polars_splits_a_regular_block_as_pythons_csv_does(rows):
-    text = "".join(",".join(row) + "\n" for row in rows)
-    block = regular_block(text, ",", 2)
-    if not {'"', 'x"y', ' "x"', '"x"y'} & {cell for row in rows for cell in row}:
-        assert block is not None
-    if block is not None:
-        split = zip(*(column.fill_null("") for column in block.columns([0, 1])), strict=True)
-        assert list(map(list, split)) == list(csv.reader(io.StringIO(text)))
 
 
 def test_check_shows_each_columns_range_before_its_bounds(read):

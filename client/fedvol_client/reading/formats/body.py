@@ -1,29 +1,33 @@
-"""The rows under the header of delimited text, a block at a time, with their line numbers."""
+"""The rows under the header of delimited text, with their line numbers.
+
+A guess about the dialect is made from the first lines, and here every row is held to it. So one
+more row can get a file refused, but cannot make it fit another guess.
+"""
 
 import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from fedvol_client.reading import limits
-from fedvol_client.reading.formats.bottom import find_end
-from fedvol_client.reading.formats.layout import Row, is_filler
-from fedvol_client.reading.formats.splitting import regular_block
+from fedvol_client.reading.formats.header import Row, is_filler
+from fedvol_client.reading.formats.skipping import FOOTNOTE, Placed, Skipper
 from fedvol_client.reading.formats.textfile import TextFile
-from fedvol_client.reading.options import ReadOptions
 from fedvol_client.reading.raw import Chunk
-from fedvol_client.reading.report import Account
-from fedvol_client.reading.values.labels import is_total
+from fedvol_client.reading.values.labels import first_cell, is_figure
 from fedvol_core.errors import InputError
 
 if TYPE_CHECKING:
     from _csv import Reader
+
+# In order of preference: where commas and semicolons both fit, the commas are decimal.
+SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+NO_SEPARATOR = "\x1f"  # for a table of one column
 
 # What database shells and DOS programs put under a table.
 _FOOTER = re.compile(r"\([0-9]+ rows?(?: affected)?\)|\x1a")
@@ -37,191 +41,135 @@ class Dialect:
     first_line: int
     headed: bool  # whether the names are the file's own
     row_names: bool  # whether a value that the header does not name comes first
-    named: int  # how many values have a name, with that one
-    width: int  # how many a row has; any past `named` must be empty
+    may_be_from_r: bool  # whether `row_names` was left to `starts_with_name` to decide
+    width: int  # how many values a row has; any that have no name must be empty
     shortest: int  # the fewest that a row may have, leaving off empty ones
 
 
 def split_lines(lines: Iterable[str], separator: str) -> "Reader":
     """A reader of rows. Columns lined up with spaces may be padded at either end."""
     spaced = (line.strip() + "\n" for line in lines) if separator == " " else lines
-    return csv.reader(spaced, delimiter=separator, skipinitialspace=True)
+    strict = separator == NO_SEPARATOR  # or "1" 500, a row's name and a value, would be 1500
+    return csv.reader(spaced, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def split_line(line: str, separator: str) -> Row | None:
-    """One line alone as a row, or None if a quoted value runs on past it."""
-    with suppress(csv.Error):
-        rows = list(split_lines([line, "\n"], separator))
-        if len(rows) == 2:
-            return rows[0]
-    return None
+def starts_with_name(row: Row, line: str, names: int) -> bool:
+    """Whether a row is as R writes it under a header of so many names."""
+    return len(row) == names + 1 and line.startswith('"')
 
 
 class Body:
-    """Reads a file's rows. What it finds goes into `account`."""
+    """Reads a file's rows."""
 
-    def __init__(self, file: TextFile, dialect: Dialect, options: ReadOptions) -> None:
+    def __init__(self, file: TextFile, dialect: Dialect, skipper: Skipper) -> None:
         self.file = file
         self.dialect = dialect
-        self.options = options
-        self.account = Account(file.label)
+        self.skipper = skipper
+        self.options = skipper.wanted.options
+        self.report = skipper.table.report
+        self.names = skipper.width - dialect.row_names
 
     def chunks(self, positions: Sequence[int], _rows: int) -> Iterator[Chunk]:
         positions = [position + self.dialect.row_names for position in positions]
-        blocks = self._blocks()
-        line, text = self.dialect.first_line, next(blocks, "")
-        while text:
-            following = _Following(next(blocks, ""), blocks)
-            if (done := self._regular(text, line, positions, following)) is None:
-                split = self._line_by_line if self.options.rowwise else self._careful
-                done = split(text, line, positions, following)
-            chunk, count = done
-            line, text = line + count, following.rest()
-            yield chunk
+        rows = self.skipper.data_rows(self._rows())
+        width, count = self.skipper.width, max(1, limits.TEXT_VALUES // self.skipper.width)
+        is_regular = width == self.dialect.width
+        while True:
+            places: list[int] = []
+            cells: list[str] = []
+            for place, row in islice(rows, count):
+                places.append(place)
+                cells += row if is_regular and len(row) == width else self._completed(row, place)
+            if not places:
+                return
+            columns = [pl.Series(cells[at::width], dtype=pl.String) for at in positions]
+            yield Chunk([column.replace("", None) for column in columns], np.array(places))
 
-    def _blocks(self) -> Iterator[str]:
-        """The lines of data. Each block waits for the next, so that the last can be cut short."""
-        skipped, held = self.dialect.first_line - 1, ""
-        tail = limits.TAIL_ROWS + 2 * (self.options.skip_bottom or 0)
-        for block in self.file.blocks(limits.TEXT_BLOCK):
-            if skipped:
-                *above, block = block.split("\n", skipped)
-                skipped -= len(above)
-            if held and _start_of_last(block.rstrip("\n") + "\n", tail):
-                yield held
-                held = ""
-            held += block
-        if held := self._without_bottom(held, tail):
-            yield held
+    def _rows(self) -> Iterator[Placed]:
+        """Every row, with [] for one that holds no values."""
+        dialect, place = self.dialect, self.dialect.first_line
+        taken: list[str] = []  # the lines of the row being read
 
-    def _without_bottom(self, text: str, count: int) -> str:
-        text = text.rstrip("\n") + "\n"
-        start = _start_of_last(text, count)
-        lines = text[start:].split("\n")[:-1]
-        rows: list[Row] = []
-        for line in reversed(lines):
-            # The end of a quoted value of several lines, or a footer, is no footnote.
-            if line.count('"') % 2 and self.options.skip_bottom is None:
-                break
-            row = (
-                [] if _FOOTER.fullmatch(line.strip()) else split_line(line, self.dialect.separator)
-            )
-            rows.insert(0, [line] if row is None else row)
-        end = find_end(rows, self.dialect.width, self.options, self.account)
-        kept = lines[: len(lines) - len(rows) + end]
-        return (text[:start] + "\n".join(kept)).rstrip("\n") + "\n"
+        def lines() -> Iterator[str]:
+            # The empty line at the end shows a quoted value that is still open.
+            for line in chain(islice(self.file.lines(), dialect.first_line - 1, None), [""]):
+                taken.append(line)
+                yield line
 
-    def _regular(
-        self, text: str, line: int, positions: Sequence[int], following: "_Following"
-    ) -> tuple[Chunk, int] | None:
-        """A block by Polars, and how many lines it has, if no row in it needs a closer look."""
-        named, width = self.dialect.named, self.dialect.width
-        block = regular_block(text, self.dialect.separator, width) if width >= named else None
-        if block is None or any(is_filler(block.row(index)) for index in block.wordless()):
-            return None
-        for index in np.flatnonzero(
-            np.diff(block.lines) > (1 if self.options.rowwise else 2)
-        ).tolist():
-            if self.options.rowwise or self._swallows_rows(block.row(index)):
-                return None
-        columns = block.columns([*positions, *range(named, width)])
-        if any(extra.str.strip_chars().ne("").any() for extra in columns[len(positions) :]):
-            return None
-        total = self._ends_in_total(block.row(len(block) - 1), following)
-        chunk = Chunk(columns[: len(positions)], line + block.lines[:-1], total)
-        return chunk, int(block.lines[-1])
-
-    def _careful(
-        self, text: str, line: int, positions: Sequence[int], following: "_Following"
-    ) -> tuple[Chunk, int]:
-        """A block row by row, and how many lines that took: a quoted value may run past it."""
-        own = [each + "\n" for each in text[:-1].split("\n")]
-        reader = split_lines(chain(own, following), self.dialect.separator)
-        rows: list[Row] = []
-        places, start = [], line
+        is_guess = not (dialect.headed or self.options.separator) and self.names > 1
         try:
-            for row in reader:
-                if following.ended:
-                    raise csv.Error("a quotation mark is never closed")
-                if line + reader.line_num > start + 1:
-                    self._check_quotes(own[start - line : reader.line_num], row)
-                if not self._is_skipped(row):
-                    if (whole := self._completed(row)) is None:
-                        raise self._misfit(row, start)
-                    rows.append(whole)
-                    places.append(start)
-                start = line + reader.line_num
-                if reader.line_num >= len(own):
-                    break
+            for row in split_lines(lines(), dialect.separator):
+                if len(taken) > 1:
+                    self._check_quotes(row, taken)
+                if not (row and row[0][-1:].isdigit() and row[0][0].isalnum()):
+                    row = [] if self._holds_no_values(row) else row
+                if row and dialect.may_be_from_r:
+                    self._check_row_name(row, taken[0], place)
+                if row and is_guess:
+                    self._check_separator("".join(taken), place)
+                yield place, row
+                place += len(taken)
+                taken.clear()
         except csv.Error as error:
             raise InputError(
-                f"{self.file.label}, line {start}: {error}. Check the quotation marks there."
+                f"{self.file.label}, line {place}: {error}. Check the quotation marks there."
             ) from error
-        total = bool(rows) and self._ends_in_total(rows[-1], following)
-        return _chunk(rows, positions, places, total), reader.line_num
 
-    def _line_by_line(
-        self, text: str, line: int, positions: Sequence[int], _following: "_Following"
-    ) -> tuple[Chunk, int]:
-        """Each line alone, so that none can swallow another. A misfit becomes a row of gaps."""
-        lines = text[:-1].split("\n")
-        rows: list[Row] = []
-        places, unfit = [], 0
-        for place, each in enumerate(lines, start=line):
-            row = split_line(each + "\n", self.dialect.separator)
-            if row is None or not self._is_skipped(row):
-                whole = None if row is None else self._completed(row)
-                unfit += whole is None
-                rows.append(whole or [""] * self.dialect.named)
-                places.append(place)
-        if unfit:
-            self.account.count("lines-unreadable", unfit)
-            self.account.assume("assumed-lines-dropped")
-        return _chunk(rows, positions, places, False), len(lines)
-
-    def _ends_in_total(self, last: Row, following: "_Following") -> bool:
-        guessing = self.options.skip_bottom is None and not self.options.rowwise
-        return guessing and is_total(last) and not following.rest().strip()
-
-    def _check_quotes(self, lines: list[str], row: Row) -> None:
-        """Two stray quotation marks would silently make one value of all the rows between."""
-        if "".join(lines).count('"') % 2 and len(lines) > sum(cell.count("\n") for cell in row):
-            raise csv.Error("its quotation marks do not pair up")
-        if self._swallows_rows(row):
-            raise csv.Error("a quoted value runs over what look like whole rows")
-
-    def _swallows_rows(self, row: Row) -> bool:
-        separator, width = self.dialect.separator, self.dialect.width
-        return width > 2 and any(
-            {inner.count(separator) + 1 for inner in cell.split("\n")[1:-1]} == {width}
-            for cell in row
-        )
-
-    def _is_skipped(self, row: Row) -> bool:
-        if not (row and row[0][-1:].isalnum()) and is_filler(row):
+    def _holds_no_values(self, row: Row) -> bool:
+        if row and row[0].startswith("#") and len(row) < self.skipper.named:
+            self.report.note("comments-skipped")
             return True
-        if len(row) == self.dialect.width:
+        if row and row[0][:1].isalnum():
             return False
-        if row[0].startswith("#") and len(row) < self.dialect.width:
-            self.account.note("comments-skipped")
-            return True
-        return _FOOTER.fullmatch(self.dialect.separator.join(row).strip()) is not None
+        return is_filler(row) or bool(_FOOTER.fullmatch(" ".join(row).strip()))
 
-    def _completed(self, row: Row) -> Row | None:
-        """`row` with a value for every name, or None if it does not fit."""
-        dialect = self.dialect
-        if "".join(row[dialect.named :]).strip():
-            return None
-        if len(row) != dialect.width:
-            if not dialect.shortest <= len(row) < dialect.width:
-                return None
-            if not (self.options.short_rows or self.options.rowwise):
-                self.account.assume("assumed-short-rows")
-                self.account.detected["short_rows"] = True
-        return row if len(row) >= dialect.named else [*row, *[""] * (dialect.named - len(row))]
+    def _check_quotes(self, row: Row, lines: list[str]) -> None:
+        """A stray quotation mark would silently make one value of the rows that follow it."""
+        if not lines[-1]:
+            raise csv.Error("a quotation mark is never closed")
+        separator, inner = self.dialect.separator, lines[1:]
+        if "\n" in row[0]:  # what follows that value on its last line is this row's own
+            inner = [*row[0].split("\n"), *lines[row[0].count("\n") + 1 :]]
+        # Any words would pass for a text column's.
+        has_text = any(column.kind == "text" for column in self.skipper.valued.values())
+        for line in inner:
+            if line.count(separator) + 1 >= self.dialect.shortest:
+                alone = next(split_lines([line], separator), [])
+                if (
+                    self._fits(alone)
+                    and self.skipper.could_be_data(alone)
+                    and (not has_text or any(map(is_figure, alone)))
+                ):
+                    raise csv.Error("a quoted value runs over what look like whole rows")
+
+    def _check_row_name(self, row: Row, line: str, place: int) -> None:
+        has_name = starts_with_name(row, line, self.names)
+        if has_name != self.dialect.row_names and self._fits(row):
+            raise row_names_unclear(self.file.label, place)
+
+    def _check_separator(self, text: str, place: int) -> None:
+        """With no header to show the separator, it is the first that each row has enough of."""
+        own = next((mark for mark in SEPARATORS if text.count(mark) >= self.names - 1), None)
+        if own not in (None, " ", self.dialect.separator):
+            raise InputError(
+                f"{self.file.label}, line {place}: the row could be separated by "
+                f"{SEPARATORS[own]}, unlike others. Correct it, or pass --separator."
+            )
+
+    def _fits(self, row: Row) -> bool:
+        fits = self.dialect.shortest <= len(row) <= self.dialect.width
+        return fits and not "".join(row[self.skipper.width :]).strip()
+
+    def _completed(self, row: Row, line: int) -> Row:
+        """`row` with a value for every name."""
+        width, is_short = self.skipper.width, len(row) < self.skipper.named
+        if not self._fits(row) or (is_short and FOOTNOTE.match(first_cell(row))):
+            raise self._misfit(row, line)
+        if len(row) < self.dialect.width and not self.options.short_rows:
+            self.report.assume("assumed-short-rows")
+        return [*row[:width], *[""] * (width - len(row))]
 
     def _misfit(self, row: Row, line: int) -> InputError:
-        named = self.dialect.named
         values = "1 value" if len(row) == 1 else f"{len(row)} values"
         names = "its header has" if self.dialect.headed else "the names given are"
         if len(row) < self.dialect.width:
@@ -231,43 +179,14 @@ class Body:
             fault = "runs on into"
             way = "Put quotes round values that hold the separator, or pass --row-names for R's"
         return InputError(
-            f"{self.file.label}, line {line}: the row has {values}, but {names} "
-            f"{named - self.dialect.row_names}; it {fault} column {min(len(row), named) + 1}. "
-            f"{way}. Otherwise correct the row."
+            f"{self.file.label}, line {line}: the row has {values}, but {names} {self.names}; it "
+            f"{fault} column {min(len(row), self.skipper.width) + 1}. {way}. Otherwise correct "
+            "the row."
         )
 
 
-def _chunk(rows: list[Row], positions: Sequence[int], places: list[int], total: bool) -> Chunk:
-    columns = [pl.Series([row[at] or None for row in rows], dtype=pl.String) for at in positions]
-    return Chunk(columns, np.array(places, dtype=np.int64), total)
-
-
-def _start_of_last(text: str, count: int) -> int:
-    """Where the last `count` lines of `text` start, or 0 if it has no more than these."""
-    end = len(text) - 1
-    for _ in range(count):
-        if (end := text.rfind("\n", 0, end)) < 0:
-            break
-    return end + 1
-
-
-class _Following:
-    """The lines after a block, for a quoted value that crosses its end."""
-
-    def __init__(self, held: str, blocks: Iterator[str]) -> None:
-        self.text, self.at, self.blocks = held, 0, blocks
-        self.ended = False
-
-    def __iter__(self) -> Iterator[str]:
-        while self.rest_exists():
-            start, self.at = self.at, self.text.index("\n", self.at) + 1
-            yield self.text[start : self.at]
-        self.ended = True
-
-    def rest_exists(self) -> bool:
-        if self.at == len(self.text):
-            self.text, self.at = next(self.blocks, ""), 0
-        return bool(self.text)
-
-    def rest(self) -> str:
-        return self.text[self.at :] if self.rest_exists() else ""
+def row_names_unclear(label: str, line: int) -> InputError:
+    return InputError(
+        f"{label}, line {line}: rows have one value more than the header. Pass --row-names if the "
+        "first is the row's name, as R writes it, or --no-row-names if rows end in a separator."
+    )

@@ -14,50 +14,42 @@ from fedvol_core.errors import InputError, quoted
 
 Record = tuple[int, dict[str, object]]
 
-_CHUNK_VALUES = 1 << 20
 _NAMING_RECORDS = 1000
 
 
 def open_records(file: TextFile, wanted: Wanted, is_array: bool) -> RawTable:
     """The table in JSON Lines, or with `is_array` in a JSON array, which is loaded whole."""
     unit = "record" if is_array else "line"
-    rowwise = wanted.options.rowwise
     loaded = list(_array(file)) if is_array else None
 
     def records() -> Iterator[Record]:
-        for place, record in _lines(file, rowwise) if loaded is None else loaded:
+        for place, record in _lines(file) if loaded is None else loaded:
             if not isinstance(record, dict):
-                if rowwise:
-                    yield place, {}
-                    continue
                 raise InputError(
                     f'{file.label}, {unit} {place}: expected an object such as {{"age": 63}}.'
                 )
             yield place, record
 
-    if rowwise:
-        names = [column.name for column in wanted.columns]
-    else:
-        names = _names(records(), wanted, file.label)
+    names = _names(records(), wanted, file.label)
 
     def identity(key: str) -> int | str:
         owner = wanted.owner(key)
         return name_key(key) if owner is None else owner
 
-    own = range(len(names)) if rowwise else [identity(name) for name in names]
+    own = [identity(name) for name in names]
 
     def chunks(positions: Sequence[int], rows: int) -> Iterator[Chunk]:
         slots = {own[position]: slot for slot, position in enumerate(positions)}
         known: dict[str, int | None] = {}
         source = records()
-        while batch := list(islice(source, min(rows // 4, _CHUNK_VALUES // len(names)) + 1)):
+        while batch := list(islice(source, min(rows // 4, limits.TEXT_VALUES // len(names)) + 1)):
             columns: list[list[object]] = [[None] * len(batch) for _ in positions]
             for row, (place, record) in enumerate(batch):
                 for key, value in record.items():
                     if key not in known:
                         known[key] = slots.get(identity(key))
                     if (slot := known[key]) is not None and value is not None:
-                        if columns[slot][row] is not None and not rowwise:
+                        if columns[slot][row] is not None:
                             raise InputError(
                                 f"{file.label}, {unit} {place}: {quoted(key)} is given twice, "
                                 "under two spellings. Keep one."
@@ -67,9 +59,8 @@ def open_records(file: TextFile, wanted: Wanted, is_array: bool) -> RawTable:
             yield Chunk([series_of(column) for column in columns], places)
 
     form = f"{'JSON' if is_array else 'JSON Lines'} ({file.description})"
-    table = RawTable(file.label, form, names, chunks, unit=unit)
-    file.describe(table)
-    return table
+    encoding = file.guessed_encoding
+    return RawTable(file.label, form, names, chunks, unit=unit, guessed_encoding=encoding)
 
 
 def _names(records: Iterator[Record], wanted: Wanted, label: str) -> list[str]:
@@ -84,30 +75,22 @@ def _names(records: Iterator[Record], wanted: Wanted, label: str) -> list[str]:
     return list(spellings.values())
 
 
-def _lines(file: TextFile, rowwise: bool) -> Iterator[tuple[int, object]]:
-    number = 0
-    for block in file.blocks(limits.TEXT_BLOCK):
-        for line in block[:-1].split("\n"):
-            number += 1
-            if line.strip():
-                try:
-                    yield number, _parsed(line, file.label, number)
-                except InputError:
-                    if not rowwise:
-                        raise
-                    yield number, None
+def _lines(file: TextFile) -> Iterator[tuple[int, object]]:
+    for number, line in enumerate(file.lines(), start=1):
+        if line.strip():
+            yield number, _parsed(line.rstrip(), file.label, number)
 
 
 def _array(file: TextFile) -> Iterator[tuple[int, object]]:
-    blocks, size = [], 0
-    for block in file.blocks(limits.TEXT_BLOCK):
-        blocks.append(block)
-        if (size := size + len(block)) > limits.MAX_LOADED_BYTES:
+    lines, size = [], 0
+    for line in file.lines():
+        lines.append(line)
+        if (size := size + len(line)) > limits.MAX_LOADED_BYTES:
             raise InputError(
                 f"{file.label} is a JSON array of over {limits.MAX_LOADED_BYTES:,} bytes, which is "
                 "the limit. Save it as JSON Lines."
             )
-    records = _parsed("".join(blocks), file.label, 1)
+    records = _parsed("".join(lines), file.label, 1)
     return enumerate(records if isinstance(records, list) else [records], start=1)
 
 

@@ -90,12 +90,12 @@ def open_statistics(path: Path, label: str, kind: str, wanted: Wanted) -> RawTab
         every = about.variable_value_labels.get(name, {})
         labels = {code: text for code, text in every.items() if level_key(str(code)) not in gaps}
         if _takes_labels(declared, labels, values):
-            table.account.note("labels-read", column=name)
+            table.report.note("labels-read", column=name)
             return series_of([labels.get(value, value) for value in values])
         is_number = declared is not None and declared.kind == "number"
         if is_number and not (labels.keys() - {0, 1}).isdisjoint(values):
             meanings = [f"{level_key(str(code))} = {text}" for code, text in labels.items()]
-            table.account.assume("assumed-codes", column=name, labels=meanings)
+            table.report.assume("assumed-codes", column=name, labels=meanings)
         series = series_of(values)
         is_single = about.readstat_variable_types[name] == "float" and series.dtype.is_float()
         return series.cast(pl.Float32) if is_single else series

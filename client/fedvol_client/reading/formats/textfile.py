@@ -2,25 +2,21 @@
 
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from functools import partial
 from typing import IO, BinaryIO, cast
 
-import charset_normalizer
+from charset_normalizer import from_bytes
 
 from fedvol_client.reading import limits
 from fedvol_client.reading.options import ReadOptions
-from fedvol_client.reading.raw import RawTable
 from fedvol_core.errors import InputError
 
-# Where several fit, these come first: text that is valid UTF-8 is hardly ever anything else.
-_PREFERRED = ["utf_8", "cp1252"]
-_ENCODINGS = [*_PREFERRED, "utf_32", "utf_16", "utf_16_le", "utf_16_be"]
-# How odd the library may find a text. Its default suits prose, and refuses a column of £ signs.
-# UTF-16 that is read byte by byte scores about 4.
-_ODDNESS = 3.0
-_PROBE_BYTES = 4 << 20
+_SAMPLE_BYTES = 4 << 20
+_UNDECODED = re.compile("[\udc80-\udcff]")  # what "surrogateescape" makes of a byte
 
 
 def not_text(label: str) -> InputError:
@@ -42,44 +38,26 @@ class TextFile:
         self.label = label
         with open_bytes() as file:
             self.gzipped = file.read(2) == b"\x1f\x8b"
-        self._errors = "replace" if options.rowwise else "strict"
-        self._is_detected = not (options.encoding or options.rowwise)
-        if options.rowwise:
-            self.encoding = options.encoding or "utf-8"
-        else:
-            self.encoding = self._detect(options.encoding)
+        sample = self._sample()
+        # The default threshold suits prose, and refuses a column of £ signs.
+        found = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=3).best()
+        encoding = found.encoding.replace("_", "-") if found else None
+        # One --encoding serves all files of a command, so it spares those that are in UTF-8.
+        if options.encoding and (encoding != "utf-8" or sample.isascii()):
+            encoding = options.encoding
+        if encoding is None:
+            raise not_text(label)
+        self.encoding = encoding
+        self.description = encoding.upper() + (", gzipped" if self.gzipped else "")
+        # Windows-1252 fits almost any bytes.
+        self.guessed_encoding = encoding if encoding == "cp1252" and not options.encoding else None
 
-    @property
-    def description(self) -> str:
-        return self.encoding.upper() + (", gzipped" if self.gzipped else "")
-
-    def describe(self, table: RawTable) -> None:
-        """Tell the table that is read from this file what was detected."""
-        if self._is_detected and self.encoding != "utf-8":
-            table.account.detected["encoding"] = self.encoding
-            if self.encoding == "cp1252":
-                table.guessed_encoding = self.encoding
-
-    def _detect(self, stated: str | None) -> str:
-        """One --encoding serves all files of a command, so it spares those that are in UTF-8."""
+    def _sample(self) -> bytes:
+        """The whole file, or the start of a large one up to the end of a character."""
         with self._open() as file:
-            start = file.read(_PROBE_BYTES)
-        if len(start) == _PROBE_BYTES:  # end between characters, whatever their size
-            ends = (end for end in range(len(start), 0, -4) if start[end - 1] < 0x80)
-            start = start[: next(ends, None)]
-        if stated and start.isascii():
-            return stated
-        candidates = ["utf_8"] if stated else _ENCODINGS
-        matches = charset_normalizer.from_bytes(
-            start, cp_isolation=candidates, threshold=_ODDNESS, preemptive_behaviour=False
-        )
-        if fitting := [name for match in matches for name in match.could_be_from_charset]:
-            return next((name for name in _PREFERRED if name in fitting), fitting[0]).replace(
-                "_", "-"
-            )
-        if stated:
-            return stated
-        raise not_text(self.label)
+            start = file.read(_SAMPLE_BYTES)
+        ends = (end for end in range(len(start), 0, -2) if start[end - 1] < 0x80)
+        return start[: next(ends, None)] if len(start) == _SAMPLE_BYTES else start
 
     @contextmanager
     def _open(self) -> Iterator[BinaryIO]:
@@ -89,39 +67,28 @@ class TextFile:
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise InputError(f"{self.label} is damaged ({error}). Export it again.") from error
         except UnicodeError as error:
-            raise InputError(
-                f"{self.label} is not all {self.encoding.upper()} text{self._bad_line()}. Correct "
-                "it, name its encoding, such as --encoding cp1252, or save it as UTF-8."
-            ) from error
+            raise self._undecodable("") from error
 
-    def _bad_line(self) -> str:
-        with suppress(UnicodeError, OSError, EOFError, zlib.error), self._open_bytes() as file:
-            data = gzip.GzipFile(fileobj=file) if self.gzipped else file
-            text, line = io.TextIOWrapper(cast(BinaryIO, data), self.encoding, "replace"), 1
-            while block := text.read(limits.TEXT_BLOCK):
-                before, found, _ = block.partition("\N{REPLACEMENT CHARACTER}")
-                line += before.count("\n")
-                if found:
-                    return f", from line {line}"
-        return ""
+    def _undecodable(self, where: str) -> InputError:
+        return InputError(
+            f"{self.label} is not all {self.encoding.upper()} text{where}. Correct it, name its "
+            "encoding, such as --encoding cp1252, or save it as UTF-8."
+        )
 
-    def blocks(self, size: int) -> Iterator[str]:
-        """Whole lines, about `size` characters at a time, each ending in a line feed."""
-        most = limits.most_unpacked(self._size)
-        with self._open() as file, io.TextIOWrapper(file, self.encoding, self._errors) as text:
-            total = 0
-            while block := text.read(size):
-                if not block.endswith("\n"):
-                    begun = len(block) - block.rfind("\n") - 1
-                    rest = text.readline(max(1, limits.MAX_LINE + 1 - begun)).removesuffix("\n")
-                    if begun + len(rest) > limits.MAX_LINE:
-                        raise InputError(
-                            f"{self.label} has a line of over {limits.MAX_LINE:,} characters, "
-                            "which is the limit. Save it with one row on each line."
-                        )
-                    block += rest + "\n"
-                yield block if total else block.removeprefix("\ufeff")
-                total += len(block)
+    def lines(self) -> Iterator[str]:
+        """Each line, with a line feed at its end if it is not the last."""
+        most, total = limits.most_unpacked(self._size), 0
+        with self._open() as file, io.TextIOWrapper(file, self.encoding, "surrogateescape") as text:
+            for number, line in enumerate(iter(partial(text.readline, limits.MAX_LINE + 1), ""), 1):
+                if not line.isascii() and _UNDECODED.search(line):
+                    raise self._undecodable(f", from line {number}")
+                if len(line) > limits.MAX_LINE and line[limits.MAX_LINE] != "\n":
+                    raise InputError(
+                        f"{self.label} has a line of over {limits.MAX_LINE:,} characters, which is "
+                        "the limit. Save it with one row on each line."
+                    )
+                yield line if total else line.removeprefix("\ufeff")
+                total += len(line)
                 if self.gzipped and total > most:
                     raise InputError(
                         f"{self.label} unpacks to over {most:,} bytes, which is the limit for a "

@@ -9,19 +9,19 @@ import numpy as np
 import polars as pl
 
 from fedvol_client.reading import limits
-from fedvol_client.reading.formats.bottom import find_end
-from fedvol_client.reading.formats.hidden import hidden_rows
-from fedvol_client.reading.formats.layout import (
+from fedvol_client.reading.formats.header import (
     describe,
-    find_layout,
+    find_header,
     headerless,
     is_filler,
+    naming_rows,
 )
+from fedvol_client.reading.formats.hidden import hidden_rows
+from fedvol_client.reading.formats.skipping import Skipper
 from fedvol_client.reading.matching import Wanted, name_key
 from fedvol_client.reading.options import ReadOptions
 from fedvol_client.reading.raw import Chunk, RawTable, needs_extra, number_text
-from fedvol_client.reading.report import Account
-from fedvol_client.reading.values.labels import is_total
+from fedvol_client.reading.report import SourceReport
 from fedvol_core.arrays import Ints
 from fedvol_core.errors import InputError, first_line, listed, quoted
 
@@ -41,7 +41,7 @@ def open_workbook(path: Path, label: str, wanted: Wanted) -> RawTable:
         sheet, rivals = _choose(book, label, wanted)
         table = _sheet_table(book, sheet, label, wanted, hidden_rows(path, sheet))
         if rivals:
-            table.account.assume("assumed-sheet", sheet=sheet, others=rivals)
+            table.report.assume("assumed-sheet", sheet=sheet, others=rivals)
         return table
     except fastexcel.FastExcelError as error:
         if value := re.search(r"cell error value '(#[^']{1,20})'", str(error)):
@@ -83,8 +83,8 @@ def _choose(book: "ExcelReader", label: str, wanted: Wanted) -> tuple[str, list[
     scores = {}
     for sheet in sheets:
         if rows := _rows(_load(book, sheet, "string", _head_rows(wanted))):
-            layout = find_layout(rows, wanted)
-            scores[sheet] = wanted.count(layout.names) if layout else 0
+            header = find_header(rows, wanted, naming_rows(rows, wanted))
+            scores[sheet] = wanted.count(header.names) if header else 0
     best = [sheet for sheet, score in scores.items() if score == max(scores.values())]
     if len(best) > 1:
         raise InputError(
@@ -108,17 +108,13 @@ def _sheet_table(
     cells = _load(book, sheet, "string")
     if cells.is_empty():
         raise InputError(f"The sheet {quoted(sheet)} of {label} is empty.")
-    layout = find_layout(_rows(cells.head(_head_rows(wanted))), wanted)
-    if layout is None:
+    head = _rows(cells.head(_head_rows(wanted)))
+    naming = naming_rows(head, wanted)
+    if (header := find_header(head, wanted, naming)) is None:
         raise headerless(label)
-    if options.rowwise and layout.header is None:
+    if len(header.names) != cells.width:
         raise InputError(
-            f"{label} has no header. One stray cell could shift its columns, which this study "
-            "must rule out. Give the sheet a header."
-        )
-    if len(layout.names) != cells.width:
-        raise InputError(
-            f"{label} has {cells.width} columns, but {len(layout.names)} names are given. "
+            f"{label} has {cells.width} columns, but {len(header.names)} names are given. "
             "Name each."
         )
     numbers = _load(book, sheet, "float")
@@ -128,42 +124,34 @@ def _sheet_table(
     def chunks(positions: Sequence[int], _rows: int) -> Iterator[Chunk]:
         frames = (cells, numbers, truths)
         columns = [_exact(*(frame.to_series(at)[rows] for frame in frames)) for at in positions]
-        yield Chunk(columns, rows + 1, total)
+        yield Chunk(columns, rows + 1)
 
     form = f"the sheet {quoted(sheet)} of a workbook"
-    guessing = options.skip_bottom is None and not options.rowwise
-    table = RawTable(
-        label, form, layout.names, chunks, may_end_in_total=guessing, point_is_usual=False
-    )
+    table = RawTable(label, form, header.names, chunks, point_is_usual=False)
+    table.may_hold_totals = options.skip_bottom is None
     table.obeys = ("skip_top", "skip_bottom")
     if hidden is None:
-        table.account.note("hidden-rows-unknown")
+        table.report.note("hidden-rows-unknown")
     else:
         table.obeys += ("hidden_rows",)
-    describe(layout, range(1, len(cells) + 1), "row", table.account)
-    rows = _rows_of_data(cells, layout.start, hidden or [], options, table.account)
-    total = guessing and len(rows) > 0 and is_total(_rows(cells[rows[-1:]])[0])
+    skipper, places = Skipper(table, wanted), range(1, len(cells) + 2)
+    skipper.check_header(header, head, places, naming)
+    describe(header, places, "row", table.report)
+    under = enumerate(cells[header.start :].fill_null("").iter_rows(), start=header.start + 1)
+    data = skipper.data_rows((place, () if is_filler(row) else row) for place, row in under)
+    rows = np.array([place - 1 for place, _ in data], dtype=np.int64)
+    rows = _shown(rows, hidden or [], options, table.report)
     return table
 
 
-def _rows_of_data(
-    cells: pl.DataFrame, start: int, hidden: list[int], options: ReadOptions, account: Account
-) -> Ints:
-    """The indices of the rows from `start` on that are neither empty nor skipped."""
-    worded = cells.select(pl.any_horizontal(pl.all().str.contains(r"[\p{L}\p{N}]")))
-    keep = worded.to_series().fill_null(False).to_numpy().copy()
-    doubtful = np.flatnonzero(~keep)
-    keep[doubtful] = [not is_filler(row) for row in _rows(cells[doubtful])]
-    keep[:start] = False
-    tail = max(start, len(cells) - limits.TAIL_ROWS - 2 * (options.skip_bottom or 0))
-    keep[tail + find_end(_rows(cells[tail:]), cells.width, options, account) :] = False
-    rows = np.flatnonzero(keep)
+def _shown(rows: Ints, hidden: list[int], options: ReadOptions, report: SourceReport) -> Ints:
+    """The indices `rows`, without the hidden ones if the site skips those."""
     unseen = np.isin(rows + 1, hidden)
     if unseen.any() and options.hidden_rows == "skip":
-        account.note("hidden-rows-skipped", count=int(unseen.sum()))
+        report.note("hidden-rows-skipped", count=int(unseen.sum()))
         return rows[~unseen]
     if unseen.any() and options.hidden_rows is None:
-        account.assume("assumed-hidden-rows", count=int(unseen.sum()))
+        report.assume("assumed-hidden-rows", count=int(unseen.sum()))
     return rows
 
 

@@ -2,11 +2,9 @@
 
 import re
 
-import numpy as np
 import polars as pl
 
-from fedvol_client.reading.raw import CellError, first, number_text
-from fedvol_client.reading.values.faults import Faults
+from fedvol_client.reading.raw import RawTable, number_text, refuse
 from fedvol_client.reading.values.numbers import MISSING, widened
 from fedvol_core.arrays import Floats
 from fedvol_core.errors import listed, nearest, quoted
@@ -35,13 +33,12 @@ def _typed(key: str) -> str:
 
 
 class CategoryParser:
-    """Parses one column of text. `guessed_encoding` is that of its file, if it is in doubt."""
+    """Parses one column of text."""
 
-    def __init__(self, column: Column, faults: Faults, guessed_encoding: str | None) -> None:
+    def __init__(self, column: Column, table: RawTable) -> None:
         self.column = column
-        self.faults = faults
-        self.account = faults.account
-        self.guessed_encoding = guessed_encoding
+        self.report = table.report
+        self.guessed_encoding = table.guessed_encoding
         self.codes = codes_of(column)
         self.other = self.codes[level_key(column.other)] if column.other else None
         self.missing = {level_key(str(value)) for value in column.missing_values}
@@ -67,41 +64,30 @@ class CategoryParser:
                 found.append(self.codes.get(key, self.other))
                 if key not in self.codes:
                     strangers.append(text)
-        values = widened(texts.replace_strict(distinct, pl.Series(found, dtype=pl.Float64)))
         if doubtful:
-            rows = self.faults.report(texts.is_in(doubtful), lambda row: _either(texts[row]))
-            values = np.where(rows, np.nan, values)
+            refuse(texts.is_in(doubtful), lambda row: _either(texts[row]))
+        if self.guessed_encoding and (garbled := [t for t in strangers if not t.isascii()]):
+            refuse(
+                texts.is_in(garbled),
+                f"is no declared category if the file is in {self.guessed_encoding}. Name its "
+                "encoding, such as --encoding utf-8 or --encoding cp1250, or pass --encoding "
+                f"{self.guessed_encoding} to confirm.",
+            )
         if strangers and self.other is None:
-            self.faults.report(texts.is_in(strangers), lambda row: self._undeclared(texts[row]))
+            refuse(texts.is_in(strangers), lambda row: self._undeclared(texts[row]))
         elif strangers:
-            self._check_encoding(texts, strangers)
             self._note_undeclared(texts.filter(texts.is_in(strangers)), len(texts))
-        return values
-
-    def _check_encoding(self, texts: pl.Series, strangers: list[str]) -> None:
-        """Refuse a value that differs from a declared category only in its letters beyond ASCII."""
-        if self.guessed_encoding is None:
-            return
-        levels = {_ascii(level): level for level in self.column.categories if not level.isascii()}
-        for text in strangers:
-            if not text.isascii() and (level := levels.get(_ascii(text))):
-                raise CellError(
-                    first(texts == text) or 0,
-                    f"may be a declared category, such as {quoted(level)}, in another encoding "
-                    f"than {self.guessed_encoding}. "
-                    "Name the file's own, such as --encoding utf-8 or --encoding cp1250, or pass "
-                    f"--encoding {self.guessed_encoding} to confirm.",
-                )
+        return widened(texts.replace_strict(distinct, pl.Series(found, dtype=pl.Float64)))
 
     def _note_undeclared(self, strangers: pl.Series, rows: int) -> None:
         facts = {"column": self.column.name, "other": self.column.other}
-        self.account.count("undeclared-values", len(strangers), **facts)
+        self.report.count("undeclared-values", len(strangers), **facts)
         counts = strangers.alias("value").value_counts()
         text, count = counts.sort("count", "value", descending=[True, False]).row(0)
         if count >= max(COMMON_ROWS, COMMON_PART * rows) and not self.doubted:
             self.doubted = True
             levels = [level for level in self.column.categories if level != self.column.other]
-            self.account.assume("assumed-other", value=text, levels=levels, **facts)
+            self.report.assume("assumed-other", value=text, levels=levels, **facts)
 
     def _undeclared(self, text: str) -> str:
         if self.column.kind == "boolean":
@@ -118,7 +104,3 @@ class CategoryParser:
 def _either(text: str) -> str:
     key = level_key(text)
     return f"could be the category {key} or {key}000. Write it as one of them."
-
-
-def _ascii(text: str) -> str:
-    return level_key(text.encode("ascii", "ignore").decode())

@@ -6,8 +6,9 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
-from fedvol_client.reading.raw import CellError, first
-from fedvol_client.reading.values.faults import Faults
+from fedvol_client.reading.limits import HANDFUL
+from fedvol_client.reading.raw import refuse
+from fedvol_client.reading.report import SourceReport
 from fedvol_client.reading.values.numbers import MICROSECONDS_A_DAY
 from fedvol_core.arrays import Floats
 from fedvol_core.terms.columns import days
@@ -86,49 +87,55 @@ def typed_days(values: pl.Series) -> Floats:
 
 
 class DateParser:
-    """Parses one column of trimmed text, and remembers whether its days or months come first."""
+    """Parses one column of trimmed text, and remembers whether its days or months come first.
 
-    def __init__(self, order: str | None, faults: Faults) -> None:
+    The first date that allows only one order sets it, and one that needs the other is refused.
+    """
+
+    def __init__(self, column: str, order: str | None, report: SourceReport) -> None:
+        self.column = column
         self.order = order
-        self.faults = faults
+        self.report = report
+        self._is_settled = order is not None
+        self._witnesses: set[int] = set()  # the days that allow only that order
 
     def parse(self, texts: pl.Series) -> Floats:
         distinct = texts.drop_nulls().unique(maintain_order=True)
         spellings: list[str] = distinct.to_list()
         if not spellings:
             return np.full(len(texts), np.nan)
-        if self.order is None and not self.faults.rowwise:
-            self._find_order(spellings, texts)
-        read = pl.Series([self._read(text) for text in spellings], dtype=pl.Float64)
-        values = texts.replace_strict(distinct, read)
+        unclear = [] if self._is_settled else self._unclear(spellings)
+        read = [read_date(text, self.order or "dmy") for text in spellings]
+        values = texts.replace_strict(distinct, pl.Series(read, dtype=pl.Float64))
         order = {"dmy": " with the day first", "mdy": " with the month first", None: ""}
-        self.faults.report(
+        refuse(
             values.is_null() & texts.is_not_null(),
             f"is not a date{order[self.order]}. Write it like 2021-03-31, with the year in full, "
             "or list it in the column's missing_values.",
         )
+        if unclear:
+            refuse(
+                texts == unclear[0],
+                "could have the day or the month first. Pass --date-order dmy or --date-order mdy.",
+            )
         return np.asarray(values.to_numpy(), dtype=np.float64)
 
-    def _read(self, text: str) -> float | None:
-        value = read_date(text, self.order or "dmy")
-        if self.order is None and self.faults.rowwise and value != read_date(text, "mdy"):
-            return None
-        return value
-
-    def _find_order(self, spellings: list[str], texts: pl.Series) -> None:
-        unclear = None
+    def _unclear(self, spellings: list[str]) -> list[str]:
+        """The dates that could be read either way, unless enough others show the order."""
+        unclear = []
         for text in spellings:
             if _ISO.fullmatch(text):
                 continue
-            day_first, month_first = read_date(text, "dmy"), read_date(text, "mdy")
-            if (day_first is None) != (month_first is None):
-                self.order = "mdy" if day_first is None else "dmy"
-                self.faults.account.detected["date_order"] = self.order
-                return
-            if unclear is None and day_first != month_first:
-                unclear = text
-        if unclear is not None:
-            raise CellError(
-                first(texts == unclear) or 0,
-                "could have the day or the month first. Pass --date-order dmy or --date-order mdy.",
-            )
+            read = {order: read_date(text, order) for order in ("dmy", "mdy")}
+            possible = {order: day for order, day in read.items() if day is not None}
+            if len(set(possible.values())) == 2:
+                unclear.append(text)
+            elif len(possible) == 1:
+                order, day = possible.popitem()
+                self.order = self.order or order
+                self._witnesses.add(int(day))
+                if len(self._witnesses) >= HANDFUL:
+                    self._is_settled = True
+                    self.report.note("date-order", column=self.column, order=self.order)
+                    return []
+        return unclear

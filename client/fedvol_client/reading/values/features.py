@@ -1,22 +1,23 @@
 """Turns one column of a table into its features, by the column's kind."""
 
-import math
+import re
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
 from fedvol_client.reading import limits
-from fedvol_client.reading.raw import CellError, ColumnError, RawTable, number_text
+from fedvol_client.reading.raw import ColumnError, RawTable, number_text, refuse
 from fedvol_client.reading.report import Extent
-from fedvol_client.reading.values.categories import CategoryParser
+from fedvol_client.reading.values.categories import CategoryParser, codes_of
 from fedvol_client.reading.values.dates import DateParser, are_compact_dates, read_date, typed_days
-from fedvol_client.reading.values.faults import Faults
-from fedvol_client.reading.values.labels import is_total
+from fedvol_client.reading.values.labels import is_figure
 from fedvol_client.reading.values.numbers import (
     INFINITE,
+    MISSING,
     NumberParser,
     NumberStyle,
+    look_numeric,
     widened,
     without_missing,
 )
@@ -54,6 +55,22 @@ def as_among_text(values: pl.Series) -> pl.Series:
     return spelled.gather(places).set(numbers.is_null(), None)
 
 
+def may_hold(column: Column, cell: str) -> bool:
+    """False only if the column would surely refuse this trimmed text."""
+    key = level_key(cell)
+    if key in MISSING or key in (level_key(str(value)) for value in column.missing_values):
+        return True
+    if column.kind == "text" or is_figure(cell):
+        return True
+    if column.kind in ("category", "boolean"):
+        return column.other is not None or key in codes_of(column)
+    if column.kind == "date":
+        return (read_date(key, "dmy"), read_date(key, "mdy")) != (None, None)
+    if not re.search(r"\d", key):
+        return False
+    return column.kind == "embedding" or bool(look_numeric(without_missing(pl.Series([cell])))[0])
+
+
 def _unfit(values: pl.Series) -> str:
     if isinstance(values.dtype, pl.Date | pl.Datetime):
         return 'holds dates. Give it kind = "date" in the terms.'
@@ -66,9 +83,8 @@ class ColumnReader:
     """Reads one column of one table. Each chunk is given to `take`, then fetched by `features`."""
 
     def __init__(self, column: Column, style: NumberStyle, table: RawTable) -> None:
-        summed = table.may_end_in_total and column.kind == "number"
+        summed = table.may_hold_totals and column.kind == "number"
         self.running = RunningSum() if summed else None
-        self.faults = Faults(column.name, table.account, style.options.rowwise)
         self.column = column
         self.options = style.options
         self.words = frozenset(folded(v) for v in column.missing_values if isinstance(v, str))
@@ -77,47 +93,22 @@ class ColumnReader:
         for word in self.words:
             code = read_date(word, "dmy") if column.kind == "date" else _float(word)
             self.codes += [] if code is None else [code]
-        self.numbers = NumberParser(column, style, self.words, self.faults)
-        self.dates = DateParser(self.options.date_order, self.faults)
-        self.categories = CategoryParser(column, self.faults, table.guessed_encoding)
+        self.numbers = NumberParser(column, style, self.words)
+        self.dates = DateParser(column.name, self.options.date_order, table.report)
+        self.categories = CategoryParser(column, table)
         self.parts: Sequence[pl.Series] = ()
-        self.account = style.account
+        self.report = style.report
 
     def take(self, parts: Sequence[pl.Series]) -> None:
-        if self.faults.rowwise and (
-            self.column.kind in ("category", "boolean") or parts[0].dtype == pl.Boolean
-        ):
-            parts = [as_among_text(parts[0]), *parts[1:]]
         self.parts = parts
         if self.column.kind == "number" and is_textual(parts[0]):
             self.numbers.study(as_text(parts[0]))
 
-    def holds_total(self) -> bool:
-        """Whether the one row just taken has a label such as Total, or the sum of those above."""
-        values = self.parts[0]
-        if self.column.kind != "text" and is_textual(values) and is_total([values[0] or ""]):
-            return level_key(values[0]) not in map(level_key, self.column.categories)
-        if not (self.running and self.running.sum):
-            return False
-        try:
-            return math.isclose(self._number(values)[0], self.running.sum, rel_tol=1e-3)
-        except CellError:
-            return False
-
     def features(self) -> tuple[Floats, Bools | None, Bools | None]:
         """Values (n, width); then which rows are missing and which clipped, or None for none."""
-        try:
-            values = self._values(self.parts[0]).reshape(-1, self.column.width)
-        except ColumnError as error:
-            if not self.faults.rowwise:
-                raise
-            # Where each row has its own type, as in JSON, a chunk's type depends on its rows.
-            self.faults.report(self.parts[0].is_not_null(), str(error))
-            values = np.full((len(self.parts[0]), self.column.width), np.nan)
+        values = self._values(self.parts[0]).reshape(-1, self.column.width)
         if self.running:
             self.running.add(values[:, 0])
-            if (doubted := self.running.doubted) is not None:
-                self.account.assume("assumed-no-total", column=self.column.name, value=doubted)
         if self.codes and self.column.kind in ("number", "date"):
             values = np.where(np.isin(values, self.codes), np.nan, values)
         # A NaN or an infinity spreads to the extremes, so clean columns need no other pass.
@@ -125,8 +116,8 @@ class ColumnReader:
         low, high = values.min(), values.max()
         extreme = np.maximum(-low, high)
         if not np.isfinite(extreme):
-            missing = self.faults.report(_in_any(np.isinf(values)), INFINITE)
-            missing |= _in_any(np.isnan(values))
+            refuse(_in_any(np.isinf(values)), INFINITE)
+            missing = _in_any(np.isnan(values))
             values = np.where(missing[:, None], np.nan, values)
             present = values[~missing]
             low, high = present.min(initial=np.inf), present.max(initial=-np.inf)
@@ -142,42 +133,33 @@ class ColumnReader:
             problem = (
                 "has no logarithm. Give the column a min above 0, or list it in missing_values."
             )
-            values, missing = self._without(values <= 0, problem, values, missing)
+            refuse(_in_any(values <= 0), problem)
             values = np.log(values)
         if clipped is not None or not extreme <= limits.MAX_MAGNITUDE:
             problem = (
                 f"is too large to square; the limit is {limits.MAX_MAGNITUDE:g}. Correct it, or "
                 "give the column bounds or missing_values in the terms."
             )
-            large = np.abs(values) > limits.MAX_MAGNITUDE
-            values, missing = self._without(large, problem, values, missing)
+            refuse(_in_any(np.abs(values) > limits.MAX_MAGNITUDE), problem)
         return values, missing, clipped
-
-    def _without(
-        self, cells: Bools, problem: str, values: Floats, missing: Bools | None
-    ) -> tuple[Floats, Bools | None]:
-        if not cells.any():
-            return values, missing
-        rows = self.faults.report(_in_any(cells), problem)
-        return np.where(rows[:, None], np.nan, values), rows if missing is None else rows | missing
 
     def _describe(self, present: Floats, low: float, high: float) -> None:
         """Tell the site what the column holds, and what in it may not be a measurement."""
         name, kind = self.column.name, self.column.kind
         with np.errstate(over="ignore", invalid="ignore"):
             extent = Extent(low, high, float(present.sum()), present.size)
-        self.account.extents[name] = self.account.extents.get(name, Extent()) + extent
+        self.report.extents[name] = self.report.extents.get(name, Extent()) + extent
         if kind == "number" and are_compact_dates(present[:, 0], low, high):
-            self.account.assume("assumed-no-dates", column=name)
+            self.report.assume("assumed-no-dates", column=name)
         elif kind in ("number", "date") and (codes := find_sentinels(present[:, 0])):
-            self.account.assume("assumed-no-code", column=name, kind=kind, values=codes)
+            self.report.assume("assumed-no-code", column=name, kind=kind, values=codes)
 
     def _values(self, values: pl.Series) -> Floats:
         match self.column.kind:
             case "number":
                 return self._number(values)
             case "boolean":
-                return self.categories.parse(as_text(values))
+                return self.categories.parse(as_text(as_among_text(values)))
             case "date":
                 return self._date(values)
             case "category":
@@ -201,7 +183,7 @@ class ColumnReader:
         return self.dates.parse(without_missing(texts, self.words | self.keys))
 
     def _category(self, values: pl.Series) -> Floats:
-        codes = self.categories.parse(as_text(values))[:, None]
+        codes = self.categories.parse(as_text(as_among_text(values)))[:, None]
         indicators = codes == np.arange(1, len(self.column.categories))
         return np.where(np.isnan(codes), np.nan, indicators)
 
@@ -219,7 +201,7 @@ class ColumnReader:
         if not isinstance(values.dtype, pl.List):
             raise ColumnError("does not hold lists of numbers, as an embedding must.")
         lengths = values.list.len().fill_null(0)
-        self.faults.report(
+        refuse(
             (lengths != width) & (lengths != 0),
             lambda row: f"has {lengths[row]} numbers, but the terms say {width}.",
         )
@@ -233,7 +215,7 @@ class ColumnReader:
                 words = (items.is_null() & texts.is_not_null()).to_numpy()
                 faulty = np.zeros(len(values), bool)
                 faulty[rows.to_numpy()] = _in_any(words.reshape(-1, width))
-                self.faults.report(
+                refuse(
                     faulty, lambda _: f"has {quoted(texts[int(words.argmax())])} among its numbers."
                 )
             if not items.dtype.is_numeric():

@@ -5,10 +5,10 @@ import re
 import numpy as np
 import polars as pl
 
+from fedvol_client.reading.limits import HANDFUL
 from fedvol_client.reading.options import ReadOptions
-from fedvol_client.reading.raw import CellError, first
-from fedvol_client.reading.report import Account
-from fedvol_client.reading.values.faults import Faults
+from fedvol_client.reading.raw import CellError, first, refuse
+from fedvol_client.reading.report import SourceReport
 from fedvol_core.arrays import Floats
 from fedvol_core.terms.columns import Column
 
@@ -19,6 +19,10 @@ MISSING = frozenset(
 )
 MICROSECONDS_A_DAY = 86_400_000_000
 INFINITE = "is infinite. Correct it, or leave the cell empty."
+_AMBIGUOUS = (
+    "could have a decimal mark or a thousands separator. Pass --decimal point or --decimal comma "
+    "to say which mark this file puts before decimals."
+)
 
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|kr\.?|zł)"
 _GROUPS = {".": r"[, '’_]", ",": r"[. '’_]"}
@@ -85,117 +89,121 @@ def widened(values: pl.Series) -> Floats:
 
 
 class NumberStyle:
-    """What one file's columns have shown of its decimal mark."""
+    """One file's decimal mark. Once it is set, a value that needs the other one is refused."""
 
-    def __init__(self, options: ReadOptions, point_is_usual: bool, account: Account) -> None:
+    def __init__(self, options: ReadOptions, point_is_usual: bool, report: SourceReport) -> None:
         self.options = options
         self.point_is_usual = point_is_usual
-        self.account = account
-        self.marks: set[str] = set()
+        self.report = report
+        self.mark = options.decimal
+        self.witnesses: dict[str, set[str]] = {".": set(), ",": set()}  # they allow only that mark
+
+    @property
+    def is_evident(self) -> bool:
+        return self.mark is not None and len(self.witnesses[self.mark]) >= HANDFUL
+
+    def settle(self) -> None:
+        if self.mark is None and any(self.witnesses.values()):
+            self.mark = max(self.witnesses, key=lambda mark: len(self.witnesses[mark]))
 
 
 class NumberParser:
     """Parses one column of text. `study` each chunk of every column before parsing any."""
 
-    def __init__(
-        self, column: Column, style: NumberStyle, missing: frozenset[str], faults: Faults
-    ) -> None:
+    def __init__(self, column: Column, style: NumberStyle, missing: frozenset[str]) -> None:
         self.name = column.name
         self.below_limit = column.below_limit
         self.style = style
-        self.account = style.account
+        self.report = style.report
         self.missing = missing
-        self.faults = faults
-        self.mark = style.options.decimal or ("." if faults.rowwise else None)
         self.unit: str | None = None
+        self._shows_mark = False
         self._plain: pl.Series | None = None
         self._trimmed = self._bare = pl.Series(dtype=pl.String)
 
     def study(self, texts: pl.Series) -> None:
-        """Take in a chunk, and learn the decimal mark from values that allow only one."""
-        self._plain = None
-        if self.mark != "," and self.unit != "%":
-            plain = texts.cast(pl.Float64, strict=False)
-            if plain.null_count() == texts.null_count() and not self.missing:
-                self._plain = plain
-        if self._plain is None:
-            # Normalising would turn 10² into 102.
-            guarded = texts.str.replace(r"\p{No}", "^${0}")
-            self._trimmed = without_missing(guarded, self.missing)
-            if self.faults.rowwise:
-                # Among other values, those of a typed column of booleans arrive as text.
-                truths = {"true": "1", "false": "0", "True": "1", "False": "0"}
-                self._trimmed = self._trimmed.replace(truths)
-            self._bare = self._trimmed
-            if self.below_limit != "refuse":
-                self._bare = self._bare.str.replace(_BEYOND_LIMIT, "")
-            self._bare = bare(self._bare)
-        else:
-            self._trimmed = self._bare = texts
-        if self.mark is None:
-            self.mark = self._evident_mark()
-            self.style.marks.update(self.mark or "")
-
-    def _evident_mark(self) -> str | None:
+        """Take in a chunk, and tell the file's style of values that allow only one decimal mark."""
+        self._plain, self._bare = texts.cast(pl.Float64, strict=False), texts
+        if self._plain.null_count() > texts.null_count() or self.missing or self.unit == "%":
+            self._strip()
+        if self.style.options.decimal or (self._shows_mark and self.style.is_evident):
+            return
         if self._plain is not None:
             # A few values usually settle it, for less than Polars takes to compile a pattern.
-            early = any(map(_DECIMAL.search, filter(None, self._bare.head(16).to_list())))
-            return "." if early or self._bare.str.contains(_DECIMAL.pattern).any() else None
-        point, comma = (self._bare.str.contains(_NUMBER[mark]) for mark in ".,")
-        points, commas = (point & ~comma).sum(), (comma & ~point).sum()
-        return None if not points and not commas else "." if points >= commas else ","
+            early = set(filter(_DECIMAL.search, filter(None, texts.head(32).to_list())))
+            if len(early) < HANDFUL:
+                early = set(texts.filter(texts.str.contains(_DECIMAL.pattern)).unique()[:HANDFUL])
+            found = {".": early}
+        else:
+            point, comma = (self._bare.str.contains(_NUMBER[mark]) for mark in ".,")
+            masks = {".": point & ~comma, ",": comma & ~point}
+            found = {at: set(self._bare.filter(masks[at]).unique()[:HANDFUL]) for at in masks}
+        for mark, values in found.items():
+            self.style.witnesses[mark] |= values
+            self._shows_mark |= bool(values)
+
+    def _strip(self) -> None:
+        """Take the slow way, for values that are more than digits and a point."""
+        # Normalising would turn 10² into 102.
+        guarded = self._bare.str.replace(r"\p{No}", "^${0}")
+        self._trimmed = self._bare = without_missing(guarded, self.missing)
+        if self.below_limit != "refuse":
+            self._bare = self._bare.str.replace(_BEYOND_LIMIT, "")
+        self._plain, self._bare = None, bare(self._bare)
 
     def parse(self) -> Floats:
         """The chunk last studied, with NaN for missing values."""
-        if self.mark is None and (row := first(self._bare.str.contains(_EITHER))) is not None:
-            self.mark = self._assumed_mark(row)
-        if self._plain is not None and self.mark != ",":
+        style = self.style
+        style.settle()
+        if self._plain is not None and style.mark == ",":
+            self._strip()
+        is_plain = style.mark == "." and style.is_evident and self._shows_mark
+        if not (style.options.decimal or is_plain):
+            self._check_ambiguous()
+        if self._plain is not None:
             return widened(self._plain)
-        mark = self.mark or "."
-        unfit = ~self._bare.str.contains(_NUMBER[mark])
-        if self.faults.rowwise and self.style.options.decimal is None:
-            # With no evidence to go by, 1,101 could be either number.
-            unfit |= self._bare.str.contains(r"^[^.,]*,[^.,]*$")
-        faulty = self.faults.report(unfit, lambda row: self._fault(row, mark))
-        texts = (
-            self._bare.clone().scatter(np.flatnonzero(faulty), None) if faulty.any() else self._bare
-        )
-        digits = texts.str.replace_all(_GROUPS[mark], "").str.replace(",", ".", literal=True)
-        if mark == "," or texts.str.contains(",", literal=True).any():
-            self.account.detected["decimal"] = "point" if mark == "." else "comma"
+        mark = style.mark or "."
+        refuse(~self._bare.str.contains(_NUMBER[mark]), lambda row: self._fault(row, mark))
+        digits = self._bare.str.replace_all(_GROUPS[mark], "").str.replace(",", ".", literal=True)
         if mark == ",":
-            self.account.note("decimal-commas")
+            self.report.note("decimal-commas")
         if (digits.str.starts_with("-") & self._trimmed.str.contains(r"^[^-−]*[-)][^0-9]*$")).any():
-            self.account.note("accountants-minus", column=self.name)
+            self.report.note("accountants-minus", column=self.name)
         values = widened(self._in_units(digits).cast(pl.Float64))
         if self.below_limit == "refuse":
             return values
         if beyond := int(self._trimmed.str.contains(_BEYOND_LIMIT).sum()):
-            self.account.count("beyond-limit", beyond, column=self.name, below=self.below_limit)
+            self.report.count("beyond-limit", beyond, column=self.name, below=self.below_limit)
         below = self._trimmed.str.contains("^[<≤]").fill_null(False).to_numpy()
         return np.where(below, values / 2, values) if self.below_limit == "half" else values
 
-    def _assumed_mark(self, row: int) -> str:
-        texts, marks = self._bare, self.style.marks
-        mark = "," if marks == {","} else "."
+    def _check_ambiguous(self) -> None:
+        """Ask what 1.234 and 1,234 mean, unless the file leaves no doubt.
+
+        Where 1.234 may be a decimal without evidence, no evidence makes it a thousand. Otherwise
+        one more value, such as 0,5, would change all the others.
+        """
+        texts, style = self._bare, self.style
+        either = texts.str.contains(_EITHER)
+        if (row := first(either)) is None:
+            return
+        mark, has_comma = style.mark or ".", texts.str.contains(",", literal=True)
+        usual = style.point_is_usual and mark == "." and not has_comma.any()
+        if usual and not style.is_evident:  # money seldom has three decimals
+            usual = self._plain is not None or not self._trimmed.str.contains(_CURRENCY).any()
         # Whatever writes the decimal 12.500 also writes 950.000, so beside 950 it is suspect.
-        suspect = texts.str.contains(rf"[{mark}][0-9]{{2}}0$").any() and (
-            texts.str.contains(r"^[+-]?[1-9][0-9]{0,2}$").any()
+        suspect = (
+            not self._shows_mark
+            and texts.str.contains(rf"[{mark}][0-9]{{2}}0$").any()
+            and texts.str.contains(r"^[+-]?[1-9][0-9]{0,2}$").any()
         )
-        # Money seldom has three decimals.
-        usual = not marks and self.style.point_is_usual and not texts.str.contains(",").any()
-        usual = usual and not self._trimmed.str.contains(_CURRENCY).any()
-        if not suspect and (len(marks) == 1 or usual):
-            if mark in texts[row]:
-                self.account.assume(
-                    "assumed-decimal", column=self.name, example=texts[row], mark=mark
-                )
-            return mark
-        raise CellError(
-            row,
-            "could have a decimal mark or a thousands separator. Pass --decimal point or "
-            "--decimal comma to say which mark this file puts before decimals.",
-        )
+        if suspect or not (usual or style.is_evident):
+            refuse(either, _AMBIGUOUS)
+        if style.point_is_usual and mark == ",":
+            refuse(either & ~has_comma, _AMBIGUOUS)
+        style.mark = mark
+        if mark in texts[row] and not self._shows_mark:
+            self.report.assume("assumed-decimal", column=self.name, example=texts[row], mark=mark)
 
     def _fault(self, row: int, mark: str) -> str:
         value = self._bare[row : row + 1]
@@ -208,7 +216,7 @@ class NumberParser:
             )
         if look_numeric(value)[0]:
             return (
-                f"does not fit the decimal {'point' if mark == '.' else 'comma'} that this column "
+                f"does not fit the decimal {'point' if mark == '.' else 'comma'} that this file "
                 "is read with. Correct it, or set the mark with --decimal."
             )
         return (
@@ -220,18 +228,13 @@ class NumberParser:
         """`digits` under the site's reading of a percent sign."""
         units = self._trimmed.str.extract(f"({_CURRENCY}|%)")
         choice = self.style.options.percent
-        if not self.faults.rowwise:
-            self._check_units(units, digits)
-        found = sorted(units.drop_nulls().unique())
-        for currency in found:
-            if currency != "%":
-                self.account.note("currency-ignored", column=self.name, currency=currency)
-        if len(found) > 1:
-            self.account.assume("assumed-one-unit", column=self.name, units=found)
-        if "%" not in found:
+        self._check_units(units, digits)
+        if self.unit != "%":
+            if self.unit:
+                self.report.note("currency-ignored", column=self.name, currency=self.unit)
             return digits
         if choice is None:
-            self.account.assume("assumed-percent", column=self.name)
+            self.report.assume("assumed-percent", column=self.name)
         if choice != "fraction":
             return digits
         # Moving the exponent gives the same float as the fraction written out; dividing may not.

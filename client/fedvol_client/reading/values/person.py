@@ -9,8 +9,7 @@ import numpy as np
 import polars as pl
 
 from fedvol_client.reading.raw import number_text
-from fedvol_client.reading.values.features import as_among_text, as_text, is_textual
-from fedvol_client.reading.values.labels import is_total
+from fedvol_client.reading.values.features import as_among_text, as_text
 from fedvol_client.reading.values.numbers import without_missing
 from fedvol_core.arrays import Bools, Floats
 from fedvol_core.terms.columns import Column
@@ -43,9 +42,6 @@ class PersonReader:
 
     def take(self, parts: Sequence[pl.Series]) -> None:
         self.parts = parts
-
-    def holds_total(self) -> bool:
-        return is_textual(self.parts[0]) and is_total([self.parts[0][0] or ""])
 
     def features(self) -> tuple[Floats, Bools | None, None]:
         """(n, PERSON_WIDTH) digests, and which rows have no identifier."""

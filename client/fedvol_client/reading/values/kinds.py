@@ -106,8 +106,8 @@ def sample(table: RawTable, positions: Sequence[int]) -> list[pl.Series]:
     if positions and table.head and len((head := table.head(positions, rows))[0]):
         return head
     for chunk in table.chunks(positions, rows) if positions else ():
-        if length := len(chunk.places) - chunk.ends_in_total:
-            return [column.head(min(rows, length)) for column in chunk.columns]
+        if len(chunk.places):
+            return [column.head(rows) for column in chunk.columns]
     return [pl.Series(dtype=pl.String) for _ in positions]
 
 
