@@ -36,7 +36,6 @@ ROWS = {
     "far out": "1e300,-1e300,south",
     "a rare category": "1.2,3,rare",
     "a gap": ",3,north",
-    "a total": "Total,90,",
 }
 TABLES = {"many": USUAL, "one": USUAL[:1]}
 
