@@ -9,6 +9,7 @@ STATE/STUDY-PROVIDER-ID/
     envelope-N.bin
     terms.json     the terms, without which the messages mean little
     rows-X.json    how many rows of a table were read, dropped and withheld
+    reading-X.txt  the format in which that table was read, as shown before consent
     audit.jsonl    one line for each time that a message was about to be sent
     events.jsonl   one line for each consent, and for each message that the coordinator answered
     evidence.bin   the signed result with this provider's signed submissions

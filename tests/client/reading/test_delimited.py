@@ -91,6 +91,10 @@ def test_another_encoding_is_refused_until_it_is_named(read):
         assert len(read(text.encode(encoding), options={"encoding": encoding})) == 2
 
 
+def test_a_garbled_currency_sign_names_the_encoding(read):
+    assert "--encoding" in read.error("a;b;c\n7,00 €;1;caf".encode() + b"\xe9\n")
+
+
 def test_one_bad_byte_does_not_turn_categories_into_others(read):
     data = "a,b,note\nPółnoc,1,\nZachód,2,caf".encode() + b"\xe9\n"
     column = {"a": {"categories": ["Północ", "Zachód"], "other": "Other"}}

@@ -222,6 +222,7 @@ class NumberParser:
         return (
             "is not a number. Correct it, list it in the column's missing_values, or give the "
             "column its kind or categories in the terms."
+            + ("" if value[0].isascii() else " If its letters look wrong, pass --encoding.")
         )
 
     def _in_units(self, digits: pl.Series) -> pl.Series:
