@@ -1,4 +1,4 @@
-"""Regression for a buyer: python -m benchmarks.decisions [--seeds N]
+"""Prediction for a buyer: python -m benchmarks.decisions [--seeds N]
 
 Does a utility rank the 84 triples of used-car makes as a price model's held-out error does? Data:
 "100,000 UK Used Car Data set", Kaggle (adityadesai13).
@@ -24,6 +24,7 @@ MAKES = ("audi", "bmw", "ford", "hyundi", "merc", "skoda", "toyota", "vauxhall",
 COLUMNS = ["year", "mileage", "tax", "mpg", "engineSize"]
 TRIPLES = list(itertools.combinations(MAKES, 3))
 HELD_OUT = 0.2
+JUDGED = 5  # one in so many of the rows held out is in the buyer's sample
 
 
 def split(data, seed, fraction=1.0):
@@ -54,6 +55,11 @@ def model_errors(tables, held, trees=100):
     return np.array(errors)
 
 
+def predicted(tables, held):
+    """A study that is judged on a sample of the rows held out."""
+    return fedvol.simulate(tables | {"buyer": held.gather_every(JUDGED)}, TERMS)
+
+
 def worths(result):
     return np.array([result.game.value(*triple) for triple in TRIPLES])
 
@@ -62,9 +68,9 @@ def rank_correlation(scores, errors):
     return spearmanr(scores, -errors).statistic
 
 
-def move_from_copying(tables, shares, make):
+def move_from_copying(tables, held, shares, make):
     """The largest change in any share when `make` submits each row 100 times."""
-    copied = fedvol.simulate(tables | {make: pl.concat([tables[make]] * 100)}, TERMS).shares
+    copied = predicted(tables | {make: pl.concat([tables[make]] * 100)}, held).shares
     return max(abs(copied[name] - shares[name]) for name in shares)
 
 
@@ -80,7 +86,7 @@ def main():
             tables, columns=COLUMNS, column={"year": {"min": 1995, "max": 2021}}
         )
         scores = {
-            "regression": worths(fedvol.simulate(tables, TERMS)),
+            "prediction": worths(predicted(tables, held)),
             # Per dimension is a power of volume, so it ranks sets alike.
             "volume": worths(volume),
             "most rows": np.array([sum(len(tables[make]) for make in one) for one in TRIPLES]),
@@ -94,9 +100,9 @@ def main():
                 f"{errors[best]:.3f} |"
             )
         print(f"| {seed} | median triple | | | | {np.median(errors):.3f} |", flush=True)
-    tables, _ = split(DATA, 0)
-    shares = fedvol.simulate(tables, TERMS).shares
-    moves = {make: move_from_copying(tables, shares, make) for make in MAKES}
+    tables, held = split(DATA, 0)
+    shares = predicted(tables, held).shares
+    moves = {make: move_from_copying(tables, held, shares, make) for make in MAKES}
     worst = max(moves, key=moves.get)
     print(f"\nCopying one make 100 times moves a share by at most {moves[worst]:.1e} ({worst}).")
 

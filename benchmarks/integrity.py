@@ -16,7 +16,7 @@ from fedvol.api.drafting.template import terms_template
 from fedvol_client.reading import ReadOptions, ReadReport, read_table
 from fedvol_core.games import value
 from fedvol_core.terms import parse_terms
-from fedvol_core.trusted.flags import flag_providers, splitting_note
+from fedvol_core.trusted.flags import flag_providers, small_providers
 from tests.core.integrity import cheats
 from tests.core.integrity.playing import ledger_for, outcome, payment_terms, trial
 from tests.support import ledger_of
@@ -130,7 +130,7 @@ def split_among_names(seeds):
         terms, counts = payment_terms(rows), []
         for sizes in splits.values():
             drawn = (cheats.random_split(rows, sizes, np.random.default_rng(s)) for s in seeds)
-            counts.append(str(sum(bool(splitting_note(ledger_for(t, **terms))) for t in drawn)))
+            counts.append(str(sum(bool(small_providers(ledger_for(t, **terms))) for t in drawn)))
         lines.append([name, *counts])
     print_table(["Data", *splits], lines)
 

@@ -6,29 +6,25 @@ The estimate's constants were chosen on seeds 0 and 1, so the default is 2 and 3
 
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from benchmarks.valuation_data import MAKES, cars, housing, wine
-from fedvol.receipts.replay import replayed_ledger
-from fedvol_client.summary.table import grids_of
 from fedvol_core.arrays import Floats, Ints
-from fedvol_core.errors import InputError
-from fedvol_core.games import Game, value
-from fedvol_core.games.sampling.chains import Chains
+from fedvol_core.games import value
 from fedvol_core.reference.pooled import pooled_shares
-from fedvol_core.trusted.ledger import Ledger
-from fedvol_core.utilities import Sums, utility_of
+from fedvol_core.trusted.pool import TrustedPool
+from fedvol_core.utilities import utility_of
 from fedvol_core.utilities.cells import cell_of
-from fedvol_core.utilities.scale import pooled_scale
+from fedvol_core.utilities.volume import Volumes
 from tests.support import ledger_of, table_of, terms_of
 
 STUDIES = 8  # of each kind with a few providers, for each seed
 MANY = (15, 15, 40, 200)
 ORDERS = 400  # along which the two games of many providers are compared
-UTILITIES = ("volume", "per-dimension", "regression")
+UTILITIES = ("volume", "per-dimension")
 MERGING = {"merge_radius": 0.4}
 PAYMENT = MERGING | {"max_influence": 0.25, "omega": 0.05}
 FIVE = ("audi", "bmw", "ford", "skoda", "toyota")
@@ -37,7 +33,7 @@ Drawn = tuple[str, list[Floats], dict[str, Any]]
 
 
 def studies(rng: np.random.Generator) -> Iterator[Drawn]:
-    """Kinds of overlap, each with tables and terms. The last column can serve as a target."""
+    """Kinds of overlap, each with tables and terms. The last column is not valued."""
     houses, wines, makes = housing(), wine(), [cars(make) for make in MAKES]
 
     def samples(pool: Floats, least: int, most: int, providers: int = 0) -> list[Floats]:
@@ -76,7 +72,7 @@ class Case:
     """A study, with its pooled shares. Those of many providers are along `orders` only."""
 
     kind: str
-    ledger: Ledger
+    ledger: TrustedPool
     pooled: Floats
     orders: Ints | None
 
@@ -85,35 +81,29 @@ class Case:
         valuation = value(self.ledger)
         shares = valuation.shares
         if self.orders is not None:
-            game = Game(self.ledger)
-            shares = _along(self.orders, Chains(game).walk(self.orders)[0][game.paid])
-        return np.array([np.abs(shares - self.pooled), valuation.merge_error])
+            game = self.ledger.game()
+            shares = _along(self.orders, game.walk(self.orders)[0][game.volumes.paid])
+        return np.array([np.abs(shares - self.pooled), valuation.approximation_error])
 
 
 def cases(seed: int) -> Iterator[Case]:
     rng = np.random.default_rng(seed)
     for kind, drawn, settings in studies(rng):
-        for utilities in (UTILITIES[:2], UTILITIES[2:]):
-            fits = utilities == ("regression",)
-            named = {f"p{i}": rows if fits else rows[:, :-1] for i, rows in enumerate(drawn)}
-            target = {"target": f"x{drawn[0].shape[1]}"} if fits else {}
-            if len(drawn) >= min(MANY):  # only the estimate is wanted of the valuation
-                target |= {"method": "sampled", "max_evaluations": 200 * len(drawn)}
-            terms = terms_of(named, utility=utilities[0], **settings, **target)
-            tables = {name: table_of([rows.copy()], terms) for name, rows in named.items()}
-            scale = pooled_scale([table.moments for table in tables.values()])
-            ledger = replayed_ledger(tables, grids_of(tables, scale), scale)
-            used = [np.repeat(*table.in_memory(), axis=0) for table in tables.values()]
-            for utility in utilities:
-                ledger = replace(ledger, terms=replace(terms, utility=utility))
-                if len(used) < min(MANY):
-                    try:
-                        yield Case(kind, ledger, pooled_shares(used, ledger.terms), None)
-                    except InputError:  # nothing predicts the target
-                        continue
-                else:
-                    orders = _balanced_orders(len(used), rng)
-                    yield Case(kind, ledger, _pooled_along(orders, used, ledger), orders)
+        named = {f"p{i}": rows[:, :-1] for i, rows in enumerate(drawn)}
+        if len(drawn) >= min(MANY):  # only the estimate is wanted of the valuation
+            settings = settings | {"method": "sampled", "max_evaluations": 200 * len(drawn)}
+        terms = terms_of(named, **settings)
+        used = [
+            np.repeat(*table_of([rows.copy()], terms).in_memory(), axis=0)
+            for rows in named.values()
+        ]
+        pool = ledger_of(named, **settings)
+        for ledger in (pool.with_terms(utility=utility) for utility in UTILITIES):
+            if len(used) < min(MANY):
+                yield Case(kind, ledger, pooled_shares(used, ledger.terms), None)
+            else:
+                orders = _balanced_orders(len(used), rng)
+                yield Case(kind, ledger, _pooled_along(orders, used, ledger), orders)
 
 
 def _balanced_orders(providers: int, rng: np.random.Generator) -> Ints:
@@ -133,7 +123,7 @@ def _along(orders: Ints, values: Floats) -> Floats:
     return shares
 
 
-def _pooled_along(orders: Ints, tables: list[Floats], ledger: Ledger) -> Floats:
+def _pooled_along(orders: Ints, tables: list[Floats], ledger: TrustedPool) -> Floats:
     """From the means of each coalition's pooled cells. Π ρ is nearly constant, and left out."""
     terms, utility = ledger.terms, utility_of(ledger.terms)
     z = ledger.scale.standardise(np.vstack(tables))
@@ -143,7 +133,7 @@ def _pooled_along(orders: Ints, tables: list[Floats], ledger: Ledger) -> Floats:
     totals = np.zeros((len(held), z.shape[1] + 1))  # of each holder's rows in each cell
     np.add.at(totals, entry.ravel(), np.column_stack([z, np.ones(len(z))]))
     first = np.append(True, np.diff(held[:, 0]) > 0)
-    values, measure = [], None
+    values, volumes = [], None
     for order in orders:
         place = np.argsort(order)[held[:, 1]]
         turn = np.argsort(held[:, 0] * len(order) + place)
@@ -155,11 +145,10 @@ def _pooled_along(orders: Ints, tables: list[Floats], ledger: Ledger) -> Floats:
             products = vectors[:, row] * vectors[:, column]
             change = products - np.where(first, 0, np.roll(products, 1))
             steps[:, row, column] = steps[:, column, row] = np.bincount(place[turn], change)
-        grams, ones = steps.cumsum(axis=0), np.ones(len(order))
-        measure = measure or utility.measure(ledger, grams[-1])
-        summands = measure.summands(grams, measure.whitened(grams))
-        logs = measure.log_values(Sums(summands, ones, 0 * ones, 0 * ones))
-        values.append(np.exp(logs[measure.names.index(utility.name)]))
+        grams, filled = steps.cumsum(axis=0), np.ones(len(order), dtype=bool)
+        volumes = volumes or Volumes(terms, ledger.scale, grams[-1])
+        logs = volumes.log_values(volumes.whitened(grams), 0.0 * filled, filled, ~filled)
+        values.append(np.exp(logs[volumes.paid]))
     return _along(orders, np.array(values))
 
 
@@ -170,7 +159,7 @@ def report(every: Iterator[Case]) -> None:
         measured = case.measured() * len(case.pooled)
         by_utility = found.setdefault(case.kind, {utility: [] for utility in UTILITIES})
         by_utility[utility_of(case.ledger.terms).name].append(measured)
-    print(f"| Overlap | {' | '.join(f'`{utility}`' for utility in UTILITIES)} |\n|---|---|---|---|")
+    print(f"| Overlap | {' | '.join(f'`{utility}`' for utility in UTILITIES)} |\n|---|---|---|")
     found["All"] = {u: [one for kind in found.values() for one in kind[u]] for u in UTILITIES}
     for kind, by_utility in found.items():
         cells = []
@@ -190,11 +179,9 @@ def five_makes() -> None:
         ("All five", [0, 1, 2, 3, 4], "volume"),
         ("All five", [0, 1, 2, 3, 4], "per-dimension"),
         ("Year and engine size", [0, 4], "volume"),
-        ("Year and mileage, for log price", [0, 1, 5], "regression"),
     ):
         tables = {make: cars(make)[:, columns] for make in FIVE}
-        target = {"target": "x3"} if utility == "regression" else {}
-        ledger = ledger_of(tables, utility=utility, **target)
+        ledger = ledger_of(tables, utility=utility)
         found = Case(
             label, ledger, pooled_shares([*tables.values()], ledger.terms), None
         ).measured()
@@ -214,7 +201,9 @@ def copies() -> None:
     ):
         ledger = ledger_of(tables, utility="per-dimension", **PAYMENT)
         found, pooled = value(ledger), pooled_shares([*tables.values()], ledger.terms)
-        for name, *figures in zip(tables, found.shares, found.merge_error, pooled, strict=True):
+        for name, *figures in zip(
+            tables, found.shares, found.approximation_error, pooled, strict=True
+        ):
             print(f"| {name} | {' | '.join(f'{figure:.3f}' for figure in figures)} |")
     print(flush=True)
 

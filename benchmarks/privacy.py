@@ -23,10 +23,10 @@ from fedvol_client.private import noise
 from fedvol_client.reading import ReadOptions
 from fedvol_client.summary import Table
 from fedvol_core.arrays import Floats
-from fedvol_core.games import value
+from fedvol_core.games import shares_of
 from fedvol_core.private.mode import PrivateMode
+from fedvol_core.private.pool import PrivatePool, is_payable
 from fedvol_core.reference.pooled import pooled_shares
-from fedvol_core.results.noise import is_payable
 from fedvol_core.terms import parse_terms
 
 Frames = Mapping[str, pl.DataFrame]
@@ -72,7 +72,7 @@ def prepared(frames: Frames, settings: Settings) -> tuple[PrivateMode, dict[str,
 def without_noise(frames: Frames, settings: Settings) -> Floats:
     """(M,) the shares that `simulate(check=True)` compares with."""
     estimator, received = replayed(*prepared(frames, settings))
-    return value(estimator.ledger(received)).shares
+    return shares_of(PrivatePool.of(estimator, received))[0]
 
 
 def with_noise(frames: Frames, settings: Settings) -> tuple[Floats, Floats]:
@@ -110,7 +110,9 @@ def steady() -> None:
         study = drafted(tables_of(name))
         mode, tables = prepared(*study)
         runs = (replayed(mode, tables, noise.with_noise) for _ in range(10 * RUNS))
-        shares = np.array([value(estimator.ledger(sums)).shares for estimator, sums in runs])
+        shares = np.array(
+            [shares_of(PrivatePool.of(estimator, sums))[0] for estimator, sums in runs]
+        )
         largest = np.abs(shares - without_noise(*study)).max(axis=1)
         _row(name, *(f"{error:.4f}" for error in np.quantile(largest, (0.5, 0.95))))
 

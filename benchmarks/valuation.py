@@ -19,12 +19,13 @@ import numpy as np
 from benchmarks.measuring import PYTHON, Child, report, run
 from benchmarks.valuation_data import MAKES, cars, drawn_cars, housing
 from fedvol_core.arrays import Floats
-from fedvol_core.games import Game, shapley, value
-from fedvol_core.trusted.ledger import Ledger
+from fedvol_core.games import shapley, value
+from fedvol_core.trusted.pool import TrustedPool
+from tests.core.valuation.studies import worths
 from tests.support import ledger_of
 
 
-def ledger(tables: Iterable[Floats], **settings: object) -> Ledger:
+def ledger(tables: Iterable[Floats], **settings: object) -> TrustedPool:
     return ledger_of({f"p{number}": table for number, table in enumerate(tables)}, **settings)
 
 
@@ -155,7 +156,7 @@ def sampled() -> None:
         study = ledger(
             np.split(rows[order], cuts), utility=utility, method="sampled", max_evaluations=1000
         )
-        values = Game(study).values(coalitions)
+        values = worths(study, coalitions)
         runs = [value(replace(study, terms=replace(study.terms, seed=seed))) for seed in range(50)]
         misses = np.array([one.shares for one in runs]) - shapley(values)
         ours = np.sqrt(np.mean(misses**2))
@@ -167,38 +168,7 @@ def sampled() -> None:
         report(what, f"intervals cover {covered:.1%}", "90 to 99%", 0.9 <= covered <= 0.99)
 
 
-def triples() -> None:
-    """How each utility ranks triples of makes, beside a price model's error on a held-out fifth."""
-    from scipy.stats import spearmanr
-    from sklearn.ensemble import HistGradientBoostingRegressor
-
-    rng = np.random.default_rng(0)
-    tables = [rng.permutation(cars(make)) for make in MAKES]
-    held_out = np.vstack([table[: len(table) // 5] for table in tables])
-    tables = [table[len(table) // 5 :] for table in tables]
-    chosen = list(itertools.combinations(range(len(MAKES)), 3))
-    quality = np.empty(len(chosen))
-    for number, triple in enumerate(chosen):
-        rows = np.vstack([tables[make] for make in triple])
-        model = HistGradientBoostingRegressor(max_iter=50, learning_rate=0.2, early_stopping=False)
-        model.fit(rows[:, :-1], rows[:, -1])
-        quality[number] = model.score(held_out[:, :-1], held_out[:, -1])
-    game = Game(ledger(tables, utility="regression", target="x6"))
-    coalitions = np.eye(len(MAKES), dtype=bool)[chosen].any(axis=1)
-    for utility in ("volume", "regression"):
-        values = game.values(coalitions, utility)
-        correlation = spearmanr(values, quality).statistic
-        place = np.sum(quality >= quality[values.argmax()])
-        figure = f"rank correlation {correlation:.2f}; its pick is number {place} of {len(chosen)}"
-        if utility == "regression":
-            report("Triples of makes, regression", figure, "at least 0.6", correlation >= 0.6)
-        else:
-            print(f"       Triples of makes, {utility}: {figure}")
-
-
-BENCHMARKS = {
-    w.__name__: w for w in (exact, dealt, auto, threads, memory, wide, thousand, sampled, triples)
-}
+BENCHMARKS = {w.__name__: w for w in (exact, dealt, auto, threads, memory, wide, thousand, sampled)}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(BENCHMARKS):

@@ -7,11 +7,11 @@ from scipy.stats import spearmanr
 
 from benchmarks.prediction.data import FEDERATIONS, MOST_ROWS, Split, split
 from benchmarks.prediction.retraining import all_coalitions, scores
-from benchmarks.prediction.studies import judged, private, settings_for
+from benchmarks.prediction.studies import judged, private
 from fedvol_core.arrays import Floats
-from fedvol_core.games import coalition_values, shapley
-from fedvol_core.games.engine import rough_shares
+from fedvol_core.games import shapley, shares_of
 from fedvol_core.trusted.ledger import Ledger
+from tests.core.valuation.studies import worths
 from tests.support import ledger_of
 
 SEEDS = (0,)  # the model was tuned on seed 100
@@ -22,7 +22,7 @@ Valued = tuple[Floats, Floats]  # every coalition's worth, and the shares
 
 
 def valued(ledger: Ledger) -> Valued:
-    return np.exp(coalition_values(ledger)[0](COALITIONS)), rough_shares(ledger)[:8]
+    return worths(ledger, COALITIONS), shares_of(ledger)[0][:8]
 
 
 def by_rows(one: Split) -> Valued:
@@ -30,14 +30,9 @@ def by_rows(one: Split) -> Valued:
     return COALITIONS @ rows, rows / rows.sum()
 
 
-def by_regression(one: Split) -> Valued:
-    return valued(ledger_of(one.tables, **settings_for(one.tables) | {"utility": "regression"}))
-
-
 METHODS: dict[str, Callable[[Split], Valued]] = {
     "Counting rows": by_rows,
     "`volume`": lambda s: valued(ledger_of({name: t[:, :-1] for name, t in s.tables.items()})),
-    "`regression`": by_regression,
     "Named judge": lambda s: valued(judged(s.tables, s.held_out)),
     "Named judge, linear model": lambda s: valued(judged(s.tables, s.held_out, model="linear")),
     "The peers as judges": lambda s: valued(judged(s.tables)),

@@ -9,7 +9,7 @@ from benchmarks.prediction.retraining import all_coalitions, scores
 from benchmarks.prediction.studies import judged
 from benchmarks.valuation_data import MAKES, cars
 from fedvol_core.arrays import Floats
-from fedvol_core.games import coalition_values
+from tests.core.valuation.studies import log_worths
 from tests.support import ledger_of
 
 SAMPLE = 200
@@ -33,11 +33,11 @@ def markets(seed: int) -> Iterator[tuple[str, Tables, Tables]]:
 def places(sellers: Tables, buyers: Tables) -> Floats:
     """(buyers, 3) the place among 28 of the pair picked by prediction, by volume and by rows."""
     truth = scores([*sellers.values()], PAIRS, [rows[SAMPLE:] for rows in buyers.values()])
-    volumes = coalition_values(ledger_of({n: t[:, :-1] for n, t in sellers.items()}))[0](PAIRS)
+    volumes = log_worths(ledger_of({n: t[:, :-1] for n, t in sellers.items()}), PAIRS)
     sizes = PAIRS @ [len(rows) for rows in sellers.values()]
     found = []
     for right, rows in zip(truth.T, buyers.values(), strict=True):
-        worths = coalition_values(judged(sellers, rows[:SAMPLE]))[0](PAIRS)
+        worths = log_worths(judged(sellers, rows[:SAMPLE]), PAIRS)
         place = (right[:, None] <= right).sum(axis=1)
         # Pairs that tie, as when all are worth 0, are picked at random.
         found.append([place[one == one.max()].mean() for one in (worths, volumes, sizes)])

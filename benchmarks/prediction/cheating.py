@@ -10,7 +10,7 @@ from benchmarks.prediction.studies import JUDGE, settings_for
 from fedvol.receipts.replay import replayed_ledger
 from fedvol_client.trusted.placing import grids_of
 from fedvol_core.arrays import Bools, Floats
-from fedvol_core.games.judging.engine import judged_shares
+from fedvol_core.games import shares_of
 from fedvol_core.trusted.flags import flag_providers
 from fedvol_core.utilities.scale import Moments, pooled_scale
 from tests.support import table_of, terms_of
@@ -19,7 +19,7 @@ Random = np.random.Generator
 SEEDS = range(5)
 MOST_ROWS = 10_000
 FLIPPED = 0.3
-TARGET_FLAGS = {"unusual-target-rate", "unusual-target-relation"}
+TARGET_FLAGS = {"unusual-target-relation"}
 CHEAT, SECOND = "cheat", "second name"
 
 
@@ -128,7 +128,7 @@ def outcome(tables: Tables, lies: bool = False) -> tuple[float, bool, float]:
     told = [false_moments(t.moments) if lies and n == CHEAT else t.moments for n, t in own.items()]
     scale = pooled_scale(told)
     ledger = replayed_ledger(own, grids_of(own, scale), scale)
-    shares, is_cheat = judged_shares(ledger)[0], np.isin([*tables], (CHEAT, SECOND))
+    shares, is_cheat = shares_of(ledger)[0], np.isin([*tables], (CHEAT, SECOND))
     flagged = np.array(
         [any(flag.code in TARGET_FLAGS for flag in own) for own in flag_providers(ledger, shares)]
     )

@@ -26,7 +26,7 @@ def main() -> None:
             rows[:, 0] += random.normal(size=len(rows)) * 0.05
         by_cells = value(ledger)
         by_rows = value(judged(parted, one.held_out, omega=1e-4, match_cells=False))
-        paid = ledger.accounts[:-1]
+        paid = ledger.profiles[:-1]
         crowding = sum(a.rows for a in paid) / sum(a.cells for a in paid)
         scores = [v.scoring.score for v in (by_cells, by_rows, value(judged(one.tables)))]
         print(

@@ -8,8 +8,7 @@ import numpy as np
 from benchmarks.prediction.data import FEDERATIONS, Tables, federation, split, thinned
 from benchmarks.prediction.studies import JUDGE, judged
 from fedvol_core.arrays import Floats
-from fedvol_core.games import value
-from fedvol_core.games.judging.engine import judged_shares
+from fedvol_core.games import shares_of, value
 from fedvol_core.reference.pooled import pooled_shares
 from fedvol_core.trusted.ledger import Ledger
 from fedvol_core.utilities.ramps import Ramps
@@ -40,7 +39,7 @@ def data_cover(name: str, named: bool, seeds: range = SEEDS) -> Floats:
         first, second = halves(name, random := np.random.default_rng(seed), named)
         again = {n: t[random.integers(len(t), size=len(t))] for n, t in first.items()}
         found = value(_study(first))
-        moves = [abs(judged_shares(_study(other))[0] - found.shares) for other in (second, again)]
+        moves = [abs(shares_of(_study(other))[0] - found.shares) for other in (second, again)]
         covered.append([(move <= found.scoring.data_error)[:8].mean() for move in moves])
     return np.mean(covered, axis=0)
 
@@ -71,7 +70,7 @@ def merge_ratios(seeds: range = MERGE_SEEDS) -> dict[str, list[tuple[float, floa
                     valuation = value(ledger := _study(tables, **settings))
                 distance = abs(valuation.shares - pooled_shares([*tables.values()], ledger.terms))
                 paid = [valuation.approximate and name != JUDGE for name in tables]
-                pairs = zip(distance[paid], valuation.merge_error[paid], strict=True)
+                pairs = zip(distance[paid], valuation.approximation_error[paid], strict=True)
                 found.setdefault(kind, []).extend(pairs)
     return found
 
@@ -80,8 +79,8 @@ def flattening(name: str) -> float:
     """The most that a share moves because providers flatten ramps on which few cells lie."""
     one = split(name, 0)
     with mock.patch.object(Ramps, "flattened", lambda self, *_: self):
-        whole = judged_shares(judged(one.tables, one.held_out))[0]
-    return float(abs(judged_shares(judged(one.tables, one.held_out))[0] - whole).max())
+        whole = shares_of(judged(one.tables, one.held_out))[0]
+    return float(abs(shares_of(judged(one.tables, one.held_out))[0] - whole).max())
 
 
 def main() -> None:

@@ -8,8 +8,7 @@ import numpy as np
 from benchmarks.prediction.data import FEDERATIONS, OTHER_STATIONS, STATIONS, split, table
 from benchmarks.prediction.retraining import all_coalitions, retrained
 from benchmarks.prediction.studies import judged
-from fedvol_core.games import coalition_values, value
-from fedvol_core.games.findings import Valuation
+from fedvol_core.games import Valuation, value
 
 
 def seconds(work: Callable[..., object], *arguments: object) -> float:
@@ -21,10 +20,10 @@ def seconds(work: Callable[..., object], *arguments: object) -> float:
 def ratio(name: str) -> tuple[float, float]:
     """Seconds for a coalition: to value it, and to retrain on it. Both are means over the same."""
     one, random = split(name, 0), np.random.default_rng(0)
-    tables, logs = [*one.tables.values()], coalition_values(judged(one.tables, one.held_out))[0]
+    tables, game = [*one.tables.values()], judged(one.tables, one.held_out).game()
     coalitions = random.permutation(all_coalitions(8)[1:])[:16]
     rows = [np.vstack([tables[i] for i in np.flatnonzero(members)]) for members in coalitions]
-    ours = seconds(logs, np.tile(coalitions, (256, 1))) / 256
+    ours = seconds(game.log_worth, 1.0 * np.tile(coalitions, (256, 1)).T) / 256
     return ours / 16, sum(seconds(retrained, own, [one.held_out]) for own in rows) / 16
 
 

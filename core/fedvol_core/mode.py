@@ -1,19 +1,16 @@
 """What every mode has: one table of rounds, which both sides follow, and a way to read them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
-import numpy as np
-
-from fedvol_core.arrays import Floats
+from fedvol_core.games import Pool
 from fedvol_core.protocol.declaration import Message
 from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_core.terms import Terms
-from fedvol_core.trusted.ledger import Account, Ledger
-from fedvol_core.utilities.scale import Scale
+from fedvol_core.utilities.scale import Profile, Scale
 from fedvol_protos import documents_pb2 as documents
 from fedvol_protos import provider_pb2 as pb
 
@@ -83,22 +80,12 @@ class Mode(ABC):
         """The scale that the study used."""
 
     @abstractmethod
-    def account(self, evidence: documents.Evidence, sent: documents.Submissions) -> Account:
+    def profile(self, evidence: documents.Evidence, sent: documents.Submissions) -> Profile:
         """What one provider's submissions say of its table."""
 
     @abstractmethod
-    def ledger(self, evidence: documents.Evidence) -> Ledger:
-        """All that valuing needs, from evidence that holds every provider's submissions."""
-
-    def layout(self, evidence: documents.Evidence) -> bytes:
-        """The Layout that a result rests on."""
-        return evidence.layout
-
-    def noise_errors(
-        self, evidence: documents.Evidence, progress: Callable[[float], None]
-    ) -> Floats:
-        """(M,) half of a 95% interval for what noise has done to each share."""
-        return np.zeros(len(evidence.submissions))
+    def pool(self, evidence: documents.Evidence) -> Pool:
+        """All that valuing needs, of the providers whose submissions the evidence holds."""
 
     @cached_property
     def issued(self) -> tuple[Download, ...]:

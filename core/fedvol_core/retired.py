@@ -37,4 +37,4 @@ class RetiredMode(Mode):
     def _gone(self, *given: Any, **named: Any) -> NoReturn:
         raise InputError(NEEDS_ITS_RELEASE)
 
-    roster = issue = check_sent = check_issued = scale = account = ledger = _gone
+    roster = issue = check_sent = check_issued = scale = profile = pool = _gone

@@ -9,9 +9,8 @@ from fedvol.analysis.coalitions import MOST_LISTED_PROVIDERS, CoalitionGame
 from fedvol.analysis.record import ResultRecord
 from fedvol.analysis.sensitivity import Variation, column_variations, utility_variations
 from fedvol_core.errors import InputError
-from fedvol_core.results.departures import leavers, without_leavers
-from fedvol_core.results.evidence import ledger_from
-from fedvol_core.trusted.ledger import Ledger
+from fedvol_core.games import Pool
+from fedvol_core.results.evidence import leavers, pool_from
 from fedvol_protos.documents_pb2 import Evidence
 
 
@@ -20,15 +19,16 @@ class AnalysedResult(ResultRecord):
     """A record with the analyses of it. Each is computed on first use, and then kept."""
 
     @property
-    def _has_ledger(self) -> bool:
-        """Whether this is the operator's copy, with every provider's submissions."""
+    def _has_pool(self) -> bool:
+        """Whether this is the operator's copy, with all submissions to compute from."""
         evidence = self._evidence
         members = len(self.providers) + bool(self._utility.judge)
-        return bool(evidence and evidence.layout and len(evidence.submissions) == members)
+        whole = evidence is not None and len(evidence.submissions) == members > 1
+        return whole and not self._mode.obstacle
 
     @cached_property
-    def _ledger(self) -> Ledger:
-        return ledger_from(self._evidence or Evidence())
+    def _pool(self) -> Pool:
+        return pool_from(self._evidence or Evidence())
 
     @cached_property
     def _left(self) -> list[str]:
@@ -49,16 +49,14 @@ class AnalysedResult(ResultRecord):
                 f"operator's copy, and for at most {MOST_LISTED_PROVIDERS} providers. Use the "
                 "study itself, or the operator's receipt (--receipt)."
             )
-        if self._left:
-            return CoalitionGame._from_ledger(ledger_from(without_leavers(self._evidence)))
-        return CoalitionGame._from_ledger(self._ledger)
+        return CoalitionGame._of(self._pool)
 
     @cached_property
     def sensitivity(self) -> tuple[Variation, ...]:
         """The shares under each other utility and, for the operator, without each column."""
         if self._variations is not None:
             return self._variations
-        columns = column_variations(self._ledger) if self._has_ledger else []
+        columns = column_variations(self._pool) if self._has_pool else []
         return (*utility_variations(self), *columns)
 
     def with_sensitivity(self, *more: Variation) -> Self:
@@ -69,6 +67,6 @@ class AnalysedResult(ResultRecord):
         """The result as JSON values. The operator's lists the coalitions of a small study."""
         values = super().to_dict()
         small = len(self.providers) <= MOST_LISTED_PROVIDERS
-        if small and self._has_ledger and (listing := self.game._listing()):
+        if small and self._has_pool and (listing := self.game._listing()):
             values["coalition_values"] = listing
         return values

@@ -10,15 +10,15 @@ from typing import Any, Literal
 
 import numpy as np
 
-from fedvol.analysis.amounts import cents_of
 from fedvol.analysis.analysed import AnalysedResult
 from fedvol.analysis.search import Search
 from fedvol_core.arrays import Bools, Floats
 from fedvol_core.errors import InputError, listed, quoted
-from fedvol_core.results.payout import amount_of
+from fedvol_core.results.payout import amount_of, cents_of
 
 FORMAT = 1
 ROUNDING = 1e-9  # of a value
+NOTABLE_ERROR = 0.01  # of all shares together
 
 Amount = Decimal | str | int | float
 
@@ -129,7 +129,7 @@ def choose(
     if pick is not None or spend is not None:
         limit = _count(pick, len(names)) if spend is None else cents_of(spend, "The sum to spend")
         power = 1 / result._utility.growth(result.dimension)
-        search = Search(logs, cents, limit, spend is None, game._seconds, power)
+        search = Search(logs, cents, limit, spend is None, game._work, power)
         sets, exact = search.best()
         method, evaluations = "exact" if exact else "greedy", search.evaluations
         if result._utility.is_judged and basket(sets[0]).value <= game.value(*own) + ROUNDING:
@@ -218,19 +218,12 @@ def _warnings(result: AnalysedResult, unpriced: Sequence[str]) -> list[str]:
             "Volume measures diversity, not fitness for a task. To choose data for predicting a "
             'column, run the study with utility = "prediction" and a target.'
         )
-    elif not result._utility.judge and (
-        odd := [name for name, share in result.shares.items() if share < -ROUNDING]
-    ):
-        warnings.append(
-            f"Sets are judged on all providers' cells, including those of {listed(odd)}, whose "
-            "share is negative. If you do not trust those rows, run the study without them."
-        )
-    if any(note.code == "approximate-shares" for note in result.notes):
+    if sum(provider.merge_error for provider in result.providers) > NOTABLE_ERROR:
         warnings.append(
             "Providers hold similar rows, so the values approximate those of the pooled rows. "
             "Treat sets of nearly the same value as tied."
         )
-    if result._utility.terms.pools_near_rows:
+    if result._terms.pools_near_rows:
         warnings.append(
             "Rows merge only within a provider, so a seller's rows count as new even where they "
             "lie beside another's. Merged with the rest, each seller might add far less."

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -9,13 +10,11 @@ from numpy.typing import ArrayLike
 
 from fedvol_core.arrays import Bools, Floats
 from fedvol_core.errors import InputError, listed, nearest, quoted
-from fedvol_core.games import coalition_values
-from fedvol_core.trusted.ledger import Ledger
-from fedvol_core.utilities import utility_of
+from fedvol_core.games import Game, Pool, cost
 
 # A result's JSON lists every coalition's value only while that is short and quick.
 MOST_LISTED_PROVIDERS = 12
-MOST_LISTING_SECONDS = 5.0
+MOST_LISTING_WORK = 5 * cost.SECOND
 LEAST_LISTED_LOGARITHM = -700.0  # float64 holds nothing much smaller
 
 
@@ -25,20 +24,19 @@ class CoalitionGame:
 
     providers: tuple[str, ...]
     _logs: Callable[[Bools], Floats] = field(repr=False)  # (K,) for (K, M); minus infinity for 0
-    _seconds: float = field(repr=False)  # for one coalition, by a formula rather than a clock
+    _work: float = field(repr=False)  # of one coalition
 
     @classmethod
-    def _from_ledger(cls, ledger: Ledger) -> Self:
-        judge = utility_of(ledger.terms).judge
-        names = tuple(account.name for account in ledger.accounts if account.name != judge)
-        return cls(names, *coalition_values(ledger))
+    def _of(cls, pool: Pool) -> Self:
+        game, names = pool.game(), tuple(pool.profiles[index].name for index in pool.paid)
+        return cls(names, partial(_log_worth, game), game.worth_work)
 
     @classmethod
     def _from_listing(cls, providers: Sequence[str], values: Sequence[float]) -> Self:
         with np.errstate(divide="ignore"):
             logs = np.log(values)
         bits = 1 << np.arange(len(providers))
-        return cls(tuple(providers), lambda members: logs[members @ bits], 1e-7)
+        return cls(tuple(providers), lambda members: logs[members @ bits], len(providers))
 
     def __call__(self, coalitions: ArrayLike) -> Floats:
         """The (K,) values of a boolean (K, M) matrix whose columns follow `providers`."""
@@ -76,10 +74,14 @@ class CoalitionGame:
     def _listing(self) -> list[float] | None:
         """Every coalition's value by bit mask, the first provider being the lowest bit."""
         count = len(self.providers)
-        if count > MOST_LISTED_PROVIDERS or 2**count * self._seconds > MOST_LISTING_SECONDS:
+        if count > MOST_LISTED_PROVIDERS or 2**count * self._work > MOST_LISTING_WORK:
             return None
         logs = self._logs(np.arange(2**count)[:, None] >> np.arange(count) & 1 == 1)
         if (logs[np.isfinite(logs)] < LEAST_LISTED_LOGARITHM).any():
             return None
         values: list[float] = np.exp(logs).tolist()
         return values
+
+
+def _log_worth(game: Game, coalitions: Bools) -> Floats:
+    return game.log_worth(coalitions.T.astype(np.float64))

@@ -11,8 +11,7 @@ from fedvol_core.errors import InputError
 from fedvol_core.modes import mode_of
 from fedvol_core.private.estimates import Received
 from fedvol_core.private.mode import PrivateMode
-from fedvol_core.private.noise_error import noise_errors
-from fedvol_core.results.noise import is_payable
+from fedvol_core.private.pool import PrivatePool, is_payable
 from fedvol_core.utilities import utility_of
 
 EPSILONS = (0.5, 1.0, 3.0, 8.0)
@@ -31,7 +30,7 @@ class Forecast:
 
 
 def forecasts(table: Table) -> list[Forecast]:
-    """One for the terms' epsilon and for each of `EPSILONS`; none under the aggregate release."""
+    """One for the terms' epsilon and for each of `EPSILONS`; none for a trusted study."""
     mode = mode_of(table.terms)
     if not (isinstance(mode, PrivateMode) and table.rows):
         return []
@@ -50,7 +49,7 @@ def forecasts(table: Table) -> list[Forecast]:
     for epsilon in sorted({*EPSILONS, mode.privacy.epsilon}):
         other = PrivateMode(dataclasses.replace(terms, providers=tuple(names), epsilon=epsilon))
         try:
-            errors = noise_errors(other.estimator, alike, most_draws=_DRAWS)[paid]
+            errors = PrivatePool.of(other.estimator, alike).noise_errors(most_draws=_DRAWS)[paid]
         except InputError:  # such tables would give no shares, even without noise
             return []
         error = float(np.sqrt(np.mean(errors**2)))

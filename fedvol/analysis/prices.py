@@ -5,13 +5,12 @@ import re
 from decimal import Decimal
 from pathlib import Path
 
-from fedvol.analysis.amounts import cents_of
 from fedvol_client.reading import ReadOptions
 from fedvol_client.reading.formats.delimited import open_delimited
 from fedvol_client.reading.formats.textfile import TextFile
 from fedvol_client.reading.matching import Wanted
 from fedvol_core.errors import InputError, listed, quoted
-from fedvol_core.results.payout import amount_of
+from fedvol_core.results.payout import amount_of, cents_of
 from fedvol_io.files import read_small
 
 MAX_PRICES_BYTES = 1 << 20

@@ -13,12 +13,11 @@ import numpy as np
 
 from fedvol_core.arrays import Bools, Floats, Ints
 from fedvol_core.errors import InputError
+from fedvol_core.games.cost import SECOND
 
-# Seconds come from the valuation's formulas, so the method is the same on every machine.
-EXACT_SECONDS = 10.0
+# Work is counted and not timed, so the method is the same on every machine.
+EXACT_WORK, SWAP_WORK, MOST_GREEDY_WORK = 10 * SECOND, 5 * SECOND, 600 * SECOND
 MOST_EXACT_SETS = 1 << 21
-SWAP_SECONDS = 5.0
-MOST_GREEDY_SECONDS = 600.0
 BATCH_NUMBERS = 1 << 20
 KEPT = 5  # the best set and its runners-up
 TIE_DIGITS = 11  # worths that agree this far differ only by rounding
@@ -32,23 +31,23 @@ class Search:
     prices: Ints  # (n,) all 1 when choosing by count
     limit: int  # on the sum of the prices
     by_count: bool  # whether the sum must reach the limit, even if fewer sellers are worth more
-    seconds: float  # to value one set
+    work: float  # of valuing one set
     power: float  # of the worth that grows about in step with rows, and so compares with prices
     evaluations: int = 0
 
     def best(self) -> tuple[Bools, bool]:
         """The best sets found, best first, and whether every set was tried."""
-        most = min(MOST_EXACT_SETS, int(EXACT_SECONDS / self.seconds))
+        most = min(MOST_EXACT_SETS, int(EXACT_WORK / self.work))
         most = max(most, len(self.prices) + 1)
         every = self._of_size(most) if self.by_count else self._affordable(most)
         if every is not None:
             return self._top(every), True
         longest = int(np.searchsorted(np.cumsum(np.sort(self.prices)), self.limit, "right"))
-        if longest * len(self.prices) * self.seconds > MOST_GREEDY_SECONDS:
+        if longest * len(self.prices) * self.work > MOST_GREEDY_WORK:
             raise InputError(
                 f"Choosing up to {longest:,} of {len(self.prices):,} sellers would take over "
-                f"{MOST_GREEDY_SECONDS / 60:.0f} minutes. Choose fewer, and then more with those "
-                "as your own."
+                f"{MOST_GREEDY_WORK / SECOND / 60:.0f} minutes. Choose fewer, and then more with "
+                "those as your own."
             )
         starts = [self._greedy(per_price) for per_price in (False, True)[: 2 - self.by_count]]
         return self._top(self._improved(start)[None] for start in starts)[:1], False
@@ -135,7 +134,7 @@ class Search:
 
     def _improved(self, chosen: Bools) -> Bools:
         """`chosen` after swapping, adding or dropping one seller at a time while that helps."""
-        last = self.evaluations + SWAP_SECONDS / self.seconds
+        last = self.evaluations + SWAP_WORK / self.work
         while self.evaluations < last:
             better = self._top(self._neighbours(chosen, last))[0]
             if (better == chosen).all():

@@ -1,25 +1,15 @@
 """How the shares move under other terms that the parties might as well have chosen."""
 
-import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from fedvol_core.arrays import Floats
 from fedvol_core.errors import FedvolError, InputError, quoted
-from fedvol_core.games import Game, cost, notes, without_features
-from fedvol_core.games.engine import plain_shares
-from fedvol_core.games.judging.game import JudgedGame
-from fedvol_core.games.semivalues import semivalue_of
+from fedvol_core.games import Pool, cost, shares_of
 from fedvol_core.results.result import Outcome
 from fedvol_core.terms import Terms
-from fedvol_core.trusted.ledger import Ledger
-from fedvol_core.utilities import utility_of
 
-# For all columns together, by the valuation's formulas rather than a clock, so that every machine
-# gives the same answer.
-COLUMN_SECONDS = 10.0
-FIRST_SECONDS = 0.4  # for one column's first sample, which is often within the tolerance
+COLUMNS_WORK = 10 * cost.SECOND  # for all columns together
 COLUMN_TOLERANCE = 0.05  # of the mean share, where shares are sampled
 OMEGA_FACTORS = (0.5, 2.0)
 
@@ -64,40 +54,32 @@ def lists_everyone(result: Outcome) -> bool:
     return len(result.providers) == len(result._paid)
 
 
-def column_variations(ledger: Ledger) -> Iterator[Variation]:
+def column_variations(pool: Pool) -> Iterator[Variation]:
     """Each column left out in turn. Cells stay as they were, since only clients can redraw them."""
     varying = {
         name: features
-        for name, features in column_features(ledger.terms).items()
-        if ledger.scale.deviation[features].any()
+        for name, features in column_features(pool.terms).items()
+        if pool.scale.deviation[features].any()
     }
     if len(varying) < 2:
         return
-    tries, affordable = _quick_terms(ledger, len(varying))
-    names = [account.name for account in ledger.accounts]
-    for position, (column, features) in enumerate(varying.items()):
-        if position >= affordable:
+    game, names = pool.game(), pool.names
+    tolerance = max(pool.terms.tolerance or 0, COLUMN_TOLERANCE / game.players)
+    pool = pool.with_terms(method="auto", tolerance=tolerance, max_evaluations=None)
+    # However little it is allowed, a valuation sets its game up and takes the fewest samples.
+    least = (2 * game.players + 20) * game.work
+    least += min(game.exact_work, cost.FEWEST_SAMPLES * game.sample_work)
+    for position, (column, features) in enumerate(varying.items(), 1):
+        if position * least > COLUMNS_WORK:
             yield Variation("column", column, None, reason="Not tried: it would take too long.")
             continue
         try:
-            found, errors = _shares(without_features(ledger, features), tries)
+            found, errors = shares_of(pool.without_features(features), COLUMNS_WORK / len(varying))
         except InputError as error:
             yield Variation("column", column, None, reason=str(error))
         else:
-            shares = dict(zip(names, found.tolist(), strict=True))
-            shares.pop(utility_of(ledger.terms).judge or "", None)
+            shares = {names[index]: float(found[index]) for index in pool.paid}
             yield Variation("column", column, shares, float(errors.max()))
-
-
-def _shares(ledger: Ledger, tries: Sequence[Terms]) -> tuple[Floats, Floats]:
-    """(M,) shares and their errors, from the first try within its tolerance, or else the last."""
-    for terms in tries:
-        shares, errors = plain_shares(dataclasses.replace(ledger, terms=terms))
-        if errors.max() <= cost.tolerance_of(terms, len(shares)):
-            break
-    if not shares.any():
-        raise notes.nothing_to_share(ledger.terms)
-    return shares, errors
 
 
 def column_features(terms: Terms) -> dict[str, list[int]]:
@@ -107,42 +89,6 @@ def column_features(terms: Terms) -> dict[str, list[int]]:
         places[column.name] = [*range(start, start + column.width)]
         start += column.width
     return places
-
-
-def _seconds(ledger: Ledger) -> tuple[int, float, float, float]:
-    """The paid providers, and the cost of one coalition, of all, and of a pair of orders."""
-    if utility_of(ledger.terms).is_judged:
-        judged = JudgedGame(ledger)
-        count, one = judged.providers, judged.fit_seconds
-        return count, one, 2.0 ** min(count, 100) * one, 2 * count * one
-    game = Game(ledger)
-    one, exact = cost.coalition_seconds(game), cost.exact_plan(game).seconds
-    return game.providers, one, exact, cost.pair_seconds(game)
-
-
-def _quick_terms(ledger: Ledger, columns: int) -> tuple[list[Terms], int]:
-    """Terms to try, under which `columns` valuations fit the time, and how many do if not all."""
-    providers, one, exact, pair = _seconds(ledger)
-    each = COLUMN_SECONDS / columns
-    # Every valuation first finds its directions, and values each provider alone and absent.
-    setup = (2 * providers + 20 + len(ledger.blocks.owner)) * one
-    terms = dataclasses.replace(ledger.terms, method="exact", max_evaluations=None)
-    tries = [terms]
-    if semivalue_of(terms).last_only:
-        seconds = 0.0
-    elif exact <= max(each, cost.FEWEST_PAIRS * pair) or providers == 1:
-        seconds = exact
-    else:
-        pairs = max(cost.FEWEST_PAIRS, int((each - setup) / pair))
-        first = max(cost.FEWEST_PAIRS, int(FIRST_SECONDS / pair))
-        tolerance = max(terms.tolerance or 0, COLUMN_TOLERANCE / providers)
-        terms = dataclasses.replace(terms, method="sampled", tolerance=tolerance)
-        tries = [
-            dataclasses.replace(terms, max_evaluations=cost.sampled_evaluations(providers, count))
-            for count in ([first, pairs] if 2 * first <= pairs else [pairs])
-        ]
-        seconds = pairs * pair
-    return tries, int(1.5 * COLUMN_SECONDS / (setup + seconds))
 
 
 def rerun_variations(

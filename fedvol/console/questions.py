@@ -22,11 +22,11 @@ from wtforms import (
     TextAreaField,
 )
 
-from fedvol.analysis.amounts import cents_of
 from fedvol.api.drafting.settings import DRAFTED_EPSILON, Draft, DraftOptions
 from fedvol.console.sources import TermsSource
 from fedvol_core.errors import InputError
 from fedvol_core.feasibility import check_study
+from fedvol_core.results.payout import cents_of
 from fedvol_core.terms import Terms, parse_terms
 from fedvol_core.utilities import utility_of
 

@@ -19,9 +19,10 @@ from fedvol_core.notes import Note
 from fedvol_core.protocol import wire
 from fedvol_core.results.authenticity import Authentic
 from fedvol_core.trusted import codec
-from fedvol_core.trusted.flags import flag_providers, splitting_note
-from fedvol_core.trusted.ledger import Account, Ledger
+from fedvol_core.trusted.flags import flag_providers, small_providers
+from fedvol_core.trusted.ledger import TrustedProfile
 from fedvol_core.trusted.mode import TrustedMode
+from fedvol_core.trusted.pool import TrustedPool
 from fedvol_core.utilities import utility_of
 from fedvol_core.utilities.influence import block_bound
 from fedvol_core.utilities.scale import Scale, pooled_scale
@@ -46,7 +47,7 @@ def hold_exact_sums(
     sent = evidence.submissions if tables else []
     for submissions in counted(sent, len(sent), "checking-deliveries", status):
         if (name := submissions.provider) in tables:
-            signed = mode.account(evidence, submissions)
+            signed = mode.profile(evidence, submissions)
             faults = [
                 *_count_faults(signed, tables[name], grids[name], known),
                 *_moment_faults(signed, tables[name], scale),
@@ -68,11 +69,11 @@ def hold_exact_sums(
 
 
 def _hold_against_rows(
-    findings: Findings, known: Authentic, ledger: Ledger, status: Status
+    findings: Findings, known: Authentic, ledger: TrustedPool, status: Status
 ) -> None:
     """`ledger` is that of everyone's delivered rows."""
     late, faults = known.planned_with_others, [*_entry_faults(known, ledger)]
-    pooled = pooled_scale([account.moments for account in ledger.accounts])
+    pooled = pooled_scale([profile.moments for profile in ledger.profiles])
     # Where the receipt holds everyone's moments, those have been checked one by one.
     checked = known.signers == known.members
     if not (late or checked or ledger.scale.agrees_with(pooled, RELATIVE)):
@@ -100,7 +101,7 @@ def _hold_against_rows(
 
 
 def second_opinion(
-    findings: Findings, known: Authentic, ledger: Ledger, valuation: Valuation
+    findings: Findings, known: Authentic, ledger: TrustedPool, valuation: Valuation
 ) -> None:
     """Flags that the result lacks. Another version's thresholds may differ, so none is a fault."""
     flags = dict(zip(known.members, flag_providers(ledger, valuation.shares), strict=True))
@@ -110,18 +111,18 @@ def second_opinion(
         for flag in flags[entry.name]
         if flag.code not in {shown.code for shown in entry.flags}
     ]
-    if splitting := splitting_note(ledger):
-        found.append(words(splitting))
+    if gaining := small_providers(ledger):
+        found.append(words(gaining))
     for sentence in found:
         if sentence not in findings.suspicions:
             findings.suspicions.append(sentence)
 
 
-def _entry_faults(known: Authentic, ledger: Ledger) -> Iterator[str]:
+def _entry_faults(known: Authentic, ledger: TrustedPool) -> Iterator[str]:
     """For the providers whose submissions the receipt lacks, the result is all there is."""
-    accounts = {account.name: account for account in ledger.accounts}
+    profiles = {profile.name: profile for profile in ledger.profiles}
     for entry in known.outcome.providers:
-        found = accounts[entry.name]
+        found = profiles[entry.name]
         if entry.name not in known.signers and (found.rows, found.cells) != (
             entry.rows,
             entry.cells,
@@ -130,11 +131,13 @@ def _entry_faults(known: Authentic, ledger: Ledger) -> Iterator[str]:
                 f"{quoted(entry.name)} has {found.rows:,} rows in {found.cells:,} cells, but the "
                 f"result says {entry.rows:,} in {entry.cells:,}."
             )
-    if (rows := sum(accounts[name].rows for name in known.outcome._paid)) != known.outcome.rows:
+    if (rows := sum(profiles[name].rows for name in known.outcome._paid)) != known.outcome.rows:
         yield f"There are {rows:,} rows in all, but the result says {known.outcome.rows:,}."
 
 
-def _count_faults(signed: Account, table: Table, grid: Grid, known: Authentic) -> Iterator[str]:
+def _count_faults(
+    signed: TrustedProfile, table: Table, grid: Grid, known: Authentic
+) -> Iterator[str]:
     for what, claimed, found in (
         ("rows", signed.rows, table.rows),
         ("distinct rows", int(signed.moments.count.max()), int(table.moments.count.max())),
@@ -159,7 +162,7 @@ def _count_faults(signed: Account, table: Table, grid: Grid, known: Authentic) -
         )
 
 
-def _moment_faults(signed: Account, table: Table, scale: Scale) -> Iterator[str]:
+def _moment_faults(signed: TrustedProfile, table: Table, scale: Scale) -> Iterator[str]:
     claimed, found = signed.moments, table.moments
     slack = RELATIVE * scale.deviation + 4 * np.spacing(np.abs(found.mean))
     slack[scale.deviation == 0] += RELATIVE * np.abs(found.mean[scale.deviation == 0])

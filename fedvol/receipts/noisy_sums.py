@@ -13,7 +13,6 @@ from fedvol_client.private.sums import TableSums
 from fedvol_client.summary import Table
 from fedvol_core.arrays import Floats
 from fedvol_core.errors import listed, quoted
-from fedvol_core.modes import mode_of
 from fedvol_core.private.mode import PrivateMode
 from fedvol_core.private.questions import Answered
 from fedvol_core.results.authenticity import Authentic
@@ -59,9 +58,8 @@ def _sum_faults(transcript: Sequence[Answered], table: Table) -> Iterator[str]:
             )
 
 
-def error_faults(evidence: pb.Evidence, known: Authentic) -> Iterator[str]:
-    """Noise errors that are far narrower than the operator's evidence gives."""
-    found = mode_of(known.terms).noise_errors(evidence, lambda done: None)
+def error_faults(known: Authentic, found: Floats) -> Iterator[str]:
+    """Noise errors that are far narrower than those `found` in the operator's evidence."""
     for entry in known.outcome.providers:
         # Another version may model the noise otherwise, so only a large gap counts.
         if entry.noise_error < (error := found[known.members.index(entry.name)]) / 2:

@@ -8,8 +8,9 @@ from fedvol_client.summary import Table
 from fedvol_client.trusted.blocks import answer_plan
 from fedvol_client.trusted.grid import Grid
 from fedvol_core.arrays import Floats
-from fedvol_core.trusted.ledger import Account, Ledger
+from fedvol_core.trusted.ledger import TrustedProfile
 from fedvol_core.trusted.plan import plan_study
+from fedvol_core.trusted.pool import TrustedPool
 from fedvol_core.utilities import utility_of
 from fedvol_core.utilities.influence import block_bound, whitening_of
 from fedvol_core.utilities.scale import Scale
@@ -21,7 +22,7 @@ def replayed_ledger(
     scale: Scale,
     whitening: Floats | None = None,
     width: int | None = None,
-) -> Ledger:
+) -> TrustedPool:
     """What the coordinator would hold, had each provider answered honestly for its table.
 
     If the terms bound influence and no `whitening` is given, it follows from these grids. So does
@@ -31,23 +32,25 @@ def replayed_ledger(
     if terms.max_influence and whitening is None:
         pooled = np.sum([grids[name].shape() for name in tables], axis=0)
         whitening = whitening_of(pooled, sum(len(grids[name]) for name in tables))
-    accounts = tuple(_account(name, table, grids[name]) for name, table in tables.items())
+    profiles = tuple(_profile(name, table, grids[name]) for name, table in tables.items())
     lists = (grids[name].cells for name in tables)
-    utility, fewest = utility_of(terms), min(account.cells for account in accounts)
+    utility, fewest = utility_of(terms), min(profile.cells for profile in profiles)
     features = utility.features_of(width) if width else utility.features_for(fewest)
     least, bound = utility.least_cells(features), block_bound(terms, whitening)
-    layout, assignments = plan_study(lists, accounts, terms, features.width, least)
+    layout, assignments = plan_study(lists, profiles, terms, features.width, least)
     answers = [
         answer_plan(grids[name], terms, name, features, assignment, bound)
         for name, assignment in zip(tables, assignments, strict=True)
     ]
     blocks = layout.blocks([placed for placed, _ in answers], [grams for _, grams in answers])
     resales = layout.resales.tolist()
-    return Ledger(terms, accounts, scale, layout.overlap, blocks, resales)
+    return TrustedPool(
+        terms, profiles, scale, layout.overlap, blocks, resales, layout.twins.tolist()
+    )
 
 
-def _account(name: str, table: Table, grid: Grid) -> Account:
-    return Account(
+def _profile(name: str, table: Table, grid: Grid) -> TrustedProfile:
+    return TrustedProfile(
         name,
         table.moments,
         table.rows,

@@ -6,20 +6,19 @@ from fractions import Fraction
 
 from fedvol.receipts.findings import RELATIVE
 from fedvol_core.errors import quoted
-from fedvol_core.games import Valuation
+from fedvol_core.games import Pool, Valuation
 from fedvol_core.results.authenticity import Authentic
 from fedvol_core.results.payout import payouts
-from fedvol_core.trusted.ledger import Ledger
 
 # Two plans' shares can differ by several times their merge errors, which are only estimates.
 BETWEEN_PLANS = 0.02
 
 
 def share_faults(
-    known: Authentic, ledger: Ledger, valuation: Valuation, other_plan: bool = False
+    known: Authentic, pool: Pool, valuation: Valuation, other_plan: bool = False
 ) -> Iterator[str]:
-    """With `other_plan`, the result and the ledger each approximate the shares in their own way."""
-    shared = ledger.overlap.shared_cells(len(known.members))
+    """With `other_plan`, the result and the pool each approximate the shares in their own way."""
+    shared = pool.shared_cells()
     for entry in known.outcome.providers:
         index = known.members.index(entry.name)
         if shared[index] != entry.shared_cells:
@@ -31,7 +30,7 @@ def share_faults(
         # findings say how far apart the shares are.
         error = 2 * valuation.sampling_error[index]
         if other_plan:
-            error += BETWEEN_PLANS + valuation.merge_error[index] + entry.merge_error
+            error += BETWEEN_PLANS + valuation.approximation_error[index] + entry.merge_error
         if not abs(valuation.shares[index] - entry.share) <= RELATIVE + error:
             yield (
                 f"{quoted(entry.name)} gets a share of {valuation.shares[index]:.6f}, but the "

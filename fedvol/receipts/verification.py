@@ -19,10 +19,9 @@ from fedvol_core.notes import Note
 from fedvol_core.private.mode import PrivateMode
 from fedvol_core.protocol import wire
 from fedvol_core.results.authenticity import Authentic
-from fedvol_core.results.evidence import ledger_from
 from fedvol_core.retired import NEEDS_ITS_RELEASE
-from fedvol_core.trusted.ledger import Ledger
 from fedvol_core.trusted.mode import TrustedMode
+from fedvol_core.trusted.pool import TrustedPool
 from fedvol_core.utilities.scale import Scale
 from fedvol_core.wording import words
 from fedvol_protos import documents_pb2 as pb
@@ -59,16 +58,17 @@ def verify(
         return findings
 
     if known.signers == known.members:
-        ledger = _ledger(evidence)
-        valuation = value(ledger, lambda done: status(Note("valuing", {"done": done})))
+        pool = mode.pool(evidence)
+        if isinstance(pool, TrustedPool):
+            _check_overlap(pool)
+        valuation = value(pool, lambda done: status(Note("valuing", {"done": done})))
         findings.add(
-            [*share_faults(known, ledger, valuation), *faults],
+            [*share_faults(known, pool, valuation), *faults],
             "The result follows from the signed submissions, given the overlap that it states.",
         )
-        if isinstance(mode, TrustedMode):
-            second_opinion(findings, known, ledger, valuation)
-        else:
-            findings.suspicions += error_faults(evidence, known)
+        findings.suspicions += error_faults(known, valuation.noise_error)
+        if isinstance(pool, TrustedPool):
+            second_opinion(findings, known, pool, valuation)
     else:
         findings.mismatches += faults
         findings.unchecked.append(
@@ -100,10 +100,10 @@ def _inspect(findings: Findings, scale: Scale, tables: Mapping[str, Table]) -> N
     for name, table in tables.items():
         if table.distinct_rows > AUDITED_ROWS:
             findings.unchecked.append(
-                f"Near-copies and noise in {quoted(name)}: it has over {AUDITED_ROWS:,} rows."
+                f"Near-copies in {quoted(name)}: it has over {AUDITED_ROWS:,} rows."
             )
             continue
-        found = inspect_rows(table.in_memory()[0], scale, table.terms.features)
+        found = inspect_rows(table.in_memory()[0], scale)
         findings.suspicions += [f"{quoted(name)}: {words(finding)}" for finding in found]
     if len(tables) < 2:
         return
@@ -117,12 +117,10 @@ def _inspect(findings: Findings, scale: Scale, tables: Mapping[str, Table]) -> N
     findings.suspicions += [f"{quoted(name)}: {words(finding)}" for name, finding in pairs]
 
 
-def _ledger(evidence: pb.Evidence) -> Ledger:
-    ledger = ledger_from(evidence)
-    blocks = ledger.blocks
+def _check_overlap(pool: TrustedPool) -> None:
+    blocks = pool.blocks
     cells = np.bincount(blocks.owner[blocks.part_block], blocks.part_cells)
     wire.require(
-        cells.tolist() == [account.cells for account in ledger.accounts],
+        cells.tolist() == [profile.cells for profile in pool.profiles],
         "The overlap does not add up to the cells that the providers signed.",
     )
-    return ledger

@@ -11,12 +11,8 @@ from fedvol.analysis.sensitivity import column_features, lists_everyone
 from fedvol.render.figures import percent
 from fedvol.render.scores import score_reasons
 from fedvol_core.errors import quoted
-from fedvol_core.modes import mode_of
-from fedvol_core.protocol import wire
+from fedvol_core.results.evidence import owner_of
 from fedvol_core.results.result import ProviderResult
-from fedvol_core.terms import terms_from_json
-from fedvol_core.trusted import codec
-from fedvol_protos import documents_pb2 as pb
 
 # Smaller differences than these explain too little to be worth a sentence.
 NOTABLE_FRACTION = 0.03
@@ -41,23 +37,21 @@ class RowSummary:
 
 def own_entry(result: AnalysedResult) -> ProviderResult | None:
     """The entry of the provider whose copy this is, if it is known to be a provider's."""
-    evidence = result._evidence
-    if evidence and not evidence.layout and len(evidence.submissions) == 1:
-        name = evidence.submissions[0].provider
+    if result._evidence and (name := owner_of(result._evidence)):
         return next((entry for entry in result.providers if entry.name == name), None)
     return None if lists_everyone(result) else next(iter(result.providers), None)
 
 
-def profiles(result: AnalysedResult) -> dict[str, RowSummary]:
+def row_summaries(result: AnalysedResult) -> dict[str, RowSummary]:
     """From each one's own moments: a provider's copy gives only its own, and JSON gives none.
 
     Nor do noisy moments give any: a small table's would show spread and gaps that are not there.
     """
     evidence = result._evidence
-    if evidence is None or not evidence.submissions or result.privacy:
+    terms, mode = result._terms, result._mode
+    if evidence is None or mode.obstacle or any(entry.noise_error for entry in result.providers):
         return {}
-    terms = terms_from_json(evidence.terms_json)
-    scale = codec.read_scale(wire.parse(pb.Roster, evidence.roster), len(terms.features))
+    scale = mode.scale(evidence)
     columns = {
         column: varying
         for column, features in column_features(terms).items()
@@ -66,11 +60,11 @@ def profiles(result: AnalysedResult) -> dict[str, RowSummary]:
     deviation = np.where(scale.deviation > 0, scale.deviation, np.inf)
     found = {}
     for one in evidence.submissions:
-        account = mode_of(terms).account(evidence, one)
-        moments = account.moments
+        profile = mode.profile(evidence, one)
+        moments = profile.moments
         within = np.sqrt(moments.squares / np.maximum(moments.count, 1))
         distance = np.hypot(within, moments.mean - scale.mean) * (moments.count > 0) / deviation
-        gaps = 1 - moments.count / max(moments.count.max(), account.cells)
+        gaps = 1 - moments.count / max(moments.count.max(), profile.cells)
         found[one.provider] = RowSummary(
             {column: math.sqrt(np.mean(distance[at] ** 2)) for column, at in columns.items()},
             {column: float(gaps[at].max()) for column, at in columns.items()},
@@ -86,25 +80,25 @@ def reasons(
 
     Those about the others appear only if the result lists them.
     """
-    everyone, profile = lists_everyone(result), known.get(entry.name)
+    everyone, summary = lists_everyone(result), known.get(entry.name)
     if everyone and len(result.providers) == 1:
         return ["It is the only provider."]
     causes = [*_evening(result, entry)]
-    if not result.privacy:
+    if not entry.noise_error:
         causes += [*_repeats(result, entry, everyone), *_overlap(result, entry, everyone)]
     if result._utility.is_judged:
         return [*score_reasons(result, entry), *(text for _, text in causes)]
-    if result.privacy:
+    if entry.noise_error:
         points = percent(entry.noise_error, 2).removesuffix("%")
         noisy = (
             f"The noise may have moved its share by {points} points either way. "
             "Its counts and columns are known only with noise, so they are not used to explain it."
         )
         return [*(text for _, text in causes), noisy]
-    if result._utility.fits:
-        causes[:0] = _fit(result)
-    elif profile:
-        causes += [*_completeness(result, profile, known), *_columns(profile)]
+    if result._utility.fits:  # a stored result of regression
+        return [text for _, text in causes]
+    if summary:
+        causes += [*_completeness(result, summary, known), *_columns(summary)]
     of_rows = entry.rows / result.rows
     way = 1 if entry.share > of_rows else -1
     found = [text for _, text in sorted(causes, key=lambda cause: cause[0] == -way)]
@@ -177,31 +171,23 @@ def _overlap(result: AnalysedResult, entry: ProviderResult, everyone: bool) -> I
     yield -1 if own > others else 1, text
 
 
-def _fit(result: AnalysedResult) -> Iterator[Cause]:
-    text = (
-        f"It is paid for how much its rows improve a fit of {quoted(result.terms['target'])}. "
-        "Once a fit is good, more rows add little; rows that follow another rule make it worse."
-    )
-    yield 0, text
-
-
 def _completeness(
-    result: AnalysedResult, profile: RowSummary, known: Mapping[str, RowSummary]
+    result: AnalysedResult, summary: RowSummary, known: Mapping[str, RowSummary]
 ) -> Iterator[Cause]:
     if result.terms["missing"] != "mean" or len(known) < max(2, len(result.providers)):
         return
     lacking = [known[p.name].lacking for p in result.providers]
     pool = float(np.average(lacking, weights=[p.cells for p in result.providers]))
-    if pool - profile.lacking > NOTABLE_FRACTION:
+    if pool - summary.lacking > NOTABLE_FRACTION:
         text = (
-            f"It is more complete than the pool: {percent(profile.lacking, 0)} of its values are "
+            f"It is more complete than the pool: {percent(summary.lacking, 0)} of its values are "
             f"missing, against {percent(pool, 0)} of the pool's. A gap adds no spread."
         )
         yield 1, text
 
 
-def _columns(profile: RowSummary) -> Iterator[Cause]:
-    spread, gaps = profile.spread, profile.gaps
+def _columns(summary: RowSummary) -> Iterator[Cause]:
+    spread, gaps = summary.spread, summary.gaps
     if absent := [quoted(c) for c in gaps if gaps[c] == 1]:
         yield -1, f"It has no values in {_phrase(absent)}, so it adds no spread there."
     lacking = sorted((c for c in gaps if NOTABLE_GAPS < gaps[c] < 1), key=lambda c: -gaps[c])

@@ -8,7 +8,7 @@ import click
 from fedvol.analysis.analysed import AnalysedResult
 from fedvol.analysis.choosing import Basket, Choice, Seller
 from fedvol.analysis.sensitivity import largest_move, ranges
-from fedvol.render.explaining import own_entry, profiles, reasons
+from fedvol.render.explaining import own_entry, reasons, row_summaries
 from fedvol.render.figures import percent
 from fedvol.render.scores import judge_sentence, score_sentence
 from fedvol.render.terminal import print_table, say, table_text
@@ -45,7 +45,7 @@ def print_result(result: AnalysedResult, as_json: bool) -> None:
             rows, share = percent(own.rows / result.rows), percent(own.share)
             about = "about " if result.privacy else ""
             say(f"\n{own.name} has {about}{rows} of the rows and a share of {share}.")
-            for reason in reasons(result, own, profiles(result)):
+            for reason in reasons(result, own, row_summaries(result)):
                 say(f"- {reason}")
         if result._variations is not None and result.providers:
             _print_sensitivity(result)

@@ -12,7 +12,7 @@ from fedvol.api.study_file import StrPath, settings_from
 from fedvol.research import information
 from fedvol.research.baselines import ValidationLoss, volumes
 from fedvol.research.comparison import CLIPPED, NOISE, Comparison
-from fedvol.research.pool import Pool, read_pool
+from fedvol.research.pool import PooledRows, read_pool
 from fedvol_client.loaded import Data, sources_of
 from fedvol_client.reading import ReadOptions, Source
 from fedvol_client.session.user import User, WarningUser, tell_choices
@@ -114,7 +114,7 @@ class _Run:
     """The standardised rows, and what the methods have to add about them."""
 
     def __init__(
-        self, pool: Pool, settings: Mapping[str, object], igsv_rows: int, warnings: list[str]
+        self, pool: PooledRows, settings: Mapping[str, object], igsv_rows: int, warnings: list[str]
     ) -> None:
         self.pool, self.settings, self.igsv_rows = pool, settings, igsv_rows
         self.warnings = warnings
@@ -201,7 +201,7 @@ class _Listener(User):
         self.heard.append(text)
 
 
-def _check_variation(pool: Pool, methods: Sequence[str]) -> None:
+def _check_variation(pool: PooledRows, methods: Sequence[str]) -> None:
     if not pool.scale.deviation[:-1].any():
         raise InputError("Every column is constant across all providers. Name one that varies.")
     if not pool.scale.deviation[-1] and {"IGSV", *VALIDATED} & set(methods):

@@ -19,7 +19,7 @@ LEAKED = 0.5  # of the validation rows; coarse columns make a few coincide by ch
 
 
 @dataclass(frozen=True)
-class Pool:
+class PooledRows:
     """Parsed rows, not yet standardised, with the target last and NaN for a gap to fill."""
 
     terms: Terms
@@ -35,7 +35,7 @@ def read_pool(
     validation: Sequence[Source],
     settings: Mapping[str, object],
     options: ReadOptions,
-) -> Pool:
+) -> PooledRows:
     """`settings` are a study's, with a target."""
     for key, allowed in (("utility", ("volume", "prediction")), ("value", ("shapley",))):
         if settings.get(key) not in (None, *allowed):
@@ -46,15 +46,16 @@ def read_pool(
     if not settings.get("target"):
         raise InputError("The baselines need a column to predict. Name it as the target.")
     # Terms carry a target only under this utility, which here serves for reading alone.
-    given = {"name": "comparison", **settings, "providers": list(tables), "utility": "regression"}
+    given = {"name": "comparison", **settings, "providers": list(tables), "utility": "prediction"}
     given |= {"judge": None, "model": None}  # the validation table judges, or else the peers
+    given |= dict.fromkeys(("components", "ridge", "max_influence"))  # these are for RVSV
     completed, notes = complete_terms(tables, given, options)
-    if any(note.code == "classes-chosen" for note in notes):
+    terms = parse_terms(completed)
+    if terms.target and terms.target.is_category:
         raise InputError(
             f"The baselines predict a number or a yes or no, and {quoted(settings['target'])} has "
             "classes. For the shares under prediction alone, use simulate with that target."
         )
-    terms = parse_terms(completed)
     warnings: list[str] = []
 
     def read(label: str, sources: Sequence[Source]) -> Floats:
@@ -72,7 +73,7 @@ def read_pool(
     rows = [read(name, sources) for name, sources in tables.items()]
     if held_out is not None:
         warnings += _leaks(dict(zip(tables, rows, strict=True)), held_out)
-    return Pool(terms, rows, held_out, paper_scale(rows), notes, warnings)
+    return PooledRows(terms, rows, held_out, paper_scale(rows), notes, warnings)
 
 
 def _leaks(tables: Mapping[str, Floats], validation: Floats) -> list[str]:

@@ -31,8 +31,8 @@ def awkward_tables():
 def quick_result(tables, **terms):
     """A result with its game, by the real plan and valuation but with no messages."""
     ledger = ledger_of(tables, **terms)
-    result = Result.from_json(conclude(ledger, value(ledger), list(tables), ()).to_json())
-    vars(result)["game"] = CoalitionGame._from_ledger(ledger)
+    result = Result.from_json(conclude(ledger, value(ledger), list(tables)).to_json())
+    vars(result)["game"] = CoalitionGame._of(ledger)
     return result
 
 

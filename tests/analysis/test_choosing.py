@@ -95,7 +95,7 @@ def test_money_is_not_spent_on_a_seller_that_makes_the_fit_worse():
     tables = gaussian_tables(200, 1000, 200)
     for name, slope in {"a": 1, "b": 1, "c": -1}.items():
         tables[name][:, 2] = slope * tables[name][:, :2].sum(axis=1)
-    result = quick_result(tables, utility="regression", target="x3")
+    result = quick_result(tables, utility="prediction", target="x3", judge="b")
     choice = result.choose(own="a", prices={"c": 1}, spend=100)
     assert choice.sellers[0].adds < 0
     assert (choice.best.names, choice.best.cost) == ((), 0)

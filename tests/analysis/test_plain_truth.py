@@ -11,7 +11,7 @@ import pytest
 import fedvol
 from fedvol import InputError
 from fedvol.analysis.prices import read_prices
-from fedvol.render.explaining import profiles, reasons
+from fedvol.render.explaining import reasons, row_summaries
 from fedvol.render.figures import percent
 from fedvol.render.printing import print_choice, print_result
 from fedvol.render.report import render
@@ -55,10 +55,11 @@ def test_a_statement_counts_the_table_that_was_valued_on_every_run(fedvol_federa
 @pytest.fixture(scope="module")
 def spoiled():
     """Seller c follows the opposite rule."""
-    tables = gaussian_tables(100, 1000, 100, columns=2)
-    for name, slope in {"a": 1, "b": 1, "c": -1}.items():
+    tables = gaussian_tables(100, 1000, 100, 200, columns=2)
+    for name, slope in {"a": 1, "b": 1, "c": -1, "d": 1}.items():
         tables[name][:, 1] = slope * tables[name][:, 0]
-    return fedvol.simulate(tables, utility="regression", target="x2", omega=0.001, budget=1000)
+    terms = {"target": "x2", "judge": "d", "model": "linear", "omega": 0.001, "min_group": 1}
+    return fedvol.simulate(tables, **terms, budget=1000)
 
 
 def test_a_payout_below_the_share_is_explained_beside_it(spoiled, awkward):
@@ -68,16 +69,14 @@ def test_a_payout_below_the_share_is_explained_beside_it(spoiled, awkward):
     assert 'id="scaled"' not in render(awkward.copies["=1+1"])
 
 
-def test_a_pick_says_when_fewer_sellers_or_none_are_better(spoiled):
-    assert 'those of "c", whose share is negative' in " ".join(spoiled.choose(pick=1).warnings)
-    tables = gaussian_tables(400, 400, 400)
-    for name, slope in {"a": 1, "b": 3, "c": -1}.items():
+def test_a_pick_says_when_fewer_sellers_or_none_are_better():
+    tables = gaussian_tables(400, 400, 400, 400)
+    for name, slope in {"a": 1, "b": 3, "c": -1, "d": 1}.items():
         tables[name][:, 2] = slope * tables[name][:, :2].sum(axis=1)
-    result = quick_result(tables, utility="regression", target="x3")
+    result = quick_result(tables, utility="prediction", target="x3", judge="d")
     one, two = (result.choose(pick=1), result.choose(own="a", pick=1))
     assert (one.best.names, "Pick fewer" in " ".join(one.warnings)) == (("a",), False)
-    assert two.best.value < two.own_value
-    assert "adds no value" in two.warnings[0]
+    assert (two.best.names, two.best.value) == ((), two.own_value)
     # Here every pair is worth less than a alone.
     forced = dataclasses.replace(result, _coalition_values=(0, 0.9, 0.1, 0.5, 0.1, 0.4, 0.3, 1))
     assert 'worth more without "b"' in forced.choose(pick=2).warnings[0]
@@ -139,7 +138,7 @@ def test_a_cause_that_points_the_other_way_is_not_given_as_the_reason():
     result = fedvol.simulate(tables, omega=0.001)
     entry = result.providers[1]
     assert entry.share < 0.8 * entry.rows / result.rows
-    assert "a share below" in reasons(result, entry, profiles(result))[0]
+    assert "a share below" in reasons(result, entry, row_summaries(result))[0]
 
 
 def test_only_the_whole_reads_as_a_hundred_per_cent():

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import fedvol
-from fedvol.render.explaining import profiles, reasons
+from fedvol.render.explaining import reasons, row_summaries
 from fedvol.render.figures import percent
 from fedvol.render.report import render
 from tests.analysis.studies import COLUMNS, NAMES, TERMS, awkward_tables, run
@@ -106,15 +106,15 @@ def test_spread_is_the_distance_from_the_pooled_mean_in_pooled_deviations(awkwar
     pool = np.vstack([*tables.values()])
     for name, rows in tables.items():
         expected = np.sqrt((((rows - pool.mean(0)) / pool.std(0)) ** 2).mean(0))
-        assert [*profiles(awkward.result)[name].spread.values()] == pytest.approx(expected)
-        assert profiles(awkward.copies[name]) == {name: profiles(awkward.result)[name]}
+        assert [*row_summaries(awkward.result)[name].spread.values()] == pytest.approx(expected)
+        assert row_summaries(awkward.copies[name]) == {name: row_summaries(awkward.result)[name]}
 
 
 def test_gaps_explain_both_the_share_that_falls_and_the_one_that_rises():
     tables = gaussian_tables(100, 100)
     tables["b"][:60, 0] = np.nan
     result = fedvol.simulate(tables, missing="mean", omega=0.001)
-    whole, gappy = (" ".join(reasons(result, p, profiles(result))) for p in result.providers)
+    whole, gappy = (" ".join(reasons(result, p, row_summaries(result))) for p in result.providers)
     assert result.shares["a"] > result.shares["b"]
     assert "0% of its values are missing, against 10% of the pool's" in whole
     assert 'lack "x1" (60%)' in gappy
@@ -181,11 +181,11 @@ def test_a_result_read_from_json_makes_a_page_of_what_it_holds(awkward):
     assert "does not say between whom" in page
 
 
-def test_a_regression_with_a_negative_share_reads_well(show):
-    tables = gaussian_tables(100, 1000, 100, columns=2)
-    for name, slope in {"a": 1, "b": 1, "c": -1}.items():
+def test_a_prediction_with_a_negative_share_reads_well(show):
+    tables = gaussian_tables(100, 1000, 100, 200, columns=2)
+    for name, slope in {"a": 1, "b": 1, "c": -1, "d": 1}.items():
         tables[name][:, 1] = slope * tables[name][:, 0]
-    terms = {"utility": "regression", "target": "x2", "omega": 0.001, "budget": 10}
+    terms = {"target": "x2", "judge": "d", "model": "linear", "omega": 0.001, "budget": 10}
     page = show(render(fedvol.simulate(tables, **terms)))
     share, *rest = texts(page, "#shares tbody tr:last-child td")
     assert share.startswith("−")

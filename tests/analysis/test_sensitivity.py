@@ -36,7 +36,7 @@ def test_the_operator_gets_columns_and_a_provider_only_its_own_other_share(awkwa
 
 
 def test_columns_that_would_take_too_long_are_listed_as_not_tried(monkeypatch):
-    monkeypatch.setattr(sensitivity, "COLUMN_SECONDS", 1e-9)
+    monkeypatch.setattr(sensitivity, "COLUMNS_WORK", 1)
     variations = [*column_variations(ledger_of(gaussian_tables(30, 30)))]
     assert [(one.shares, one.reason[:9]) for one in variations] == [(None, "Not tried")] * 3
 
@@ -57,8 +57,7 @@ def test_simulate_varies_omega_and_missing_values_by_running_again(tmp_path):
         assert found[key] == pytest.approx(value(ledger).shares[1])
 
 
-def test_a_small_first_sample_stands_only_if_it_is_within_the_tolerance(monkeypatch):
-    monkeypatch.setattr(sensitivity, "FIRST_SECONDS", 0.0)
+def test_many_providers_are_sampled_to_within_the_tolerance(monkeypatch):
     ledger = ledger_of(gaussian_tables(*range(20, 72, 2)))
     first = next(column_variations(ledger))
     assert first.sampling_error <= sensitivity.COLUMN_TOLERANCE / 26

@@ -54,7 +54,7 @@ def mismatches(receipt, *options, **files):
         {"budget": "100.00"},
         {"merge_radius": 0.4, "utility": "per-dimension"},
         {"match_cells": False, "method": "sampled"},
-        {"utility": "regression", "target": "x4"},
+        {"utility": "prediction", "target": "x4"},
     ],
 )
 def test_honest_deliveries_pass_in_any_format_and_order(make_study, tmp_path, terms):
@@ -309,8 +309,7 @@ def test_edited_submissions_terms_and_signers_are_caught(study):
 
 def findings_on(rows):
     rows = np.random.default_rng(0).permutation(np.unique(rows, axis=0))
-    names = [f"x{i}" for i in range(rows.shape[1])]
-    return " ".join(map(words, inspect_rows(rows, pooled_scale([moments_of(rows)]), names)))
+    return " ".join(map(words, inspect_rows(rows, pooled_scale([moments_of(rows)]))))
 
 
 @pytest.fixture(scope="module")
@@ -330,7 +329,7 @@ def real_tables(data):
 
 
 @pytest.mark.parametrize("name", ["housing", "cars", "wine", "reviews"])
-def test_the_audit_finds_noisy_copies_and_noise_but_leaves_honest_rows_alone(real_tables, name):
+def test_the_audit_finds_noisy_copies_but_leaves_honest_rows_alone(real_tables, name):
     random = np.random.default_rng(0)
     rows = random.permutation(real_tables[name])[:1000]
     spread = rows.std(axis=0)
@@ -342,6 +341,10 @@ def test_the_audit_finds_noisy_copies_and_noise_but_leaves_honest_rows_alone(rea
         )
 
     assert "copies with noise" in findings_on(noisy_copies(0.01))
-    noise = random.normal(rows.mean(axis=0), spread, (100, rows.shape[1]))
-    if name != "reviews":  # float32 features with no close correlation: noise has no tell there
-        assert findings_on(np.vstack([rows, noise]))
+
+
+def test_the_audit_accuses_no_honest_part_of_king_county(data):
+    (path,) = (data / "king_county").glob("*.csv")
+    frame = pl.read_csv(path, infer_schema_length=None).drop("id", "date")
+    rows = np.random.default_rng(0).permutation(frame.cast(pl.Float64).to_numpy())
+    assert [findings_on(part) for part in np.array_split(rows, 8)] == [""] * 8

@@ -9,8 +9,8 @@ import polars as pl
 import pytest
 
 from fedvol_client.transport.interface import Unreachable
+from fedvol_core.games.incentives import payment_warnings
 from fedvol_core.terms import parse_terms
-from fedvol_core.trusted.flags import payment_warnings
 from tests.console.parts import DICTIONARY
 from tests.support import gaussian_tables, write_csv
 
@@ -57,7 +57,9 @@ def test_the_answers_choose_terms_that_are_safe_to_pay_by(manager, world, questi
     assert terms.target_name == use.get("target", "")
     warnings = payment_warnings(terms)
     # Noise rules merging out, which no other term makes up for.
-    assert [note.code for note in warnings] == (["near-copies-pay"] if private and not use else [])
+    assert [note.facts["settings"] for note in warnings] == (
+        [["epsilon"]] if private and not use else []
+    )
 
 
 @pytest.mark.parametrize("use", [{}, PREDICTS], ids=["variety", "prediction"])

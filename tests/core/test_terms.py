@@ -93,6 +93,13 @@ def test_earlier_terms_start_a_study_only_once_they_are_read_as_new():
     check_study(parse_terms(earlier.to_mapping()))
 
 
+def test_regression_opens_in_earlier_terms_and_names_its_replacement_in_new_ones():
+    settings = BASE | {"utility": "regression", "target": "year"}
+    assert stored_terms(settings).utility == "regression"
+    with pytest.raises(InputError, match='use "prediction"'):
+        parse_terms(settings)
+
+
 def test_terms_in_a_later_format_ask_for_an_upgrade():
     with pytest.raises(InputError, match="Upgrade fedvol"):
         stored_terms(BASE | {"format": 99, "new": "term"})

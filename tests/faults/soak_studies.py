@@ -8,7 +8,7 @@ from fedvol.receipts.verification import verify
 from fedvol_client.session.state import State
 from fedvol_core.games import value
 from fedvol_core.results.authenticity import check_evidence
-from fedvol_core.results.evidence import ledger_from
+from fedvol_core.results.evidence import pool_from
 from tests.faults.world import overlapping, undisturbed
 from tests.support import table_of
 
@@ -74,4 +74,4 @@ def _shares_of_the_drawn_noise(evidence, invitations, root, tables):
     delivered = {name: table_of([rows], known.terms) for name, rows in tables.items()}
     findings = verify(evidence, known, delivered)
     assert not (findings.mismatches or findings.unchecked), findings
-    return dict(zip(known.members, value(ledger_from(evidence)).shares.tolist(), strict=True))
+    return dict(zip(known.members, value(pool_from(evidence)).shares.tolist(), strict=True))

@@ -160,7 +160,7 @@ def test_bad_blocks(world, right):
 
 
 def test_blocks_with_a_target_must_count_the_cells_that_were_sent(world):
-    study = world.study(target="x5", utility="regression").reach(Phase.BLOCKS)
+    study = world.study(target="x5", utility="prediction").reach(Phase.BLOCKS)
     good = pb.BlockList.FromString(pb.Signed.FromString(held(study, "a").chunk.data).payload)
     grams = np.frombuffer(good.grams).copy()
     grams[0] += 100

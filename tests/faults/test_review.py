@@ -103,8 +103,8 @@ def test_everyone_is_warned_if_the_removed_rows_distort_the_scale(world, factor,
     study = reviewed(world, tables)
     world.operator.remove("test", "d")
     study.reach(Phase.REVIEW).world.operator.publish("test")
-    found = [note.facts for note in study.run("a").notes if note.code == "scale-distorted"]
-    assert found == ([{"columns": ["x2"]}] if warned else [])
+    found = [note.facts for note in study.run("a").notes if note.code == "scale-includes-removed"]
+    assert found == [{"providers": ["d"], "columns": ["x2"] if warned else []}]
 
 
 def test_a_result_that_changed_since_the_operator_looked_is_not_published(world):

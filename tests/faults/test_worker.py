@@ -86,7 +86,7 @@ def test_data_that_cannot_be_valued_fails_the_study_at_once_and_is_erased(world)
         "a": np.hstack([line, line % 7, 0 * line]),
         "b": np.hstack([line + 0.5, line % 5, 0 * line]),
     }
-    study = world.study(tables, columns=["x", "y", "z"], target="z", utility="regression")
+    study = world.study(tables, columns=["x", "y", "z"], target="z", utility="prediction")
     study.reach(Phase.VALUING)
     world.work()
     assert study.phase is Phase.FAILED and not study.status.can_retry
@@ -112,7 +112,7 @@ def endless(monkeypatch):
     real, events = jobs.value, []
 
     def value(ledger, progress, executor):
-        if ledger.terms.name != "endless" or len(ledger.accounts) < 3:
+        if ledger.terms.name != "endless" or len(ledger.profiles) < 3:
             return real(ledger, progress, executor)
         events.append("start")
         try:
@@ -194,7 +194,7 @@ def test_a_removal_just_after_valuing_never_signs_the_shares_from_before_it(worl
 
     def value(ledger, progress, executor):
         valuation = real(ledger, progress, executor)
-        valued.append(len(ledger.accounts))
+        valued.append(len(ledger.profiles))
         if valued == [3]:
             world.operator.remove("test", "c")
         return valuation

@@ -19,10 +19,10 @@ from fedvol_client.private import noise
 from fedvol_client.private.sums import TableSums
 from fedvol_client.reading import ReadOptions
 from fedvol_client.row_counts import RowCounts
+from fedvol_core import games
 from fedvol_core.errors import InputError
-from fedvol_core.games.engine import rough_shares
 from fedvol_core.modes import mode_of
-from fedvol_core.private.noise_error import noise_errors
+from fedvol_core.private.pool import PrivatePool
 from fedvol_core.terms import parse_terms
 from tests import support
 from tests.privacy.parts import bounded, prepared, private_mode, seeded_noise
@@ -35,8 +35,8 @@ PRIVATE = {"epsilon": 3, "utility": "per-dimension"} | bounded(3, -5, 5)
 def shares_of(mode, tables, add_noise=None):
     """The shares and, if there is noise, their errors."""
     estimator, received = replayed(mode, tables, add_noise)
-    shares = rough_shares(estimator.ledger(received))
-    return (shares, noise_errors(estimator, received)) if add_noise else shares
+    shares = games.shares_of(PrivatePool.of(estimator, received))[0]
+    return (shares, PrivatePool.of(estimator, received).noise_errors()) if add_noise else shares
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +57,7 @@ def test_a_result_states_its_privacy_and_errors_and_is_close_to_the_one_without_
         assert 0 < entry.noise_error < 0.01 and not entry.flags
         assert entry.share == pytest.approx(result.pooled_shares[entry.name], abs=0.015)
         assert entry.rows == pytest.approx(rows, abs=100)
-    assert [note.code for note in result.notes] == ["near-copies-pay", "noisy-result"]
+    assert [note.code for note in result.notes] == ["terms-reward-cheating", "noisy-result"]
     assert "rows that two providers hold count twice" in result.warnings[-1]
     assert fedvol.Result.from_json(result.to_json()).to_json() == result.to_json()
 

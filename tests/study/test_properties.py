@@ -66,7 +66,7 @@ def test_the_units_of_a_column_do_not_matter(federation, factor, offset):
             {"alpha": 0.001},
             {"match_cells": False},
             {"components": 3, "ridge": 0.01},
-            {"utility": "regression", "target": "last"},
+            {"utility": "prediction", "target": "last"},
             {"merge_radius": 0.8, "match_cells": False},
             {"value": "banzhaf"},
             {"value": "beta"},
@@ -94,7 +94,7 @@ def test_merge_error_covers_what_merging_across_small_tables_would_change():
         valuation = value(ledger := ledger_of(tables, merge_radius=0.8))
         distance = np.abs(valuation.shares - pooled_shares([*tables.values()], ledger.terms))
         assert valuation.approximate
-        ratios.extend(distance / valuation.merge_error)
+        ratios.extend(distance / valuation.approximation_error)
     assert np.mean(np.array(ratios) <= 1) >= 0.9
     assert np.median(ratios) >= 0.1
 

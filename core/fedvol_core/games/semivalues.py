@@ -34,8 +34,7 @@ class Semivalue(ABC):
 
     def size_weights(self, providers: int) -> Floats:
         """(M,) the weight of all coalitions of 0 … M - 1 others together. They sum to 1."""
-        counts = [-_log_beta(k + 1, providers - k) - math.log(providers) for k in range(providers)]
-        weights: Floats = np.exp(self.log_weights(providers) + counts)
+        weights: Floats = np.exp(self.log_weights(providers) + log_counts(providers - 1))
         return weights
 
 
@@ -99,6 +98,12 @@ def semivalue_of(terms: Terms) -> Semivalue:
         "leave-one-out": LeaveOneOut(),
     }
     return semivalues[terms.value]
+
+
+def log_counts(players: int) -> Floats:
+    """(P + 1,) the logarithm of the number of coalitions of each size."""
+    betas: Floats = np.array([_log_beta(k + 1, players + 1 - k) for k in range(players + 1)])
+    return -betas - math.log(players + 1)
 
 
 def _log_beta(a: float, b: float) -> float:

@@ -61,6 +61,9 @@ class Work:
             local.shutdown(wait=False)
 
 
+UNWATCHED = Work(lambda done: None)
+
+
 def _on_one_thread(function: Callable[[Task], Outcome], task: Task) -> Outcome:
     with one_blas_thread():
         return function(task)

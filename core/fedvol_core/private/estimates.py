@@ -1,4 +1,4 @@
-"""From the providers' noisy sums to a scale, a whitening and a ledger.
+"""From the providers' noisy sums to a scale, a whitening, and each one's profile and matrix.
 
 All of this is the coordinator's work on what has already left, so none of it bears on privacy.
 """
@@ -9,13 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fedvol_core.arrays import Floats, Ints
+from fedvol_core.arrays import Floats
 from fedvol_core.private.denoising import denoised, shape_floor
 from fedvol_core.private.mechanism import Mechanism
-from fedvol_core.trusted.ledger import Account, Blocks, Ledger, Overlap
-from fedvol_core.trusted.plan import Layout
 from fedvol_core.utilities.influence import whitening_of
-from fedvol_core.utilities.scale import Scale
+from fedvol_core.utilities.scale import Profile, Scale
 
 
 @dataclass(frozen=True)
@@ -50,20 +48,11 @@ class Estimator:
         floor = shape_floor(layout, self.noise["shape"], len(shapes))
         return whitening_of(layout.matrices(pooled)[0], max(layout.counts(pooled)[0], 1), floor)
 
-    def account(self, name: str, moments: Floats, shape: Floats) -> Account:
+    def profile(self, name: str, moments: Floats, shape: Floats) -> Profile:
         """One provider's figures, all of them estimates. Its rows are those that its sums count."""
         own = self.mechanism.moments.estimate(moments, self.noise["enrolment"])
         rows, cells = int(own.count.max()), round(self.mechanism.shape.counts(shape[None])[0])
-        return Account(name, own, rows, min(max(cells, 1), rows), ())
-
-    def ledger(self, received: Received) -> Ledger:
-        """A ledger with one block for each provider, and no overlap."""
-        accounts = tuple(map(self.account, received.names, received.moments, received.shapes))
-        layout = unshared_layout(np.array([account.cells for account in accounts]))
-        owners = layout.part_provider
-        grams = self.grams(received)
-        blocks = Blocks(owners, grams, owners, owners, layout.part_cells)
-        return Ledger(self.mechanism.terms, accounts, received.scale, layout.overlap, blocks)
+        return Profile(name, own, rows, min(max(cells, 1), rows))
 
     def grams(self, received: Received, typical: bool = False) -> Floats:
         """(M, w, w) the denoised Gram matrices, with the whitening undone."""
@@ -73,10 +62,3 @@ class Estimator:
             inverse.T @ denoised(layout, received.blocks, self.noise["blocks"], typical) @ inverse
         )
         return (grams + grams.transpose(0, 2, 1)) / 2
-
-
-def unshared_layout(cells: Ints) -> Layout:
-    """The layout of providers with so many cells each, of which they share none."""
-    each, ones = np.arange(len(cells)), np.ones(len(cells), dtype=np.int64)
-    overlap = Overlap(ones, each, each, cells, ones, ones)
-    return Layout(overlap, each, 0 * ones, each, cells, each[:0])

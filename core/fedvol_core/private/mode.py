@@ -4,7 +4,7 @@ That holds whatever the coordinator and the other providers do. docs/privacy.md 
 proof, and what lies outside it.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -12,17 +12,15 @@ import numpy as np
 from fedvol_core.arrays import Floats
 from fedvol_core.mode import QUESTIONS, ROSTER, Mode, Round
 from fedvol_core.private.accounting import Privacy
-from fedvol_core.private.estimates import Estimator, Received, unshared_layout
+from fedvol_core.private.estimates import Estimator, Received
 from fedvol_core.private.mechanism import Mechanism, Products
-from fedvol_core.private.noise_error import noise_errors
+from fedvol_core.private.pool import PrivatePool
 from fedvol_core.private.questions import Answered, Asked, Question, admit
 from fedvol_core.protocol import keys, wire
 from fedvol_core.protocol.declaration import IDENTITY, SMALL, Item, Message, binding
 from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_core.terms import Terms
-from fedvol_core.trusted.codec import write_layout
-from fedvol_core.trusted.ledger import Account, Ledger
-from fedvol_core.utilities.scale import Scale
+from fedvol_core.utilities.scale import Profile, Scale
 from fedvol_protos import documents_pb2 as documents
 from fedvol_protos import provider_pb2 as pb
 
@@ -181,25 +179,14 @@ class PrivateMode(Mode):
     def scale(self, evidence: documents.Evidence) -> Scale:
         return _products(self.asked(evidence.questions)[-1]).scale
 
-    def account(self, evidence: documents.Evidence, sent: documents.Submissions) -> Account:
+    def profile(self, evidence: documents.Evidence, sent: documents.Submissions) -> Profile:
         moments, shape, _ = (one.answers[0] for one in self.transcript(evidence, [sent]))
-        return self.estimator.account(sent.provider, moments, shape)
+        return self.estimator.profile(sent.provider, moments, shape)
 
-    def layout(self, evidence: documents.Evidence) -> bytes:
-        cells = np.array([self.account(evidence, one).cells for one in evidence.submissions])
-        return write_layout(unshared_layout(cells))
-
-    def ledger(self, evidence: documents.Evidence) -> Ledger:
-        return self.estimator.ledger(self._received(evidence))
-
-    def noise_errors(
-        self, evidence: documents.Evidence, progress: Callable[[float], None]
-    ) -> Floats:
-        return noise_errors(self.estimator, self._received(evidence), progress)
-
-    def _received(self, evidence: documents.Evidence) -> Received:
+    def pool(self, evidence: documents.Evidence) -> PrivatePool:
         sent = evidence.submissions
-        return received([one.provider for one in sent], self.transcript(evidence, sent))
+        answers = received([one.provider for one in sent], self.transcript(evidence, sent))
+        return PrivatePool.of(self.estimator, answers)
 
 
 def received(names: Sequence[str], transcript: Sequence[Answered]) -> Received:

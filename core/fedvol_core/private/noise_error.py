@@ -8,18 +8,16 @@ denoised Gram matrix. It values the models once without noise, and many times wi
 These draws protect nothing, so they are seeded: a receipt gives the same errors again.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fedvol_core.arrays import Floats
-from fedvol_core.errors import InputError
-from fedvol_core.games.engine import rough_shares
 from fedvol_core.private.estimates import Estimator, Received
 from fedvol_core.private.moments import UNIT
-from fedvol_core.trusted.ledger import Ledger
 from fedvol_core.utilities.influence import Bound
+from fedvol_core.utilities.scale import Profile, Scale
 
 DRAWS = 60  # which give an error to within about 9% of itself
 FEWEST_DRAWS = 12  # for studies so large that each costs seconds
@@ -40,21 +38,22 @@ _NORMAL_95 = 1.96
 def noise_errors(
     estimator: Estimator,
     received: Received,
-    progress: Callable[[float], None] = lambda done: None,
-    most_draws: int = DRAWS,
+    profiles: Sequence[Profile],
+    shares_of: Callable[[Floats], Floats],
+    progress: Callable[[float], None],
+    most_draws: int,
 ) -> Floats:
-    """(M,) half of a 95% interval for each share's distance from that of a study without noise."""
-    ledger = estimator.ledger(received)
-    random = np.random.default_rng(ledger.terms.seed)
-    models = _Models(received, ledger, _fitted(estimator, received, ledger, random), random)
+    """(M,) half of a 95% interval. `shares_of` gives the shares for other (M, w, w) matrices."""
+    random = np.random.default_rng(estimator.mechanism.terms.seed)
+    models = _Models(received, profiles, _fitted(estimator, received, profiles, random), random)
     providers, count, width = models.vectors.shape
     draws = min(
         most_draws, max(FEWEST_DRAWS, int(_WORK / (providers * count * width * (width + 50))))
     )
-    centre, moves = models.shares(estimator, noisy=False), []
+    centre, moves = shares_of(models.grams(estimator, noisy=False)), []
     for draw in range(draws):
         progress(draw / draws)
-        moves.append(models.shares(estimator) - centre)
+        moves.append(shares_of(models.grams(estimator)) - centre)
     errors: Floats = _NORMAL_95 * np.sqrt(np.mean(np.square(moves), axis=0))
     return errors
 
@@ -62,14 +61,14 @@ def noise_errors(
 @dataclass(frozen=True)
 class _Models:
     received: Received
-    ledger: Ledger
+    profiles: Sequence[Profile]
     vectors: Floats  # (M, K, w)
     random: np.random.Generator
 
-    def shares(self, estimator: Estimator, noisy: bool = True) -> Floats:
-        """(M,) the shares of one study of the models, with new noise or with none."""
+    def grams(self, estimator: Estimator, noisy: bool = True) -> Floats:
+        """(M, w, w) the matrices from one study of the models, with new noise or with none."""
         mechanism, received = estimator.mechanism, self.received
-        vectors, cells, shapes = self.vectors, _cells(self.ledger), received.shapes
+        vectors, cells, shapes = self.vectors, _cells(self.profiles), received.shapes
         if noisy and not mechanism.sums_rows:
             shape = mechanism.shape
             shapes = shapes - shape.sums_of(_grams(vectors, cells, shape.bound), cells)
@@ -81,25 +80,19 @@ class _Models:
         blocks = mechanism.blocks(whitening)
         grams = blocks.whitening.T @ _grams(vectors, cells, blocks.bound) @ blocks.whitening
         sums = self._noisy(blocks.sums_of(grams, cells), estimator.noise["blocks"])
-        grams = estimator.grams(replace(received, blocks=sums, whitening=whitening))
-        try:
-            return rough_shares(
-                replace(self.ledger, blocks=replace(self.ledger.blocks, gram=grams))
-            )
-        except InputError:  # under this noise there is nothing to share
-            return np.zeros(len(grams))
+        return estimator.grams(replace(received, blocks=sums, whitening=whitening))
 
     def _on_another_scale(self, estimator: Estimator) -> tuple[Floats, Floats]:
         """The vectors and counts of cells, had the moments been drawn again.
 
         A fit with an intercept hardly depends on the scale, and has no grid, so it is spared this.
         """
-        old, cells = self.received.scale, _cells(self.ledger)
+        old, cells = self.received.scale, _cells(self.profiles)
         new = estimator.scale(self._noisy(self.received.moments, estimator.noise["enrolment"]))
         stretch, shift = old.deviation / new.deviation, (old.mean - new.mean) / new.deviation
         # A few edges between common values decide most regrouping, so it grows as a random walk.
-        moved = np.hypot(shift, stretch - 1).mean() / self.ledger.terms.omega
-        rows = np.array([account.rows for account in self.ledger.accounts])
+        moved = np.hypot(shift, stretch - 1).mean() / estimator.mechanism.terms.omega
+        rows = np.array([profile.rows for profile in self.profiles])
         crowded = 1 - cells / rows
         variance = REGROUPING**2 * crowded**2 + BY_CHANCE * crowded / rows
         spread = np.sqrt(variance * min(moved, 1))
@@ -109,8 +102,8 @@ class _Models:
         return sums + self.random.normal(scale=scale, size=sums.shape)
 
 
-def _cells(ledger: Ledger) -> Floats:
-    return np.array([account.cells for account in ledger.accounts], dtype=np.float64)
+def _cells(profiles: Sequence[Profile]) -> Floats:
+    return np.array([profile.cells for profile in profiles], dtype=np.float64)
 
 
 def _grams(vectors: Floats, cells: Floats, bound: Bound) -> Floats:
@@ -121,16 +114,19 @@ def _grams(vectors: Floats, cells: Floats, bound: Bound) -> Floats:
 
 
 def _fitted(
-    estimator: Estimator, received: Received, ledger: Ledger, random: np.random.Generator
+    estimator: Estimator,
+    received: Received,
+    profiles: Sequence[Profile],
+    random: np.random.Generator,
 ) -> Floats:
-    """(M, K, w) vectors whose shortened Gram matrices are close to the ledger's."""
-    grams, cells = estimator.grams(received, typical=True), _cells(ledger)
+    """(M, K, w) vectors whose shortened Gram matrices are close to the denoised ones."""
+    grams, cells = estimator.grams(received, typical=True), _cells(profiles)
     providers, width, _ = grams.shape
     second = grams / cells[:, None, None]
     if estimator.mechanism.features.constant:
         means = second[:, 0] / np.sqrt(second[:, :1, 0])
     else:
-        means = _means(estimator, ledger, second)
+        means = _means(estimator, profiles, received.scale, second)
 
     pairs = max(width + 8, min(_MOST_PAIRS, _ALL_PAIRS // providers))
     normal = np.linalg.qr(random.normal(size=(pairs, width)))[0] * np.sqrt(pairs)
@@ -147,9 +143,11 @@ def _fitted(
     return vectors
 
 
-def _means(estimator: Estimator, ledger: Ledger, second: Floats) -> Floats:
+def _means(
+    estimator: Estimator, profiles: Sequence[Profile], scale: Scale, second: Floats
+) -> Floats:
     """(M, d) each table's mean z, without the part of its length that noise explains."""
-    moments, scale = [account.moments for account in ledger.accounts], ledger.scale
+    moments = [profile.moments for profile in profiles]
     means = (np.array([own.mean for own in moments]) - scale.mean) / scale.deviation
     step = estimator.noise["enrolment"] / UNIT * estimator.mechanism.moments.reach / scale.deviation
     noise = np.square(step / np.array([own.count for own in moments])).sum(axis=1)

@@ -150,27 +150,21 @@ def _bounder(own: Floats, terms: Terms) -> Callable[[Floats], Floats]:
 
 
 def _game(cells: CellMeans, providers: int, terms: Terms) -> Callable[[Coalition], float]:
-    everyone, first = tuple(range(providers)), int(utility_of(terms).fits)
-    grid = slice(first, first + terms.grid_width)
-
-    def vectors(means: Floats) -> Floats:
-        """Under a fit, a cell's vector is [1, z, y]."""
-        return np.column_stack([np.ones((len(means), first)), means])
-
-    bounded = _bounder(vectors(np.vstack([cells((member,))[0] for member in everyone])), terms)
+    everyone = tuple(range(providers))
+    bounded = _bounder(np.vstack([cells((member,))[0] for member in everyone]), terms)
 
     def cell_means(coalition: Coalition) -> tuple[Floats, Floats]:
         means, counts = cells(coalition)
-        return bounded(vectors(means)), counts
+        return bounded(means), counts
 
     grand = cell_means(everyone)[0]
-    _, singular, directions = np.linalg.svd(grand[:, grid], full_matrices=False)
+    _, singular, directions = np.linalg.svd(grand, full_matrices=False)
     kept = np.flatnonzero(singular**2 > 1e-6 * singular[0] ** 2)[: terms.components]
     whitening = directions[kept].T / singular[kept]
 
     def log_robust_volume(coalition: Coalition) -> float:
         means, counts = cell_means(coalition)
-        white = means[:, grid] @ whitening
+        white = means @ whitening
         spectrum = (np.linalg.eigvalsh(white.T @ white) + terms.ridge) / (1 + terms.ridge)
         if spectrum.min() <= 1e-9:
             return -math.inf
@@ -178,34 +172,7 @@ def _game(cells: CellMeans, providers: int, terms: Terms) -> Callable[[Coalition
         rho = (1 - alpha ** (counts + 1)) / (1 - alpha)
         return float(np.log(spectrum).sum() / 2 + np.log(rho).sum())
 
-    def r_squared(coalition: Coalition) -> float:
-        # Features are centred and whitened over all cells; the constant is not penalised.
-        ones, slopes = grand[:, 0], grand[:, grid] @ whitening
-        weight = ones @ ones  # a shortened cell counts for less than one
-        centre = ones @ slopes / weight
-        _, spread, axes = np.linalg.svd(slopes - np.outer(ones, centre), full_matrices=False)
-        axes = axes[spread**2 > 1e-6].T / spread[spread**2 > 1e-6]
-
-        def design(means: Floats) -> Floats:
-            features = (means[:, grid] @ whitening - np.outer(means[:, 0], centre)) @ axes
-            return np.column_stack([means[:, 0], features])
-
-        means = cell_means(coalition)[0]
-        x, target = design(means), grand[:, -1]
-        penalty = np.diag([0.0] + [1 / weight + terms.ridge] * axes.shape[1])
-        fit = np.linalg.solve(x.T @ x + penalty, x.T @ means[:, -1])
-        residual, centred = target - design(grand) @ fit, target - ones * (ones @ target) / weight
-        return max(0.0, float(1 - residual @ residual / (centred @ centred)))
-
     whole = log_robust_volume(everyone)
 
-    def volume(coalition: Coalition) -> float:
-        return math.exp(log_robust_volume(coalition) - whole)
-
-    def per_dimension(coalition: Coalition) -> float:
-        return math.exp(2 / len(kept) * (log_robust_volume(coalition) - whole))
-
-    games = {"volume": volume, "per-dimension": per_dimension, "regression": r_squared}
-    if not (game := games.get(utility_of(terms).name)):
-        raise InputError("This utility has no pooled computation to check with. Leave out --check.")
-    return game
+    power = 2 / len(kept) if utility_of(terms).name == "per-dimension" else 1.0
+    return lambda coalition: math.exp(power * (log_robust_volume(coalition) - whole))

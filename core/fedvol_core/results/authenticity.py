@@ -9,8 +9,7 @@ from fedvol_core.modes import mode_of
 from fedvol_core.protocol import keys, wire
 from fedvol_core.protocol.wire import require
 from fedvol_core.results.evidence import basis_of
-from fedvol_core.results.noise import privacy_entry
-from fedvol_core.results.result import Outcome, ProviderResult
+from fedvol_core.results.result import Outcome, ProviderResult, privacy_entry
 from fedvol_core.terms import Terms, terms_from_json
 from fedvol_core.utilities import utility_of
 from fedvol_protos import documents_pb2 as pb
@@ -81,9 +80,9 @@ def _check_figures(
     mode: Mode, evidence: pb.Evidence, sent: pb.Submissions, entry: ProviderResult | None
 ) -> None:
     mode.check_sent(evidence, sent)
-    account = mode.account(evidence, sent)
+    profile = mode.profile(evidence, sent)
     require(
-        entry is None or (account.rows, account.cells) == (entry.rows, entry.cells),
+        entry is None or (profile.rows, profile.cells) == (entry.rows, entry.cells),
         "The result gives other counts of rows or cells.",
     )
 

@@ -132,3 +132,9 @@ class Outcome:
                 f"This is not a fedvol result ({type(error).__name__}: {first_line(error)}). "
                 "`fedvol study result NAME --json` writes one."
             ) from error
+
+
+def privacy_entry(terms: Terms) -> dict[str, Any] | None:
+    """A result's `privacy`."""
+    guarantee = {"epsilon": terms.epsilon, "delta": terms.delta, "unit": terms.unit}
+    return guarantee if terms.epsilon else None

@@ -87,6 +87,13 @@ def _resolved(
 def _check_task(terms: Terms, fields: Fields) -> None:
     """Refuse a target, a judge or a model that does not go with the utility."""
     where, target, predicts = fields.where, terms.target, terms.utility == "prediction"
+    if terms.utility == "regression":
+        if terms.is_from_earlier_release and target:
+            return
+        raise InputError(
+            f'In {where}, utility = "regression" is no longer offered, since a provider scored its '
+            'own fit. With the same target, use "prediction", in which others score it.'
+        )
     if terms.utility not in TAKES_TARGET:
         fields.refuse("utility", " or ".join(map(quoted, TAKES_TARGET)))
     if TAKES_TARGET[terms.utility] != bool(target):
@@ -94,8 +101,6 @@ def _check_task(terms: Terms, fields: Fields) -> None:
             f'In {where}, utility = "prediction" and target = "COLUMN" go together. '
             "Give both or neither."
         )
-    if target and not predicts and target.is_category:
-        fields.refuse("target", "a column of single numbers")
     if target and target.width > 1 and not target.is_category:
         fields.refuse("target", "a column of numbers, of yes and no, or of categories")
     if not predicts:

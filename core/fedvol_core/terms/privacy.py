@@ -24,8 +24,6 @@ def check_private(terms: Terms, where: str) -> None:
                 f"In {where}, {key} = {str(value).lower()} cannot go with epsilon: {why}. Remove "
                 "one of the two."
             )
-    if terms.utility == "regression":
-        raise InputError(f'In {where}, regression cannot go with epsilon: use "prediction".')
     _check_bounds(terms.read_columns, where)
 
 

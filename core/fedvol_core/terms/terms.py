@@ -16,7 +16,7 @@ from fedvol_core.terms.fields import Text, Texts
 
 FORMAT = 2  # of stored terms. Releases 0.1 and 0.2 wrote no number, and theirs is 1.
 # The utilities by name, and whether each takes a target.
-TAKES_TARGET = {"volume": False, "per-dimension": False, "regression": True, "prediction": True}
+TAKES_TARGET = {"volume": False, "per-dimension": False, "prediction": True}
 PEERS = "peers"  # as the judge: every provider judges the others
 # Keeps a value that equals the mean, give or take rounding, off a cell's edge.
 GRID_OFFSET = 2.0**-16

@@ -8,7 +8,7 @@ import numpy as np
 
 from fedvol_core.arrays import Bools, Floats, Ints, offsets, spans, totals
 from fedvol_core.terms import Terms
-from fedvol_core.utilities.scale import Moments, Scale
+from fedvol_core.utilities.scale import Profile, Scale
 
 
 @dataclass(frozen=True)
@@ -75,39 +75,42 @@ HEAVY_LOSS = 0.1
 
 
 @dataclass(frozen=True)
-class Account:
-    """What one provider said of its table."""
+class TrustedProfile(Profile):
+    """What one provider said of its table. Its moments are those of its distinct rows."""
 
-    name: str
-    moments: Moments  # of its distinct rows, unscaled
-    rows: int  # rows used, copies included
-    cells: int
     coarse_cells: tuple[int, ...]  # cells that it occupies at ω times each of `COARSE_GRIDS`
     emptied_cells: int = 0  # further cells, all of whose rows it merged into rows elsewhere
     losses: tuple[str, ...] = ()  # those of `LOSSES` that befell at least `HEAVY_LOSS` of its rows
     shape: Floats | None = None  # (w, w) under `max_influence`
 
 
-def ranks_of(accounts: Sequence[Account]) -> Ints:
+def ranks_of(profiles: Sequence[TrustedProfile]) -> Ints:
     """(M,) each provider's place from the smallest, 0, up. The providers' order plays no part."""
-    sizes = [(a.cells + a.emptied_cells, a.rows, a.moments.mean.tolist(), a.name) for a in accounts]
+    sizes = [(a.cells + a.emptied_cells, a.rows, a.moments.mean.tolist(), a.name) for a in profiles]
     return np.argsort(sorted(range(len(sizes)), key=sizes.__getitem__))
 
 
 @dataclass(frozen=True)
 class Ledger:
-    """A study's submissions. Provider indices refer to `accounts`, which omits removed ones.
+    """A study's submissions. Provider indices refer to `profiles`, which omits removed ones.
 
     A feature whose `scale.deviation` is 0 is constant: its row and column of every Gram matrix
     are 0.
     """
 
     terms: Terms
-    accounts: tuple[Account, ...]
+    profiles: tuple[TrustedProfile, ...]
     scale: Scale
     overlap: Overlap
     blocks: Blocks
     resales: Sequence[int] = ()  # pairs, one after another, that hold the same rows or nearly
+    twins: Sequence[int] = ()  # providers whose table is within a few cells of another's block
+
+    def grams(self) -> Floats:
+        """(M, w, w) the sum of each provider's blocks."""
+        own = np.zeros((len(self.profiles), *self.blocks.gram.shape[1:]))
+        np.add.at(own, self.blocks.owner, self.blocks.gram)
+        return own
 
     @property
     def largest_holder_counts(self) -> bool:
@@ -116,7 +119,7 @@ class Ledger:
 
     @cached_property
     def ranks(self) -> Ints:
-        return ranks_of(self.accounts)
+        return ranks_of(self.profiles)
 
     def is_largest(self, sets: Ints, holders: Ints) -> Bools:
         """Whether each of `holders` is the largest provider in its holder set."""

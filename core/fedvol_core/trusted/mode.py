@@ -17,8 +17,9 @@ from fedvol_core.protocol import keys, wire
 from fedvol_core.protocol.declaration import IDENTITY, SMALL, Item, Message, binding
 from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_core.trusted import codec
-from fedvol_core.trusted.ledger import COARSE_GRIDS, LOSSES, Account, Ledger
+from fedvol_core.trusted.ledger import COARSE_GRIDS, LOSSES, TrustedProfile
 from fedvol_core.trusted.plan import most_blocks
+from fedvol_core.trusted.pool import TrustedPool
 from fedvol_core.trusted.resale import SAMPLE_CELLS
 from fedvol_core.utilities import utility_of
 from fedvol_core.utilities.influence import whitening_of
@@ -95,7 +96,7 @@ class TrustedMode(Mode):
             return None
         return codec.read_whitening(evidence.whitening, utility_of(self.terms).width, context)
 
-    def account(self, evidence: documents.Evidence, sent: documents.Submissions) -> Account:
+    def profile(self, evidence: documents.Evidence, sent: documents.Submissions) -> TrustedProfile:
         enrolment = wire.parse(documents.Enrolment, sent.enrolment.payload)
         summary = wire.parse(documents.CellSummary, sent.cell_summary.payload)
         moments = codec.read_moments(enrolment, len(self.terms.features))
@@ -103,7 +104,7 @@ class TrustedMode(Mode):
         if sent.HasField("shape"):
             message = wire.parse(documents.Shape, sent.shape.payload)
             shape = codec.read_shape(message, utility_of(self.terms).width)
-        return Account(
+        return TrustedProfile(
             sent.provider,
             moments,
             summary.rows,
@@ -114,8 +115,17 @@ class TrustedMode(Mode):
             shape,
         )
 
-    def ledger(self, evidence: documents.Evidence) -> Ledger:
+    def pool(self, evidence: documents.Evidence) -> TrustedPool:
         terms, layout = self.terms, codec.read_layout(evidence.layout)
+        held = {sent.provider for sent in evidence.submissions}
+        valued = wire.parse(documents.Verdict, evidence.verdict.payload).basis
+        for index in reversed(range(len(valued))):
+            if valued[index].provider not in held:  # it left after the result
+                layout = layout.without(index)
+        wire.require(
+            len(held) == layout.part_provider.max(initial=-1) + 1,
+            "The overlap is not that of these providers.",
+        )
 
         def answers() -> Iterator[documents.BlockList]:
             """One at a time, since together they are as large as the evidence."""
@@ -123,13 +133,14 @@ class TrustedMode(Mode):
 
         width = codec.read_blocks(next(answers()), *utility_of(terms).widths)[1].shape[1]
         grams = (codec.read_blocks(answer, width)[1] for answer in answers())
-        return Ledger(
+        return TrustedPool(
             terms,
-            tuple(self.account(evidence, sent) for sent in evidence.submissions),
+            tuple(self.profile(evidence, sent) for sent in evidence.submissions),
             self.scale(evidence),
             layout.overlap,
             layout.blocks([*map(codec.read_placement, answers())], grams),
             layout.resales.tolist(),
+            layout.twins.tolist(),
         )
 
     def _whitening(self, sent: Sequence[documents.Submissions]) -> Floats:

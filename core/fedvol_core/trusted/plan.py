@@ -15,7 +15,7 @@ from fedvol_core.arrays import Floats, Ints, number_rows, offsets, spans, totals
 from fedvol_core.terms import Terms
 from fedvol_core.trusted.census import Census, take_census, without_provider
 from fedvol_core.trusted.disclosure import FEW
-from fedvol_core.trusted.ledger import Account, Blocks, Overlap, ranks_of
+from fedvol_core.trusted.ledger import Blocks, Overlap, TrustedProfile, ranks_of
 from fedvol_core.trusted.resale import resales
 from fedvol_core.trusted.tokens import Cells
 
@@ -82,7 +82,7 @@ def most_blocks(gram_width: int, providers: int) -> int:
 
 def plan_study(
     lists: Iterable[Cells],
-    accounts: Sequence[Account],
+    profiles: Sequence[TrustedProfile],
     terms: Terms,
     gram_width: int,
     least_cells: int,
@@ -91,7 +91,7 @@ def plan_study(
     lists = list(lists)
     census, resold = take_census(lists), resales([cells.sample for cells in lists])
     del lists  # they are most of the memory
-    ranks, by_largest = ranks_of(accounts), terms.merge_radius > 0
+    ranks, by_largest = ranks_of(profiles), terms.merge_radius > 0
     layout, assignments = make_plan(census, least_cells, gram_width, ranks, by_largest)
     return replace(layout, resales=resold.ravel()), assignments
 

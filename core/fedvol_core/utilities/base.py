@@ -1,32 +1,15 @@
-"""What every utility provides: to the client, to the coordinator's checks and to the valuation."""
+"""What every utility provides: the features that a client sums, and how their worth behaves."""
 
-from __future__ import annotations
-
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
-import numpy as np
-
-from fedvol_core.arrays import Floats
 from fedvol_core.errors import ProtocolError
 from fedvol_core.terms import Terms
 from fedvol_core.utilities.features import Features
-from fedvol_core.utilities.influence import fills_gaps
-from fedvol_core.utilities.measure import Measure
-from fedvol_core.utilities.scale import Moments, Scale
-
-if TYPE_CHECKING:
-    from fedvol_core.trusted.ledger import Account, Ledger
-
-# Relative to the largest eigenvalue: what rounding can take from the smallest.
-EIGENVALUE_ROUNDING = 1e-9
-# How far a sum of squares may exceed its bound through rounding.
-SPREAD_SLACK = 1.001
 
 
-class Utility(ABC):
+class Utility:
     """What a set of providers is worth, under one study's terms. `utility_of` makes it."""
 
     name: ClassVar[str]  # as the terms spell it
@@ -77,57 +60,16 @@ class Utility(ABC):
                 return features
         raise ProtocolError(f"Under these terms no Gram matrix has {width:,} rows and columns.")
 
-    @abstractmethod
-    def measure(self, ledger: Ledger, grand: Floats) -> Measure:
-        """The batched evaluation. `grand` is the Gram matrix of all cells, each counted once."""
-
     def growth(self, dimension: int) -> float:
         """The p for which a coalition with t times the cells is worth about t^p times as much."""
         return 1.0
 
-    def check_members(self, present: Sequence[str]) -> None:  # noqa: B027
+    def check_members(self, present: Sequence[str]) -> None:
         """Raise InputError if a study cannot go on with only these providers, two or more."""
 
-    def check_grams(self, grams: Floats, account: Account, scale: Scale) -> None:
-        """Raise ProtocolError unless the table that `account` describes can have given `grams`.
 
-        `grams` is (B, w, w): all of one provider's blocks, free of noise.
-        """
-        excess = grams[:, 0, 0].sum() - account.cells
-        # A cell that was shortened counts for less than one.
-        if (
-            self.features.constant
-            and not (excess if self.terms.max_influence else abs(excess)) < 0.5
-        ):
-            raise ProtocolError("The Gram matrices count other cells than the provider sent.")
-        check_semidefinite(grams)
-        places = self.features_of(grams.shape[1]).places
-        squares = np.diagonal(grams.sum(axis=0))[places]
-        bound = SPREAD_SLACK * most_squares(account.moments, scale) + 1e-9
-        # The moments leave out the gaps, so they do not bound the values that fill them.
-        if not (fills_gaps(self.terms) or (squares <= bound)[places >= 0].all()):
-            raise ProtocolError(
-                "The Gram matrices hold more spread than the moments that the provider enrolled "
-                "with."
-            )
+class Regression(Utility):
+    """Only results and studies that an earlier release stored name it. They can be shown."""
 
-
-def check_semidefinite(grams: Floats) -> None:
-    """Raise ProtocolError if one of (K, d, d) matrices has an eigenvalue clearly below 0."""
-    spectra = np.linalg.eigvalsh(grams)
-    if not (spectra[:, 0] >= -EIGENVALUE_ROUNDING * np.abs(spectra[:, -1])).all():
-        raise ProtocolError("A Gram matrix is not positive semi-definite.")
-
-
-def most_squares(moments: Moments, scale: Scale) -> Floats:
-    """(d,) the largest sum of z² over a table's cells.
-
-    A cell's mean is no farther out than its farthest row, so the rows' moments bound the sum. The
-    spacing covers the rounding of a mean that is large beside its deviation.
-    """
-    unit = np.where(scale.deviation > 0, scale.deviation, np.inf)
-    apart = (np.abs(moments.mean - scale.mean) + 4 * np.spacing(np.abs(scale.mean))) / unit
-    with np.errstate(over="ignore"):
-        between = np.where(moments.count > 0, apart, 0) ** 2 * moments.count
-        bound: Floats = moments.squares / unit / unit + between
-    return bound
+    name = "regression"
+    fits = True

@@ -11,6 +11,11 @@ from fedvol_core.errors import InputError
 COLLINEAR = 1e-6
 NEARLY_COLLINEAR = 1e-3
 
+ALL_CONSTANT = (
+    "There is nothing to value: every column is constant across all providers. "
+    "Name columns that vary."
+)
+
 
 @dataclass(frozen=True)
 class Directions:
@@ -29,10 +34,7 @@ class Directions:
 def directions_of(grand: Floats, places: Ints, most: int | None) -> Directions:
     """At most `most` directions of the (w, w) Gram matrix of all cells, each counted once."""
     if not grand[places, places].any():
-        raise InputError(
-            "There is nothing to value: every column is constant across all providers. "
-            "Name columns that vary."
-        )
+        raise InputError(ALL_CONSTANT)
     ascending, vectors = np.linalg.eigh(grand[np.ix_(places, places)])
     eigenvalues, vectors = ascending[::-1], vectors[:, ::-1]
     rank = int((eigenvalues > COLLINEAR * eigenvalues[0]).sum())

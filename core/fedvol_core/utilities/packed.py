@@ -55,6 +55,12 @@ def pack_in(basis: Floats, matrices: Floats) -> Floats:
     return result
 
 
+def weighted(packed: Floats, weights: Floats) -> Floats:
+    """(E, K) sums of (E, M) matrices, for (M, K) weights."""
+    # Many entries and few sums: let each matrix, not each entry, be contiguous.
+    return (weights.T @ packed.T).T if len(packed) > weights.shape[1] else packed @ weights
+
+
 def unpack(packed: Floats, side: int) -> Floats:
     """To (K, r, r)."""
     return np.take(np.ascontiguousarray(packed.T), _positions(side), axis=1)
@@ -104,16 +110,3 @@ def exceeds(packed: Floats, side: int, least: float) -> Bools:
         shifted[diagonal(side)] -= least
         result[run] = np.isfinite(half_log_det(shifted, side))
     return result
-
-
-def solve_last(packed: Floats, side: int) -> Floats:
-    """(r - 1, K) the x with A x = b, for matrices [[A, b], [bᵀ, c]] with A positive definite."""
-    if side >= LAPACK_SIDE:
-        full = unpack(packed, side)
-        return np.asarray(np.linalg.solve(full[:, :-1, :-1], full[:, :-1, -1:])[:, :, 0].T, float)
-    upper = cholesky_rows(packed, side)
-    x = upper[:-1, -1].copy()
-    for j in reversed(range(side - 1)):
-        x[j] -= np.einsum("ik,ik->k", upper[j, j + 1 : -1], x[j + 1 :])
-        x[j] /= upper[j, j]
-    return x

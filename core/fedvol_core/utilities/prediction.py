@@ -7,28 +7,21 @@ squared error is the Brier score. Valuing data by a score on held-out rows follo
 docs/explanation/prediction.md gives the reasons.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fedvol_core import limits
 from fedvol_core.arrays import Floats
-from fedvol_core.errors import InputError, ProtocolError, quoted
-from fedvol_core.notes import Note
+from fedvol_core.errors import InputError, quoted
 from fedvol_core.terms.terms import PEERS
 from fedvol_core.utilities import packed
-from fedvol_core.utilities.base import SPREAD_SLACK, Utility, check_semidefinite
+from fedvol_core.utilities.base import Utility
+from fedvol_core.utilities.directions import ALL_CONSTANT
 from fedvol_core.utilities.features import Features
-from fedvol_core.utilities.measure import Measure, Sums
-from fedvol_core.utilities.ramps import FOUR_RAMPS, LIMIT, SIX_RAMPS, TWO_RAMPS, ramps_of
+from fedvol_core.utilities.ramps import FOUR_RAMPS, SIX_RAMPS, TWO_RAMPS, ramps_of
 from fedvol_core.utilities.scale import Scale
-
-if TYPE_CHECKING:
-    from fedvol_core.trusted.ledger import Account, Ledger
 
 # In cells, on every coefficient but the constant's. docs/evaluation/prediction.md says how it was
 # chosen.
@@ -38,8 +31,6 @@ CELLS_PER_FEATURE = 5
 FEWEST_PEERS = 3
 # A judge's target is constant if its variance is below this part of the pooled one.
 CONSTANT_TARGET = 1e-9
-# With fewer cells than this part of the rows, counting each cell once changes the population.
-FEW_CELLS = 0.5
 
 
 class Prediction(Utility):
@@ -89,66 +80,38 @@ class Prediction(Utility):
                 'sample instead: judge = "NAME".'
             )
 
-    def check_grams(self, grams: Floats, account: Account, scale: Scale) -> None:
-        count = grams[:, 0, 0].sum()
-        if account.name != self.judge:
-            super().check_grams(grams, account, scale)
-        elif account.cells - 0.5 < count < account.rows + 0.5:
-            # It counts repeated rows, which its moments do not, so those are no bound.
-            check_semidefinite(grams)
-        else:
-            raise ProtocolError("The Gram matrix counts other rows than the judge sent.")
-        features = self.features_of(grams.shape[1])
-        ramps = np.setdiff1d(np.arange(1, features.width), features.places)
-        if not (np.diagonal(grams.sum(axis=0))[ramps] <= SPREAD_SLACK * LIMIT**2 * count).all():
-            raise ProtocolError("The Gram matrices hold more spread than ramps can have.")
 
-    def measure(self, ledger: Ledger, grand: Floats) -> Scores:
-        return Scores(self, ledger, grand)
+class Scores:
+    """The R² of coalitions' fits on each of J judges' tables."""
 
+    def __init__(self, utility: Prediction, scale: Scale, names: list[str], grams: Floats) -> None:
+        """`grams` is (M, w, w): the matrix of each of `names`."""
+        terms, width = utility.terms, grams.shape[1]
+        self.utility, self.features = utility, utility.features_of(width)
+        self.judges = np.flatnonzero([utility.judge in (None, name) for name in names])
 
-class Scores(Measure):
-    """The R² of coalitions' fits on each of J judges' tables. `names` are the judges'."""
-
-    factorisations = 2.0  # with unpacking and scoring
-
-    def __init__(self, utility: Prediction, ledger: Ledger, grand: Floats) -> None:
-        self.features = utility.features_of(len(grand))
-        super().__init__(self.features, ledger, grand)
-        self.utility, terms = utility, ledger.terms
-        names = [account.name for account in ledger.accounts]
-        self.names = (utility.judge,) if utility.judge else tuple(names)
-        self.judges = np.array([names.index(name) for name in self.names])
-
-        deviation = ledger.scale.deviation[terms.grid_width :]
+        of_inputs, deviation = np.split(scale.deviation, [terms.grid_width])
+        if not of_inputs.any():
+            raise InputError(ALL_CONSTANT)
         if not deviation.any():
             raise InputError(
                 f"The target {quoted(terms.target_name)} has one value throughout, so there is "
                 "nothing to predict. Name a target that varies."
             )
-        self.inputs = len(grand) - len(deviation)  # the constant among them
-        self.dimension = self.inputs - 1
+        self.inputs = width - len(deviation)  # the constant among them
         # The first class has no indicator: its error is minus the sum of the others' errors.
         to_brier = deviation[:, None] * np.linalg.cholesky(np.eye(len(deviation)) + 1)
-        self._basis = np.eye(len(grand))
-        self._basis[self.inputs :, self.inputs :] = to_brier / np.linalg.norm(to_brier)
+        # This leaves out the constant features, and puts the target in the units of the score.
+        self.basis = np.eye(width)
+        self.basis[self.features.made_from(np.flatnonzero(of_inputs == 0))] = 0.0
+        self.basis[self.inputs :, self.inputs :] = to_brier / np.linalg.norm(to_brier)
 
-        # (M, w, w) each provider's whole table, with the target in the units of the score.
-        own = np.zeros((len(names), *grand.shape))
-        np.add.at(own, ledger.blocks.owner, ledger.blocks.gram)
-        self.tables: Floats = self._basis.T @ own @ self._basis
+        self.tables: Floats = self.basis.T @ grams @ self.basis
         if utility.judge and np.isinf(self._variation(self.tables[self.judges])).all():
             raise InputError(
                 f"The judge {quoted(utility.judge)} has one value of {quoted(terms.target_name)} "
                 "throughout, so it cannot tell a good fit from a bad one. Give it a larger sample."
             )
-
-    def summands(self, grams: Floats, whitened: Floats | None = None) -> Floats:
-        return packed.pack(self._basis.T @ grams @ self._basis)
-
-    def log_values(self, sums: Sums) -> Floats:
-        with np.errstate(divide="ignore"):
-            return np.log(self.scores(sums.summands, self.tables[self.judges]))
 
     def fit(self, grams: Floats) -> Floats:
         """(K, inputs, targets) ridge coefficients for (K, w, w) matrices, which it overwrites."""
@@ -157,17 +120,17 @@ class Scores(Measure):
         grams[grams[:, 0, 0] == 0, 0, 0] = 1.0  # nobody's fit is 0
         return _solved(grams[:, :inputs, :inputs], grams[:, :inputs, inputs:])
 
-    def scores(self, summands: Floats, judges: Floats) -> Floats:
-        """(J, K) floored R² on the judges' (J, w, w) tables, for (E, K) coalitions' summands."""
-        width, inputs = len(self._basis), self.inputs
-        fits = self.fit(packed.unpack(summands, width))
+    def of(self, grams: Floats, judges: Floats) -> Floats:
+        """(J, K) floored R² on the judges' (J, w, w) tables, for coalitions' packed matrices."""
+        width, inputs = len(self.basis), self.inputs
+        fits = self.fit(packed.unpack(grams, width))
         # A row's errors are eᵀv for e = [β, -I], so their sum of squares is the trace of eᵀ G e.
         minus_one = np.broadcast_to(-np.eye(width - inputs), (len(fits), *[width - inputs] * 2))
         errors = np.concatenate([fits, minus_one], axis=1).swapaxes(1, 2).reshape(-1, width)
         products = (errors @ judges.reshape(-1, width).T).reshape(len(errors), len(judges), width)
         squares = np.einsum("kjw,kw->jk", products, errors).reshape(len(judges), len(fits), -1)
         variation = self._variation(judges)[:, None]
-        counts = np.isfinite(variation) & (summands[0] > 0)
+        counts = np.isfinite(variation) & (grams[0] > 0)
         return np.where(counts, np.maximum(1 - squares.sum(axis=2) / variation, 0), 0.0)
 
     def _variation(self, judges: Floats) -> Floats:
@@ -176,22 +139,6 @@ class Scores(Measure):
         squares = np.einsum("jtt->j", judges[:, self.inputs :, self.inputs :])
         variation = squares - (sums**2).sum(axis=1) / count
         return np.where(variation > CONSTANT_TARGET * count, variation, np.inf)
-
-    def column_warnings(self, ledger: Ledger) -> list[Note]:
-        """Also a model that had to shrink, and cells that hold many rows each."""
-        warnings, utility = super().column_warnings(ledger), self.utility
-        if self.features != utility.features:
-            facts = {
-                "features": self.dimension,
-                "wanted": self.dimension + utility.width - self.features.width,
-                "cells": utility.least_cells(utility.features),
-                "linear": not self.features.can_flatten,
-            }
-            warnings.append(Note("model-shrunk", facts))
-        paid = [account for account in ledger.accounts if account.name != utility.judge]
-        if sum(one.cells for one in paid) < FEW_CELLS * sum(one.rows for one in paid):
-            warnings.append(Note("few-cells", {"peers": not utility.judge}))
-        return warnings
 
 
 def _solved(matrices: Floats, sides: Floats) -> Floats:

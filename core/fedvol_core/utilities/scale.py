@@ -21,6 +21,16 @@ class Moments:
 
 
 @dataclass(frozen=True)
+class Profile:
+    """What is known of one provider's table, exactly or as estimates."""
+
+    name: str
+    moments: Moments  # unscaled
+    rows: int  # rows used, copies included
+    cells: int
+
+
+@dataclass(frozen=True)
 class Scale:
     """The pooled mean and population deviation. A constant feature has deviation 0."""
 

@@ -36,8 +36,6 @@ def _regression(terms: Terms) -> Description:
         f"how much each table helps a linear model to predict {target}",
         "A group of providers is worth the R², over all providers' cells, of a linear model of "
         f"{target} fitted to the group's own cells.",
-        f"The moments of the target {target} leave too: its mean, its spread and its correlation "
-        "with each column, so the coordinator can fit a model of it.",
     )
 
 

@@ -15,7 +15,7 @@ from fedvol.render.status import effect_of_inviting
 from fedvol.render.terminal import TerminalUser, say, working
 from fedvol_client.session.invitation import Invitation
 from fedvol_core.errors import printable, quoted
-from fedvol_core.trusted.flags import payment_warnings
+from fedvol_core.games.incentives import payment_warnings
 from fedvol_core.wording import words
 
 

@@ -11,8 +11,8 @@ from fedvol.console.pages import invitations
 from fedvol.console.questions import Questions
 from fedvol.console.sources import Reading, TermsSource, Upload, source_from_upload
 from fedvol_core.errors import FedvolError, InputError
+from fedvol_core.games.incentives import payment_warnings
 from fedvol_core.terms import Terms
-from fedvol_core.trusted.flags import payment_warnings
 from fedvol_core.wording import words
 from fedvol_io.files import file_name
 

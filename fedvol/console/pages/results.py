@@ -5,7 +5,6 @@ import threading
 from flask import Blueprint, Response, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from fedvol.analysis.amounts import cents_of
 from fedvol.analysis.choosing import Choice
 from fedvol.analysis.status import StudyStatus
 from fedvol.console.context import download, figures_of, operator, study_of
@@ -14,6 +13,7 @@ from fedvol.receipts.receipt import receipt_bytes
 from fedvol.render import export
 from fedvol.render.report import render
 from fedvol_core.errors import InputError
+from fedvol_core.results.payout import cents_of
 from fedvol_io.files import file_name
 
 pages = Blueprint("results", __name__, url_prefix="/studies/<study_id>")

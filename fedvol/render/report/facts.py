@@ -7,12 +7,10 @@ import numpy as np
 
 from fedvol.analysis.analysed import AnalysedResult
 from fedvol.analysis.sensitivity import ranges
-from fedvol.render.explaining import profiles, reasons
+from fedvol.render.explaining import reasons, row_summaries
 from fedvol_client.row_counts import RowCounts
-from fedvol_core.arrays import Bools, Floats, Ints, spans, totals
+from fedvol_core.arrays import Bools, Floats
 from fedvol_core.results.result import ProviderResult
-from fedvol_core.trusted.census import kept_only
-from fedvol_core.trusted.ledger import Overlap
 
 FEW = 16  # up to this many providers are each named in every chart
 MOST_COLUMNS = 10
@@ -79,17 +77,17 @@ class Corner:
 class Overlaps:
     grid: Corner  # the fraction of the row's cells that the column occupies too
     pairs: list[tuple[str, str, int, float, float]]  # cells in common, and as a fraction of each
-    shared: float  # the fraction of all occupied cells that have several holders
+    shared: float  # the fraction of the providers' cells that another occupies too
 
 
 def error_of(provider: ProviderResult) -> float:
-    """Of a share, from sampling, merging and noise together."""
+    """Of a share, from sampling, approximation and noise together."""
     return provider.sampling_error + provider.merge_error + provider.noise_error
 
 
 def entries_of(result: AnalysedResult, counts: Mapping[str, RowCounts]) -> list[ProviderFacts]:
     """Largest share first."""
-    known, extremes = profiles(result), ranges(result, result.sensitivity)
+    known, extremes = row_summaries(result), ranges(result, result.sensitivity)
     entries = []
     for provider in sorted(result.providers, key=lambda provider: -provider.share):
         name = provider.name
@@ -127,11 +125,7 @@ def flags_of(entries: Sequence[ProviderFacts]) -> dict[str, list[tuple[str, str]
 
 
 def coalitions_of(result: AnalysedResult, entries: Sequence[ProviderFacts]) -> Coalitions | None:
-    if (
-        len(entries) < 2
-        or result.score == 0
-        or not (result._has_ledger or result._coalition_values)
-    ):
+    if len(entries) < 2 or result.score == 0 or not (result._has_pool or result._coalition_values):
         return None
     game, count = result.game, len(entries)
     ranks = {entry.name: rank for rank, entry in enumerate(entries)}
@@ -151,54 +145,28 @@ def coalitions_of(result: AnalysedResult, entries: Sequence[ProviderFacts]) -> C
 def overlap_of(result: AnalysedResult) -> Overlaps | None:
     """Among all of a few providers, or else among those of the closest pairs."""
     providers = result.providers
-    if not result._has_ledger or not any(provider.shared_cells for provider in providers):
+    if not result._has_pool or not any(provider.shared_cells for provider in providers):
         return None
-    overlap, accounts = kept_only(result._ledger.overlap), result._ledger.accounts
-    names, cells = [one.name for one in accounts], np.array([one.cells for one in accounts])
-    pairs = _closest_pairs(overlap, cells)
+    pool = result._pool
+    names, cells = pool.names, np.array([profile.cells for profile in pool.profiles])
+    common = pool.common_cells()
+    first, second = np.nonzero(np.triu(common))
+    closeness = common[first, second] / np.minimum(cells[first], cells[second])
+    closest = np.argsort(-closeness, kind="stable")[:MOST_PAIRS]
+    pairs = [
+        (a, b, int(common[a, b])) for a, b in np.column_stack([first, second])[closest].tolist()
+    ]
     shown = [*range(len(names))]
     if len(names) > FEW:
         shown = [*dict.fromkeys(index for a, b, _ in pairs for index in (a, b))]
-    fractions = np.array([_in_common(overlap, i, len(names))[shown] / cells[i] for i in shown])
+    fractions = common[np.ix_(shown, shown)] / cells[shown, None]
     np.fill_diagonal(fractions, np.nan)
     labels = [names[index] for index in shown]
     return Overlaps(
         grid=Corner(labels, labels, fractions, len(names), len(names)),
         pairs=[(names[a], names[b], n, n / cells[a], n / cells[b]) for a, b, n in pairs],
-        shared=float(overlap.set_cells[overlap.set_size > 1].sum() / overlap.set_cells.sum()),
+        shared=float(pool.shared_cells().sum() / cells.sum()),
     )
-
-
-def _in_common(overlap: Overlap, provider: int, providers: int) -> Ints:
-    """(M,) how many of the provider's cells each one occupies."""
-    places = np.flatnonzero(overlap.set_holders == provider)
-    sets = np.searchsorted(overlap.set_start, places, "right") - 1
-    sizes = overlap.set_size[sets]
-    holders = overlap.set_holders[spans(overlap.set_start[sets], sizes)]
-    return totals(holders, np.repeat(overlap.set_cells[sets], sizes), providers)
-
-
-def _closest_pairs(overlap: Overlap, cells: Ints) -> list[tuple[int, int, int]]:
-    """Two providers and their cells in common, by the fraction that is of the smaller one's."""
-    shared = overlap.shared_cells(len(cells)) / cells
-    found: dict[tuple[int, int], int] = {}
-
-    def closeness(pair: tuple[int, int]) -> float:
-        return float(found[pair] / cells[[*pair]].min())
-
-    best: list[tuple[int, int]] = []
-    for one in np.argsort(-shared, kind="stable").tolist():
-        # No partner has more of a provider's cells than all the others together.
-        if shared[one] <= (closeness(best[-1]) if len(best) == MOST_PAIRS else 0):
-            break
-        common = _in_common(overlap, one, len(cells))
-        common[one] = 0
-        for other in np.argsort(-common, kind="stable")[:MOST_PAIRS].tolist():
-            if common[other]:
-                found[min(one, other), max(one, other)] = int(common[other])
-        best = sorted(found, key=closeness, reverse=True)[:MOST_PAIRS]
-        found = {pair: found[pair] for pair in best}
-    return [(*pair, found[pair]) for pair in best]
 
 
 def helping_of(entries: Sequence[ProviderFacts]) -> Corner | None:

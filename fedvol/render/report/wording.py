@@ -44,8 +44,7 @@ def accuracy(result: AnalysedResult) -> str:
         else f"The shares are estimated from {result.evaluations:,} groups of providers, to within "
         f"{_size(sampling)} percentage points (95% interval)."
     ]
-    if result.privacy:
-        noise = max(provider.noise_error for provider in result.providers)
+    if noise := max(provider.noise_error for provider in result.providers):
         sentences.append(
             "Providers added noise, so the counts are estimates, and a share is within "
             f"{_size(noise)} points of what it would be without noise (95% interval)."
@@ -63,7 +62,7 @@ def accuracy(result: AnalysedResult) -> str:
         )
     if result.pooled_shares:
         gap = max(abs(share - result.pooled_shares[n]) for n, share in result.shares.items())
-        against = "the same study without noise" if result.privacy else "the pooled rows"
+        against = "the same study without noise" if noise else "the pooled rows"
         sentences.append(f"Checked against {against}, the largest gap is {_size(gap)} points.")
     return " ".join(sentences)
 

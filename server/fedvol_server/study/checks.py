@@ -12,11 +12,10 @@ from fedvol_core.protocol.declaration import SMALL
 from fedvol_core.protocol.wire import require
 from fedvol_core.terms import Terms
 from fedvol_core.trusted import codec
-from fedvol_core.trusted.ledger import Account
+from fedvol_core.trusted.game.checks import SPREAD_SLACK, check_grams
 from fedvol_core.utilities import utility_of
-from fedvol_core.utilities.base import SPREAD_SLACK
 from fedvol_core.utilities.influence import SHAPE_BOUND, Bound, block_bound
-from fedvol_core.utilities.scale import Scale
+from fedvol_core.utilities.scale import Profile, Scale
 from fedvol_protos import documents_pb2 as pb
 from fedvol_server.storage.store import Study
 
@@ -158,5 +157,4 @@ def _check_grams(
     grams: Floats, sender: pb.Enrolment, terms: Terms, scale: Scale, summary: pb.CellSummary
 ) -> None:
     moments = codec.read_moments(sender, len(terms.features))
-    account = Account(sender.provider, moments, summary.rows, summary.cells, ())
-    utility_of(terms).check_grams(grams, account, scale)
+    check_grams(terms, grams, Profile(sender.provider, moments, summary.rows, summary.cells), scale)

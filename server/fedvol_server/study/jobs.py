@@ -8,14 +8,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from fedvol_core.games import value
+from fedvol_core.mode import Mode
 from fedvol_core.modes import mode_of
 from fedvol_core.protocol import keys, wire
 from fedvol_core.protocol.phases import Phase
 from fedvol_core.results.conclusion import conclude
 from fedvol_core.results.departures import Departure
-from fedvol_core.results.evidence import basis_of, ledger_from
+from fedvol_core.results.evidence import basis_of
 from fedvol_core.results.result import Outcome
 from fedvol_core.trusted import codec
+from fedvol_core.trusted.mode import TrustedMode
 from fedvol_core.trusted.plan import plan_study
 from fedvol_core.trusted.tokens import Cells
 from fedvol_core.utilities import utility_of
@@ -62,12 +64,12 @@ def plan(store: Store, job: Job) -> None:
     with job.transaction(store) as study:
         terms, providers = lifecycle.terms_of(store, study), store.present(study)
         evidence = lifecycle.evidence_of(store, study)
-    accounts = [mode_of(terms).account(evidence, sent) for sent in evidence.submissions]
+    profiles = [TrustedMode(terms).profile(evidence, sent) for sent in evidence.submissions]
     lists = (_cells(store, job, provider) for provider in providers)
     utility = utility_of(terms)
-    features = utility.features_for(min(account.cells for account in accounts))
+    features = utility.features_for(min(profile.cells for profile in profiles))
     least = utility.least_cells(features)
-    layout, assignments = plan_study(lists, accounts, terms, features.width, least)
+    layout, assignments = plan_study(lists, profiles, terms, features.width, least)
     width = 0 if features == utility.features else features.width
     with job.transaction(store) as study:
         for provider, assignment in zip(providers, assignments, strict=True):
@@ -103,7 +105,7 @@ def value_study(store: Store, job: Job, signing_key: bytes, executor: Executor |
         with job.transaction(store) as unchanged:
             return _evidence(store, unchanged, signing_key)
 
-    evidence, outcome = _valued(read_evidence, gone, job, executor)
+    evidence, outcome = _valued(mode_of(terms), read_evidence, gone, job, executor)
     basis = [basis_of(submissions) for submissions in evidence.submissions]
     layout_digest = keys.digest(evidence.layout)
 
@@ -137,27 +139,21 @@ def value_study(store: Store, job: Job, signing_key: bytes, executor: Executor |
 
 
 def _valued(
+    mode: Mode,
     read_evidence: Callable[[], pb.Evidence],
     gone: dict[str, Departure],
     job: Job,
     executor: Executor | None,
 ) -> tuple[pb.Evidence, Outcome]:
-    """Both the evidence and its ledger are large, so each is held only while it is needed."""
-    ledger = ledger_from(read_evidence())
-    valuation = value(ledger, job.report, executor)
+    """Both the evidence and its pool are large, so each is held only while it is needed."""
+    pool = mode.pool(read_evidence())
+    valuation = value(pool, job.report, executor)
     evidence = read_evidence()
-    return evidence, conclude(
-        ledger,
-        valuation,
-        [member.name for member in pb.Roster.FromString(evidence.roster).members],
-        pb.Layout.FromString(evidence.layout).twins,
-        gone,
-        mode_of(ledger.terms).noise_errors(evidence, lambda done: job.report(job.progress)),
-    )
+    roster = [member.name for member in pb.Roster.FromString(evidence.roster).members]
+    return evidence, conclude(pool, valuation, roster, gone)
 
 
 def _evidence(store: Store, study: Study, signing_key: bytes) -> pb.Evidence:
     evidence = lifecycle.evidence_of(store, study)
     evidence.coordinator_key = keys.verifying_key(signing_key)
-    evidence.layout = lifecycle.mode_in(store, study).layout(evidence)
     return evidence

@@ -60,7 +60,7 @@ def test_evident_kinds_are_filled_in(read, cars):
 def test_a_frame_and_its_array_read_alike_wherever_the_target_is(read):
     frame = pl.DataFrame({"a": [1.5, 2], "y": [3.5, 4], "b": [5.5, 6]})
     for given in ({}, {"columns": frame.columns}):
-        settings, _ = complete(frame, frame.to_numpy(), target="y", utility="regression", **given)
+        settings, _ = complete(frame, frame.to_numpy(), target="y", utility="prediction", **given)
         assert_array_equal(read(frame.to_numpy(), **settings), read(frame, **settings))
     with pytest.raises(InputError, match="site 0 has 2 and site 1 has 3"):
         complete(np.eye(2), np.eye(3))

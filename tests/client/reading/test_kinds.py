@@ -173,7 +173,7 @@ def test_missing_values_come_before_bounds_and_bounds_before_the_logarithm(read)
 
 def test_the_mean_keeps_gaps_but_not_rows_with_no_target_or_no_value(read):
     text = "a,b,y\n1,?,5\n?,?,5\n1,2,?\n"
-    matrix = read(text, missing="mean", target="y", utility="regression", max_dropped=1)
+    matrix = read(text, missing="mean", target="y", utility="prediction", max_dropped=1)
     assert_array_equal(matrix, [[1, np.nan, 5]])
     assert (read.report.rows_read, read.report.rows_dropped) == (3, 2)
 

@@ -58,5 +58,5 @@ def test_tripadvisor_gives_its_matrix_and_on_request_its_ratings(read, data):
     settings, _ = complete_terms({"a": [path]}, {}, ReadOptions())
     with np.load(path) as archive:
         assert_array_equal(read(path, **settings).astype(np.float32), archive["X"])
-        rated = read(path, **settings, target="y", utility="regression")
+        rated = read(path, **settings, target="y", utility="prediction")
         assert_array_equal(rated[:, 8:], archive["y"])

@@ -87,10 +87,10 @@ def test_cells_and_blocks_are_those_of_the_plain_computation():
         assert planned.peak[block] == pytest.approx((own**2).sum(axis=1).max(initial=0))
 
 
-REGRESSION = {"columns": ["size", "rare", "fuel"], "target": "age", "utility": "regression"}
+PREDICTION = {"columns": ["size", "rare", "fuel"], "target": "age", "utility": "prediction"}
 
 
-@pytest.mark.parametrize("target", [{}, REGRESSION])
+@pytest.mark.parametrize("target", [{}, PREDICTION])
 def test_a_plan_of_one_block_gets_the_bits_that_averaging_again_gives(target, monkeypatch):
     terms = terms_with(**target)
     table = table_of(awkward_rows(terms), terms)

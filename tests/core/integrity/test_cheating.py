@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fedvol
-from fedvol_core.trusted.flags import splitting_note
+from fedvol_core.trusted.flags import small_providers
 from fedvol_core.wording import words
 from tests.core.integrity import cheats
 from tests.core.integrity.playing import ledger_for, outcome, payment_terms, trial
@@ -63,7 +63,7 @@ def test_the_operator_hears_what_small_providers_gain_by_being_several(studies):
     def note(name, sizes, **change):
         rows, terms = studies[name]
         tables = cheats.random_split(rows, sizes, np.random.default_rng(0))
-        return splitting_note(ledger_for(tables, **terms | change))
+        return small_providers(ledger_for(tables, **terms | change))
 
     split = [250] * 4 + [1000] * 3
     assert words(note("cars", split)).startswith('"p1", "p2", "p3" and "p4" keep')

@@ -97,13 +97,13 @@ def test_the_shape_less_the_blocks_is_never_just_a_few_cells(influence):
     assert 0.9 * allowed < np.trace(blocks) <= allowed * (1 + 1e-12)
 
 
-def test_verify_takes_no_honest_site_with_repeat_visits_for_noise(data):
+def test_verify_takes_no_honest_site_with_repeat_visits_for_copies(data):
     for path in sorted((data / "rand_hie").glob("*.csv")):
         frame = pl.read_csv(path, infer_schema_length=None).drop("zper", "lnmeddol")
         rows = np.random.default_rng(0).permutation(
             frame.unique(maintain_order=True).to_numpy().astype(float)
         )
-        assert inspect_rows(rows, pooled_scale([moments_of(rows)]), frame.columns) == []
+        assert inspect_rows(rows, pooled_scale([moments_of(rows)])) == []
 
 
 @pytest.mark.parametrize("noise", [0.01, 0.05])

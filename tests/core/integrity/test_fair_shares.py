@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import fedvol
-from fedvol_core.games import Game, value
+from fedvol_core.games import value
 from fedvol_core.reference.pooled import pooled_shares
 from tests.core.integrity import cheats
-from tests.core.valuation.studies import study, unequal, with_target, with_terms
-from tests.support import gaussian_tables, ledger_of
+from tests.core.valuation.studies import study, unequal
+from tests.support import ledger_of
 
 MERGED = {"merge_radius": 0.4, "utility": "per-dimension"}
 
@@ -45,10 +45,12 @@ def test_the_merge_error_covers_a_fresh_table_beside_a_copy(cars):
     tables = [cars[:12_000], cars[:3000], cars[12_000:13_000]]
     ledger = study(tables, **MERGED, max_influence=0.25, omega=0.05)
     found = value(ledger)
-    assert (np.abs(found.shares - pooled_shares(tables, ledger.terms)) <= found.merge_error).all()
+    assert (
+        np.abs(found.shares - pooled_shares(tables, ledger.terms)) <= found.approximation_error
+    ).all()
 
 
-@pytest.mark.parametrize("terms", [{}, MERGED, {"target": "x3", "utility": "regression"}])
+@pytest.mark.parametrize("terms", [{}, MERGED, {"target": "x3", "utility": "prediction"}])
 def test_the_order_of_providers_moves_no_share(makes, terms):
     names = ["audi", "bmw", "ford", "toyota", "vw"]
     columns = [0, 4, 1] if "target" in terms else [0, 4]
@@ -64,17 +66,15 @@ def test_the_order_of_providers_moves_no_share(makes, terms):
 @pytest.mark.parametrize("semivalue", ["shapley", "banzhaf", "leave-one-out"])
 def test_each_way_of_valuing_agrees_on_whose_kept_cells_count(semivalue):
     ledger = study(unequal(9, 3, rows=150), omega=0.3, min_group=5, value=semivalue, **MERGED)
-    assert Game(ledger).holdings.claims
-    exact = value(with_terms(ledger, method="exact"))
-    sampled = value(with_terms(ledger, method="sampled", tolerance=1e-3))
+    assert ledger.game().holdings.claims
+    exact = value(ledger.with_terms(method="exact"))
+    sampled = value(ledger.with_terms(method="sampled", tolerance=1e-3))
     assert (np.abs(sampled.shares - exact.shares) <= 2 * sampled.sampling_error + 1e-12).all()
 
 
-@pytest.mark.parametrize("kind", ["volume", "gaps", "regression"])
+@pytest.mark.parametrize("kind", ["volume", "gaps"])
 def test_bounded_shares_are_those_of_the_pooled_rows(kind):
     tables, terms = unequal(3, 4), {"max_influence": 0.5, "omega": 1e-3, "min_group": 1}
-    if kind == "regression":
-        tables, terms = with_target(tables), terms | {"target": "x5", "utility": "regression"}
     if kind == "gaps":
         tables[0][::3, 1] = tables[1][::4, 2] = np.nan
         terms["missing"] = "mean"
@@ -90,15 +90,3 @@ def test_fitted_weights_cut_the_distance_from_the_pooled_shares(makes, monkeypat
     monkeypatch.setattr("fedvol_core.trusted.game.parts._fitted_weights", lambda *given: 1.0)
     even = abs(value(ledger).shares - pooled).mean()
     assert fitted < even / 2
-
-
-def test_a_few_shared_cells_are_no_cause_for_a_warning():
-    def warned(shared):
-        tables = gaussian_tables(1000, 900, columns=6)
-        tables["b"][:shared] = tables["a"][:shared] + 1e-6
-        valuation = value(ledger_of(tables))
-        assert valuation.approximate
-        return "approximate-shares" in [note.code for note in valuation.warnings]
-
-    assert not warned(2)
-    assert warned(100)

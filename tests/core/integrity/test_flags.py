@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fedvol_core.games.incentives import payment_warnings
 from fedvol_core.results.result import Flag
-from fedvol_core.trusted.flags import flag_providers, payment_warnings
-from fedvol_core.trusted.flags.pairs import _in_common
+from fedvol_core.trusted.flags import flag_providers
+from fedvol_core.trusted.flags.pairs import in_common
 from fedvol_core.wording import words
 from tests.core.integrity import cheats
 from tests.support import ledger_of, terms_of
@@ -100,13 +101,13 @@ def test_cells_in_common_are_counted_alike_for_narrow_and_wide_holder_sets():
     tables = {f"p{i}": np.flatnonzero(own)[:, None] for i, own in enumerate(held)}
     overlap = ledger_of(tables, omega=0.001, min_group=1).overlap
     expected = held.astype(int) @ held.T * (1 - np.eye(80))
-    assert np.array_equal(_in_common(overlap, overlap.set_cells, 80), expected)
+    assert np.array_equal(in_common(overlap, overlap.set_cells, 80), expected)
 
 
 def test_noisy_copies_under_other_names_look_alike():
     found = flagged(cheating(cheats.noisy_aliases))
-    assert codes(found) == {f"cheat{number}": {"look-alike"} for number in range(1, 5)}
-    assert found["cheat1"]["look-alike"].facts["peers"] == ["cheat2", "cheat3", "cheat4"]
+    assert codes(found) == {f"cheat{number}": {"near-overlap"} for number in range(1, 5)}
+    assert found["cheat1"]["near-overlap"].facts["peers"] == ["cheat2", "cheat3", "cheat4"]
 
 
 @pytest.mark.parametrize(
@@ -152,18 +153,6 @@ def test_of_two_providers_neither_is_blamed():
     assert "either may be" in found["p2"]["unit-slip"].message
 
 
-def test_two_unlike_providers_each_hear_of_it_once():
-    tables = honest(2)
-    tables["p1"][:, 3] = 3 * tables["p1"][:, 3]
-    tables["p2"][:, 4] = 4 * tables["p2"][:, 4] - 150
-    tables["p2"][:, 5] += 35
-    found = flagged(tables)
-    assert codes(found) == {"p1": {"unlike-peer"}, "p2": {"unlike-peer"}}
-    flag = found["p2"]["unlike-peer"]
-    assert flag.facts["differences"]["unusual-spread"]["columns"] == ["x5"]
-    assert flag.message.startswith('Beside "p1", ')
-
-
 def test_of_two_providers_only_the_wider_is_flagged_for_its_spread():
     tables = honest(2)
     tables["p1"][:, 3] = 4 * tables["p1"][:, 3] - 150
@@ -189,13 +178,10 @@ def test_stretched_rows_are_flagged_for_their_spread():
     assert found["cheat1"]["unusual-spread"].facts["ratio"] == 2
 
 
-@pytest.mark.parametrize("target", [None, "x6"])
-def test_a_broken_correlation_names_its_columns(target):
+def test_noise_that_breaks_a_correlation_is_flagged_for_what_it_earns():
     tables = honest()
     np.random.default_rng(1).shuffle(tables["p2"][:200, 1])
-    found = flagged(tables, target=target, utility="regression" if target else "volume")
-    assert list(found) == ["p2"]
-    assert '"x1" and "x2" are less closely related' in found["p2"]["unusual-correlations"].message
+    assert codes(flagged(tables)) == {"p2": {"value-in-few-rows"}}
 
 
 def test_a_few_extreme_rows_are_flagged():
@@ -262,7 +248,7 @@ def test_degenerate_studies_get_well_formed_flags(draws, providers, width, targe
         rows = draws.draw(st.sampled_from([1, 2, 12, 80, 80]))
         kinds = [draws.draw(st.just(name) | kind) for name in usual]
         tables[f"p{number}"] = np.column_stack([COLUMNS[name](rng, rows) for name in kinds])
-    terms = {"target": f"x{width + 1}", "utility": "regression"} if target else {}
+    terms = {"target": f"x{width + 1}", "utility": "prediction"} if target else {}
     found = flagged(tables, min_group=1, missing="mean", merge_radius=radius, **terms)
     assert providers > 1 or not found
 

@@ -63,5 +63,5 @@ def test_a_wide_table_gets_a_short_report():
     rows = np.random.default_rng(0).normal(size=(100, 40))
     rows[0] = 1e6
     sentences = own_outliers(rows, [f"x{number}" for number in range(40)])
-    assert len(sentences) == 9
+    assert len(sentences) == 8
     assert "24 more" in sentences[-1]

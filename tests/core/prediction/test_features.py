@@ -8,6 +8,7 @@ from fedvol_client.session.state import Record
 from fedvol_client.trusted.placing import grids_of
 from fedvol_core.errors import ProtocolError
 from fedvol_core.games import value
+from fedvol_core.trusted.game.checks import check_grams
 from fedvol_core.trusted.leverage import Spread
 from fedvol_core.utilities import utility_of
 from fedvol_protos import documents_pb2 as pb
@@ -67,7 +68,7 @@ def test_a_row_alone_on_a_ramp_cannot_be_read_from_the_matrix(judge):
     weight, weighted = reading(open_)
     assert weighted / weight == pytest.approx(open_.scale.standardise(tables["p0"])[0, -1])
     assert reading(guarded) == pytest.approx((0, 0), abs=1e-9)
-    assert guarded.accounts[0].rows == 400
+    assert guarded.profiles[0].rows == 400
     assert value(guarded).shares == pytest.approx(value(open_).shares, abs=0.01)
 
 
@@ -100,7 +101,7 @@ def test_a_judge_counts_copies_unless_so_few_that_they_would_show(repeated, coun
 
 def test_the_coordinator_refuses_a_judge_that_counts_more_rows_than_it_has():
     ledger = study(tables_of(300, 200, 200), judge="p0")
-    check, gram = utility_of(ledger.terms).check_grams, matrix(ledger, 0)[None]
-    check(gram, ledger.accounts[0], ledger.scale)
+    gram = matrix(ledger, 0)[None]
+    check_grams(ledger.terms, gram, ledger.profiles[0], ledger.scale)
     with pytest.raises(ProtocolError, match="other rows than the judge sent"):
-        check(2 * gram, ledger.accounts[0], ledger.scale)
+        check_grams(ledger.terms, 2 * gram, ledger.profiles[0], ledger.scale)

@@ -8,18 +8,22 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
 
 from fedvol_core.errors import InputError
-from fedvol_core.games import coalition_values, value
+from fedvol_core.games import value
 from fedvol_core.reference.pooled import pooled_shares
 from fedvol_core.trusted.flags import flag_providers
 from fedvol_core.wording import words
 from tests.core.prediction.tasks import study, tables_of
-from tests.core.valuation.studies import with_terms
+from tests.core.valuation.studies import worths
 
 JUDGES = ["peers", "p1"]
 
 
 def codes(notes):
     return [note.code for note in notes]
+
+
+def causes(notes):
+    return [note.facts["cause"] for note in notes if note.code == "unsteady-shares"]
 
 
 @pytest.mark.parametrize("judge", JUDGES)
@@ -82,9 +86,9 @@ def test_among_peers_a_coalition_is_worth_its_mean_score_without_each_judge():
     scores = []
     for place, judge in enumerate(tables):
         ledger = study(tables, judge=judge)
-        relative = np.exp(coalition_values(ledger)[0](np.delete(inside, place)[None])[0])
+        relative = worths(ledger, [np.delete(inside, place)])[0]
         scores.append(relative * value(ledger).scoring.score)
-    found = np.exp(coalition_values(peers)[0](inside[None])[0]) * value(peers).scoring.score
+    found = worths(peers, [inside])[0] * value(peers).scoring.score
     assert found == pytest.approx(np.mean(scores))
 
 
@@ -112,7 +116,7 @@ def test_sampling_errors_cover_the_exact_shares(judge, semivalue):
     ledger = study(tables_of(*[60] * 9), judge=judge, value=semivalue, model="linear")
     exact, covered = value(ledger).shares, []
     for seed in range(8):
-        found = value(with_terms(ledger, method="sampled", seed=seed, max_evaluations=3000))
+        found = value(ledger.with_terms(method="sampled", seed=seed, max_evaluations=3000))
         assert found.evaluations <= 3000
         covered += [*(abs(found.shares - exact) <= found.sampling_error)[exact != 0]]
     assert np.mean(covered) >= 0.85
@@ -138,7 +142,7 @@ def test_those_who_help_are_paid_even_if_the_pool_predicts_nothing():
     tables["p2"] = opposite(tables["p2"])
     found = value(ledger := study(tables, judge="p1"))
     assert (found.scoring.score, found.shares[2]) == (0, 0)
-    assert "pool-predicts-nothing" in codes(found.warnings)
+    assert "predicts-nothing" in causes(found.warnings)
     assert found.shares == pytest.approx(pooled_shares([*tables.values()], ledger.terms))
 
 
@@ -159,30 +163,15 @@ def test_harm_that_outweighs_help_is_warned_of_though_no_share_is_negative():
     found = value(study(tables, judge="p1", value="leave-one-out"))
     assert found.scoring.score > 0
     assert found.scoring.added.sum() < 0 <= found.shares.min()
-    assert "scores-cancel" in codes(found.warnings)
+    assert "cancel" in causes(found.warnings)
 
 
-@pytest.mark.parametrize(
-    ("change", "code", "fact", "expected"),
-    [
-        (lambda rows: rows + np.array([0, 0, 0, 2]), "unusual-target-rate", "higher", True),
-        (opposite, "unusual-target-relation", "ratio", pytest.approx(-0.6, abs=0.45)),
-    ],
-)
-def test_a_flag_says_whether_the_rate_or_the_relation_is_odd(change, code, fact, expected):
+def test_a_target_that_runs_the_other_way_is_flagged():
     tables = tables_of(*[600] * 6)
-    tables["p0"] = change(tables["p0"])
+    tables["p0"] = opposite(tables["p0"])
     flags = flag_providers(ledger := study(tables), value(ledger).shares)
     found = [(i, flag) for i, own in enumerate(flags) for flag in own if "target" in flag.code]
-    assert [(i, flag.code, flag.facts[fact]) for i, flag in found] == [(0, code, expected)]
-
-
-def test_a_target_of_0_and_1_is_flagged_by_its_rate():
-    tables = tables_of(*[600] * 5, classes=2)
-    tables["p0"][:450, 3] = 0
-    flags = flag_providers(ledger := study(tables), value(ledger).shares)[0]
-    rates = [flag.facts["rate"] for flag in flags if flag.code == "unusual-target-rate"]
-    assert rates == pytest.approx([tables["p0"][:, 3].mean()])
+    assert [(i, flag.facts["ratio"]) for i, flag in found] == [(0, pytest.approx(-0.6, abs=0.45))]
 
 
 @pytest.mark.parametrize(
@@ -192,7 +181,11 @@ def test_a_target_of_0_and_1_is_flagged_by_its_rate():
         ((99, 99), {"judge": "nobody"}, '"peers" or one of the providers'),
         ((99, 99, 99), {"ridge": 0.1}, "ridge does not apply"),
         ((99, 99, 99), {"model": "forest"}, '"flexible" or "linear"'),
-        ((99, 99, 99), {"utility": "regression", "judge": "p0"}, "judge and model are for"),
+        (
+            (99, 99, 99),
+            {"utility": "volume", "target": None, "column": {}, "judge": "p0"},
+            "judge and model are for",
+        ),
         ((99, 99, 99), {"column": {"y": {"dimensions": 2}}}, "numbers, of yes and no, or of categ"),
     ],
 )

@@ -1,7 +1,5 @@
 """Small made-up studies."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from tests.support import ledger_of
@@ -9,11 +7,6 @@ from tests.support import ledger_of
 
 def study(tables, **settings):
     return ledger_of({f"site-{number}": table for number, table in enumerate(tables)}, **settings)
-
-
-def with_terms(ledger, **settings):
-    """The same submissions under other settings of the valuation."""
-    return replace(ledger, terms=replace(ledger.terms, **settings))
 
 
 def unequal(providers, columns, rows=60, seed=0):
@@ -39,3 +32,12 @@ def with_target(tables, seed=0):
 
 def all_coalitions(providers):
     return np.arange(2**providers)[:, None] >> np.arange(providers) & 1 == 1
+
+
+def log_worths(pool, coalitions):
+    """For (K, P) booleans."""
+    return pool.game().log_worth(np.array(coalitions, dtype=float).T)
+
+
+def worths(pool, coalitions):
+    return np.exp(log_worths(pool, coalitions))

@@ -5,19 +5,20 @@ import numpy as np
 import pytest
 
 from fedvol_core.errors import InputError
-from fedvol_core.games import Game, shapley, value, without_features
-from fedvol_core.games.sampling.chains import Chains, Queues
+from fedvol_core.games import shapley, value
 from fedvol_core.games.semivalues import members_of
 from fedvol_core.reference.pooled import pooled_shares
+from fedvol_core.trusted.game.chains import Queues
 from fedvol_core.trusted.game.cube import Cube
 from fedvol_core.utilities.cells import log_robust_volume
 from tests.core.valuation.studies import (
     all_coalitions,
     copies,
+    log_worths,
     study,
     unequal,
     with_target,
-    with_terms,
+    worths,
 )
 
 
@@ -50,20 +51,21 @@ def test_copies_in_unmixed_blocks_get_the_pooled_shares(settings, columns):
     assert valuation.shares == pytest.approx(pooled_shares(tables, ledger.terms), abs=1e-9)
     assert (valuation.method, valuation.approximate) == ("exact", False)
     assert not valuation.sampling_error.any()
-    assert not valuation.merge_error.any()
+    assert not valuation.approximation_error.any()
 
 
 @pytest.mark.parametrize("alpha", [None, 0.5, 0.999])
 @pytest.mark.parametrize("rows", [24, 400])
 def test_every_coalition_has_its_own_robust_volume(alpha, rows):
     tables = copies(5, 2, rows)
-    game = Game(study(tables, min_group=1, omega=1e-3, alpha=alpha))
+    pool = study(tables, min_group=1, omega=1e-3, alpha=alpha)
     z, coalitions = standardised(tables), all_coalitions(5)[1:]
     plain = [
         log_robust_volume(np.vstack(list(itertools.compress(z, inside))), 1e-3, alpha)
         for inside in coalitions
     ]
-    assert game.log_values(coalitions) + game.log_robust_volume == pytest.approx(plain, abs=2e-9)
+    found = log_worths(pool, coalitions) + pool.game().log_robust_volume
+    assert found == pytest.approx(plain, abs=2e-9)
 
 
 def test_reported_volumes_are_in_standardised_units():
@@ -75,15 +77,14 @@ def test_reported_volumes_are_in_standardised_units():
 
 @pytest.fixture(scope="module")
 def tangled():
-    """Twelve providers with uneven cells and mixed blocks, and a target."""
-    tables = with_target(unequal(12, 3, rows=150))
-    return study(tables, omega=0.3, utility="regression", target="x4")
+    """Twelve providers with uneven cells and mixed blocks."""
+    return study(unequal(12, 3, rows=150), omega=0.3)
 
 
 @pytest.mark.parametrize("alpha", [None, 1e-5, 0.3])
 @pytest.mark.parametrize("bits", [3, 9, 12])
 def test_subset_transforms_agree_with_one_coalition_at_a_time(tangled, bits, alpha):
-    holdings = Game(with_terms(tangled, alpha=alpha)).holdings
+    holdings = tangled.with_terms(alpha=alpha).game().holdings
     cube = Cube(holdings, bits)
     for start in range(0, 4096, 1536 if bits == 3 else 1 << max(bits, 11)):
         members = members_of(start, bits, 12)
@@ -97,22 +98,23 @@ def test_subset_transforms_agree_with_one_coalition_at_a_time(tangled, bits, alp
 
 
 def test_many_overlapping_providers_get_the_shapley_value_of_their_game(tangled):
-    game, valuation = Game(tangled), value(tangled)
-    assert set(valuation.shares_by_utility) == {"volume", "per-dimension", "regression"}
+    valuation = value(tangled)
+    assert set(valuation.shares_by_utility) == {"volume", "per-dimension"}
     for utility, shares in valuation.shares_by_utility.items():
-        assert shares == pytest.approx(shapley(game.values(all_coalitions(12), utility)), abs=1e-9)
+        values = worths(tangled.with_terms(utility=utility), all_coalitions(12))
+        assert shares == pytest.approx(shapley(values), abs=1e-9)
 
 
 @pytest.mark.parametrize("alpha", [None, 0.01])
 @pytest.mark.parametrize("columns", [2, 8])
 def test_following_an_order_agrees_with_one_coalition_at_a_time(columns, alpha):
-    game = Game(study(unequal(300, columns, rows=20), alpha=alpha, omega=0.02))
-    chains, order = Chains(game), np.random.default_rng(0).permutation(300)
-    prefixes = np.argsort(order) <= np.arange(300)[:, None]
-    each = np.eye(300, dtype=bool)
-    assert chains.walk(order[None])[0][0, 0] == pytest.approx(game.values(prefixes), rel=1e-9)
-    assert chains.alone()[0] == pytest.approx(game.log_values(each), abs=1e-9)
-    assert chains.without()[0] == pytest.approx(game.log_values(~each), abs=1e-9)
+    game = study(unequal(300, columns, rows=20), alpha=alpha, omega=0.02).game()
+    order, each = np.random.default_rng(0).permutation(300), np.eye(300)
+    prefixes = 1.0 * (np.argsort(order)[:, None] <= np.arange(300))
+    assert game.takes_steps
+    assert game.walk(order[None])[0][:, 0] == pytest.approx(game.values(prefixes), rel=1e-9)
+    assert game.log_alone == pytest.approx(game.logs(each), abs=1e-9)
+    assert game.log_without() == pytest.approx(game.logs(1 - each), abs=1e-9)
 
 
 def test_queues_line_up_each_groups_members_in_order_of_arrival():
@@ -144,24 +146,19 @@ def test_values_that_sum_to_nothing_are_not_made_into_shares():
 
 
 def test_the_empty_coalition_is_worth_nothing_even_with_a_ridge():
-    game = Game(study(unequal(2, 3), ridge=0.5))
-    assert game.values([[False, False], [True, True]]).tolist() == [0, 1]
-
-
-def test_a_game_refuses_what_it_cannot_value():
-    game = Game(study(unequal(3, 3)))
-    with pytest.raises(InputError, match="3 columns"):
-        game.values(np.ones((1, 4), dtype=bool))
-    with pytest.raises(InputError, match='no utility "regression"'):
-        game.values(np.ones((1, 3), dtype=bool), "regression")
+    pool = study(unequal(2, 3), ridge=0.5)
+    assert worths(pool, [[False, False], [True, True]]).tolist() == [0, 1]
 
 
 @pytest.mark.parametrize("target", [False, True])
 def test_leaving_a_feature_out_is_like_never_having_had_it(target):
     tables = with_target(unequal(3, 6))
-    full, fewer = ({"utility": "regression", "target": x} if target else {} for x in ("x7", "x6"))
+    full, fewer = (
+        {"utility": "prediction", "target": x, "min_group": 1} if target else {}
+        for x in ("x7", "x6")
+    )
     ledger = study(tables, omega=0.01, **full)
     expected = value(study([np.delete(t, 1, axis=1) for t in tables], omega=0.01, **fewer))
-    assert value(without_features(ledger, [1])).shares == pytest.approx(expected.shares, abs=1e-9)
+    assert value(ledger.without_features([1])).shares == pytest.approx(expected.shares, abs=1e-9)
     with pytest.raises(InputError, match="can be left out"):
-        without_features(ledger, [7])
+        ledger.without_features([7])

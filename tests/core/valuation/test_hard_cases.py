@@ -3,11 +3,11 @@ import pytest
 from numpy.random import default_rng
 
 from fedvol_core.errors import InputError
-from fedvol_core.games import Game, value
+from fedvol_core.games import value
 from fedvol_core.reference.pooled import pooled_shares
 from fedvol_core.results.result import Flag
 from fedvol_core.wording import words
-from tests.core.valuation.studies import study, unequal, with_target
+from tests.core.valuation.studies import study, unequal, worths
 
 
 def valued(tables, **settings):
@@ -81,13 +81,12 @@ def test_near_collinearity_that_moves_no_share_is_not_warned_of():
     assert not any("collinear" in words(note) for note in valuation.warnings)
 
 
-def test_providers_with_no_spread_in_a_column_are_flagged(abc, answers):
+def test_providers_with_no_spread_in_a_column_still_have_a_volume(abc, answers):
     tables = [np.c_[t, np.zeros(len(t))] for t in abc]
     tables[2][0, 3] = 1
     valuation = valued(tables)
     assert valuation.shares == pytest.approx(answers[5], abs=1e-5)
-    assert codes(valuation) == [["constant-alone"], ["constant-alone"], []]
-    assert Flag.of(valuation.flags[0][0]).facts == {"columns": ["x4"]}
+    assert np.isfinite(valuation.log_robust_volumes).all()
 
 
 def test_a_provider_worth_nothing_alone_is_flagged_with_the_columns(abc):
@@ -114,8 +113,8 @@ def test_the_least_eigenvalue_decides_whether_a_coalition_is_worth_nothing(
     axes = np.vstack([np.eye(columns), -np.eye(columns)])
     thin = axes * 0.5
     thin[:, 0] = axes[:, 0] * np.sqrt(eigenvalue)
-    game = Game(study([axes, thin], min_group=1, omega=1e-4))
-    assert (game.values([[False, True]])[0] > 0) == worthy
+    pool = study([axes, thin], min_group=1, omega=1e-4)
+    assert (worths(pool, [[False, True]])[0] > 0) == worthy
 
 
 def test_a_provider_with_fewer_rows_than_columns_still_earns(abc, answers):
@@ -167,7 +166,7 @@ def test_values_that_cancel_are_warned_of_and_their_errors_grow_with_the_shares(
     ledger = study(unequal(10, 3), omega=5, min_group=1, value="banzhaf", utility="per-dimension")
     valuation = value(ledger)
     assert "shapley" in warning(valuation, "mostly cancel")
-    assert valuation.merge_error.max() > 1
+    assert valuation.approximation_error.max() > 1
 
 
 def test_leave_one_out_among_providers_that_replace_each_other_is_warned_of():
@@ -186,13 +185,10 @@ def test_pooled_values_that_sum_to_nothing_give_no_shares():
 
 @pytest.mark.filterwarnings("error")
 def test_errors_stay_finite_where_every_cell_is_shared():
-    ledger = study(
-        with_target(unequal(4, 1)), omega=100, min_group=1, utility="regression", target="x2",
-        value="leave-one-out",
-    )  # fmt: skip
+    ledger = study(unequal(4, 1), omega=100, min_group=1, value="leave-one-out")
     valuation = value(ledger)
-    assert (valuation.merge_error > 0).all()
-    assert (valuation.merge_error <= np.abs(valuation.shares).sum()).all()
+    assert (valuation.approximation_error > 0).all()
+    assert (valuation.approximation_error <= np.abs(valuation.shares).sum()).all()
 
 
 def test_a_volume_too_large_for_a_float_still_gives_shares():

@@ -5,12 +5,11 @@ import polars as pl
 import pytest
 
 from fedvol_core.errors import InputError
-from fedvol_core.games import Game, value
+from fedvol_core.games import value
 from fedvol_core.reference.pooled import pooled_shares
-from fedvol_core.wording import words
-from tests.core.valuation.studies import study, unequal, with_target
+from tests.core.valuation.studies import study, unequal
 
-REGRESSION = {"utility": "regression", "target": "x6"}
+PREDICTION = {"utility": "prediction", "target": "x6"}
 
 
 @pytest.fixture(scope="module")
@@ -39,8 +38,7 @@ def test_car_makers_get_nearly_their_pooled_shares_and_are_told_so(makes, expect
     assert shares["volume"] == pytest.approx(answer["volume"], abs=1e-3)
     assert shares["per-dimension"] == pytest.approx(answer["per_dimension"], abs=1e-3)
     assert valuation.approximate
-    assert any("approximate" in words(note) for note in valuation.warnings)
-    assert 0 < valuation.merge_error.min() <= valuation.merge_error.max() < 5e-3
+    assert 0 < valuation.approximation_error.min() <= valuation.approximation_error.max() < 5e-3
 
 
 def test_merge_error_covers_most_distances_from_the_pooled_share(makes):
@@ -52,7 +50,7 @@ def test_merge_error_covers_most_distances_from_the_pooled_share(makes):
         ledger = study(tables, min_group=10)
         if (valuation := value(ledger)).approximate:
             distance = np.abs(valuation.shares - pooled_shares(tables, ledger.terms))
-            ratios.extend(distance / valuation.merge_error)
+            ratios.extend(distance / valuation.approximation_error)
     assert len(ratios) > 80
     assert np.mean(np.array(ratios) <= 1) >= 0.8
     assert np.median(ratios) >= 0.1
@@ -69,30 +67,14 @@ def test_the_recipe_for_wide_data_pays_random_thirds_of_optdigits_alike(data, se
     assert shares == pytest.approx([0.6, 0.3, 0.1], abs=0.05)
 
 
-@pytest.mark.parametrize(("columns", "ridge"), [(5, 0), (5, 0.05), (25, 0)])
-def test_regression_shares_are_those_of_fits_to_pooled_rows(columns, ridge):
-    tables = with_target(unequal(4, columns))
-    ledger = study(tables, utility="regression", target=f"x{columns + 1}", ridge=ridge)
-    assert value(ledger).shares == pytest.approx(pooled_shares(tables, ledger.terms), abs=1e-9)
-
-
-def test_a_fit_that_is_worse_than_the_mean_is_worth_nothing():
-    tables = with_target(unequal(3, 5))
-    tables[2] = tables[2][:30] * [1, 1, 1, 1, 1, -3]
-    valuation = value(ledger := study(tables, **REGRESSION))
-    assert Game(ledger).values([[False, False, True]]).tolist() == [0]
-    assert valuation.shares[2] < 0
-    assert "fit" in words(valuation.flags[2][0])
-
-
 def test_a_constant_target_is_refused():
-    tables = [np.c_[table, np.ones(len(table))] for table in unequal(2, 5)]
+    tables = [np.c_[table, np.ones(len(table))] for table in unequal(3, 5)]
     with pytest.raises(InputError, match="nothing to predict"):
-        value(study(tables, **REGRESSION))
+        value(study(tables, **PREDICTION))
 
 
-def test_copying_rows_does_not_move_regression_shares(makes):
+def test_copying_rows_does_not_move_prediction_shares(makes):
     tables = [table[::4] for table in makes.values()]
-    honest = value(study(tables, **REGRESSION)).shares
+    honest = value(study(tables, **PREDICTION)).shares
     tables[5] = np.tile(tables[5], (100, 1))
-    assert value(study(tables, **REGRESSION)).shares == pytest.approx(honest, abs=1e-6)
+    assert value(study(tables, **PREDICTION)).shares == pytest.approx(honest, abs=1e-6)

@@ -13,7 +13,7 @@ import pytest
 from fedvol_core.errors import FedvolError, InputError
 from fedvol_core.games import value
 from fedvol_server.study.cluster import dask_executor
-from tests.core.valuation.studies import study, unequal, with_terms
+from tests.core.valuation.studies import study, unequal
 from tests.faults.world import wait_until
 
 
@@ -67,7 +67,7 @@ def test_raising_in_progress_cancels_work_that_would_take_hours(endless):
     with pytest.raises(Cancelled):
         value(endless, cancel_once_under_way)
     with pytest.raises(Cancelled):
-        value(with_terms(endless, method="sampled", tolerance=1e-9), cancel_once_under_way)
+        value(endless.with_terms(method="sampled", tolerance=1e-9), cancel_once_under_way)
 
 
 OVERLAPPING_TASKS = """

@@ -16,33 +16,32 @@ from fedvol_core.arrays import Floats
 from fedvol_core.notes import Note
 from fedvol_core.trusted.flags.categories import category_flags
 from fedvol_core.trusted.flags.crowding import crowding_flags
-from fedvol_core.trusted.flags.losses import loss_flags
 from fedvol_core.trusted.flags.moments import moment_flags
 from fedvol_core.trusted.flags.outcomes import judge_warnings, outcome_flags
 from fedvol_core.trusted.flags.overview import Overview
 from fedvol_core.trusted.flags.pairs import pair_flags
-from fedvol_core.trusted.flags.payment import payment_warnings
 from fedvol_core.trusted.flags.shape import shape_flags
-from fedvol_core.trusted.flags.splitting import splitting_note
-from fedvol_core.trusted.flags.two import condensed
-from fedvol_core.trusted.ledger import Ledger
+from fedvol_core.trusted.flags.small_providers import small_providers
+from fedvol_core.trusted.ledger import HEAVY_LOSS, Ledger
 from fedvol_core.utilities import utility_of
 
-__all__ = ["flag_providers", "judge_warnings", "payment_warnings", "splitting_note"]
+__all__ = ["flag_providers", "judge_warnings", "small_providers"]
 
 
 def flag_providers(ledger: Ledger, shares: Floats) -> list[list[Note]]:
-    """The flags of each of `ledger.accounts`, given their (M,) shares."""
-    flags: list[list[Note]] = [[] for _ in ledger.accounts]
+    """The flags of each of `ledger.profiles`, given their (M,) shares."""
+    flags: list[list[Note]] = [[] for _ in ledger.profiles]
     if len(flags) < 2:
         return flags
+    for own, profile in zip(flags, ledger.profiles, strict=True):
+        if profile.losses:
+            own.append(Note("rows-lost", {"losses": [*profile.losses], "fraction": HEAVY_LOSS}))
     overview = Overview(ledger)
     moments = list(moment_flags(overview))
     # A table that lies elsewhere has odd products about the pooled mean whatever its shape.
     displaced = np.zeros(len(flags), dtype=bool)
     displaced[[provider for provider, flag in moments if flag.code != "unusual-spread"]] = True
     for provider, flag in chain(
-        loss_flags(overview),
         crowding_flags(overview),
         pair_flags(overview),
         moments,
@@ -51,7 +50,4 @@ def flag_providers(ledger: Ledger, shares: Floats) -> list[list[Note]]:
         (outcome_flags if utility_of(ledger.terms).is_judged else category_flags)(overview),
     ):
         flags[provider].append(flag)
-    if len(flags) == 2:
-        peers = ledger.accounts[::-1]
-        return [condensed(own, peer.name) for own, peer in zip(flags, peers, strict=True)]
     return flags

@@ -98,7 +98,7 @@ def _cell_gaps(occupancy: list[Occupancy], provider: int, peers: Ints) -> tuple[
 def _near_copies(
     overview: Overview, occupancy: list[Occupancy], provider: int, peers: Ints
 ) -> Note | None:
-    accounts = overview.ledger.accounts
+    profiles = overview.ledger.profiles
     distinct = int(overview.distinct[provider])
     crowding = overview.distinct / overview.cells
     lone = np.median([occupancy[peer].lone_fraction for peer in peers])
@@ -112,7 +112,7 @@ def _near_copies(
         merged = np.median(gaps) < -max(FEWER_CELLS, CHANCE * error)
 
     # Among independent rows, a row's neighbours grow at most in step with the size of the table.
-    grids = np.array([(overview.cells[i], *accounts[i].coarse_cells) for i in (provider, *peers)])
+    grids = np.array([(overview.cells[i], *profiles[i].coarse_cells) for i in (provider, *peers)])
     sizes = overview.rows[peers, None]  # a peer that rounds its values has copies for neighbours
     neighbours = distinct / np.maximum(grids[0], 1) - 1
     theirs = (sizes + UNSEEN_NEIGHBOURS) / np.maximum(grids[1:], 1) - 1

@@ -97,6 +97,7 @@ def moment_flags(overview: Overview) -> Findings:
         math.log(FAR_SPREAD) + SPREAD_ERRORS * usual.error, FAR_SCATTER * usual.scatter(log_ratio)
     )
     far_spread = usual.graded & (log_ratio > room)
+    far_spread |= usual.known & ~overview.indicator & (usual.log_ratio < ONE_VALUE)
     far_spread &= ~far_mean | (usual.log_ratio > 0)  # a column clipped to its bound is narrow too
     # Miles for kilometres is neither, but stands out where the other providers agree closely.
     moved = (shift > MOVED * np.maximum(usual.error, shift_scatter)) & (overview.size > 2)

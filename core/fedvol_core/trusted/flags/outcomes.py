@@ -1,6 +1,6 @@
-"""Flags on the target: its rate or mean, and how it goes with the columns.
+"""The flag for a target that does not go with the columns as it does at the other providers.
 
-For the second, a model is fitted to everyone else's tables. The *slope* of a provider's target on
+For each provider, a model is fitted to everyone else's tables. The *slope* of its target on
 that model's predictions is near 1 if the target follows the columns there as it does elsewhere.
 With a part p of a yes-or-no target flipped, the slope is 1 - 2p.
 """
@@ -16,7 +16,6 @@ from fedvol_core.utilities.prediction import Prediction, Scores
 
 FEWEST_PROVIDERS = 3
 FAR = 3.5  # standard errors, or deviations among the others if those are larger
-SMALLEST_SHIFT = 0.25  # of the target's typical deviation within a table
 SMALLEST_CHANGE = 0.4  # of the typical slope
 # With a typical slope below this, the others' tables predict one another too badly to judge by.
 LEAST_SLOPE = 0.3
@@ -26,8 +25,8 @@ MAD_TO_DEVIATION = 1.4826  # for Gaussian values
 def outcome_flags(overview: Overview) -> Findings:
     ledger = overview.ledger
     if overview.size >= FEWEST_PROVIDERS:
-        yield from _rate_flags(overview)
-        scores = Prediction(ledger.terms).measure(ledger, ledger.blocks.gram.sum(axis=0))
+        names = [profile.name for profile in ledger.profiles]
+        scores = Scores(Prediction(ledger.terms), ledger.scale, names, ledger.grams())
         yield from _relation_flags(scores)
 
 
@@ -52,37 +51,6 @@ def _apart(figures: Floats, errors: Floats) -> tuple[Floats, Floats]:
         spread = MAD_TO_DEVIATION * np.median(np.abs(others - typical[provider]))
         limit[provider] = FAR * max(errors[provider], spread)
     return typical, limit
-
-
-def _rate_flags(overview: Overview) -> Findings:
-    terms = overview.ledger.terms
-    column, first = terms.read_columns[-1], terms.grid_width
-    means, deviations = overview.mean[:, first:], overview.deviation[:, first:]
-    if column.is_category:
-        means = np.column_stack([1 - means.sum(axis=1), means])
-        deviations = np.sqrt(np.maximum(means * (1 - means), 0))
-    # A column of 0 and 1 may be read as numbers. Its variance gives it away.
-    is_binary = np.allclose(deviations**2, means * (1 - means), atol=0)
-    is_rate = column.is_category or column.kind == "boolean" or is_binary
-    worst: dict[int, tuple[float, dict[str, object]]] = {}
-    for index, (mean, deviation) in enumerate(zip(means.T, deviations.T, strict=True)):
-        if not (unit := float(np.median(deviation))):
-            continue
-        errors = np.maximum(deviation, unit) / np.sqrt(overview.distinct)
-        typical, limit = _apart(mean, errors)
-        excess = np.abs(mean - typical) / np.maximum(limit, SMALLEST_SHIFT * unit)
-        for provider in np.flatnonzero(excess > 1).tolist():
-            facts: dict[str, object] = {
-                "target": column.name,
-                "category": column.categories[index] if column.is_category else None,
-                "rate": float(mean[provider]) if is_rate else None,
-                "higher": bool(mean[provider] > typical[provider]),
-                "deviations": roughly(abs(mean[provider] - typical[provider]) / unit),
-            }
-            if excess[provider] > worst.get(provider, (0.0,))[0]:
-                worst[provider] = float(excess[provider]), facts
-    for provider, (_, found) in worst.items():
-        yield provider, Note("unusual-target-rate", found)
 
 
 def _relation_flags(scores: Scores) -> Findings:

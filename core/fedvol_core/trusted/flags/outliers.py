@@ -31,19 +31,22 @@ def own_outliers(
     With `columns`, dates and logarithms are quoted as the file has them.
     """
     by_name = {column.name: column for column in columns}
-    notes, names = [], []
+    notes: list[Note] = []
+    more = []
     for column, name in zip(rows.T, features, strict=True):
         values = np.sort(column[np.isfinite(column)])
         if len(values) < FEWEST_VALUES:
             continue
         start, end = _strays(-values[::-1]), len(values) - _strays(values)
-        if end - start < len(values):
-            names.append(name)
+        if end - start == len(values):
+            continue
+        if len(notes) < MOST_NOTES:
             strays = np.concatenate((values[:start], values[end:]))
             notes.append(_note(name, strays, values[start:end], by_name.get(name)))
-    if len(notes) > MOST_NOTES + 1:
-        more = Note("more-stray-values", {"columns": names[MOST_NOTES:]})
-        return [*notes[:MOST_NOTES], more]
+        else:
+            more.append(name)
+    if more:
+        notes[-1] = Note("stray-values", {**notes[-1].facts, "more_columns": more})
     return notes
 
 

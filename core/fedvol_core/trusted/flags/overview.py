@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from fedvol_core.arrays import Bools, Floats, Ints, evenly
+from fedvol_core.games.incentives import unbounded_columns
 from fedvol_core.notes import Note
 from fedvol_core.trusted.census import kept_only
-from fedvol_core.trusted.flags.payment import unbounded_columns
 from fedvol_core.trusted.ledger import Ledger
 from fedvol_core.utilities import utility_of
 
@@ -26,17 +26,17 @@ class Overview:
     """M providers and d features."""
 
     def __init__(self, ledger: Ledger) -> None:
-        accounts, terms = ledger.accounts, ledger.terms
+        profiles, terms = ledger.profiles, ledger.terms
         self.ledger = ledger
         self.overlap = kept_only(ledger.overlap)
-        self.size = len(accounts)
-        self.rows: Ints = np.array([account.rows for account in accounts])
-        self.cells: Ints = np.array([max(account.cells, 1) for account in accounts])
-        self.count: Ints = np.array([account.moments.count for account in accounts])  # (M, d)
+        self.size = len(profiles)
+        self.rows: Ints = np.array([profile.rows for profile in profiles])
+        self.cells: Ints = np.array([max(profile.cells, 1) for profile in profiles])
+        self.count: Ints = np.array([profile.moments.count for profile in profiles])  # (M, d)
         # A lower bound if every column has missing values.
         self.distinct: Ints = np.maximum(self.count.max(axis=1), self.cells)
-        self.mean: Floats = np.array([account.moments.mean for account in accounts])  # unscaled
-        squares = np.array([account.moments.squares for account in accounts])
+        self.mean: Floats = np.array([profile.moments.mean for profile in profiles])  # unscaled
+        squares = np.array([profile.moments.squares for profile in profiles])
         self.deviation: Floats = np.sqrt(squares / np.maximum(self.count, 1))  # unscaled
 
         self.columns = [column for column in terms.read_columns for _ in column.features]  # (d,)
@@ -58,9 +58,9 @@ class Overview:
         places = utility_of(self.ledger.terms).features.places[self.shape_features]
         sums = np.zeros((self.size, len(places), len(places)))
         np.add.at(sums, blocks.owner, blocks.gram[:, places[:, None], places])
-        for provider, account in enumerate(self.ledger.accounts):
-            if account.shape is not None:
-                sums[provider] = account.shape[np.ix_(places, places)]
+        for provider, profile in enumerate(self.ledger.profiles):
+            if profile.shape is not None:
+                sums[provider] = profile.shape[np.ix_(places, places)]
         return sums / self.cells[:, None, None]
 
     def copiers(self) -> Bools:
@@ -100,10 +100,3 @@ def roughly(ratio: float) -> float:
     power, rest = divmod(math.log10(min(max(ratio, 1e-99), 1e99)), 1)
     rung = LADDER[np.abs(np.log10(LADDER) - rest).argmin()]
     return float(f"{rung * 10**power:.2g}")
-
-
-def correlations(products: Floats) -> Floats:
-    """(…, k, k) products scaled to a unit diagonal; a feature that is always 0 stays 0."""
-    size = np.sqrt(np.maximum(np.einsum("...ii->...i", products), 1e-100))
-    scaled: Floats = products / size[..., :, None] / size[..., None, :]
-    return np.clip(scaled, -1, 1)

@@ -11,7 +11,6 @@ from fedvol_core.trusted.flags.overview import (
     MOST_NAMED,
     Findings,
     Overview,
-    correlations,
     first_named,
 )
 from fedvol_core.trusted.ledger import Overlap
@@ -30,10 +29,10 @@ CHUNK_VALUES = 1 << 22  # in one temporary array: 32 MiB
 
 
 def pair_flags(overview: Overview) -> Findings:
-    overlap, names = overview.overlap, [account.name for account in overview.ledger.accounts]
+    overlap, names = overview.overlap, [profile.name for profile in overview.ledger.profiles]
     even_cells = overlap.pattern_cells * overlap.pattern_even
-    shared = _in_common(overlap, overlap.set_cells, overview.size)
-    even = _in_common(
+    shared = in_common(overlap, overlap.set_cells, overview.size)
+    even = in_common(
         overlap, totals(overlap.pattern_set, even_cells, len(overlap.set_size)), overview.size
     )
     resold = np.zeros(shared.shape, dtype=bool)
@@ -59,18 +58,14 @@ def pair_flags(overview: Overview) -> Findings:
         ]
         yield provider, Note("large-overlap", {"cells": cells, "peers": details, "more": more})
 
-    resold &= ~large
-    for provider in np.flatnonzero(resold.any(axis=1)).tolist():
-        named = [names[peer] for peer in np.flatnonzero(resold[provider])]
-        yield provider, Note("near-overlap", first_named(named, "peers"))
-
-    alike = _look_alikes(overview) & ~large
-    for provider in np.flatnonzero(alike.any(axis=1)).tolist():
-        named = [names[peer] for peer in np.flatnonzero(alike[provider])]
-        yield provider, Note("look-alike", first_named(named, "peers"))
+    means = _look_alikes(overview) & ~large & ~(resold & ~large).any(axis=1, keepdims=True)
+    for seen_in, alike in (("rows", resold & ~large), ("means", means)):
+        for provider in np.flatnonzero(alike.any(axis=1)).tolist():
+            named = [names[peer] for peer in np.flatnonzero(alike[provider])]
+            yield provider, Note("near-overlap", first_named(named, "peers") | {"seen_in": seen_in})
 
 
-def _in_common(overlap: Overlap, cells: Ints, providers: int) -> Floats:
+def in_common(overlap: Overlap, cells: Ints, providers: int) -> Floats:
     """(M, M) the sum of `cells` over the holder sets that contain both of two providers."""
     common = np.zeros((providers, providers))
     sizes = np.where(cells > 0, overlap.set_size, 0)
@@ -181,7 +176,7 @@ def _look_alikes(overview: Overview) -> Bools:
         if varies.sum() < FEWEST_COLUMNS:
             continue
         # Correlated columns agree together, so they count as fewer (Satterthwaite).
-        correlation = correlations(overview.products[provider][np.ix_(varies, varies)])
+        correlation = _correlations(overview.products[provider][np.ix_(varies, varies)])
         freedom = varies.sum() ** 2 / max((correlation**2).sum(), varies.sum())
         gaps = (mean[:, varies] - mean[provider, varies]) ** 2
         chi_squared = freedom * (gaps / (error[:, varies] + error[provider, varies])).mean(axis=1)
@@ -192,3 +187,9 @@ def _look_alikes(overview: Overview) -> Bools:
         alike[provider] = chi_squared < 2 * math.exp(2 * log_chance / freedom)
     np.fill_diagonal(alike, False)
     return alike & alike.T
+
+
+def _correlations(products: Floats) -> Floats:
+    """(k, k) products scaled to a unit diagonal; a feature that is always 0 stays 0."""
+    size = np.sqrt(np.maximum(np.diagonal(products), 1e-100))
+    return np.clip(products / size[:, None] / size, -1, 1)

@@ -1,4 +1,4 @@
-"""Flags from Gram matrices: unusual correlations, and value that rests on a few rows.
+"""The flag for value that rests on a few rows, or on noise.
 
 How far two honest samples differ depends on the tails of the data, which no moment reveals. So a
 provider's distance from its peers is measured against the peers' distances from one another.
@@ -10,15 +10,12 @@ from itertools import combinations
 import numpy as np
 
 from fedvol_core.arrays import Bools, Floats, Ints
-from fedvol_core.notes import Note
-from fedvol_core.trusted.flags.overview import Findings, Overview, correlations, roughly
+from fedvol_core.trusted.flags.overview import Findings, Overview, roughly
 
 RIDGE = 1e-3  # keeps collinear and locally constant columns comparable
 
 # The constants from here to MORE_GROUND are tuned.
 LONE_PEER_NOISE = 3.0  # in Gaussian errors, assumed where there is no pair of peers to measure
-FAR_CORRELATIONS = 2.3  # standard errors
-SMALLEST_CHANGE = 1.5  # the ratio of variances along some direction
 DEAR_CELLS = 1.65  # standard errors
 # Without bounds an honest sample may hold a wild row that no peer's does; a planted one is wilder.
 DEAR_UNBOUNDED_CELLS = 2.7
@@ -37,15 +34,15 @@ STEADY_COLUMNS = 5
 MORE_GROUND = 1.15  # cells on the coarsest grid, over the peers', that explain a premium
 FEWEST_CELLS, CELLS_PER_COLUMN = 30, 2  # for a table to have a shape
 TINY = 10  # the typical provider's distinct rows, over a tiny one's
-REVERSED = -0.01  # a product of two correlations below this is a change of sign, not noise about 0
 
 
 class Shapes:
     """One (k, k) matrix per provider, each compared with the mean of its peers'."""
 
-    def __init__(self, matrices: Floats, cells: Ints, panel: Ints, freedom: int) -> None:
+    def __init__(self, matrices: Floats, cells: Ints, panel: Ints) -> None:
         self.matrices = matrices + RIDGE * np.eye(matrices.shape[1])
-        self.cells, self.panel, self.freedom = cells, panel, freedom
+        self.cells, self.panel = cells, panel
+        self.freedom = matrices.shape[1] * (matrices.shape[1] + 1)
         self.pair_noise = {
             (a, b): self.distance(_log_ratios(self.matrices[a], self.matrices[b]))
             / math.sqrt(1 / cells[a] + 1 / cells[b])
@@ -56,8 +53,8 @@ class Shapes:
         """Between Gaussian samples of n and m rows this is about √(1/n + 1/m)."""
         return math.sqrt((log_ratios**2).sum() / self.freedom)
 
-    def compare(self, provider: int) -> tuple[Floats, Floats, float]:
-        """The peers' matrix, the log ratios of variance to it, and the error of `distance`."""
+    def compare(self, provider: int) -> tuple[Floats, float]:
+        """The log ratios of variance to the peers' matrix, and the error of `distance`."""
         peers = self.panel[self.panel != provider]
         usual = self.matrices[peers].mean(axis=0)
         noises = [noise for pair, noise in self.pair_noise.items() if provider not in pair]
@@ -65,7 +62,7 @@ class Shapes:
         noise *= min(noise, HEAVIEST_TAILS) ** TAIL_POWER
         noise *= 1 + POOR_MEASURE / (self.freedom * max(len(peers) - 1, 1)) ** MEASURE_POWER
         error = math.sqrt(1 / self.cells[provider] + np.mean(1 / self.cells[peers]) / len(peers))
-        return usual, _log_ratios(self.matrices[provider], usual), noise * error
+        return _log_ratios(self.matrices[provider], usual), noise * error
 
 
 def _log_ratios(own: Floats, other: Floats) -> Floats:
@@ -83,16 +80,11 @@ def shape_flags(overview: Overview, shares: Floats, displaced: Bools) -> Finding
     premiums: dict[int, float] = {}
     if len(panel := overview.panel(comparable)) > 1:
         providers = np.flatnonzero(comparable).tolist()
-        if width > 1:
-            shapes = Shapes(
-                correlations(overview.products), overview.cells, panel, width * (width - 1)
-            )
-            yield from ((p, flag) for p in providers if (flag := _correlated(overview, shapes, p)))
         # An outlier shrinks everyone else's standardised values, so take the units from the panel.
         squares = np.median(np.einsum("mii->mi", overview.products[panel]), axis=0)
         unit = np.sqrt(np.maximum(squares, 1e-24))
         products = overview.products / np.outer(unit, unit)
-        shapes = Shapes(products, overview.cells, panel, width * (width + 1))
+        shapes = Shapes(products, overview.cells, panel)
         premiums = {p: ratio for p in providers if (ratio := _premium(overview, shapes, p))}
 
     typical_rows, typical_share = np.median(overview.distinct), np.median(shares)
@@ -107,50 +99,19 @@ def shape_flags(overview: Overview, shares: Floats, displaced: Bools) -> Finding
         yield provider, overview.comparison("value-in-few-rows", **facts)
 
 
-def _crowding_bias(overview: Overview, shapes: Shapes, provider: int) -> float:
-    peers = shapes.panel[shapes.panel != provider]
-    crowding = overview.crowding
-    return CROWDING_BIAS * float(crowding[provider] - crowding[peers].mean())
-
-
-def _correlated(overview: Overview, shapes: Shapes, provider: int) -> Note | None:
-    usual, log_ratios, error = shapes.compare(provider)
-    # Crowding can change every one of the log ratios by about the bias.
-    bias = shapes.distance(np.full(len(usual), _crowding_bias(overview, shapes, provider)))
-    if shapes.distance(log_ratios) < math.hypot(FAR_CORRELATIONS * error, bias):
-        return None
-    if np.abs(log_ratios).max() < math.log(SMALLEST_CHANGE):
-        return None
-    # Fisher's transform, on which 0.98 against 0.90 is the large change that it is.
-    own, theirs = (np.clip(m, -0.9999, 0.9999) for m in (shapes.matrices[provider], usual))
-    change = np.triu(np.abs(np.arctanh(own) - np.arctanh(theirs)), 1)
-    pair = divmod(int(change.argmax()), len(change))
-    names = [overview.ledger.terms.features[overview.shape_features[place]] for place in pair]
-    if own[pair] * theirs[pair] < REVERSED:
-        kind = "reversed"
-    else:
-        kind = "weaker" if abs(own[pair]) < abs(theirs[pair]) else "stronger"
-    return overview.comparison(
-        "unusual-correlations",
-        columns=names,
-        correlation=round(float(own[pair]), 2),
-        standard_errors=roughly(shapes.distance(log_ratios) / error),
-        change=kind,
-    )
-
-
 def _premium(overview: Overview, shapes: Shapes, provider: int) -> float | None:
     """Its per-dimension value per cell over the peers', if high without more ground covered."""
-    _, log_ratios, error = shapes.compare(provider)
+    log_ratios, error = shapes.compare(provider)
     error *= max(1, math.sqrt(STEADY_COLUMNS / len(log_ratios)))
     errors = DEAR_CELLS if overview.bounded else DEAR_UNBOUNDED_CELLS
     least = max(math.log(SMALLEST_PREMIUM), errors * error)
-    if log_ratios.mean() < least + max(_crowding_bias(overview, shapes, provider), 0):
+    peers, crowding = shapes.panel[shapes.panel != provider], overview.crowding
+    bias = CROWDING_BIAS * max(crowding[provider] - crowding[peers].mean(), 0)
+    if log_ratios.mean() < least + bias:
         return None
-    peers = shapes.panel[shapes.panel != provider]
-    accounts = overview.ledger.accounts
+    profiles = overview.ledger.profiles
     ground = np.array(
-        [(overview.cells[i], *accounts[i].coarse_cells)[-1] for i in (provider, *peers)]
+        [(overview.cells[i], *profiles[i].coarse_cells)[-1] for i in (provider, *peers)]
     )
     larger = np.maximum(overview.distinct[provider] / overview.distinct[peers], 1)
     if ground[0] > MORE_GROUND * np.median(ground[1:] * larger):

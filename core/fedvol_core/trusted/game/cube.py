@@ -12,16 +12,34 @@ from functools import cache
 import numpy as np
 
 from fedvol_core.arrays import Floats, Ints
+from fedvol_core.games import cost
 from fedvol_core.trusted.game.holdings import Holdings
 
 STEP_BITS = 4
+MOST_BITS, MOST_NUMBERS = 16, 1 << 23  # these bound the memory of a cube
+
+
+def cube_plan(holdings: Holdings, own_work: float) -> tuple[int, float]:
+    """The bits of a cube, and the work of a coalition in it, of which `own_work` is not shared."""
+    if not holdings.sets or holdings.providers > 62:
+        return 0, np.inf
+    # The transforms count only cells of one row, and coalitions that need more go the long way. A
+    # typical one has half of the providers' own cells, and three quarters of those held by two.
+    typical = holdings.own_tallies[0].sum() / 2 + holdings.pattern_cells.sum() * 3 / 4
+    if not holdings.rho.singles_suffice(np.array([typical]))[0]:
+        own_work += len(holdings.pattern_cells)
+    entries = len(holdings.own_grams)
+    in_memory = (MOST_NUMBERS // entries).bit_length() - 1
+    bits = cost.task_bits(own_work / 2, min(holdings.providers, MOST_BITS, in_memory))
+    # Each entry takes four passes over the cube, and two over the parts.
+    return bits, own_work + entries * (4 + (cost.CALL + 2 * len(holdings.parts.block)) / 2**bits)
 
 
 class Cube:
     """For at most 62 providers."""
 
     def __init__(self, holdings: Holdings, bits: int) -> None:
-        self._holdings, self._bits = holdings, bits
+        self._holdings, self.bits = holdings, bits
         parts = holdings.parts
         masks = _masks(parts.set, parts.owner)[parts.set]
         # A holder i of the set S gives its part the weight [i ∈ C] / |S ∩ C|, which is
@@ -41,16 +59,16 @@ class Cube:
     def grams(self, start: int, members: Floats) -> Floats:
         """(E, 2^L) like `Holdings.grams`, for the cube whose first bit mask is `start`."""
         result: Floats = self._holdings.own_grams @ members
-        size = 1 << self._bits
+        size = 1 << self.bits
         fixed = np.bitwise_count(self._gram_sets & start).astype(np.int64)
         where = fixed * size + (self._gram_sets & (size - 1))
         levels = int(fixed.max()) + 1
-        differences = _harmonic_differences(levels, self._bits)[:, _sizes(self._bits)]
+        differences = _harmonic_differences(levels, self.bits)[:, _sizes(self.bits)]
         for entry, blocks in zip(result, self._holdings.shared_grams, strict=True):
             amounts = blocks[self._gram_blocks] * self._gram_weights
             spread = np.bincount(where, amounts, levels * size).reshape(levels, size)
-            above = _transform(spread, self._bits, subsets=False)
-            entry += _transform(np.einsum("kt,kt->t", above, differences), self._bits, subsets=True)
+            above = _transform(spread, self.bits, subsets=False)
+            entry += _transform(np.einsum("kt,kt->t", above, differences), self.bits, subsets=True)
         return result
 
     def tallies(self, start: int, members: Floats) -> Floats:
@@ -66,9 +84,9 @@ class Cube:
 
     def _meeting(self, start: int, sets: Ints, weights: Floats) -> Floats:
         """(2^L,) the weight of the sets that each coalition meets."""
-        size, open_ = 1 << self._bits, (sets & start) == 0
+        size, open_ = 1 << self.bits, (sets & start) == 0
         spread = np.bincount(sets[open_] & (size - 1), weights[open_], size)
-        missed: Floats = _transform(spread, self._bits, subsets=True)[::-1]
+        missed: Floats = _transform(spread, self.bits, subsets=True)[::-1]
         return float(weights.sum()) - missed
 
 

@@ -7,6 +7,7 @@ from fedvol_core.trusted.game.parts import WORKSPACE, Parts, Sparse
 from fedvol_core.trusted.game.precedence import Claims
 from fedvol_core.trusted.game.rho import Rho
 from fedvol_core.trusted.ledger import Ledger
+from fedvol_core.utilities import packed
 
 
 def by_owner(owner: Ints, amounts: Floats, weights: Floats, providers: int) -> Floats:
@@ -34,7 +35,7 @@ class Holdings:
     def __init__(self, ledger: Ledger, parts: Parts, grams: Floats) -> None:
         """`grams` is (E, B): the packed entries of each block."""
         overlap = ledger.overlap
-        self.providers = len(ledger.accounts)
+        self.providers = len(ledger.profiles)
         self.provider_cells = totals(parts.owner, ledger.blocks.part_cells, self.providers)
         self.rho = Rho.of(ledger.terms.alpha, int(self.provider_cells.min()))
 
@@ -91,11 +92,15 @@ class Holdings:
         self.entry_rows = overlap.pattern_rows[where].astype(np.float64)
         self._rows = Sparse(self.entry_pattern, self.entry_holder, self.entry_rows, self.providers)
 
+    @property
+    def work(self) -> float:
+        """What the shared cells add to the work of a coalition. A queue takes four passes."""
+        queued = len(self.claims.queue) if self.claims else 0
+        return len(self.parts.block) + len(self.pattern_cells) + 4 * queued
+
     def grams(self, members: Floats) -> Floats:
         """(E, K) packed Gram matrices."""
-        # Many entries and few coalitions: let each matrix, not each entry, be contiguous.
-        wide = len(self.own_grams) > members.shape[1]
-        result = (members.T @ self.own_grams.T).T if wide else self.own_grams @ members
+        result = packed.weighted(self.own_grams, members)
         for batch in self._batches(members, len(self.parts.block)):
             inside = members[:, batch]
             weights = self._weights @ (1 / np.maximum(self._holders @ inside, 1))

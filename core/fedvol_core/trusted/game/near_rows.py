@@ -23,9 +23,9 @@ MOSTLY = 0.5  # of a provider's kept cells
 
 def near_rows_error(ledger: Ledger, shares: Floats, power: float) -> Floats:
     """(M,) where a coalition's worth grows as its number of cells to this `power`."""
-    count = len(ledger.accounts)
-    cells = np.array([account.cells for account in ledger.accounts], dtype=np.float64)
-    rows = np.maximum([account.moments.count.max() for account in ledger.accounts], cells)
+    count = len(ledger.profiles)
+    cells = np.array([profile.cells for profile in ledger.profiles], dtype=np.float64)
+    rows = np.maximum([profile.moments.count.max() for profile in ledger.profiles], cells)
 
     def kept(pooled: Floats) -> Floats:
         by_size = np.lexsort((cells, rows))
@@ -69,7 +69,7 @@ def _inside_larger(ledger: Ledger) -> Ints:
     overlap = ledger.overlap
     sets, cells = np.repeat([overlap.pattern_set, overlap.pattern_cells], overlap.pattern_size, 1)
     inside = (overlap.pattern_rows > 0) & ~ledger.is_largest(sets, overlap.pattern_holders)
-    return totals(overlap.pattern_holders, cells * inside, len(ledger.accounts))
+    return totals(overlap.pattern_holders, cells * inside, len(ledger.profiles))
 
 
 def _by_chance(rows: Floats, cells: Floats) -> float:

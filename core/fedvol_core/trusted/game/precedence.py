@@ -21,7 +21,7 @@ class Claims:
 
     def __init__(self, ledger: Ledger, parts: Parts, grams: Floats, rho: Rho) -> None:
         """`parts` are those with a larger holder, and `grams` is (E, B) for all blocks."""
-        overlap, self._providers = ledger.overlap, len(ledger.accounts)
+        overlap, self._providers = ledger.overlap, len(ledger.profiles)
         sets, part_set = np.unique(parts.set, return_inverse=True)
         sizes = overlap.set_size[sets]
         holders = overlap.set_holders[spans(overlap.set_start[sets], sizes)]

@@ -27,16 +27,14 @@ def _why(providers: list[str], cause: str, reason: str) -> str:
 
 
 @says("scale-includes-removed")
-def _scale_includes_removed(providers: list[str]) -> str:
+def _scale_includes_removed(providers: list[str], columns: list[str]) -> str:
+    effect = (
+        f"They move the scale of {listed(columns)} by enough to change the shares. If money rides "
+        "on them, consider a new study."
+        if columns
+        else "A new study of the others may give different shares."
+    )
     return (
         f"The pooled scale was already made when {listed(providers)} went, so it still "
-        "includes those rows. A new study of the others may give different shares."
-    )
-
-
-@says("scale-distorted")
-def _scale_distorted(columns: list[str]) -> str:
-    return (
-        f"Those rows move the scale of {listed(columns)} by enough to change the shares. If money "
-        "rides on them, consider a new study."
+        f"includes those rows. {effect}"
     )

@@ -20,18 +20,9 @@ def _worth_zero_alone(
     )
 
 
-@says("constant-alone")
-def _constant_alone(columns: list[str]) -> str:
-    return (
-        f"Its rows all have the same value in {listed(columns)}. Alone, it has no spread "
-        "there: only that value's distance from the pooled mean keeps its volume above 0."
-    )
-
-
 WHY_NEGATIVE = {
-    "within-errors": ", but by less than its sampling_error and merge_error together, so its "
-    "true share may well be positive",
-    "worse-fit": ": on average, its rows make the fit to all providers' cells worse",
+    "within-errors": ", but by less than its errors together, so its true share may well be "
+    "positive",
     "worse-for-judge": ": on average, its rows make the predictions for the judge worse",
     "shared-cells": ": on average, its rows pull the means of shared cells together, which a "
     "smaller omega lessens",
@@ -88,7 +79,12 @@ def _large_overlap(cells: int, peers: list[dict[str, Any]], more: int) -> str:
 
 
 @says("near-overlap")
-def _near_overlap(peers: list[str], more: int) -> str:
+def _near_overlap(peers: list[str], more: int, seen_in: str) -> str:
+    if seen_in == "means":
+        return (
+            f"Its column means are closer to those of {_listed(peers, more)} than independent "
+            "samples ever are. The tables may be noisy copies of one, or each centred on its mean."
+        )
     return (
         f"Many of its rows lie right beside rows of {_listed(peers, more)}, far more than chance "
         "explains. They may be the same rows with a little noise added, which are paid for twice; "
@@ -109,14 +105,6 @@ def _rows_lost(losses: list[str], fraction: float) -> str:
     return (
         f"{', and '.join(clauses)}. Other terms might give it a clearly different share. "
         "`fedvol check` on its table names the columns."
-    )
-
-
-@says("look-alike")
-def _look_alike(peers: list[str], more: int) -> str:
-    return (
-        f"Its column means are closer to those of {_listed(peers, more)} than independent "
-        "samples ever are. The tables may be noisy copies of one, or each centred on its mean."
     )
 
 
@@ -167,28 +155,10 @@ def _unusual_spread(
     if ratio:
         finding = f"is about {_figure(ratio)} times as spread out as the others'."
     else:
-        finding = "has one value throughout, while the others' varies."
+        finding = "has one value throughout, though it varies in the study."
     if ratio > 1:
         finding += " One mistyped value can do that, and it raises a share of volume."
     return f"Its {quoted(columns[0])} {finding}{_see_also(columns, more)}{_either(only_peer)}"
-
-
-RELATIONS = {
-    "reversed": "related the other way round",
-    "weaker": "less closely related",
-    "stronger": "more closely related",
-}
-
-
-@says("unusual-correlations")
-def _unusual_correlations(
-    columns: list[str], correlation: float, standard_errors: float, change: str, only_peer: bool
-) -> str:
-    return (
-        f"Its correlations are unlike the others': above all, {listed(columns)} are "
-        f"{RELATIONS[change]}. Noise, invented rows or swapped columns do that, and so does "
-        f"another population.{_either(only_peer)}"
-    )
 
 
 @says("value-in-few-rows")
@@ -213,34 +183,6 @@ def _rare_category(columns: list[str], more: int, distinct_rows: int) -> str:
         "absent in the others' tables. Such rows can raise a share a great deal, rightly labelled "
         f"or not.{_see_also(columns, more)}"
     )
-
-
-@says("unlike-peer")
-def _unlike_peer(peer: str, differences: dict[str, dict[str, Any]]) -> str:
-    clauses = "; ".join(_difference(code, facts) for code, facts in differences.items())
-    return (
-        f"Beside {quoted(peer)}, {clauses}. The two may hold different populations, and either "
-        "may be the odd one out."
-    )
-
-
-def _difference(code: str, facts: dict[str, Any]) -> str:
-    columns, ratio = facts.get("columns", []), facts.get("ratio")
-    if code == "unusual-mean":
-        shift = facts["deviations"]
-        side = "higher" if shift > 0 else "lower"
-        return f"its mean {quoted(columns[0])} is about {_figure(abs(shift))} deviations {side}"
-    if code == "unusual-correlations":
-        return f"its {listed(columns)} are related differently"
-    if code == "unusual-spread":
-        if not ratio:
-            return f"its {quoted(columns[0])} has one value throughout"
-        return f"it is {'more' if ratio > 1 else 'less'} spread out in {listed(columns, 2)}"
-    if not ratio:
-        return "it earns more with far fewer rows"
-    if code == "scattered-rows":
-        return f"as many of its rows fill about {_figure(ratio)} times as many cells"
-    return f"a cell of its table is worth about {_figure(ratio)} times as much"
 
 
 def _either(only_peer: bool) -> str:

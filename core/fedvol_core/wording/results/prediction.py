@@ -36,24 +36,6 @@ def _judges_unhelped(judges: int, of: int) -> str:
     )
 
 
-@says("pool-predicts-nothing")
-def _pool_predicts_nothing() -> str:
-    return (
-        "All the data together predicts no better than a judge's own average, though some of it "
-        "does. The shares go to the providers that help, with negative values counting as 0. "
-        "Another sample could change them completely, so do not pay by them. `fedvol choose` "
-        "finds the best set, and a new study of that set gives steadier shares."
-    )
-
-
-@says("scores-cancel")
-def _scores_cancel() -> str:
-    return (
-        "Some providers harm the fit nearly as much as the others help it, so small differences "
-        "decide the shares. Payouts, which count a negative share as 0, are steadier."
-    )
-
-
 @says("model-shrunk")
 def _model_shrunk(features: int, wanted: int, cells: int, linear: bool) -> str:
     return (
@@ -70,22 +52,6 @@ def _few_cells(peers: bool) -> str:
         "The providers have over twice as many rows as cells. A fit counts each cell once, with "
         f"its mean target{scored}, so rare kinds of row weigh as much as common ones. Unless the "
         "rows are copies, more columns or a smaller omega would part them."
-    )
-
-
-@says("unusual-target-rate")
-def _unusual_target_rate(
-    target: str, category: str | None, rate: float | None, higher: bool, deviations: float
-) -> str:
-    way = "higher" if higher else "lower"
-    if rate is None:
-        found = f"Its mean of {quoted(target)} is about {deviations:g} deviations {way} than"
-    else:
-        what = quoted(target) if category is None else f"{quoted(category)} in {quoted(target)}"
-        found = f"Its rate of {what} is {rate:.1%}, far {way} than"
-    return (
-        f"{found} is typical of the others. Its population may differ, or it may record the "
-        "target in another way."
     )
 
 
@@ -106,12 +72,3 @@ def _unusual_target_relation(target: str, ratio: float) -> str:
             "population in which the target varies more."
         )
     return f"In its table, {quoted(target)} follows the columns {how} at the others. {cause}"
-
-
-@says("regression-scores-itself")
-def _regression_scores_itself() -> str:
-    return (
-        "Regression scores every fit on everyone's rows, the provider's own included, so wrong or "
-        'invented rows can earn a large share. utility = "prediction" scores each fit on someone '
-        "else's rows."
-    )

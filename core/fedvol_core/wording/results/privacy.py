@@ -12,15 +12,6 @@ def _noisy_result(epsilon: float) -> str:
     )
 
 
-@says("near-copies-pay")
-def _near_copies_pay() -> str:
-    return (
-        "This study has a budget, and under epsilon nothing can tell slightly changed copies or "
-        "invented rows from real ones. Pay only vetted providers, or have `fedvol verify` check "
-        "the rows that they deliver."
-    )
-
-
 @says("too-noisy-to-pay")
 def _too_noisy_to_pay(error: float, part: float, fit_for_choosing: bool) -> str:
     choosing = " The order of the shares is still a guide for choosing." * fit_for_choosing

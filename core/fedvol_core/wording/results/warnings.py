@@ -1,5 +1,7 @@
 """A result's warnings. Every provider reads them, so they hold no figure of any one provider."""
 
+from collections.abc import Sequence
+
 from fedvol_core.errors import listed
 from fedvol_core.wording.table import says
 
@@ -53,20 +55,20 @@ def _some_share_negative() -> str:
     )
 
 
-@says("values-cancel")
-def _values_cancel(value: str) -> str:
-    return _unsteady("Positive and negative values mostly cancel", value)
-
-
-@says("providers-replaceable")
-def _providers_replaceable(value: str, fraction: float) -> str:
-    cause = f"What each provider adds last sums to under {fraction:.0%} of the whole"
-    return _unsteady(cause, value)
-
-
-def _unsteady(cause: str, value: str) -> str:
+@says("unsteady-shares")
+def _unsteady_shares(cause: str, value: str) -> str:
+    if cause == "predicts-nothing":
+        return (
+            "All the data together predicts no better than a judge's own average, though some of "
+            "it does. The shares go to the providers that help, but another sample could change "
+            "them completely, so do not pay by them. `fedvol choose` finds the best set."
+        )
+    found = {
+        "cancel": "Positive and negative values mostly cancel",
+        "replaceable": "What each provider adds last sums to next to nothing",
+    }
     advice = "" if value == "shapley" else ' Use value = "shapley" for steadier ones.'
-    return f"{cause}, so small differences decide the shares.{advice}"
+    return f"{found[cause]}, so small differences decide the shares.{advice}"
 
 
 @says("sampling-stopped")
@@ -74,15 +76,6 @@ def _sampling_stopped(evaluations: int, tolerance: float) -> str:
     return (
         f"Sampling stopped after {evaluations:,} evaluations with some sampling_error above the "
         f"tolerance of {tolerance:.2g}. Set a higher max_evaluations for closer shares."
-    )
-
-
-@says("approximate-shares")
-def _approximate_shares() -> str:
-    return (
-        "Providers share cells or hold rows that would merge. Summaries do not say exactly how, so "
-        "the shares approximate those of the pooled rows. Each provider's merge_error estimates by "
-        "how much."
     )
 
 
@@ -107,6 +100,8 @@ def _terms_reward_cheating(settings: list[str], unbounded_columns: list[str]) ->
         "scale": "a few extreme values can blur a column in everyone's fits "
         f"(set min and max for {listed(unbounded_columns)})",
         "utility": 'one table earns more under several names (set utility = "per-dimension")',
+        "epsilon": "under epsilon, changed copies and invented rows count as real ones (pay only "
+        "vetted providers, or have `fedvol verify` check the rows that they deliver)",
     }
     return (
         "This study has a budget, but its terms reward cheating: "
@@ -115,7 +110,15 @@ def _terms_reward_cheating(settings: list[str], unbounded_columns: list[str]) ->
 
 
 @says("small-providers-gain")
-def _small_providers_gain() -> str:
+def _small_providers_gain(
+    providers: Sequence[str] = (), cells: int = 0, distinct_rows: int = 0, cells_as_one: int = 0
+) -> str:
+    if providers:  # only for the operator
+        return (
+            f"{listed(providers)} keep {cells:,} cells of their {distinct_rows:,} distinct rows, "
+            f"where one provider keeps about {cells_as_one:,} of as many. Honest small providers "
+            "gain so too. Check that they are separate organisations."
+        )
     return (
         "Some small providers keep clearly more cells than one provider does of as many rows, "
         "because rows merge only within a provider. One table under several names would gain "

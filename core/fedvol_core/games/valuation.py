@@ -3,8 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from fedvol_core.arrays import Floats
 from fedvol_core.notes import Note
+
+# Values whose sizes add up to more than this many times their sum mostly cancel.
+CANCELLED = 3.0
 
 
 @dataclass(frozen=True)
@@ -20,18 +25,25 @@ class Scoring:
 
 @dataclass(frozen=True)
 class Valuation:
-    """Arrays are (M,), in the order of `Ledger.accounts`. A named judge has zeros."""
+    """Arrays are (M,), in the order of `Pool.profiles`. A named judge has zeros."""
 
     shares: Floats  # under the terms' utility and value; they sum to 1
     shares_by_utility: dict[str, Floats]
     sampling_error: Floats  # half of a 95% interval
-    merge_error: Floats  # covers the distance from the pooled share about nine times in ten
-    approximate: bool  # whether the blocks may differ from the pooled rows
+    # Summaries only approximate the pooled rows. This covers the distance from those rows' share
+    # about nine times in ten. A result calls it `merge_error`.
+    approximation_error: Floats
+    noise_error: Floats  # half of a 95% interval for the distance from the share without noise
     method: Literal["exact", "sampled"]
     evaluations: int
     dimension: int
-    log_robust_volume: float  # of all providers, in standardised units and the kept directions
-    log_robust_volumes: Floats  # of each alone; minus infinity for 0
     warnings: list[Note]  # fit for every provider to see
     flags: list[list[Note]]
+    # In standardised units and the kept directions; minus infinity for 0, or if none is measured.
+    log_robust_volumes: Floats
+    log_robust_volume: float = -np.inf  # of all providers
     scoring: Scoring | None = None  # under a judged utility
+
+    @property
+    def approximate(self) -> bool:
+        return bool(self.approximation_error.any())

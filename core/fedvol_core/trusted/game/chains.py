@@ -6,9 +6,20 @@ from itertools import pairwise
 import numpy as np
 
 from fedvol_core.arrays import Floats, Ints, offsets
-from fedvol_core.games.cost import chain_seconds, coalition_seconds
-from fedvol_core.games.game import Game
+from fedvol_core.trusted.game.holdings import Holdings
 from fedvol_core.trusted.game.parts import WORKSPACE
+
+MOST_NUMBERS = 1 << 25  # of all holders' matrices for all sets
+
+
+def chain_work(holdings: Holdings) -> float:
+    """Of following the shared cells along one order: three passes over what each holder sent."""
+    holders, entries = len(holdings.set_holders), len(holdings.own_grams)
+    if holders * entries > MOST_NUMBERS:
+        return np.inf
+    queued = len(holdings.claims.queue) if holdings.claims else 0
+    tallies = len(holdings.entry_rows) * (holdings.rho.depth + 1)
+    return 3 * (holders * entries + tallies) + queued * (entries + 20)
 
 
 class Queues:
@@ -37,13 +48,13 @@ class Queues:
 
 
 class Chains:
-    """Values all of an order's coalitions in one pass over the shared cells, where that pays."""
+    """What each provider adds to a coalition's matrix and tallies, in one pass over shared cells.
 
-    def __init__(self, game: Game) -> None:
-        self.game, holdings, providers = game, game.holdings, game.providers
-        self._running = chain_seconds(game) < providers * coalition_seconds(game)
-        if not self._running:
-            return
+    Matrices are (E, M) and tallies (depth + 1, M).
+    """
+
+    def __init__(self, holdings: Holdings) -> None:
+        self._holdings, providers = holdings, holdings.providers
         parts = holdings.parts
         sets = np.repeat(np.arange(holdings.sets), holdings.set_size)
         self._sets = sets
@@ -59,87 +70,45 @@ class Chains:
         for entry, blocks in enumerate(holdings.shared_grams if holdings.sets else ()):
             self._sent[entry] = np.bincount(slot, blocks[parts.block] * parts.fraction, len(sets))
 
-    def walk(self, orders: Ints) -> tuple[Floats, Floats]:
-        """For (n, M) orders: (U, n, M) values after each arrival, and (n, M) cells occupied."""
-        if self._running:
-            walks = [self._follow(order) for order in orders]
-            logs = np.stack([logs for logs, _ in walks], axis=1)
-            return np.exp(logs), np.array([cells for _, cells in walks])
-        game, ranks = self.game, np.argsort(orders, axis=1)
-        which, step = np.divmod(np.arange(orders.size), game.providers)
-        logs, cells = np.empty((len(game.utilities), orders.size)), np.empty(orders.size)
-        for batch in game.batches(orders.size):
-            members = (ranks[which[batch]] <= step[batch, None]).T.astype(np.float64, order="C")
-            tallies = game.holdings.tallies(members)
-            logs[:, batch] = game.evaluate_sums(
-                game.holdings.grams(members), tallies, game.regular @ members
-            )
-            cells[batch] = tallies[0]
-        return np.exp(logs).reshape(-1, *orders.shape), cells.reshape(orders.shape)
+    def steps(self, order: Ints) -> tuple[Floats, Floats]:
+        """What each adds if they arrive in this order."""
+        holdings, rank = self._holdings, np.argsort(order)
+        grams, tallies = holdings.own_grams, holdings.own_tallies
+        if holdings.sets:
+            grams, tallies = grams + self._gram_steps(rank), tallies + self._tally_steps(rank)
+        if holdings.claims:
+            gram_steps, tally_steps = holdings.claims.steps(rank)
+            grams, tallies = grams + gram_steps, tallies + tally_steps
+        return grams, tallies
 
-    def alone(self) -> Floats:
-        """(U, M) log values of each provider alone: the first coalitions of all orders."""
-        game, holdings = self.game, self.game.holdings
-        if not self._running or holdings.claims:
-            return game.evaluate(np.eye(game.providers))
-        grams = self._own_grams_with(self._sent)
-        tallies = holdings.own_tallies + self._added(slice(None), 0 * holdings.entry_rows)
-        return game.evaluate_sums(grams, tallies, game.regular)
+    def alone(self) -> tuple[Floats, Floats]:
+        """What each adds to nobody. It takes no account of claims."""
+        added = self._added(slice(None), 0 * self._holdings.entry_rows)
+        return self._own_grams_with(self._sent), self._holdings.own_tallies + added
 
-    def without(self) -> Floats:
-        """(U, M) log values of all providers but one."""
-        game, holdings = self.game, self.game.holdings
-        if not self._running or holdings.claims:
-            return game.evaluate(1 - np.eye(game.providers))
+    def last(self) -> tuple[Floats, Floats]:
+        """What each adds to all the others. It takes no account of claims."""
+        holdings = self._holdings
         size, rows = holdings.set_size[self._sets], holdings.entry_rows
         steps = (
             (sent - np.bincount(self._sets, sent)[self._sets] / size) / (size - 1)
             for sent in self._sent
         )
         others = np.bincount(holdings.entry_pattern, rows)[holdings.entry_pattern] - rows
-        added = self._added(slice(None), others)
-        everyone = np.ones((game.providers, 1))
-        grand, lost = holdings.grams(everyone), self._own_grams_with(steps)
-        tallies = holdings.tallies(everyone) - holdings.own_tallies - added
-        regular = game.regular @ everyone - game.regular
-        return np.hstack(
-            [
-                game.evaluate_sums(grand - lost[:, batch], tallies[:, batch], regular[batch])
-                for batch in game.batches(game.providers)
-            ]
-        )
+        return self._own_grams_with(steps), holdings.own_tallies + self._added(slice(None), others)
 
     def _own_grams_with(self, entries: Iterable[Floats]) -> Floats:
         """(E, M) each provider's own matrix, plus its amounts among the holders of all sets."""
-        holdings = self.game.holdings
+        holdings = self._holdings
         if not holdings.sets:
             return holdings.own_grams
         sums = [np.bincount(holdings.set_holders, entry, holdings.providers) for entry in entries]
         return holdings.own_grams + np.array(sums, dtype=np.float64)
 
-    def _follow(self, order: Ints) -> tuple[Floats, Floats]:
-        game, holdings = self.game, self.game.holdings
-        grams, tallies = holdings.own_grams, holdings.own_tallies
-        if holdings.sets:
-            rank = np.argsort(order)
-            grams, tallies = grams + self._gram_steps(rank), tallies + self._tally_steps(rank)
-        if holdings.claims:
-            gram_steps, tally_steps = holdings.claims.steps(np.argsort(order))
-            grams, tallies = grams + gram_steps, tallies + tally_steps
-        tallies, regular = tallies[:, order].cumsum(axis=1), game.regular[order].cumsum()
-        logs, before = [], np.zeros((len(grams), 1))
-        for batch in game.batches(len(order)):
-            sums = grams[:, order[batch]]
-            np.cumsum(sums, axis=1, out=sums)
-            sums += before
-            logs.append(game.evaluate_sums(sums, tallies[:, batch], regular[batch]))
-            before = sums[:, -1:].copy()
-        return np.hstack(logs), tallies[0]
-
     def _gram_steps(self, rank: Ints) -> Floats:
         """(E, M) how each provider's arrival moves the means, over holders, of shared matrices."""
         arrival = self._set_queues.arrivals(rank)
-        holders, (first, *later) = self.game.holdings.set_holders[arrival], self._set_queues.turns
+        holders, (first, *later) = self._holdings.set_holders[arrival], self._set_queues.turns
         steps, height = [], max(1, WORKSPACE // 4 // len(arrival))
         for start in range(0, len(self._sent), height):
             changes = self._sent[start : start + height].take(arrival, axis=1)
@@ -153,7 +122,7 @@ class Chains:
         return np.array(steps, dtype=np.float64)
 
     def _tally_steps(self, rank: Ints) -> Floats:
-        holdings, arrival = self.game.holdings, self._pattern_queues.arrivals(rank)
+        holdings, arrival = self._holdings, self._pattern_queues.arrivals(rank)
         rows, before = holdings.entry_rows[arrival], np.zeros(len(arrival))
         for last, turn in pairwise(self._pattern_queues.turns):
             ahead = slice(last.start, last.start + turn.stop - turn.start)
@@ -162,7 +131,7 @@ class Chains:
 
     def _added(self, entries: Ints | slice, before: Floats) -> Floats:
         """(depth + 1, M) what holders add to the tallies of shared cells with `before` rows."""
-        holdings, rho = self.game.holdings, self.game.holdings.rho
+        holdings, rho = self._holdings, self._holdings.rho
         holders, after = holdings.entry_holder[entries], before + holdings.entry_rows[entries]
         cells = holdings.pattern_cells[holdings.entry_pattern[entries]]
         changes = (rho.tally(n, after) - rho.tally(n, before) for n in range(rho.depth + 1))

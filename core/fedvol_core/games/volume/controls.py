@@ -20,10 +20,11 @@ A cell with h holders is new on i's arrival with chance (1 - q)^(h - 1), which g
 A control's mean is exact whatever the utility, so one that follows the game badly adds no bias.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from fedvol_core.arrays import Floats, Ints
-from fedvol_core.games.game import Game
 from fedvol_core.games.semivalues import Semivalue
 from fedvol_core.utilities import packed
 
@@ -31,11 +32,18 @@ from fedvol_core.utilities import packed
 class Controls:
     """`known` is (controls, M): the mean of `steps`, weighted by place, for each provider."""
 
-    def __init__(self, game: Game, semivalue: Semivalue, alone: Floats, without: Floats) -> None:
-        """`alone` and `without` are (U, M): the values of each provider and of all the others."""
-        providers, side = game.providers, game.dimension
-        diagonal = packed.diagonal(side)
-        portions, diagonals = game.portions, game.portions[diagonal]
+    def __init__(
+        self,
+        portions: Floats,
+        side: int,
+        cell_values: Callable[[Floats], Floats],
+        semivalue: Semivalue,
+        alone: Floats,
+        without: Floats,
+    ) -> None:
+        """The first three are the game's. The last two are (U, M): of each, and of all but each."""
+        providers, diagonal = portions.shape[1], packed.diagonal(side)
+        diagonals = portions[diagonal]
         self._size = diagonals.mean(axis=0)
         centred = diagonals - self._size
         # Scaled so that a column is as long as its whole matrix, less the mean eigenvalue.
@@ -53,13 +61,7 @@ class Controls:
         self._rates = _rates(weights, side / 2)
         chances, masses = semivalue.quadrature(providers)
         pairs = [self._known(rate, chances, masses) for rate in self._rates]
-        holdings = game.holdings
-        holders = np.bincount(holdings.entry_pattern)
-        fresh = masses @ (1 - chances[:, None]) ** np.arange(providers)
-        shared = (holdings.pattern_cells * fresh[holders - 1])[holdings.entry_pattern]
-        cells = holdings.own_tallies[0] + np.bincount(holdings.entry_holder, shared, providers)
-        if holdings.claims:
-            cells = cells + holdings.claims.cell_values(fresh)
+        cells = cell_values(masses @ (1 - chances[:, None]) ** np.arange(providers))
         self.known: Floats = np.vstack(
             [
                 *(plain for plain, _ in pairs),

@@ -18,9 +18,9 @@ SURPLUS = 1.2  # cells, over one provider's for as many rows; tuned
 NEARLY_AS_LARGE = 0.8  # a yardstick's distinct rows, over the group's
 
 
-def splitting_note(ledger: Ledger) -> Note | None:
+def small_providers(ledger: Ledger) -> Note | None:
     """A note on the smallest providers, if they keep more cells apart than as one."""
-    if not ledger.terms.merge_radius or len(ledger.accounts) < 3:
+    if not ledger.terms.merge_radius or len(ledger.profiles) < 3:
         return None
     overview = Overview(ledger)
     overlap = overview.overlap
@@ -51,11 +51,11 @@ def splitting_note(ledger: Ledger) -> Note | None:
     if not found:
         return None
     _, last, together = max(found)
-    names = [ledger.accounts[index].name for index in sorted(by_size[: last + 1])]
+    names = [ledger.profiles[index].name for index in sorted(by_size[: last + 1])]
     facts = {
         "providers": names,
         "cells": round(apart[last]),
         "distinct_rows": int(rows[last]),
         "cells_as_one": round(together),
     }
-    return Note("small-providers-named", facts)
+    return Note("small-providers-gain", facts)

@@ -1,4 +1,4 @@
-"""The merge error: how far a share may be from the pooled one, since blocks merge unlike cells.
+"""How far a share of volume may be from that of the pooled rows, since blocks mix unlike cells.
 
 The coordinator cannot see how a mixed block's matrix divides among its parts, nor how far apart
 the holders' means are in an uneven cell. So it draws truths that agree with the blocks, follows
@@ -9,27 +9,23 @@ mean eigenvalue t, and taken to be worth t^power.
 import numpy as np
 
 from fedvol_core.arrays import Floats, Ints, totals
-from fedvol_core.games.game import Game
 from fedvol_core.games.semivalues import semivalue_of
 from fedvol_core.trusted.game.parts import Parts
+from fedvol_core.trusted.game.volume import TrustedVolumeGame
 from fedvol_core.trusted.ledger import Ledger
-from fedvol_core.utilities import utility_of
 
 # Draws are as many as keep the work near that for this many parts, within these limits.
 DRAWN_PARTS = 1 << 21
 FEWEST_DRAWS, MOST_DRAWS = 16, 64
 FITTING_ROUNDS = 10
 # The relative variance of a cell's weight, and how steeply that falls as more providers share it.
-CELL_VARIANCE, REGRESSION_VARIANCE = 2.0, 30.0
+CELL_VARIANCE = 2.0
 SLOPE, SLOPE_SPREAD = 0.0, 0.8
 # The logarithm of an uneven cell's weight over an even one's.
 UNEVEN, UNEVEN_SPREAD = -0.5, 1.0
-# A provider whose targets are unlike the others' moves all its uneven cells' means the same way.
-REGRESSION_TILT = 0.45
 # From the root mean square of the draws to an error that covers nine cases in ten; see
 # benchmarks/merge_error.py.
 COVER = 1.85
-REGRESSION_COVER = 1.25
 
 
 def is_approximate(ledger: Ledger) -> bool:
@@ -37,38 +33,30 @@ def is_approximate(ledger: Ledger) -> bool:
     return len(ledger.blocks.part_block) > len(ledger.blocks.owner) or bool(_uneven(ledger).any())
 
 
-def merge_error(ledger: Ledger, game: Game, alone: Floats, shares: Floats) -> Floats:
-    """(M,) under the terms' utility and value. `alone` is (U, M): each provider's own value."""
-    terms, parts, whitening = ledger.terms, game.parts, game.measure.directions.whitening
+def volume_error(ledger: Ledger, game: TrustedVolumeGame, shares: Floats, power: float) -> Floats:
+    """(M,) under the terms' utility and value."""
+    terms, parts, whitening = ledger.terms, game.parts, game.volumes.directions.whitening
     metric = whitening @ whitening.T / game.dimension
     assumed = np.tensordot(ledger.blocks.gram, metric, 2)[parts.block] * parts.fraction
-    chances, masses = semivalue_of(terms).quadrature(min(game.providers + 16, 96))
+    chances, masses = semivalue_of(terms).quadrature(min(game.players + 16, 96))
     field = _Field(ledger, parts, chances)
     inside, outside, whole = field.around(assumed)
     inside, outside = (np.clip(t / whole, 1e-9, 1) for t in (inside, outside))
-    power = game.utility.growth(game.dimension)
     values = masses @ (inside**power - outside**power)
     gain, loss = power * inside ** (power - 1), power * outside ** (power - 1)
 
     # The variance of a point spread evenly over a cell, in units of t.
-    scatter = lean = terms.omega**2 / 12 * float(np.trace(metric))
-    cover, tilt = COVER, 0.0
-    if (misfit := game.measure.misfit(alone)) is not None:
-        # The grid does not bound the target, and R² is flat where a fit is already the best.
-        lean += 1 / float(ledger.overlap.set_cells.sum())
-        cover, tilt = REGRESSION_COVER * float(np.sqrt(misfit)), REGRESSION_TILT
+    scatter = terms.omega**2 / 12 * float(np.trace(metric))
     cells = ledger.blocks.part_cells
     uneven = cells * (_uneven(ledger) / np.maximum(ledger.overlap.set_cells, 1))[parts.set]
-    leaning = np.sqrt(uneven * lean * np.maximum(assumed, 0) / cells)
-    tilting = tilt * assumed * uneven / cells
+    leaning = np.sqrt(uneven * scatter * np.maximum(assumed, 0) / cells)
 
     rng, mixing = np.random.default_rng(0), _Mixing(ledger, parts, assumed)
-    moves = np.empty((np.clip(DRAWN_PARTS // len(cells), FEWEST_DRAWS, MOST_DRAWS), game.providers))
+    moves = np.empty((np.clip(DRAWN_PARTS // len(cells), FEWEST_DRAWS, MOST_DRAWS), game.players))
     for move in moves:
         # In an uneven cell the holders' means scatter, which inflates the merged matrix, and the
         # pooled mean leans towards the holder with most rows.
         blurring = uneven * scatter * rng.normal() + leaning * rng.normal(size=len(cells))
-        blurring += tilting * rng.normal(size=game.providers)[parts.owner]
         joined, left, _ = field.around(mixing.draw(rng) + blurring)
         move[:] = masses @ (gain * joined - loss * left)
 
@@ -77,7 +65,7 @@ def merge_error(ledger: Ledger, game: Game, alone: Floats, shares: Floats) -> Fl
     with np.errstate(all="ignore"):
         total = min(abs(values.sum()), np.abs(values).sum() / magnified)
         errors = (moves - np.outer(moves.sum(axis=1), values / total)) / total
-        result: Floats = np.fmin(cover * np.sqrt(np.mean(errors**2, axis=0)), magnified)
+        result: Floats = np.fmin(COVER * np.sqrt(np.mean(errors**2, axis=0)), magnified)
     return result
 
 
@@ -104,20 +92,16 @@ class _Mixing:
         self._kind = np.unique(2 * parts.set + (share == 1), return_inverse=True)[1]
         self._copies = np.bincount(self._kind)
         self._cells, self._uneven, self._holders = map(self._mean, (cells, share, parts.holders))
-        # A cell's pull on a fit is far more uneven than its weight, and no total shows it.
-        fits = utility_of(ledger.terms).fits
-        self._variance = REGRESSION_VARIANCE if fits else CELL_VARIANCE
-        self._rounds = 0 if fits else FITTING_ROUNDS
         self._per_cell = np.bincount(parts.block, assumed) / np.bincount(parts.block, cells)
 
     def draw(self, rng: np.random.Generator) -> Floats:
         """Each part's true weight less the assumed one. A block's total is known."""
-        block, shape = self._parts.block, self._cells / self._variance
+        block, shape = self._parts.block, self._cells / CELL_VARIANCE
         # Cells that many providers share, or that hold unlike rows, tend to lie near the centre,
         # where they weigh little.
         weight = rng.gamma(shape, 1 / shape) * self._holders ** rng.normal(SLOPE, SLOPE_SPREAD)
         weight *= 1 + self._uneven * np.expm1(rng.normal(UNEVEN, UNEVEN_SPREAD))
-        for _ in range(self._rounds):
+        for _ in range(FITTING_ROUNDS):
             weight *= self._mean((self._per_cell / self._block_means(weight))[block])
         excess: Floats = self._assumed * (weight[self._kind] / self._block_means(weight)[block] - 1)
         return excess
@@ -139,7 +123,7 @@ class _Field:
         overlap = ledger.overlap
         self._parts, self._sets, self._q = parts, len(overlap.set_size), chances[:, None]
         sizes, size_index = np.unique(overlap.set_size, return_inverse=True)
-        self._shape = (len(sizes), len(ledger.accounts))
+        self._shape = (len(sizes), len(ledger.profiles))
         self._owner_slot = size_index[parts.set] * self._shape[1] + parts.owner
         self._holder_set = np.repeat(np.arange(self._sets), overlap.set_size)
         self._holder_slot = size_index[self._holder_set] * self._shape[1] + overlap.set_holders

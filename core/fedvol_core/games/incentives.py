@@ -25,9 +25,8 @@ def payment_warnings(terms: Terms) -> list[Note]:
         "bounds": bool(unbounded) and not judged,
         "scale": bool(unbounded) and judged,
         "utility": utility_of(terms).rewards_splitting,
+        "epsilon": not (terms.can_merge or judged),
     }
-    warnings = [] if terms.can_merge or judged else [Note("near-copies-pay")]
-    if settings := [setting for setting, is_unsafe in unsafe.items() if is_unsafe]:
-        facts = {"settings": settings, "unbounded_columns": unbounded}
-        warnings.append(Note("terms-reward-cheating", facts))
-    return warnings
+    settings = [setting for setting, is_unsafe in unsafe.items() if is_unsafe]
+    facts = {"settings": settings, "unbounded_columns": unbounded}
+    return [Note("terms-reward-cheating", facts)] if settings else []

@@ -6,10 +6,13 @@ So half of the draws move outstanding providers towards the front, and each orde
 much more rarely it would have come by chance.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from fedvol_core.arrays import Floats, Ints
-from fedvol_core.games.game import Game
+from fedvol_core.games.game import Sampler, Samples
+from fedvol_core.games.volume.controls import Controls
 
 # A provider stands out with this many times the mean influence.
 OUTSTANDING = 6.0
@@ -21,10 +24,9 @@ MOVE_PER_INFLUENCE, MOST_MOVE = 3, 0.8
 
 
 class Orders:
-    def __init__(self, game: Game, without: Floats) -> None:
+    def __init__(self, portions: Floats, without: Floats) -> None:
         """`without` is (M,): the value of all providers but each, under the terms' utility."""
-        providers = self._providers = game.providers
-        portions = game.portions
+        providers = self._providers = len(without)
         squares = np.array([np.einsum("em,em->m", portions, portions), (1 - without) ** 2])
         influence = (squares / np.maximum(squares.sum(axis=1, keepdims=True), 1e-20)).max(axis=0)
         outstanding = (influence * providers > OUTSTANDING) & (providers >= FEWEST_PROVIDERS)
@@ -51,3 +53,32 @@ class Orders:
         each = 1 - self._chances + self._chances * (times < fronts) / fronts
         result: Floats = each.prod(axis=2).mean(axis=0)
         return result
+
+
+class OrderSampler(Sampler):
+    """A sample is what each provider adds along an order of arrival, and along its reverse."""
+
+    def __init__(
+        self,
+        walk: Callable[[Ints], tuple[Floats, Floats]],
+        orders: Orders,
+        controls: Controls,
+        size_weights: Floats,
+    ) -> None:
+        providers = len(size_weights)
+        self._walk, self._orders, self._controls = walk, orders, controls
+        self._weights = providers * size_weights
+        self.first_evaluations, self.evaluations = 1 + 2 * providers, 2 * (providers - 1)
+
+    def draw(self, random: np.random.Generator, count: int) -> Samples:
+        forward, weights = self._orders.draw(random, count)
+        orders, ranks = np.vstack([forward, forward[:, ::-1]]), np.argsort(forward, axis=1)
+        values, cells = self._walk(orders)
+        controls = self._by_provider(self._controls.steps(orders, cells), ranks)
+        added = self._by_provider(np.diff(values, prepend=0), ranks)
+        return Samples(added, controls - self._controls.known, weights)
+
+    def _by_provider(self, steps: Floats, ranks: Ints) -> Floats:
+        weighted = steps * self._weights
+        paired = (weighted[:, : len(ranks)] + weighted[:, len(ranks) :, ::-1]) / 2
+        return np.take_along_axis(paired, ranks[None], axis=2).swapaxes(0, 1)

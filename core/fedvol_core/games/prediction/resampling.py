@@ -7,50 +7,22 @@ were Gaussian, with the mean and covariance that the matrix shows, and values th
 import numpy as np
 
 from fedvol_core.arrays import Floats
-from fedvol_core.games.judging import values
-from fedvol_core.games.judging.game import JudgedGame
-from fedvol_core.games.judging.pots import shares_of
-from fedvol_core.games.semivalues import Semivalue, semivalue_of
-from fedvol_core.games.work import Work
+from fedvol_core.games.prediction.game import PredictionGame
+from fedvol_core.games.solving import rough_shares
 from fedvol_core.terms import Terms
-from fedvol_core.trusted.ledger import Ledger
 
 RESAMPLES = 32
-# For all resamples together, by the cost formulas. Beyond it, all value one sample of coalitions.
-SECONDS = 5.0
-FEWEST_DRAWS = 4
 # Nine differences in ten between two Gaussian values are within 1.645 · √2 deviations. Real
-# tables have heavier tails: the last factor comes from other seeds than those of
-# benchmarks/prediction/errors.py.
+# tables have heavier tails: hence the last factor.
 COVER = 1.645 * 2**0.5 * 1.2
 
 
-def data_error(game: JudgedGame, terms: Terms) -> Floats:
+def data_error(game: PredictionGame, terms: Terms) -> Floats:
     """(P,) which covers about nine other samples in ten."""
-    semivalue, random = semivalue_of(terms), np.random.default_rng(terms.seed)
-    tables = Resampler(game.measure.tables)
-    games = (game.with_tables(tables.draw(random)) for _ in range(RESAMPLES))
-    shares = np.array([shares_of(quick_values(one, semivalue), game.peers) for one in games])
-    errors: Floats = COVER * shares.std(axis=0, ddof=1)
+    tables, random = Resampler(game.scores.tables), np.random.default_rng(terms.seed)
+    shares = [rough_shares(game.with_tables(tables.draw(random)), terms) for _ in range(RESAMPLES)]
+    errors: Floats = COVER * np.std(shares, axis=0, ddof=1)
     return errors
-
-
-def quick_shares(ledger: Ledger) -> Floats:
-    """(M,) for each of `ledger.accounts`, from `quick_values`."""
-    game = JudgedGame(ledger)
-    return game.by_account(shares_of(quick_values(game, semivalue_of(ledger.terms)), game.peers))
-
-
-def quick_values(game: JudgedGame, semivalue: Semivalue) -> Floats:
-    """(J, P) from the same coalitions for every resample, so that only the tables differ."""
-    if semivalue.last_only:
-        return values.last_values(game)
-    affordable = SECONDS / RESAMPLES / game.fit_seconds
-    count = max(FEWEST_DRAWS, int(affordable / game.providers))
-    if 2**game.providers <= count * game.providers:
-        return values.exact_values(game, semivalue, Work(lambda done: None))
-    draws = values.Draws(game, semivalue, seed=0)
-    return draws.first + draws.later(count, 0)[0]
 
 
 class Resampler:

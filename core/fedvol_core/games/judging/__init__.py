@@ -1,1 +1,0 @@
-"""Values under a judged utility: one game for each judge, and pots that the judges divide."""

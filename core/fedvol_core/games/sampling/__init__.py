@@ -1,1 +1,0 @@
-"""Values estimated from random orders of arrival."""

@@ -1,0 +1,1 @@
+"""The game of the two volume utilities, and its own way of being sampled."""

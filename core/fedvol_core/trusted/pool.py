@@ -1,0 +1,75 @@
+"""The pool of a trusted study: its games, its approximation error and its flags."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fedvol_core.arrays import Floats, Ints
+from fedvol_core.games import Game, Pool, Valuation
+from fedvol_core.games.work import Work
+from fedvol_core.notes import Note
+from fedvol_core.trusted.census import kept_only
+from fedvol_core.trusted.flags import flag_providers, judge_warnings, small_providers
+from fedvol_core.trusted.flags.pairs import in_common
+from fedvol_core.trusted.game.approximation import is_approximate, volume_error
+from fedvol_core.trusted.game.near_rows import near_rows_error
+from fedvol_core.trusted.game.prediction import TrustedPredictionGame, prediction_error
+from fedvol_core.trusted.game.volume import TrustedVolumeGame
+from fedvol_core.trusted.ledger import Ledger
+from fedvol_core.utilities import utility_of
+
+ROUGH = 0.25  # of the mean share: an approximation error that is worth a warning
+
+
+@dataclass(frozen=True)
+class TrustedPool(Ledger, Pool):
+    """A ledger, as valuation sees it."""
+
+    def _volume_game(self) -> Game:
+        return TrustedVolumeGame(self)
+
+    def _prediction_game(self) -> Game:
+        return TrustedPredictionGame(self, self)
+
+    def shared_cells(self) -> Ints:
+        return self.overlap.shared_cells(len(self.profiles))
+
+    def common_cells(self) -> Floats:
+        overlap = kept_only(self.overlap)
+        return in_common(overlap, overlap.set_cells, len(self.profiles))
+
+    def with_errors(self, game: Game, valuation: Valuation, work: Work) -> Valuation:
+        errors = work.here(self._approximation_error, game, valuation)
+        warnings, alpha = [*valuation.warnings], self.terms.alpha
+        if errors.max() > ROUGH / len(errors):
+            warnings.append(Note("rough-shares", {"fraction": ROUGH}))
+        if alpha and not valuation.scoring and alpha * int(self.overlap.set_cells.sum()) > 1:
+            warnings.append(Note("alpha-too-large", {"alpha": alpha}))
+        return replace(valuation, approximation_error=errors, warnings=warnings)
+
+    def _approximation_error(self, game: Game, valuation: Valuation) -> Floats:
+        errors, shares = np.zeros(game.players), valuation.shares
+        if isinstance(game, TrustedVolumeGame):
+            power = utility_of(self.terms).growth(game.dimension)
+            if is_approximate(self):
+                errors = volume_error(self, game, shares, power)
+            if self.terms.pools_near_rows:
+                errors = np.hypot(errors, near_rows_error(self, shares, power))
+        elif valuation.scoring and is_approximate(self):
+            errors = prediction_error(self, self.paid, valuation.scoring.data_error[self.paid])
+        return self.by_provider(errors)
+
+    def notes(self, valuation: Valuation) -> tuple[list[Note], list[list[Note]]]:
+        found = flag_providers(self, valuation.shares)
+        flags = [[*own, *more] for own, more in zip(valuation.flags, found, strict=True)]
+        for twin in set(self.twins):
+            flags[twin].append(Note("near-identical-table"))
+        warnings = []
+        if judge := utility_of(self.terms).judge:
+            warnings += judge_warnings(flags[self.names.index(judge)])
+        if small_providers(self):
+            # Every provider reads the warnings, so the names and counts are left to `verify`.
+            warnings.append(Note("small-providers-gain"))
+        if not self.terms.match_cells:
+            warnings.append(Note("cells-not-matched"))
+        return warnings, flags
