@@ -13,9 +13,8 @@ from click.testing import CliRunner
 from fedvol.cli import cli
 from fedvol.receipts.inspection import inspect_rows
 from fedvol.receipts.receipt import write_receipt
-from fedvol_client.session import inbox
 from fedvol_client.session.user import User
-from fedvol_client.trusted import blocks
+from fedvol_client.trusted import blocks, inbox
 from fedvol_core.protocol import wire
 from fedvol_core.utilities.scale import moments_of, pooled_scale
 from fedvol_core.wording import words

@@ -5,8 +5,8 @@ import dataclasses
 import numpy as np
 import pytest
 
-from fedvol_client.session import outbox
 from fedvol_client.session.state import Record
+from fedvol_client.trusted import outbox
 from fedvol_client.trusted.placing import discretise
 from fedvol_core.errors import ProtocolError
 from fedvol_core.protocol.keys import derive_keys

@@ -5,11 +5,10 @@ import pytest
 
 from fedvol_client.loaded import load
 from fedvol_client.reading import ReadOptions, ReadReport, read_table
-from fedvol_client.session import outbox
 from fedvol_client.session.state import Record
 from fedvol_client.summary import rows as row_tasks
-from fedvol_client.summary import table as table_module
 from fedvol_client.summary.outofcore.grouping import Groups
+from fedvol_client.trusted import outbox
 from fedvol_client.trusted.placing import discretise
 from fedvol_core.arrays import by_row
 from fedvol_core.errors import InputError
@@ -213,7 +212,7 @@ def test_a_table_that_falls_into_one_cell_is_summarised():
 
 
 def test_merge_radius_refuses_a_table_past_its_limit(monkeypatch):
-    monkeypatch.setattr(table_module, "MOST_MERGED_VALUES", 200)
+    monkeypatch.setattr("fedvol_client.trusted.withholding.MOST_MERGED_VALUES", 200)
     rows = np.random.default_rng(0).normal(size=(101, 2))
     terms = terms_of({"a": rows, "b": rows}, merge_radius=0.01)
     assert table_of(np.vstack([rows[:100]] * 2), terms).distinct_rows == 100

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from fedvol_client.session import outbox
 from fedvol_client.session.state import Record
+from fedvol_client.trusted import outbox
 from fedvol_client.trusted.placing import grids_of
 from fedvol_core.errors import ProtocolError
 from fedvol_core.games import value
