@@ -25,7 +25,7 @@ from fedvol_client.summary import Table
 from fedvol_core.arrays import Floats
 from fedvol_core.games import shares_of
 from fedvol_core.private.mode import PrivateMode
-from fedvol_core.private.pool import PrivatePool, is_payable
+from fedvol_core.private.pool import is_payable
 from fedvol_core.reference.pooled import pooled_shares
 from fedvol_core.terms import parse_terms
 
@@ -71,8 +71,8 @@ def prepared(frames: Frames, settings: Settings) -> tuple[PrivateMode, dict[str,
 
 def without_noise(frames: Frames, settings: Settings) -> Floats:
     """(M,) the shares that `simulate(check=True)` compares with."""
-    estimator, received = replayed(*prepared(frames, settings))
-    return shares_of(PrivatePool.of(estimator, received))[0]
+    pool = replayed(*prepared(frames, settings))
+    return shares_of(pool)[0]
 
 
 def with_noise(frames: Frames, settings: Settings) -> tuple[Floats, Floats]:
@@ -110,9 +110,7 @@ def steady() -> None:
         study = drafted(tables_of(name))
         mode, tables = prepared(*study)
         runs = (replayed(mode, tables, noise.with_noise) for _ in range(10 * RUNS))
-        shares = np.array(
-            [shares_of(PrivatePool.of(estimator, sums))[0] for estimator, sums in runs]
-        )
+        shares = np.array([shares_of(pool)[0] for pool in runs])
         largest = np.abs(shares - without_noise(*study)).max(axis=1)
         _row(name, *(f"{error:.4f}" for error in np.quantile(largest, (0.5, 0.95))))
 
@@ -162,7 +160,7 @@ def shapes() -> None:
     tables = {name: random.normal(size=(10_000, 8)) * spread for name, spread in spreads.items()}
     tables = {name: t / np.linalg.norm(t, axis=1)[:, None] for name, t in tables.items()}
     frames, settings = drafted(tables)
-    traces = replayed(*prepared(frames, settings))[1].blocks[:, -1]
+    traces = replayed(*prepared(frames, settings)).received.blocks[:, -1]
     exact, (shares, errors) = without_noise(frames, settings), with_noise(frames, settings)
     _row("Table", "Part of the trace", "Share without noise", "Mean with noise", "noise_error")
     for n, name in enumerate(frames):

@@ -7,7 +7,6 @@ from fedvol.analysis.private_replay import replayed
 from fedvol_client.private.noise import with_noise
 from fedvol_core.arrays import Floats
 from fedvol_core.private.mode import PrivateMode
-from fedvol_core.private.pool import PrivatePool
 from fedvol_core.trusted.ledger import Ledger
 from tests.support import ledger_of, table_of, terms_of
 
@@ -38,5 +37,5 @@ def private(tables: Tables, sample: Floats, **settings: object) -> Ledger:
     tables = tables | {JUDGE: sample}
     terms = terms_of(tables, **settings_for(tables, bounded=True), judge=JUDGE, **settings)
     own = {name: table_of([rows], terms) for name, rows in tables.items()}
-    estimator, received = replayed(PrivateMode(terms), own, with_noise)
-    return PrivatePool.of(estimator, received)
+    pool = replayed(PrivateMode(terms), own, with_noise)
+    return pool

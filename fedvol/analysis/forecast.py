@@ -5,18 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fedvol.analysis.private_replay import replayed
+from fedvol.analysis.private_replay import transcript_of
 from fedvol_client.summary import Table
 from fedvol_core.errors import InputError
 from fedvol_core.modes import mode_of
-from fedvol_core.private.estimates import Received
 from fedvol_core.private.mode import PrivateMode
-from fedvol_core.private.pool import PrivatePool, is_payable
+from fedvol_core.private.pool import is_payable
+from fedvol_core.private.questions import Answered
 from fedvol_core.utilities import utility_of
 
 EPSILONS = (0.5, 1.0, 3.0, 8.0)
 ASSUMED_PROVIDERS = 4  # if the terms name too few
-_DRAWS = 16  # the providers are alike, so each draw gives as many errors as there are providers
 
 
 @dataclass(frozen=True)
@@ -39,17 +38,16 @@ def forecasts(table: Table) -> list[Forecast]:
     if len(names) < 2:
         names = [*map(str, range(ASSUMED_PROVIDERS)), *([judge] if judge else [])]
     paid = np.array([name != judge for name in names])
-    own = replayed(mode, {"": table})[1]
-    each = np.zeros(len(names), dtype=np.intp)
-    alike = Received(
-        names, own.moments[each], own.shapes[each], own.blocks[each], own.scale, own.whitening
-    )
+    own = transcript_of(mode, {"": table})
+    questions = [one.asked.question for one in own[1:]]
+    answers = [one.answers.repeat(len(names), axis=0) for one in own]
 
     found = []
     for epsilon in sorted({*EPSILONS, mode.privacy.epsilon}):
         other = PrivateMode(dataclasses.replace(terms, providers=tuple(names), epsilon=epsilon))
+        alike = [*map(Answered, other.admit(questions), answers)]
         try:
-            errors = PrivatePool.of(other.estimator, alike).noise_errors(most_draws=_DRAWS)[paid]
+            errors = other.script.pool(names, alike).noise_errors()[paid]
         except InputError:  # such tables would give no shares, even without noise
             return []
         error = float(np.sqrt(np.mean(errors**2)))

@@ -9,8 +9,8 @@ from fedvol_client.private.sums import TableSums
 from fedvol_client.summary import Table
 from fedvol_core.arrays import Ints
 from fedvol_core.private.accounting import Noise
-from fedvol_core.private.estimates import Estimator, Received
-from fedvol_core.private.mode import PrivateMode, received
+from fedvol_core.private.mode import PrivateMode
+from fedvol_core.private.pool import PrivatePool
 from fedvol_core.private.questions import Answered, Question
 
 AddNoise = Callable[[Ints, Noise], Ints]
@@ -30,14 +30,13 @@ def transcript_of(
         else:
             asked = replace(asked, noise=replace(asked.noise, scale=0.0))
         transcript.append(Answered(asked, np.array(sums, dtype=np.float64)))
-        if not (question := mode.next_question(transcript)):
+        if not (question := mode.script.next_question(transcript)):
             return transcript
         later.append(question)
 
 
 def replayed(
     mode: PrivateMode, tables: Mapping[str, Table], add_noise: AddNoise | None = None
-) -> tuple[Estimator, Received]:
-    """How the coordinator would read, and what it would receive."""
-    estimator = mode.estimator if add_noise else mode.estimator.without_noise()
-    return estimator, received([*tables], transcript_of(mode, tables, add_noise))
+) -> PrivatePool:
+    """What the coordinator would know in the end."""
+    return mode.script.pool([*tables], transcript_of(mode, tables, add_noise))

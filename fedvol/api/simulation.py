@@ -25,7 +25,6 @@ from fedvol_core.games import shares_of
 from fedvol_core.modes import mode_of
 from fedvol_core.notes import Note
 from fedvol_core.private.mode import PrivateMode
-from fedvol_core.private.pool import PrivatePool
 from fedvol_core.reference.pooled import check_poolable, pooled_shares
 from fedvol_core.terms import Terms, parse_terms, with_implied_utility
 from fedvol_core.threads import one_blas_thread
@@ -140,7 +139,7 @@ def _run_once(
 def _yardstick(loaded: Mapping[str, Loaded], terms: Terms) -> Floats:
     """The shares of the pooled rows, or under the private release those without noise."""
     if isinstance(mode := mode_of(terms), PrivateMode):
-        estimator, received = replayed(mode, {n: one.table for n, one in loaded.items()})
-        return shares_of(PrivatePool.of(estimator, received))[0]
+        pool = replayed(mode, {n: one.table for n, one in loaded.items()})
+        return shares_of(pool)[0]
     rows = [np.repeat(*one.table.in_memory(), axis=0) for one in loaded.values()]
     return pooled_shares(rows, terms)

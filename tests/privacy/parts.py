@@ -33,7 +33,7 @@ def prepared(tables, **settings):
 
 def questions(mode, scale, whitening):
     """Every question of a study, by topic. A scale that a client would refuse is let through."""
-    mechanism = mode.mechanism
+    mechanism = mode.script.mechanism
     later = [mechanism.shape_question(scale), mechanism.gram_question(scale, whitening)]
     with patch.object(MomentSums, "admits", lambda *given: True):
         return {asked.question.topic: asked for asked in mode.admit(later)}
@@ -41,7 +41,7 @@ def questions(mode, scale, whitening):
 
 def noises(mode):
     unit = np.zeros(len(mode.terms.features)), np.ones(len(mode.terms.features))
-    asked = questions(mode, Scale(*unit), np.eye(mode.mechanism.features.width))
+    asked = questions(mode, Scale(*unit), np.eye(mode.script.mechanism.features.width))
     return {topic: one.noise for topic, one in asked.items()}
 
 

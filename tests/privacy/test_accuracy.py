@@ -17,7 +17,7 @@ def test_public_federations_stay_within_their_limits_and_mostly_within_the_noise
         study = drafted(tables_of(name))
         mode, tables = prepared(*study)
         runs = [replayed(mode, tables, seeded_noise(seed)) for seed in range(20)]
-        shares = [shares_of(PrivatePool.of(estimator, received))[0] for estimator, received in runs]
+        shares = [shares_of(pool)[0] for pool in runs]
         errors = np.abs(shares - without_noise(*study))
         assert np.median(errors.max(axis=1)) <= limit, name
         # Finding the noise error is most of a run's work, so the first run's stands for all.

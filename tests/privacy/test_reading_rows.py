@@ -25,7 +25,7 @@ def study_of(tables, **settings):
 
 def gram_of(mode, received):
     """The first provider's Gram matrix of z, as it was sent."""
-    layout = mode.mechanism.blocks(received.whitening)
+    layout = mode.script.mechanism.blocks(received.whitening)
     back = np.linalg.inv(layout.whitening)
     return back.T @ layout.matrices(received.blocks)[0] @ back
 
@@ -47,7 +47,7 @@ def test_a_house_with_a_typo_cannot_be_read(houses, limit):  # noqa: F811
     mode, tables = study_of({"a": rows[:300], "b": rows[300:]}, omega=0.001, max_influence=limit)
 
     def read(noise):
-        received = replayed(mode, tables, noise)[1]
+        received = replayed(mode, tables, noise).received
         gram, scale = gram_of(mode, received), received.scale
         # Every other house is at right angles to this direction.
         pattern = np.array([0, 1, -1, -1, 0, 0]) * scale.deviation
@@ -59,10 +59,10 @@ def test_a_house_with_a_typo_cannot_be_read(houses, limit):  # noqa: F811
 def test_two_studies_one_patient_apart_do_not_give_that_patient(patients):  # noqa: F811
     rows = patients.to_numpy()
     mode, tables = study_of({"a": rows[:200], "fewer": rows[:199], "b": rows[200:]})
-    layout = mode.mechanism.moments
+    layout = mode.script.mechanism.moments
 
     def read(noise):
-        with_patient, without, _ = replayed(mode, tables, noise)[1].moments
+        with_patient, without, _ = replayed(mode, tables, noise).received.moments
         x = (with_patient - without)[layout.columns :][:5] / UNIT
         return layout.middle + np.clip(x, -1, 1) * layout.reach
 
@@ -76,10 +76,10 @@ def test_five_visits_in_a_rare_class_cannot_be_read(patients, limit):  # noqa: F
     visits = np.array([[31, 181, 402, 99, 5.1, 1]]) + np.arange(-2, 3)[:, None] * [0, 3, 9, 4, 0, 0]
     tables = {"a": np.vstack([others[:200], visits]), "b": others[200:]}
     mode, tables = study_of(tables, omega=0.001, max_influence=limit)
-    layout = mode.mechanism.moments
+    layout = mode.script.mechanism.moments
 
     def read(noise):
-        received = replayed(mode, tables, noise)[1]
+        received = replayed(mode, tables, noise).received
         gram, scale, own = gram_of(mode, received), received.scale, received.moments[0] / UNIT
         count, first = own[:6].mean(), own[6:12]
         sums = (first * layout.reach + count * (layout.middle - scale.mean)) / scale.deviation

@@ -44,7 +44,7 @@ SIZES = st.sampled_from([1e-300, 1e-9, 1e-3, 0.3, 1, 1e3, 1e100])
 @st.composite
 def attacks(draw, mode):
     """A table, one more row, and a scale and a whitening that a coordinator might make up."""
-    features, width = len(mode.terms.features), mode.mechanism.features.width
+    features, width = len(mode.terms.features), mode.script.mechanism.features.width
     rows = draw(arrays(float, (draw(st.integers(0, 12)), features), elements=VALUES))
     row = draw(arrays(float, features, elements=VALUES))
     if len(rows) and draw(st.booleans()):  # a copy, or a row in the same cell
@@ -91,7 +91,7 @@ def test_that_check_fails_without_the_shortening(monkeypatch):
 @pytest.mark.parametrize("study", ["numbers", "every kind"])
 def test_an_extreme_row_reaches_the_sensitivity_so_no_noise_is_wasted(study):
     mode = private_mode(3, **STUDIES[study])
-    layout, width = mode.mechanism.moments, mode.mechanism.features.width
+    layout, width = mode.script.mechanism.moments, mode.script.mechanism.features.width
     hostile = Scale(layout.middle, layout.reach / 100), np.eye(width)
     tables = np.empty((0, width)), [layout.middle + layout.reach]
     found = moves(mode, *(exact_sums(mode, table, *hostile) for table in tables))
@@ -102,7 +102,7 @@ def test_an_extreme_row_reaches_the_sensitivity_so_no_noise_is_wasted(study):
 def test_the_sums_are_the_same_however_a_table_is_cut_or_spilled(study, request):
     mode, random = private_mode(3, **STUDIES[study]), np.random.default_rng(0)
     rows = random.normal(size=(4_000, 3)).round(1)
-    width = mode.mechanism.features.width
+    width = mode.script.mechanism.features.width
     issued = (
         Scale(random.normal(size=3), random.uniform(0.1, 2, 3)),
         random.normal(size=(width,) * 2),
@@ -129,7 +129,7 @@ def test_a_vector_is_the_same_alone_as_among_others(width):
 @pytest.mark.parametrize("study", ["numbers", "linear"])
 def test_a_person_with_many_rows_moves_no_message_by_more_than_one_row_can(study):
     mode, random = private_mode(3, person="id", **STUDIES[study]), np.random.default_rng(1)
-    issued = Scale(np.zeros(3), np.full(3, 0.01)), np.eye(mode.mechanism.features.width)
+    issued = Scale(np.zeros(3), np.full(3, 0.01)), np.eye(mode.script.mechanism.features.width)
     frame = pl.DataFrame(random.normal(size=(300, 3)), schema=["x1", "x2", "x3"])
     frame = frame.with_columns(id=random.integers(0, 12, len(frame)))
 

@@ -22,7 +22,6 @@ from fedvol_client.row_counts import RowCounts
 from fedvol_core import games
 from fedvol_core.errors import InputError
 from fedvol_core.modes import mode_of
-from fedvol_core.private.pool import PrivatePool
 from fedvol_core.terms import parse_terms
 from tests import support
 from tests.privacy.parts import bounded, prepared, private_mode, seeded_noise
@@ -34,9 +33,9 @@ PRIVATE = {"epsilon": 3, "utility": "per-dimension"} | bounded(3, -5, 5)
 
 def shares_of(mode, tables, add_noise=None):
     """The shares and, if there is noise, their errors."""
-    estimator, received = replayed(mode, tables, add_noise)
-    shares = games.shares_of(PrivatePool.of(estimator, received))[0]
-    return (shares, PrivatePool.of(estimator, received).noise_errors()) if add_noise else shares
+    pool = replayed(mode, tables, add_noise)
+    shares = games.shares_of(pool)[0]
+    return (shares, pool.noise_errors()) if add_noise else shares
 
 
 @pytest.fixture(scope="module")
@@ -126,7 +125,7 @@ def test_every_kind_of_column_that_has_bounds_is_valued(missing):
 
     terms = result._terms
     table = load([tables["a"]], terms, ReadOptions(), "a").table
-    scale, exact = replayed(mode_of(terms), {"a": table})[1].scale, table.moments
+    scale, exact = replayed(mode_of(terms), {"a": table}).received.scale, table.moments
     deviation = np.sqrt(exact.squares / exact.count)
     assert scale.deviation == pytest.approx(deviation, rel=1e-3)
     assert (np.abs(scale.mean - exact.mean) < 1e-3 * deviation).all()
@@ -135,7 +134,7 @@ def test_every_kind_of_column_that_has_bounds_is_valued(missing):
 def test_copying_a_table_a_hundred_times_changes_no_sum():
     tables = gaussian_tables(500, 400)
     copied = tables | {"a": np.tile(tables["a"], (100, 1))}
-    once, often = (replayed(*prepared(each, epsilon=1))[1] for each in (tables, copied))
+    once, often = (replayed(*prepared(each, epsilon=1)).received for each in (tables, copied))
     for kind in ("moments", "shapes", "blocks"):
         assert np.array_equal(getattr(once, kind), getattr(often, kind))
 
@@ -147,7 +146,7 @@ def test_large_providers_with_equal_traces_but_other_shapes_are_told_apart():
     tables["d"] *= [1, 1, 3, 3]
     tables = {name: 2 * t / np.linalg.norm(t, axis=1)[:, None] for name, t in tables.items()}
     mode, tables = prepared(tables, epsilon=1, max_influence=1.5, omega=0.01)
-    traces = replayed(mode, tables)[1].blocks[:, -1]
+    traces = replayed(mode, tables).received.blocks[:, -1]
     assert traces == pytest.approx(traces.mean(), rel=0.002)
     shares, errors = shares_of(mode, tables, seeded_noise(0))
     assert shares[:2].min() - shares[2:].max() > 3 * errors.max()

@@ -12,7 +12,10 @@ import polars as pl
 import pytest
 
 from fedvol_client.loaded import load
+from fedvol_client.participant import Participant
 from fedvol_client.reading import ReadOptions
+from fedvol_client.session.user import User
+from fedvol_client.transport.calls import Calls
 from fedvol_client.trusted.placing import discretise
 from fedvol_core.protocol.keys import derive_keys
 from fedvol_core.protocol.phases import Phase
@@ -34,6 +37,12 @@ def received(folder, frames, **settings):
     with closing(World(folder)) as world:
         study = world.study(frames, **settings)
 
+        def client(name, user=None, link=None):
+            table = load([frames[name]], study.terms, ReadOptions(), name).table
+            invitation, transport = study.invitations[name], Calls(link or world)
+            return Participant(invitation, table, study.state(name), transport, User())
+
+        study.client = client
         study.reach(Phase.VALUING)
         width = len(study.terms.features)
 

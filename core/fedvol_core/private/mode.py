@@ -5,17 +5,16 @@ proof, and what lies outside it.
 """
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
 from fedvol_core.arrays import Floats
 from fedvol_core.mode import QUESTIONS, ROSTER, Mode, Round
 from fedvol_core.private.accounting import Privacy
-from fedvol_core.private.estimates import Estimator, Received
-from fedvol_core.private.mechanism import Mechanism, Products
 from fedvol_core.private.pool import PrivatePool
 from fedvol_core.private.questions import Answered, Asked, Question, admit
+from fedvol_core.private.script import Script
+from fedvol_core.private.volume.script import GramScript
 from fedvol_core.protocol import keys, wire
 from fedvol_core.protocol.declaration import IDENTITY, SMALL, Item, Message, binding
 from fedvol_core.protocol.phases import Phase, Stage
@@ -33,8 +32,8 @@ class PrivateMode(Mode):
     def __init__(self, terms: Terms) -> None:
         super().__init__(terms)
         self.privacy = Privacy.of(terms)
-        self.mechanism = Mechanism(terms)
-        self.topics = self.mechanism.topics
+        self.script: Script = GramScript(terms)
+        self.topics = self.script.topics
 
     def _collecting(self) -> tuple[Round, ...]:
         first = self.topics[0]
@@ -113,7 +112,7 @@ class PrivateMode(Mode):
         return documents.Roster()
 
     def issue(self, evidence: documents.Evidence, context: bytes) -> bytes | None:
-        question = self.next_question(self.transcript(evidence, evidence.submissions))
+        question = self.script.next_question(self.transcript(evidence, evidence.submissions))
         if question is None:
             return None
         message = documents.Question(
@@ -135,7 +134,7 @@ class PrivateMode(Mode):
     def check_issued(self, evidence: documents.Evidence, context: bytes) -> None:
         transcript = self.transcript(evidence, evidence.submissions)
         for number, answered in enumerate(transcript[1:], 1):
-            asked, due = answered.asked.question, self.next_question(transcript[:number])
+            asked, due = answered.asked.question, self.script.next_question(transcript[:number])
             wire.require(
                 due
                 and (due.topic, due.figures.shape) == (asked.topic, asked.figures.shape)
@@ -148,65 +147,22 @@ class PrivateMode(Mode):
         last = self.topics[-1]
         return (asked.question.topic, asked.repeat) == (last.name, last.repeats)
 
-    def next_question(self, transcript: Sequence[Answered]) -> Question | None:
-        """What an honest coordinator asks after these answers; None if it has all that it needs."""
-        latest = transcript[-1]
-        estimator = self.estimator
-        if not latest.asked.noise.scale:
-            estimator = estimator.without_noise()
-        if latest.asked.question.topic == "moments":
-            return self.mechanism.shape_question(estimator.scale(latest.answers))
-        if latest.asked.question.topic == "shape":
-            whitening = estimator.whitening(latest.answers)
-            return self.mechanism.gram_question(_products(latest.asked).scale, whitening)
-        return None
-
-    @cached_property
-    def estimator(self) -> Estimator:
-        mechanism = self.mechanism
-        moves = (
-            mechanism.moments.sensitivity,
-            mechanism.shape.sensitivity,
-            mechanism.blocks(None).sensitivity,
-        )
-        scales = (
-            self.privacy.noise(topic.part, move).scale
-            for topic, move in zip(self.topics, moves, strict=True)
-        )
-        kinds = ("enrolment", "shape", "blocks")
-        return Estimator(self.mechanism, dict(zip(kinds, scales, strict=True)))
-
     def scale(self, evidence: documents.Evidence) -> Scale:
-        return _products(self.asked(evidence.questions)[-1]).scale
+        asked = self.asked(evidence.questions)
+        wire.require(self.is_last(asked[-1]), "The questions end too early.")
+        return self.script.scale(asked)
 
     def profile(self, evidence: documents.Evidence, sent: documents.Submissions) -> Profile:
-        moments, shape, _ = (one.answers[0] for one in self.transcript(evidence, [sent]))
-        return self.estimator.profile(sent.provider, moments, shape)
+        return self.script.profile(sent.provider, self.transcript(evidence, [sent]))
 
     def pool(self, evidence: documents.Evidence) -> PrivatePool:
         sent = evidence.submissions
-        answers = received([one.provider for one in sent], self.transcript(evidence, sent))
-        return PrivatePool.of(self.estimator, answers)
-
-
-def received(names: Sequence[str], transcript: Sequence[Answered]) -> Received:
-    """A whole transcript, as the estimates read it."""
-    moments, shapes, grams = transcript
-    last = _products(grams.asked)
-    whitening = last.layout.bound.whitening
-    assert whitening is not None
-    return Received(names, moments.answers, shapes.answers, grams.answers, last.scale, whitening)
+        return self.script.pool([one.provider for one in sent], self.transcript(evidence, sent))
 
 
 def listed_in(questions: bytes) -> Sequence[bytes]:
     """Each question of a Questions document, as it was issued."""
     return wire.parse(documents.Questions, questions).questions
-
-
-def _products(asked: Asked) -> Products:
-    wire.require(isinstance(asked.sums, Products), "The questions end too early.")
-    assert isinstance(asked.sums, Products)
-    return asked.sums
 
 
 def _noisy_sums(message: documents.Enrolment | documents.NoisyAnswer, asked: Asked) -> Floats:

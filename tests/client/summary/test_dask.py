@@ -182,6 +182,6 @@ def test_the_cluster_gives_the_private_mode_the_same_sums(cluster, tmp_path):
     received = []
     for dask in (None, cluster.scheduler_address):
         with load([folder], mode.terms, ReadOptions(), "a", dask=dask) as loaded:
-            received.append(replayed(mode, {"a": loaded.table})[1])
+            received.append(replayed(mode, {"a": loaded.table}).received)
     for kind in ("moments", "shapes", "blocks"):
         assert np.array_equal(*(getattr(one, kind) for one in received))

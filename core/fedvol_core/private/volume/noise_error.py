@@ -14,8 +14,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fedvol_core.arrays import Floats
-from fedvol_core.private.estimates import Estimator, Received
 from fedvol_core.private.moments import UNIT
+from fedvol_core.private.volume.estimates import Estimator, Received
 from fedvol_core.utilities.influence import Bound
 from fedvol_core.utilities.scale import Profile, Scale
 
@@ -41,15 +41,12 @@ def noise_errors(
     profiles: Sequence[Profile],
     shares_of: Callable[[Floats], Floats],
     progress: Callable[[float], None],
-    most_draws: int,
 ) -> Floats:
     """(M,) half of a 95% interval. `shares_of` gives the shares for other (M, w, w) matrices."""
     random = np.random.default_rng(estimator.mechanism.terms.seed)
     models = _Models(received, profiles, _fitted(estimator, received, profiles, random), random)
     providers, count, width = models.vectors.shape
-    draws = min(
-        most_draws, max(FEWEST_DRAWS, int(_WORK / (providers * count * width * (width + 50))))
-    )
+    draws = min(DRAWS, max(FEWEST_DRAWS, int(_WORK / (providers * count * width * (width + 50)))))
     centre, moves = shares_of(models.grams(estimator, noisy=False)), []
     for draw in range(draws):
         progress(draw / draws)
@@ -79,7 +76,7 @@ class _Models:
         estimator = estimator if noisy else estimator.without_noise()
         blocks = mechanism.blocks(whitening)
         grams = blocks.whitening.T @ _grams(vectors, cells, blocks.bound) @ blocks.whitening
-        sums = self._noisy(blocks.sums_of(grams, cells), estimator.noise["blocks"])
+        sums = self._noisy(blocks.sums_of(grams, cells), estimator.noise["gram"])
         return estimator.grams(replace(received, blocks=sums, whitening=whitening))
 
     def _on_another_scale(self, estimator: Estimator) -> tuple[Floats, Floats]:
@@ -88,7 +85,7 @@ class _Models:
         A fit with an intercept hardly depends on the scale, and has no grid, so it is spared this.
         """
         old, cells = self.received.scale, _cells(self.profiles)
-        new = estimator.scale(self._noisy(self.received.moments, estimator.noise["enrolment"]))
+        new = estimator.scale(self._noisy(self.received.moments, estimator.noise["moments"]))
         stretch, shift = old.deviation / new.deviation, (old.mean - new.mean) / new.deviation
         # A few edges between common values decide most regrouping, so it grows as a random walk.
         moved = np.hypot(shift, stretch - 1).mean() / estimator.mechanism.terms.omega
@@ -149,7 +146,7 @@ def _means(
     """(M, d) each table's mean z, without the part of its length that noise explains."""
     moments = [profile.moments for profile in profiles]
     means = (np.array([own.mean for own in moments]) - scale.mean) / scale.deviation
-    step = estimator.noise["enrolment"] / UNIT * estimator.mechanism.moments.reach / scale.deviation
+    step = estimator.noise["moments"] / UNIT * estimator.mechanism.moments.reach / scale.deviation
     noise = np.square(step / np.array([own.count for own in moments])).sum(axis=1)
     means *= np.sqrt(1 - noise / np.maximum(np.square(means).sum(axis=1), noise + 1e-300))[:, None]
     offset = np.einsum("mi,mij,mj->m", means, _power(second, -1), means)

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedvol_core.arrays import Floats
-from fedvol_core.private.denoising import denoised, shape_floor
-from fedvol_core.private.mechanism import Mechanism
+from fedvol_core.private.volume.denoising import denoised, shape_floor
+from fedvol_core.private.volume.mechanism import Mechanism
 from fedvol_core.utilities.influence import whitening_of
 from fedvol_core.utilities.scale import Profile, Scale
 
@@ -39,7 +39,7 @@ class Estimator:
 
     def scale(self, moments: Floats) -> Scale:
         """The scale for (M, size) sums."""
-        noise = self.noise["enrolment"] * math.sqrt(len(moments))
+        noise = self.noise["moments"] * math.sqrt(len(moments))
         return self.mechanism.moments.scale(moments.sum(axis=0), noise)
 
     def whitening(self, shapes: Floats) -> Floats:
@@ -50,7 +50,7 @@ class Estimator:
 
     def profile(self, name: str, moments: Floats, shape: Floats) -> Profile:
         """One provider's figures, all of them estimates. Its rows are those that its sums count."""
-        own = self.mechanism.moments.estimate(moments, self.noise["enrolment"])
+        own = self.mechanism.moments.estimate(moments, self.noise["moments"])
         rows, cells = int(own.count.max()), round(self.mechanism.shape.counts(shape[None])[0])
         return Profile(name, own, rows, min(max(cells, 1), rows))
 
@@ -59,6 +59,6 @@ class Estimator:
         layout = self.mechanism.blocks(received.whitening)
         inverse = np.linalg.inv(layout.whitening)
         grams: Floats = (
-            inverse.T @ denoised(layout, received.blocks, self.noise["blocks"], typical) @ inverse
+            inverse.T @ denoised(layout, received.blocks, self.noise["gram"], typical) @ inverse
         )
         return (grams + grams.transpose(0, 2, 1)) / 2
