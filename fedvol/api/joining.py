@@ -60,15 +60,13 @@ def join(
     With `exchange` it opens no connection, and returns None whenever that folder must be carried.
     Risks, stray values and what had to be assumed in reading the table are raised as warnings.
     """
-    invited, folder = _opened(invitation, state)
+    invited, folder = opened(invitation, state)
     user = WarningUser()
 
     def warn_first(loaded: Loaded) -> None:
         if not folder.is_enrolled:
-            repeat = wing_of(invited.terms).repeat_warning(loaded.table, folder)
             clipped = map(words, loaded.heavy_clipping())
-            found = [*loaded.report.assumptions, *strays(loaded.table), *clipped, repeat]
-            for warning in filter(None, found):
+            for warning in [*loaded.report.assumptions, *cautions(loaded, folder), *clipped]:
                 user.warn(warning)
 
     return take_part(
@@ -105,7 +103,7 @@ def leave(
     """
     route = Route(proxy, None if ca is None else Path(ca))
     folder = None if exchange is None else Path(exchange)
-    leave_study(*_opened(invitation, state), User(), route, lambda: None, folder)
+    leave_study(*opened(invitation, state), User(), route, lambda: None, folder)
 
 
 def relay(
@@ -197,7 +195,7 @@ def take_part(
             with erasing_when_useless(copy, state):
                 outcome = client.run(wait)
         except AwaitingAnswer:
-            outcome = None
+            return None
         if outcome is None:
             return None
         erase_snapshots(state)
@@ -252,6 +250,13 @@ def saved_result(state: State) -> Result | None:
     return Result._from_evidence(Evidence.FromString(evidence)) if evidence else None
 
 
-def _opened(invitation: StrPath, state: StrPath | None) -> tuple[Invitation, State]:
+def cautions(loaded: Loaded, state: State) -> list[str]:
+    """What a provider should hear before it enrols: stray values, and rows that it sent before."""
+    repeat = wing_of(loaded.table.terms).repeat_warning(loaded.table, state)
+    return [*strays(loaded.table), *filter(None, [repeat])]
+
+
+def opened(invitation: StrPath, state: StrPath | None) -> tuple[Invitation, State]:
+    """An invitation, and its study's place in the state folder."""
     invited = read_invitation(Path(invitation))
     return invited, State(default_root() if state is None else Path(state), invited)

@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 
+import tomlkit
+
 from fedvol_core.errors import InputError
 from fedvol_core.limits import MAX_TERMS_BYTES
-from fedvol_core.terms import KEYS
+from fedvol_core.terms import KEYS, Terms
 from fedvol_core.terms.fields import Fields
 from fedvol_io.files import read_small
 
@@ -31,3 +33,14 @@ def _read(path: Path) -> dict[str, object]:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
     Fields(settings, KEYS, str(path))
     return settings
+
+
+def write_settings(terms: Terms) -> str:
+    """TOML that holds finished terms, with no comments."""
+    settings = {key: value for key, value in terms.to_mapping().items() if value is not None}
+    return visible(tomlkit.dumps(settings))
+
+
+def visible(text: str) -> str:
+    """TOML lets a string hold what an editor would hide, such as a change of direction."""
+    return "".join(c if c.isprintable() or c == "\n" else f"\\U{ord(c):08x}" for c in text)

@@ -8,9 +8,8 @@ from typing import Any
 import click
 
 from fedvol.api.operator import Operator
-from fedvol.commands._network import network_options
-from fedvol.commands._options import FOLDER
-from fedvol_client.transport.link import Route
+from fedvol.commands._network import ca_option, proxy_option
+from fedvol.commands._options import FOLDER, Decorator, bundle
 
 Connect = Callable[[], Operator]
 
@@ -22,27 +21,23 @@ _credential = click.option(
 )
 
 
-def operator_options(required: bool = True) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Add the options to a command's function, which gets them as `connect: Connect`.
+def _named(
+    state: Path | None, credential: Path | None, proxy: str | None, ca: Path | None
+) -> Connect | None:
+    if state and credential:
+        raise click.UsageError("--state and --credential both name a coordinator.")
+    place = state or credential
+    return functools.partial(Operator, place, proxy=proxy, ca=ca) if place else None
 
-    If they are not `required` and are not given, `connect` is None.
-    """
 
-    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
-        @functools.wraps(command)
-        def with_operator(
-            *args: Any, state: Path | None, credential: Path | None, route: Route, **given: Any
-        ) -> Any:
-            if state and credential:
-                raise click.UsageError("--state and --credential both name a coordinator.")
-            place = state or credential
-            if required and not place:
-                raise click.UsageError(
-                    "Missing option '--state' (or, on another machine, '--credential')."
-                )
-            connect = place and functools.partial(Operator, place, proxy=route.proxy, ca=route.ca)
-            return command(*args, connect=connect, **given)
+@functools.wraps(_named)
+def _required(**given: Any) -> Connect:
+    if connect := _named(**given):
+        return connect
+    raise click.UsageError("Missing option '--state' (or, on another machine, '--credential').")
 
-        return _state(_credential(network_options(with_operator)))
 
-    return decorate
+def operator_options(required: bool = True) -> Decorator:
+    """A command gets them as `connect: Connect`, which is None if they may be left out and are."""
+    make = _required if required else _named
+    return bundle("connect", make, _state, _credential, proxy_option, ca_option)

@@ -1,8 +1,15 @@
 """Options that several commands share."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
+
+Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -18,4 +25,37 @@ provider_state = click.option(
     type=FOLDER,
     metavar="DIR",
     help="Where keys and sent messages are kept. Default: $FEDVOL_STATE, or your app folder.",
+)
+
+
+def bundle(name: str, make: Command, *options: Decorator) -> Decorator:
+    """Options that reach a command's function as one argument, which `make` builds from them."""
+    keys = inspect.signature(make).parameters
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def bundled(**given: Any) -> Any:
+            return command(**{name: make(**{key: given.pop(key) for key in keys})}, **given)
+
+        return functools.reduce(lambda inner, add: add(inner), reversed(options), bundled)
+
+    return decorate
+
+
+def comma_list(context: click.Context, option: click.Parameter, text: str | None) -> Any:
+    """The callback of an option such as --columns A,B."""
+    return None if text is None else [name.strip() for name in text.split(",")]
+
+
+study_option = click.option(
+    "--study", type=FILE, help="A file of terms. Its providers are ignored."
+)
+columns_option = click.option(
+    "--columns",
+    metavar="A,B",
+    callback=comma_list,
+    help="The columns to value. Default: common numeric ones.",
+)
+omega_option = click.option(
+    "--omega", type=float, metavar="W", help="A cell's side, in deviations. Default: 0.1."
 )

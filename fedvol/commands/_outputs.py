@@ -1,20 +1,17 @@
 """The options that say where a result goes."""
 
-import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import click
 
 from fedvol.api.result import Result
-from fedvol.commands._options import FILE, json_option
+from fedvol.commands._options import FILE, bundle, json_option
 from fedvol.receipts.receipt import read_evidence, starts_as_receipt, write_receipt
 from fedvol.render import export
 from fedvol.render.printing import print_result
 from fedvol.render.terminal import say, working
-from fedvol_client.loaded import Loaded
 from fedvol_client.row_counts import RowCounts
 from fedvol_core.errors import FedvolError, InputError
 
@@ -50,13 +47,8 @@ class Outputs:
             export.check_replaceable(self.report, "--report", export.is_report)
             export.check_report_extra()
 
-    def emit(
-        self,
-        result: Result,
-        loaded: Mapping[str, Loaded] | None = None,
-        counts: Mapping[str, RowCounts] | None = None,
-    ) -> None:
-        """Print the result and write the files, given the tables read here or else their counts."""
+    def emit(self, result: Result, counts: Mapping[str, RowCounts] | None = None) -> None:
+        """Print the result and write the files. `counts` are of the tables that were read here."""
         print_result(result, self.as_json)
         if self.receipt:
             with working("writing-receipt"):
@@ -69,7 +61,6 @@ class Outputs:
             with working("writing-report"):
                 from fedvol.render.report import render  # needs the extra, and is slow to load
 
-                counts = counts or {name: RowCounts.of(one) for name, one in (loaded or {}).items()}
                 export.write_text(self.report, render(result, counts))
             say(f"Wrote {self.report}.", stderr=True)
 
@@ -81,15 +72,4 @@ def _is_receipt(path: Path) -> bool:
         return False
 
 
-def output_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add the options to a command's function, which gets them as `outputs: Outputs`."""
-
-    @functools.wraps(command)
-    def with_outputs(*args: Any, **given: Any) -> Any:
-        outputs = Outputs(*(given.pop(key) for key in ("as_json", "report", "csv", "receipt")))
-        return command(*args, outputs=outputs, **given)
-
-    decorated: Callable[..., Any] = with_outputs
-    for option in reversed(_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+output_options = bundle("outputs", Outputs, *_OPTIONS)

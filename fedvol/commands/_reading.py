@@ -1,19 +1,17 @@
 """The options with which a site says how its files are to be read."""
 
 import csv
-import dataclasses
 import functools
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
+from fedvol.commands._options import bundle
 from fedvol_client.reading import ReadOptions
 from fedvol_client.reading.formats.databases import is_url, refuse_password
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
-_KEYS = [field.name for field in dataclasses.fields(ReadOptions)]
 
 _OPTIONS = (
     click.option("--names", metavar="A,B,...", help="Column names for a file with no header."),
@@ -65,21 +63,15 @@ _OPTIONS = (
 )
 
 
-def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add the options to a command's function, which gets them as `reading: ReadOptions`."""
+@functools.wraps(ReadOptions, updated=())
+def _reading(**own: Any) -> ReadOptions:
+    own["names"] = _names(own["names"]) if own["names"] else ()
+    own["rename"] = _renames(own["rename"])
+    own["separator"] = _SEPARATORS.get(own["separator"], own["separator"])
+    return ReadOptions(**own)
 
-    @functools.wraps(command)
-    def with_reading(*args: Any, **given: Any) -> Any:
-        own = {key: given.pop(key) for key in _KEYS}
-        own["names"] = _names(own["names"]) if own["names"] else ()
-        own["rename"] = _renames(own["rename"])
-        own["separator"] = _SEPARATORS.get(own["separator"], own["separator"])
-        return command(*args, reading=ReadOptions(**own), **given)
 
-    decorated: Callable[..., Any] = with_reading
-    for option in reversed(_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+reading_options = bundle("reading", _reading, *_OPTIONS)
 
 
 def source_of(argument: str) -> Path | str:

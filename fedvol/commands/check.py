@@ -9,6 +9,7 @@ from fedvol.api.checking import check_table
 from fedvol.commands._options import FILE, json_option
 from fedvol.commands._reading import SOURCE, reading_options
 from fedvol.render import forecast
+from fedvol.render.disclosure.leaving import declares
 from fedvol.render.terminal import TerminalUser, print_table, say
 from fedvol_client.reading import ReadOptions
 from fedvol_core.errors import InputError
@@ -69,17 +70,14 @@ def _print(checked: Preflight) -> None:
             for one in checked.occupancy
         )
         print_table(["omega", "cells", "distinct rows alone in their cell"], rows)
-    epsilon = table.terms.epsilon
-    if epsilon and checked.forecasts:
+    if checked.forecasts:
         say(f"\n{forecast.introduction(checked.forecasts)}\n")
-        print_table(forecast.HEADINGS, forecast.rows(checked.forecasts, epsilon))
+        print_table(forecast.HEADINGS, forecast.rows(checked.forecasts, table.terms.epsilon))
     say("")
     for assumption in checked.loaded.report.assumptions:
         say(f"Assumed: {assumption}", style="bold yellow")
     for warning in checked.warnings:
         say(f"Warning: {warning}", style="yellow")
-    if epsilon and not checked.obstacle:
-        say("The terms can be met.")
-    elif not checked.obstacle:
-        least = table.terms.min_group
-        say(f"The terms can be met: about {checked.cells:,} cells, and min_group is {least:,}.")
+    if not checked.obstacle:
+        margin = f": about {checked.cells:,} cells, and min_group is {table.terms.min_group:,}"
+        say(f"The terms can be met{margin * declares(table.terms, 'grams')}.")

@@ -5,7 +5,13 @@ from pathlib import Path
 import click
 
 from fedvol.api.study_file import settings_from
-from fedvol.commands._options import FILE, json_option
+from fedvol.commands._options import (
+    columns_option,
+    comma_list,
+    json_option,
+    omega_option,
+    study_option,
+)
 from fedvol.commands._providers import named_files
 from fedvol.commands._reading import SOURCE, reading_options
 from fedvol.render.terminal import TerminalUser, print_table, say
@@ -34,36 +40,36 @@ MEANINGS = {
     help="Rows that no provider holds, for VLSV and LOO. May be repeated.",
 )
 @click.option(
-    "--methods", metavar="A,B", help=f"Among {', '.join(MEANINGS)}. Default: the paper's."
+    "--methods",
+    metavar="A,B",
+    callback=comma_list,
+    help=f"Among {', '.join(MEANINGS)}. Default: the paper's.",
 )
-@click.option("--study", type=FILE, help="A file of terms. Its providers are ignored.")
-@click.option("--columns", metavar="A,B", help="Columns to value. Default: common numeric ones.")
-@click.option("--omega", type=float, metavar="W", help="A cell's side in deviations. Default: 0.1.")
+@study_option
+@columns_option
+@omega_option
 @click.option("--igsv-rows", type=int, metavar="N", help="Past N distinct rows, IGSV samples N.")
 @json_option
 @reading_options
 def command(
     files: tuple[str, ...],
-    target: str,
     validation: tuple[Path | str, ...],
-    methods: str | None,
+    methods: list[str] | None,
     study: Path | None,
-    columns: str | None,
-    omega: float | None,
     igsv_rows: int | None,
     as_json: bool,
     reading: ReadOptions,
+    **terms: object,
 ) -> None:
     """Set fedvol's shares beside the paper's baselines.
 
     Each FILE is one provider, named by its stem or as NAME=FILE. The baselines pool the rows on
     this machine, so use tables that you may see in full.
     """
-    given = {"target": target, "columns": _split(columns), "omega": omega}
-    settings = settings_from(study, given)
+    settings = settings_from(study, terms)
     with TerminalUser(log_status=False) as user:
         comparison = compare_sources(
-            named_files(files), validation, settings, reading, _split(methods), igsv_rows, user
+            named_files(files), validation, settings, reading, methods, igsv_rows, user
         )
     if as_json:
         click.echo(comparison.to_json())
@@ -71,10 +77,6 @@ def command(
         _print(comparison)
     for warning in comparison.warnings:
         say(f"Warning: {warning}", stderr=True, style="yellow")
-
-
-def _split(names: str | None) -> list[str] | None:
-    return None if names is None else [name.strip() for name in names.split(",")]
 
 
 def _print(comparison: Comparison) -> None:

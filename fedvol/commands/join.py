@@ -1,29 +1,29 @@
 import dataclasses
 from pathlib import Path
+from typing import Any
 
 import click
 
 from fedvol.analysis.preflight import preflight
-from fedvol.api.joining import take_part
+from fedvol.api.joining import opened, take_part
 from fedvol.commands._joining import Joiner
 from fedvol.commands._network import exchange_option, network_options
 from fedvol.commands._options import FILE, provider_state
 from fedvol.commands._outputs import Outputs, output_options
 from fedvol.commands._reading import SOURCE, reading_options
 from fedvol.render import forecast
+from fedvol.render.disclosure.leaving import declares
 from fedvol.render.disclosure.page import write_disclosure
 from fedvol.render.terminal import TerminalUser, say
 from fedvol_client.loaded import Loaded, load
-from fedvol_client.reading import ReadOptions
 from fedvol_client.reading.values.models import require_downloaded
-from fedvol_client.row_counts import RowCounts, kept_counts
+from fedvol_client.row_counts import kept_counts
 from fedvol_client.session.approval import approval_digest, check_approval
-from fedvol_client.session.invitation import Invitation, read_invitation
+from fedvol_client.session.invitation import Invitation
 from fedvol_client.session.policy import Policy, read_policy
 from fedvol_client.session.provider_key import read_provider_key
 from fedvol_client.session.spending import check_total
-from fedvol_client.session.state import State, default_root
-from fedvol_client.transport.link import Route
+from fedvol_client.session.state import State
 from fedvol_core.errors import InputError
 from fedvol_io.files import file_name
 
@@ -68,65 +68,39 @@ def command(
     yes: bool,
     dry_run: bool,
     policy_file: Path | None,
-    approved: str | None,
     review: bool,
     no_wait: bool,
-    again: bool,
     provider_key: Path | None,
-    accept_min_group: int | None,
-    dask: str | None,
-    snapshot: bool | None,
     outputs: Outputs,
-    exchange: Path | None,
-    route: Route,
-    reading: ReadOptions,
+    **options: Any,  # those that `take_part` takes as they are
 ) -> None:
     """Take part in a study with your table.
 
     The files make one table. If this is stopped, run it again and it carries on.
     """
-    invitation = read_invitation(invite)
-    folder = State(state or default_root(), invitation)
+    invitation, folder = opened(invite, state)
     key = b"" if provider_key is None else read_provider_key(provider_key)
     policy = read_policy(policy_file)
-    with Joiner(invitation, folder, yes, review, bool(key), accept_min_group) as user:
+    with Joiner(invitation, folder, yes, review, bool(key), options["accept_min_group"]) as user:
         if dry_run:
-            terms, name = invitation.terms, invitation.provider
-            if exchange and not reading.model_folder:
+            terms, name, reading = invitation.terms, invitation.provider, options["reading"]
+            if options["exchange"] and not reading.model_folder:
                 require_downloaded(terms.columns)
-            with load(files, terms, reading, name, dask=dask, status=user.status) as loaded:
-                if approved is not None:
-                    check_approval(approved, invitation, loaded.table)
+            with load(
+                files, terms, reading, name, dask=options["dask"], status=user.status
+            ) as loaded:
+                if options["approved"] is not None:
+                    check_approval(options["approved"], invitation, loaded.table)
                 _dry_run(invitation, folder, loaded, bool(key), policy, outputs.report, user)
             return
         outputs.check()
-        result = take_part(
-            invitation,
-            files,
-            folder,
-            user,
-            user.consent,
-            wait=not no_wait,
-            again=again,
-            reading=reading,
-            provider_key=key,
-            accept_min_group=accept_min_group,
-            dask=dask,
-            route=route,
-            policy=policy,
-            approved=approved,
-            exchange=exchange,
-            snapshot=snapshot,
-        )
+        options |= {"wait": not no_wait, "provider_key": key, "policy": policy}
+        result = take_part(invitation, files, folder, user, user.consent, **options)
     if result:
-        outputs.emit(result, counts=_counts(folder))
+        counts = kept_counts(folder)
+        outputs.emit(result, {invitation.provider: counts} if counts else {})
     elif outputs.as_json:
         click.echo("null")
-
-
-def _counts(folder: State) -> dict[str, RowCounts]:
-    counts = kept_counts(folder)
-    return {folder.record.provider: counts} if counts else {}
 
 
 def _dry_run(
@@ -152,8 +126,8 @@ def _dry_run(
         say(f"Assumed: {assumption}", stderr=True, style="bold yellow")
     for warning in checked.warnings:
         say(f"Warning: {warning}", stderr=True, style="yellow")
-    if epsilon := invitation.terms.epsilon:
-        say(forecast.sentence(checked.forecasts, epsilon), stderr=True)
+    if declares(invitation.terms, "noisy-sums"):
+        say(forecast.sentence(checked.forecasts, invitation.terms.epsilon), stderr=True)
     say(f"Nothing was sent. {path} says what would leave, and who would learn what.", stderr=True)
     if checked.obstacle:
         raise InputError(checked.obstacle)

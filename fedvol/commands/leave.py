@@ -1,13 +1,12 @@
+from functools import partial
 from pathlib import Path
 
 import click
 
-from fedvol.api.joining import leave_study
+from fedvol.api.joining import leave_study, opened
 from fedvol.commands._network import exchange_option, network_options
 from fedvol.commands._options import FILE, provider_state
 from fedvol.render.terminal import TerminalUser
-from fedvol_client.session.invitation import read_invitation
-from fedvol_client.session.state import State, default_root
 from fedvol_client.transport.link import Route
 from fedvol_core.errors import quoted
 
@@ -25,16 +24,10 @@ def command(
 
     You get no share of a study that is still running. A result already made stands.
     """
-    invitation = read_invitation(invite)
-    folder, study = State(state or default_root(), invitation), quoted(invitation.terms.name)
+    invitation, folder = opened(invite, state)
+    study = quoted(invitation.terms.name)
     with TerminalUser(yes) as user:
-        leave_study(
-            invitation,
-            folder,
-            user,
-            route,
-            lambda: user.confirm(f"Leave {study} for good?"),
-            exchange,
-        )
+        confirm = partial(user.confirm, f"Leave {study} for good?")
+        leave_study(invitation, folder, user, route, confirm, exchange)
         if not exchange:
             user.tell(f"Left {study}. The coordinator reports your submissions erased.")

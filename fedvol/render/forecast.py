@@ -16,7 +16,7 @@ def introduction(forecasts: Sequence[Forecast]) -> str:
     )
 
 
-def sentence(forecasts: Sequence[Forecast], agreed: float) -> str:
+def sentence(forecasts: Sequence[Forecast], agreed: float | None) -> str:
     """The forecast for the terms' own epsilon."""
     for one in forecasts:
         if one.epsilon == agreed:

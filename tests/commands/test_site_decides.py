@@ -11,7 +11,7 @@ import pytest
 import fedvol as api
 from fedvol.render.disclosure.audit import spending_lines
 from fedvol.render.disclosure.consent import consent_text
-from fedvol.render.disclosure.promises import epsilon_in_words
+from fedvol.render.disclosure.private import epsilon_in_words
 from fedvol_client.session.invitation import read_invitation
 from fedvol_client.session.policy import Policy, read_policy
 from fedvol_client.session.spending import ACCOUNT, Charge, Spending

@@ -1,6 +1,6 @@
-"""A provider is told of everything that its release declares."""
+"""A provider is told of everything that its mode declares."""
 
-from fedvol.render.disclosure.leaving import ITEMS, amounts, what_leaves
+from fedvol.render.disclosure.leaving import amounts, promise_of, what_leaves
 from fedvol_core.modes import mode_of
 from tests.contracts.test_modes import every_mode, world  # noqa: F401
 
@@ -9,10 +9,11 @@ from tests.contracts.test_modes import every_mode, world  # noqa: F401
 def test_every_item_that_speaks_of_the_table_is_on_the_consent_screen(world, settings):  # noqa: F811
     terms = world.study(**settings).terms
     messages = mode_of(terms).messages.values()
+    said = promise_of(terms).items
     shown = zip(messages, what_leaves(terms), amounts(terms, 100), strict=True)
     for message, (_, text), amount in shown:
         for item in message.items:
             if item.reveals != "nothing":
-                assert ITEMS[item.code](terms)
-                assert ITEMS[item.code](terms) in text
+                assert said[item.code].strip()
+                assert said[item.code].strip() in text
                 assert "numbers" in amount

@@ -44,7 +44,7 @@ class DraftOptions:
     text: Sequence[str] = ()  # columns to embed with the default model
     person: str | None = None  # the column that identifies people
     dictionary: bool | None = None  # whether the source is one; None goes by its headings
-    private: bool = False  # whether to use the private release
+    private: bool = False  # whether the study is private
     leave_out: Sequence[str] = ()  # columns not to value, as the source spells them
     target: str | None = None  # the column to predict
     judge: str | None = None  # the provider who scores the predictions; None for the peers

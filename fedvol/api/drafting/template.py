@@ -2,16 +2,15 @@
 
 import dataclasses
 import textwrap
-from collections.abc import Sequence
 from typing import Any, cast
 
 import tomlkit
 from tomlkit.items import Array, Table
 
 from fedvol.api.drafting.settings import Draft, DraftOptions, draft_terms
+from fedvol.api.study_file import visible
 from fedvol_client.loaded import Data, options_of, sources_of
-from fedvol_client.reading import ReadOptions, Source
-from fedvol_core.terms import Terms
+from fedvol_client.reading import ReadOptions
 from fedvol_core.terms.fields import Fields
 
 _WIDTH = 100
@@ -48,19 +47,6 @@ def draft(source: Data, *, reading: ReadOptions | None = None, **options: Any) -
     return write_terms(draft_terms(sources_of(source), options_of(reading), asked))
 
 
-def terms_template(
-    sample: Sequence[Source],
-    reading: ReadOptions,
-    name: str,
-    providers: Sequence[str],
-    for_payment: bool,
-    **asked: Any,
-) -> str:
-    """Draft terms and write them. The keywords are the other fields of `DraftOptions`."""
-    options = DraftOptions(name, providers, for_payment, **asked)
-    return write_terms(draft_terms(sample, reading, options))
-
-
 def write_terms(draft: Draft) -> str:
     """TOML that holds `draft.settings`, with the draft's comments and examples."""
     document = tomlkit.document()
@@ -82,18 +68,7 @@ def write_terms(draft: Draft) -> str:
             columns[name] = table
     if columns:
         document["column"] = columns
-    return _visible(tomlkit.dumps(document))
-
-
-def write_settings(terms: Terms) -> str:
-    """TOML that holds finished terms, with no comments."""
-    settings = {key: value for key, value in terms.to_mapping().items() if value is not None}
-    return _visible(tomlkit.dumps(settings))
-
-
-def _visible(text: str) -> str:
-    """TOML lets a string hold what an editor would hide, such as a change of direction."""
-    return "".join(c if c.isprintable() or c == "\n" else f"\\U{ord(c):08x}" for c in text)
+    return visible(tomlkit.dumps(document))
 
 
 def _add_settings(table: tomlkit.TOMLDocument | Table, draft: Draft, spaced: bool) -> None:

@@ -13,12 +13,12 @@ COMMANDS = {
     "init": ("study.init:init", "Write commented terms from a sample or a data dictionary."),
     "invite": ("study.manage:invite", "Replace a provider's invitation."),
     "list": ("study.watch:list_studies", "List the studies."),
-    "publish": ("study.manage:publish", "Release a result that is under review to the providers."),
+    "publish": ("study.manage:publish", "Let the providers fetch a result that is under review."),
     "remove": ("study.manage:remove", "Go on without a provider, and erase its submissions."),
     "result": ("study.result:result", "Print a finished study's result."),
     "retry": ("study.manage:retry", "Take up a study that failed with its submissions kept."),
     "status": ("study.watch:status", "Show who is at which round."),
-    "terms": ("study.terms:terms", "Print a study's terms, from which a new study can start."),
+    "terms": ("study.watch:terms", "Print a study's terms, from which a new study can start."),
 }
 
 

@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -39,15 +40,9 @@ from fedvol_io.files import write_file
 def init(
     sample: tuple[Path | str, ...],
     output: Path,
-    name: str,
     providers: str,
-    for_payment: bool,
-    private: bool,
-    text: tuple[str, ...],
-    person: str | None,
-    target: str | None,
-    judge: str | None,
     reading: ReadOptions,
+    **options: Any,
 ) -> None:
     """Write commented terms from a sample or a data dictionary.
 
@@ -57,20 +52,11 @@ def init(
     if output.exists():
         raise InputError(f"{output} already exists. Move it, or pass another --output.")
     names = [provider.strip() for provider in providers.split(",") if provider.strip()]
-    asked = DraftOptions(
-        name,
-        names,
-        for_payment,
-        text=text,
-        person=person,
-        private=private,
-        target=target,
-        judge=judge,
-    )
+    asked = DraftOptions(providers=names, **options)
     with working("reading-files"):
         draft = draft_terms(sample, reading, asked)
     write_file(output, write_terms(draft).encode())
     source = "a data dictionary" if draft.from_dictionary else "a sample of rows"
     say(f"Wrote {output} from {source}. Read and edit it, then pass it to `fedvol study create`.")
-    if private and not draft.from_dictionary:
+    if asked.private and not draft.from_dictionary:
         say(MADE_PUBLIC, style="yellow")

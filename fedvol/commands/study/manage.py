@@ -114,7 +114,7 @@ def remove(name: str, provider: str, connect: Connect, reason: str, as_json: boo
 )
 @json_option
 def publish(name: str, connect: Connect, result_id: str | None, as_json: bool) -> None:
-    """Release a result that is under review to the providers.
+    """Let the providers fetch a result that is under review.
 
     This cannot be undone, and no provider can be removed afterwards.
     """

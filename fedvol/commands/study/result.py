@@ -32,5 +32,5 @@ def result(name: str, connect: Connect, sensitivity: bool, outputs: Outputs) -> 
     if study.can_publish:
         command = shlex.join(["fedvol", "study", "publish", name, "--result", study.result_id])
         advice = "This result is under review: no provider has it, and it can still change."
-        how = "To release it, run this with the same --state or --credential:"
+        how = "To publish it, run this with the same --state or --credential:"
         say(f"{advice}\n{how} {command}", stderr=True, style="bold")

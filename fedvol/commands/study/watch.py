@@ -8,6 +8,7 @@ import time
 import click
 
 from fedvol.api.operator import NoSuchName
+from fedvol.api.study_file import write_settings
 from fedvol.commands._operator import Connect, operator_options
 from fedvol.commands._options import json_option
 from fedvol.render.status import print_status, print_studies
@@ -50,6 +51,15 @@ def status(name: str, connect: Connect, watch: bool, as_json: bool) -> None:
         click.echo(json.dumps(study.to_dict(), indent=2))
     else:
         print_status(study)
+
+
+@click.command()
+@click.argument("name")
+@operator_options()
+def terms(name: str, connect: Connect) -> None:
+    """Print a study's terms, from which a new study can start."""
+    with connect() as operator:
+        click.echo(write_settings(operator.status(name).terms), nl=False)
 
 
 def _watch(name: str, connect: Connect, as_json: bool) -> None:

@@ -5,7 +5,7 @@ import secrets
 from flask import Blueprint, abort, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from fedvol.api.drafting.template import write_settings
+from fedvol.api.study_file import write_settings
 from fedvol.console.context import download, memory, operator, study_of
 from fedvol.console.pages import invitations
 from fedvol.console.questions import Questions

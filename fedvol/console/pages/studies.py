@@ -4,7 +4,7 @@ from collections import Counter
 
 from flask import Blueprint, Response, render_template
 
-from fedvol.api.drafting.template import write_settings
+from fedvol.api.study_file import write_settings
 from fedvol.console.context import download, operator, provider_of, study_of
 from fedvol.console.pages.invitations import covering_note, lacking_invitations, usable_invitations
 from fedvol.console.pages.paging import page_of

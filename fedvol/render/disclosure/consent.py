@@ -2,8 +2,8 @@
 
 import textwrap
 
-from fedvol.render.disclosure.leaving import what_leaves
-from fedvol.render.disclosure.promises import Promise, promise_of
+from fedvol.render.disclosure.leaving import promise_of, what_leaves
+from fedvol.render.disclosure.promises import Promise
 from fedvol_client.session.invitation import Invitation
 from fedvol_core.errors import listed, printable, quoted
 from fedvol_core.terms import Terms
@@ -74,8 +74,10 @@ def _result(terms: Terms) -> str:
     return text + review if terms.review else text
 
 
-def who_learns(promise: Promise) -> Entries:
-    return [("Coordinator", promise.coordinator_learns), ("Providers", promise.providers_learn)]
+def who_learns(terms: Terms, promise: Promise) -> Entries:
+    published = " Also your share, counts and flags." if terms.publish == "all" else ""
+    providers = promise.providers_learn + published
+    return [("Coordinator", promise.coordinator_learns), ("Providers", providers)]
 
 
 def consent_text(invitation: Invitation, has_provider_key: bool, width: int) -> str:
@@ -85,7 +87,7 @@ def consent_text(invitation: Invitation, has_provider_key: bool, width: int) -> 
         "Terms": terms_entries(invitation, _MOST_NAMES),
         "What this study guarantees": [("-", text) for text in promise.guarantee],
         "What leaves this machine": what_leaves(invitation.terms),
-        "Who learns what": who_learns(promise),
+        "Who learns what": who_learns(invitation.terms, promise),
         "Limits": [("-", text) for text in promise.limits],
     }
     lines = []

@@ -12,14 +12,12 @@ import numpy as np
 from fedvol.analysis.preflight import Preflight
 from fedvol.render import export, forecast
 from fedvol.render.disclosure import consent
-from fedvol.render.disclosure.leaving import amounts, what_leaves
-from fedvol.render.disclosure.promises import Promise, promise_of
+from fedvol.render.disclosure.leaving import amounts, declares, promise_of, what_leaves
+from fedvol.render.disclosure.promises import Promise
 from fedvol_client.session.invitation import Invitation
 from fedvol_client.session.policy import Policy
 from fedvol_core.errors import InputError
-from fedvol_core.modes import mode_of
 from fedvol_core.protocol.keys import digest, fingerprint
-from fedvol_core.terms import Terms
 
 _START = "<!doctype html>\n<!-- fedvol disclosure -->\n"
 _STYLE = """
@@ -69,12 +67,6 @@ def write_disclosure(
 def _disclosure(invitation: Invitation, checked: Preflight, promise: Promise) -> list[str]:
     terms = invitation.terms
     leaves = zip(what_leaves(terms), amounts(terms, checked.cells), strict=True)
-    on_declining = (
-        "The number of cells is an estimate: it depends on the pooled scale. If the client has to "
-        "decline, it sends its reason, which may give a count of rows or cells."
-        if not terms.epsilon
-        else "No message's size depends on the table."
-    )
     return [
         _paragraph(
             f"A dry run by fedvol {version('fedvol')} on {time.strftime('%Y-%m-%d')}. Nothing was "
@@ -97,24 +89,23 @@ def _disclosure(invitation: Invitation, checked: Preflight, promise: Promise) ->
         _table([(*entry, amount) for entry, amount in leaves], ("Round", "What", "How much")),
         _paragraph(
             "All of it travels over TLS, on connections that this machine opens, or with "
-            f"--exchange in files that you carry. {on_declining}"
+            f"--exchange in files that you carry. {promise.sizes}"
         ),
         "<h2>Who learns what</h2>",
-        _table(consent.who_learns(promise)),
+        _table(consent.who_learns(terms, promise)),
         "<h2>Limits</h2>",
         _list(promise.limits),
     ]
 
 
 def _forecast(checked: Preflight) -> list[str]:
-    epsilon = checked.loaded.table.terms.epsilon
-    if not (epsilon and checked.forecasts):
+    if not checked.forecasts:
         return []
     headings = [heading.capitalize() for heading in forecast.HEADINGS]
     return [
         "<h2>What the noise would do to the shares</h2>",
         _paragraph(forecast.introduction(checked.forecasts)),
-        _table(forecast.rows(checked.forecasts, epsilon), headings),
+        _table(forecast.rows(checked.forecasts, checked.loaded.table.terms.epsilon), headings),
     ]
 
 
@@ -148,7 +139,7 @@ def _decision(checked: Preflight, policy: Policy, approval: str) -> list[str]:
 
 def _appendices(invitation: Invitation, checked: Preflight) -> list[str]:
     terms, moments, parts = invitation.terms, checked.loaded.table.moments, []
-    if "moments" in _declared(terms):
+    if declares(terms, "moments"):
         deviations = np.sqrt(moments.squares / np.maximum(moments.count, 1))
         sent = zip(terms.features, moments.count, moments.mean, deviations, strict=True)
         parts += [
@@ -172,14 +163,10 @@ def _shown(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _declared(terms: Terms) -> set[str]:
-    return {item.code for message in mode_of(terms).messages.values() for item in message.items}
-
-
 def _glossary(checked: Preflight) -> list[tuple[str, str]]:
     terms = checked.loaded.table.terms
     words = [("Coordinator", "The server that receives the summaries. The operator runs it.")]
-    if "cell-tokens" in _declared(terms):
+    if declares(terms, "cell-tokens"):
         tokens = (
             "Pseudonyms of a cell and of its rows' place in it, made with a secret that the "
             "providers have and the coordinator should not. With that secret they can be guessed. "
