@@ -12,7 +12,6 @@ import numpy as np
 import polars as pl
 
 import fedvol
-from fedvol.api.drafting.template import terms_template
 from fedvol_client.reading import ReadOptions, ReadReport, read_table
 from fedvol_core.games import value
 from fedvol_core.terms import parse_terms
@@ -144,7 +143,7 @@ def relabel(seeds):
         for make in cheats.MAKES
     )
     sample = table.sample(1000, seed=0).lazy()
-    terms = tomllib.loads(terms_template([sample], ReadOptions(), "test", [], for_payment=True))
+    terms = tomllib.loads(fedvol.draft(sample, name="test", for_payment=True))
     lines = []
     for other in ("Other", "Petrol"):
         terms["column"]["fuelType"] = {"categories": ["Petrol", "Diesel", "Hybrid"], "other": other}

@@ -10,8 +10,8 @@ import pytest
 from click.testing import CliRunner
 from numpy.testing import assert_array_equal
 
+import fedvol
 from fedvol.api.drafting.settings import bounds
-from fedvol.api.drafting.template import terms_template
 from fedvol.commands._reading import reading_options
 from fedvol_client.reading import ReadOptions, complete_terms
 from fedvol_core.errors import InputError
@@ -67,7 +67,9 @@ def test_a_frame_and_its_array_read_alike_wherever_the_target_is(read):
 
 
 def draft(source, for_payment=False, options=None, **more):
-    text = terms_template([source], options or ReadOptions(), "pilot", ["a"], for_payment, **more)
+    text = fedvol.draft(
+        source, reading=options, name="pilot", providers=["a"], for_payment=for_payment, **more
+    )
     return tomllib.loads(text)
 
 
@@ -156,7 +158,7 @@ def test_terms_for_payment_give_no_dimension_to_a_rare_value():
         }
     )
     plain, paid = (
-        tomllib.loads(terms_template([frame], ReadOptions(), "s", [], for_payment))
+        tomllib.loads(fedvol.draft(frame, name="s", for_payment=for_payment))
         for for_payment in (False, True)
     )
     assert plain["columns"] == ["fuel", "stolen", "manual"]
@@ -169,7 +171,7 @@ def test_terms_for_payment_bound_influence_and_name_what_they_fold():
     def written(rare):
         classes = ["I"] * 850 + ["II"] * 130 + ["III"] * rare + ["IV"] * 6 + ["V"] * 2
         frame = pl.DataFrame({"killip": classes, "shock": [i % 2 for i in range(len(classes))]})
-        return terms_template([frame], ReadOptions(), "s", [], True)
+        return fedvol.draft(frame, name="s", for_payment=True)
 
     settings = tomllib.loads(text := written(8))
     assert settings["max_influence"] == 0.25

@@ -5,8 +5,7 @@ import tomllib
 import numpy as np
 import polars as pl
 
-from fedvol.api.drafting.template import terms_template
-from fedvol_client.reading import ReadOptions
+import fedvol
 from fedvol_core.games import value
 from fedvol_core.results.result import Flag
 from fedvol_core.trusted.flags import flag_providers
@@ -18,7 +17,7 @@ def payment_terms(rows):
     """What `fedvol study init --for-payment` drafts from 1,000 of `rows`, named x1, x2, ..."""
     sample = np.random.default_rng(1000).permutation(rows)[:1000]
     frame = pl.LazyFrame({f"x{number}": column for number, column in enumerate(sample.T, 1)})
-    return tomllib.loads(terms_template([frame], ReadOptions(), "test", [], for_payment=True))
+    return tomllib.loads(fedvol.draft(frame, name="test", for_payment=True))
 
 
 def ledger_for(tables, **settings):
