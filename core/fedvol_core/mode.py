@@ -51,6 +51,8 @@ class Mode(ABC):
 
     name: ClassVar[str]
     obstacle = ""  # why no study can run in this mode
+    adds_noise = False  # whether every figure of a table, its counts too, is only an estimate
+    matches_cells = False  # whether the study finds the cells that providers share
 
     def __init__(self, terms: Terms) -> None:
         self.terms = terms

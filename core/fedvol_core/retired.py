@@ -29,6 +29,7 @@ class RetiredMode(Mode):
 
     def __init__(self, terms: Terms) -> None:
         super().__init__(terms)
+        self.adds_noise, self.matches_cells = bool(terms.epsilon), terms.match_cells
         self.issued: tuple[Download, ...] = (WHITENING,) if terms.max_influence else ()
 
     def _collecting(self) -> tuple[Round, ...]:

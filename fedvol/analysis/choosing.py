@@ -208,7 +208,7 @@ def _warnings(result: AnalysedResult, unpriced: Sequence[str]) -> list[str]:
         )
     if result.removed:
         warnings.append(f"Left out because the study went on without: {listed(result.removed)}.")
-    if not result._terms.match_cells:
+    if not result._mode.matches_cells:
         warnings.append(
             "Cells were not matched, so a seller gets full value for rows that you or another "
             "seller already have."

@@ -137,7 +137,7 @@ def _run_once(
 
 
 def _yardstick(loaded: Mapping[str, Loaded], terms: Terms) -> Floats:
-    """The shares of the pooled rows, or under the private release those without noise."""
+    """The shares of the pooled rows, or in a private study those without noise."""
     if isinstance(mode := mode_of(terms), PrivateMode):
         pool = replayed(mode, {n: one.table for n, one in loaded.items()})
         return shares_of(pool)[0]

@@ -6,6 +6,7 @@ import click
 
 from fedvol.api.demo.made_up import write_clinics
 from fedvol.api.demo.studies import cheating_rows, private_rows, task_rows
+from fedvol.commands._options import FOLDER
 from fedvol.render.terminal import print_table, say, working
 
 
@@ -13,7 +14,7 @@ from fedvol.render.terminal import print_table, say, working
 @click.option(
     "--write",
     "folder",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     metavar="DIR",
     help="Only save the clinics' made-up tables in DIR, for the tutorial.",
 )

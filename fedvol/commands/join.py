@@ -12,7 +12,6 @@ from fedvol.commands._options import FILE, provider_state
 from fedvol.commands._outputs import Outputs, output_options
 from fedvol.commands._reading import SOURCE, reading_options
 from fedvol.render import forecast
-from fedvol.render.disclosure.leaving import declares
 from fedvol.render.disclosure.page import write_disclosure
 from fedvol.render.terminal import TerminalUser, say
 from fedvol_client.loaded import Loaded, load
@@ -25,6 +24,7 @@ from fedvol_client.session.provider_key import read_provider_key
 from fedvol_client.session.spending import check_total
 from fedvol_client.session.state import State
 from fedvol_core.errors import InputError
+from fedvol_core.modes import mode_of
 from fedvol_io.files import file_name
 
 
@@ -126,7 +126,7 @@ def _dry_run(
         say(f"Assumed: {assumption}", stderr=True, style="bold yellow")
     for warning in checked.warnings:
         say(f"Warning: {warning}", stderr=True, style="yellow")
-    if declares(invitation.terms, "noisy-sums"):
+    if mode_of(invitation.terms).adds_noise:
         say(forecast.sentence(checked.forecasts, invitation.terms.epsilon), stderr=True)
     say(f"Nothing was sent. {path} says what would leave, and who would learn what.", stderr=True)
     if checked.obstacle:

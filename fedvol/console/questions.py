@@ -40,42 +40,33 @@ _ANYONE = ["first provider", "second provider", "third provider"]
 _UNANSWERED = "Choose an answer."
 
 
+def _either(label: str, **answers: str) -> RadioField:
+    choices = [SelectChoice(*pair) for pair in answers.items()]
+    return RadioField(label, choices=choices, validate_choice=False)
+
+
 class Answers(Form):
     """Every field holds text as it was typed, so that a page with errors can give it back."""
 
     name = StringField("What is the study called?")
     providers = TextAreaField("Who provides data?")
-    use = RadioField(
+    use = _either(
         "What are the shares for?",
-        choices=[
-            SelectChoice("variety", "For the variety that each table adds to the pool"),
-            SelectChoice("prediction", "For how much each table helps to predict one column"),
-        ],
-        validate_choice=False,
+        variety="For the variety that each table adds to the pool",
+        prediction="For how much each table helps to predict one column",
     )
     target = SelectField("Which column is predicted?", validate_choice=False)
     judge = StringField("Which provider holds a trusted sample to judge by?")
     columns = SelectMultipleField("Which columns count?", validate_choice=False)
-    people = RadioField(
-        "Are the rows about people?",
-        choices=[SelectChoice("no", "No"), SelectChoice("yes", "Yes")],
-        validate_choice=False,
-    )
+    people = _either("Are the rows about people?", no="No", yes="Yes")
     person = SelectField("Which column identifies a person?", validate_choice=False)
-    private = RadioField(
+    private = _either(
         "How are they protected?",
-        choices=[
-            SelectChoice("no", "With exact summaries, and rules against singling out a row"),
-            SelectChoice("yes", "With noise, by differential privacy"),
-        ],
-        validate_choice=False,
+        no="With exact summaries, and rules against singling out a row",
+        yes="With noise, by differential privacy",
     )
     epsilon = StringField("Which epsilon?")
-    paid = RadioField(
-        "Is money paid?",
-        choices=[SelectChoice("no", "No"), SelectChoice("yes", "Yes")],
-        validate_choice=False,
-    )
+    paid = _either("Is money paid?", no="No", yes="Yes")
     budget = StringField("How much is divided?")
     currency = StringField("In which currency?")
     review = BooleanField("I check the result before the providers get it")

@@ -51,7 +51,7 @@ def table_of(result: "Outcome") -> dict[str, list[object]]:
     }
     if currency := result.terms.get("currency"):
         table["currency"] = [currency] * len(rows)
-    if result.privacy:
+    if result._mode.adds_noise:
         table["noise_error"] = [p.noise_error for p in result.providers]
     if result.score is not None:
         table |= {name: [getattr(p, name) for p in result.providers] for name in SCORES}

@@ -43,7 +43,7 @@ def print_result(result: AnalysedResult, as_json: bool) -> None:
             say(f"\n{sentence}")
         if own := own_entry(result):
             rows, share = percent(own.rows / result.rows), percent(own.share)
-            about = "about " if result.privacy else ""
+            about = "about " if result._mode.adds_noise else ""
             say(f"\n{own.name} has {about}{rows} of the rows and a share of {share}.")
             for reason in reasons(result, own, row_summaries(result)):
                 say(f"- {reason}")
@@ -91,7 +91,7 @@ def _columns(result: AnalysedResult) -> dict[str, Callable[[ProviderResult], str
         "provider": lambda p: p.name,
         "share": lambda p: f"{p.share:.4f}",
     }
-    if result.privacy:
+    if result._mode.adds_noise:
         columns["± noise"] = lambda p: f"{p.noise_error:.4f}"
     if result.score is not None:
         columns["± data"] = lambda p: f"{p.data_error or 0:.3f}"
@@ -100,17 +100,19 @@ def _columns(result: AnalysedResult) -> dict[str, Callable[[ProviderResult], str
     if result.approximate:
         columns["± merging"] = lambda p: f"{p.merge_error:.1e}"
     if pooled:
-        columns["without noise" if result.privacy else "pooled"] = lambda p: f"{pooled[p.name]:.4f}"
+        columns["without noise" if result._mode.adds_noise else "pooled"] = lambda p: (
+            f"{pooled[p.name]:.4f}"
+        )
         columns["difference"] = lambda p: f"{p.share - pooled[p.name]:+.1e}"
     if result.score is not None:
         columns["alone"] = lambda p: f"{p.score_alone or 0:.1%}"
         columns["adds"] = lambda p: f"{p.score_added or 0:+z.1%}"
     if result.terms.get("budget"):
         columns[with_currency("payout", result.terms.get("currency"))] = lambda p: f"{p.payout:,}"
-    about = "about " if result.privacy else ""
+    about = "about " if result._mode.adds_noise else ""
     columns["people" if result.terms.get("person") else "rows"] = lambda p: f"{about}{p.rows:,}"
     columns["cells"] = lambda p: f"{about}{p.cells:,}"
-    if result._terms.match_cells:
+    if result._mode.matches_cells:
         columns["shared"] = lambda p: f"{p.shared_cells:,}"
     return columns
 

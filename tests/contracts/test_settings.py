@@ -1,14 +1,26 @@
-"""Only the terms, the utilities and the releases decide anything by these settings."""
+"""Only the terms, the utilities, the modes and a site's own rules decide by these settings."""
 
 import ast
+from fnmatch import fnmatch
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[2]
 SOURCE = ("core", "client", "server", "fedvol")
-OWNERS = [ROOT / "core" / "fedvol_core" / name for name in ("terms", "utilities", "releases")]
-OWNERS.append(ROOT / "fedvol" / "research")  # `compare` picks the paper's baselines by them
+OWNERS = [
+    "core/fedvol_core/terms/*",
+    "core/fedvol_core/utilities/*",
+    "*/fedvol_*/private/*",
+    "*/fedvol_*/trusted/*",
+    "core/fedvol_core/modes.py",
+    "core/fedvol_core/retired.py",
+    "core/fedvol_core/reference/pooled.py",  # the yardstick, which must not rest on a mode
+    "client/fedvol_client/*/policy.py",
+    "client/fedvol_client/*/spending.py",
+    "fedvol/render/disclosure/trusted.py",  # that mode's own words
+    "fedvol/research/*",  # `compare` picks the paper's baselines by them
+]
 SETTINGS = {"utility", "target", "match_cells", "epsilon"}
 
 
@@ -67,7 +79,7 @@ def test_no_other_module_compares_them():
     found = [
         f"{path.relative_to(ROOT)}:{line}"
         for path in paths
-        if not any(path.is_relative_to(owner) for owner in OWNERS)
+        if not any(fnmatch(path.relative_to(ROOT).as_posix(), owner) for owner in OWNERS)
         for line in comparisons(path.read_text(encoding="utf-8"))
     ]
     assert len(paths) > 100

@@ -28,6 +28,7 @@ class PrivateMode(Mode):
     """The enrolment answers the first question. One round then repeats for each further one."""
 
     name = "private"
+    adds_noise = True
 
     def __init__(self, terms: Terms) -> None:
         super().__init__(terms)

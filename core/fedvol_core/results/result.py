@@ -137,4 +137,4 @@ class Outcome:
 def privacy_entry(terms: Terms) -> dict[str, Any] | None:
     """A result's `privacy`."""
     guarantee = {"epsilon": terms.epsilon, "delta": terms.delta, "unit": terms.unit}
-    return guarantee if terms.epsilon else None
+    return guarantee if mode_of(terms).adds_noise else None

@@ -16,6 +16,7 @@ from fedvol_core.mode import ROSTER, WHITENING, Download, Mode, Round
 from fedvol_core.protocol import keys, wire
 from fedvol_core.protocol.declaration import IDENTITY, SMALL, Item, Message, binding
 from fedvol_core.protocol.phases import Phase, Stage
+from fedvol_core.terms import Terms
 from fedvol_core.trusted import codec
 from fedvol_core.trusted.ledger import COARSE_GRIDS, LOSSES, TrustedProfile
 from fedvol_core.trusted.plan import most_blocks
@@ -37,6 +38,10 @@ class TrustedMode(Mode):
     """Exact summaries, under rules against singling out a row."""
 
     name = "trusted"
+
+    def __init__(self, terms: Terms) -> None:
+        super().__init__(terms)
+        self.matches_cells = terms.match_cells
 
     @property
     def most_blocks(self) -> int:

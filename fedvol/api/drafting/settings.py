@@ -82,7 +82,10 @@ def draft_terms(sample: Sequence[Source], reading: ReadOptions, asked: DraftOpti
     if asked.dictionary is not False:
         declared = read_dictionary(sample, reading, insist=bool(asked.dictionary))
     profiles = declared or profile(sample, reading)
-    person = _take_person(profiles, asked.person)
+    person = (
+        None if asked.person is None else _named(profiles, asked.person, "to identify people by")
+    )
+    profiles = [each for each in profiles if each is not person]
     target = _take_target(profiles, asked)
     _choose(profiles, asked.text, asked.for_payment)
     for each in profiles:
@@ -106,7 +109,7 @@ def draft_terms(sample: Sequence[Source], reading: ReadOptions, asked: DraftOpti
     draft.put("columns", [each.name for each in used], why)
     if person:
         why = "This column is neither valued nor sent. One row stands for each person."
-        draft.put("person", person, why)
+        draft.put("person", person.name, why)
     if reading.names:
         draft.put("names", list(reading.names), "The columns of a file that has no header.")
     _draft_missing(draft, used)
@@ -126,15 +129,13 @@ def draft_terms(sample: Sequence[Source], reading: ReadOptions, asked: DraftOpti
     return draft
 
 
-def _take_person(profiles: list[Profile], person: str | None) -> str | None:
-    """Remove the person column from `profiles`, and return its name as the sample spells it."""
-    if person is None:
-        return None
-    for place, each in enumerate(profiles):
-        if name_key(each.name) == name_key(person):
-            return profiles.pop(place).name
+def _named(profiles: list[Profile], name: str, purpose: str) -> Profile:
+    """The column that an option names."""
+    for each in profiles:
+        if name_key(each.name) == name_key(name):
+            return each
     raise InputError(
-        f"The sample has no column {quoted(person)} to identify people by. Its columns are "
+        f"The sample has no column {quoted(name)} {purpose}. Its columns are "
         f"{listed([each.name for each in profiles], 20)}."
     )
 
@@ -148,13 +149,8 @@ def _take_target(profiles: list[Profile], asked: DraftOptions) -> Profile | None
     for each in profiles:
         if each.kind == "number" and each.values is not None and set(each.values) == {0, 1}:
             each.kind = "boolean"  # one feature of the model, where a number makes four
-    keys = [name_key(each.name) for each in profiles]
-    if name_key(asked.target) not in keys:
-        raise InputError(
-            f"The sample has no column {quoted(asked.target)} to predict. Its columns are "
-            f"{listed([each.name for each in profiles], 20)}."
-        )
-    target = profiles.pop(keys.index(name_key(asked.target)))
+    target = _named(profiles, asked.target, "to predict")
+    profiles[:] = [each for each in profiles if each is not target]
     if target.kind not in ("number", "date", "boolean", "category"):
         raise InputError(
             f"The column {quoted(target.name)} cannot be predicted: it is "
@@ -180,14 +176,8 @@ def _choose(profiles: list[Profile], text: Sequence[str], for_payment: bool) -> 
             each.kind, each.left_out = None, "no two values are common enough to pay on"
         elif each.kind and each.missing > _MOST_MISSING:
             each.kind, each.left_out = None, f"missing in {each.missing:.0%} of rows"
-    by_key = {name_key(each.name): each for each in profiles}
     for name in text:
-        if name_key(name) not in by_key:
-            raise InputError(
-                f"The sample has no column {quoted(name)} to embed. Its columns are "
-                f"{listed([each.name for each in profiles], 20)}."
-            )
-        by_key[name_key(name)].kind = "text"
+        _named(profiles, name, "to embed").kind = "text"
 
 
 def _draft_missing(draft: Draft, used: list[Profile]) -> None:

@@ -13,10 +13,10 @@ from fedvol.analysis.status import StudyStatus
 from fedvol.api.invitations import invitation_path
 from fedvol.console import wording
 from fedvol.console.context import download, memory, provider_of, study_of
-from fedvol.render.disclosure.leaving import declares
 from fedvol.render.report.wording import measure
 from fedvol_client.session.invitation import Invitation
 from fedvol_core.errors import listed, quoted
+from fedvol_core.modes import mode_of
 from fedvol_core.protocol.phases import Stage
 from fedvol_core.wording.money import money
 from fedvol_io.files import file_name
@@ -62,7 +62,7 @@ def covering_note(invitation: Invitation) -> str:
     terms, file = invitation.terms, _file(invitation)
     argument = shlex.quote(f"./{file}" if file.startswith("-") else file)
     columns = listed([*filter(None, [terms.person]), *(c.name for c in terms.read_columns)], 40)
-    extra = " with its private extra" if declares(terms, "noisy-sums") else ""
+    extra = " with its private extra" if mode_of(terms).adds_noise else ""
     fund = f" The shares divide {money(terms.budget, terms.currency)}." if terms.budget else ""
     paragraphs = [
         f"You are invited to the data valuation study {quoted(terms.name)}, as the provider "

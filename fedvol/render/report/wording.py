@@ -3,7 +3,7 @@
 from fedvol.analysis.analysed import AnalysedResult
 from fedvol.render.figures import percent
 from fedvol_core.errors import listed, quoted
-from fedvol_core.private.accounting import Privacy
+from fedvol_core.modes import mode_of
 from fedvol_core.results.result import ProviderResult
 from fedvol_core.terms import Terms
 from fedvol_core.terms.columns import Column
@@ -120,7 +120,7 @@ def _utility(terms: Terms) -> str:
 
 
 def _cells(terms: Terms) -> str:
-    if terms.epsilon and utility_of(terms).fits:
+    if mode_of(terms).adds_noise and utility_of(terms).fits:
         text = "Rows are not grouped into cells, so a copy of a row counts again"
         text += " under another person's identifier." if terms.person else "."
         return f"{text} No row counts for more than {_times(terms.max_influence)}an average one."
@@ -145,23 +145,23 @@ def _missing(terms: Terms) -> str:
     if terms.missing != "drop":
         return "A missing value is taken as the pooled mean, so it adds no spread."
     text = "A row with a missing value is dropped."
-    if not terms.epsilon:  # otherwise the rows may not stop a client
+    if not mode_of(terms).adds_noise:  # otherwise the rows may not stop a client
         text += f" A table may lose up to {percent(terms.max_dropped, 0)} of its rows that way."
     return text
 
 
 def _overlap(terms: Terms) -> str:
-    if not terms.match_cells:
+    if not mode_of(terms).matches_cells:
         return "Cells are not compared, so rows that two providers hold count twice."
     credit = "none is missed for it" if terms.value == "leave-one-out" else "they split the credit"
     return f"A cell that several providers occupy counts once, and {credit}."
 
 
 def _privacy(terms: Terms) -> str:
-    if privacy := terms.epsilon and Privacy.of(terms):
+    if mode_of(terms).adds_noise:
         return (
             "Providers send only summaries with noise. Together these are differentially private, "
-            f"with ε = {privacy.epsilon:g} and δ = {privacy.delta:g}, for any one {privacy.unit} "
+            f"with ε = {terms.epsilon:g} and δ = {terms.delta:g}, for any one {terms.unit} "
             "of a provider's table."
         )
     if terms.min_group == 1:
