@@ -37,7 +37,10 @@ def bundle(name: str, make: Command, *options: Decorator) -> Decorator:
         def bundled(**given: Any) -> Any:
             return command(**{name: make(**{key: given.pop(key) for key in keys})}, **given)
 
-        return functools.reduce(lambda inner, add: add(inner), reversed(options), bundled)
+        decorated: Command = bundled
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
 
     return decorate
 
