@@ -9,10 +9,10 @@ from fedvol.api.checking import check_table
 from fedvol.commands._options import FILE, json_option
 from fedvol.commands._reading import SOURCE, reading_options
 from fedvol.render import forecast
-from fedvol.render.disclosure.leaving import declares
 from fedvol.render.terminal import TerminalUser, print_table, say
 from fedvol_client.reading import ReadOptions
 from fedvol_core.errors import InputError
+from fedvol_core.modes import mode_of
 from fedvol_core.wording.assumptions import as_written
 
 
@@ -80,4 +80,4 @@ def _print(checked: Preflight) -> None:
         say(f"Warning: {warning}", style="yellow")
     if not checked.obstacle:
         margin = f": about {checked.cells:,} cells, and min_group is {table.terms.min_group:,}"
-        say(f"The terms can be met{margin * declares(table.terms, 'grams')}.")
+        say(f"The terms can be met{'' if mode_of(table.terms).adds_noise else margin}.")
