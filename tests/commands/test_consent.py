@@ -36,7 +36,7 @@ def test_nothing_is_sent_until_the_user_agrees(study):
 def test_the_consent_screen_says_that_a_targets_moments_leave(make_study):
     study = make_study(utility="prediction", target="x3")
     screen = " ".join(join(study, "a", input="n\n", status=1).stderr.split())
-    assert 'The moments of the target "x3" leave too' in screen
+    assert 'The target "x3" leaves in the same way: its mean, its spread' in screen
 
 
 def test_a_heavily_clipped_column_needs_its_own_yes(make_study):
