@@ -16,14 +16,14 @@ from fedvol_client.reading import ReadOptions
 from fedvol_client.reading.sources import is_database
 from fedvol_client.reading.values.models import require_downloaded
 from fedvol_client.row_counts import keep_counts
-from fedvol_client.session.approval import check_approval
 from fedvol_client.session.invitation import Invitation, read_invitation
-from fedvol_client.session.policy import Policy, read_policy
 from fedvol_client.session.provider_key import read_provider_key
 from fedvol_client.session.snapshots import erase_snapshots, erasing_when_useless, snapshot_of
-from fedvol_client.session.spending import charge, check_total
 from fedvol_client.session.state import State, default_root
 from fedvol_client.session.user import User, WarningUser
+from fedvol_client.site.approval import check_approval
+from fedvol_client.site.policy import Policy, read_policy
+from fedvol_client.site.spending import charge, check_total
 from fedvol_client.transport.calls import Calls
 from fedvol_client.transport.interface import Transport
 from fedvol_client.transport.link import GrpcLink, Route

@@ -7,10 +7,10 @@ import click
 
 from fedvol.commands._options import FILE, json_option, provider_state
 from fedvol.render.disclosure.audit import spending_lines, study_lines
-from fedvol_client.session.history import Participation, read_participation, study_folders
 from fedvol_client.session.invitation import read_invitation
-from fedvol_client.session.spending import Spending, read_spending
 from fedvol_client.session.state import State, default_root
+from fedvol_client.site.history import Participation, read_participation, study_folders
+from fedvol_client.site.spending import Spending, read_spending
 from fedvol_core.errors import FedvolError, printable, quoted
 
 

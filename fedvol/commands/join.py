@@ -17,12 +17,12 @@ from fedvol.render.terminal import TerminalUser, say
 from fedvol_client.loaded import Loaded, load
 from fedvol_client.reading.values.models import require_downloaded
 from fedvol_client.row_counts import kept_counts
-from fedvol_client.session.approval import approval_digest, check_approval
 from fedvol_client.session.invitation import Invitation
-from fedvol_client.session.policy import Policy, read_policy
 from fedvol_client.session.provider_key import read_provider_key
-from fedvol_client.session.spending import check_total
 from fedvol_client.session.state import State
+from fedvol_client.site.approval import approval_digest, check_approval
+from fedvol_client.site.policy import Policy, read_policy
+from fedvol_client.site.spending import check_total
 from fedvol_core.errors import InputError
 from fedvol_core.modes import mode_of
 from fedvol_io.files import file_name

@@ -13,8 +13,8 @@ from fedvol.render.disclosure.audit import spending_lines
 from fedvol.render.disclosure.consent import consent_text
 from fedvol.render.disclosure.private import epsilon_in_words
 from fedvol_client.session.invitation import read_invitation
-from fedvol_client.session.policy import Policy, read_policy
-from fedvol_client.session.spending import ACCOUNT, Charge, Spending
+from fedvol_client.site.policy import Policy, read_policy
+from fedvol_client.site.spending import ACCOUNT, Charge, Spending
 from fedvol_client.transport.interface import Unreachable
 from fedvol_client.transport.link import GrpcLink
 from fedvol_core.protocol.endpoint import Endpoint

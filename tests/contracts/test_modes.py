@@ -6,7 +6,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from fedvol_client.session.history import read_participation
+from fedvol_client.site.history import read_participation
 from fedvol_core.errors import ProtocolError
 from fedvol_core.modes import mode_of
 from fedvol_core.protocol.phases import Phase, Stage

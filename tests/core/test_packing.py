@@ -1,6 +1,6 @@
 import pytest
 
-from fedvol_client.trusted.packing import CellReport
+from fedvol_core.trusted.codec import CellReport
 from fedvol_protos import documents_pb2 as pb
 
 

@@ -12,7 +12,6 @@ from fedvol_client.session.state import Record
 from fedvol_client.summary import Table
 from fedvol_client.trusted.blocks import answer_plan
 from fedvol_client.trusted.grid import Grid
-from fedvol_client.trusted.packing import CellReport
 from fedvol_client.trusted.withholding import heavy_losses
 from fedvol_core.errors import InputError, listed, quoted
 from fedvol_core.protocol import keys, wire
@@ -116,7 +115,7 @@ def key_proposal(
 
 def cell_report(
     record: Record, table: Table, grid: Grid, context: bytes, key_check: bytes
-) -> CellReport:
+) -> codec.CellReport:
     """For each occupied cell a keyed token, a keyed tag and a row count; and a few totals.
 
     Under `merge_radius` there is also a keyed sample of coarser cells.
@@ -138,7 +137,7 @@ def cell_report(
         key_check=key_check,
         list_digest=codec.list_digest(tokens, counts, tags, sample),
     )
-    return CellReport(
+    return codec.CellReport(
         wire.signed(summary, bytes.fromhex(record.signing_key)), tokens, counts, tags, sample
     )
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fedvol_client.session.history import read_participation, study_folders
 from fedvol_client.session.state import State
+from fedvol_client.site.history import read_participation, study_folders
 from fedvol_core.errors import FedvolError, listed
 from fedvol_core.protocol import wire
 from fedvol_core.terms import Terms

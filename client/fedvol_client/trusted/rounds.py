@@ -8,7 +8,6 @@ from fedvol_client.session.outbox import Declined
 from fedvol_client.session.rounds import Rounds, file_of
 from fedvol_client.trusted import inbox, outbox
 from fedvol_client.trusted.grid import Grid
-from fedvol_client.trusted.packing import CellReport
 from fedvol_client.trusted.placing import discretise
 from fedvol_core import limits
 from fedvol_core.notes import Note
@@ -101,7 +100,7 @@ class TrustedRounds(Rounds):
             state.record.key_check = study_keys.check.hex()
             state.save()
 
-        def build() -> CellReport:
+        def build() -> codec.CellReport:
             grid, report = self._discretise(roster, study_keys)
             for risk in outbox.table_risks(grid, self._invitation.terms):
                 self._user.warn(risk)
@@ -153,7 +152,7 @@ class TrustedRounds(Rounds):
 
     def _discretise(
         self, roster: CheckedRoster, study_keys: keys.StudyKeys
-    ) -> tuple[Grid, CellReport]:
+    ) -> tuple[Grid, codec.CellReport]:
         self._user.status(Note("placing-rows"))
         grid = discretise(self._table, self._scale(roster), study_keys)
         self._grid = study_keys.check, grid

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from fedvol_client.readable import describe
-from fedvol_client.session.history import Consent, Entry, Participation
-from fedvol_client.session.spending import Spending
+from fedvol_client.site.history import Consent, Entry, Participation
+from fedvol_client.site.spending import Spending
 from fedvol_core.errors import quoted
 
 MOST_SHOWN = 5  # of a long list, unless all is asked for

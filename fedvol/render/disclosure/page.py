@@ -15,7 +15,7 @@ from fedvol.render.disclosure import consent
 from fedvol.render.disclosure.leaving import amounts, declares, promise_of, what_leaves
 from fedvol.render.disclosure.promises import Promise
 from fedvol_client.session.invitation import Invitation
-from fedvol_client.session.policy import Policy
+from fedvol_client.site.policy import Policy
 from fedvol_core.errors import InputError
 from fedvol_core.protocol.keys import digest, fingerprint
 

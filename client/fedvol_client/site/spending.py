@@ -13,8 +13,8 @@ from pathlib import Path
 
 import filelock
 
-from fedvol_client.session.policy import Policy, refusal
 from fedvol_client.session.state import State
+from fedvol_client.site.policy import Policy, refusal
 from fedvol_core.errors import quoted
 from fedvol_core.protocol.keys import verifying_key
 from fedvol_core.terms import Terms
