@@ -7,7 +7,7 @@ from pathlib import Path
 from fedvol.analysis.preflight import strays
 from fedvol.api.result import Result
 from fedvol.api.study_file import StrPath
-from fedvol_client.exchange.inside import AwaitingAnswer, Exchange
+from fedvol_client.exchange.inside import AwaitingReply, Exchange
 from fedvol_client.exchange.relay import Relay
 from fedvol_client.loaded import Data, Loaded, load, options_of, sources_of
 from fedvol_client.modes import wing_of
@@ -109,9 +109,9 @@ def leave(
 def relay(
     folder: StrPath, *, wait: bool = True, proxy: str | None = None, ca: StrPath | None = None
 ) -> Path | None:
-    """Deliver what `join(exchange=folder)` wrote, and write the answer, as `fedvol relay` does.
+    """Deliver what `join(exchange=folder)` wrote, and write the reply, as `fedvol relay` does.
 
-    Returns the answer's file. That is None if no answer is due, or with `wait=False` if none is
+    Returns the reply's file. That is None if no reply is due, or with `wait=False` if none is
     ready yet.
     """
     return relay_folder(Path(folder), User(), Route(proxy, None if ca is None else Path(ca)), wait)
@@ -194,7 +194,7 @@ def take_part(
         try:
             with erasing_when_useless(copy, state):
                 outcome = client.run(wait)
-        except AwaitingAnswer:
+        except AwaitingReply:
             return None
         if outcome is None:
             return None

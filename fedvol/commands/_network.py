@@ -22,6 +22,6 @@ exchange_option = click.option(
     "--exchange",
     type=click.Path(path_type=Path),
     metavar="DIR",
-    help="Open no connection: messages go to this folder, and `fedvol relay` brings the answers.",
+    help="Open no connection: messages go to this folder, and `fedvol relay` brings the replies.",
 )
 network_options = bundle("route", Route, proxy_option, ca_option)

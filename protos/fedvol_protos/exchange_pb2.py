@@ -26,7 +26,7 @@ from fedvol_protos import documents_pb2 as fedvol_dot_v1_dot_documents__pb2
 from fedvol_protos import provider_pb2 as fedvol_dot_v1_dot_provider__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x66\x65\x64vol/v1/exchange.proto\x12\tfedvol.v1\x1a\x19\x66\x65\x64vol/v1/documents.proto\x1a\x18\x66\x65\x64vol/v1/provider.proto\"\xca\x02\n\x06Parcel\x12\x0e\n\x06number\x18\x01 \x01(\r\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x10\n\x08study_id\x18\x03 \x01(\t\x12\x12\n\nstudy_name\x18\x04 \x01(\t\x12\x10\n\x08provider\x18\x05 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x06 \x01(\t\x12\x11\n\tauthority\x18\x07 \x01(\t\x12\x12\n\ncheck_host\x18\x08 \x01(\x08\x12\x17\n\x0f\x63\x61rrying_ticket\x18\t \x01(\t\x12\x16\n\x0erequest_ticket\x18\n \x01(\t\x12\x0c\n\x04\x62ody\x18\x0b \x01(\x0c\x12!\n\x06upload\x18\x0c \x01(\x0e\x32\x11.fedvol.v1.Upload\x12\x1d\n\x04step\x18\r \x01(\x0e\x32\x0f.fedvol.v1.Step\x12\r\n\x05\x65poch\x18\x0e \x01(\r\x12\x10\n\x08question\x18\x0f \x01(\x0c\x12\x10\n\x08protocol\x18\x10 \x01(\r\"R\n\x06\x41nswer\x12#\n\x08\x62riefing\x18\x01 \x01(\x0b\x32\x11.fedvol.v1.Signed\x12\x11\n\tdocuments\x18\x02 \x03(\x0c\x12\x10\n\x08protocol\x18\x03 \x01(\rb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x66\x65\x64vol/v1/exchange.proto\x12\tfedvol.v1\x1a\x19\x66\x65\x64vol/v1/documents.proto\x1a\x18\x66\x65\x64vol/v1/provider.proto\"\xcb\x02\n\x06Parcel\x12\x0e\n\x06number\x18\x01 \x01(\r\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x10\n\x08study_id\x18\x03 \x01(\t\x12\x12\n\nstudy_name\x18\x04 \x01(\t\x12\x10\n\x08provider\x18\x05 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x06 \x01(\t\x12\x11\n\tauthority\x18\x07 \x01(\t\x12\x12\n\ncheck_host\x18\x08 \x01(\x08\x12\x17\n\x0f\x63\x61rrying_ticket\x18\t \x01(\t\x12\x16\n\x0erequest_ticket\x18\n \x01(\t\x12\x0c\n\x04\x62ody\x18\x0b \x01(\x0c\x12!\n\x06upload\x18\x0c \x01(\x0e\x32\x11.fedvol.v1.Upload\x12\x1d\n\x04step\x18\r \x01(\x0e\x32\x0f.fedvol.v1.Step\x12\r\n\x05\x65poch\x18\x0e \x01(\r\x12\x11\n\tchallenge\x18\x0f \x01(\x0c\x12\x10\n\x08protocol\x18\x10 \x01(\r\"Q\n\x05Reply\x12#\n\x08\x62riefing\x18\x01 \x01(\x0b\x32\x11.fedvol.v1.Signed\x12\x11\n\tdocuments\x18\x02 \x03(\x0c\x12\x10\n\x08protocol\x18\x03 \x01(\rb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,7 +34,7 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'fedvol_protos.exchange_pb2'
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_PARCEL']._serialized_start=93
-  _globals['_PARCEL']._serialized_end=423
-  _globals['_ANSWER']._serialized_start=425
-  _globals['_ANSWER']._serialized_end=507
+  _globals['_PARCEL']._serialized_end=424
+  _globals['_REPLY']._serialized_start=426
+  _globals['_REPLY']._serialized_end=507
 # @@protoc_insertion_point(module_scope)

@@ -9,7 +9,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Parcel(_message.Message):
-    __slots__ = ("number", "kind", "study_id", "study_name", "provider", "address", "authority", "check_host", "carrying_ticket", "request_ticket", "body", "upload", "step", "epoch", "question", "protocol")
+    __slots__ = ("number", "kind", "study_id", "study_name", "provider", "address", "authority", "check_host", "carrying_ticket", "request_ticket", "body", "upload", "step", "epoch", "challenge", "protocol")
     NUMBER_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
     STUDY_ID_FIELD_NUMBER: _ClassVar[int]
@@ -24,7 +24,7 @@ class Parcel(_message.Message):
     UPLOAD_FIELD_NUMBER: _ClassVar[int]
     STEP_FIELD_NUMBER: _ClassVar[int]
     EPOCH_FIELD_NUMBER: _ClassVar[int]
-    QUESTION_FIELD_NUMBER: _ClassVar[int]
+    CHALLENGE_FIELD_NUMBER: _ClassVar[int]
     PROTOCOL_FIELD_NUMBER: _ClassVar[int]
     number: int
     kind: str
@@ -40,11 +40,11 @@ class Parcel(_message.Message):
     upload: _provider_pb2.Upload
     step: _provider_pb2.Step
     epoch: int
-    question: bytes
+    challenge: bytes
     protocol: int
-    def __init__(self, number: _Optional[int] = ..., kind: _Optional[str] = ..., study_id: _Optional[str] = ..., study_name: _Optional[str] = ..., provider: _Optional[str] = ..., address: _Optional[str] = ..., authority: _Optional[str] = ..., check_host: _Optional[bool] = ..., carrying_ticket: _Optional[str] = ..., request_ticket: _Optional[str] = ..., body: _Optional[bytes] = ..., upload: _Optional[_Union[_provider_pb2.Upload, str]] = ..., step: _Optional[_Union[_provider_pb2.Step, str]] = ..., epoch: _Optional[int] = ..., question: _Optional[bytes] = ..., protocol: _Optional[int] = ...) -> None: ...
+    def __init__(self, number: _Optional[int] = ..., kind: _Optional[str] = ..., study_id: _Optional[str] = ..., study_name: _Optional[str] = ..., provider: _Optional[str] = ..., address: _Optional[str] = ..., authority: _Optional[str] = ..., check_host: _Optional[bool] = ..., carrying_ticket: _Optional[str] = ..., request_ticket: _Optional[str] = ..., body: _Optional[bytes] = ..., upload: _Optional[_Union[_provider_pb2.Upload, str]] = ..., step: _Optional[_Union[_provider_pb2.Step, str]] = ..., epoch: _Optional[int] = ..., challenge: _Optional[bytes] = ..., protocol: _Optional[int] = ...) -> None: ...
 
-class Answer(_message.Message):
+class Reply(_message.Message):
     __slots__ = ("briefing", "documents", "protocol")
     BRIEFING_FIELD_NUMBER: _ClassVar[int]
     DOCUMENTS_FIELD_NUMBER: _ClassVar[int]

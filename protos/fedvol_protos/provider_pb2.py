@@ -25,19 +25,19 @@ _sym_db = _symbol_database.Default()
 from fedvol_protos import documents_pb2 as fedvol_dot_v1_dot_documents__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x66\x65\x64vol/v1/provider.proto\x12\tfedvol.v1\x1a\x19\x66\x65\x64vol/v1/documents.proto\"O\n\x0c\x45nrolRequest\x12$\n\tenrolment\x18\x01 \x01(\x0b\x32\x11.fedvol.v1.Signed\x12\x19\n\x11\x63redential_digest\x18\x02 \x01(\x0c\"\x0f\n\rEnrolResponse\"#\n\x0bPollRequest\x12\x14\n\x0cwait_seconds\x18\x01 \x01(\r\"\xd2\x01\n\x0cPollResponse\x12\x1d\n\x04step\x18\x01 \x01(\x0e\x32\x0f.fedvol.v1.Step\x12\x1f\n\x05phase\x18\x02 \x01(\x0e\x32\x10.fedvol.v1.Phase\x12\r\n\x05\x65poch\x18\x03 \x01(\r\x12\x15\n\rwaiting_count\x18\x04 \x01(\r\x12\x13\n\x0bwaiting_for\x18\x05 \x03(\t\x12\x12\n\nblocked_by\x18\x06 \x03(\t\x12\x10\n\x08progress\x18\x07 \x01(\x01\x12\x0e\n\x06reason\x18\x08 \x01(\t\x12\x11\n\tquestions\x18\t \x01(\r\"b\n\rSubmitRequest\x12!\n\x06upload\x18\x01 \x01(\x0e\x32\x11.fedvol.v1.Upload\x12\r\n\x05\x65poch\x18\x02 \x01(\r\x12\x1f\n\x05\x63hunk\x18\x03 \x01(\x0b\x32\x10.fedvol.v1.Chunk\"\"\n\x0eSubmitResponse\x12\x10\n\x08received\x18\x01 \x01(\x04\"T\n\x0c\x46\x65tchRequest\x12%\n\x08\x64ownload\x18\x01 \x01(\x0e\x32\x13.fedvol.v1.Download\x12\r\n\x05\x65poch\x18\x02 \x01(\r\x12\x0e\n\x06offset\x18\x03 \x01(\x04\"0\n\rFetchResponse\x12\x1f\n\x05\x63hunk\x18\x01 \x01(\x0b\x32\x10.fedvol.v1.Chunk\" \n\x0e\x44\x65\x63lineRequest\x12\x0e\n\x06reason\x18\x01 \x01(\t\"\x11\n\x0f\x44\x65\x63lineResponse\"\x0e\n\x0cLeaveRequest\"\x0f\n\rLeaveResponse\"&\n\x12GetBriefingRequest\x12\x10\n\x08question\x18\x01 \x01(\x0c\":\n\x13GetBriefingResponse\x12#\n\x08\x62riefing\x18\x01 \x01(\x0b\x32\x11.fedvol.v1.Signed\"\xb6\x01\n\x08\x42riefing\x12\x10\n\x08study_id\x18\x01 \x01(\t\x12\x10\n\x08provider\x18\x02 \x01(\t\x12\x10\n\x08question\x18\x03 \x01(\x0c\x12)\n\x08standing\x18\x04 \x01(\x0b\x32\x17.fedvol.v1.PollResponse\x12,\n\tdocuments\x18\x05 \x03(\x0b\x32\x19.fedvol.v1.ListedDocument\x12\x1b\n\x13one_answers_for_all\x18\x06 \x01(\x08\"G\n\x0eListedDocument\x12%\n\x08\x64ownload\x18\x01 \x01(\x0e\x32\x13.fedvol.v1.Download\x12\x0e\n\x06\x64igest\x18\x02 \x01(\x0c*\xb8\x01\n\x04Step\x12\x14\n\x10STEP_UNSPECIFIED\x10\x00\x12\r\n\tSTEP_WAIT\x10\x01\x12\x14\n\x10STEP_PROPOSE_KEY\x10\x02\x12\x13\n\x0fSTEP_SEND_CELLS\x10\x03\x12\x14\n\x10STEP_SEND_BLOCKS\x10\x04\x12\x15\n\x11STEP_FETCH_RESULT\x10\x05\x12\r\n\tSTEP_STOP\x10\x06\x12\x13\n\x0fSTEP_SEND_SHAPE\x10\x07\x12\x0f\n\x0bSTEP_ANSWER\x10\x08*z\n\x06Upload\x12\x16\n\x12UPLOAD_UNSPECIFIED\x10\x00\x12\x0e\n\nUPLOAD_KEY\x10\x01\x12\x10\n\x0cUPLOAD_CELLS\x10\x02\x12\x11\n\rUPLOAD_BLOCKS\x10\x03\x12\x10\n\x0cUPLOAD_SHAPE\x10\x04\x12\x11\n\rUPLOAD_ANSWER\x10\x05*\xa9\x01\n\x08\x44ownload\x12\x18\n\x14\x44OWNLOAD_UNSPECIFIED\x10\x00\x12\x13\n\x0f\x44OWNLOAD_ROSTER\x10\x01\x12\x15\n\x11\x44OWNLOAD_ENVELOPE\x10\x02\x12\x11\n\rDOWNLOAD_PLAN\x10\x03\x12\x14\n\x10\x44OWNLOAD_VERDICT\x10\x04\x12\x16\n\x12\x44OWNLOAD_WHITENING\x10\x05\x12\x16\n\x12\x44OWNLOAD_QUESTIONS\x10\x06\x32\xcd\x03\n\x0fProviderService\x12:\n\x05\x45nrol\x12\x17.fedvol.v1.EnrolRequest\x1a\x18.fedvol.v1.EnrolResponse\x12\x37\n\x04Poll\x12\x16.fedvol.v1.PollRequest\x1a\x17.fedvol.v1.PollResponse\x12=\n\x06Submit\x12\x18.fedvol.v1.SubmitRequest\x1a\x19.fedvol.v1.SubmitResponse\x12:\n\x05\x46\x65tch\x12\x17.fedvol.v1.FetchRequest\x1a\x18.fedvol.v1.FetchResponse\x12@\n\x07\x44\x65\x63line\x12\x19.fedvol.v1.DeclineRequest\x1a\x1a.fedvol.v1.DeclineResponse\x12:\n\x05Leave\x12\x17.fedvol.v1.LeaveRequest\x1a\x18.fedvol.v1.LeaveResponse\x12L\n\x0bGetBriefing\x12\x1d.fedvol.v1.GetBriefingRequest\x1a\x1e.fedvol.v1.GetBriefingResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x66\x65\x64vol/v1/provider.proto\x12\tfedvol.v1\x1a\x19\x66\x65\x64vol/v1/documents.proto\"O\n\x0c\x45nrolRequest\x12$\n\tenrolment\x18\x01 \x01(\x0b\x32\x11.fedvol.v1.Signed\x12\x19\n\x11\x63redential_digest\x18\x02 \x01(\x0c\"\x0f\n\rEnrolResponse\"#\n\x0bPollRequest\x12\x14\n\x0cwait_seconds\x18\x01 \x01(\r\"\xd2\x01\n\x0cPollResponse\x12\x1d\n\x04step\x18\x01 \x01(\x0e\x32\x0f.fedvol.v1.Step\x12\x1f\n\x05phase\x18\x02 \x01(\x0e\x32\x10.fedvol.v1.Phase\x12\r\n\x05\x65poch\x18\x03 \x01(\r\x12\x15\n\rwaiting_count\x18\x04 \x01(\r\x12\x13\n\x0bwaiting_for\x18\x05 \x03(\t\x12\x12\n\nblocked_by\x18\x06 \x03(\t\x12\x10\n\x08progress\x18\x07 \x01(\x01\x12\x0e\n\x06reason\x18\x08 \x01(\t\x12\x11\n\tquestions\x18\t \x01(\r\"b\n\rSubmitRequest\x12!\n\x06upload\x18\x01 \x01(\x0e\x32\x11.fedvol.v1.Upload\x12\r\n\x05\x65poch\x18\x02 \x01(\r\x12\x1f\n\x05\x63hunk\x18\x03 \x01(\x0b\x32\x10.fedvol.v1.Chunk\"\"\n\x0eSubmitResponse\x12\x10\n\x08received\x18\x01 \x01(\x04\"T\n\x0c\x46\x65tchRequest\x12%\n\x08\x64ownload\x18\x01 \x01(\x0e\x32\x13.fedvol.v1.Download\x12\r\n\x05\x65poch\x18\x02 \x01(\r\x12\x0e\n\x06offset\x18\x03 \x01(\x04\"0\n\rFetchResponse\x12\x1f\n\x05\x63hunk\x18\x01 \x01(\x0b\x32\x10.fedvol.v1.Chunk\" \n\x0e\x44\x65\x63lineRequest\x12\x0e\n\x06reason\x18\x01 \x01(\t\"\x11\n\x0f\x44\x65\x63lineResponse\"\x0e\n\x0cLeaveRequest\"\x0f\n\rLeaveResponse\"\'\n\x12GetBriefingRequest\x12\x11\n\tchallenge\x18\x01 \x01(\x0c\":\n\x13GetBriefingResponse\x12#\n\x08\x62riefing\x18\x01 \x01(\x0b\x32\x11.fedvol.v1.Signed\"\xb7\x01\n\x08\x42riefing\x12\x10\n\x08study_id\x18\x01 \x01(\t\x12\x10\n\x08provider\x18\x02 \x01(\t\x12\x11\n\tchallenge\x18\x03 \x01(\x0c\x12)\n\x08standing\x18\x04 \x01(\x0b\x32\x17.fedvol.v1.PollResponse\x12,\n\tdocuments\x18\x05 \x03(\x0b\x32\x19.fedvol.v1.ListedDocument\x12\x1b\n\x13one_answers_for_all\x18\x06 \x01(\x08\"G\n\x0eListedDocument\x12%\n\x08\x64ownload\x18\x01 \x01(\x0e\x32\x13.fedvol.v1.Download\x12\x0e\n\x06\x64igest\x18\x02 \x01(\x0c*\xb8\x01\n\x04Step\x12\x14\n\x10STEP_UNSPECIFIED\x10\x00\x12\r\n\tSTEP_WAIT\x10\x01\x12\x14\n\x10STEP_PROPOSE_KEY\x10\x02\x12\x13\n\x0fSTEP_SEND_CELLS\x10\x03\x12\x14\n\x10STEP_SEND_BLOCKS\x10\x04\x12\x15\n\x11STEP_FETCH_RESULT\x10\x05\x12\r\n\tSTEP_STOP\x10\x06\x12\x13\n\x0fSTEP_SEND_SHAPE\x10\x07\x12\x0f\n\x0bSTEP_ANSWER\x10\x08*z\n\x06Upload\x12\x16\n\x12UPLOAD_UNSPECIFIED\x10\x00\x12\x0e\n\nUPLOAD_KEY\x10\x01\x12\x10\n\x0cUPLOAD_CELLS\x10\x02\x12\x11\n\rUPLOAD_BLOCKS\x10\x03\x12\x10\n\x0cUPLOAD_SHAPE\x10\x04\x12\x11\n\rUPLOAD_ANSWER\x10\x05*\xa9\x01\n\x08\x44ownload\x12\x18\n\x14\x44OWNLOAD_UNSPECIFIED\x10\x00\x12\x13\n\x0f\x44OWNLOAD_ROSTER\x10\x01\x12\x15\n\x11\x44OWNLOAD_ENVELOPE\x10\x02\x12\x11\n\rDOWNLOAD_PLAN\x10\x03\x12\x14\n\x10\x44OWNLOAD_VERDICT\x10\x04\x12\x16\n\x12\x44OWNLOAD_WHITENING\x10\x05\x12\x16\n\x12\x44OWNLOAD_QUESTIONS\x10\x06\x32\xcd\x03\n\x0fProviderService\x12:\n\x05\x45nrol\x12\x17.fedvol.v1.EnrolRequest\x1a\x18.fedvol.v1.EnrolResponse\x12\x37\n\x04Poll\x12\x16.fedvol.v1.PollRequest\x1a\x17.fedvol.v1.PollResponse\x12=\n\x06Submit\x12\x18.fedvol.v1.SubmitRequest\x1a\x19.fedvol.v1.SubmitResponse\x12:\n\x05\x46\x65tch\x12\x17.fedvol.v1.FetchRequest\x1a\x18.fedvol.v1.FetchResponse\x12@\n\x07\x44\x65\x63line\x12\x19.fedvol.v1.DeclineRequest\x1a\x1a.fedvol.v1.DeclineResponse\x12:\n\x05Leave\x12\x17.fedvol.v1.LeaveRequest\x1a\x18.fedvol.v1.LeaveResponse\x12L\n\x0bGetBriefing\x12\x1d.fedvol.v1.GetBriefingRequest\x1a\x1e.fedvol.v1.GetBriefingResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'fedvol_protos.provider_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_STEP']._serialized_start=1131
-  _globals['_STEP']._serialized_end=1315
-  _globals['_UPLOAD']._serialized_start=1317
-  _globals['_UPLOAD']._serialized_end=1439
-  _globals['_DOWNLOAD']._serialized_start=1442
-  _globals['_DOWNLOAD']._serialized_end=1611
+  _globals['_STEP']._serialized_start=1133
+  _globals['_STEP']._serialized_end=1317
+  _globals['_UPLOAD']._serialized_start=1319
+  _globals['_UPLOAD']._serialized_end=1441
+  _globals['_DOWNLOAD']._serialized_start=1444
+  _globals['_DOWNLOAD']._serialized_end=1613
   _globals['_ENROLREQUEST']._serialized_start=66
   _globals['_ENROLREQUEST']._serialized_end=145
   _globals['_ENROLRESPONSE']._serialized_start=147
@@ -63,13 +63,13 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LEAVERESPONSE']._serialized_start=755
   _globals['_LEAVERESPONSE']._serialized_end=770
   _globals['_GETBRIEFINGREQUEST']._serialized_start=772
-  _globals['_GETBRIEFINGREQUEST']._serialized_end=810
-  _globals['_GETBRIEFINGRESPONSE']._serialized_start=812
-  _globals['_GETBRIEFINGRESPONSE']._serialized_end=870
-  _globals['_BRIEFING']._serialized_start=873
-  _globals['_BRIEFING']._serialized_end=1055
-  _globals['_LISTEDDOCUMENT']._serialized_start=1057
-  _globals['_LISTEDDOCUMENT']._serialized_end=1128
-  _globals['_PROVIDERSERVICE']._serialized_start=1614
-  _globals['_PROVIDERSERVICE']._serialized_end=2075
+  _globals['_GETBRIEFINGREQUEST']._serialized_end=811
+  _globals['_GETBRIEFINGRESPONSE']._serialized_start=813
+  _globals['_GETBRIEFINGRESPONSE']._serialized_end=871
+  _globals['_BRIEFING']._serialized_start=874
+  _globals['_BRIEFING']._serialized_end=1057
+  _globals['_LISTEDDOCUMENT']._serialized_start=1059
+  _globals['_LISTEDDOCUMENT']._serialized_end=1130
+  _globals['_PROVIDERSERVICE']._serialized_start=1616
+  _globals['_PROVIDERSERVICE']._serialized_end=2077
 # @@protoc_insertion_point(module_scope)

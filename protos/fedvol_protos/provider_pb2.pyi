@@ -152,10 +152,10 @@ class LeaveResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class GetBriefingRequest(_message.Message):
-    __slots__ = ("question",)
-    QUESTION_FIELD_NUMBER: _ClassVar[int]
-    question: bytes
-    def __init__(self, question: _Optional[bytes] = ...) -> None: ...
+    __slots__ = ("challenge",)
+    CHALLENGE_FIELD_NUMBER: _ClassVar[int]
+    challenge: bytes
+    def __init__(self, challenge: _Optional[bytes] = ...) -> None: ...
 
 class GetBriefingResponse(_message.Message):
     __slots__ = ("briefing",)
@@ -164,20 +164,20 @@ class GetBriefingResponse(_message.Message):
     def __init__(self, briefing: _Optional[_Union[_documents_pb2.Signed, _Mapping]] = ...) -> None: ...
 
 class Briefing(_message.Message):
-    __slots__ = ("study_id", "provider", "question", "standing", "documents", "one_answers_for_all")
+    __slots__ = ("study_id", "provider", "challenge", "standing", "documents", "one_answers_for_all")
     STUDY_ID_FIELD_NUMBER: _ClassVar[int]
     PROVIDER_FIELD_NUMBER: _ClassVar[int]
-    QUESTION_FIELD_NUMBER: _ClassVar[int]
+    CHALLENGE_FIELD_NUMBER: _ClassVar[int]
     STANDING_FIELD_NUMBER: _ClassVar[int]
     DOCUMENTS_FIELD_NUMBER: _ClassVar[int]
     ONE_ANSWERS_FOR_ALL_FIELD_NUMBER: _ClassVar[int]
     study_id: str
     provider: str
-    question: bytes
+    challenge: bytes
     standing: PollResponse
     documents: _containers.RepeatedCompositeFieldContainer[ListedDocument]
     one_answers_for_all: bool
-    def __init__(self, study_id: _Optional[str] = ..., provider: _Optional[str] = ..., question: _Optional[bytes] = ..., standing: _Optional[_Union[PollResponse, _Mapping]] = ..., documents: _Optional[_Iterable[_Union[ListedDocument, _Mapping]]] = ..., one_answers_for_all: _Optional[bool] = ...) -> None: ...
+    def __init__(self, study_id: _Optional[str] = ..., provider: _Optional[str] = ..., challenge: _Optional[bytes] = ..., standing: _Optional[_Union[PollResponse, _Mapping]] = ..., documents: _Optional[_Iterable[_Union[ListedDocument, _Mapping]]] = ..., one_answers_for_all: _Optional[bool] = ...) -> None: ...
 
 class ListedDocument(_message.Message):
     __slots__ = ("download", "digest")

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from fedvol.api.operator import Operator
-from fedvol_client.exchange.inside import AwaitingAnswer, Exchange
+from fedvol_client.exchange.inside import AwaitingReply, Exchange
 from fedvol_client.exchange.relay import Relay
 from fedvol_client.participant import Participant
 from fedvol_client.session.state import State
@@ -53,7 +53,7 @@ class Files(Direct):
     def use(self, invitation, state, act):
         folder = state.folder / "carried"
         try:
-            with suppress(AwaitingAnswer):
+            with suppress(AwaitingReply):
                 return act(Exchange(folder, invitation, state, User()))
         finally:
             Relay(folder, User()).run(self.link, wait=False)

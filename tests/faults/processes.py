@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 
 from fedvol_client.exchange import relay
 from fedvol_client.exchange.folder import Damaged
-from fedvol_client.exchange.inside import AwaitingAnswer, Exchange
+from fedvol_client.exchange.inside import AwaitingReply, Exchange
 from fedvol_client.participant import Participant
 from fedvol_client.session.state import State
 from fedvol_client.session.user import User
@@ -114,7 +114,7 @@ def provide(invitation, rows, root, wait, chance, seed, carried=None):
             transport = Exchange(carried, invitation, state, User()) if carried else Calls(link)
             try:
                 outcome = Participant(invitation, table, state, transport, User()).run(wait)
-            except (AwaitingAnswer, Damaged):
+            except (AwaitingReply, Damaged):
                 outcome, relay.GRACE_SECONDS = None, 0.5
                 relay.Relay(carried, User()).run(link, wait)
     except FedvolError as error:

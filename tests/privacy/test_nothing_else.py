@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 import numpy as np
 import pytest
 
-from fedvol_client.exchange.inside import AwaitingAnswer, Exchange
+from fedvol_client.exchange.inside import AwaitingReply, Exchange
 from fedvol_client.loaded import load
 from fedvol_client.participant import Participant
 from fedvol_client.private import outbox
@@ -74,7 +74,7 @@ def transcript(tmp_path_factory):
             exact.append(sums)
             return 0 * sums
 
-        with pytest.MonkeyPatch.context() as patch, suppress(FedvolError, AwaitingAnswer):
+        with pytest.MonkeyPatch.context() as patch, suppress(FedvolError, AwaitingReply):
             patch.setattr(outbox, "with_noise", blot)
             invitation = study.invitations["a"]
             table = load([root / "a.csv"], study.terms, ReadOptions(), "a").table

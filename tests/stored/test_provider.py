@@ -8,13 +8,13 @@ from click.testing import CliRunner
 
 import fedvol
 from fedvol.commands.audit import command
-from fedvol_client.exchange.folder import answers_in, messages_in, read_packed
+from fedvol_client.exchange.folder import messages_in, read_packed, replies_in
 from fedvol_client.reading import ReadOptions
 from fedvol_client.reading.report import ReadReport
 from fedvol_client.session.invitation import read_invitation
 from fedvol_client.session.snapshots import snapshot_of
 from fedvol_client.session.state import State
-from fedvol_protos.exchange_pb2 import Answer, Parcel
+from fedvol_protos.exchange_pb2 import Parcel, Reply
 
 
 def audit(root, *options):
@@ -68,5 +68,5 @@ def test_an_exchange_folder_holds_the_messages_that_the_state_folder_saved(modes
     assert (enrolment.kind, shape.kind) == ("enrolment", "shape")
     (saved,) = modes.glob("providers/a/private-exchange-*/messages/shape*.bin")
     assert shape.body == saved.read_bytes()
-    (answer,) = answers_in(modes / "exchange")
-    assert read_packed(answer, Answer).SerializeToString() in answer.read_bytes()
+    (answer,) = replies_in(modes / "exchange")
+    assert read_packed(answer, Reply).SerializeToString() in answer.read_bytes()

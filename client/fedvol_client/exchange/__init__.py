@@ -1,1 +1,1 @@
-"""Taking part from a machine with no network: messages and answers are carried as files."""
+"""Taking part from a machine with no network: messages and replies are carried as files."""

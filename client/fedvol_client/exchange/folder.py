@@ -18,7 +18,7 @@ MAX_FILE_BYTES = (2 << 30) - 1  # the most that a protobuf message can hold
 
 _DIGEST_BYTES = 32
 _MESSAGE = re.compile(r"([0-9]{2,6})-[a-z]+\.message")
-_ANSWER = re.compile(r"([0-9]{2,6})\.answer")
+_REPLY = re.compile(r"([0-9]{2,6})\.answer")
 
 
 class Damaged(InputError):
@@ -33,7 +33,7 @@ def twin_name(parcel: Parcel) -> str:
     return f"{parcel.number:02}-{parcel.kind}.txt"
 
 
-def answer_name(parcel: Parcel) -> str:
+def reply_name(parcel: Parcel) -> str:
     return f"{parcel.number:02}.answer"
 
 
@@ -42,9 +42,9 @@ def messages_in(folder: Path) -> dict[Path, int]:
     return _numbered(folder, _MESSAGE)
 
 
-def answers_in(folder: Path) -> dict[Path, int]:
-    """Each answer's file with its number, the newest first."""
-    return _numbered(folder, _ANSWER)
+def replies_in(folder: Path) -> dict[Path, int]:
+    """Each reply's file with its number, the newest first."""
+    return _numbered(folder, _REPLY)
 
 
 def _numbered(folder: Path, pattern: re.Pattern[str]) -> dict[Path, int]:
@@ -53,7 +53,7 @@ def _numbered(folder: Path, pattern: re.Pattern[str]) -> dict[Path, int]:
 
 
 def packed(message: Message) -> bytes:
-    """The file that holds a Parcel or an Answer. The digest in front shows a bad copy."""
+    """The file that holds a Parcel or an Reply. The digest in front shows a bad copy."""
     data = message.SerializeToString()
     return digest(data) + data
 

@@ -1,8 +1,8 @@
-"""The transport of a provider with no network: it writes messages to a folder, and reads answers.
+"""The transport of a provider with no network: it writes messages to a folder, and reads replies.
 
 The state folder keeps the enrolment and the newest message, so the carried folder may be emptied,
 or replaced by an older copy, at any time. Whoever carries it is not trusted: it gets tickets in
-place of secrets, and an answer counts only with the coordinator's signature.
+place of secrets, and a reply counts only with the coordinator's signature.
 """
 
 import io
@@ -24,17 +24,17 @@ from fedvol_core.protocol.tickets import CARRYING, Issuer, scope_of
 from fedvol_io.files import write_file
 from fedvol_protos import provider_pb2 as pb
 from fedvol_protos.documents_pb2 import Signed
-from fedvol_protos.exchange_pb2 import Answer, Parcel
+from fedvol_protos.exchange_pb2 import Parcel, Reply
 
 _NEWEST, _ENROLMENT = "exchange-newest.bin", "exchange-enrolment.bin"  # in the state folder
 
 
-class AwaitingAnswer(Exception):
-    """A message is in the folder, and nothing more can be done until its answer is carried in."""
+class AwaitingReply(Exception):
+    """A message is in the folder, and nothing more can be done until its reply is carried in."""
 
 
 class Exchange:
-    """A Transport. A call that needs the coordinator's word raises AwaitingAnswer."""
+    """A Transport. A call that needs the coordinator's word raises AwaitingReply."""
 
     is_connected = False
 
@@ -43,7 +43,7 @@ class Exchange:
         self.patience = 0.0
         self.on_retry: Callable[[str], None] = lambda fault: None
         self._folder, self._invitation, self._state, self._user = folder, invitation, state, user
-        self._answer: tuple[pb.Briefing, Answer] | None = None
+        self._reply: tuple[pb.Briefing, Reply] | None = None
         if folder.exists():
             self._check_folder()
 
@@ -58,17 +58,17 @@ class Exchange:
             request_ticket=self._issuer(enrolled=False).ticket(scope_of(request)),
         )
         if _same_request(self._kept(_NEWEST), parcel):
-            self._await_answer()  # the coordinator briefs only those who have enrolled
+            self._await_reply()  # the coordinator briefs only those who have enrolled
             return
-        self._send(parcel, question=None)
-        raise AwaitingAnswer
+        self._send(parcel, challenge=None)
+        raise AwaitingReply
 
     def poll(self, wait_seconds: int) -> pb.PollResponse:
-        standing = self._await_answer()[0].standing
-        if standing.step == pb.STEP_WAIT:  # a relay writes no such answer
-            raise InputError("The answer holds no next step. Run `fedvol relay` again.")
+        standing = self._await_reply()[0].standing
+        if standing.step == pb.STEP_WAIT:  # a relay writes no such reply
+            raise InputError("The reply holds no next step. Run `fedvol relay` again.")
         if standing.step == pb.STEP_STOP:
-            since = "That was so when the answer was written: `fedvol relay` brings a newer one."
+            since = "That was so when the reply was written: `fedvol relay` brings a newer one."
             return pb.PollResponse(step=pb.STEP_STOP, reason=f"{standing.reason} {since}")
         return standing
 
@@ -79,14 +79,14 @@ class Exchange:
         assert round and round.sends
         kind = round.sends.kind
         self._send(Parcel(kind=kind, body=data, upload=upload, step=round.step, epoch=epoch), None)
-        raise AwaitingAnswer
+        raise AwaitingReply
 
     def fetch(self, kind: pb.Download, epoch: int) -> bytes:
-        briefing, answer = self._await_answer()
-        for listed, document in zip(briefing.documents, answer.documents, strict=True):
+        briefing, reply = self._await_reply()
+        for listed, document in zip(briefing.documents, reply.documents, strict=True):
             if listed.download == kind:
                 return document
-        raise ProtocolError("The coordinator's answer lacks a document that this round needs.")
+        raise ProtocolError("The coordinator's reply lacks a document that this round needs.")
 
     def decline(self, request: pb.DeclineRequest, token: str | None) -> None:
         parcel = Parcel(
@@ -98,12 +98,12 @@ class Exchange:
         if newest and _same_request(newest, parcel):
             self._offer(newest)
         else:
-            # The last answer stays good, so that a fault mended here costs no trip.
-            self._send(parcel, newest.question if newest and token is None else b"")
+            # The last reply stays good, so that a fault mended here costs no trip.
+            self._send(parcel, newest.challenge if newest and token is None else b"")
 
     def leave(self) -> None:
         ticket = self._issuer(enrolled=True).ticket(scope_of(pb.LeaveRequest()))
-        self._send(Parcel(kind="leave", request_ticket=ticket), question=b"")
+        self._send(Parcel(kind="leave", request_ticket=ticket), challenge=b"")
 
     def _issuer(self, enrolled: bool) -> Issuer:
         invitation = self._invitation
@@ -136,8 +136,8 @@ class Exchange:
         except files.Damaged:
             raise self._state.damaged(name) from None
 
-    def _send(self, parcel: Parcel, question: bytes | None) -> None:
-        """Number a new message, keep it, and put it in the folder. None asks a new question."""
+    def _send(self, parcel: Parcel, challenge: bytes | None) -> None:
+        """Number a new message, keep it, and put it in the folder. None sets a new challenge."""
         invitation, endpoint = self._invitation, self._invitation.coordinator
         self._folder.mkdir(parents=True, exist_ok=True)
         newest = self._kept(_NEWEST) or Parcel()
@@ -146,23 +146,23 @@ class Exchange:
         parcel.provider, parcel.address = invitation.provider, endpoint.address
         parcel.authority, parcel.check_host = endpoint.authority, endpoint.check_host
         parcel.carrying_ticket = self._issuer(enrolled=True).ticket(CARRYING)
-        if question is None:
+        if challenge is None:
             # Not random, so that whoever checks outputs need not ask what it might hide.
             parts = parcel.carrying_ticket.encode(), str(parcel.number).encode()
-            question = digest(framed("question", *parts))
-        parcel.question = question
+            challenge = digest(framed("challenge", *parts))
+        parcel.challenge = challenge
         for name in [_ENROLMENT, _NEWEST] if parcel.kind == "enrolment" else [_NEWEST]:
             self._state.write(name, files.packed(parcel))
-        self._answer = None
+        self._reply = None
         self._offer(parcel)
 
     def _offer(self, parcel: Parcel) -> None:
         self._put_in_folder(parcel)
-        back = f" Then carry {files.answer_name(parcel)} back, and run `fedvol join` again."
+        back = f" Then carry {files.reply_name(parcel)} back, and run `fedvol join` again."
         self._user.tell(
             f"{files.message_name(parcel)} is ready in {self._folder}, and "
             f"{files.twin_name(parcel)} spells it out. Carry the folder to a machine with a "
-            f"network, and run `fedvol relay` on it.{back if parcel.question else ''}"
+            f"network, and run `fedvol relay` on it.{back if parcel.challenge else ''}"
         )
 
     def _put_in_folder(self, parcel: Parcel) -> None:
@@ -200,54 +200,54 @@ class Exchange:
         yield f"For the coordinator ({len(body):,} bytes, with any signatures and digests):"
         yield from describe(parcel.kind, body, self._invitation.terms, None)
 
-    def _await_answer(self) -> tuple[pb.Briefing, Answer]:
-        """The answer to the newest message, or AwaitingAnswer."""
-        if self._answer:
-            return self._answer
+    def _await_reply(self) -> tuple[pb.Briefing, Reply]:
+        """The reply to the newest message, or AwaitingReply."""
+        if self._reply:
+            return self._reply
         newest = self._kept(_NEWEST)
         if newest and newest.kind == "leave":
             self._offer(newest)
             raise InputError("This provider has left the study.")
-        if not (newest and newest.question):
+        if not (newest and newest.challenge):
             # It enrolled over the network, and goes on by files: ask for news alone.
-            self._send(Parcel(kind="poll"), question=None)
-            raise AwaitingAnswer
+            self._send(Parcel(kind="poll"), challenge=None)
+            raise AwaitingReply
         try:
-            self._answer = self._answer_to(newest)
+            self._reply = self._reply_to(newest)
         except InputError:
-            self._put_in_folder(newest)  # so that a relay can fetch the answer again
+            self._put_in_folder(newest)  # so that a relay can fetch the reply again
             raise
-        if self._answer is None:
+        if self._reply is None:
             self._offer(newest)
-            raise AwaitingAnswer
-        if newest.upload:  # the relay asks for an answer only after it has delivered
+            raise AwaitingReply
+        if newest.upload:  # the relay asks for a reply only after it has delivered
             self._state.log_delivery(newest.body)
-        return self._answer
+        return self._reply
 
-    def _answer_to(self, parcel: Parcel) -> tuple[pb.Briefing, Answer] | None:
-        found = files.answers_in(self._folder) if self._folder.exists() else {}
+    def _reply_to(self, parcel: Parcel) -> tuple[pb.Briefing, Reply] | None:
+        found = files.replies_in(self._folder) if self._folder.exists() else {}
         for path, number in found.items():
             try:
-                briefing, answer = self._checked(path)
+                briefing, reply = self._checked(path)
             except InputError:
                 if number >= parcel.number:
                     raise
-                continue  # an earlier answer, which is not needed
-            if briefing.question == parcel.question:
-                _check_protocol(path, answer, briefing.standing)
-                return briefing, answer
+                continue  # an earlier reply, which is not needed
+            if briefing.challenge == parcel.challenge:
+                _check_protocol(path, reply, briefing.standing)
+                return briefing, reply
         if found:
             self._user.tell(
-                f"The newest answer in the folder, {next(iter(found)).name}, is not the one to "
+                f"The newest reply in the folder, {next(iter(found)).name}, is not the one to "
                 f"{files.message_name(parcel)}."
             )
         return None
 
-    def _checked(self, path: Path) -> tuple[pb.Briefing, Answer]:
-        invitation, answer = self._invitation, files.read_packed(path, Answer)
-        way_out = "Take it out of the folder, and carry in the answer that `fedvol relay` wrote."
+    def _checked(self, path: Path) -> tuple[pb.Briefing, Reply]:
+        invitation, reply = self._invitation, files.read_packed(path, Reply)
+        way_out = "Take it out of the folder, and carry in the reply that `fedvol relay` wrote."
         try:
-            briefing = wire.verified(pb.Briefing, answer.briefing, invitation.coordinator_key)
+            briefing = wire.verified(pb.Briefing, reply.briefing, invitation.coordinator_key)
         except ProtocolError:
             raise InputError(
                 f"{path} is not signed by this study's coordinator: it is from another study, or "
@@ -255,16 +255,16 @@ class Exchange:
             ) from None
         if (briefing.study_id, briefing.provider) != (invitation.study_id, invitation.provider):
             raise InputError(f"{path} is for another study or another provider. {way_out}")
-        if [one.digest for one in briefing.documents] != [*map(digest, answer.documents)]:
+        if [one.digest for one in briefing.documents] != [*map(digest, reply.documents)]:
             raise InputError(f"{path} holds documents that the coordinator did not sign. {way_out}")
-        return briefing, answer
+        return briefing, reply
 
 
-def _check_protocol(path: Path, answer: Answer, standing: pb.PollResponse) -> None:
-    if answer.protocol > PROTOCOL:
+def _check_protocol(path: Path, reply: Reply, standing: pb.PollResponse) -> None:
+    if reply.protocol > PROTOCOL:
         raise InputError(f"{path} is from a newer fedvol. Upgrade fedvol on this machine.")
     # An earlier study's end can still be read, since it asks for nothing more.
-    if answer.protocol < PROTOCOL and standing.step not in (pb.STEP_FETCH_RESULT, pb.STEP_STOP):
+    if reply.protocol < PROTOCOL and standing.step not in (pb.STEP_FETCH_RESULT, pb.STEP_STOP):
         raise InputError(
             f"{path} is from an older fedvol. Have the operator upgrade the coordinator, upgrade "
             "the machine that runs `fedvol relay`, and carry the folder there again."

@@ -1,4 +1,4 @@
-"""Deliver the newest message in a carried folder, and write the coordinator's answer beside it."""
+"""Deliver the newest message in a carried folder, and write the coordinator's reply beside it."""
 
 import math
 import time
@@ -18,7 +18,7 @@ from fedvol_core.protocol.keys import digest
 from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_io.files import write_file
 from fedvol_protos import provider_pb2 as pb
-from fedvol_protos.exchange_pb2 import Answer, Parcel
+from fedvol_protos.exchange_pb2 import Parcel, Reply
 
 # Any one provider can answer some rounds for all. If one with a network does, that saves a trip.
 GRACE_SECONDS = 15.0
@@ -36,14 +36,14 @@ class Relay:
         )
 
     def run(self, link: Link, wait: bool = True) -> Path | None:
-        """The answer's file. None if no answer is due, or without `wait` if none is ready."""
+        """The reply's file. None if no reply is due, or without `wait` if none is ready."""
         parcel = self._parcel
         self._calls = Calls(link, parcel.carrying_ticket, self._on_retry)
         refusal = self._deliver(wait)
-        if not parcel.question:
+        if not parcel.challenge:
             self._user.tell("There is nothing to carry back.")
             return None
-        path = self._write_answer(wait)
+        path = self._write_reply(wait)
         if refusal:
             raise Refusal(
                 refusal.code,
@@ -56,7 +56,7 @@ class Relay:
                 "join` there again."
             )
         else:
-            self._user.tell("There is no answer yet. Run this again later.")
+            self._user.tell("There is no reply yet. Run this again later.")
         return path
 
     def _on_retry(self, fault: str) -> None:
@@ -71,7 +71,7 @@ class Relay:
         elif parcel.kind == "leave":
             calls.call("Leave", pb.LeaveRequest(), pb.LeaveResponse, parcel.request_ticket)
         elif parcel.kind == "decline":
-            if not parcel.question or self._poll(0).step != pb.STEP_STOP:
+            if not parcel.challenge or self._poll(0).step != pb.STEP_STOP:
                 calls.decline(wire.parse(pb.DeclineRequest, parcel.body), parcel.request_ticket)
         elif not self._is_due():
             self._user.tell(f"The coordinator has {name} already, or no longer needs it.")
@@ -116,13 +116,13 @@ class Relay:
         self._enrol(files.read_packed(kept[0], Parcel))
         return self._calls.poll(0)
 
-    def _write_answer(self, wait: bool) -> Path | None:
+    def _write_reply(self, wait: bool) -> Path | None:
         self._calls.patience = math.inf if wait else SHORT_PATIENCE
         grace = GRACE_SECONDS if wait else 0.0
         for _ in range(MOST_BRIEFINGS):
             if not self._await_step(wait):
                 return None
-            request = pb.GetBriefingRequest(question=self._parcel.question)
+            request = pb.GetBriefingRequest(challenge=self._parcel.challenge)
             try:
                 signed = self._calls.call("GetBriefing", request, pb.GetBriefingResponse).briefing
                 briefing = wire.parse(pb.Briefing, signed.payload)
@@ -138,9 +138,9 @@ class Relay:
                 raise
             as_listed = [*map(digest, documents)] == [one.digest for one in briefing.documents]
             if as_listed and briefing.standing.step != pb.STEP_WAIT:
-                path = self._folder / files.answer_name(self._parcel)
-                answer = Answer(briefing=signed, documents=documents, protocol=PROTOCOL)
-                write_file(path, files.packed(answer))
+                path = self._folder / files.reply_name(self._parcel)
+                reply = Reply(briefing=signed, documents=documents, protocol=PROTOCOL)
+                write_file(path, files.packed(reply))
                 return path
         raise ProtocolError("The study keeps changing. Run this again: nothing is lost.")
 

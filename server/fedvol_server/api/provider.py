@@ -157,14 +157,14 @@ class ProviderApi:
         return pb.LeaveResponse()
 
     def get_briefing(self, secret: str, request: pb.GetBriefingRequest) -> pb.GetBriefingResponse:
-        require(len(request.question) <= 32, "A question has at most 32 bytes.")
+        require(len(request.challenge) <= 32, "A challenge has at most 32 bytes.")
         store = self._store
         with store.transaction():
             study, provider = self._caller(secret)
             briefing = pb.Briefing(
                 study_id=study.id,
                 provider=provider.name,
-                question=request.question,
+                challenge=request.challenge,
                 standing=self._standing_of(study, provider),
             )
             if round := lifecycle.mode_in(store, study).round_of(briefing.standing.step):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fedvol_client.exchange import relay
-from fedvol_client.exchange.inside import AwaitingAnswer, Exchange
+from fedvol_client.exchange.inside import AwaitingReply, Exchange
 from fedvol_client.participant import Participant
 from fedvol_client.session.user import User
 from tests.faults.world import World
@@ -32,7 +32,7 @@ class Enclave:
         transport = Exchange(self.folder, invitation, state, self.user)
         try:
             return Participant(invitation, table, state, transport, self.user, **options).run()
-        except AwaitingAnswer:
+        except AwaitingReply:
             return None
 
     def relay(self):

@@ -9,7 +9,7 @@ from fedvol_core.protocol.keys import digest
 from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_core.protocol.tickets import Issuer, scope_of
 from fedvol_protos import provider_pb2 as pb
-from fedvol_protos.exchange_pb2 import Answer, Parcel
+from fedvol_protos.exchange_pb2 import Parcel, Reply
 
 
 def first_parcel(enclave):
@@ -72,7 +72,7 @@ def test_a_new_invitation_revokes_the_tickets(world, enclave):
 def test_an_altered_answer_is_refused_though_its_digest_is_right(enclave, part):
     enclave.join()
     path = enclave.trip()
-    answer = read_packed(path, Answer)
+    answer = read_packed(path, Reply)
     answer.documents[0] += b"\x08\x01"
     if part == "briefing":
         briefing = pb.Briefing.FromString(answer.briefing.payload)

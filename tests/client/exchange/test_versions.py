@@ -5,7 +5,7 @@ import pytest
 from fedvol_client.exchange import folder as files
 from fedvol_core.errors import InputError
 from fedvol_core.protocol.endpoint import PROTOCOL
-from fedvol_protos.exchange_pb2 import Answer, Parcel
+from fedvol_protos.exchange_pb2 import Parcel, Reply
 
 UNMARKED = 0  # as release 0.2.0 wrote its files
 
@@ -38,7 +38,7 @@ def test_an_enclave_refuses_another_protocols_answer_until_it_is_fetched_again(
     enclave, protocol, advice
 ):
     enclave.join()
-    mark(enclave.trip(), Answer, protocol)
+    mark(enclave.trip(), Reply, protocol)
     with pytest.raises(InputError, match=advice):
         enclave.join()
     enclave.relay()
@@ -47,5 +47,5 @@ def test_an_enclave_refuses_another_protocols_answer_until_it_is_fetched_again(
 
 def test_a_result_that_an_earlier_release_fetched_still_opens(enclave):
     share = enclave.finish()
-    mark(next(iter(files.answers_in(enclave.folder))), Answer, UNMARKED)
+    mark(next(iter(files.replies_in(enclave.folder))), Reply, UNMARKED)
     assert enclave.join().shares["a"] == share
