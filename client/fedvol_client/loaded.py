@@ -13,9 +13,9 @@ from fedvol_client.summary.loading import load_here, load_on_cluster
 from fedvol_client.summary.outofcore.workspace import Status
 from fedvol_client.summary.table import silent
 from fedvol_core.errors import InputError, listed
+from fedvol_core.limits import HEAVY_LOSS
 from fedvol_core.notes import Note
 from fedvol_core.terms import Terms
-from fedvol_core.trusted.ledger import HEAVY_LOSS
 
 Data = Source | Sequence[Source]
 

@@ -8,11 +8,12 @@ from google.protobuf.message import Message
 
 from fedvol_core.arrays import Floats
 from fedvol_core.errors import quoted
+from fedvol_core.limits import HEAVY_LOSS
 from fedvol_core.modes import mode_of
 from fedvol_core.protocol import wire
 from fedvol_core.terms import Terms
 from fedvol_core.trusted import codec
-from fedvol_core.trusted.ledger import COARSE_GRIDS, HEAVY_LOSS, LOSSES
+from fedvol_core.trusted.ledger import COARSE_GRIDS, LOSSES
 from fedvol_core.utilities import utility_of
 from fedvol_protos import documents_pb2 as pb
 from fedvol_protos.provider_pb2 import DeclineRequest

@@ -5,7 +5,6 @@ from fedvol_core.errors import InputError
 from fedvol_core.games import check_feasible
 from fedvol_core.terms import Terms
 from fedvol_core.terms.columns import Column, owners_of
-from fedvol_core.trusted.plan import most_blocks
 from fedvol_core.utilities import utility_of
 
 
@@ -20,7 +19,7 @@ def check_study(terms: Terms) -> None:
             'name them in the terms: providers = ["a", "b"].'
         )
     utility_of(terms).check_members(terms.providers)
-    if most_blocks(width, providers) < 2:
+    if 2 * 8 * width**2 * providers > limits.MAX_GRAM_BYTES:
         raise InputError(
             f"The Gram matrices of {providers:,} providers with {width:,} features "
             f"would pass the limit of {limits.MAX_GRAM_BYTES >> 30} GiB. Use fewer of either."

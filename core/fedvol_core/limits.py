@@ -13,3 +13,4 @@ MAX_GRAM_BYTES = 2 << 30  # all the Gram matrices of a study, unpacked
 MAX_REASON_LENGTH = 1_000
 MAX_ENVELOPE_BYTES = 300 + 8 * MAX_NAME_LENGTH  # two names of four bytes a character
 CHUNK_BYTES = 1 << 19  # well under gRPC's 4 MiB, and under the 1 MiB that proxies often allow
+HEAVY_LOSS = 0.1  # of the rows: if so many are dropped, withheld or clipped, users are told

@@ -13,9 +13,9 @@ from fedvol_client.summary import rows as tasks
 from fedvol_client.summary.outofcore.workspace import Columns, Stored, Workspace
 from fedvol_core.arrays import Floats, Ints, offsets
 from fedvol_core.errors import InputError
+from fedvol_core.limits import HEAVY_LOSS
 from fedvol_core.terms import Terms
 from fedvol_core.trusted.disclosure import singled_out, witnesses
-from fedvol_core.trusted.ledger import HEAVY_LOSS
 from fedvol_core.trusted.leverage import Spread
 from fedvol_core.utilities.scale import Scale, combine, pooled_scale
 

@@ -71,7 +71,6 @@ class Blocks:
 COARSE_GRIDS = (2, 4, 8)
 # What can keep rows from counting as they were written. Each is told only as a yes or a no.
 LOSSES = ("dropped", "withheld", "clipped")
-HEAVY_LOSS = 0.1
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from itertools import chain
 import numpy as np
 
 from fedvol_core.arrays import Floats
+from fedvol_core.limits import HEAVY_LOSS
 from fedvol_core.notes import Note
 from fedvol_core.trusted.flags.categories import category_flags
 from fedvol_core.trusted.flags.crowding import crowding_flags
@@ -22,7 +23,7 @@ from fedvol_core.trusted.flags.overview import Overview
 from fedvol_core.trusted.flags.pairs import pair_flags
 from fedvol_core.trusted.flags.shape import shape_flags
 from fedvol_core.trusted.flags.small_providers import small_providers
-from fedvol_core.trusted.ledger import HEAVY_LOSS, Ledger
+from fedvol_core.trusted.ledger import Ledger
 from fedvol_core.utilities import utility_of
 
 __all__ = ["flag_providers", "judge_warnings", "small_providers"]
