@@ -26,8 +26,6 @@ from fedvol_core.utilities.scale import Scale
 
 Block = tuple[int, int, Floats, float]  # its number, cells, Gram matrix and peak in one part
 
-NARROW = 32  # features, up to which a Gram matrix costs less than averaging the cells again
-
 
 @dataclass(frozen=True)
 class Ruler:
@@ -93,29 +91,22 @@ def _coarse_run(coordinates: NDArray[np.int32]) -> Columns:
 
 def count_coarse(runs: Columns) -> tuple[list[Columns], Ints]:
     """Return how many cells of each of `COARSE_GRIDS` one part has."""
-    order, keys = nearly_sorted(runs[0], in_runs=True)
-    first = run_starts(keys)
-    # A cell that is alone on the coarsest grid is alone on all.
-    crowded = order[~(first & np.roll(first, -1))]
-    counts = [np.count_nonzero(run_starts(np.sort(hashes[crowded]))) for hashes in runs[::-1]]
-    return [], np.array(counts) + len(order) - len(crowded)
+    return [], np.array([np.count_nonzero(run_starts(np.sort(hashes))) for hashes in runs[::-1]])
 
 
 def merge_cells(
     runs: Columns, ruler: Ruler, count_type: np.dtype[Any]
-) -> tuple[list[Columns], tuple[float, float, Floats | None]]:
+) -> tuple[list[Columns], tuple[float, float]]:
     """Store one part's (token, count, tag), and each record's cell.
 
-    Also return the largest |vector|² of a cell, their sum, and their Gram matrix if that is cheap.
+    Also return the largest |vector|² of a cell, and the sum over all cells.
     """
     groups, counts, means = _means(runs)
     tokens = runs[0].take(groups.leaders, axis=0)
     tags = tags_of(ruler.tag_key, tokens, means, ruler.omega)
-    vectors = ruler.features.vectors(means)
-    norms = _norms(vectors)
+    norms = _norms(ruler.features.vectors(means))
     kept: list[Columns] = [(tokens, counts.astype(count_type), tags), (groups.numbers(),)]
-    gram = vectors.T @ vectors if ruler.features.width <= NARROW else None
-    return kept, (float(norms.max(initial=0.0)), float(norms.sum()), gram)
+    return kept, (float(norms.max(initial=0.0)), float(norms.sum()))
 
 
 def _means(runs: Columns) -> tuple[Groups, Ints, Floats]:

@@ -81,8 +81,8 @@ class Grid:
         self._lists, self._run_cells = zip(*kept, strict=True)
         self._starts = offsets(np.array([len(part) for part in self._lists]))
 
-        self._peaks, traces, self._grams = zip(*norms, strict=True)
-        self.dominated = is_dominated(max(self._peaks), sum(traces))
+        peaks, traces = zip(*norms, strict=True)
+        self.dominated = is_dominated(max(peaks), sum(traces))
         # Coarse cells are counted by hash, and a collision must not make a finer grid emptier.
         self.coarse_cells = tuple(np.maximum.accumulate(coarse_cells[::-1])[::-1].tolist())
 
@@ -97,8 +97,7 @@ class Grid:
     def with_features(self, features: Features) -> Self:
         """The same cells, with Gram matrices of other features."""
         grid = copy.copy(self)
-        if features != self._ruler.features:
-            grid._ruler, grid._grams = replace(self._ruler, features=features), (None,)
+        grid._ruler = replace(self._ruler, features=features)
         return grid
 
     def row_gram(self, features: Features) -> Floats:
@@ -139,7 +138,10 @@ class Grid:
         sizes, peaks = np.zeros(blocks, dtype=np.int64), np.zeros(blocks)
         grams = np.zeros((blocks, width, width))
         by_part = np.split(assignment, self._starts[1:-1])
-        for found in self._blocks(by_part, bound, whole=blocks == 1):
+        parts = zip(parts_of(self._runs, self._cuts), by_part, strict=True)
+        jobs = ((part, self._ruler, own, bound) for part, own in parts)
+        done = self._workspace.run(tasks.block_grams, jobs)
+        for _, found in counted(done, len(by_part), "forming-grams", self._status):
             for block, cells, gram, peak in found:
                 sizes[block] += cells
                 grams[block] += gram
@@ -180,21 +182,6 @@ class Grid:
             for block, spread in found:
                 spreads[block] = spreads[block] + spread if block in spreads else spread
         return spreads
-
-    def _blocks(
-        self, by_part: Sequence[Assignment], bound: Bound | None, whole: bool
-    ) -> Iterator[list[tasks.Block]]:
-        """What `block_grams` answers for each part. For a `whole` table that may be known."""
-        if whole and not bound and self._grams[0] is not None:
-            for part, gram, peak in zip(by_part, self._grams, self._peaks, strict=True):
-                yield [(0, len(part), gram, peak)]
-            return
-        parts = zip(parts_of(self._runs, self._cuts), by_part, strict=True)
-        done = self._workspace.run(
-            tasks.block_grams, ((p, self._ruler, own, bound) for p, own in parts)
-        )
-        for _, found in counted(done, len(by_part), "forming-grams", self._status):
-            yield found
 
     def _witnesses(self, by_part: Sequence[Assignment]) -> dict[int, list[Floats]]:
         """For each block, a few of its rows that stand for all of them under rule 2."""

@@ -122,10 +122,6 @@ def _census_of(providers: Sequence[Cells], begin: Ints, end: Ints) -> Census | N
 
 def _shared(tokens: NDArray[np.uint64]) -> tuple[Ints, Ints]:
     """Which of (n, 2) tokens are repeated, in order of token; and how often each token is."""
-    # Most cells are nobody else's, and sorting the first halves alone shows that cheaply.
-    if run_starts(np.sort(tokens[:, 0])).all():
-        nothing = np.zeros(0, dtype=np.int64)
-        return nothing, nothing
     order = np.argsort(tokens[:, 0], kind="stable")
     starts = run_starts(tokens[order, 0])
     if (run_starts(tokens[order, 1]) & ~starts).any():

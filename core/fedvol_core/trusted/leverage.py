@@ -10,7 +10,6 @@ the hat matrix has an eigenvalue near 1.
 import math
 import operator
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
 
@@ -28,7 +27,6 @@ FAINTEST = 1e-9
 # In a small table some four rows always line up by chance, in a direction that nobody can know. A
 # group counts only if fewer than about this part of Gaussian tables have one as marked.
 CHANCE = 1e-4
-_WELL_CONDITIONED = 1e-6  # of the largest sum of squares: the least pivot that Cholesky may meet
 _SEEDS_AT_ONCE = 256
 _TURNS = 2
 
@@ -101,14 +99,7 @@ class Spread:
 
 
 def _root(vectors: Floats) -> Floats:
-    """R with RᵀR = VᵀV. Cholesky is far quicker than QR, and as good if no direction is faint."""
-    if len(vectors) <= vectors.shape[1]:
-        return vectors
-    gram = vectors.T @ vectors
-    with suppress(np.linalg.LinAlgError):
-        root = np.asarray(np.linalg.cholesky(gram, upper=True), dtype=np.float64)
-        if root.diagonal().min() ** 2 > _WELL_CONDITIONED * gram.max():
-            return root
+    """R with RᵀR = VᵀV."""
     return np.asarray(np.linalg.qr(vectors, mode="r"), dtype=np.float64)
 
 

@@ -7,7 +7,7 @@ row merges into the first such row; any other row is kept. So:
 - Of a row and its noisy copies the innermost stays, which is the one that adds least volume.
 - Multiplicities, the order of rows and the cell edges play no part.
 
-A gap is no evidence that two rows differ, so rows are compared on the features that both have, with
+A gap is no sign that two rows differ, so rows are compared on the features that both have, with
 the squared radius cut in proportion. Those with fewer gaps take their turns first, so a copy with
 values blanked merges into its original.
 

@@ -88,7 +88,7 @@ class Coordinator:
                 del self._held[news]
 
     def stop(self) -> None:
-        """Release held calls and abandon work in progress. The store stays open."""
+        """End held calls and abandon work in progress. The store stays open."""
         self._stopping = True
         self._announce("")
         self.worker.stop()

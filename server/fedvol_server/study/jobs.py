@@ -11,7 +11,6 @@ from fedvol_core.games import value
 from fedvol_core.mode import Mode
 from fedvol_core.modes import mode_of
 from fedvol_core.protocol import keys, wire
-from fedvol_core.protocol.phases import Phase
 from fedvol_core.results.conclusion import conclude
 from fedvol_core.results.departures import Departure
 from fedvol_core.results.evidence import basis_of
@@ -79,12 +78,9 @@ def plan(store: Store, job: Job) -> None:
             store.documents.put(study.id, Kind.PLAN, plan.SerializeToString(), provider.position)
         store.documents.put(study.id, Kind.LAYOUT, codec.write_layout(layout))
         store.documents.hollow(study.id, Kind.CELLS)
-        store.save_study(dataclasses.replace(study, phase=_next_phase(store, study), tries=0))
+        following = mode_of(terms).after(study.phase)
+        store.save_study(dataclasses.replace(study, phase=following, tries=0))
     events.info("study-planned", study=study.id)
-
-
-def _next_phase(store: Store, study: Study) -> Phase:
-    return lifecycle.mode_in(store, study).after(study.phase)
 
 
 def _cells(store: Store, job: Job, provider: Provider) -> Cells:

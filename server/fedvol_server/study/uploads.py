@@ -15,7 +15,7 @@ from fedvol_server import events
 from fedvol_server.storage.documents import Head, Kind, answer_kind
 from fedvol_server.storage.store import Provider, Store, Study
 from fedvol_server.study import lifecycle, retention
-from fedvol_server.study.checkers import CHECKERS, Derived
+from fedvol_server.study.checks import CHECKERS, Derived
 
 # A check takes many times its document's size, and the allocator keeps that for the thread that
 # used it. So documents of several chunks take turns on these threads, however many arrive at once.

@@ -86,24 +86,6 @@ def test_cells_and_blocks_are_those_of_the_plain_computation():
         assert planned.peak[block] == pytest.approx((own**2).sum(axis=1).max(initial=0))
 
 
-PREDICTION = {"columns": ["size", "rare", "fuel"], "target": "age", "utility": "prediction"}
-
-
-@pytest.mark.parametrize("target", [{}, PREDICTION])
-def test_a_plan_of_one_block_gets_the_bits_that_averaging_again_gives(target, monkeypatch):
-    terms = terms_with(**target)
-    table = table_of(awkward_rows(terms), terms)
-
-    def whole():
-        grid = discretise(table, pooled_scale([table.moments]), KEYS)
-        planned = grid.planned(np.zeros(len(grid), dtype=np.uint16))
-        return planned.cells.tolist(), planned.gram.tolist(), planned.peak.tolist()
-
-    kept = whole()
-    monkeypatch.setattr("fedvol_client.trusted.cells.NARROW", 0)
-    assert whole() == kept
-
-
 @pytest.mark.parametrize("shape", [(0, 3), (5, 3), (1_000, 3), (2_048, 1), (4, 600)])
 @pytest.mark.parametrize("order", "CF")
 def test_working_by_row_is_broadcasting(shape, order):

@@ -1,4 +1,4 @@
-"""What a result says about the private release's noise."""
+"""What a result says about a private study's noise."""
 
 from fedvol_core.wording.table import says
 
