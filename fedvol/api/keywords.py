@@ -48,6 +48,8 @@ class TermKeywords(TypedDict, total=False):
     delta: float | None
     judge: str | None
     model: str | None
+    trust_coordinator: bool | None
+    floor: float | None
 
 
 class StudyKeywords(TermKeywords, total=False):

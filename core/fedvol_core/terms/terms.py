@@ -81,6 +81,8 @@ class Terms:
     currency: _Currency | None = None
     judge: Text = PEERS
     model: Model | None = None  # under prediction, never None
+    trust_coordinator: bool = False
+    floor: Annotated[float, Meta(ge=0, le=10)] = 0.0
     format: int = FORMAT  # not a setting: the format in which these terms were first stored
 
     @property
