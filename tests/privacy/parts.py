@@ -7,7 +7,6 @@ import numpy as np
 from fedvol_client.private.sums import TableSums
 from fedvol_client.summary import Table
 from fedvol_core.modes import mode_of
-from fedvol_core.private.moments import MomentSums
 from fedvol_core.terms import parse_terms
 from fedvol_core.utilities.scale import Scale
 from tests.support import table_of, terms_of
@@ -35,7 +34,7 @@ def questions(mode, scale, whitening):
     """Every question of a study, by topic. A scale that a client would refuse is let through."""
     mechanism = mode.script.mechanism
     later = [mechanism.shape_question(scale), mechanism.gram_question(scale, whitening)]
-    with patch.object(MomentSums, "admits", lambda *given: True):
+    with patch("fedvol_core.private.scaling.stage.require"):
         return {asked.question.topic: asked for asked in mode.admit(later)}
 
 

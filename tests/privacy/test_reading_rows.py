@@ -9,7 +9,6 @@ import pytest
 
 from fedvol.analysis.private_replay import replayed
 from fedvol_client.private.noise import with_noise
-from fedvol_core.private.moments import UNIT
 from tests.privacy.parts import prepared
 from tests.study.test_reading_rows import houses, patients  # noqa: F401
 
@@ -59,11 +58,11 @@ def test_a_house_with_a_typo_cannot_be_read(houses, limit):  # noqa: F811
 def test_two_studies_one_patient_apart_do_not_give_that_patient(patients):  # noqa: F811
     rows = patients.to_numpy()
     mode, tables = study_of({"a": rows[:200], "fewer": rows[:199], "b": rows[200:]})
-    layout = mode.script.mechanism.moments
+    layout = mode.admit()[0].sums
 
     def read(noise):
         with_patient, without, _ = replayed(mode, tables, noise).received.moments
-        x = (with_patient - without)[layout.columns :][:5] / UNIT
+        x = layout.parts((with_patient - without)[None])[3][0]
         return layout.middle + np.clip(x, -1, 1) * layout.reach
 
     check_reading(read, rows[199], rows.std(axis=0))
@@ -76,12 +75,12 @@ def test_five_visits_in_a_rare_class_cannot_be_read(patients, limit):  # noqa: F
     visits = np.array([[31, 181, 402, 99, 5.1, 1]]) + np.arange(-2, 3)[:, None] * [0, 3, 9, 4, 0, 0]
     tables = {"a": np.vstack([others[:200], visits]), "b": others[200:]}
     mode, tables = study_of(tables, omega=0.001, max_influence=limit)
-    layout = mode.script.mechanism.moments
+    layout = mode.admit()[0].sums
 
     def read(noise):
         received = replayed(mode, tables, noise).received
-        gram, scale, own = gram_of(mode, received), received.scale, received.moments[0] / UNIT
-        count, first = own[:6].mean(), own[6:12]
+        gram, scale = gram_of(mode, received), received.scale
+        count, _, _, first, _ = (part[0] for part in layout.parts(received.moments))
         sums = (first * layout.reach + count * (layout.middle - scale.mean)) / scale.deviation
         rare_sums = gram[-1] * scale.deviation[-1] + scale.mean[-1] * sums
         return (rare_sums / 5 * scale.deviation + scale.mean)[:-1]

@@ -131,10 +131,11 @@ def test_every_kind_of_column_that_has_bounds_is_valued(missing):
     assert (np.abs(scale.mean - exact.mean) < 1e-3 * deviation).all()
 
 
-def test_copying_a_table_a_hundred_times_changes_no_sum():
+def test_copying_a_table_a_hundred_times_changes_no_sum_but_the_tally_of_copies():
     tables = gaussian_tables(500, 400)
     copied = tables | {"a": np.tile(tables["a"], (100, 1))}
     once, often = (replayed(*prepared(each, epsilon=1)).received for each in (tables, copied))
+    often.moments[:, 1] = 0
     for kind in ("moments", "shapes", "blocks"):
         assert np.array_equal(getattr(once, kind), getattr(often, kind))
 

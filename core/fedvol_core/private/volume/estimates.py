@@ -3,13 +3,14 @@
 All of this is the coordinator's work on what has already left, so none of it bears on privacy.
 """
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from fedvol_core.arrays import Floats
+from fedvol_core.private.scaling.estimates import Estimates, pooled_scale
+from fedvol_core.private.scaling.moments import MomentSums
 from fedvol_core.private.volume.denoising import denoised, shape_floor
 from fedvol_core.private.volume.mechanism import Mechanism
 from fedvol_core.utilities.influence import whitening_of
@@ -32,15 +33,15 @@ class Received:
 class Estimator:
     mechanism: Mechanism
     noise: Mapping[str, float]  # the scale of the noise on each kind of message
+    moments: MomentSums
 
     def without_noise(self) -> "Estimator":
         """The estimator for exact sums."""
-        return Estimator(self.mechanism, dict.fromkeys(self.noise, 0.0))
+        return Estimator(self.mechanism, dict.fromkeys(self.noise, 0.0), self.moments)
 
     def scale(self, moments: Floats) -> Scale:
         """The scale for (M, size) sums."""
-        noise = self.noise["moments"] * math.sqrt(len(moments))
-        return self.mechanism.moments.scale(moments.sum(axis=0), noise)
+        return pooled_scale(self.moments, moments, self.noise["moments"])
 
     def whitening(self, shapes: Floats) -> Floats:
         """The (w, w) whitening for (M, size) sums."""
@@ -50,7 +51,7 @@ class Estimator:
 
     def profile(self, name: str, moments: Floats, shape: Floats) -> Profile:
         """One provider's figures, all of them estimates. Its rows are those that its sums count."""
-        own = self.mechanism.moments.estimate(moments, self.noise["moments"])
+        own = Estimates.of(self.moments, moments[None], self.noise["moments"]).moments(0)
         rows, cells = int(own.count.max()), round(self.mechanism.shape.counts(shape[None])[0])
         return Profile(name, own, rows, min(max(cells, 1), rows))
 

@@ -1,4 +1,4 @@
-"""The three topics of a private study. Only the terms decide them."""
+"""The topics of a private study. Only the terms decide them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,8 +7,8 @@ import numpy as np
 
 from fedvol_core.arrays import Floats, Ints
 from fedvol_core.private.grams import GramSums, standardised
-from fedvol_core.private.moments import MomentSums
-from fedvol_core.private.questions import Question, Sums, Topic, split
+from fedvol_core.private.questions import Question, Sums, Topic
+from fedvol_core.private.scaling.stage import Scaling
 from fedvol_core.protocol.wire import require
 from fedvol_core.terms import Terms
 from fedvol_core.utilities import Features, utility_of
@@ -35,8 +35,8 @@ class Mechanism:
         return utility_of(self.terms).fits
 
     @cached_property
-    def moments(self) -> MomentSums:
-        return MomentSums.of(self.terms)
+    def scaling(self) -> Scaling:
+        return Scaling(self.terms, 0.23, counts_copies=self.sums_rows)
 
     @cached_property
     def shape(self) -> GramSums:
@@ -50,54 +50,31 @@ class Mechanism:
     @cached_property
     def topics(self) -> tuple[Topic, ...]:
         return (
-            Topic("moments", 0.15, self.moments.size, self._moments),
-            Topic("shape", 0.20, self.shape.size, self._shape),
-            Topic("gram", 0.65, self.shape.size, self._gram),
+            *self.scaling.topics,
+            Topic("shape", 0.235 * self.scaling.rest, self.shape.size, self._shape),
+            Topic("gram", 0.765 * self.scaling.rest, self.shape.size, self._gram),
         )
 
     def shape_question(self, scale: Scale) -> Question:
-        return Question("shape", np.concatenate([scale.mean, scale.deviation]))
+        return Question("shape", self.scaling.figures(scale))
 
     def gram_question(self, scale: Scale, whitening: Floats) -> Question:
-        return Question("gram", np.concatenate([scale.mean, scale.deviation, whitening.ravel()]))
-
-    def _moments(self, figures: Floats) -> Sums:
-        return RowMoments(self.moments, self.sums_rows)
+        return Question("gram", np.append(self.scaling.figures(scale), whitening))
 
     def _shape(self, figures: Floats) -> Sums:
-        return self._products(self.shape, *split(figures, *[len(self.terms.features)] * 2))
+        return self._products(self.shape, self.scaling.read(figures)[0])
 
     def _gram(self, figures: Floats) -> Sums:
-        features, width = len(self.terms.features), self.features.width
-        mean, deviation, whitening = split(figures, features, features, width**2)
+        width = self.features.width
+        scale, (whitening,) = self.scaling.read(figures, width**2)
         require(
             1 / LARGEST_WHITENING <= np.abs(whitening).max() <= LARGEST_WHITENING,
             "The whitening's entries are too large or too small.",
         )
-        return self._products(self.blocks(whitening.reshape(width, width)), mean, deviation)
+        return self._products(self.blocks(whitening.reshape(width, width)), scale)
 
-    def _products(self, layout: GramSums, mean: Floats, deviation: Floats) -> Sums:
-        scale = Scale(mean, deviation)
-        # Against the bounds only: to refuse a scale for not fitting the rows would tell of them.
-        require(self.moments.admits(scale), "The pooled scale does not fit the columns' bounds.")
+    def _products(self, layout: GramSums, scale: Scale) -> Sums:
         return Products(layout, self.features, scale, None if self.sums_rows else self.terms.omega)
-
-
-@dataclass(frozen=True)
-class RowMoments(Sums):
-    layout: MomentSums
-    with_copies: bool
-
-    @property
-    def size(self) -> int:
-        return self.layout.size
-
-    @property
-    def sensitivity(self) -> float:
-        return self.layout.sensitivity
-
-    def of(self, rows: Floats, counts: Ints) -> Ints:
-        return self.layout.of_rows(rows, counts if self.with_copies else None)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fedvol_core.arrays import Floats
-from fedvol_core.private.moments import UNIT
+from fedvol_core.private.scaling.moments import UNIT
 from fedvol_core.private.volume.estimates import Estimator, Received
 from fedvol_core.utilities.influence import Bound
 from fedvol_core.utilities.scale import Profile, Scale
@@ -146,7 +146,7 @@ def _means(
     """(M, d) each table's mean z, without the part of its length that noise explains."""
     moments = [profile.moments for profile in profiles]
     means = (np.array([own.mean for own in moments]) - scale.mean) / scale.deviation
-    step = estimator.noise["moments"] / UNIT * estimator.mechanism.moments.reach / scale.deviation
+    step = estimator.noise["moments"] / UNIT * estimator.moments.reach / scale.deviation
     noise = np.square(step / np.array([own.count for own in moments])).sum(axis=1)
     means *= np.sqrt(1 - noise / np.maximum(np.square(means).sum(axis=1), noise + 1e-300))[:, None]
     offset = np.einsum("mi,mij,mj->m", means, _power(second, -1), means)

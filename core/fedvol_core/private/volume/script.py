@@ -17,11 +17,13 @@ class GramScript(Script):
         self.topics = self.mechanism.topics
 
     def next_question(self, transcript: Transcript) -> Question | None:
-        latest, estimator = transcript[-1], self._estimator(transcript)
+        scaling, latest = self.mechanism.scaling, transcript[-1]
+        if question := scaling.next_question(transcript):
+            return question
         if latest.asked.question.topic == "moments":
-            return self.mechanism.shape_question(estimator.scale(latest.answers))
+            return self.mechanism.shape_question(scaling.scale(transcript))
         if latest.asked.question.topic == "shape":
-            whitening = estimator.whitening(latest.answers)
+            whitening = self._estimator(transcript).whitening(latest.answers)
             return self.mechanism.gram_question(_products(latest.asked).scale, whitening)
         return None
 
@@ -29,10 +31,10 @@ class GramScript(Script):
         return _products(asked[-1]).scale
 
     def profile(self, name: str, own: Transcript) -> Profile:
-        return self._estimator(own).profile(name, own[0].answers[0], own[1].answers[0])
+        return self._estimator(own).profile(name, own[-3].answers[0], own[-2].answers[0])
 
     def pool(self, names: Sequence[str], transcript: Transcript) -> GramPool:
-        moments, shapes, grams = (answered.answers for answered in transcript)
+        moments, shapes, grams = (answered.answers for answered in transcript[-3:])
         last = _products(transcript[-1].asked)
         whitening = last.layout.bound.whitening
         assert whitening is not None
@@ -41,7 +43,7 @@ class GramScript(Script):
 
     def _estimator(self, transcript: Transcript) -> Estimator:
         noise = {one.asked.question.topic: one.asked.noise.scale for one in transcript}
-        return Estimator(self.mechanism, noise)
+        return Estimator(self.mechanism, noise, self.mechanism.scaling.moments(transcript)[0])
 
 
 def _products(asked: Asked) -> Products:
