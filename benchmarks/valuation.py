@@ -18,11 +18,15 @@ import numpy as np
 
 from benchmarks.measuring import PYTHON, Child, report, run
 from benchmarks.valuation_data import MAKES, cars, drawn_cars, housing
+from fedvol.analysis.private_replay import replayed
+from fedvol_client.private.noise import with_noise
 from fedvol_core.arrays import Floats
-from fedvol_core.games import shapley, value
+from fedvol_core.games import shapley, shares_of, value
+from fedvol_core.private.mode import PrivateMode
+from fedvol_core.private.pool import PrivatePool
 from fedvol_core.trusted.pool import TrustedPool
 from tests.core.valuation.studies import worths
-from tests.support import ledger_of
+from tests.support import ledger_of, table_of, terms_of
 
 
 def ledger(tables: Iterable[Floats], **settings: object) -> TrustedPool:
@@ -123,6 +127,17 @@ def thousand() -> None:
         report(what, figure, "±5% in under 10 s", error <= 0.05 and took < 10)
 
 
+def private() -> None:
+    tables = {f"p{number}": table for number, table in enumerate(gaussian(1000, 500, 8))}
+    bounds = {f"x{number + 1}": {"min": -6, "max": 6} for number in range(8)}
+    terms = terms_of(tables, epsilon=3, column=bounds)
+    own = {name: table_of([rows], terms) for name, rows in tables.items()}
+    pool = PrivatePool.of(*replayed(PrivateMode(terms), own, with_noise))
+    plain, whole = (seconds(partial(work, pool), repeats=1) for work in (shares_of, value))
+    figure = f"{plain:.1f} s for the shares, {whole:.1f} s with their noise errors"
+    report("1,000 private providers, 8 columns", figure, "under 30 s", whole < 30)
+
+
 def shapiq_errors(values: Floats, seeds: int) -> dict[str, float]:
     """The root mean square error of each of shapiq's Shapley estimators at 1,000 evaluations."""
     import shapiq
@@ -168,7 +183,9 @@ def sampled() -> None:
         report(what, f"intervals cover {covered:.1%}", "90 to 99%", 0.9 <= covered <= 0.99)
 
 
-BENCHMARKS = {w.__name__: w for w in (exact, dealt, auto, threads, memory, wide, thousand, sampled)}
+BENCHMARKS = {
+    w.__name__: w for w in (exact, dealt, auto, threads, memory, wide, thousand, private, sampled)
+}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(BENCHMARKS):

@@ -34,7 +34,7 @@ def compare_tables(tables: Mapping[str, Floats], scale: Scale) -> Iterator[tuple
     """For each table, the peers beside whose rows many of its own lie. Rows are as above.
 
     Take the pairs of rows, from all tables, that are each other's nearest neighbour. Between
-    independent tables these obey the bound of `cells.resale`. Identical rows are left out, since
+    independent tables these obey the bound of `trusted.resale`. Identical rows are left out, since
     the study has counted them once.
     """
     from scipy.spatial import cKDTree

@@ -76,7 +76,7 @@ def test_names_stay_text_in_the_page_and_its_charts(show, report):
     assert page.locator("script, img").count() == 0
     assert page.title() == f"{TERMS['name']}: valuation report"
     assert set(texts(page, "#shares bdi")) == set(NAMES)
-    for section in ("split", "alone", "overlap", "spread", "sensitivity"):
+    for section in ("split", "alone", "overlap", "spread"):
         assert set(NAMES) <= set(texts(page, f"#{section} svg text")), section
     assert set(COLUMNS) <= set(texts(page, "#spread svg text"))
     assert set(texts(page, "#terms bdi")) == set(COLUMNS)
@@ -147,7 +147,7 @@ def test_join_writes_a_statement_with_rows_read_and_dropped(show, fedvol_federat
     page = show(path.read_text("utf-8"))
     assert texts(page, "#rows td:not(.text)")[:4] == ["100", "7", "0", "93"]
     assert texts(page, "#shares bdi") == ["a", "b"]
-    assert page.locator("#alone, #overlap, #curves").count() == 0
+    assert page.locator("#alone, #overlap").count() == 0
     assert "b" not in texts(page, "#spread svg text")
 
 
@@ -175,9 +175,9 @@ def test_two_hundred_providers_make_a_page_that_can_be_read(show):
 
 def test_a_result_read_from_json_makes_a_page_of_what_it_holds(awkward):
     again = fedvol.Result.from_json(awkward.result.to_json())
-    assert 'id="curves"' in render(again)
+    assert 'id="alone"' in render(again)
     page = render(dataclasses.replace(again, _coalition_values=None))
-    assert 'id="curves"' not in page
+    assert 'id="alone"' not in page
     assert "does not say between whom" in page
 
 
@@ -204,4 +204,4 @@ def test_a_finished_study_that_a_provider_left_still_makes_a_page(fedvol_federat
     assert "coalition_values" not in result.to_dict()
     page = render(result)
     assert "Valuation report" in page
-    assert 'id="curves"' not in page
+    assert 'id="alone"' not in page

@@ -86,7 +86,9 @@ def test_data_that_cannot_be_valued_fails_the_study_at_once_and_is_erased(world)
         "a": np.hstack([line, line % 7, 0 * line]),
         "b": np.hstack([line + 0.5, line % 5, 0 * line]),
     }
-    study = world.study(tables, columns=["x", "y", "z"], target="z", utility="prediction")
+    study = world.study(
+        tables, columns=["x", "y", "z"], target="z", utility="prediction", judge="a"
+    )
     study.reach(Phase.VALUING)
     world.work()
     assert study.phase is Phase.FAILED and not study.status.can_retry

@@ -9,13 +9,11 @@ from matplotlib.colors import Colormap, LinearSegmentedColormap
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from matplotlib.transforms import BboxBase
 
-from fedvol.analysis.sensitivity import Variation
 from fedvol.render.figures import percent
 from fedvol.render.report.drawing import (
     BLUE,
     INK,
     MUTED,
-    ORANGE,
     PALE,
     Chart,
     chart,
@@ -94,21 +92,6 @@ def _two_figures(
         return drawn.svg()
 
 
-def curves(found: Coalitions) -> Markup:
-    with chart("Value as providers are added, largest or smallest share first", 3.2) as drawn:
-        axes, few = drawn.figure.subplots(), len(found.names) <= FEW
-        best, worst = found.best_first, found.worst_first
-        axes.fill_between(found.sizes, worst, best, color=PALE, alpha=0.25, linewidth=0)
-        axes.plot(found.sizes, best, "o-" if few else "-", color=BLUE, label="Best first")
-        axes.plot(found.sizes, worst, "s--" if few else "--", color=ORANGE, label="Worst first")
-        axes.set(xlabel="Providers", ylabel="Value, against that of all")
-        axes.xaxis.set_major_locator(MaxNLocator(FEW + 1 if few else 10, integer=True))
-        axes.margins(x=0.02)
-        in_percent(axes.yaxis)
-        drawn.figure.legend(loc="outside upper right", ncols=2)
-        return drawn.svg()
-
-
 def overlaps(grid: Corner) -> Markup:
     colours = LinearSegmentedColormap.from_list("overlap", ["#f3f6f9", BLUE])
 
@@ -126,37 +109,6 @@ def spread(grid: Corner) -> Markup:
     colours = LinearSegmentedColormap.from_list("spread", ["#e59a5c", "#f7f7f5", BLUE])
     depth = np.log2(np.clip(grid.values, 0.5, 2)) / 2 + 0.5
     return _heatmap("Spread by provider and column", grid, depth, colours, "{:.2f}×".format)
-
-
-def sensitivity(entries: Sequence[ProviderFacts], variations: Sequence[Variation]) -> Markup:
-    description = "The range of each share under other terms"
-    share, least, most = np.array([(e.share, e.least, e.most) for e in entries]).T
-    if len(entries) > FEW:
-        with chart(description, 3.2) as drawn:
-            axes, ranks = drawn.figure.subplots(), np.arange(1, len(entries) + 1)
-            axes.fill_between(ranks, least, most, step="mid", color=PALE, lw=0, label="Range")
-            axes.plot(ranks, share, color=BLUE, drawstyle="steps-mid", label="As agreed")
-            axes.set(xlabel="Providers, from the largest share to the smallest", ylabel="Share")
-            axes.xaxis.set_major_locator(MaxNLocator(10, integer=True))
-            axes.margins(x=0.01)
-            in_percent(axes.yaxis)
-            drawn.figure.legend(loc="outside upper right", ncols=2)
-            return drawn.svg()
-    with chart(description, 0.85 + 0.34 * len(entries)) as drawn:
-        axes, rows = drawn.figure.subplots(), np.arange(len(entries))
-        axes.hlines(rows, least, most, color="#dbe2ea", linewidth=12, label="Range")
-        tried = [[one.shares[e.name] for e in entries] for one in variations if one.shares]
-        each_row = np.tile(rows, len(tried))
-        axes.plot(np.ravel(tried), each_row, "|", color=MUTED, ms=12, label="One change")
-        axes.plot(share, rows, "o", color=BLUE, ms=7, label="As agreed")
-        for row, entry in enumerate(entries):
-            span = f"{percent(entry.least)} to {percent(entry.most)}"
-            axes.annotate(span, (entry.most, row), (9, 0), textcoords="offset points", va="center")
-        name_rows(axes, [entry.name for entry in entries])
-        in_percent(axes.xaxis)
-        axes.set_xlim(min(0, least.min() * 1.1), most.max() * 1.25)
-        drawn.figure.legend(loc="outside upper right", ncols=3)
-        return drawn.svg()
 
 
 def _paired_bars(

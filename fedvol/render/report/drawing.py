@@ -20,7 +20,7 @@ from matplotlib.ticker import FuncFormatter
 from fedvol_core.errors import printable
 
 INK, MUTED, RULE = "#1c2430", "#5b6675", "#dfe3e8"
-BLUE, PALE, ORANGE = "#1f5f99", "#b9c3ce", "#c8651b"  # they differ in lightness too, for print
+BLUE, PALE = "#1f5f99", "#b9c3ce"  # they differ in lightness too, for print
 WIDTH = 8.6  # inches
 LONGEST_LABEL = 26
 

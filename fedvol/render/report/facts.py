@@ -9,13 +9,12 @@ from fedvol.analysis.analysed import AnalysedResult
 from fedvol.analysis.sensitivity import ranges
 from fedvol.render.explaining import reasons, row_summaries
 from fedvol_client.row_counts import RowCounts
-from fedvol_core.arrays import Bools, Floats
+from fedvol_core.arrays import Floats
 from fedvol_core.results.result import ProviderResult
 
 FEW = 16  # up to this many providers are each named in every chart
 MOST_COLUMNS = 10
 MOST_PAIRS = 8
-MOST_CURVE_POINTS = 200
 EXPLAINED_AT_EACH_END = 2
 
 
@@ -48,18 +47,11 @@ class ProviderFacts:
 
 @dataclass(frozen=True)
 class Coalitions:
-    """Values as fractions of everyone's. The first three follow the entries."""
+    """Values as fractions of everyone's, in the order of the entries."""
 
     names: list[str]
     alone: list[float]
     lost: list[float]  # by all the others, without it
-    sizes: list[int]
-    best_first: list[float]
-    worst_first: list[float]
-
-    def needed(self, curve: Sequence[float], fraction: float) -> int:
-        """How many providers it takes, among the sizes drawn, to reach `fraction`."""
-        return next(n for n, value in zip(self.sizes, curve, strict=True) if value >= fraction)
 
 
 @dataclass(frozen=True)
@@ -127,19 +119,9 @@ def flags_of(entries: Sequence[ProviderFacts]) -> dict[str, list[tuple[str, str]
 def coalitions_of(result: AnalysedResult, entries: Sequence[ProviderFacts]) -> Coalitions | None:
     if len(entries) < 2 or result.score == 0 or not (result._has_pool or result._coalition_values):
         return None
-    game, count = result.game, len(entries)
-    ranks = {entry.name: rank for rank, entry in enumerate(entries)}
-    rank = np.array([ranks[name] for name in game.providers])
-    sizes = np.unique(np.linspace(0, count, MOST_CURVE_POINTS + 1).round().astype(int))[:, None]
-    each: Bools = rank == np.arange(count)[:, None]
-    return Coalitions(
-        names=[*ranks],
-        alone=game(each).tolist(),
-        lost=(1 - game(~each)).tolist(),
-        sizes=sizes[:, 0].tolist(),
-        best_first=game(rank < sizes).tolist(),
-        worst_first=game(rank >= count - sizes).tolist(),
-    )
+    game, names = result.game, [entry.name for entry in entries]
+    each = np.array(names, dtype=object)[:, None] == np.array(game.providers, dtype=object)
+    return Coalitions(names, game(each).tolist(), (1 - game(~each)).tolist())
 
 
 def overlap_of(result: AnalysedResult) -> Overlaps | None:

@@ -7,6 +7,7 @@ import pytest
 from fedvol_core.errors import InputError
 from fedvol_core.games import shapley, value
 from fedvol_core.games.semivalues import members_of
+from fedvol_core.games.volume.game import VolumeGame
 from fedvol_core.reference.pooled import pooled_shares
 from fedvol_core.trusted.game.chains import Queues
 from fedvol_core.trusted.game.cube import Cube
@@ -115,6 +116,16 @@ def test_following_an_order_agrees_with_one_coalition_at_a_time(columns, alpha):
     assert game.walk(order[None])[0][:, 0] == pytest.approx(game.values(prefixes), rel=1e-9)
     assert game.log_alone == pytest.approx(game.logs(each), abs=1e-9)
     assert game.log_without() == pytest.approx(game.logs(1 - each), abs=1e-9)
+
+
+def test_a_game_of_whole_matrices_is_that_of_tables_that_share_no_cell():
+    pool = study(unequal(300, 4, rows=20), omega=1e-4, min_group=1)
+    trusted, orders = pool.game(), np.random.default_rng(0).permutation(300)[None]
+    cells = np.array([profile.cells for profile in pool.profiles], dtype=float)
+    plain = VolumeGame(trusted.volumes, trusted.volumes.whitened(pool.grams()), cells)
+    assert plain.takes_steps
+    assert plain.walk(orders)[0] == pytest.approx(trusted.walk(orders)[0], rel=1e-9)
+    assert plain.log_without() == pytest.approx(trusted.log_without(), abs=1e-9)
 
 
 def test_queues_line_up_each_groups_members_in_order_of_arrival():

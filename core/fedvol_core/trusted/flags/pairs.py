@@ -40,7 +40,9 @@ def pair_flags(overview: Overview) -> Findings:
     resold[first, second] = resold[second, first] = True
     large = _large_overlaps(overview, shared, even)
     if overview.ledger.largest_holder_counts and (large | resold).any():
-        shared = _kept_inside(overview.ledger.overlap, overview.size)
+        # The cells that one kept and the other occupies, if only with rows that it merged away.
+        rows = overview.ledger.overlap.pattern_rows
+        shared = _meeting(overview.ledger.overlap, rows > 0, rows >= 0, overview.size)
         # Resold rows that stayed in their cells count once, unlike those that noise moved.
         inside = shared > SAME_CELLS * overview.cells[:, None]
         large |= resold & (inside | inside.T)
@@ -84,16 +86,20 @@ def in_common(overlap: Overlap, cells: Ints, providers: int) -> Floats:
     return common
 
 
-def _kept_inside(overlap: Overlap, providers: int) -> Floats:
-    """At [a, b], the cells that a kept and b occupies, if only with rows that it merged away."""
+def _meeting(overlap: Overlap, first: Bools, second: Bools, providers: int) -> Floats:
+    """At [a, b], the cells in which a is among `first` and b among `second` of their holders."""
     from scipy.sparse import csr_array
 
     pattern = np.repeat(np.arange(len(overlap.pattern_set)), overlap.pattern_size)
-    where, shape = (overlap.pattern_holders, pattern), (providers, len(overlap.pattern_set))
-    kept = csr_array((overlap.pattern_cells[pattern] * (overlap.pattern_rows > 0), where), shape)
-    occupied = csr_array((np.ones(len(pattern)), where), shape)
-    inside: Floats = csr_array(kept @ occupied.T).toarray()
-    return inside
+    one, other = (
+        csr_array(
+            (amounts[chosen], (overlap.pattern_holders[chosen], pattern[chosen])),
+            (providers, len(overlap.pattern_set)),
+        )
+        for chosen, amounts in ((first, overlap.pattern_cells[pattern]), (second, 1.0 * second))
+    )
+    cells: Floats = csr_array(one @ other.T).toarray()
+    return cells
 
 
 def _chunks(sets: Ints, values_each: int) -> list[Ints]:
@@ -117,31 +123,20 @@ def _large_overlaps(overview: Overview, shared: Floats, even: Floats) -> Bools:
 
 
 def _lone_rows_pair_up(overview: Overview) -> Bools:
-    """(M, M), symmetric: the test of `cells.resale` on the study's own grid.
+    """(M, M), symmetric: the test of `trusted.resale` on the study's own grid.
 
     It finds a table inside a much larger one, even where chance explains its crowded cells.
     """
     overlap, size = overview.overlap, overview.size
     if overview.ledger.terms.merge_radius:  # the counts are then not of rows in a cell
         return np.zeros((size, size), dtype=bool)
-    from scipy.sparse import csr_array
-
-    pattern = np.repeat(np.arange(len(overlap.pattern_set)), overlap.pattern_size)
-
-    def holding(chosen: Bools, amounts: Ints) -> csr_array:
-        where = overlap.pattern_holders[chosen], pattern[chosen]
-        return csr_array((amounts[pattern[chosen]], where), (size, len(amounts)))
-
-    rows, cells, ones = (
-        overlap.pattern_rows,
-        overlap.pattern_cells,
-        np.ones_like(overlap.pattern_set),
+    rows = overlap.pattern_rows
+    across, met = (
+        _meeting(overlap, rows == 1, rows == 1, size),
+        _meeting(overlap, rows == 2, rows > 0, size),
     )
-    singles, doubles = holding(rows == 1, cells), holding(rows == 2, cells)
-    across = (singles @ holding(rows == 1, ones).T).toarray()
-    within = doubles.sum(axis=1)[:, None] - (doubles @ holding(rows > 0, ones).T).toarray()
+    lone, within = across.diagonal().copy(), met.diagonal()[:, None] - met
     np.fill_diagonal(across, 0)
-    lone = singles.sum(axis=1)
     many = across - resale.by_chance(within) >= LARGE_OVERLAP * np.minimum.outer(lone, lone)
     paired: Bools = many & resale.beyond_chance(across, within)
     return paired
