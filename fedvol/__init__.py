@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from fedvol_core.errors import FedvolError, InputError
 
 if TYPE_CHECKING:
-    from fedvol.api.checking import check, verify
+    from fedvol.api.checking import check, verify, write_salt
     from fedvol.api.drafting.template import draft
     from fedvol.api.federation import Federation
     from fedvol.api.joining import join, leave, relay
@@ -43,11 +43,12 @@ __all__ = [
     "simulate",
     "verify",
     "volume",
+    "write_salt",
 ]
 
 # Loaded on first use, so that the commands start quickly.
 _HOMES = {
-    "fedvol.api.checking": ("check", "verify"),
+    "fedvol.api.checking": ("check", "verify", "write_salt"),
     "fedvol.api.federation": ("Federation",),
     "fedvol.api.simulation": ("simulate",),
     "fedvol.api.joining": ("join", "leave", "relay"),

@@ -26,6 +26,7 @@ COMMANDS = {
     "keygen": ("keygen:command", "Make a key for providers to share among themselves."),
     "leave": ("leave:command", "Leave a study, and have your submissions erased."),
     "relay": ("relay:command", "Deliver the messages of a provider that has no network."),
+    "salt": ("salt:command", "Write the salt that proves your delivered rows to be those valued."),
     "serve": ("serve:command", "Run a coordinator."),
     "simulate": ("simulate:command", "Value tables on this machine, as a federation would."),
     "study": ("study:command", "Create and manage the studies of a running coordinator."),

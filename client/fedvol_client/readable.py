@@ -71,6 +71,10 @@ def _identity(message: pb.Enrolment, terms: Terms, most: int | None) -> Iterator
     yield f"            {message.sealing_key.hex()} (sealing)"
 
 
+def _commitment(message: pb.Enrolment, terms: Terms, most: int | None) -> Iterator[str]:
+    yield f"Commitment to the rows, under a salt that is not sent: {message.commitment.hex()}"
+
+
 def _moments(message: pb.Enrolment, terms: Terms, most: int | None) -> Iterator[str]:
     most = most and 5 * most
     width = max(7, *map(len, terms.features))
@@ -157,6 +161,7 @@ def _matrix(gram: Floats, names: Sequence[str], most: int | None) -> Iterator[st
 # Digests that bind a message to what it answers are not shown, and some items show with another.
 _SPELLERS: dict[str, Callable[[Any, Terms, int | None], Iterator[str]]] = {
     "identity": _identity,
+    "commitment": _commitment,
     "moments": _moments,
     "shape": _shape,
     "noisy-sums": _noisy,

@@ -1,15 +1,17 @@
 """Checks that need no network: of a table before a study, and of a receipt after one."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Unpack
 
 from fedvol.analysis.preflight import Preflight, preflight
+from fedvol.api.joining import opened
 from fedvol.api.keywords import TermKeywords
 from fedvol.api.study_file import StrPath, settings_from
 from fedvol.receipts.checking import Verification, verify_receipt
 from fedvol_client.loaded import Data, load, options_of, sources_of
+from fedvol_client.private import commitment
 from fedvol_client.reading import ReadOptions, complete_terms
 from fedvol_client.session.invitation import read_invitation
 from fedvol_client.session.user import User
@@ -69,17 +71,30 @@ def verify(
     receipt: StrPath,
     tables: Mapping[str, Data] | None = None,
     *,
+    salts: Iterable[StrPath] = (),
     invitation: StrPath | None = None,
     reading: ReadOptions | None = None,
 ) -> Verification:
     """Check a receipt, and delivered rows against it, as `fedvol verify` does.
 
-    `tables` maps providers to the rows that they delivered. `invitation`, to the same study, says
-    which coordinator must have signed. A mismatch raises nothing, but makes what is returned false.
-    Print that, or read its `findings`, for what was confirmed, suspected, mismatched or unchecked.
+    `tables` maps providers to the rows that they delivered. In a private study, `salts` lists the
+    files from `write_salt` that came with them. `invitation`, to the same study, says which
+    coordinator must have signed. A mismatch raises nothing, but makes what is returned false.
+    Print that, or read its `findings`, for what was confirmed and what was not.
     """
     if not isinstance(tables, Mapping | None):
         raise InputError('Give the delivered tables by provider, such as {"audi": "audi.csv"}.')
+    if isinstance(salts, str | PathLike | Mapping):
+        raise InputError('Give the files of salt as a list, such as salts=["audi.salt"].')
     deliveries = {name: sources_of(data) for name, data in (tables or {}).items()}
     invite = None if invitation is None else Path(invitation)
-    return verify_receipt(Path(receipt), deliveries, invite, options_of(reading))
+    files = [*map(Path, salts)]
+    return verify_receipt(Path(receipt), deliveries, files, invite, options_of(reading))
+
+
+def write_salt(invitation: StrPath, file: StrPath, *, state: StrPath | None = None) -> None:
+    """Write the salt of your commitment in a private study, as `fedvol salt` does.
+
+    Hand the file over only with the rows: whoever has it can test guesses of your table.
+    """
+    commitment.write_salt(opened(invitation, state)[1], Path(file))

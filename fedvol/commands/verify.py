@@ -10,12 +10,24 @@ from fedvol.receipts.checking import verify_receipt
 from fedvol.render.terminal import say, working
 from fedvol_client.reading import ReadOptions
 
-_STYLES = {"confirmed": "green", "suspicions": "yellow", "mismatches": "red"}
+_STYLES = {
+    "confirmed": "green",
+    "inconclusive": "yellow",
+    "suspicions": "yellow",
+    "mismatches": "red",
+}
 
 
 @click.command("verify")
 @click.argument("receipt", type=FILE)
 @click.argument("files", nargs=-1, metavar="[NAME=FILE]...")
+@click.option(
+    "--salt",
+    "salts",
+    type=FILE,
+    multiple=True,
+    help="In a private study, the file of salt that came with a delivery. Repeat it for each.",
+)
 @click.option(
     "--invite", type=FILE, help="An invitation to the study: it says who must have signed."
 )
@@ -24,6 +36,7 @@ _STYLES = {"confirmed": "green", "suspicions": "yellow", "mismatches": "red"}
 def command(
     receipt: Path,
     files: tuple[str, ...],
+    salts: tuple[Path, ...],
     invite: Path | None,
     as_json: bool,
     reading: ReadOptions,
@@ -33,7 +46,7 @@ def command(
     Works offline and needs no study secret. Exits with status 1 on a mismatch.
     """
     with working("verifying") as user:
-        found = verify_receipt(receipt, named_files(files), invite, reading, user.status)
+        found = verify_receipt(receipt, named_files(files), salts, invite, reading, user.status)
     if as_json:
         click.echo(json.dumps(found.to_dict(), indent=2))
     else:

@@ -1,6 +1,6 @@
 """Check a receipt file from end to end: its signatures, its invitation and delivered tables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -10,11 +10,12 @@ from fedvol.receipts.findings import Findings
 from fedvol.receipts.receipt import read_evidence
 from fedvol.receipts.verification import check_deliverers, verify
 from fedvol_client.loaded import load
+from fedvol_client.private.commitment import Salt, read_salt
 from fedvol_client.reading import ReadOptions, Source
 from fedvol_client.session.invitation import Invitation, read_invitation
 from fedvol_client.summary.outofcore.workspace import Status
 from fedvol_client.summary.table import silent
-from fedvol_core.errors import ProtocolError, printable
+from fedvol_core.errors import InputError, ProtocolError, printable, quoted
 from fedvol_core.notes import Note
 from fedvol_core.protocol.keys import fingerprint
 from fedvol_core.protocol.wire import require
@@ -23,6 +24,7 @@ from fedvol_protos.documents_pb2 import Evidence
 
 _HEADINGS = {
     "confirmed": "OK",
+    "inconclusive": "Inconclusive",
     "unchecked": "Not checked",
     "suspicions": "Suspect",
     "mismatches": "MISMATCH",
@@ -38,7 +40,7 @@ class Verification:
 
     @property
     def verified(self) -> bool:
-        """Whether nothing mismatched. `findings.unchecked` says what was not looked at."""
+        """Whether nothing mismatched. Only what is in `findings.confirmed` was established."""
         return not self.findings.mismatches
 
     def to_dict(self) -> dict[str, Any]:
@@ -64,6 +66,7 @@ class Verification:
 def verify_receipt(
     receipt: Path,
     deliveries: Mapping[str, Sequence[Source]],
+    salt_files: Sequence[Path],
     invite: Path | None,
     reading: ReadOptions,
     status: Status = silent,
@@ -77,13 +80,13 @@ def verify_receipt(
         if invite and invitation:
             _check_invitation(evidence, known, invitation, invite)
         check_deliverers(known, [*deliveries])
-        tables = {}
+        salts, tables = _salts(salt_files, known, deliveries), {}
         with ExitStack() as stack:
             for name, sources in deliveries.items():
                 loaded = load(sources, known.terms, reading, name, status=status)
                 tables[name] = stack.enter_context(loaded).table
             status(Note("verifying"))
-            findings = verify(evidence, known, tables, status)
+            findings = verify(evidence, known, tables, salts, status)
     except ProtocolError as error:
         return Verification(Findings(mismatches=[str(error)]), roster)
     # An invitation names the coordinator's key alone, and a coordinator can make up the rest.
@@ -96,6 +99,18 @@ def verify_receipt(
         f"the clients showed: {roster}"
     )
     return Verification(findings, roster)
+
+
+def _salts(files: Sequence[Path], known: Authentic, delivered: Container[str]) -> dict[str, Salt]:
+    salts = {}
+    for path in files:
+        salt = read_salt(path)
+        if salt.study_id != known.study_id:
+            raise InputError(f"{path} is the salt of another study. Ask the site for this one's.")
+        if salt.provider not in delivered:
+            raise InputError(f"{path} is the salt of {quoted(salt.provider)}. Give its rows too.")
+        salts[salt.provider] = salt
+    return salts
 
 
 def _check_invitation(

@@ -6,7 +6,7 @@ import numpy as np
 
 from fedvol.receipts.findings import RELATIVE, Findings
 from fedvol.receipts.replay import replayed_ledger
-from fedvol.receipts.shares import share_faults
+from fedvol.receipts.shares import how_closely, share_faults
 from fedvol_client.summary import Table
 from fedvol_client.summary.outofcore.workspace import Status, counted
 from fedvol_client.trusted.blocks import answer_plan
@@ -84,9 +84,7 @@ def _hold_against_rows(
         findings.mismatches.append(f"The delivered rows give no shares: {error}")
         return
     faults += share_faults(known, ledger, valuation, other_plan=late)
-    shares = dict(zip(known.members, valuation.shares, strict=True))
-    gap = max((abs(shares[one.name] - one.share) for one in known.outcome.providers), default=0)
-    close = "" if gap <= RELATIVE else f", the shares only to within {gap:.1e}"
+    close = how_closely(known, valuation)
     findings.add(
         [f"From the delivered rows: {fault}" for fault in faults],
         f"Everyone's rows give the overlap and the shares of the result{close}.",

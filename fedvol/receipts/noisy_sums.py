@@ -1,6 +1,7 @@
-"""Hold the noisy sums that a provider signed against the rows that it delivered.
+"""Hold what a provider signed in a private study against the rows that it delivered.
 
-The rows give the exact sums, so what is left over must look like the noise that the terms call for.
+Its commitment says which rows it named. Those give the exact sums, so what is left over of each
+answer must look like the noise that the terms call for.
 """
 
 import math
@@ -8,17 +9,17 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from fedvol.receipts.findings import Findings
+from fedvol.receipts.findings import FALSE_ALARM, Findings, most_deviations
+from fedvol_client.private.commitment import Salt, commitment, logarithms_here
 from fedvol_client.private.sums import TableSums
 from fedvol_client.summary import Table
 from fedvol_core.arrays import Floats
 from fedvol_core.errors import listed, quoted
 from fedvol_core.private.mode import PrivateMode
 from fedvol_core.private.questions import Answered
+from fedvol_core.protocol import wire
 from fedvol_core.results.authenticity import Authentic
 from fedvol_protos import documents_pb2 as pb
-
-FALSE_ALARM = 1e-9  # the most that honest noise fails one of the two tests of one message
 
 
 def hold_noisy_sums(
@@ -27,22 +28,55 @@ def hold_noisy_sums(
     known: Authentic,
     mode: PrivateMode,
     tables: Mapping[str, Table],
+    salts: Mapping[str, Salt],
 ) -> None:
-    """Each delivery against its own answers."""
+    """Each delivery against its own answers, and against its commitment if there is a salt."""
     for sent in evidence.submissions:
-        if (name := sent.provider) in tables:
-            transcript = mode.transcript(evidence, [sent])
-            findings.add(
-                [f"{quoted(name)} {fault}" for fault in _sum_faults(transcript, tables[name])],
+        if (name := sent.provider) not in tables:
+            continue
+        faults = [*_sum_faults(mode.transcript(evidence, [sent]), tables[name])]
+        findings.mismatches += [f"{quoted(name)} {fault}" for fault in faults]
+        if name in salts:
+            _hold_commitment(findings, sent, tables[name], salts[name], sums_fit=not faults)
+            continue
+        if not faults:
+            findings.inconclusive.append(
                 f"The rows of {quoted(name)} give the sums that it signed, to within the noise. "
-                f"That could hide up to {_hidden_part(transcript):.1%} of its Gram matrix.",
+                "Other rows could too."
             )
+        findings.unchecked.append(
+            f"The commitment of {quoted(name)} to its rows: ask it for the file that `fedvol salt` "
+            "writes, and pass that as --salt."
+        )
     if unsigned := [name for name in tables if name not in known.signers]:
         findings.unchecked.append(
             f"The rows of {listed(unsigned)}: only the operator's receipt holds their noisy sums."
         )
     if missing := [name for name in known.signers if name not in tables]:
         findings.unchecked.append(f"The noisy sums against the rows: give {listed(missing)}.")
+
+
+def _hold_commitment(
+    findings: Findings, sent: pb.Submissions, table: Table, salt: Salt, sums_fit: bool
+) -> None:
+    name, signed = quoted(sent.provider), wire.parse(pb.Enrolment, sent.enrolment.payload)
+    takes_logarithms = any(column.transform == "log" for column in table.terms.read_columns)
+    if commitment(salt.salt, table.digest) == signed.commitment:
+        if sums_fit:
+            findings.confirmed.append(
+                f"The rows of {name} are exactly those that it committed to. They give the sums "
+                "that it signed, to within the noise."
+            )
+    elif takes_logarithms and salt.logarithms != logarithms_here():
+        findings.inconclusive.append(
+            f"The rows of {name} do not fit its commitment here, but its machine rounds "
+            "logarithms otherwise. Verify on one with the same kind of processor and NumPy."
+        )
+    else:
+        findings.mismatches.append(
+            f"The rows of {name} are not those that it committed to, or the salt is not its own. "
+            "A changed last digit is enough, so ask for the very file that it joined with."
+        )
 
 
 def _sum_faults(transcript: Sequence[Answered], table: Table) -> Iterator[str]:
@@ -69,20 +103,9 @@ def error_faults(known: Authentic, found: Floats) -> Iterator[str]:
             )
 
 
-def _hidden_part(transcript: Sequence[Answered]) -> float:
-    """The part of its signed trace, which decides most of a share, that noise could account for."""
-    sums = transcript[-1].answers[0]
-    room = _largest(len(sums)) * transcript[-1].asked.noise.scale
-    return float(room / max(sums[-1], room))
-
-
 def _could_be_noise(noise: Floats) -> bool:
     """Whether figures could be standard normal: none too large, and not too large together."""
     rarity = -math.log(FALSE_ALARM)
     # The tail bound of Laurent and Massart (2000) for a sum of squares.
     together = len(noise) + 2 * math.sqrt(len(noise) * rarity) + 2 * rarity
-    return bool(np.abs(noise).max() <= _largest(len(noise)) and noise @ noise <= together)
-
-
-def _largest(count: int) -> float:
-    return math.sqrt(2 * math.log(2 * count / FALSE_ALARM))
+    return bool(np.abs(noise).max() <= most_deviations(len(noise)) and noise @ noise <= together)

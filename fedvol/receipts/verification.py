@@ -1,6 +1,7 @@
 """Hold a receipt against itself, and against the rows that providers delivered."""
 
 from collections.abc import Mapping
+from types import MappingProxyType
 
 import numpy as np
 
@@ -8,7 +9,8 @@ from fedvol.receipts.exact_sums import hold_exact_sums, second_opinion
 from fedvol.receipts.findings import Findings
 from fedvol.receipts.inspection import compare_tables, inspect_rows
 from fedvol.receipts.noisy_sums import error_faults, hold_noisy_sums
-from fedvol.receipts.shares import payout_faults, share_faults
+from fedvol.receipts.shares import how_closely, payout_faults, share_faults
+from fedvol_client.private.commitment import Salt
 from fedvol_client.summary import Table
 from fedvol_client.summary.outofcore.workspace import Status
 from fedvol_client.summary.table import silent
@@ -45,7 +47,11 @@ def check_deliverers(known: Authentic, names: list[str]) -> None:
 
 
 def verify(
-    evidence: pb.Evidence, known: Authentic, tables: Mapping[str, Table], status: Status = silent
+    evidence: pb.Evidence,
+    known: Authentic,
+    tables: Mapping[str, Table],
+    salts: Mapping[str, Salt] = MappingProxyType({}),
+    status: Status = silent,
 ) -> Findings:
     """`known` comes from `check_evidence(evidence)`; `tables` are the deliveries, if any."""
     findings, mode = Findings(), mode_of(known.terms)
@@ -64,7 +70,8 @@ def verify(
         valuation = value(pool, lambda done: status(Note("valuing", {"done": done})))
         findings.add(
             [*share_faults(known, pool, valuation), *faults],
-            "The result follows from the signed submissions, given the overlap that it states.",
+            "The result follows from the signed submissions, given the overlap that it states"
+            f"{how_closely(known, valuation)}.",
         )
         findings.suspicions += error_faults(known, valuation.noise_error)
         if isinstance(pool, TrustedPool):
@@ -81,7 +88,7 @@ def verify(
     if isinstance(mode, TrustedMode):
         hold_exact_sums(findings, evidence, known, mode, tables, status)
     if isinstance(mode, PrivateMode):
-        hold_noisy_sums(findings, evidence, known, mode, tables)
+        hold_noisy_sums(findings, evidence, known, mode, tables, salts)
     _inspect(findings, mode.scale(evidence), {name: t for name, t in tables.items() if t.rows})
     return findings
 

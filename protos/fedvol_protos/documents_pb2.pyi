@@ -47,7 +47,7 @@ class Signed(_message.Message):
     def __init__(self, payload: _Optional[bytes] = ..., signature: _Optional[bytes] = ...) -> None: ...
 
 class Enrolment(_message.Message):
-    __slots__ = ("study_id", "provider", "terms_digest", "verifying_key", "sealing_key", "count", "mean", "squares", "noisy_sums", "losses")
+    __slots__ = ("study_id", "provider", "terms_digest", "verifying_key", "sealing_key", "count", "mean", "squares", "noisy_sums", "losses", "commitment")
     STUDY_ID_FIELD_NUMBER: _ClassVar[int]
     PROVIDER_FIELD_NUMBER: _ClassVar[int]
     TERMS_DIGEST_FIELD_NUMBER: _ClassVar[int]
@@ -58,6 +58,7 @@ class Enrolment(_message.Message):
     SQUARES_FIELD_NUMBER: _ClassVar[int]
     NOISY_SUMS_FIELD_NUMBER: _ClassVar[int]
     LOSSES_FIELD_NUMBER: _ClassVar[int]
+    COMMITMENT_FIELD_NUMBER: _ClassVar[int]
     study_id: str
     provider: str
     terms_digest: bytes
@@ -68,7 +69,8 @@ class Enrolment(_message.Message):
     squares: _containers.RepeatedScalarFieldContainer[float]
     noisy_sums: bytes
     losses: _containers.RepeatedScalarFieldContainer[bool]
-    def __init__(self, study_id: _Optional[str] = ..., provider: _Optional[str] = ..., terms_digest: _Optional[bytes] = ..., verifying_key: _Optional[bytes] = ..., sealing_key: _Optional[bytes] = ..., count: _Optional[_Iterable[int]] = ..., mean: _Optional[_Iterable[float]] = ..., squares: _Optional[_Iterable[float]] = ..., noisy_sums: _Optional[bytes] = ..., losses: _Optional[_Iterable[bool]] = ...) -> None: ...
+    commitment: bytes
+    def __init__(self, study_id: _Optional[str] = ..., provider: _Optional[str] = ..., terms_digest: _Optional[bytes] = ..., verifying_key: _Optional[bytes] = ..., sealing_key: _Optional[bytes] = ..., count: _Optional[_Iterable[int]] = ..., mean: _Optional[_Iterable[float]] = ..., squares: _Optional[_Iterable[float]] = ..., noisy_sums: _Optional[bytes] = ..., losses: _Optional[_Iterable[bool]] = ..., commitment: _Optional[bytes] = ...) -> None: ...
 
 class Member(_message.Message):
     __slots__ = ("name", "verifying_key", "sealing_key")

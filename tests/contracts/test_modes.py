@@ -106,7 +106,7 @@ def test_each_item_holds_as_many_figures_as_it_declares(finished):
             "block": len(sent["placement"]),
         }
         for item in declared.items:
-            assert (item.reveals == "nothing") == (item.numbers == 0)
+            assert (item.reveals in ("nothing", "salted")) == (item.numbers == 0)
             if item.numbers:
                 figures = sum(
                     len(sent[path][0]) / PACKED[path] if path in PACKED else len(sent[path])

@@ -1,4 +1,4 @@
-"""Apart from the noisy sums, all that a client sends is the same for neighbouring tables."""
+"""Apart from the noisy sums and the commitment, a client sends the same for neighbouring tables."""
 
 import shutil
 from contextlib import closing, suppress
@@ -76,6 +76,7 @@ def transcript(tmp_path_factory):
 
         with pytest.MonkeyPatch.context() as patch, suppress(FedvolError, AwaitingReply):
             patch.setattr(outbox, "with_noise", blot)
+            patch.setattr(outbox, "commitment", lambda salt, rows: bytes(32))
             invitation = study.invitations["a"]
             table = load([root / "a.csv"], study.terms, ReadOptions(), "a").table
             state = State(root, invitation, durable=False)

@@ -79,7 +79,7 @@ def test_verify_allows_for_the_noise_but_not_for_other_rows(study, tmp_path):
     _, receipt, files = study
     honest = fedvol.verify(receipt, files)
     assert honest.verified and not honest.findings.suspicions
-    assert sum("to within the noise" in line for line in honest.findings.confirmed) == 3
+    assert sum("to within the noise" in line for line in honest.findings.inconclusive) == 3
     rows = np.loadtxt(files["a"], delimiter=",", skiprows=1)
     for other in (rows[:2_800], rows * 0.9, rows[:1]):
         found = fedvol.verify(receipt, {"a": write_csv(tmp_path / "other.csv", other)})

@@ -1,8 +1,10 @@
 """Every document that a provider sends in a private study is built here.
 
-Each holds one list of sums, and every sum passes through `_noisy`.
+Each holds one list of sums, and every sum passes through `_noisy`. The only other field that
+depends on the rows is the enrolment's salted commitment.
 """
 
+from fedvol_client.private.commitment import commitment
 from fedvol_client.private.noise import with_noise
 from fedvol_client.private.sums import TableSums
 from fedvol_client.session.invitation import Invitation
@@ -17,8 +19,11 @@ UNSAID = "Its client cannot go on. In a private study only the provider is told 
 
 
 def enrolment(invitation: Invitation, record: Record, table: TableSums, first: Asked) -> pb.Signed:
-    """Two public keys, and the answer to the question that the terms themselves ask."""
-    return signed_enrolment(pb.Enrolment(noisy_sums=_noisy(table, first)), invitation, record)
+    """Two public keys, the commitment, and the answer to the question that the terms ask."""
+    figures = pb.Enrolment(
+        noisy_sums=_noisy(table, first), commitment=commitment(record.salt, record.table)
+    )
+    return signed_enrolment(figures, invitation, record)
 
 
 def answer(

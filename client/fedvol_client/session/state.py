@@ -68,6 +68,7 @@ class Record:
     opening_key: Hex32 = field(default_factory=_new_key, repr=False)
     private_token_key: Hex32 = field(default_factory=_new_key, repr=False)
     credential: Hex32 = field(default_factory=_new_key, repr=False)
+    salt: Hex32 = field(default_factory=_new_key, repr=False)  # of the commitment; never sent
     invitation: str = ""  # digest of the token in use
     enrolled: bool = False  # the coordinator has acknowledged that token
     table: str = ""  # digest of the rows that the enrolment describes

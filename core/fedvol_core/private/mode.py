@@ -16,7 +16,7 @@ from fedvol_core.private.questions import Answered, Asked, Question, admit
 from fedvol_core.private.script import Script
 from fedvol_core.private.volume.script import GramScript
 from fedvol_core.protocol import keys, wire
-from fedvol_core.protocol.declaration import IDENTITY, SMALL, Item, Message, binding
+from fedvol_core.protocol.declaration import COMMITMENT, IDENTITY, SMALL, Item, Message, binding
 from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_core.terms import Terms
 from fedvol_core.utilities.scale import Profile, Scale
@@ -40,7 +40,10 @@ class PrivateMode(Mode):
         first = self.topics[0]
         sums = Item("noisy-sums", "noisy", ("noisy_sums",), first.most_sums)
         enrolment = Message(
-            "enrolment", documents.Enrolment, (IDENTITY, sums), SMALL + 8 * first.most_sums
+            "enrolment",
+            documents.Enrolment,
+            (IDENTITY, sums, COMMITMENT),
+            SMALL + 8 * first.most_sums,
         )
         most = max(topic.most_sums for topic in self.topics)
         in_all = sum(t.repeats * t.most_sums for t in self.topics) - first.most_sums
@@ -110,6 +113,7 @@ class PrivateMode(Mode):
         (first,) = self.admit()
         for enrolment in enrolments:
             _noisy_sums(enrolment, first)
+            wire.require(len(enrolment.commitment) == 32, "The commitment must have 32 bytes.")
         return documents.Roster()
 
     def issue(self, evidence: documents.Evidence, context: bytes) -> bytes | None:

@@ -12,8 +12,8 @@ from google.protobuf.message import Message as Protobuf
 from fedvol_protos import provider_pb2
 
 # What an item says of the table: nothing, exact figures, figures under a key that the coordinator
-# lacks, or figures with noise added.
-Reveals = Literal["nothing", "exact", "keyed", "noisy"]
+# lacks, figures with noise added, or a digest under a salt that only the provider has.
+Reveals = Literal["nothing", "exact", "keyed", "noisy", "salted"]
 Per = Literal["message", "provider", "cell", "block"]
 
 
@@ -47,6 +47,7 @@ IDENTITY = Item(
     "nothing",
     ("study_id", "provider", "terms_digest", "verifying_key", "sealing_key"),
 )
+COMMITMENT = Item("commitment", "salted", ("commitment",))
 
 
 def binding(*fields: str) -> Item:

@@ -41,7 +41,7 @@ def amounts(terms: Terms, cells: int) -> list[str]:
 
 
 def _amount(message: Message, terms: Terms, cells: int) -> str:
-    items: list[Item] = [item for item in message.items if item.reveals != "nothing"]
+    items: list[Item] = [item for item in message.items if item.numbers]
     answers = sum(item.numbers for item in items if item.code in _YES_OR_NO)
     items, phrases = [item for item in items if item.code not in _YES_OR_NO], []
     for per in dict.fromkeys(item.per for item in items):

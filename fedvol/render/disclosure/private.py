@@ -52,7 +52,9 @@ def promise(terms: Terms, has_provider_key: bool) -> Promise:
         "No message's size depends on the table.",
         {
             "noisy-sums": "Totals over your whole table, such as counts and sums of products of "
-            f"columns, each with random noise added. {describe_utility(terms).discloses}"
+            f"columns, each with random noise added. {describe_utility(terms).discloses}",
+            "commitment": "A digest of your rows and of a random salt, to check a delivery by. It "
+            "tells nothing to anyone who lacks the salt, which stays here until you hand it over.",
         },
     )
 
