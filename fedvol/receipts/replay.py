@@ -43,10 +43,8 @@ def replayed_ledger(
         for name, assignment in zip(tables, assignments, strict=True)
     ]
     blocks = layout.blocks([placed for placed, _ in answers], [grams for _, grams in answers])
-    resales = layout.resales.tolist()
-    return TrustedPool(
-        terms, profiles, scale, layout.overlap, blocks, resales, layout.twins.tolist()
-    )
+    resales, twins = layout.resales.tolist(), layout.twins.tolist()
+    return TrustedPool(terms, profiles, scale, layout.overlap, blocks, resales, twins, whitening)
 
 
 def _profile(name: str, table: Table, grid: Grid) -> TrustedProfile:

@@ -122,11 +122,11 @@ def _cells(tables: Sequence[Floats], terms: Terms) -> CellMeans:
     return pooled if terms.match_cells else apart
 
 
-def _bounder(own: Floats, terms: Terms) -> Callable[[Floats], Floats]:
-    """A function that applies `max_influence` to vectors, given those of each provider alone."""
+def _bounder(own: Floats, terms: Terms) -> tuple[Callable[[Floats], Floats], Floats | None]:
+    """What applies `max_influence` to vectors, given each provider's own; and its metric."""
     influence, width = terms.max_influence, own.shape[1]
     if not influence:
-        return lambda vectors: vectors
+        return lambda vectors: vectors, None
 
     def shortened(vectors: Floats, metric: Floats, most: float) -> Floats:
         squares = np.einsum("ni,ni->n", vectors @ metric, vectors)
@@ -146,12 +146,12 @@ def _bounder(own: Floats, terms: Terms) -> Callable[[Floats], Floats]:
                 vector[gap] = -np.linalg.solve(metric[np.ix_(gap, gap)], metric[gap] @ vector)
         return shortened(vectors, metric, influence * width)
 
-    return bounded
+    return bounded, metric
 
 
 def _game(cells: CellMeans, providers: int, terms: Terms) -> Callable[[Coalition], float]:
     everyone = tuple(range(providers))
-    bounded = _bounder(np.vstack([cells((member,))[0] for member in everyone]), terms)
+    bounded, metric = _bounder(np.vstack([cells((member,))[0] for member in everyone]), terms)
 
     def cell_means(coalition: Coalition) -> tuple[Floats, Floats]:
         means, counts = cells(coalition)
@@ -161,11 +161,22 @@ def _game(cells: CellMeans, providers: int, terms: Terms) -> Callable[[Coalition
     _, singular, directions = np.linalg.svd(grand, full_matrices=False)
     kept = np.flatnonzero(singular**2 > 1e-6 * singular[0] ** 2)[: terms.components]
     whitening = directions[kept].T / singular[kept]
+    level = (
+        np.eye(len(kept)) if metric is None else whitening.T @ np.linalg.solve(metric, whitening)
+    )
+
+    def floored(means: Floats) -> Floats:
+        white = means @ whitening
+        gram: Floats = white.T @ white
+        trace = float(np.trace(np.linalg.solve(level, gram)))
+        return gram + terms.floor * trace / len(kept) * level
+
+    unit = np.linalg.inv(np.linalg.cholesky(floored(grand)))
 
     def log_robust_volume(coalition: Coalition) -> float:
         means, counts = cell_means(coalition)
-        white = means @ whitening
-        spectrum = (np.linalg.eigvalsh(white.T @ white) + terms.ridge) / (1 + terms.ridge)
+        spectrum = np.linalg.eigvalsh(unit @ floored(means) @ unit.T)
+        spectrum = (spectrum + terms.ridge) / (1 + terms.ridge)
         if spectrum.min() <= 1e-9:
             return -math.inf
         alpha = 1 / (10 * len(counts)) if terms.alpha is None else terms.alpha

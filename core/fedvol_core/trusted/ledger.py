@@ -104,6 +104,7 @@ class Ledger:
     blocks: Blocks
     resales: Sequence[int] = ()  # pairs, one after another, that hold the same rows or nearly
     twins: Sequence[int] = ()  # providers whose table is within a few cells of another's block
+    whitening: Floats | None = None  # (w, w) under `max_influence`
 
     def grams(self) -> Floats:
         """(M, w, w) the sum of each provider's blocks."""

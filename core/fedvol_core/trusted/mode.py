@@ -95,7 +95,9 @@ class TrustedMode(Mode):
         roster = wire.parse(documents.Roster, evidence.roster)
         return codec.read_scale(roster, len(self.terms.features))
 
-    def whitening(self, evidence: documents.Evidence, context: bytes) -> Floats | None:
+    def whitening(
+        self, evidence: documents.Evidence, context: bytes | None = None
+    ) -> Floats | None:
         """The (w, w) whitening that the study used, if it had a shape round."""
         if "shape" not in self.messages:
             return None
@@ -146,6 +148,7 @@ class TrustedMode(Mode):
             layout.blocks([*map(codec.read_placement, answers())], grams),
             layout.resales.tolist(),
             layout.twins.tolist(),
+            self.whitening(evidence),
         )
 
     def _whitening(self, sent: Sequence[documents.Submissions]) -> Floats:

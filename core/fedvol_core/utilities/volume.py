@@ -4,6 +4,10 @@ G_S is the sum of μμᵀ over those cells' means μ, and ρ = 1 + α + … + α
 From Xu, Wu, Foo and Low, "Validation Free and Replication Robust Volume-based Data Valuation"
 (NeurIPS 2021). Per dimension, a coalition is worth v(S)^(2/r) in r directions, which grows in step
 with the number of cells.
+
+A determinant is 0 if one direction is empty, and pays without limit for owning a direction. So a
+`floor` replaces the whitened G_S by G_S + floor · trace(G_S) / r · I. That is linear in G_S, and is
+applied once to each matrix before any are added up.
 """
 
 import numpy as np
@@ -38,17 +42,33 @@ class Volumes:
 
     names = (Volume.name, PerDimension.name)
 
-    def __init__(self, terms: Terms, scale: Scale, grand: Floats) -> None:
-        """`grand` is the (w, w) Gram matrix of all cells, each counted once."""
+    def __init__(
+        self, terms: Terms, scale: Scale, grand: Floats, whitening: Floats | None = None
+    ) -> None:
+        """`grand` is the (w, w) Gram matrix of all cells, each counted once.
+
+        The floor is level under the `whitening` that bounded the cells, or else under `grand`'s.
+        """
         self.paid, self._ridge = self.names.index(terms.utility), terms.ridge
         self.directions = directions_of(grand, np.flatnonzero(scale.deviation), terms.components)
-        self.dimension: int = self.directions.whitening.shape[1]
+        basis, self._floor = self.directions.whitening, terms.floor
+        self.dimension: int = basis.shape[1]
+        level = np.ones(self.dimension)
+        if terms.floor and whitening is not None:
+            lengths, axes = np.linalg.svd(np.linalg.solve(whitening, basis), False)[1:]
+            level, basis = lengths**2, basis @ axes.T
+        # In this basis `grand` is the identity and the floor is diagonal, and so is their sum.
+        raised = 1 + terms.floor * level * np.mean(1 / level)
+        self._basis, self._level = basis / np.sqrt(raised), (level / raised)[:, None]
         # The logarithm of the volume that whitening makes 1.
-        self.log_unit = float(np.log(self.directions.eigenvalues[: self.dimension]).sum() / 2)
+        spreads = self.directions.eigenvalues[: self.dimension]
+        self.log_unit = float(np.log(spreads * raised).sum() / 2)
 
     def whitened(self, grams: Floats) -> Floats:
-        """(B, w, w) matrices, packed, in the directions where the grand matrix is the identity."""
-        return packed.pack_in(self.directions.whitening, grams)
+        """(B, w, w) matrices with their floors, packed, where the grand one is the identity."""
+        white, diagonal = packed.pack_in(self._basis, grams), packed.diagonal(self.dimension)
+        white[diagonal] += self._floor * self._level * (white[diagonal] / self._level).mean(axis=0)
+        return white
 
     def log_values(self, grams: Floats, log_rho: Floats, filled: Bools, spanning: Bools) -> Floats:
         """(2, K) for coalitions' `whitened` matrices; minus infinity for 0.

@@ -114,6 +114,8 @@ def _utility(terms: Terms) -> str:
     text = describe_utility(terms).worth
     if terms.components:
         text += f" At most {terms.components} main directions of the pooled data count."
+    if terms.floor and not utility_of(terms).fits:
+        text += f" Each direction also counts {terms.floor:g} times the average one, as a floor."
     if terms.ridge:
         text += f" A ridge of {terms.ridge:g} is added in every direction."
     return text

@@ -37,7 +37,8 @@ class GramPool(PrivatePool):
         return self.denoised
 
     def _volume_game(self) -> Game:
-        volumes = Volumes(self.terms, self.scale, self.denoised.sum(axis=0))
+        grand = self.denoised.sum(axis=0)
+        volumes = Volumes(self.terms, self.scale, grand, self.received.whitening)
         cells = np.array([profile.cells for profile in self.profiles], dtype=np.float64)
         return VolumeGame(volumes, volumes.whitened(self.denoised), cells)
 

@@ -25,7 +25,8 @@ class TrustedVolumeGame(VolumeGame):
             raise InputError("There is nothing to value: no provider has any rows.")
         self.parts = parts_of(ledger)
         weights = grand_weights(ledger, self.parts)
-        volumes = Volumes(ledger.terms, ledger.scale, np.tensordot(weights, blocks.gram, 1))
+        grand = np.tensordot(weights, blocks.gram, 1)
+        volumes = Volumes(ledger.terms, ledger.scale, grand, ledger.whitening)
         whitened = volumes.whitened(blocks.gram)
         holdings = self.holdings = Holdings(ledger, self.parts, whitened)
         # A block never weighs less in any coalition than in that of everyone.
