@@ -131,9 +131,8 @@ def _cells(message: pb.CellReport, terms: Terms, most: int | None) -> Iterator[s
 
 
 def _blocks(message: pb.BlockList, terms: Terms, most: int | None) -> Iterator[str]:
-    utility = utility_of(terms)
-    placement, grams = codec.read_blocks(message, *utility.widths)
-    names = utility.features_of(grams.shape[1]).names
+    names = utility_of(terms).features.names
+    placement, grams = codec.read_blocks(message, len(names))
     side = most and most + 1
     yield f"Planned blocks: {len(placement):,}. Gram matrices (standardised): {len(grams):,}"
     for number, gram in enumerate(grams[: most and 2]):
@@ -142,6 +141,13 @@ def _blocks(message: pb.BlockList, terms: Terms, most: int | None) -> Iterator[s
         yield f"Matrix {number}, of planned block {holds}:"
         yield from _matrix(gram, names, most)
     yield from _rest(len(grams), most and 2, "matrices")
+
+
+def _row_matrix(message: pb.BlockList, terms: Terms, most: int | None) -> Iterator[str]:
+    utility = utility_of(terms)
+    (gram,) = codec.read_blocks(message, *utility.widths)[1]
+    yield "The Gram matrix of all rows, standardised:"
+    yield from _matrix(gram, utility.features_of(len(gram)).names, most)
 
 
 def _shape(message: pb.Shape, terms: Terms, most: int | None) -> Iterator[str]:
@@ -170,4 +176,5 @@ _SPELLERS: dict[str, Callable[[Any, Terms, int | None], Iterator[str]]] = {
     "losses": _losses,
     "cell-sample": _sample,
     "grams": _blocks,
+    "row-matrix": _row_matrix,
 }

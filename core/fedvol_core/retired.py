@@ -17,7 +17,7 @@ NEEDS_ITS_RELEASE = (
 
 def is_retired(terms: Terms) -> bool:
     """Whether these are stored terms of a kind of study that runs otherwise now, or not at all."""
-    return terms.is_from_earlier_release and (bool(terms.epsilon) or terms.utility == "regression")
+    return terms.is_from_earlier_release and bool(terms.epsilon or terms.target)
 
 
 class RetiredMode(Mode):

@@ -51,7 +51,7 @@ def hold_exact_sums(
             faults = [
                 *_count_faults(signed, tables[name], grids[name], known),
                 *_moment_faults(signed, tables[name], scale),
-                *_gram_faults(submissions, grids[name], known, whitening),
+                *_gram_faults(submissions, tables[name], grids[name], scale, known, whitening),
             ]
             findings.add(
                 [f"{quoted(name)} {fault}" for fault in faults],
@@ -182,7 +182,12 @@ def _signed_gram(submissions: pb.Submissions, known: Authentic) -> Floats:
 
 
 def _gram_faults(
-    submissions: pb.Submissions, grid: Grid, known: Authentic, whitening: Floats | None
+    submissions: pb.Submissions,
+    table: Table,
+    grid: Grid,
+    scale: Scale,
+    known: Authentic,
+    whitening: Floats | None,
 ) -> Iterator[str]:
     terms, signed = known.terms, _signed_gram(submissions, known)
     features, whole = (
@@ -190,7 +195,7 @@ def _gram_faults(
         np.zeros(len(grid), dtype=np.uint16),
     )
     bound = block_bound(terms, whitening)
-    (found,) = answer_plan(grid, terms, submissions.provider, features, whole, bound)[1]
+    (found,) = answer_plan(table, grid, scale, features, whole, bound)[1]
     yield from _spread_faults("Gram matrices", signed, found)
     if submissions.HasField("shape"):
         shape = codec.read_shape(wire.parse(pb.Shape, submissions.shape.payload), len(found))

@@ -9,7 +9,7 @@ from fedvol_client.trusted.blocks import answer_plan
 from fedvol_client.trusted.grid import Grid
 from fedvol_core.arrays import Floats
 from fedvol_core.trusted.ledger import TrustedProfile
-from fedvol_core.trusted.plan import plan_study
+from fedvol_core.trusted.plan import features_asked, plan_study
 from fedvol_core.trusted.pool import TrustedPool
 from fedvol_core.utilities import utility_of
 from fedvol_core.utilities.influence import block_bound, whitening_of
@@ -34,12 +34,11 @@ def replayed_ledger(
         whitening = whitening_of(pooled, sum(len(grids[name]) for name in tables))
     profiles = tuple(_profile(name, table, grids[name]) for name, table in tables.items())
     lists = (grids[name].cells for name in tables)
-    utility, fewest = utility_of(terms), min(profile.cells for profile in profiles)
-    features = utility.features_of(width) if width else utility.features_for(fewest)
-    least, bound = utility.least_cells(features), block_bound(terms, whitening)
-    layout, assignments = plan_study(lists, profiles, terms, features.width, least)
+    features = utility_of(terms).features_of(width) if width else features_asked(profiles, terms)
+    layout, assignments = plan_study(lists, profiles, terms)
+    bound = block_bound(terms, whitening)
     answers = [
-        answer_plan(grids[name], terms, name, features, assignment, bound)
+        answer_plan(tables[name], grids[name], scale, features, assignment, bound)
         for name, assignment in zip(tables, assignments, strict=True)
     ]
     blocks = layout.blocks([placed for placed, _ in answers], [grams for _, grams in answers])

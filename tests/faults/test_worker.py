@@ -90,10 +90,11 @@ def test_data_that_cannot_be_valued_fails_the_study_at_once_and_is_erased(world)
         tables, columns=["x", "y", "z"], target="z", utility="prediction", judge="a"
     )
     study.reach(Phase.VALUING)
+    sent = world.contents()["chunks"]
     world.work()
-    assert study.phase is Phase.FAILED and not study.status.can_retry
+    assert study.phase is Phase.FAILED and study.status.can_retry
     assert '"z"' in study.status.reason
-    assert not world.contents()["chunks"]
+    assert world.contents()["chunks"] == sent
 
 
 def test_work_that_cannot_be_stored_waits_and_says_why(world, right, monkeypatch):

@@ -16,11 +16,12 @@ from fedvol_server.transport.server import Server
 from tests import support
 from tests.faults.world import World, wait_until
 
-RECOMPUTED = ("trusted-volume", "trusted-payment", "trusted-judge", "trusted-peers")
-GOING_ON = ("trusted-payment-shape", "trusted-peers-cells", "trusted-judge-blocks")
+RECOMPUTED = ("trusted-volume", "trusted-payment")
+GOING_ON = ("trusted-payment-shape",)
 RETIRED = (
     *("private-enrol", "private-shape", "private-blocks", "private-valuing"),
     *("private-peers-blocks", "trusted-regression-blocks"),
+    *("trusted-peers-cells", "trusted-judge-blocks"),
 )
 
 

@@ -155,7 +155,8 @@ def test_the_user_is_warned_when_merging_leaves_a_rare_category_in_one_row(gaps)
         terms = dataclasses.replace(TERMS, merge_radius=radius, missing="mean")
         table = table_of([rows.copy()], terms)
         assert not table.withheld
-        return outbox.table_risks(discretise(table, pooled_scale([table.moments]), KEYS), terms)
+        scale = pooled_scale([table.moments])
+        return outbox.table_risks(table, discretise(table, scale, KEYS), scale)
 
     assert risks(0) == []
     assert "merge_radius" in risks(0.4)[0]

@@ -19,7 +19,6 @@ from fedvol_core.trusted.ledger import COARSE_GRIDS
 from fedvol_core.trusted.leverage import Spread
 from fedvol_core.trusted.plan import Assignment
 from fedvol_core.trusted.tokens import as_int32, halves, tags_of, tokens_of
-from fedvol_core.utilities import Features, utility_of
 from fedvol_core.utilities.cells import cell_of
 from fedvol_core.utilities.influence import Bound
 from fedvol_core.utilities.scale import Scale
@@ -34,14 +33,12 @@ class Ruler:
     scale: Scale
     omega: float
     grid_width: int
-    features: Features
     token_key: bytes
     tag_key: bytes
 
     @classmethod
     def of(cls, scale: Scale, keys: StudyKeys, terms: Terms) -> "Ruler":
-        features = utility_of(terms).choices[-1]  # a plan may ask for more
-        return cls(scale, terms.omega, terms.grid_width, features, keys.token, keys.tag)
+        return cls(scale, terms.omega, terms.grid_width, keys.token, keys.tag)
 
 
 def place_rows(part: Columns, ruler: Ruler) -> tuple[list[Columns], tuple[Ints, Ints]]:
@@ -104,7 +101,7 @@ def merge_cells(
     groups, counts, means = _means(runs)
     tokens = runs[0].take(groups.leaders, axis=0)
     tags = tags_of(ruler.tag_key, tokens, means, ruler.omega)
-    norms = _norms(ruler.features.vectors(means))
+    norms = _norms(means)
     kept: list[Columns] = [(tokens, counts.astype(count_type), tags), (groups.numbers(),)]
     return kept, (float(norms.max(initial=0.0)), float(norms.sum()))
 
@@ -125,11 +122,10 @@ def _norms(vectors: Floats) -> Floats:
 
 
 def block_grams(
-    runs: Columns, ruler: Ruler, assignment: Assignment, bound: Bound | None
+    runs: Columns, assignment: Assignment, bound: Bound | None
 ) -> tuple[list[Columns], list[Block]]:
     """Return each block that has cells in this part."""
-    _, _, means = _means(runs)
-    vectors = ruler.features.vectors(means)
+    _, _, vectors = _means(runs)
     if bound:
         vectors = bound.shortened(vectors)
     norms = _norms(vectors)
@@ -140,37 +136,19 @@ def block_grams(
     return [], found
 
 
-def shape_difference(runs: Columns, ruler: Ruler, bound: Bound) -> tuple[list[Columns], Difference]:
+def shape_difference(runs: Columns, bound: Bound) -> tuple[list[Columns], Difference]:
     """Return what a part's cells leave when the blocks are subtracted from the shape."""
-    return [], Difference.of(ruler.features.vectors(_means(runs)[2]), bound)
+    return [], Difference.of(_means(runs)[2], bound)
 
 
 def block_spreads(
-    runs: Columns, ruler: Ruler, assignment: Assignment
+    runs: Columns, assignment: Assignment
 ) -> tuple[list[Columns], list[tuple[int, Spread]]]:
     """Return the `Spread` of each block's cells in this part, labelled with their rows' counts."""
-    _, counts, means = _means(runs)
-    vectors = ruler.features.vectors(means)
+    _, counts, vectors = _means(runs)
     return [], [
         (block, Spread.of(vectors[own], counts[own])) for block, own in _members(assignment)
     ]
-
-
-def row_grams(part: Columns, ruler: Ruler) -> tuple[list[Columns], tuple[Floats, Floats, int]]:
-    """Return the Gram matrices of a part's distinct rows and of their further copies.
-
-    Also return how many rows have copies.
-    """
-    rows, counts = part
-    vectors, copied = ruler.features.vectors(ruler.scale.standardise(rows)), counts > 1
-    further = vectors[copied].T * (counts[copied] - 1.0) @ vectors[copied]
-    return [], (vectors.T @ vectors, further, int(copied.sum()))
-
-
-def row_spread(part: Columns, ruler: Ruler) -> tuple[list[Columns], Spread]:
-    """Return the `Spread` of a part's distinct rows."""
-    rows, counts = part
-    return [], Spread.of(ruler.features.vectors(ruler.scale.standardise(rows)), counts)
 
 
 def block_witnesses(

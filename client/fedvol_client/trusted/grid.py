@@ -1,11 +1,8 @@
 """A provider's rows on the study's grid: its cells, their means, and the blocks of a plan."""
 
-import copy
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cache
-from typing import Self
 
 import numpy as np
 
@@ -22,7 +19,6 @@ from fedvol_core.arrays import Floats, Ints, offsets, spans
 from fedvol_core.protocol.keys import StudyKeys
 from fedvol_core.terms import Terms
 from fedvol_core.trusted.disclosure import (
-    FEW,
     Planned,
     is_dominated,
     singled_out,
@@ -32,7 +28,6 @@ from fedvol_core.trusted.ledger import COARSE_GRIDS
 from fedvol_core.trusted.leverage import Spread
 from fedvol_core.trusted.plan import Assignment
 from fedvol_core.trusted.tokens import Cells
-from fedvol_core.utilities import Features
 from fedvol_core.utilities.influence import SHAPE_BOUND, Bound
 from fedvol_core.utilities.scale import Scale
 
@@ -57,8 +52,8 @@ class Grid:
     ) -> None:
         """`parts` hold (row, count) for `rows` rows. Rule 2 looks at `shown` in their stead."""
         self._terms, self._workspace, self._status = terms, workspace, status
-        self._parts, self._rows = parts, parts if shown is None else shown
-        self._ruler = ruler = tasks.Ruler.of(scale, keys, terms)
+        self._rows = parts if shown is None else shown
+        ruler = tasks.Ruler.of(scale, keys, terms)
 
         placed = workspace.run(tasks.place_rows, ((part, ruler) for part in parts))
         kept, both_offsets = zip(*counted(placed, len(parts), "placing-rows", status), strict=True)
@@ -94,33 +89,6 @@ class Grid:
         """Fetched on each use: a large table's list is better not kept in memory."""
         return Cells(*self._workspace.fetch(Stored.joined(self._lists)))
 
-    def with_features(self, features: Features) -> Self:
-        """The same cells, with Gram matrices of other features."""
-        grid = copy.copy(self)
-        grid._ruler = replace(self._ruler, features=features)
-        return grid
-
-    def row_gram(self, features: Features) -> Floats:
-        """The (w, w) Gram matrix of the rows rather than the cells, with their copies."""
-        ruler = replace(self._ruler, features=features)
-        done = self._workspace.run(tasks.row_grams, ((part, ruler) for part in self._parts))
-        found = (sums for _, sums in counted(done, len(self._parts), "forming-grams", self._status))
-        distinct, further, copied = (np.sum(each, axis=0) for each in zip(*found, strict=True))
-        # The moments count each row once, so the copies of a few would show in the difference.
-        gram: Floats = distinct + further * (copied > FEW or self._terms.min_group == 1)
-        return gram
-
-    def row_spread(self, features: Features) -> Spread:
-        """What rule 4 needs of the distinct rows."""
-        ruler = replace(self._ruler, features=features)
-        done = self._workspace.run(tasks.row_spread, ((part, ruler) for part in self._parts))
-        return Spread.total(spread for _, spread in done)
-
-    def cell_spread(self, features: Features) -> Spread:
-        """What rule 4 needs of all the cells."""
-        by_part = np.split(np.zeros(len(self), dtype=np.uint16), self._starts[1:-1])
-        return self.with_features(features)._spreads(by_part)[0]
-
     def whole(self, bound: Bound | None = None) -> Planned:
         """The whole table as one block."""
         return self.planned(np.zeros(len(self), dtype=np.uint16), bound)
@@ -134,12 +102,12 @@ class Grid:
         """The blocks of a plan, of cells that are shortened to `bound` if there is one."""
         if bound and bound is not SHAPE_BOUND and self._terms.min_group > 1:
             bound = safe_bound(bound, self._terms.min_group, self._differences)
-        blocks, width = int(assignment.max()) + 1, self._ruler.features.width
+        blocks, width = int(assignment.max()) + 1, len(self._terms.features)
         sizes, peaks = np.zeros(blocks, dtype=np.int64), np.zeros(blocks)
         grams = np.zeros((blocks, width, width))
         by_part = np.split(assignment, self._starts[1:-1])
         parts = zip(parts_of(self._runs, self._cuts), by_part, strict=True)
-        jobs = ((part, self._ruler, own, bound) for part, own in parts)
+        jobs = ((part, own, bound) for part, own in parts)
         done = self._workspace.run(tasks.block_grams, jobs)
         for _, found in counted(done, len(by_part), "forming-grams", self._status):
             for block, cells, gram, peak in found:
@@ -166,17 +134,18 @@ class Grid:
 
     def fewest_rows_alone(self) -> int | None:
         """How many rows the smallest group of cells holds that stands alone in the whole table."""
-        groups = self.cell_spread(self._ruler.features).alone()
+        by_part = np.split(np.zeros(len(self), dtype=np.uint16), self._starts[1:-1])
+        groups = self._spreads(by_part)[0].alone()
         return min((int(group.labels.sum()) for group in groups), default=None)
 
     def _differences(self, bound: Bound) -> Iterator[Difference]:
-        jobs = ((part, self._ruler, bound) for part in parts_of(self._runs, self._cuts))
+        jobs = ((part, bound) for part in parts_of(self._runs, self._cuts))
         return (found for _, found in self._workspace.run(tasks.shape_difference, jobs))
 
     def _spreads(self, by_part: Sequence[Assignment]) -> dict[int, Spread]:
         """For each block that has cells, what rule 4 needs of them."""
         parts = zip(parts_of(self._runs, self._cuts), by_part, strict=True)
-        done = self._workspace.run(tasks.block_spreads, ((p, self._ruler, own) for p, own in parts))
+        done = self._workspace.run(tasks.block_spreads, parts)
         spreads: dict[int, Spread] = {}
         for _, found in counted(done, len(by_part), "checking-blocks", self._status):
             for block, spread in found:

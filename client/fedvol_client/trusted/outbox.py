@@ -12,6 +12,7 @@ from fedvol_client.session.state import Record
 from fedvol_client.summary import Table
 from fedvol_client.trusted.blocks import answer_plan
 from fedvol_client.trusted.grid import Grid
+from fedvol_client.trusted.row_matrix import has_dominant_row, rows_alone
 from fedvol_client.trusted.withholding import heavy_losses
 from fedvol_core.errors import InputError, listed, quoted
 from fedvol_core.protocol import keys, wire
@@ -21,6 +22,8 @@ from fedvol_core.trusted.disclosure import FEW
 from fedvol_core.trusted.mode import TrustedMode
 from fedvol_core.utilities import utility_of
 from fedvol_core.utilities.influence import block_bound
+from fedvol_core.utilities.prediction import Prediction
+from fedvol_core.utilities.scale import Scale
 from fedvol_protos import documents_pb2 as pb
 
 
@@ -36,8 +39,13 @@ def check_terms(terms: Terms, accepted_min_group: int | None) -> None:
 
 
 def check_size(count: int, unit: str, table: Table, name: str) -> None:
-    """Rule 1 for the whole table: first of its distinct rows, then of its cells."""
+    """Rule 1 for the whole table: first of its distinct rows, then of its cells.
+
+    Under prediction only its rows count.
+    """
     least = table.terms.min_group
+    if utility_of(table.terms).is_judged:
+        count, unit = table.rows, "rows"
     if count >= least and count:
         return
     if not table.rows + table.withheld:
@@ -53,10 +61,13 @@ def check_size(count: int, unit: str, table: Table, name: str) -> None:
     )
 
 
-def table_risks(grid: Grid, terms: Terms) -> list[str]:
+def table_risks(table: Table, grid: Grid, scale: Scale) -> list[str]:
     """How the whole table breaks rules 2, 3 and 4. No folding of blocks can mend that."""
+    terms = table.terms
     if terms.min_group == 1:
         return []
+    if utility_of(terms).is_judged:
+        return _row_risks(table, scale)
     risks = []
     if grid.dominated:
         risks.append(
@@ -80,6 +91,20 @@ def table_risks(grid: Grid, terms: Terms) -> list[str]:
                 "out. Remove such rows, or ask the operator for terms with fewer columns."
             )
     return risks
+
+
+def _row_risks(table: Table, scale: Scale) -> list[str]:
+    if has_dominant_row(table, scale):
+        return [
+            "One row carries over half of the table's spread, so the Gram matrix would nearly "
+            "spell it out. It is probably an outlier."
+        ]
+    if table.terms.missing == "mean" and rows_alone(table, scale):
+        return [
+            f"Once gaps are filled, {FEW} rows or fewer are alone in breaking a pattern among the "
+            "columns, so the Gram matrix would nearly spell them out. Remove such rows."
+        ]
+    return []
 
 
 def enrolment(invitation: Invitation, record: Record, table: Table) -> pb.Signed:
@@ -150,8 +175,9 @@ def shape(record: Record, grid: Grid, context: bytes) -> pb.Signed:
 
 def block_list(
     record: Record,
-    terms: Terms,
+    table: Table,
     grid: Grid,
+    scale: Scale,
     context: bytes,
     plan: bytes,
     whitening: bytes | None = None,
@@ -160,20 +186,20 @@ def block_list(
 
     Whatever the plan asks, a block that fails is folded into the main block.
     """
-    message = wire.parse(pb.Plan, plan)
+    terms, message = table.terms, wire.parse(pb.Plan, plan)
     wire.require(message.context == context, "The plan was made for another roster.")
     most = TrustedMode(terms).most_blocks
     utility = utility_of(terms)
     features = utility.features_of(message.width or utility.width)
     wire.require(
-        len(grid) >= utility.least_cells(features),
-        f"The plan asks for {features.width:,} features, and this table has too few cells to hide "
-        "its rows among so many.",
+        not isinstance(utility, Prediction) or table.rows >= utility.least_rows(features),
+        f"The plan asks for {features.width:,} features, and this table has too few rows to hide "
+        "them among so many.",
     )
     matrix = None if whitening is None else codec.read_whitening(whitening, features.width, context)
     assignment = codec.read_assignment(message, len(grid), most)
     bound = block_bound(terms, matrix)
-    placement, grams = answer_plan(grid, terms, record.provider, features, assignment, bound)
+    placement, grams = answer_plan(table, grid, scale, features, assignment, bound)
     blocks = pb.BlockList(
         context=context,
         plan_digest=keys.digest(plan),

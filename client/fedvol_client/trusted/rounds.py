@@ -102,7 +102,7 @@ class TrustedRounds(Rounds):
 
         def build() -> codec.CellReport:
             grid, report = self._discretise(roster, study_keys)
-            for risk in outbox.table_risks(grid, self._invitation.terms):
+            for risk in outbox.table_risks(self._table, grid, self._scale(roster)):
                 self._user.warn(risk)
             return report
 
@@ -122,10 +122,10 @@ class TrustedRounds(Rounds):
             roster, record = self._roster(epoch), self._state.record
             grid = self._sent_grid(roster, epoch)
             plan = self._transport.fetch(pb.DOWNLOAD_PLAN, epoch)
-            terms, whitening = self._invitation.terms, None
-            if terms.max_influence:
+            table, scale, whitening = self._table, self._scale(roster), None
+            if table.terms.max_influence:
                 whitening = self._transport.fetch(pb.DOWNLOAD_WHITENING, epoch)
-            return outbox.block_list(record, terms, grid, roster.context, plan, whitening)
+            return outbox.block_list(record, table, grid, scale, roster.context, plan, whitening)
 
         self._submit("blocks", file_of("blocks"), epoch, build)
         self._grid = None

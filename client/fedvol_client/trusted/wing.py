@@ -9,6 +9,7 @@ from fedvol_client.trusted.repeats import repeat_warning
 from fedvol_client.trusted.rounds import TrustedRounds
 from fedvol_client.trusted.withholding import withheld_from
 from fedvol_core.terms import Terms
+from fedvol_core.utilities.scale import pooled_scale
 
 
 class TrustedWing(Wing):
@@ -26,7 +27,7 @@ class TrustedWing(Wing):
     def rehearse(self, table: Table, name: str) -> list[str]:
         grid = own_grid(table) if table.rows else None
         outbox.check_size(len(grid) if grid else 0, "cells", table, name)
-        return outbox.table_risks(grid, table.terms) if grid else []
+        return outbox.table_risks(table, grid, pooled_scale([table.moments])) if grid else []
 
     def repeat_warning(self, table: Table, state: State) -> str | None:
         return repeat_warning(state, table.terms, table.moments)

@@ -15,8 +15,9 @@ from fedvol_core.arrays import Floats, Ints, offsets
 from fedvol_core.errors import InputError
 from fedvol_core.limits import HEAVY_LOSS
 from fedvol_core.terms import Terms
-from fedvol_core.trusted.disclosure import singled_out, witnesses
+from fedvol_core.trusted.disclosure import FEW, singled_out, with_copies, witnesses
 from fedvol_core.trusted.leverage import Spread
+from fedvol_core.utilities import utility_of
 from fedvol_core.utilities.scale import Scale, combine, pooled_scale
 
 # A feature is named as part of a broken pattern if it has this much of the largest weight in it.
@@ -41,6 +42,16 @@ def withheld_from(table: Table) -> Table:
     return table
 
 
+def counts_copies(outlines: Sequence[tasks.Outline], terms: Terms) -> bool:
+    """Whether the copies of a row count, in the rules and in the matrix.
+
+    They do under prediction, unless they are few. The moments count each distinct row once, so
+    the difference would give those few away.
+    """
+    copies = sum(outline.rows - outline.distinct_rows for outline in outlines)
+    return utility_of(terms).is_judged and (copies > FEW or terms.min_group == 1)
+
+
 def heavy_losses(table: Table) -> list[bool]:
     """Whether each of `LOSSES` befell many of the rows."""
     withheld = table.withheld / max(table.rows + table.withheld, 1)
@@ -53,10 +64,12 @@ def _withheld_from(table: Table) -> Table:
     # Withholding a row can leave another exposed, so look until none is.
     while True:
         starts = offsets(np.array([len(part) for part in parts]))
-        places, features = _rare(parts, starts, terms, workspace)
+        copies = counts_copies(outlines, terms)
+        places, features = _rare(parts, starts, terms, copies, workspace)
+        size = sum(outline.rows for outline in outlines) if copies else starts[-1]
         # A table that is too small is declined as a whole, and nearly all its rows stand alone.
-        if not features and starts[-1] >= terms.min_group:
-            places, features = _alone(parts, outlines, starts, workspace)
+        if not features and size >= terms.min_group:
+            places, features = _alone(parts, outlines, starts, copies, workspace)
             owners = np.searchsorted(starts, places, side="right") - 1
             for owner, place in zip(owners, places - starts[owners], strict=True):
                 alone.append(workspace.fetch(parts[owner].cut(place, place + 1))[0].copy())
@@ -84,28 +97,37 @@ def _without(part: Columns, places: Ints) -> tuple[list[Columns], tasks.Outline]
 
 
 def _rare(
-    parts: Sequence[Stored], starts: Ints, terms: Terms, workspace: Workspace
+    parts: Sequence[Stored], starts: Ints, terms: Terms, copies: bool, workspace: Workspace
 ) -> tuple[Ints, list[int]]:
     """The sorted places in the table of the rows that break rule 2, and through which features."""
-    jobs = ((part, terms.category_slices, at) for part, at in zip(parts, starts, strict=False))
+    slices = terms.category_slices
+    jobs = ((part, slices, at, copies) for part, at in zip(parts, starts, strict=False))
     places, rows = zip(*(found for _, found in workspace.run(_witnesses, jobs)), strict=True)
-    exposed, features = singled_out(np.concatenate(rows), terms.category_slices)
-    return np.concatenate(places)[exposed], features
+    exposed, features = singled_out(np.concatenate(rows), slices)
+    return np.unique(np.concatenate(places)[exposed]), features
 
 
 def _witnesses(
-    part: Columns, categories: Sequence[slice], start: int
+    part: Columns, categories: Sequence[slice], start: int, copies: bool
 ) -> tuple[list[Columns], tuple[Ints, Floats]]:
-    places = witnesses(part[0], categories)
+    if copies:
+        each = with_copies(part[1])
+        places = each[witnesses(part[0][each], categories)]
+    else:
+        places = witnesses(part[0], categories)
     return [], (start + places, part[0][places])
 
 
 def _alone(
-    parts: Sequence[Stored], outlines: Sequence[tasks.Outline], starts: Ints, workspace: Workspace
+    parts: Sequence[Stored],
+    outlines: Sequence[tasks.Outline],
+    starts: Ints,
+    copies: bool,
+    workspace: Workspace,
 ) -> tuple[Ints, list[int]]:
     """The same for rule 4. The pooled mean is not yet known, so a gap takes the table's own."""
     scale = pooled_scale([combine([outline.moments for outline in outlines])])
-    jobs = ((part, scale, start) for part, start in zip(parts, starts, strict=False) if len(part))
+    jobs = ((part, scale, at, copies) for part, at in zip(parts, starts, strict=False) if len(part))
     groups = Spread.total(spread for _, spread in workspace.run(_spread, jobs)).alone()
     # The rest of a group may be ordinary once its farthest row has gone.
     places = sorted({int(group.labels[0]) for group in groups})
@@ -114,8 +136,11 @@ def _alone(
     return np.array(places, dtype=np.int64), [feature for some in named for feature in some]
 
 
-def _spread(part: Columns, scale: Scale, start: int) -> tuple[list[Columns], Spread]:
-    rows, places = part[0], start + np.arange(len(part[0]))
+def _spread(part: Columns, scale: Scale, start: int, copies: bool) -> tuple[list[Columns], Spread]:
+    (rows, counts), places = part, start + np.arange(len(part[0]))
     size = max(_ROWS_AT_ONCE, _ROWS_A_FEATURE * rows.shape[1])
     pieces = (slice(first, first + size) for first in range(0, len(rows), size))
-    return [], Spread.total(Spread.of(scale.standardise(rows[s]), places[s]) for s in pieces)
+    return [], Spread.total(
+        Spread.of(scale.standardise(rows[s]), places[s], counts[s] if copies else None)
+        for s in pieces
+    )

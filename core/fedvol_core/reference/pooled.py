@@ -30,12 +30,11 @@ def pooled_shares(tables: Sequence[Floats], terms: Terms) -> Floats:
     """Each table's share under the terms. Tables are (n, features), with NaN for missing."""
     check_poolable(len(tables))
     standardised, deviation = _standardised(tables, terms)
-    cell_means = _cells(standardised, terms)
     if utility_of(terms).is_judged:
         weight = partial(_weight, terms=terms)
         rows = [np.nan_to_num(z) for z in standardised]
-        return judged_shares(rows, lambda c: cell_means(c)[0], deviation, weight, terms)
-    worth = _game(cell_means, len(tables), terms)
+        return judged_shares(rows, deviation, weight, terms)
+    worth = _game(_cells(standardised, terms), len(tables), terms)
     everyone = range(len(tables))
     values = {c: worth(c) for size in everyone for c in combinations(everyone, size + 1)} | {(): 0}
     amounts = np.zeros(len(tables))

@@ -6,7 +6,8 @@
 3. No cell carries over half of its trace.
 4. No group of 1 to 4 cells stands alone, as `fedvol_core.trusted.leverage` defines that.
 
-`min_group = 1` turns all four off.
+`min_group = 1` turns all four off. Under prediction a provider sends one matrix of its rows, and
+every rule counts rows, copies included.
 """
 
 from collections.abc import Callable, Sequence
@@ -82,6 +83,11 @@ def witnesses(rows: Floats, categories: Sequence[slice]) -> Ints:
         if np.count_nonzero(_in_first_category(head, indicators)) <= FEW:
             places.append(np.flatnonzero(_in_first_category(rows, indicators))[: FEW + 1])
     return np.unique(np.concatenate(places))
+
+
+def with_copies(counts: Ints) -> Ints:
+    """The places of distinct rows, each as often as it has copies. No rule counts past FEW + 1."""
+    return np.repeat(np.arange(len(counts)), np.minimum(counts, FEW + 1))
 
 
 def _with_gaps(rows: Floats) -> list[int]:

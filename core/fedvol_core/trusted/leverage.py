@@ -16,7 +16,7 @@ from functools import reduce
 import numpy as np
 
 from fedvol_core.arrays import Floats, Ints
-from fedvol_core.trusted.disclosure import FEW
+from fedvol_core.trusted.disclosure import FEW, with_copies
 
 ALONE = 0.9  # the eigenvalue over which a group stands alone
 # A vector belongs to a group only if it holds more than this part of the direction. Three with less
@@ -52,10 +52,16 @@ class Spread:
     labels: Ints  # (m,)
 
     @classmethod
-    def of(cls, vectors: Floats, labels: Ints) -> "Spread":
-        """For (n, w) vectors in standard deviations, each with a number to know it by."""
+    def of(cls, vectors: Floats, labels: Ints, copies: Ints | None = None) -> "Spread":
+        """For (n, w) vectors in standard deviations, each with a number to know it by.
+
+        Each counts once, or as often as `copies` says.
+        """
         vectors = np.column_stack([np.ones(len(vectors)), vectors])
-        return cls(len(vectors), _root(vectors), vectors, labels)._thinned()
+        if copies is None:
+            return cls(len(vectors), _root(vectors), vectors, labels)._thinned()
+        root, each = _root(vectors * np.sqrt(copies)[:, None]), with_copies(copies)
+        return cls(int(copies.sum()), root, vectors[each], labels[each])._thinned()
 
     def __add__(self, other: "Spread") -> "Spread":
         return Spread(

@@ -46,8 +46,8 @@ class TrustedMode(Mode):
     @property
     def most_blocks(self) -> int:
         """How many blocks a plan may ask of one provider."""
-        # Unmatched cells are nobody else's, so there is no honest reason for a second block.
-        if not self.terms.match_cells:
+        # Unmatched cells are nobody else's, and rows count whoever else holds them.
+        if not self.terms.match_cells or utility_of(self.terms).is_judged:
             return 1
         return most_blocks(utility_of(self.terms).width, len(self.terms.providers))
 
@@ -250,10 +250,13 @@ class TrustedMode(Mode):
         width = utility_of(self.terms).width
         triangle = width * (width + 1) // 2
         answered = ("whitening_digest",) if self.terms.max_influence else ()
-        items = (
+        items: tuple[Item, ...] = (
             binding("context", "plan_digest", *answered),
             Item("placement", "exact", ("placement",), 1, "block"),
             Item("grams", "exact", ("grams",), triangle, "block"),
         )
+        if utility_of(self.terms).is_judged:  # the placement of one matrix is always [0]
+            matrix = Item("row-matrix", "exact", ("grams",), triangle)
+            items = (binding("context", "plan_digest", "placement"), matrix)
         largest = SMALL + most_blocks(width, len(self.terms.providers)) * (8 * triangle + 3)
         return Message("blocks", documents.BlockList, items, largest, pb.UPLOAD_BLOCKS)

@@ -18,6 +18,8 @@ from fedvol_core.trusted.disclosure import FEW
 from fedvol_core.trusted.ledger import Blocks, Overlap, TrustedProfile, ranks_of
 from fedvol_core.trusted.resale import resales
 from fedvol_core.trusted.tokens import Cells
+from fedvol_core.utilities import Features, utility_of
+from fedvol_core.utilities.prediction import Prediction
 
 Assignment = NDArray[np.uint16]  # (cells,) the block of each of a provider's cells
 Indices = NDArray[np.signedinteger[Any]]  # as narrow as they can be, to save memory
@@ -81,19 +83,24 @@ def most_blocks(gram_width: int, providers: int) -> int:
 
 
 def plan_study(
-    lists: Iterable[Cells],
-    profiles: Sequence[TrustedProfile],
-    terms: Terms,
-    gram_width: int,
-    least_cells: int,
+    lists: Iterable[Cells], profiles: Sequence[TrustedProfile], terms: Terms
 ) -> tuple[Layout, list[Assignment]]:
     """The layout, and each provider's plan, from everyone's list of cells."""
     lists = list(lists)
     census, resold = take_census(lists), resales([cells.sample for cells in lists])
     del lists  # they are most of the memory
-    ranks, by_largest = ranks_of(profiles), terms.merge_radius > 0
-    layout, assignments = make_plan(census, least_cells, gram_width, ranks, by_largest)
+    ranks, by_largest, utility = ranks_of(profiles), terms.merge_radius > 0, utility_of(terms)
+    layout, assignments = make_plan(
+        census, terms.min_group, utility.width, ranks, by_largest, whole=utility.is_judged
+    )
     return replace(layout, resales=resold.ravel()), assignments
+
+
+def features_asked(profiles: Sequence[TrustedProfile], terms: Terms) -> Features:
+    """What the Gram matrices are to hold. Under prediction, the smallest table decides."""
+    if isinstance(utility := utility_of(terms), Prediction):
+        return utility.features_for(min(profile.rows for profile in profiles))
+    return utility.features
 
 
 def make_plan(
@@ -102,10 +109,12 @@ def make_plan(
     gram_width: int,
     ranks: Ints,
     by_largest: bool = False,
+    whole: bool = False,
 ) -> tuple[Layout, list[Assignment]]:
     """Cells that count alike in every coalition go into the same block, where there are enough.
 
-    `ranks` is as in `Ledger`, and `by_largest` is `largest_holder_counts`.
+    `ranks` is as in `Ledger`, and `by_largest` is `largest_holder_counts`. Where rows count, every
+    table stays `whole`, and the layout only records the overlap.
     """
     providers = len(census.provider_cells)
     index = np.int32 if len(census.entry_provider) < 2**31 else np.int64
@@ -117,7 +126,7 @@ def make_plan(
 
     overlap, block = census.overlap, np.zeros(len(cell), dtype=np.uint16)
     set_order = _in_order(overlap.set_size, ranks[overlap.set_holders])
-    for provider, mine in enumerate(entries):
+    for provider, mine in enumerate([] if whole else entries):
         least = max(min_group, math.ceil(len(mine) / (most_blocks(gram_width, providers) - 1)))
         sets = census.cell_set[cell[mine]]
         if by_largest:
@@ -129,6 +138,8 @@ def make_plan(
         if own[provider] + np.count_nonzero(block[mine] == 0) < min_group:
             _take_largest(block, mine)
     twins = _separate_twins(census, cell, entries, own, block) if min_group > 1 else []
+    # Tables of a few yes-or-no columns have nearly the same cells by nature.
+    twins = [twin for twin in twins if census.provider_cells[twin] >= min_group]
 
     assignments, parts = [], []
     for provider, mine in enumerate(entries):

@@ -6,6 +6,8 @@ import numpy as np
 
 from fedvol_core.arrays import Floats, Ints
 from fedvol_core.games import Game, Pool, Valuation
+from fedvol_core.games.prediction.game import PredictionGame
+from fedvol_core.games.prediction.resampling import data_error
 from fedvol_core.games.work import Work
 from fedvol_core.notes import Note
 from fedvol_core.trusted.census import kept_only
@@ -13,7 +15,6 @@ from fedvol_core.trusted.flags import flag_providers, judge_warnings, small_prov
 from fedvol_core.trusted.flags.pairs import in_common
 from fedvol_core.trusted.game.approximation import is_approximate, volume_error
 from fedvol_core.trusted.game.near_rows import near_rows_error
-from fedvol_core.trusted.game.prediction import TrustedPredictionGame, prediction_error
 from fedvol_core.trusted.game.volume import TrustedVolumeGame
 from fedvol_core.trusted.ledger import Ledger
 from fedvol_core.utilities import utility_of
@@ -29,7 +30,7 @@ class TrustedPool(Ledger, Pool):
         return TrustedVolumeGame(self)
 
     def _prediction_game(self) -> Game:
-        return TrustedPredictionGame(self, self)
+        return PredictionGame(self)
 
     def shared_cells(self) -> Ints:
         return self.overlap.shared_cells(len(self.profiles))
@@ -39,25 +40,25 @@ class TrustedPool(Ledger, Pool):
         return in_common(overlap, overlap.set_cells, len(self.profiles))
 
     def with_errors(self, game: Game, valuation: Valuation, work: Work) -> Valuation:
-        errors = work.here(self._approximation_error, game, valuation)
+        if isinstance(game, PredictionGame) and valuation.scoring:
+            errors = self.by_provider(work.here(data_error, game, self.terms))
+            return replace(valuation, scoring=replace(valuation.scoring, data_error=errors))
+        assert isinstance(game, TrustedVolumeGame)
+        errors = work.here(self._approximation_error, game, valuation.shares)
         warnings, alpha = [*valuation.warnings], self.terms.alpha
         if errors.max() > ROUGH / len(errors):
             warnings.append(Note("rough-shares", {"fraction": ROUGH}))
-        if alpha and not valuation.scoring and alpha * int(self.overlap.set_cells.sum()) > 1:
+        if alpha and alpha * int(self.overlap.set_cells.sum()) > 1:
             warnings.append(Note("alpha-too-large", {"alpha": alpha}))
         return replace(valuation, approximation_error=errors, warnings=warnings)
 
-    def _approximation_error(self, game: Game, valuation: Valuation) -> Floats:
-        errors, shares = np.zeros(game.players), valuation.shares
-        if isinstance(game, TrustedVolumeGame):
-            power = utility_of(self.terms).growth(game.dimension)
-            if is_approximate(self):
-                errors = volume_error(self, game, shares, power)
-            if self.terms.pools_near_rows:
-                errors = np.hypot(errors, near_rows_error(self, shares, power))
-        elif valuation.scoring and is_approximate(self):
-            errors = prediction_error(self, self.paid, valuation.scoring.data_error[self.paid])
-        return self.by_provider(errors)
+    def _approximation_error(self, game: TrustedVolumeGame, shares: Floats) -> Floats:
+        errors, power = np.zeros(game.players), utility_of(self.terms).growth(game.dimension)
+        if is_approximate(self):
+            errors = volume_error(self, game, shares, power)
+        if self.terms.pools_near_rows:
+            errors = np.hypot(errors, near_rows_error(self, shares, power))
+        return errors
 
     def notes(self, valuation: Valuation) -> tuple[list[Note], list[list[Note]]]:
         found = flag_providers(self, valuation.shares)

@@ -14,7 +14,8 @@ class Utility:
 
     name: ClassVar[str]  # as the terms spell it
     fits: ClassVar[bool] = False  # whether it fits a model of the terms' target
-    is_judged: ClassVar[bool] = False  # whether fits are scored on other providers' tables
+    # Whether fits are scored on other providers' tables. Rows then count, and not cells.
+    is_judged: ClassVar[bool] = False
     rewards_splitting: ClassVar[bool] = False  # whether a table earns more under several names
 
     def __init__(self, terms: Terms) -> None:
@@ -22,7 +23,7 @@ class Utility:
 
     @property
     def judge(self) -> str | None:
-        """The provider who only judges: it is not paid, is in no coalition and counts its rows."""
+        """The provider who only judges: it is not paid, and is in no coalition."""
         return None
 
     @cached_property
@@ -44,21 +45,16 @@ class Utility:
     def widths(self) -> list[int]:
         return [features.width for features in self.choices]
 
-    def least_cells(self, features: Features) -> int:
-        """The fewest cells of which an exact Gram matrix of these features may leave."""
-        return self.terms.min_group
-
-    def features_for(self, cells: int) -> Features:
-        """The best features of a study whose smallest table has this many cells."""
-        allowed = (one for one in self.choices if self.least_cells(one) <= cells)
-        return next(allowed, self.choices[-1])
-
     def features_of(self, width: int) -> Features:
         """The features of a Gram matrix with this side."""
         for features in self.choices:
             if features.width == width:
                 return features
         raise ProtocolError(f"Under these terms no Gram matrix has {width:,} rows and columns.")
+
+    def work(self, features: Features) -> float:
+        """The steps that one coalition's matrix takes, as `games.cost` counts them."""
+        return (self.terms.components or features.width) ** 2
 
     def growth(self, dimension: int) -> float:
         """The p for which a coalition with t times the cells is worth about t^p times as much."""

@@ -1,6 +1,6 @@
 """Prediction: v_j(S) = max(0, 1 - |y - Xβ_S|² / |y - ȳ|²), over the table of a judge j outside S.
 
-β_S is the ridge fit to the cells of S, and ȳ the judge's own mean. Both sums of squares follow from
+β_S is the ridge fit to the rows of S, and ȳ the judge's own mean. Both sums of squares follow from
 the judge's Gram matrix. A category as the target has one indicator for each class, so that its
 squared error is the Brier score. Valuing data by a score on held-out rows follows Ghorbani and Zou,
 "Data Shapley: Equitable Valuation of Data for Machine Learning" (ICML 2019).
@@ -23,11 +23,10 @@ from fedvol_core.utilities.features import Features
 from fedvol_core.utilities.ramps import FOUR_RAMPS, SIX_RAMPS, TWO_RAMPS, ramps_of
 from fedvol_core.utilities.scale import Scale
 
-# In cells, on every coefficient but the constant's. docs/evaluation/prediction.md says how it was
-# chosen.
+# In rows, on every coefficient but the constant's.
 PENALTY = 20.0
-# A wide Gram matrix of few cells can be solved for those cells.
-CELLS_PER_FEATURE = 5
+# A wide Gram matrix of few rows can be solved for those rows.
+ROWS_PER_FEATURE = 5
 FEWEST_PEERS = 3
 # A judge's target is constant if its variance is below this part of the pooled one.
 CONSTANT_TARGET = 1e-9
@@ -59,11 +58,20 @@ class Prediction(Utility):
         by_width = {one.width: one for one in (*flexible, linear)}
         return tuple(one for width, one in by_width.items() if width <= limits.MAX_FEATURES + 1)
 
-    def least_cells(self, features: Features) -> int:
+    def least_rows(self, features: Features) -> int:
+        """The fewest rows of which an exact Gram matrix of these features may leave."""
         least = self.terms.min_group
         if least == 1 or not features.can_flatten:
             return least
-        return max(least, CELLS_PER_FEATURE * features.width)
+        return max(least, ROWS_PER_FEATURE * features.width)
+
+    def features_for(self, rows: int) -> Features:
+        """The best features of a trusted study whose smallest table has this many rows."""
+        allowed = (one for one in self.choices if self.least_rows(one) <= rows)
+        return next(allowed, self.choices[-1])
+
+    def work(self, features: Features) -> float:
+        return 3 * features.width**2  # a matrix is unpacked, solved and scored
 
     def check_members(self, present: Sequence[str]) -> None:
         if self.judge and self.judge not in present:
@@ -141,13 +149,20 @@ class Scores:
         return np.where(variation > CONSTANT_TARGET * count, variation, np.inf)
 
 
+def centred(tables: Floats) -> Floats:
+    """(M, w, w) matrices of [1, x] become those of [1, x - x̄], each with its own mean."""
+    found: Floats = tables - tables[:, :, :1] * tables[:, :1, :] / tables[:, :1, :1]
+    found[:, 0, 0] = tables[:, 0, 0]
+    return found
+
+
 def _solved(matrices: Floats, sides: Floats) -> Floats:
     """(K, n, t) solutions, for symmetric (K, n, n) matrices. Cholesky is quicker if n is large."""
     if matrices.shape[1] >= packed.LAPACK_SIDE:
         from scipy.linalg.lapack import dposv  # slow to import, and clients never need it
 
         found = [dposv(a.T, b, lower=1)[1:] for a, b in zip(matrices, sides, strict=True)]
-        # A resampled table, added to a coalition that shares its cells, can leave one indefinite.
+        # A matrix that was estimated from noisy sums can be indefinite.
         if not any(failed for _, failed in found):
             return np.array([solution for solution, _ in found])
     return np.asarray(np.linalg.solve(matrices, sides), dtype=np.float64)

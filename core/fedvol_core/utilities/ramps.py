@@ -15,7 +15,7 @@ from fedvol_core.arrays import Floats, Ints
 from fedvol_core.terms import Terms
 from fedvol_core.utilities.features import CONSTANT, Features
 
-# In pooled deviations. docs/evaluation/prediction.md says how they were chosen.
+# In pooled deviations.
 SIX_RAMPS = (-3.0, -1.5, -0.65, 0.0, 0.65, 1.5, 3.0)
 FOUR_RAMPS = (-2.5, -1.0, 0.0, 1.0, 2.5)
 TWO_RAMPS = (-2.5, 0.0, 2.5)
@@ -30,7 +30,7 @@ LIMIT = 0.5
 # A feature is part of a pattern if it has this much of the largest weight in it.
 PART_OF_PATTERN = 0.2
 # A flattened feature is held at its mean, to the nearest of these steps. The mean itself would
-# show the few cells that differ.
+# show the few rows that differ.
 STEP = 1 / 16
 
 

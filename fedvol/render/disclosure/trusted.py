@@ -4,6 +4,7 @@ from fedvol.render.disclosure.promises import Promise
 from fedvol_core.terms import Terms
 from fedvol_core.trusted.disclosure import FEW
 from fedvol_core.trusted.resale import SAMPLE_CELLS
+from fedvol_core.utilities import utility_of
 from fedvol_core.wording.utilities import describe_utility
 
 _ITEMS = {
@@ -32,8 +33,8 @@ def promise(terms: Terms, has_provider_key: bool) -> Promise:
         "THE DISCLOSURE RULES ARE OFF (min_group = 1), so a summary may spell out a single row."
         if terms.min_group == 1
         else f"Rules hold back a row, or a group of up to {FEW}, that a summary would single out, "
-        f"and a matrix sums at least {terms.min_group:,} cells. They guard against the plain ways "
-        "of reading a row, and are no proof."
+        f"and a matrix sums at least {terms.min_group:,} {_unit(terms)}. They guard against the "
+        "plain ways of reading a row, and are no proof."
     )
     guarantee = [
         "This study gives no mathematical guarantee of privacy. It sends exact summaries of your "
@@ -51,14 +52,16 @@ def promise(terms: Terms, has_provider_key: bool) -> Promise:
     if terms.match_cells:
         coordinator += " Also how many cells you share with whom, and how many of those are copies."
         providers += (
-            " Also which of their own cells others occupy; a flag may name you as holding many."
+            " A flag may name you as holding many of their cells."
+            if utility_of(terms).is_judged
+            else " Also which of their cells others occupy; a flag may name you as holding many."
         )
     limits = [*_coordinator_limits(terms, has_provider_key), *_table_limits(terms)]
     sizes = (
         "The number of cells is an estimate: it depends on the pooled scale. If the client has to "
         "decline, it sends its reason, which may give a count of rows or cells."
     )
-    items = _ITEMS | {"grams": _grams(terms)}
+    items = _ITEMS | dict.fromkeys(("grams", "row-matrix"), _grams(terms))
     return Promise(guarantee, coordinator, providers, limits, sizes, items)
 
 
@@ -89,7 +92,7 @@ def _table_limits(terms: Terms) -> list[str]:
             "The rules count rows, not people: the terms name no person column. Someone with "
             f"{FEW + 1} or more rows can pass them all and be read off."
         )
-    if terms.merge_radius:
+    if terms.merge_radius and not utility_of(terms).is_judged:
         limits.append(
             "Rows within merge_radius become one of them, so a rare category whose rows are alike "
             "can give away one of those rows. `fedvol check` looks for this."
@@ -101,12 +104,18 @@ def _table_limits(terms: Terms) -> list[str]:
     ]
 
 
+def _unit(terms: Terms) -> str:
+    return "rows" if utility_of(terms).is_judged else "cells"
+
+
 def _grams(terms: Terms) -> str:
     rules = (
-        f"Each sums at least {terms.min_group:,} cells, and is tested for a category, or an "
-        f"exception to a linear pattern among the columns, in just 1 to {FEW} rows."
+        f"A matrix sums at least {terms.min_group:,} {_unit(terms)}, and is tested for a category, "
+        f"or an exception to a linear pattern among the columns, in just 1 to {FEW} rows."
         if terms.min_group > 1
         else "THE DISCLOSURE RULES ARE OFF (min_group = 1): a matrix may spell out a single row."
     )
     more = describe_utility(terms).discloses
+    if utility_of(terms).is_judged:
+        return f"One Gram matrix: sums of products over all your rows. {rules} {more}"
     return f"Gram matrices: sums of products of your cells' means. {rules} {more}"

@@ -176,6 +176,7 @@ class OperatorApi:
             study = self._study(request.name)
             if study.failed_in:
                 lifecycle.resume(self._store, study)
+                lifecycle.advance(self._store, study)  # if it failed in ending a round
             elif study.phase.is_broken_off:
                 raise Refusal(
                     Code.FAILED_PRECONDITION,

@@ -123,8 +123,10 @@ def _cells(store: Store, study: Study, provider: Provider) -> Check:
             summary.cells + summary.emptied_cells <= distinct and max(sender.count) <= summary.rows,
             "The rows and cells disagree with the distinct rows that the provider enrolled with.",
         )
+        unit = "rows" if utility_of(terms).is_judged else "cells"
         require(
-            summary.cells >= terms.min_group, "There are fewer cells than the terms' min_group."
+            getattr(summary, unit) >= terms.min_group,
+            f"There are fewer {unit} than the terms' min_group.",
         )
         return Derived({(Kind.CELL_SUMMARY, provider.position): report.summary.SerializeToString()})
 

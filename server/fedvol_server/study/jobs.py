@@ -17,7 +17,7 @@ from fedvol_core.results.evidence import basis_of
 from fedvol_core.results.result import Outcome
 from fedvol_core.trusted import codec
 from fedvol_core.trusted.mode import TrustedMode
-from fedvol_core.trusted.plan import plan_study
+from fedvol_core.trusted.plan import features_asked, plan_study
 from fedvol_core.trusted.tokens import Cells
 from fedvol_core.utilities import utility_of
 from fedvol_protos import documents_pb2 as pb
@@ -65,11 +65,9 @@ def plan(store: Store, job: Job) -> None:
         evidence = lifecycle.evidence_of(store, study)
     profiles = [TrustedMode(terms).profile(evidence, sent) for sent in evidence.submissions]
     lists = (_cells(store, job, provider) for provider in providers)
-    utility = utility_of(terms)
-    features = utility.features_for(min(profile.cells for profile in profiles))
-    least = utility.least_cells(features)
-    layout, assignments = plan_study(lists, profiles, terms, features.width, least)
-    width = 0 if features == utility.features else features.width
+    layout, assignments = plan_study(lists, profiles, terms)
+    features = features_asked(profiles, terms)
+    width = 0 if features == utility_of(terms).features else features.width
     with job.transaction(store) as study:
         for provider, assignment in zip(providers, assignments, strict=True):
             blocks = int(assignment.max()) + 1

@@ -68,7 +68,7 @@ def advance(store: Store, study: Study) -> None:
         try:
             issued = round.issues and mode.issue(evidence_of(store, study), study.context)
         except InputError as error:
-            return end(store, study, Phase.FAILED, str(error))
+            return set_aside(store, study, str(error))
         if round.issues and issued:
             store.documents.put(study.id, round.issues.kind, issued)
         if round.repeats:
@@ -121,7 +121,7 @@ def end(store: Store, study: Study, phase: Phase, reason: str) -> None:
 
 
 def set_aside(store: Store, study: Study, reason: str) -> None:
-    """Fail a study for a fault of the coordinator's. It keeps its submissions, for `resume`."""
+    """Fail a study whose work could not be done. It keeps its submissions, for `resume`."""
     study.failed_in, study.phase, study.reason = study.phase, Phase.FAILED, reason
     store.save_study(study)
 

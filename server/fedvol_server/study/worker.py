@@ -1,9 +1,9 @@
 """Runs jobs, each in a thread of its own so that no study waits for another.
 
 What goes wrong                    What follows
-the data cannot be valued          the study fails, and its submissions are erased
+the data cannot be valued          the study fails, and keeps its submissions
 the store cannot be written        the job is repeated until it can
-any other error, or a crash        after MAX_TRIES the study fails, and keeps its submissions
+any other error, or a crash        the same, after MAX_TRIES
 """
 
 import sqlite3
@@ -147,7 +147,7 @@ class Worker:
             except InputError as error:
                 events.error("study-failed", study=job.study.id, cause=str(error))
                 with job.transaction(store) as study:
-                    lifecycle.end(store, study, Phase.FAILED, str(error))
+                    lifecycle.set_aside(store, study, str(error))
 
     @contextmanager
     def _turn(self, job: Job) -> Iterator[None]:

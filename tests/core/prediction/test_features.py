@@ -21,33 +21,25 @@ def matrix(ledger, provider):
 
 
 @pytest.mark.parametrize(("fewest", "width"), [(115, 23), (114, 20), (99, 14), (69, 8), (39, 5)])
-def test_the_features_shrink_until_the_smallest_table_has_five_cells_for_each(fewest, width):
+def test_the_features_shrink_until_the_smallest_table_has_five_rows_for_each(fewest, width):
     ledger = study(tables_of(300, fewest, 200))
     assert ledger.blocks.gram.shape[1] == width
     assert ("model-shrunk" in [note.code for note in value(ledger).warnings]) == (width < 23)
 
 
-def test_a_block_needs_five_cells_for_each_feature_too():
-    def blocks(shared):
-        tables = tables_of(1500, 1500, 200)
-        tables["p1"][:shared] = tables["p0"][:shared]
-        return np.count_nonzero(study(tables).blocks.owner == 0)
-
-    assert (blocks(114), blocks(750)) == (1, 2)
-
-
-def test_a_client_refuses_a_plan_with_more_features_than_its_cells_can_hide():
+def test_a_client_refuses_a_plan_with_more_features_than_its_rows_can_hide():
     tables = tables_of(300, 50, 200)
     ledger = study(tables)
-    grid = grids_of({"p1": table_of([tables["p1"]], ledger.terms)}, ledger.scale)["p1"]
+    table = table_of([tables["p1"]], ledger.terms)
+    grid = grids_of({"p1": table}, ledger.scale)["p1"]
 
     def answer(width):
         plan = pb.Plan(context=b"c", blocks=1, width=width).SerializeToString()
-        return outbox.block_list(Record("s", "0", "p1"), ledger.terms, grid, b"c", plan)
+        return outbox.block_list(Record("s", "0", "p1"), table, grid, ledger.scale, b"c", plan)
 
     assert answer(8).payload
     for width in (0, 14, 9):
-        with pytest.raises(ProtocolError, match=r"too few cells|no Gram matrix has"):
+        with pytest.raises(ProtocolError, match=r"too few rows|no Gram matrix has"):
             answer(width)
 
 
@@ -93,15 +85,48 @@ def test_flattening_leaves_no_cell_alone_among_products_of_rare_flags():
 
 
 @pytest.mark.parametrize(("repeated", "counted"), [(4, 300), (5, 305)])
-def test_a_judge_counts_copies_unless_so_few_that_they_would_show(repeated, counted):
+def test_copies_count_unless_so_few_that_they_would_show(repeated, counted):
     tables = tables_of(300, 200, 200)
     tables["p0"] = np.vstack([tables["p0"], tables["p0"][:repeated]])
-    assert matrix(study(tables, judge="p0"), 0)[0, 0] == counted
+    assert matrix(study(tables), 0)[0, 0] == counted
 
 
-def test_the_coordinator_refuses_a_judge_that_counts_more_rows_than_it_has():
+def flags_of(size, random):
+    """Four yes-or-no columns, and a fifth that follows them."""
+    x = random.random((size, 4)) < [0.5, 0.4, 0.3, 0.3]
+    return 1.0 * np.c_[x, random.random(size) < 0.1 + x @ [0.3, 0.2, 0.2, 0.1]]
+
+
+FLAGS = {
+    "columns": [*"abcd"],
+    "column": {name: {"kind": "boolean"} for name in "abcdy"},
+    "omega": 0.1,
+}
+
+
+def test_seventeen_hospitals_with_four_flags_are_valued_by_their_rows():
+    random = np.random.default_rng(0)
+    tables = {f"p{number}": flags_of(150 + 20 * number, random) for number in range(17)}
+    ledger = study(tables, **FLAGS)
+    assert ledger.grams()[:, 0, 0] == pytest.approx([*map(len, tables.values())])
+    assert max(profile.cells for profile in ledger.profiles) < ledger.terms.min_group
+    assert not any(flag_providers(ledger, np.full(17, 1 / 17))) and not ledger.twins
+
+
+@pytest.mark.parametrize(("rare", "withheld"), [(4, 4), (5, 0)])
+@pytest.mark.parametrize("rule", ["a rare value", "a broken pattern"])
+def test_the_rules_count_rows_where_rows_repeat(rule, rare, withheld):
+    random = np.random.default_rng(0)
+    tables = {name: flags_of(300, random) for name in ("p0", "p1", "p2")}
+    rows = tables["p0"]
+    rows[:, 3] = 0 if rule == "a rare value" else rows[:, 2]
+    rows[:rare] = [1, 0, 0, 1, 1]
+    assert study(tables, **FLAGS).profiles[0].rows == 300 - withheld
+
+
+def test_the_coordinator_refuses_a_provider_that_counts_more_rows_than_it_has():
     ledger = study(tables_of(300, 200, 200), judge="p0")
     gram = matrix(ledger, 0)[None]
     check_grams(ledger.terms, gram, ledger.profiles[0], ledger.scale)
-    with pytest.raises(ProtocolError, match="other rows than the judge sent"):
+    with pytest.raises(ProtocolError, match="other rows than the provider sent"):
         check_grams(ledger.terms, 2 * gram, ledger.profiles[0], ledger.scale)

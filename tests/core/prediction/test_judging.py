@@ -1,11 +1,13 @@
 """The judges' games, against the same definitions computed from the rows."""
 
-from itertools import pairwise
+from functools import cache
+from itertools import pairwise, permutations
 
 import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
+from sklearn.preprocessing import StandardScaler
 
 from fedvol_core.errors import InputError
 from fedvol_core.games import value
@@ -13,7 +15,6 @@ from fedvol_core.reference.pooled import pooled_shares
 from fedvol_core.trusted.flags import flag_providers
 from fedvol_core.wording import words
 from tests.core.prediction.tasks import study, tables_of
-from tests.core.valuation.studies import worths
 
 JUDGES = ["peers", "p1"]
 
@@ -58,7 +59,7 @@ def test_so_are_those_of_a_wide_model():
 
 def test_a_score_is_the_r_squared_of_scikit_learns_ridge_on_the_judges_rows():
     tables = tables_of(900, 1200, 600, classes=3)
-    tables["p2"] = np.vstack([tables["p2"], *[tables["p2"][:50]] * 3])  # a judge counts its copies
+    tables["p2"] = np.vstack([tables["p2"], *[tables["p2"][:50]] * 3])  # copies count
     ledger = study(tables, judge="p2")
 
     def design(rows):
@@ -80,16 +81,33 @@ def test_a_score_is_the_r_squared_of_scikit_learns_ridge_on_the_judges_rows():
     assert scoring.added[0] == pytest.approx(score("p0", "p1") - score("p1"))
 
 
-def test_among_peers_a_coalition_is_worth_its_mean_score_without_each_judge():
-    tables = tables_of(300, 400, 200, 250)
-    peers, inside = study(tables), np.array([True, True, False, True])
-    scores = []
-    for place, judge in enumerate(tables):
-        ledger = study(tables, judge=judge)
-        relative = worths(ledger, [np.delete(inside, place)])[0]
-        scores.append(relative * value(ledger).scoring.score)
-    found = worths(peers, [inside])[0] * value(peers).scoring.score
-    assert found == pytest.approx(np.mean(scores))
+@pytest.mark.parametrize("judge", JUDGES)
+def test_the_linear_models_shares_are_those_of_ridge_retrained_on_every_coalition(judge):
+    tables = tables_of(120, 300, 60, 200, 90)
+    scaler = StandardScaler().fit(np.vstack([*tables.values()]))
+    own = {name: scaler.transform(rows) for name, rows in tables.items()}
+    if judge == "peers":
+        own = {name: rows - rows.mean(axis=0) for name, rows in own.items()}
+
+    @cache
+    def score(names, on):
+        if not names:
+            return 0
+        rows = np.vstack([own[name] for name in names])
+        model = Ridge(alpha=20).fit(rows[:, :3], rows[:, 3])
+        return max(0, model.score(own[on][:, :3], own[on][:, 3]))
+
+    judges, shares = [*own] if judge == "peers" else [judge], np.zeros(len(own))
+    for on in judges:
+        values = dict.fromkeys(own, 0.0)
+        for order in permutations(own.keys() - {on}):
+            for at, name in enumerate(order):
+                values[name] += score(frozenset(order[: at + 1]), on)
+                values[name] -= score(frozenset(order[:at]), on)
+        pot = np.clip([*values.values()], 0 if judge == "peers" else None, None)
+        shares += pot / pot.sum() / len(judges)
+    found = value(study(tables, judge=judge, model="linear"))
+    assert found.shares == pytest.approx(shares, abs=1e-9)
 
 
 def test_every_peer_gives_its_whole_pot_to_the_others():
@@ -101,13 +119,22 @@ def test_every_peer_gives_its_whole_pot_to_the_others():
 
 
 @pytest.mark.parametrize("judge", JUDGES)
-def test_rows_that_two_providers_hold_count_once(judge):
+def test_rows_that_two_providers_hold_count_for_both_and_are_flagged(judge):
     tables = tables_of(1500, 1200, 900, 900)
     tables["p3"] = np.vstack([tables["p3"], tables["p0"][:750]])
-    ledger = study(tables, judge=judge)
-    pooled = pooled_shares([*tables.values()], ledger.terms)
-    assert value(ledger).shares == pytest.approx(pooled, abs=1e-9)
-    assert abs(value(study(tables, judge=judge, match_cells=False)).shares - pooled).max() > 1e-4
+    found = value(ledger := study(tables, judge=judge))
+    assert found.shares == pytest.approx(pooled_shares([*tables.values()], ledger.terms), abs=1e-9)
+    assert ledger.blocks.owner.tolist() == [0, 1, 2, 3]
+    assert not found.approximate
+    flagged = ["large-overlap" in codes(own) for own in flag_providers(ledger, found.shares)]
+    assert flagged == [True, False, False, True]
+
+
+def test_adding_a_constant_to_one_peers_target_moves_no_share():
+    tables = tables_of(900, 300, 400, 250)
+    before = value(study(tables)).shares
+    tables["p0"][:, 3] += 5
+    assert value(study(tables)).shares == pytest.approx(before, abs=1e-9)
 
 
 @pytest.mark.parametrize("judge", JUDGES)

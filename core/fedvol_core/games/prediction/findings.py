@@ -8,20 +8,16 @@ import numpy as np
 from fedvol_core.arrays import Floats
 from fedvol_core.games.pool import Pool
 from fedvol_core.games.prediction.game import LEAST_SCORE, PredictionGame, unhelped
-from fedvol_core.games.prediction.resampling import data_error
 from fedvol_core.games.solving import Solution
 from fedvol_core.games.valuation import CANCELLED, Scoring, Valuation
 from fedvol_core.games.work import Work
 from fedvol_core.notes import Note
 
-# With fewer cells than this part of the rows, counting each cell once changes the population.
-FEW_CELLS = 0.5
-
 
 def with_scores(
     pool: Pool, game: PredictionGame, found: Solution, valuation: Valuation, work: Work
 ) -> Valuation:
-    """`valuation` with the scores, and their warnings."""
+    """`valuation` with the scores, and their warnings. The pool adds the data error."""
     scoring = work.here(_scoring, pool, game, found.values)
     warnings = [*_model_warnings(pool, game), *_judge_warnings(pool, game, found.values)]
     return replace(valuation, scoring=scoring, warnings=[*valuation.warnings, *warnings])
@@ -33,7 +29,7 @@ def _scoring(pool: Pool, game: PredictionGame, semivalues: Floats) -> Scoring:
         score=game.score,
         alone=pool.by_provider(game.values(np.eye(game.players)).sum(axis=0) / judges),
         added=pool.by_provider(game.last_values()[0].sum(axis=0) / judges),
-        data_error=pool.by_provider(data_error(game, pool.terms)),
+        data_error=np.zeros(len(pool.profiles)),
         pots=game.pots(semivalues) if game.among_peers else None,
     )
 
@@ -44,13 +40,10 @@ def _model_warnings(pool: Pool, game: PredictionGame) -> Iterator[Note]:
         facts = {
             "features": game.dimension,
             "wanted": game.dimension + utility.width - features.width,
-            "cells": utility.least_cells(utility.features),
+            "rows": utility.least_rows(utility.features),
             "linear": not features.can_flatten,
         }
         yield Note("model-shrunk", facts)
-    paid = [pool.profiles[index] for index in pool.paid]
-    if sum(one.cells for one in paid) < FEW_CELLS * sum(one.rows for one in paid):
-        yield Note("few-cells", {"peers": game.among_peers})
 
 
 def _judge_warnings(pool: Pool, game: PredictionGame, semivalues: Floats) -> Iterator[Note]:

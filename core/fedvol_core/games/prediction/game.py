@@ -1,7 +1,6 @@
 """The judges' games: how well any coalition's fit does on each judge's table."""
 
 import copy
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,7 +9,7 @@ from fedvol_core.arrays import Bools, Floats
 from fedvol_core.games.game import Game
 from fedvol_core.games.pool import Pool
 from fedvol_core.utilities import packed
-from fedvol_core.utilities.prediction import Prediction, Scores
+from fedvol_core.utilities.prediction import Prediction, Scores, centred
 
 # The numbers in one batch of coalitions' matrices or scores: 2 MiB.
 BATCH_NUMBERS = 1 << 18
@@ -20,7 +19,7 @@ LEAST_SCORE = 1e-9  # a smaller R² is rounding
 class PredictionGame(Game):
     """A row is one judge's R² for each coalition's fit. One judge is named, or every player is one.
 
-    Every member's matrix counts in full, unless a subclass replaces `held`.
+    Sites differ in their rate of the target, so among peers each table is centred on its own means.
     """
 
     def __init__(self, pool: Pool) -> None:
@@ -30,36 +29,27 @@ class PredictionGame(Game):
         self.among_peers, self._paid = utility.judge is None, pool.paid
         self.players, self.rows = len(self._paid), len(self.scores.judges)
         self.dimension = self.scores.inputs - 1
-        # A matrix is unpacked, solved and scored.
-        self.work = 3 * self.scores.features.width**2 + self.players
-        self._own = packed.pack(self.scores.tables)
-        self._judges = self.scores.tables[self.scores.judges]
-        self._shifts: Floats | None = None
+        self.work = utility.work(self.scores.features) + self.players
+        self._play_on(self.scores.tables)
 
-    def held(self, inside: Floats) -> Floats:
-        """(E, K) coalitions' packed matrices, for (M, K) ones and zeros over all providers."""
-        return packed.weighted(self._own, inside)
+    def _play_on(self, tables: Floats) -> None:
+        tables = centred(tables) if self.among_peers else tables
+        self._own, self._judges = packed.pack(tables[self._paid]), tables[self.scores.judges]
+
+    def with_tables(self, tables: Floats) -> Self:
+        """The game if `Scores.tables` were these (M, w, w) instead."""
+        other = copy.copy(self)
+        other._play_on(tables)
+        return other
 
     def values(self, members: Floats) -> Floats:
         found = np.empty((self.rows, members.shape[1]))
         width = self._judges.shape[1]
         step = max(1, BATCH_NUMBERS // (width * max(width, self.rows)))
         for start in range(0, members.shape[1], step):
-            some = members[:, start : start + step]
-            inside = np.zeros((self._own.shape[1], some.shape[1]))
-            inside[self._paid] = some
-            grams = self.held(inside)
-            if self._shifts is not None:
-                grams += packed.weighted(self._shifts, inside)
+            grams = packed.weighted(self._own, members[:, start : start + step])
             found[:, start : start + step] = self.scores.of(grams, self._judges)
         return found * (1 - members) if self.among_peers else found
-
-    def with_tables(self, tables: Floats) -> Self:
-        """The game if `Scores.tables` were these (M, w, w) instead."""
-        other = copy.copy(self)
-        other._judges = tables[self.scores.judges]
-        other._shifts = packed.pack(tables) - self._own
-        return other
 
     def pots(self, semivalues: Floats) -> Floats:
         """(R, P) the part of each judge's pot that each player gets. Every row sums to 1.
@@ -79,7 +69,7 @@ class PredictionGame(Game):
         shares: Floats = self.pots(semivalues).mean(axis=0)
         return shares
 
-    @cached_property
+    @property
     def score(self) -> float:
         """The worth of all players."""
         return float(self._worth(np.ones((self.players, 1)))[0])
@@ -95,7 +85,13 @@ class PredictionGame(Game):
         return self.work * (1 + self.among_peers * self.players / 2)
 
     def _worth(self, members: Floats) -> Floats:
-        """(K,) the mean, over the judges, of a coalition's R² without that judge."""
+        """(K,) the mean of `judged`. A lone peer cannot judge itself, so it has one judge fewer."""
+        judges = self.rows - self.among_peers * (members.sum(axis=0) == 1)
+        mean: Floats = self.judged(members).sum(axis=0) / judges
+        return mean
+
+    def judged(self, members: Floats) -> Floats:
+        """(R, K) each judge's R² for each coalition's fit without that judge."""
         found = self.values(members)
         if self.among_peers:
             judge, coalition = np.nonzero(members)
@@ -106,8 +102,7 @@ class PredictionGame(Game):
                 without[own, np.arange(len(own))] = False
                 distinct, which = np.unique(without, axis=1, return_inverse=True)
                 found[own, whose] = self.values(distinct.astype(np.float64))[own, which.ravel()]
-        mean: Floats = found.mean(axis=0)
-        return mean
+        return found
 
     def last_values(self) -> tuple[Floats, int]:
         if not self.among_peers:

@@ -4,6 +4,8 @@ The coordinator has no rows to draw again. So it draws each table's Gram matrix 
 were Gaussian, with the mean and covariance that the matrix shows, and values the study again.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from fedvol_core.arrays import Floats
@@ -19,10 +21,15 @@ COVER = 1.645 * 2**0.5 * 1.2
 
 def data_error(game: PredictionGame, terms: Terms) -> Floats:
     """(P,) which covers about nine other samples in ten."""
-    tables, random = Resampler(game.scores.tables), np.random.default_rng(terms.seed)
-    shares = [rough_shares(game.with_tables(tables.draw(random)), terms) for _ in range(RESAMPLES)]
+    shares = [rough_shares(other, terms) for other in redrawn(game, terms.seed)]
     errors: Floats = COVER * np.std(shares, axis=0, ddof=1)
     return errors
+
+
+def redrawn(game: PredictionGame, seed: int, count: int = RESAMPLES) -> Iterator[PredictionGame]:
+    """The games of so many other samples of the same sizes. The seed fixes them."""
+    tables, random = Resampler(game.scores.tables), np.random.default_rng(seed)
+    return (game.with_tables(tables.draw(random)) for _ in range(count))
 
 
 class Resampler:

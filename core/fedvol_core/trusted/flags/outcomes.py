@@ -12,7 +12,7 @@ import numpy as np
 from fedvol_core.arrays import Floats
 from fedvol_core.notes import Note
 from fedvol_core.trusted.flags.overview import Findings, Overview, roughly
-from fedvol_core.utilities.prediction import Prediction, Scores
+from fedvol_core.utilities.prediction import Prediction, Scores, centred
 
 FEWEST_PROVIDERS = 3
 FAR = 3.5  # standard errors, or deviations among the others if those are larger
@@ -54,15 +54,13 @@ def _apart(figures: Floats, errors: Floats) -> tuple[Floats, Floats]:
 
 
 def _relation_flags(scores: Scores) -> Findings:
-    tables, inputs = scores.tables, scores.inputs
-    fits = scores.fit(tables.sum(axis=0) - tables)
-    count = tables[:, 0, 0]
-    centred = tables - tables[:, :, :1] * tables[:, :1, :] / count[:, None, None]
-    together = np.einsum("mit,mit->m", fits, centred[:, :inputs, inputs:])
-    predicted = np.einsum("mit,mit->m", fits, centred[:, :inputs, :inputs] @ fits)
+    tables, inputs = centred(scores.tables), scores.inputs
+    fits, count = scores.fit(tables.sum(axis=0) - tables), tables[:, 0, 0]
+    together = np.einsum("mit,mit->m", fits, tables[:, :inputs, inputs:])
+    predicted = np.einsum("mit,mit->m", fits, tables[:, :inputs, :inputs] @ fits)
     predicted = np.maximum(predicted, 1e-12 * count)
     slopes = together / predicted
-    left = np.einsum("mtt->m", centred[:, inputs:, inputs:]) - slopes * together
+    left = np.einsum("mtt->m", tables[:, inputs:, inputs:]) - slopes * together
     typical, limit = _apart(slopes, np.sqrt(np.maximum(left, 0) / count / predicted))
     far = np.abs(slopes - typical) > np.maximum(limit, SMALLEST_CHANGE * typical)
     for provider in np.flatnonzero(far & (typical > LEAST_SLOPE)).tolist():

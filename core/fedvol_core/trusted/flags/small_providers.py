@@ -13,6 +13,7 @@ from fedvol_core.notes import Note
 from fedvol_core.trusted.flags.crowding import FEWEST_CELLS, occupancies
 from fedvol_core.trusted.flags.overview import Overview
 from fedvol_core.trusted.ledger import Ledger
+from fedvol_core.utilities import utility_of
 
 SURPLUS = 1.2  # cells, over one provider's for as many rows; tuned
 NEARLY_AS_LARGE = 0.8  # a yardstick's distinct rows, over the group's
@@ -20,7 +21,8 @@ NEARLY_AS_LARGE = 0.8  # a yardstick's distinct rows, over the group's
 
 def small_providers(ledger: Ledger) -> Note | None:
     """A note on the smallest providers, if they keep more cells apart than as one."""
-    if not ledger.terms.merge_radius or len(ledger.profiles) < 3:
+    terms = ledger.terms
+    if not terms.merge_radius or utility_of(terms).is_judged or len(ledger.profiles) < 3:
         return None
     overview = Overview(ledger)
     overlap = overview.overlap

@@ -20,19 +20,18 @@ def check_grams(terms: Terms, grams: Floats, sender: Profile, scale: Scale) -> N
     """Raise ProtocolError unless they can. `grams` is (B, w, w): all of one provider's blocks."""
     utility = utility_of(terms)
     features, squares = utility.features_of(grams.shape[1]), np.diagonal(grams.sum(axis=0))
-    is_judge = sender.name == utility.judge
-    most = sender.rows if is_judge else sender.cells  # a judge counts its repeated rows
-    if features.constant and not sender.cells - 0.5 < squares[0] < most + 0.5:
-        counted = "rows than the judge" if is_judge else "cells than the provider"
-        raise ProtocolError(f"The Gram matrices count other {counted} sent.")
+    distinct = sender.moments.count.max()
+    if utility.is_judged and not distinct - 0.5 < squares[0] < sender.rows + 0.5:
+        raise ProtocolError("The Gram matrix counts other rows than the provider sent.")
+    has_copies = utility.is_judged and sender.rows > distinct
 
     spectra = np.linalg.eigvalsh(grams)
     if not (spectra[:, 0] >= -EIGENVALUE_ROUNDING * np.abs(spectra[:, -1])).all():
         raise ProtocolError("A Gram matrix is not positive semi-definite.")
 
-    # The moments bound neither a judge's repeated rows nor the values that fill gaps.
+    # The moments bound neither the copies of rows nor the values that fill gaps.
     bound, places = SPREAD_SLACK * _most_squares(sender.moments, scale) + 1e-9, features.places
-    if not (is_judge or fills_gaps(terms) or (squares[places] <= bound)[places >= 0].all()):
+    if not (has_copies or fills_gaps(terms) or (squares[places] <= bound)[places >= 0].all()):
         raise ProtocolError(
             "The Gram matrices hold more spread than the moments that the provider enrolled with."
         )

@@ -37,21 +37,11 @@ def _judges_unhelped(judges: int, of: int) -> str:
 
 
 @says("model-shrunk")
-def _model_shrunk(features: int, wanted: int, cells: int, linear: bool) -> str:
+def _model_shrunk(features: int, wanted: int, rows: int, linear: bool) -> str:
     return (
         f"The model has {features:,} features instead of {wanted:,}"
         f"{', and is linear' if linear else ''}, because the smallest table has fewer than "
-        f"{cells:,} cells. A wide Gram matrix of few cells would give their rows away."
-    )
-
-
-@says("few-cells")
-def _few_cells(peers: bool) -> str:
-    scored = ", and so do the judges' scores" if peers else ""
-    return (
-        "The providers have over twice as many rows as cells. A fit counts each cell once, with "
-        f"its mean target{scored}, so rare kinds of row weigh as much as common ones. Unless the "
-        "rows are copies, more columns or a smaller omega would part them."
+        f"{rows:,} rows. A wide Gram matrix of few rows would give them away."
     )
 
 
