@@ -80,7 +80,7 @@ def test_cancelling_a_failed_study_erases_it_for_good(world, monkeypatch):
         world.operator.retry("test")
 
 
-def test_data_that_cannot_be_valued_fails_the_study_at_once_and_is_erased(world):
+def test_data_that_cannot_be_valued_fails_the_study_at_once_and_is_kept(world):
     line = np.arange(60.0)[:, None]
     tables = {
         "a": np.hstack([line, line % 7, 0 * line]),

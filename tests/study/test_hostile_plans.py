@@ -41,7 +41,7 @@ def cars():
 class Provider:
     def __init__(self, rows):
         self.table = table_of([rows.copy()], TERMS)
-        scale = pooled_scale([self.table.moments])
+        self.scale = scale = pooled_scale([self.table.moments])
         self.grid, self.z = discretise(self.table, scale, KEYS), scale.standardise(rows)
         place = {token.tobytes(): i for i, token in enumerate(self.grid.cells.tokens)}
         self.places = np.array(
@@ -51,7 +51,7 @@ class Provider:
 
     def answer(self, plan):
         document = outbox.block_list(
-            Record("s", "0", "a"), TERMS, self.grid, b"c", plan.SerializeToString()
+            Record("s", "0", "a"), self.table, self.grid, self.scale, b"c", plan.SerializeToString()
         )
         return codec.read_blocks(pb.BlockList.FromString(document.payload), 6)
 
@@ -123,10 +123,15 @@ def test_a_malformed_plan_is_refused(provider, plan):
 
 def test_with_unmatched_cells_any_plan_of_several_blocks_is_refused(provider):
     plan = pb.Plan(context=b"c", blocks=2, assignment=b"\0\0\1\0" * 150).SerializeToString()
-    unmatched = dataclasses.replace(TERMS, match_cells=False)
-    outbox.block_list(Record("s", "0", "a"), TERMS, provider.grid, b"c", plan)
+    terms = dataclasses.replace(TERMS, match_cells=False)
+    unmatched = dataclasses.replace(provider.table, terms=terms)
+    outbox.block_list(
+        Record("s", "0", "a"), provider.table, provider.grid, provider.scale, b"c", plan
+    )
     with pytest.raises(ProtocolError):
-        outbox.block_list(Record("s", "0", "a"), unmatched, provider.grid, b"c", plan)
+        outbox.block_list(
+            Record("s", "0", "a"), unmatched, provider.grid, provider.scale, b"c", plan
+        )
 
 
 def test_rows_that_the_whole_table_singles_out_are_withheld_until_none_is_left():

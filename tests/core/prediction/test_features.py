@@ -8,6 +8,7 @@ from fedvol_client.trusted import outbox
 from fedvol_client.trusted.placing import grids_of
 from fedvol_core.errors import ProtocolError
 from fedvol_core.games import value
+from fedvol_core.trusted.flags import flag_providers
 from fedvol_core.trusted.game.checks import check_grams
 from fedvol_core.trusted.leverage import Spread
 from fedvol_core.utilities import utility_of

@@ -174,14 +174,10 @@ def test_those_who_help_are_paid_even_if_the_pool_predicts_nothing():
 
 
 def test_peers_are_told_not_to_pay_for_a_target_that_is_noise():
-    unhelped = set()
     for seed in range(6):
         random = np.random.default_rng(seed)
         found = value(study({f"p{i}": random.normal(size=(900, 4)) for i in range(5)}))
-        if not found.scoring.score:
-            assert any("do not pay" in words(note) for note in found.warnings)
-            unhelped |= {n.facts["judges"] for n in found.warnings if n.code == "judges-unhelped"}
-    assert min(unhelped) < max(unhelped) == 5  # with and without judges helped by chance
+        assert any("do not pay" in words(note) for note in found.warnings)
 
 
 def test_harm_that_outweighs_help_is_warned_of_though_no_share_is_negative():

@@ -7,11 +7,14 @@ import numpy as np
 
 from fedvol_core.arrays import Floats
 from fedvol_core.games.pool import Pool
-from fedvol_core.games.prediction.game import LEAST_SCORE, PredictionGame, unhelped
+from fedvol_core.games.prediction.game import PredictionGame, unhelped
 from fedvol_core.games.solving import Solution
 from fedvol_core.games.valuation import CANCELLED, Scoring, Valuation
 from fedvol_core.games.work import Work
 from fedvol_core.notes import Note
+
+# On n rows, a fit that knows nothing scores over this / n less than one time in twenty.
+CHANCE = 3.0
 
 
 def with_scores(
@@ -53,7 +56,7 @@ def _judge_warnings(pool: Pool, game: PredictionGame, semivalues: Floats) -> Ite
         yield Note("judges-unhelped", {"judges": judges, "of": game.rows})
     if judges == game.rows:
         return
-    if game.score <= LEAST_SCORE:
+    if game.score <= np.mean(CHANCE / game.scores.tables[game.scores.judges, 0, 0]):
         yield Note("unsteady-shares", {"cause": "predicts-nothing", "value": pool.terms.value})
     elif not game.among_peers and np.abs(semivalues).sum() > CANCELLED * semivalues.sum():
         yield Note("unsteady-shares", {"cause": "cancel", "value": pool.terms.value})

@@ -59,8 +59,8 @@ def _some_share_negative() -> str:
 def _unsteady_shares(cause: str, value: str) -> str:
     if cause == "predicts-nothing":
         return (
-            "All the data together predicts no better than a judge's own average, though some of "
-            "it does. The shares go to the providers that help, but another sample could change "
+            "All the data together predicts no better than chance would, though some of it "
+            "may. The shares go to the providers that help, but another sample could change "
             "them completely, so do not pay by them. `fedvol choose` finds the best set."
         )
     found = {
