@@ -42,7 +42,9 @@ class AnalysedResult(ResultRecord):
         It lacks any provider that had left the study when the result was fetched.
         """
         if self._coalition_values:
-            return CoalitionGame._from_listing([*self.shares], self._coalition_values)
+            return CoalitionGame._from_listing(
+                [*self.shares], self._coalition_values, self._judges_values
+            )
         if self._evidence is None:
             raise InputError(
                 "This result does not hold the values of coalitions. JSON has them only in the "
@@ -67,6 +69,6 @@ class AnalysedResult(ResultRecord):
         """The result as JSON values. The operator's lists the coalitions of a small study."""
         values = super().to_dict()
         small = len(self.providers) <= MOST_LISTED_PROVIDERS
-        if small and self._has_pool and (listing := self.game._listing()):
-            values["coalition_values"] = listing
+        if small and self._has_pool:
+            values |= self.game._listings()
         return values

@@ -108,10 +108,16 @@ def choose(
         [1 if prices is None else cents_of(prices[n], f"The price of {quoted(n)}") for n in names]
     )
 
-    def logs(sets: Bools) -> Floats:
+    def with_owned(sets: Bools) -> Bools:
         members = np.tile(owned, (len(sets), 1))
         members[:, places] = sets
-        return game._logs(members)
+        return members
+
+    def logs(sets: Bools) -> Floats:
+        return game._logs_from(owned, with_owned(sets))
+
+    def losses(chosen: Bools) -> Floats:
+        return game._losses(with_owned(chosen[None])[0], np.array(places)[chosen])
 
     def basket(members: Bools) -> Basket:
         inside = {names[index] for index in np.flatnonzero(members)}
@@ -132,11 +138,16 @@ def choose(
         search = Search(logs, cents, limit, spend is None, game._work, power)
         sets, exact = search.best()
         method, evaluations = "exact" if exact else "greedy", search.evaluations
-        if result._utility.is_judged and basket(sets[0]).value <= game.value(*own) + ROUNDING:
-            sets = np.vstack([np.zeros_like(sets[0]), sets[sets.any(axis=1)]])
-        baskets = [*map(basket, sets)]
-        losses = baskets[0].value - np.exp(logs(sets[0] & ~each[sets[0]]))
-        lost = dict(zip(np.flatnonzero(sets[0]).tolist(), losses.tolist(), strict=True))
+        best_set = sets[0].copy()
+        if result._utility.is_judged and basket(best_set).value <= game.value(*own) + ROUNDING:
+            best_set[:] = False
+        # Two sets of peers can have other judges. Never pay for a seller who, on the same, harms.
+        while (
+            spend is not None and best_set.any() and (found := losses(best_set)).min() < -ROUNDING
+        ):
+            best_set[np.flatnonzero(best_set)[found.argmin()]] = False
+        baskets = [*map(basket, [best_set, *sets[(sets != best_set).any(axis=1)]])]
+        lost = dict(zip(np.flatnonzero(best_set).tolist(), losses(best_set).tolist(), strict=True))
 
     own_value, alone = game.value(*own), logs(each)
     sellers = tuple(
@@ -208,6 +219,11 @@ def _warnings(result: AnalysedResult, unpriced: Sequence[str]) -> list[str]:
         )
     if result.removed:
         warnings.append(f"Left out because the study went on without: {listed(result.removed)}.")
+    if result._utility.is_judged and not (result._utility.judge or result.game._judged):
+        warnings.append(
+            "An earlier release made this result. Its values make every second seller seem to "
+            "help, so run the study again before you buy."
+        )
     if not result._mode.matches_cells:
         warnings.append(
             "Cells were not matched, so a seller gets full value for rows that you or another "
@@ -223,7 +239,7 @@ def _warnings(result: AnalysedResult, unpriced: Sequence[str]) -> list[str]:
             "Providers hold similar rows, so the values approximate those of the pooled rows. "
             "Treat sets of nearly the same value as tied."
         )
-    if result._terms.pools_near_rows:
+    if result._terms.pools_near_rows and not result._utility.fits:
         warnings.append(
             "Rows merge only within a provider, so a seller's rows count as new even where they "
             "lie beside another's. Merged with the rest, each seller might add far less."

@@ -8,9 +8,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fedvol_core.arrays import Bools, Floats
+from fedvol_core.arrays import Bools, Floats, Ints
 from fedvol_core.errors import InputError, listed, nearest, quoted
 from fedvol_core.games import Game, Pool, cost
+from fedvol_core.games.prediction.game import PredictionGame
 
 # A result's JSON lists every coalition's value only while that is short and quick.
 MOST_LISTED_PROVIDERS = 12
@@ -25,18 +26,30 @@ class CoalitionGame:
     providers: tuple[str, ...]
     _logs: Callable[[Bools], Floats] = field(repr=False)  # (K,) for (K, M); minus infinity for 0
     _work: float = field(repr=False)  # of one coalition
+    # Among peers, (M, K) for (K, M): what each judge finds a coalition worth without that judge.
+    _judged: Callable[[Bools], Floats] | None = field(default=None, repr=False)
 
     @classmethod
     def _of(cls, pool: Pool) -> Self:
         game, names = pool.game(), tuple(pool.profiles[index].name for index in pool.paid)
-        return cls(names, partial(_log_worth, game), game.worth_work)
+        judged = None
+        if isinstance(game, PredictionGame) and game.among_peers:
+            judged = partial(_judged_worth, game)
+        return cls(names, partial(_log_worth, game), game.worth_work, judged)
 
     @classmethod
-    def _from_listing(cls, providers: Sequence[str], values: Sequence[float]) -> Self:
+    def _from_listing(
+        cls, providers: Sequence[str], values: Sequence[float], by_judge: Sequence[Sequence[float]]
+    ) -> Self:
         with np.errstate(divide="ignore"):
             logs = np.log(values)
-        bits = 1 << np.arange(len(providers))
-        return cls(tuple(providers), lambda members: logs[members @ bits], len(providers))
+        bits, judged = 1 << np.arange(len(providers)), np.array(by_judge)
+        return cls(
+            tuple(providers),
+            lambda members: logs[members @ bits],
+            len(providers),
+            (lambda members: judged[:, members @ bits]) if by_judge else None,
+        )
 
     def __call__(self, coalitions: ArrayLike) -> Floats:
         """The (K,) values of a boolean (K, M) matrix whose columns follow `providers`."""
@@ -57,6 +70,29 @@ class CoalitionGame:
         """The value of the named providers together."""
         return float(self(self._members(names))[0])
 
+    def _logs_from(self, base: Bools, sets: Bools) -> Floats:
+        """(K,) `_logs` of (K, M) coalitions that contain `base`, fit to compare with its own.
+
+        A peer scores a coalition without itself. So one that is all of `base` cannot score it, and
+        one that is all that a set adds sees no change. A set's gain is the other judges' mean.
+        """
+        if not (self._judged and base.any()):
+            return self._logs(sets)
+        added = (sets & ~base).T
+        can_tell = (added.sum(axis=0) > added) & (base.sum() > base)[:, None]
+        gains = (self._judged(sets) - self._judged(base[None])) * can_tell
+        gain = gains.sum(axis=0) / np.maximum(can_tell.sum(axis=0), 1)
+        with np.errstate(divide="ignore"):
+            logs: Floats = np.log(np.maximum(self(base) + gain, 0))
+        return logs
+
+    def _losses(self, members: Bools, places: Ints) -> Floats:
+        """What a coalition loses without the member at each of these places."""
+        rests = members & (np.arange(len(members)) != places[:, None])
+        if not self._judged:
+            return self(members) - self(rests)
+        return np.array([np.exp(self._logs_from(r, members[None])[0]) - self(r)[0] for r in rests])
+
     def _members(self, names: Iterable[str]) -> Bools:
         positions = {name: index for index, name in enumerate(self.providers)}
         members = np.zeros(len(self.providers), dtype=np.bool_)
@@ -71,17 +107,22 @@ class CoalitionGame:
             members[positions[name]] = True
         return members
 
-    def _listing(self) -> list[float] | None:
-        """Every coalition's value by bit mask, the first provider being the lowest bit."""
+    def _listings(self) -> dict[str, object]:
+        """For JSON, every coalition's value by bit mask. The first provider is the lowest bit."""
         count = len(self.providers)
         if count > MOST_LISTED_PROVIDERS or 2**count * self._work > MOST_LISTING_WORK:
-            return None
-        logs = self._logs(np.arange(2**count)[:, None] >> np.arange(count) & 1 == 1)
+            return {}
+        every = np.arange(2**count)[:, None] >> np.arange(count) & 1 == 1
+        logs = self._logs(every)
         if (logs[np.isfinite(logs)] < LEAST_LISTED_LOGARITHM).any():
-            return None
-        values: list[float] = np.exp(logs).tolist()
-        return values
+            return {}
+        listings = {"coalition_values": np.exp(logs).tolist()}
+        return listings | ({"judges_values": self._judged(every).tolist()} if self._judged else {})
 
 
 def _log_worth(game: Game, coalitions: Bools) -> Floats:
     return game.log_worth(coalitions.T.astype(np.float64))
+
+
+def _judged_worth(game: PredictionGame, coalitions: Bools) -> Floats:
+    return game.judged(coalitions.T.astype(np.float64)) / game.unit

@@ -15,6 +15,8 @@ from fedvol_core.protocol import wire
 from fedvol_core.results.result import Outcome
 from fedvol_protos.documents_pb2 import Evidence, Verdict
 
+_ByJudge = tuple[tuple[float, ...], ...]
+
 
 @dataclass(frozen=True)
 class ResultRecord(Outcome):
@@ -24,6 +26,7 @@ class ResultRecord(Outcome):
     _evidence: Evidence | None = field(default=None, repr=False, compare=False)
     # What JSON carries in place of the evidence.
     _coalition_values: tuple[float, ...] | None = field(default=None, repr=False, compare=False)
+    _judges_values: _ByJudge = field(default=(), repr=False, compare=False)
     _variations: tuple[Variation, ...] | None = field(default=None, repr=False, compare=False)
 
     @classmethod
@@ -39,11 +42,15 @@ class ResultRecord(Outcome):
         values = json.loads(text)
         pooled = listing = variations = None
         try:
+            by_judge = msgspec.convert(values.get("judges_values", ()), _ByJudge)
             if "check" in values:
                 pooled = {n: float(values["check"]["pooled_shares"][n]) for n in result.shares}
             if "coalition_values" in values:
                 listing = msgspec.convert(values["coalition_values"], tuple[float, ...])
-                _check_listing(result, listing)
+                for one in (listing, *by_judge):
+                    _check_listing(result, one)
+                if len(by_judge) not in (0, len(result.providers)):
+                    raise ValueError("judges_values does not match the providers")
             if "sensitivity" in values:
                 variations = msgspec.convert(values["sensitivity"], tuple[Variation, ...])
         except (ArithmeticError, LookupError, TypeError, ValueError, msgspec.MsgspecError) as error:
@@ -52,7 +59,11 @@ class ResultRecord(Outcome):
                 "`fedvol study result NAME --json` writes it again."
             ) from error
         return dataclasses.replace(
-            result, pooled_shares=pooled, _coalition_values=listing, _variations=variations
+            result,
+            pooled_shares=pooled,
+            _coalition_values=listing,
+            _judges_values=by_judge,
+            _variations=variations,
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -65,6 +76,8 @@ class ResultRecord(Outcome):
             values["sensitivity"] = [dataclasses.asdict(one) for one in self._variations]
         if self._coalition_values:
             values["coalition_values"] = [*self._coalition_values]
+        if self._judges_values:
+            values["judges_values"] = [*map(list, self._judges_values)]
         return values
 
     def __getstate__(self) -> dict[str, Any]:

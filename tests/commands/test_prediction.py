@@ -99,6 +99,24 @@ def test_each_provider_gets_its_own_explanation():
     assert "would fall by" in told[0][1]
 
 
+def test_among_peers_choose_agrees_with_the_report_and_buys_nothing_that_harms():
+    tables = tables_of(600, 600, 600, 600)
+    tables["p3"][:, 3] = np.r_[tables["p3"][:300, 3], tables["p3"][:299:-1, 3] * 3]
+    simulated = fedvol.simulate(tables, target="x4")
+    for result in (simulated, fedvol.Result.from_json(simulated.to_json())):
+        choice = result.choose(pick=4)
+        sellers = {seller.name: seller for seller in choice.sellers}
+        for entry in result.providers:
+            assert sellers[entry.name].adds * result.score == pytest.approx(entry.score_alone)
+            last = sellers[entry.name].adds_to_best
+            assert last * result.score == pytest.approx(entry.score_added)
+        assert result.game.value("p0", "p3") < result.game.value("p0", "p1")
+        adds = {seller.name: seller.adds for seller in result.choose(own="p0").sellers}
+        assert adds["p3"] < 0 < adds["p1"] < 0.1
+        assert result.choose(own="p0", prices={"p3": 1}, spend=1).best.names == ()
+        assert result.choose(prices={"p0": 1, "p3": 1}, spend=2).best.names == ("p0",)
+
+
 def test_a_buyer_is_told_to_buy_nothing_if_no_seller_helps(tmp_path):
     tables = tables_of(300, 200, 250)
     tables["p2"][:, 3] *= -1

@@ -7,11 +7,12 @@ import numpy as np
 from fedvol_core.arrays import Floats, Ints
 from fedvol_core.games import Game, Pool, Valuation
 from fedvol_core.games.prediction.game import PredictionGame
+from fedvol_core.games.prediction.outcomes import judge_warnings
 from fedvol_core.games.prediction.resampling import data_error
 from fedvol_core.games.work import Work
 from fedvol_core.notes import Note
 from fedvol_core.trusted.census import kept_only
-from fedvol_core.trusted.flags import flag_providers, judge_warnings, small_providers
+from fedvol_core.trusted.flags import flag_providers, small_providers
 from fedvol_core.trusted.flags.pairs import in_common
 from fedvol_core.trusted.game.approximation import is_approximate, volume_error
 from fedvol_core.trusted.game.near_rows import near_rows_error

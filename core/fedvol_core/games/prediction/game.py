@@ -1,6 +1,7 @@
 """The judges' games: how well any coalition's fit does on each judge's table."""
 
 import copy
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -39,6 +40,7 @@ class PredictionGame(Game):
     def with_tables(self, tables: Floats) -> Self:
         """The game if `Scores.tables` were these (M, w, w) instead."""
         other = copy.copy(self)
+        vars(other).pop("score", None)
         other._play_on(tables)
         return other
 
@@ -69,15 +71,19 @@ class PredictionGame(Game):
         shares: Floats = self.pots(semivalues).mean(axis=0)
         return shares
 
-    @property
+    @cached_property
     def score(self) -> float:
         """The worth of all players."""
         return float(self._worth(np.ones((self.players, 1)))[0])
 
+    @property
+    def unit(self) -> float:
+        """What worths are fractions of: all players' score, unless that is 0."""
+        return score if (score := self.score) > LEAST_SCORE else 1.0
+
     def log_worth(self, members: Floats) -> Floats:
-        """If all players together score 0, this is the logarithm of the score itself."""
         with np.errstate(divide="ignore"):
-            return np.log(self._worth(members) / (self.score if self.score > LEAST_SCORE else 1.0))
+            return np.log(self._worth(members) / self.unit)
 
     @property
     def worth_work(self) -> float:

@@ -13,20 +13,21 @@ from itertools import chain
 import numpy as np
 
 from fedvol_core.arrays import Floats
+from fedvol_core.games.prediction.outcomes import outcome_flags
 from fedvol_core.limits import HEAVY_LOSS
 from fedvol_core.notes import Note
 from fedvol_core.trusted.flags.categories import category_flags
 from fedvol_core.trusted.flags.crowding import crowding_flags
 from fedvol_core.trusted.flags.moments import moment_flags
-from fedvol_core.trusted.flags.outcomes import judge_warnings, outcome_flags
-from fedvol_core.trusted.flags.overview import Overview
+from fedvol_core.trusted.flags.overview import Findings, Overview
 from fedvol_core.trusted.flags.pairs import pair_flags
 from fedvol_core.trusted.flags.shape import shape_flags
 from fedvol_core.trusted.flags.small_providers import small_providers
 from fedvol_core.trusted.ledger import Ledger
 from fedvol_core.utilities import utility_of
+from fedvol_core.utilities.prediction import Prediction, Scores
 
-__all__ = ["flag_providers", "judge_warnings", "small_providers"]
+__all__ = ["flag_providers", "small_providers"]
 
 
 def flag_providers(ledger: Ledger, shares: Floats) -> list[list[Note]]:
@@ -47,8 +48,16 @@ def flag_providers(ledger: Ledger, shares: Floats) -> list[list[Note]]:
         pair_flags(overview),
         moments,
         shape_flags(overview, shares, displaced),
-        # A rare category earns volume, but nothing from a judge.
-        (outcome_flags if utility_of(ledger.terms).is_judged else category_flags)(overview),
+        _task_flags(overview),
     ):
         flags[provider].append(flag)
     return flags
+
+
+def _task_flags(overview: Overview) -> Findings:
+    """A rare category earns volume, but nothing from a judge."""
+    ledger = overview.ledger
+    if not isinstance(utility := utility_of(ledger.terms), Prediction):
+        return category_flags(overview)
+    names = [profile.name for profile in ledger.profiles]
+    return outcome_flags(Scores(utility, ledger.scale, names, ledger.grams()), ledger.scale)

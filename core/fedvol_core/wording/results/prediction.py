@@ -53,7 +53,7 @@ def _unusual_target_relation(target: str, ratio: float) -> str:
         how = f"only about {ratio:g} times as strongly as"
         cause = (
             "Wrong values of the target do this, and so do made-up rows, or a population in which "
-            "the target hardly varies."
+            "the target hardly varies or is far more or less common."
         )
     else:
         how = f"about {ratio:g} times as strongly as"
