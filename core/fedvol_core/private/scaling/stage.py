@@ -6,14 +6,23 @@ from collections.abc import Sequence
 import numpy as np
 
 from fedvol_core.arrays import Floats
+from fedvol_core.errors import InputError, listed
 from fedvol_core.notes import Note
+from fedvol_core.private.accounting import Privacy
 from fedvol_core.private.questions import Answered, Question, Sums, Topic, split
 from fedvol_core.private.scaling.estimates import Estimates, pooled_scale
-from fedvol_core.private.scaling.moments import MomentSums
+from fedvol_core.private.scaling.histograms import MOST_EDGES, HistogramSums
+from fedvol_core.private.scaling.moments import UNIT, MomentSums
+from fedvol_core.private.scaling.ranges import MAGNITUDES, ZERO, Search
 from fedvol_core.protocol.wire import require
 from fedvol_core.terms import Terms
 from fedvol_core.terms.columns import Column
 from fedvol_core.utilities.scale import Scale
+
+# The rounds that find ranges: each one's part of the stage's budget, and its most repeats. The
+# last are only for columns far from 0 for their spread. Few are, so little is kept for them.
+ROUNDS = {"magnitudes": (0.20, 1), "ranges": (0.13, 2), "zoom": (0.025, 4)}
+MOMENTS_WITH_BOUNDS = 0.65  # bounds are seldom as tight as a range that was found
 
 
 class Scaling:
@@ -23,8 +32,18 @@ class Scaling:
         """It spends `part` of ρ, or less if the terms give every bound."""
         self.terms, self.counts_copies = terms, counts_copies
         self._bounds = np.array([_bounds(column) for column in terms.read_columns])
+        self._open = np.flatnonzero(np.isinf(self._bounds).any(axis=1)).tolist()
         self._bounded = MomentSums(terms, self._bounds, counts_copies)
-        self.topics = (Topic("moments", 0.65 * part, self._bounded.size, self._moments),)
+        self.topics: tuple[Topic, ...] = ()
+        left = MOMENTS_WITH_BOUNDS
+        if self._open:
+            most = 1 + len(self._open) * (MOST_EDGES + 2)
+            self.topics = tuple(
+                Topic(name, own * part, most, self._histograms, repeats)
+                for name, (own, repeats) in ROUNDS.items()
+            )
+            left = 1 - sum(own * repeats for own, repeats in ROUNDS.values())
+        self.topics += (Topic("moments", left * part, self._bounded.size, self._moments),)
 
     @property
     def rest(self) -> float:
@@ -33,7 +52,25 @@ class Scaling:
 
     def next_question(self, transcript: Sequence[Answered]) -> Question | None:
         """None once the scale is known. Raises InputError if a column's range cannot be found."""
-        return None
+        asked = [answered.asked.question.topic for answered in transcript]
+        if "moments" in asked:
+            return None
+        searches = self._searches(transcript)
+        rough = {place: one for place, one in searches.items() if one.is_rough}
+        unresolved = {place: one for place, one in rough.items() if one.is_unresolved}
+        for topic, columns in zip(self.topics[1:3], (rough, unresolved), strict=True):
+            if columns and asked.count(topic.name) < topic.repeats:
+                error = self._error(topic, math.sqrt(len(columns)), transcript)
+                edges = {place: one.next_edges(error) for place, one in columns.items()}
+                return Question(topic.name, HistogramSums.figures_of(self.terms, edges))
+        if unresolved:
+            names = listed([self.terms.read_columns[place].name for place in unresolved])
+            raise InputError(
+                f"The study found no range for {names}: the values are too close together for "
+                "their size. Create a new study whose terms give a min and a max for each, or "
+                "leave out a column that has only one value."
+            )
+        return Question("moments", np.ravel([one.range for one in searches.values()]))
 
     def moments(self, transcript: Sequence[Answered]) -> tuple[MomentSums, Floats, float]:
         """The moments' layout, the providers' (M, size) answers, and the scale of their noise."""
@@ -71,14 +108,55 @@ class Scaling:
         features = len(self.terms.features)
         mean, deviation, *others = split(figures, features, features, *sizes)
         low, high = self._bounds[self._bounded.column].T
-        slack = 1e-6 * (high - low)
+        slack = 1e-6 * np.minimum(high - low, np.abs(mean) + np.abs(deviation))
         fits = (low - slack <= mean) & (mean <= high + slack)
         fits &= (deviation > 0) & (deviation <= high - low)
         require(fits.all(), "The pooled scale does not fit the columns' bounds.")
         return Scale(mean, deviation), others
 
+    def _histograms(self, figures: Floats) -> Sums:
+        """The terms themselves ask the first question, so it has no figures."""
+        if not len(figures):
+            figures = HistogramSums.figures_of(self.terms, dict.fromkeys(self._open, MAGNITUDES))
+        sums = HistogramSums.read(self.terms, figures, self.counts_copies)
+        require(sums.edges.keys() <= {*self._open}, "A column with bounds needs no histogram.")
+        return sums
+
     def _moments(self, figures: Floats) -> Sums:
-        return self._bounded
+        ranges = self._bounds.copy()
+        ranges[self._open] = split(figures, 2 * len(self._open))[0].reshape(-1, 2)
+        low, high = ranges.T
+        fits = (self._bounds[:, 0] <= low) & (high <= self._bounds[:, 1])
+        require(
+            fits.all() and np.abs(ranges).max() <= 2 / ZERO and (high - low >= ZERO).all(),
+            "A range is empty, or does not fit its column's bounds.",
+        )
+        return MomentSums(self.terms, ranges, self.counts_copies)
+
+    def _searches(self, transcript: Sequence[Answered]) -> dict[int, Search]:
+        """For each column that lacks a bound, by its place in the terms."""
+        rounds = []
+        for answered in transcript:
+            assert isinstance(answered.asked.sums, HistogramSums)
+            rounds.append(answered.asked.sums.pooled(answered.answers, answered.asked.noise.scale))
+        counts, errors, histograms = zip(*rounds, strict=True)
+        rows = float(np.average(counts, weights=np.power(errors, -2)))
+        noise = self._error(self.topics[-1], self._bounded.sensitivity / UNIT, transcript)
+        return {
+            place: Search(
+                [one[place] for one in histograms if place in one],
+                rows,
+                noise,
+                tuple(self._bounds[place]),
+                self.terms.read_columns[place].transform == "log",
+            )
+            for place in self._open
+        }
+
+    def _error(self, topic: Topic, sensitivity: float, transcript: Sequence[Answered]) -> float:
+        """The deviation that the noise on a pooled sum of this topic will have."""
+        noise = Privacy.of(self.terms).noise(topic.part, sensitivity)
+        return noise.scale * math.sqrt(len(transcript[0].answers))
 
 
 def _bounds(column: Column) -> tuple[float, float]:
