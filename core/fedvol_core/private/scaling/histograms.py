@@ -94,5 +94,7 @@ class HistogramSums(Sums):
         histograms = {}
         for (place, edges), counts in zip(self.edges.items(), columns, strict=True):
             unit = UNIT - UNIT % self.terms.read_columns[place].width
-            histograms[place] = Histogram(edges, counts[:-1] / unit, counts[-1] / unit, noise / unit)
+            histograms[place] = Histogram(
+                edges, counts[:-1] / unit, counts[-1] / unit, noise / unit
+            )
         return rows[0] / self.row_weight, noise / self.row_weight, histograms

@@ -23,6 +23,7 @@ MAGNITUDES: Floats = np.concatenate([-_SIZES[::-1], _SIZES])
 STANDS_OUT, BESIDE = 4.0, 2.0  # errors: for any bin, and for a neighbour of an occupied one
 CLEAR = 8.0  # errors: a count that no chance explains
 PRECISE = 0.02  # the relative error of a variance that is not worth another round
+_MOST = 0.8  # of the rows
 _PAD = 0.125  # of the core's width, on each side
 _FEWEST_BINS, _MOST_BINS, _TAIL_BINS = 4, 62, 6
 _EXACT = 1e-12  # the relative width of the bin for one value
@@ -42,7 +43,7 @@ class Search:
     def range(self) -> tuple[float, float]:
         """The values to which the moments clip the column."""
         if self._is_constant:  # then the noise on its moments gives it a harmless deviation
-            value = _bins(self.histograms[-1])[0][self._outstanding][0]
+            value = self._outstanding_span[0]
             return self._within(value - abs(value), value + abs(value))
         low, high = self._span
         # Where the moments can afford it, leave room for tails that the noise hides.
@@ -60,13 +61,16 @@ class Search:
     def is_unresolved(self) -> bool:
         """Whether the values clearly lie in two neighbouring bins, so any spread may be theirs."""
         last = self.histograms[-1]
-        places = np.cumsum(~_for_one_value(last))[self._occupied]
-        is_clear = last.counts[self._occupied].sum() > CLEAR * last.error
-        return bool(is_clear and np.ptp(places) < 2 and not self._is_constant)
+        single = _for_one_value(last)
+        return bool(
+            last.counts[self._outstanding].sum() > max(CLEAR * last.error, _MOST * self._values)
+            and np.ptp(np.cumsum(~single)[self._outstanding]) < 2
+            and not single[self._outstanding].any()
+        )
 
     def next_edges(self, error: float) -> Floats:
         """For counts with this error: equal bins over the core, and ever wider ones beyond."""
-        low, high = self._occupied_span if self.is_unresolved else self._core
+        low, high = self._outstanding_span if self.is_unresolved else self._core
         # The more bins, the fewer rows in each. Those of a column that has not yet spread out
         # over a zoom are likely to stay together.
         fineness = 2.0 if self.is_unresolved and len(self.histograms) > 1 else 0.5
@@ -122,9 +126,9 @@ class Search:
         return self._outstanding | (starts < self._core[1]) & (ends > self._core[0])
 
     @cached_property
-    def _occupied_span(self) -> tuple[float, float]:
+    def _outstanding_span(self) -> tuple[float, float]:
         starts, ends = _bins(self.histograms[-1])
-        return float(starts[self._occupied][0]), float(ends[self._occupied][-1])
+        return float(starts[self._outstanding][0]), float(ends[self._outstanding][-1])
 
     @cached_property
     def _span(self) -> tuple[float, float]:
