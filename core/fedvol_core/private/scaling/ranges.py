@@ -26,7 +26,7 @@ PRECISE = 0.02  # the relative error of a variance that is not worth another rou
 _MOST = 0.8  # of the rows
 _PAD = 0.125  # of the core's width, on each side
 _FEWEST_BINS, _MOST_BINS, _TAIL_BINS = 4, 62, 6
-_EXACT = 1e-12  # the relative width of the bin for one value
+_EXACT = 2.0**-50  # the relative reach of the bin for one value: rounding alone
 
 
 @dataclass(frozen=True)
