@@ -46,6 +46,10 @@ class Sums(ABC):
         On a `grid`, the rows are the whole numbers that name distinct cells, and the counts are 1.
         """
 
+    def of_losses(self, dropped: int, clipped: int) -> Ints:
+        """(size,) what is added for so many rows that the reader dropped, and that it clipped."""
+        return np.zeros(self.size, dtype=np.int64)
+
 
 @dataclass(frozen=True)
 class Topic:

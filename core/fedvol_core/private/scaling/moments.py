@@ -105,6 +105,12 @@ class MomentSums(Sums):
         ]
         return np.concatenate(sums).astype(np.int64)
 
+    def of_losses(self, dropped: int, clipped: int) -> Ints:
+        sums = super().of_losses(dropped, clipped)
+        if not self.terms.person:  # one person may have any number of such rows
+            sums[2:4] = TALLY * dropped, TALLY * clipped
+        return sums
+
     def parts(self, sums: Floats) -> list[Floats]:
         """(M, size) sums as rows, tallies, gaps, Σx and Σ(2x² - 1), without their weights."""
         ends = np.cumsum([1, TALLIES, self.gap_counts, len(self.column)])

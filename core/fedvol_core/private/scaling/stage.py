@@ -11,6 +11,7 @@ from fedvol_core.notes import Note
 from fedvol_core.private.accounting import Privacy
 from fedvol_core.private.questions import Answered, Question, Sums, Topic, split
 from fedvol_core.private.scaling.estimates import Estimates, pooled_scale
+from fedvol_core.private.scaling.flags import flags_of
 from fedvol_core.private.scaling.histograms import MOST_EDGES, HistogramSums
 from fedvol_core.private.scaling.moments import UNIT, MomentSums
 from fedvol_core.private.scaling.ranges import MAGNITUDES, ZERO, Search
@@ -94,7 +95,7 @@ class Scaling:
 
     def flags(self, transcript: Sequence[Answered]) -> list[list[Note]]:
         """Each provider's flags."""
-        return [[] for _ in transcript[0].answers]
+        return flags_of(self.moments(transcript)[0], self.estimates(transcript))
 
     def figures(self, scale: Scale) -> Floats:
         """The figures with which a later question begins."""
