@@ -12,6 +12,7 @@ from fedvol_core.arrays import Floats
 from fedvol_core.mode import QUESTIONS, ROSTER, Mode, Round
 from fedvol_core.private.accounting import Privacy
 from fedvol_core.private.pool import PrivatePool
+from fedvol_core.private.prediction.script import PredictionScript
 from fedvol_core.private.questions import Answered, Asked, Question, admit
 from fedvol_core.private.script import Script
 from fedvol_core.private.volume.script import GramScript
@@ -19,6 +20,7 @@ from fedvol_core.protocol import keys, wire
 from fedvol_core.protocol.declaration import COMMITMENT, IDENTITY, SMALL, Item, Message, binding
 from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_core.terms import Terms
+from fedvol_core.utilities import utility_of
 from fedvol_core.utilities.scale import Profile, Scale
 from fedvol_protos import documents_pb2 as documents
 from fedvol_protos import provider_pb2 as pb
@@ -33,7 +35,8 @@ class PrivateMode(Mode):
     def __init__(self, terms: Terms) -> None:
         super().__init__(terms)
         self.privacy = Privacy.of(terms)
-        self.script: Script = GramScript(terms)
+        script = PredictionScript if utility_of(terms).is_judged else GramScript
+        self.script: Script = script(terms)
         self.topics = self.script.topics
 
     def _collecting(self) -> tuple[Round, ...]:

@@ -49,7 +49,8 @@ class Prediction(Utility):
         if self.terms.model == "linear":
             return (linear,)
         flexible = (
-            ramps_of(self.terms, SIX_RAMPS, with_products=True),
+            # Noise would cost the products more than they bring.
+            ramps_of(self.terms, SIX_RAMPS, with_products=not self.terms.epsilon),
             ramps_of(self.terms, SIX_RAMPS, with_products=False),
             ramps_of(self.terms, FOUR_RAMPS, with_products=False),
             ramps_of(self.terms, TWO_RAMPS, with_products=False),
@@ -107,15 +108,13 @@ class Scores:
                 "nothing to predict. Name a target that varies."
             )
         self.inputs = width - len(deviation)  # the constant among them
-        # The first class has no indicator: its error is minus the sum of the others' errors.
-        to_brier = deviation[:, None] * np.linalg.cholesky(np.eye(len(deviation)) + 1)
         # This leaves out the constant features, and puts the target in the units of the score.
         self.basis = np.eye(width)
         self.basis[self.features.made_from(np.flatnonzero(of_inputs == 0))] = 0.0
-        self.basis[self.inputs :, self.inputs :] = to_brier / np.linalg.norm(to_brier)
+        self.basis[self.inputs :, self.inputs :] = score_units(deviation)
 
         self.tables: Floats = self.basis.T @ grams @ self.basis
-        if utility.judge and np.isinf(self._variation(self.tables[self.judges])).all():
+        if utility.judge and np.isinf(self.variation(self.tables[self.judges])).all():
             raise InputError(
                 f"The judge {quoted(utility.judge)} has one value of {quoted(terms.target_name)} "
                 "throughout, so it cannot tell a good fit from a bad one. Give it a larger sample."
@@ -137,16 +136,24 @@ class Scores:
         errors = np.concatenate([fits, minus_one], axis=1).swapaxes(1, 2).reshape(-1, width)
         products = (errors @ judges.reshape(-1, width).T).reshape(len(errors), len(judges), width)
         squares = np.einsum("kjw,kw->jk", products, errors).reshape(len(judges), len(fits), -1)
-        variation = self._variation(judges)[:, None]
+        variation = self.variation(judges)[:, None]
         counts = np.isfinite(variation) & (grams[0] > 0)
         return np.where(counts, np.maximum(1 - squares.sum(axis=2) / variation, 0), 0.0)
 
-    def _variation(self, judges: Floats) -> Floats:
+    def variation(self, judges: Floats) -> Floats:
         """(J,) the target's sum of squares about each judge's own mean; infinite for none."""
         count, sums = judges[:, 0, 0], judges[:, 0, self.inputs :]
         squares = np.einsum("jtt->j", judges[:, self.inputs :, self.inputs :])
         variation = squares - (sums**2).sum(axis=1) / count
         return np.where(variation > CONSTANT_TARGET * count, variation, np.inf)
+
+
+def score_units(deviation: Floats) -> Floats:
+    """(t, t) from standardised targets to those whose squared errors add up to the score's."""
+    # The first class has no indicator: its error is minus the sum of the others' errors.
+    to_brier = deviation[:, None] * np.linalg.cholesky(np.eye(len(deviation)) + 1)
+    units: Floats = to_brier / np.linalg.norm(to_brier)
+    return units
 
 
 def centred(tables: Floats) -> Floats:

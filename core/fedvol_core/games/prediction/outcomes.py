@@ -8,7 +8,7 @@ chance, towards which wrong labels pull both their rates and their relation to t
 part p of a yes or no flipped, it is 1 - 2p.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -25,12 +25,19 @@ LEAST_SLOPE = 0.3
 MAD_TO_DEVIATION = 1.4826  # for Gaussian values
 
 
-def outcome_flags(scores: Scores, scale: Scale) -> Iterator[tuple[int, Note]]:
-    """A provider's index and its flag, for each whose slope is far from the others'."""
+def outcome_flags(
+    scores: Scores, scale: Scale, possible: Iterable[Floats] = ()
+) -> Iterator[tuple[int, Note]]:
+    """A provider's index and its flag, for each whose slope is far from the others'.
+
+    If the tables are estimates, `possible` gives others that they might have been.
+    """
     if len(scores.tables) < FEWEST_PROVIDERS:
         return
     even = _even_chance(scores, scale)
-    slopes, errors = _slopes(scores, even)
+    slopes, errors = _slopes(scores, scores.tables, even)
+    if drawn := [_slopes(scores, tables, even)[0] for tables in possible]:
+        errors = np.hypot(errors, np.std(drawn, axis=0))
     for provider, (slope, error) in enumerate(zip(slopes, errors, strict=True)):
         others = np.delete(slopes, provider)
         typical = np.median(others)
@@ -57,10 +64,9 @@ def _even_chance(scores: Scores, scale: Scale) -> Floats | None:
     return even
 
 
-def _slopes(scores: Scores, even: Floats | None) -> tuple[Floats, Floats]:
+def _slopes(scores: Scores, tables: Floats, even: Floats | None) -> tuple[Floats, Floats]:
     """(M,) each provider's slope, and its standard error."""
-    tables, inputs = scores.tables, scores.inputs
-    within, count = centred(tables), tables[:, 0, 0]
+    inputs, within, count = scores.inputs, centred(tables), tables[:, 0, 0]
     fits = scores.fit(within.sum(axis=0) - within)
     together = np.einsum("mit,mit->m", fits, within[:, :inputs, inputs:])
     predicted = np.einsum("mit,mit->m", fits, within[:, :inputs, :inputs] @ fits)

@@ -1,0 +1,103 @@
+"""The pool of a private study of prediction: its game, and its errors.
+
+The errors come from tables that the providers might have had, given what they sent. Those draws
+protect nothing, so they are seeded: a receipt gives the same errors again.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fedvol_core.arrays import Floats
+from fedvol_core.errors import InputError
+from fedvol_core.games import Game, Valuation
+from fedvol_core.games.prediction.game import PredictionGame
+from fedvol_core.games.prediction.outcomes import judge_warnings, outcome_flags
+from fedvol_core.games.prediction.resampling import COVER, Resampler
+from fedvol_core.games.solving import rough_shares
+from fedvol_core.games.work import Work
+from fedvol_core.notes import Note
+from fedvol_core.private.pool import PrivatePool
+from fedvol_core.private.prediction.estimates import Sizes
+from fedvol_core.private.prediction.tables import ExpectedGame, LikelyTables
+from fedvol_core.utilities.prediction import Scores
+
+DRAWS = 24
+_NORMAL_95 = 1.96
+
+
+@dataclass(frozen=True)
+class PredictionPool(PrivatePool):
+    tables: LikelyTables
+    sizes: Sizes
+    flags: list[list[Note]]  # from the questions on the scale
+
+    def grams(self) -> Floats:
+        return self.tables.mean()
+
+    def _volume_game(self) -> Game:
+        raise InputError("A private study of prediction sends nothing that measures variety.")
+
+    def _prediction_game(self) -> Game:
+        return ExpectedGame(self, self.tables.doubts(np.random.default_rng(self.terms.seed)))
+
+    def redrawn(self, seed: int, count: int = DRAWS) -> Iterator[PredictionGame]:
+        """Games that differ from the study's by both noise and sampling. The seed fixes them."""
+        return (resampled for _, resampled in self._draws(seed, count))
+
+    def _draws(self, seed: int, count: int) -> Iterator[tuple[PredictionGame, PredictionGame]]:
+        """The game of tables that the providers might have had, and of another sample of those."""
+        game, random = PredictionGame(self), np.random.default_rng(seed)
+        for _ in range(count):
+            tables = self._possible(game.scores, random)
+            yield game.with_tables(tables), game.with_tables(Resampler(tables).draw(random))
+
+    def with_errors(self, game: Game, valuation: Valuation, work: Work) -> Valuation:
+        assert valuation.scoring
+        noise, data, score = self._errors(work.progress)
+        scoring = replace(valuation.scoring, data_error=data, score_error=score)
+        return replace(valuation, noise_error=noise, scoring=scoring)
+
+    def noise_errors(self, progress: Callable[[float], None] = lambda done: None) -> Floats:
+        return self._errors(progress)[0]
+
+    def _errors(self, progress: Callable[[float], None]) -> tuple[Floats, Floats, float]:
+        """Each share's noise error and data error, and the score's noise error."""
+        game = self._prediction_game()
+        assert isinstance(game, PredictionGame)
+        shares, score = rough_shares(game, self.terms), game.score
+        by_noise, by_sampling, of_score = [], [], []
+        for done, (exact, resampled) in enumerate(self._draws(self.terms.seed, DRAWS)):
+            progress(done / DRAWS)
+            found = rough_shares(exact, self.terms)
+            by_noise.append(found - shares)
+            by_sampling.append(rough_shares(resampled, self.terms) - found)
+            of_score.append(exact.score - score)
+        return (
+            self.by_provider(_NORMAL_95 * _typical(by_noise)),
+            self.by_provider(COVER * _typical(by_sampling)),
+            float(_NORMAL_95 * _typical(of_score)),
+        )
+
+    def notes(self, valuation: Valuation) -> tuple[list[Note], list[list[Note]]]:
+        warnings, flags = super().notes(valuation)
+        flags = [[*own, *more] for own, more in zip(flags, self.flags, strict=True)]
+        scores, random = PredictionGame(self).scores, np.random.default_rng(self.terms.seed)
+        possible = (self._possible(scores, random) for _ in range(DRAWS))
+        for provider, flag in outcome_flags(scores, self.scale, possible):
+            flags[provider].append(flag)
+        if judge := scores.utility.judge:
+            warnings += judge_warnings(flags[self.names.index(judge)])
+        return warnings, flags
+
+    def _possible(self, scores: Scores, random: np.random.Generator) -> Floats:
+        """What `scores.tables` might have been without the noise."""
+        tables: Floats = scores.basis.T @ self.tables.draw(random) @ scores.basis
+        return tables
+
+
+def _typical(moves: list[Floats] | list[float]) -> Floats:
+    """The root mean square. Signed shares can move without limit, so a move counts as at most 1."""
+    found: Floats = np.sqrt(np.minimum(np.square(moves), 1).mean(axis=0))
+    return found
