@@ -43,7 +43,7 @@ paper: $(VENV)/.dev
 
 $(VENV)/.core: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(PIP) --editable '.[private]'
+	$(PIP) --editable .
 	touch $@
 
 $(VENV)/.dev: $(VENV)/.core

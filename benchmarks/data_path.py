@@ -144,7 +144,15 @@ def _study(files: list[Path], count_traffic: bool = False) -> _Study:
     """A study by the real commands, with a process for the coordinator and for each provider."""
     with ExitStack() as stack:
         folder, server, relay = _serve(stack, len(files), COLUMNS, count_traffic=count_traffic)
-        join = (*FEDVOL, "join", "--yes", "--json", "--state", folder / "providers")
+        join = (
+            *FEDVOL,
+            "join",
+            "--yes",
+            "--trust-coordinator",
+            "--json",
+            "--state",
+            folder / "providers",
+        )
         children = [
             stack.enter_context(Child(*join, folder / f"p{number}.invite", file))
             for number, file in enumerate(files)
@@ -174,7 +182,8 @@ def _serve(
 
     valued = [f"x{number + 1}" for number in range(columns)]
     terms = folder / "study.toml"
-    terms.write_text(f'name = "benchmark"\nproviders = {names}\ncolumns = {valued}\n{more_terms}')
+    named = f'name = "benchmark"\nproviders = {names}\ncolumns = {valued}\n'
+    terms.write_text(f"{named}trust_coordinator = true\n{more_terms}")
     run(*FEDVOL, "study", "create", terms, "--state", state, "--invitations", folder)
     return folder, server, relay
 

@@ -36,7 +36,8 @@ WAVES = 4
 def _terms(name: str, providers: int) -> Terms:
     names = [f"p{number}" for number in range(providers)]
     columns = [f"x{number}" for number in range(COLUMNS)]
-    return parse_terms({"name": name, "providers": names, "columns": columns})
+    settings = {"name": name, "providers": names, "columns": columns, "trust_coordinator": True}
+    return parse_terms(settings)
 
 
 def _take_part(parts: list[tuple[Invitation, Floats]], folder: Path) -> None:

@@ -61,7 +61,7 @@ services:
   # These share one folder of invitations. A real provider is sent only its own.
   north:
     <<: *provider
-    command: [join, /invitations/north.invite, /example/north.csv, --yes]
+    command: [join, /invitations/north.invite, /example/north.csv, --yes, --trust-coordinator]
     volumes:
       - north:/var/lib/fedvol
       - invitations:/invitations:ro
@@ -69,7 +69,7 @@ services:
 
   south:
     <<: *provider
-    command: [join, /invitations/south.invite, /example/south.csv, --yes]
+    command: [join, /invitations/south.invite, /example/south.csv, --yes, --trust-coordinator]
     volumes:
       - south:/var/lib/fedvol
       - invitations:/invitations:ro
@@ -77,7 +77,7 @@ services:
 
   east:
     <<: *provider
-    command: [join, /invitations/east.invite, /example/east.csv, --yes]
+    command: [join, /invitations/east.invite, /example/east.csv, --yes, --trust-coordinator]
     volumes:
       - east:/var/lib/fedvol
       - invitations:/invitations:ro

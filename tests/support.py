@@ -12,12 +12,25 @@ from fedvol_client.trusted.placing import grids_of
 from fedvol_core.terms import parse_terms
 from fedvol_core.utilities.scale import pooled_scale
 
+# The paper's value, also where there is a budget.
+PAPERS = {"utility": "volume", "max_influence": False, "floor": 0, "merge_radius": 0}
+
+
+def trusting(settings):
+    """The settings of a trusted study with no review, unless they set epsilon or review."""
+    return {"trust_coordinator": not settings.get("epsilon"), "review": False} | settings
+
+
+def trusted_terms(settings):
+    return parse_terms(trusting(settings))
+
 
 def terms_of(tables, **settings):
-    """Terms for named arrays, whose columns are x1, x2, ... unless the settings name them."""
+    """`trusted_terms` for named arrays, whose columns are x1, x2, ... unless they are named."""
     width = np.shape(next(iter(tables.values())))[1]
     columns = [f"x{number + 1}" for number in range(width)]
-    return parse_terms({"name": "test", "providers": list(tables), "columns": columns} | settings)
+    named = {"name": "test", "providers": list(tables), "columns": columns}
+    return trusted_terms(named | settings)
 
 
 def table_of(batches, terms, *more, **options):

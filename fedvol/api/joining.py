@@ -50,6 +50,7 @@ def join(
     exchange: StrPath | None = None,
     policy: StrPath | None = None,
     approved: str | None = None,
+    trust_coordinator: bool = False,
 ) -> Result | None:
     """Take part in a study as `fedvol join --yes` does: calling this agrees to the terms.
 
@@ -58,6 +59,7 @@ def join(
     same one each time. With `wait=False` this does what it can, and returns None if there is no
     result yet: call it again later. The other arguments are as the options of those names.
     With `exchange` it opens no connection, and returns None whenever that folder must be carried.
+    A study that is not private is refused unless you pass `trust_coordinator=True`.
     Risks, stray values and what had to be assumed in reading the table are raised as warnings.
     """
     invited, folder = opened(invitation, state)
@@ -86,6 +88,7 @@ def join(
         exchange=None if exchange is None else Path(exchange),
         policy=read_policy(None if policy is None else Path(policy)),
         approved=approved,
+        trust_coordinator=trust_coordinator,
     )
 
 
@@ -139,6 +142,7 @@ def take_part(
     dask: str | None,
     route: Route,
     policy: Policy,
+    trust_coordinator: bool,
     approved: str | None = None,
     exchange: Path | None = None,
     snapshot: bool | None = None,
@@ -153,6 +157,8 @@ def take_part(
         return result
     sources, terms, name = sources_of(data), invitation.terms, invitation.provider
     policy.check(terms)
+    if trust_coordinator is not True and not state.is_enrolled:
+        wing_of(terms).check_without_trust(terms)
     if exchange and not reading.model_folder:
         require_downloaded(terms.columns)
     check_total(state, terms, policy)

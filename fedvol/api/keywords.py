@@ -6,7 +6,7 @@ docs/reference/terms.md describes each. None leaves a term as the file has it, o
 from collections.abc import Mapping, Sequence
 from datetime import date
 from decimal import Decimal
-from typing import TypedDict
+from typing import Literal, TypedDict
 
 
 class TermKeywords(TypedDict, total=False):
@@ -40,10 +40,10 @@ class TermKeywords(TypedDict, total=False):
     deadline: date | str | None
     operator: str | None
     purpose: str | None
-    retention_days: int | None
+    retention_days: int | Literal[False] | None
     enrol_by: date | str | None
     review: bool | None
-    max_influence: float | None
+    max_influence: float | Literal[False] | None
     epsilon: float | None
     delta: float | None
     judge: str | None

@@ -302,6 +302,8 @@ def _one_line(text: str) -> str:
 
 def _terms(study: StrPath | Terms | None, keywords: Mapping[str, object]) -> Terms:
     if isinstance(study, Terms):
+        if not (keywords or study.is_from_earlier_release):
+            return study
         return parse_terms(study.to_mapping() | settings_from(None, keywords))
     where = "the terms" if study is None else str(study)
     return parse_terms(settings_from(study, keywords), where)

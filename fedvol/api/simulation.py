@@ -26,7 +26,7 @@ from fedvol_core.modes import mode_of
 from fedvol_core.notes import Note
 from fedvol_core.private.mode import PrivateMode
 from fedvol_core.reference.pooled import check_poolable, pooled_shares
-from fedvol_core.terms import Terms, parse_terms, with_implied_utility
+from fedvol_core.terms import Terms, simulated_terms
 from fedvol_core.threads import one_blas_thread
 from fedvol_core.wording import words
 
@@ -45,8 +45,9 @@ def simulate(
 
     `tables` maps each provider's name to a path, an array or a data frame, or a list of them. Or it
     is one data frame, and `by` names the column that says which provider holds each row. `study`
-    is a file of terms, and keywords such as `omega=0.1` set terms on top of it. A `target` with
-    no `utility` is valued by prediction.
+    is a file of terms, and keywords such as `omega=0.1` set terms on top of it. A `target` means
+    prediction. With `epsilon` or `trust_coordinator=True` this rehearses such a study. With neither
+    it values the rows as they are: no noise, nothing withheld, no least size, and no receipt.
 
     `check=True` adds `pooled_shares`, computed the plain way from all the rows; under `epsilon`
     they are the shares of the same study without noise. With `sensitivity=True`, the result's
@@ -96,10 +97,10 @@ def _run_once(
 ) -> tuple[Result, dict[str, Loaded]]:
     sources = {name: sources_of(data) for name, data in tables.items()}
     user.status(Note("reading-tables"))
-    settings, notes = complete_terms(sources, with_implied_utility(settings), reading)
+    settings, notes = complete_terms(sources, settings, reading)
     tell_choices(notes, user)
     fixed = {"providers": list(tables), "enrol_by": None}  # all enrol at once, whatever the date
-    terms = parse_terms({"name": "simulation"} | settings | fixed)
+    terms = simulated_terms({"name": "simulation"} | settings | fixed)
     check_study(terms)
     if check:
         check_poolable(len(tables))

@@ -1,5 +1,4 @@
 from collections.abc import Callable, Iterable, Sequence
-from importlib.util import find_spec
 from pathlib import Path
 
 import click
@@ -53,8 +52,5 @@ def _task() -> None:
 
 def _privacy() -> None:
     say("\n3. Keeping patients private. The clinics add noise to all that they send.\n")
-    if not find_spec("opendp"):
-        say("This part needs the private extra: pip install 'fedvol[private]'")
-        return
     print_table(["clinic", "no noise", "epsilon = 1", "± noise"], _run(private_rows), left=(0,))
     say("\nThese are shares of variety. The noise is new on every run.")

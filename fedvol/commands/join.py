@@ -33,6 +33,11 @@ from fedvol_io.files import file_name
 @click.argument("files", nargs=-1, required=True, metavar="FILE...", type=SOURCE)
 @provider_state
 @click.option("--yes", is_flag=True, help="Agree to the terms without being asked.")
+@click.option(
+    "--trust-coordinator",
+    is_flag=True,
+    help="Allow a study that is not private, and sends exact summaries. --yes is not enough.",
+)
 @click.option("--dry-run", is_flag=True, help="Send nothing; write a page of what would leave.")
 @click.option(
     "--policy",

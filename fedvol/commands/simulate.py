@@ -42,7 +42,8 @@ def command(
     """Value tables on this machine, as a federation would.
 
     Each FILE is one provider, named by its stem or as NAME=FILE. The real coordinator and clients
-    run over loopback TLS.
+    run over loopback TLS. The rows are valued as they are, unless the terms set epsilon or
+    trust_coordinator to rehearse such a study. Only a rehearsal can write a receipt.
     """
     outputs.check()
     settings, tables = settings_from(study, terms), named_files(files)

@@ -56,6 +56,11 @@ def receipt_bytes(result: ResultRecord) -> bytes:
     evidence = result._evidence
     if evidence is None:
         raise FedvolError("This result was read from JSON, so it has no signatures to export.")
+    if result._terms.protects_nobody:
+        raise InputError(
+            "This simulation valued the rows as they are, so a receipt could give them away. For "
+            "one, rehearse a study: set epsilon = 3 or trust_coordinator = true in the terms."
+        )
     stored = _Stored(_signed_result(evidence), evidence.SerializeToString())
     return stored_bytes(stored, FORMAT)
 

@@ -12,7 +12,7 @@ from fedvol_client.summary.people import one_row_each
 from fedvol_core.arrays import Floats
 from fedvol_core.errors import InputError, listed, quoted
 from fedvol_core.notes import Note
-from fedvol_core.terms import Terms, parse_terms
+from fedvol_core.terms import Terms, simulated_terms
 from fedvol_core.utilities.scale import Scale
 
 LEAKED = 0.5  # of the validation rows; coarse columns make a few coincide by chance
@@ -48,9 +48,9 @@ def read_pool(
     # Terms carry a target only under this utility, which here serves for reading alone.
     given = {"name": "comparison", **settings, "providers": list(tables), "utility": "prediction"}
     given |= {"judge": None, "model": None}  # the validation table judges, or else the peers
-    given |= dict.fromkeys(("components", "ridge", "max_influence"))  # these are for RVSV
+    given |= dict.fromkeys(("components", "ridge", "max_influence", "floor"))  # these are for RVSV
     completed, notes = complete_terms(tables, given, options)
-    terms = parse_terms(completed)
+    terms = simulated_terms(completed)
     if terms.target and terms.target.is_category:
         raise InputError(
             f"The baselines predict a number or a yes or no, and {quoted(settings['target'])} has "

@@ -12,11 +12,16 @@ def awkward(tmp_path_factory):
     """A finished study whose names are all traps: the operator's result and each provider's."""
     tables, state = awkward_tables(), tmp_path_factory.mktemp("providers")
     with fedvol.Federation() as federation:
-        invitations = federation.create_study(providers=NAMES, columns=COLUMNS, **TERMS)
+        invitations = federation.create_study(
+            providers=NAMES, columns=COLUMNS, trust_coordinator=True, **TERMS
+        )
         copies = {}
         while not (copies and all(copies.values())):
             copies = {
-                n: fedvol.join(invitations[n], tables[n], wait=False, state=state) for n in NAMES
+                n: fedvol.join(
+                    invitations[n], tables[n], wait=False, state=state, trust_coordinator=True
+                )
+                for n in NAMES
             }
         return SimpleNamespace(result=federation.result(TERMS["name"]), copies=copies)
 

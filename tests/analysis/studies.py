@@ -13,11 +13,12 @@ from fedvol.api.result import Result
 from fedvol.cli import cli
 from fedvol_core.games import value
 from fedvol_core.results.conclusion import conclude
-from tests.support import ledger_of
+from tests.support import PAPERS, ledger_of
 
 NAMES = ["<script>alert(1)</script>", "=1+1", "$x$ & $\\frac$", "北京 {{ 7*7 }}"]
 COLUMNS = ["</svg><img src=x>", "=2+2", "$y_$"]
-TERMS = {"name": "</title><b>study", "budget": "1000.01", "omega": 0.01}
+TERMS = {"name": "</title><b>study", "budget": "1000.01", "omega": 0.01, "review": False}
+TERMS |= PAPERS
 
 
 def awkward_tables():

@@ -161,9 +161,18 @@ def test_a_doubtful_price_is_refused(tmp_path, text):
 def test_a_study_its_receipt_and_its_json_give_the_same_choice(fedvol_federation, tmp_path):
     tables, state = gaussian_tables(90, 80, 70, 60), fedvol_federation.state
     invitations = fedvol_federation.create_study(
-        name="pilot", providers=[*tables], columns=["x", "y", "z"], publish="all"
+        name="pilot",
+        providers=[*tables],
+        columns=["x", "y", "z"],
+        publish="all",
+        trust_coordinator=True,
     )
-    while not all(copies := [fedvol.join(invitations[n], tables[n], wait=False) for n in tables]):
+    while not all(
+        copies := [
+            fedvol.join(invitations[n], tables[n], wait=False, trust_coordinator=True)
+            for n in tables
+        ]
+    ):
         pass
     receipt, saved = tmp_path / "receipt", tmp_path / "result"
     done = run("study", "result", "pilot", "--state", state, "--json", "--receipt", receipt)

@@ -13,7 +13,9 @@ from tests.support import gaussian_tables
 
 @pytest.fixture(scope="module")
 def result():
-    return fedvol.simulate(gaussian_tables(60, 50), budget="1200.00", currency="CHF")
+    return fedvol.simulate(
+        gaussian_tables(60, 50), budget="1200.00", currency="CHF", merge_radius=0
+    )
 
 
 def test_printing_a_result_gives_its_table_and_warnings(result):

@@ -28,16 +28,16 @@ def test_a_statement_counts_the_table_that_was_valued_on_every_run(fedvol_federa
     tables = gaussian_tables(100, 60)
     tables["a"][:7, 0] = np.nan
     invitations = fedvol_federation.create_study(
-        name="pilot", providers=[*tables], columns=["x1", "x2", "x3"]
+        name="pilot", providers=[*tables], columns=["x1", "x2", "x3"], trust_coordinator=True
     )
     table, page, state = write_csv(tmp_path / "a.csv", tables["a"]), tmp_path / "p", tmp_path / "s"
-    command = ["join", invitations["a"], table, "--yes", "--state", state]
+    command = ["join", invitations["a"], table, "--yes", "--trust-coordinator", "--state", state]
     while True:
-        fedvol.join(invitations["b"], tables["b"], wait=False)
+        fedvol.join(invitations["b"], tables["b"], wait=False, trust_coordinator=True)
         run(*command, "--no-wait")
         if [*state.glob("*/messages/blocks.bin")]:
             break
-    fedvol.join(invitations["b"], tables["b"])
+    fedvol.join(invitations["b"], tables["b"], trust_coordinator=True)
     for saved in state.glob("*/evidence.bin"):
         saved.unlink()  # the result is still to be fetched, however the rounds fell
     write_csv(table, tables["a"][:50])

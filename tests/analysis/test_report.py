@@ -137,13 +137,17 @@ def test_join_writes_a_statement_with_rows_read_and_dropped(show, fedvol_federat
     tables = gaussian_tables(100, 60)
     tables["a"][:7, 0] = np.nan
     invitations = fedvol_federation.create_study(
-        name="pilot", providers=[*tables], columns=["x1", "x2", "x3"], publish="all"
+        name="pilot",
+        providers=[*tables],
+        columns=["x1", "x2", "x3"],
+        publish="all",
+        trust_coordinator=True,
     )
     table, path = write_csv(tmp_path / "a.csv", tables["a"]), tmp_path / "statement.html"
-    command = ["join", invitations["a"], table, "--yes", "--report", path]
+    command = ["join", invitations["a"], table, "--yes", "--trust-coordinator", "--report", path]
     run(*command, "--dry-run")  # whose page the statement may replace
     while "a has 60.8% of the rows" not in run(*command, "--no-wait").stdout:
-        fedvol.join(invitations["b"], tables["b"], wait=False)
+        fedvol.join(invitations["b"], tables["b"], wait=False, trust_coordinator=True)
     page = show(path.read_text("utf-8"))
     assert texts(page, "#rows td:not(.text)")[:4] == ["100", "7", "0", "93"]
     assert texts(page, "#shares bdi") == ["a", "b"]
@@ -196,8 +200,12 @@ def test_a_prediction_with_a_negative_share_reads_well(show):
 
 def test_a_finished_study_that_a_provider_left_still_makes_a_page(fedvol_federation):
     tables = gaussian_tables(60, 50)
-    invitations = fedvol_federation.create_study(name="s", providers=[*tables], columns=[*"xyz"])
-    while None in [fedvol.join(invitations[n], tables[n], wait=False) for n in tables]:
+    invitations = fedvol_federation.create_study(
+        name="s", providers=[*tables], columns=[*"xyz"], trust_coordinator=True
+    )
+    while None in [
+        fedvol.join(invitations[n], tables[n], wait=False, trust_coordinator=True) for n in tables
+    ]:
         pass
     run("leave", invitations["b"], "--yes")
     result = fedvol_federation.result("s")

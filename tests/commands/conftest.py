@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support import gaussian_tables, write_csv
+from tests.support import gaussian_tables, trusting, write_csv
 
 
 class Study:
@@ -12,7 +12,7 @@ class Study:
         self.name = terms.setdefault("name", "pilot")
         width = next(iter(self.tables.values())).shape[1]
         terms.setdefault("columns", [f"x{i + 1}" for i in range(width)])
-        self.invitations = federation.create_study(providers=list(self.tables), **terms)
+        self.invitations = federation.create_study(providers=list(self.tables), **trusting(terms))
         self.files = {
             n: write_csv(folder / f"{self.name}-{n}.csv", t) for n, t in self.tables.items()
         }
@@ -25,6 +25,7 @@ class Study:
         """Have these providers do what they can. Returns their results, or None."""
         import fedvol
 
+        options.setdefault("trust_coordinator", True)
         return [
             fedvol.join(self.invitations[n], self.tables[n], wait=False, **options) for n in names
         ]

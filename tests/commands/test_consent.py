@@ -13,13 +13,13 @@ import fedvol as api
 from fedvol.analysis.preflight import preflight
 from fedvol_client.loaded import load
 from fedvol_client.transport.link import GrpcLink
-from fedvol_core.terms import parse_terms
 from fedvol_protos.operator_pb2 import STAGE_ENROLLED, STAGE_INVITED, STAGE_LEFT
-from tests.support import fedvol, gaussian_tables, write_csv
+from tests.support import fedvol, gaussian_tables, trusted_terms, write_csv
 
 
 def join(study, name, *options, **how):
-    return fedvol("join", study.invitations[name], study.files[name], "--no-wait", *options, **how)
+    options += ("--no-wait", "--trust-coordinator")
+    return fedvol("join", study.invitations[name], study.files[name], *options, **how)
 
 
 def test_nothing_is_sent_until_the_user_agrees(study):
@@ -259,7 +259,7 @@ def test_a_damaged_folder_does_not_hide_the_audit_of_another(study):
 
 
 def examined(table, **settings):
-    terms = parse_terms({"name": "pilot", "columns": list(table.columns), **settings})
+    terms = trusted_terms({"name": "pilot", "columns": list(table.columns), **settings})
     with load([table], terms, api.ReadOptions(), "site") as loaded:
         return preflight(loaded, "site")
 

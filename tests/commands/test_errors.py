@@ -20,7 +20,7 @@ def error_of(*arguments, status=2):
 
 def test_faulty_files_do_not_use_up_the_invitation(study, tmp_path):
     def join(file):
-        return error_of("join", study.invitations["a"], file, "--yes")
+        return error_of("join", study.invitations["a"], file, "--yes", "--trust-coordinator")
 
     text = study.files["a"].read_text()
     (renamed := tmp_path / "renamed.csv").write_text(text.replace("x2", "x2(£)"), encoding="utf-8")
@@ -36,8 +36,12 @@ def test_faulty_files_do_not_use_up_the_invitation(study, tmp_path):
 
 def test_too_few_rows_decline_with_the_min_group_that_would_do(study, tmp_path):
     few = write_csv(tmp_path / "few.csv", study.tables["a"][:12])
-    assert "Nothing was sent" in error_of("join", study.invitations["a"], few)
-    assert "min_group = 12 would do" in error_of("join", study.invitations["a"], few, "--yes")
+    assert "Nothing was sent" in error_of(
+        "join", study.invitations["a"], few, "--trust-coordinator"
+    )
+    assert "min_group = 12 would do" in error_of(
+        "join", study.invitations["a"], few, "--yes", "--trust-coordinator"
+    )
 
     status = ["study", "status", "pilot", "--state", study.federation.state]
     assert "blocked" in fedvol(*status).stdout
@@ -82,7 +86,9 @@ def test_an_unreachable_coordinator_is_named(study, tmp_path):
         address = f"127.0.0.1:{closed.getsockname()[1]}"
         text = study.invitations["a"].read_text().replace(study.federation.address, address)
         (invite := tmp_path / "a.invite").write_text(text)
-        message = error_of("join", invite, study.files["a"], "--yes", status=1)
+        message = error_of(
+            "join", invite, study.files["a"], "--yes", "--trust-coordinator", status=1
+        )
     assert f"Cannot reach the coordinator at {address}" in message
     assert study.finish()
 
@@ -120,7 +126,7 @@ def test_python_arguments_of_the_wrong_kind_are_refused(study):
 def test_a_saved_result_is_shown_as_such_unless_the_user_asks_again(study):
     study.finish()
     study.federation._operator.delete("pilot")
-    join = ["join", study.invitations["a"], study.files["a"]]
+    join = ["join", study.invitations["a"], study.files["a"], "--trust-coordinator"]
     assert "saved earlier" in fedvol(*join).stderr
     assert "does not know" in error_of(*join, "--again", status=1)
 

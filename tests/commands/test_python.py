@@ -51,7 +51,7 @@ def test_sensitivity_values_the_tables_again_on_other_grids():
 def test_check_says_whether_a_table_meets_the_terms(study):
     rows = study.tables["a"]
     assert fedvol.check(rows, invitation=study.invitations["a"]).obstacle is None
-    assert "min_group" in fedvol.check(rows, min_group=500).obstacle
+    assert "min_group" in fedvol.check(rows, min_group=500, trust_coordinator=True).obstacle
     assert fedvol.check(rows) and not (unmet := fedvol.check(rows, min_group=500))
     assert str(unmet).startswith("Rows read") and str(unmet).endswith(unmet.obstacle)
     assert fedvol.check(study.files["a"]).to_dict()["rows"] == len(rows)
@@ -69,7 +69,7 @@ def test_terms_are_drafted_from_a_frame():
 
 def test_verify_finds_rows_that_are_not_those_that_were_valued(tmp_path):
     tables, receipt = gaussian_tables(90, 70), tmp_path / "receipt"
-    fedvol.simulate(tables).write_receipt(receipt)
+    fedvol.simulate(tables, trust_coordinator=True).write_receipt(receipt)
     assert fedvol.verify(receipt, tables)
     short = fedvol.verify(receipt, {"a": tables["a"][1:]})
     assert not short and not short.verified and 'MISMATCH: "a" signed' in str(short)

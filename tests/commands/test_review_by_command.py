@@ -32,7 +32,7 @@ def test_a_review_survives_a_kill_and_ends_in_published_payouts(tmp_path, monkey
         return process
 
     def join(name):
-        return fedvol.join(f"{name}.invite", tables[name], wait=False)
+        return fedvol.join(f"{name}.invite", tables[name], wait=False, trust_coordinator=True)
 
     with ExitStack() as stack:
         coordinator, access = serve("127.0.0.1:0"), tmp_path / "state/operator.json"

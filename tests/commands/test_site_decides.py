@@ -18,9 +18,8 @@ from fedvol_client.site.spending import ACCOUNT, Charge, Spending
 from fedvol_client.transport.interface import Unreachable
 from fedvol_client.transport.link import GrpcLink
 from fedvol_core.protocol.endpoint import Endpoint
-from fedvol_core.terms import parse_terms
 from tests.analysis.studies import run
-from tests.support import write_csv
+from tests.support import trusted_terms, write_csv
 
 BOUNDS = {"column": {f"x{number}": {"min": -4, "max": 4} for number in (1, 2, 3)}}
 
@@ -39,7 +38,8 @@ def policy(tmp_path):
 
 
 def join(study, *options):
-    return run("join", study.invitations["a"], study.files["a"], "--no-wait", *options)
+    options += ("--no-wait", "--trust-coordinator")
+    return run("join", study.invitations["a"], study.files["a"], *options)
 
 
 def audit(*options):
@@ -51,7 +51,7 @@ def was_contacted(study):
 
 
 def terms_with(**settings):
-    return parse_terms({"name": "s", "columns": ["x1", "x2", "x3"]} | settings)
+    return trusted_terms({"name": "s", "columns": ["x1", "x2", "x3"]} | settings)
 
 
 @pytest.mark.parametrize(

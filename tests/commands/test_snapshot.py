@@ -54,23 +54,23 @@ def test_a_file_has_a_snapshot_only_on_request_and_leaving_erases_it(study):
 def test_a_table_that_is_refused_leaves_no_snapshot(study, live):
     delete_rows(live, "rowid > 5")
     with pytest.raises(fedvol.InputError):
-        fedvol.join(study.invitations["a"], live, wait=False)
+        fedvol.join(study.invitations["a"], live, wait=False, trust_coordinator=True)
     assert kept() == []
 
 
 @pytest.mark.parametrize("deleted", [False, True])
 def test_the_snapshot_is_erased_when_the_study_ends_with_no_result(study, live, deleted):
-    fedvol.join(study.invitations["a"], live, wait=False)
+    fedvol.join(study.invitations["a"], live, wait=False, trust_coordinator=True)
     study.federation._operator.cancel(study.name)
     if deleted:
         study.federation._operator.delete(study.name)
     with pytest.raises(fedvol.FedvolError):
-        fedvol.join(study.invitations["a"], live, wait=False)
+        fedvol.join(study.invitations["a"], live, wait=False, trust_coordinator=True)
     assert kept() == []
 
 
 def test_a_damaged_snapshot_is_refused(study, live):
-    fedvol.join(study.invitations["a"], live, wait=False)
+    fedvol.join(study.invitations["a"], live, wait=False, trust_coordinator=True)
     os.truncate(kept()[1], 80)
     with pytest.raises(fedvol.FedvolError, match=r"snapshot .* is damaged"):
-        fedvol.join(study.invitations["a"], live, wait=False)
+        fedvol.join(study.invitations["a"], live, wait=False, trust_coordinator=True)

@@ -127,7 +127,7 @@ def test_a_manager_goes_from_an_empty_coordinator_to_published_payouts(page, tmp
     write_tables(tmp_path)
 
     def join(name):
-        command = [*FEDVOL, "join", f"{name}.invite", f"{name}.csv", "--yes"]
+        command = [*FEDVOL, "join", f"{name}.invite", f"{name}.csv", "--yes", "--trust-coordinator"]
         return keep(running(command, tmp_path / f"{name}.log", cwd=tmp_path))
 
     # From here until the review, the page is never loaded again.

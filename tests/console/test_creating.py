@@ -9,7 +9,6 @@ import polars as pl
 import pytest
 
 from fedvol_client.transport.interface import Unreachable
-from fedvol_core.games.incentives import payment_warnings
 from fedvol_core.terms import parse_terms
 from tests.console.parts import DICTIONARY
 from tests.support import gaussian_tables, write_csv
@@ -55,11 +54,8 @@ def test_the_answers_choose_terms_that_are_safe_to_pay_by(manager, world, questi
     assert (terms.budget, terms.currency) == (Decimal("2500.50"), "EUR")
     assert (bool(terms.epsilon), terms.person) == (bool(private), private.get("person"))
     assert terms.target_name == use.get("target", "")
-    warnings = payment_warnings(terms)
-    # Noise rules merging out, which no other term makes up for.
-    assert [note.facts["settings"] for note in warnings] == (
-        [["epsilon"]] if private and not use else []
-    )
+    assert bool(terms.merge_radius) == (not private and not use)
+    assert use or (terms.utility, terms.max_influence, terms.floor) == ("per-dimension", 0.25, 0.5)
 
 
 @pytest.mark.parametrize("use", [{}, PREDICTS], ids=["variety", "prediction"])

@@ -7,7 +7,11 @@ from fedvol_core.terms import KEYS, columns, parse_terms
 from tests.conftest import ROOT
 
 PAGE = (ROOT / "docs/reference/terms.md").read_text(encoding="utf-8")
-ROWS = re.findall(r"^\| (`.*?) \|(.*?)\| ", PAGE.split("## Column settings")[0], re.MULTILINE)
+ROWS = re.findall(
+    r"^\| (`.*?) \|(.*?)\| ",
+    PAGE.split("## Column settings")[0].split("## The study")[1],
+    re.MULTILINE,
+)
 
 
 def test_every_term_has_one_row():
@@ -16,7 +20,10 @@ def test_every_term_has_one_row():
 
 
 def test_every_plain_default_is_the_codes():
-    terms, checked = parse_terms({"name": "test", "columns": ["x"]}), 0
+    terms, checked = (
+        parse_terms({"name": "test", "columns": ["x"]}),
+        0,
+    )
     for key, default in ROWS:
         if plain := re.fullmatch(r' `("[\w-]+"|[\d.]+|true|false|\[.*])` ', default):
             value = getattr(terms, key.strip("`"))

@@ -23,7 +23,9 @@ def test_a_study_in_any_phase_finishes(fixture, tmp_path):
 
     def is_done(invitation):
         table = tmp_path / f"{invitation.stem}.csv"
-        result = fedvol.join(invitation, table, state=tmp_path / "providers", wait=False)
+        result = fedvol.join(
+            invitation, table, state=tmp_path / "providers", wait=False, trust_coordinator=True
+        )
         assert not result or result.shares == pytest.approx({table.stem: right[table.stem]})
         return result
 

@@ -19,12 +19,13 @@ from fedvol_core.feasibility import check_study
 from fedvol_core.protocol import keys, wire
 from fedvol_core.protocol.phases import Phase
 from fedvol_core.protocol.refusal import Code, Refusal
-from fedvol_core.terms import KEYS, parse_terms, terms_from_json
+from fedvol_core.terms import KEYS, terms_from_json
 from fedvol_protos import documents_pb2 as pb
 from fedvol_protos import provider_pb2
 from fedvol_server.study import lifecycle
 from tests.faults.forgery import INF, NAN, signer
 from tests.faults.world import Stopped, held, serving
+from tests.support import trusted_terms
 
 ROUNDS = int(os.environ.get("FEDVOL_FUZZ_ROUNDS", 150))
 
@@ -118,7 +119,7 @@ def test_terms():
         assert terms_from_json(terms.to_json()) == terms
         check_study(terms)
 
-    assert tally(read, texts_like(parse_terms(TERMS).to_stored(), random.Random(0))) > 500
+    assert tally(read, texts_like(trusted_terms(TERMS).to_stored(), random.Random(0))) > 500
 
 
 JSON = st.recursive(
@@ -133,7 +134,7 @@ JSON = st.recursive(
 @given(st.dictionaries(st.sampled_from(KEYS), JSON, max_size=2))
 def test_terms_that_are_accepted_come_back_the_same(changes):
     with suppress(InputError):
-        terms = parse_terms(TERMS | changes)
+        terms = trusted_terms(TERMS | changes)
         assert terms_from_json(terms.to_json()) == terms
 
 

@@ -15,7 +15,6 @@ from fedvol.api.drafting.settings import MADE_PUBLIC
 from fedvol.api.joining import saved_result
 from fedvol.render.report import render
 from fedvol_client.loaded import load
-from fedvol_client.private import noise
 from fedvol_client.private.sums import TableSums
 from fedvol_client.reading import ReadOptions
 from fedvol_client.row_counts import RowCounts
@@ -56,7 +55,7 @@ def test_a_result_states_its_privacy_and_errors_and_is_close_to_the_one_without_
         assert 0 < entry.noise_error < 0.01 and not entry.flags
         assert entry.share == pytest.approx(result.pooled_shares[entry.name], abs=0.015)
         assert entry.rows == pytest.approx(rows, abs=100)
-    assert [note.code for note in result.notes] == ["terms-reward-cheating", "noisy-result"]
+    assert [note.code for note in result.notes] == ["noisy-result"]
     assert "rows that two providers hold count twice" in result.warnings[-1]
     assert fedvol.Result.from_json(result.to_json()).to_json() == result.to_json()
 
@@ -197,28 +196,15 @@ def test_the_noise_error_covers_most_errors_and_the_forecast_is_near_it():
 @pytest.mark.parametrize(
     ("settings", "fault"),
     [
-        ({"merge_radius": 0.4}, "merge_radius = 0.4 cannot go with epsilon"),
-        ({"match_cells": True}, "match_cells = true cannot go with epsilon"),
-        ({"alpha": 0.1}, "alpha = 0.1 cannot go with epsilon"),
         ({"utility": "regression", "target": "x3"}, 'use "prediction"'),
-        ({"column": {"x1": {"min": 0}}}, '"x1", "x2" and "x3" in the terms have none'),
         (bounded(3, 0, 1e200), "too large or too close"),
         ({"epsilon": 0}, "epsilon must be a number from 0.01 to 100"),
         ({"delta": 0.5}, "delta must be a number"),
-        ({"epsilon": None, "delta": 1e-6}, "delta goes with epsilon"),
     ],
 )
 def test_terms_that_cannot_be_private_are_refused(settings, fault):
     with pytest.raises(InputError, match=fault):
         private_mode(3, **settings)
-
-
-def test_without_opendp_a_client_says_what_to_install_and_sends_nothing(world, monkeypatch):
-    study = world.study(epsilon=1, **bounded(5))
-    monkeypatch.setattr(noise, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"fedvol\[private\]"):
-        study.run("a")
-    assert study.due() == ["a", "b", "c"]
 
 
 def test_drafted_private_terms_have_bounds_and_check_forecasts_their_error(study, tmp_path):

@@ -37,7 +37,14 @@ def served(modes):
             values["coordinator"]["address"] = server.address
             path.write_text(json.dumps(values))
             folder = modes / "providers" / name
-            return fedvol.join(path, modes / f"{name}.csv", state=folder, wait=False, again=True)
+            return fedvol.join(
+                path,
+                modes / f"{name}.csv",
+                state=folder,
+                wait=False,
+                again=True,
+                trust_coordinator=True,
+            )
 
         yield operator, join
 

@@ -10,16 +10,15 @@ from fedvol_client.trusted import outbox
 from fedvol_client.trusted.placing import discretise
 from fedvol_core.errors import ProtocolError
 from fedvol_core.protocol.keys import derive_keys
-from fedvol_core.terms import parse_terms
 from fedvol_core.trusted import codec
 from fedvol_core.trusted.tokens import tokens_of
 from fedvol_core.utilities.cells import cell_of
 from fedvol_core.utilities.scale import pooled_scale
 from fedvol_protos import documents_pb2 as pb
-from tests.support import table_of
+from tests.support import table_of, trusted_terms
 
 KEYS = derive_keys(b"secret", b"", b"")
-TERMS = parse_terms(
+TERMS = trusted_terms(
     {
         "name": "s",
         "providers": ["a", "b"],

@@ -75,12 +75,17 @@ def test_no_row_cell_mean_or_coordinate_is_sent_stored_or_logged(housing, monkey
         monkeypatch.setattr(GrpcLink, "call", recording)
         monkeypatch.setattr(Store, "transaction", snapshot)
         invitations = federation.create_study(
-            name="s", providers=list(tables), columns=[f"x{i + 1}" for i in range(8)]
+            name="s",
+            providers=list(tables),
+            columns=[f"x{i + 1}" for i in range(8)],
+            trust_coordinator=True,
         )
         results = {}
         while len(results) < len(tables):
             for name, rows in tables.items():
-                if result := fedvol.join(invitations[name], rows, wait=False):
+                if result := fedvol.join(
+                    invitations[name], rows, wait=False, trust_coordinator=True
+                ):
                     results[name] = result
         federation.result("s")
     assert sum(result.providers[0].shared_cells for result in results.values()) > 1000

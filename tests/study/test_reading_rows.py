@@ -19,14 +19,13 @@ from fedvol_client.transport.calls import Calls
 from fedvol_client.trusted.placing import discretise
 from fedvol_core.protocol.keys import derive_keys
 from fedvol_core.protocol.phases import Phase
-from fedvol_core.terms import parse_terms
 from fedvol_core.trusted import codec
 from fedvol_core.trusted.disclosure import settle
 from fedvol_core.utilities import utility_of
 from fedvol_core.utilities.scale import pooled_scale
 from fedvol_protos import documents_pb2 as pb
 from tests.faults.world import World
-from tests.support import gaussian_tables, ledger_of
+from tests.support import gaussian_tables, ledger_of, trusted_terms
 
 HOUSE = ["price", "sqft_living", "sqft_above", "sqft_basement", "lat", "long"]
 PATIENT = ["age", "trestbps", "chol", "thalach", "oldpeak"]
@@ -120,7 +119,7 @@ def test_two_studies_one_patient_apart_still_give_that_patient_away(patients, tm
 def test_a_block_in_which_one_cell_breaks_a_pattern_is_folded(houses):
     typos = (pl.int_range(pl.len()) < 12) * 10  # enough for the whole table to hide each
     frame = houses[:400].with_columns(pl.col("sqft_living") + typos)
-    terms = parse_terms({"name": "test", "columns": HOUSE, "omega": 0.01})
+    terms = trusted_terms({"name": "test", "columns": HOUSE, "omega": 0.01})
     table = load([frame], terms, ReadOptions(), "a").table
     scale, keys = pooled_scale([table.moments]), derive_keys(b"secret", b"", b"")
     grid = discretise(table, scale, keys)
@@ -134,7 +133,7 @@ def test_a_block_in_which_one_cell_breaks_a_pattern_is_folded(houses):
 
 def test_the_site_hears_which_columns_made_a_row_stand_alone(houses):
     frame = houses.with_columns(pl.col("sqft_living") + (pl.int_range(pl.len()) == 5))
-    loaded = load([frame], parse_terms({"name": "test", "columns": HOUSE}), ReadOptions(), "a")
+    loaded = load([frame], trusted_terms({"name": "test", "columns": HOUSE}), ReadOptions(), "a")
     assert loaded.table.withheld == 1
     assert loaded.table.withheld_for == ("sqft_living", "sqft_above", "sqft_basement")
 

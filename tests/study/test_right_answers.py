@@ -68,46 +68,46 @@ def generated(case):
 @pytest.mark.parametrize("case", range(8))
 def test_the_generated_cases_hold(expected, case):
     right = expected["generated"]["cases"][case]["shares"]
-    result = simulate(generated(case), min_group=1, check=True)
+    result = simulate(generated(case), check=True)
     # The cases' notes give these two tolerances; the others are right to their six decimals.
     tolerance = {1: 1e-4, 4: 1e-3}.get(case, 1e-6)
     assert_right(result, right, tolerance)
 
 
 def test_collinear_columns_lose_a_dimension_and_are_named():
-    result = simulate(generated(3), min_group=1)
+    result = simulate(generated(3))
     assert result.dimension == 3
     assert any('"x1"' in w and '"x4"' in w and '"x3"' not in w for w in result.warnings)
 
 
 def test_nearly_collinear_columns_bring_a_warning():
-    assert any("round" in warning for warning in simulate(generated(4), min_group=1).warnings)
+    assert any("round" in warning for warning in simulate(generated(4)).warnings)
 
 
 def test_providers_with_no_spread_in_a_column_are_flagged_with_it():
-    result = simulate(generated(5), min_group=1)
+    result = simulate(generated(5))
     assert all(any('"x4"' in flag.message for flag in p.flags) for p in result.providers[:2])
 
 
 def test_a_provider_with_fewer_rows_than_columns_is_worth_nothing_alone():
-    small = simulate(generated(6), min_group=1).to_dict()["providers"][2]
+    small = simulate(generated(6)).to_dict()["providers"][2]
     assert small["log_robust_volume"] is None
     assert "worth-zero-alone" in [flag["code"] for flag in small["flags"]]
 
 
-def test_a_row_that_its_table_singles_out_is_withheld_at_the_default_min_group():
-    result = simulate(generated(5))
+def test_a_row_that_its_table_singles_out_is_withheld_in_a_trusted_study():
+    result = simulate(generated(5), trust_coordinator=True)
     assert [provider.rows for provider in result.providers] == [300, 100, 49]
     assert result.dimension == 3
 
 
-def test_a_table_of_two_rows_declines_at_the_default_min_group():
+def test_a_table_of_two_rows_declines_a_trusted_study():
     with pytest.raises(fedvol.InputError, match=r'"c" has too few .* min_group = 1 would do'):
-        simulate(generated(6))
+        simulate(generated(6), trust_coordinator=True)
 
 
 def test_a_float32_copy_shares_every_cell():
-    first, copy, _ = simulate(generated(7), min_group=1).providers
+    first, copy, _ = simulate(generated(7)).providers
     assert first.cells == copy.cells == copy.shared_cells
 
 

@@ -3,26 +3,31 @@
 OpenDP marks the constructor as "contrib", which means that its own review of it is not complete.
 """
 
-from importlib.util import find_spec
+from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
 from fedvol_core.arrays import Ints
-from fedvol_core.errors import FedvolError, InputError
+from fedvol_core.errors import FedvolError
 from fedvol_core.private.accounting import Noise
 
-
-def check_installed() -> None:
-    if not find_spec("opendp"):
-        raise InputError(
-            "The terms set epsilon, and the noise for that comes from OpenDP, which is not "
-            "installed. Run: pip install 'fedvol[private]'"
-        )
+_SLICE = 8192  # values in one call to OpenDP, which Ctrl-C cannot interrupt: a fifth of a second
 
 
 def with_noise(sums: Ints, noise: Noise) -> Ints:
-    """`sums` with fresh noise on each. There is no seed."""
-    check_installed()
+    """`sums` with fresh noise on each. There is no seed.
+
+    Each value's noise is independent, so slices have the same distribution as one call.
+    """
+    gaussian, noisy = _gaussian(noise), np.empty(len(sums), dtype=np.int64)
+    for start in range(0, len(sums), _SLICE):
+        noisy[start : start + _SLICE] = gaussian(sums[start : start + _SLICE].tolist())
+    return noisy
+
+
+@lru_cache(maxsize=64)  # it holds no randomness, and making it costs as much as 20 values
+def _gaussian(noise: Noise) -> Callable[[list[int]], list[int]]:
     # Not `opendp.prelude`, which takes seconds to import what it finds of scikit-learn and others.
     from opendp import domains, measurements, metrics, mod
 
@@ -31,4 +36,4 @@ def with_noise(sums: Ints, noise: Noise) -> Ints:
     gaussian = measurements.make_gaussian(integers, metrics.l2_distance(T="f64"), noise.scale)
     if not gaussian.map(noise.sensitivity) <= noise.rho:  # type: ignore[no-untyped-call]
         raise FedvolError("OpenDP finds the noise too small for the terms. Nothing was sent.")
-    return np.array(gaussian(sums.tolist()), dtype=np.int64)
+    return gaussian

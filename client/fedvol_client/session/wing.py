@@ -17,6 +17,9 @@ class Wing:
         """The rows that the mode uses. The result takes the place of the table given."""
         return table
 
+    def check_without_trust(self, terms: Terms) -> None:
+        """Raise InputError if the mode needs the site to say that it trusts the coordinator."""
+
     def check_terms(self, terms: Terms, accepted_min_group: int | None) -> None:
         """Raise InputError if this client cannot enrol under the terms."""
 

@@ -8,6 +8,7 @@ from fedvol_client.trusted.placing import own_grid
 from fedvol_client.trusted.repeats import repeat_warning
 from fedvol_client.trusted.rounds import TrustedRounds
 from fedvol_client.trusted.withholding import withheld_from
+from fedvol_core.errors import InputError, quoted
 from fedvol_core.terms import Terms
 from fedvol_core.utilities.scale import pooled_scale
 
@@ -17,6 +18,14 @@ class TrustedWing(Wing):
 
     def screened(self, table: Table) -> Table:
         return withheld_from(table)
+
+    def check_without_trust(self, terms: Terms) -> None:
+        raise InputError(
+            f"The study {quoted(terms.name)} is not private: it asks for exact summaries, from "
+            "which its operator could work out some of your rows. Nothing was sent. --dry-run "
+            "shows what would leave. If your site accepts that, pass --trust-coordinator (in "
+            "Python, trust_coordinator=True). Otherwise ask the operator for a private study."
+        )
 
     def check_terms(self, terms: Terms, accepted_min_group: int | None) -> None:
         outbox.check_terms(terms, accepted_min_group)

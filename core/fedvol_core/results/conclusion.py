@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fedvol_core.games import Pool, Valuation
-from fedvol_core.games.incentives import payment_warnings
 from fedvol_core.results.departures import Departure, departure_notes
 from fedvol_core.results.payout import payouts
 from fedvol_core.results.result import Flag, Outcome, ProviderResult, privacy_entry
@@ -44,7 +43,6 @@ def conclude(
     )
     warnings = [
         *valuation.warnings,
-        *payment_warnings(terms),
         *departure_notes(pool, roster, departures or {}),
         *of_mode,
     ]

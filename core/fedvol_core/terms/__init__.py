@@ -4,9 +4,9 @@ from fedvol_core.terms.defaults import DEFAULT_OMEGA, default_min_group
 from fedvol_core.terms.parsing import (
     checked_name,
     parse_terms,
+    simulated_terms,
     stored_terms,
     terms_from_json,
-    with_implied_utility,
 )
 from fedvol_core.terms.terms import GRID_OFFSET, KEYS, Terms
 
@@ -18,7 +18,7 @@ __all__ = [
     "checked_name",
     "default_min_group",
     "parse_terms",
+    "simulated_terms",
     "stored_terms",
     "terms_from_json",
-    "with_implied_utility",
 ]

@@ -9,17 +9,22 @@ from typing import Any
 from fedvol_core import limits
 from fedvol_core.errors import InputError, listed, nearest, quoted
 from fedvol_core.terms.columns import Column, folded, parse_column
-from fedvol_core.terms.defaults import stored_defaults, todays_defaults
+from fedvol_core.terms.defaults import simulation_defaults, stored_defaults, todays_defaults
 from fedvol_core.terms.fields import Fields
 from fedvol_core.terms.privacy import check_private
-from fedvol_core.terms.terms import FORMAT, KEYS, PEERS, TAKES_TARGET, Terms
+from fedvol_core.terms.terms import FORMAT, KEYS, OFF_BY_FALSE, PEERS, TAKES_TARGET, Terms
 
 MAX_STATEMENT_LENGTH = 500  # of `operator` and `purpose`
 
 
 def parse_terms(values: object, where: str = "the terms") -> Terms:
-    """Check the settings that a user wrote, and fill in today's defaults."""
+    """Check the settings that a user wrote for a real study, and fill in today's defaults."""
     return _resolved(Fields(values, KEYS, where), todays_defaults, FORMAT)
+
+
+def simulated_terms(values: object) -> Terms:
+    """The same for a simulation, in which one party has all the rows."""
+    return _resolved(Fields(values, KEYS, "the terms"), simulation_defaults, FORMAT)
 
 
 def stored_terms(values: object, where: str = "the terms") -> Terms:
@@ -44,20 +49,14 @@ def terms_from_json(text: str) -> Terms:
     return stored_terms(values)
 
 
-def with_implied_utility(settings: Mapping[str, object]) -> Mapping[str, object]:
-    """Settings in which a `target` with no `utility` is valued by prediction."""
-    if settings.get("target") and not settings.get("utility"):
-        return {**settings, "utility": "prediction"}
-    return settings
-
-
 def _resolved(
     fields: Fields, defaults: Callable[[Mapping[str, Any], int], dict[str, Any]], version: int
 ) -> Terms:
     where = fields.where
     if "name" not in fields.values:
         raise InputError(f'There is no study name in {where}. Add a line such as name = "pilot".')
-    named = fields.typed(Terms, but=("format", "columns", "column", "target", *_READERS))
+    off = {key: None for key in OFF_BY_FALSE if fields.values.get(key) is False}
+    named = fields.typed(Terms, but=("format", "columns", "column", "target", *_READERS, *off))
     named |= {key: read(fields, key) for key, read in _READERS.items() if key in fields.values}
     columns, target = _columns(fields)
     grid_width = sum(column.width for column in columns)
@@ -67,7 +66,8 @@ def _resolved(
             f"The columns in {where} make {width:,} features; the limit is "
             f"{limits.MAX_FEATURES:,}. Name fewer columns or categories."
         )
-    terms = Terms(columns=columns, target=target, format=version, **defaults(named, width) | named)
+    named |= off | ({"target": target} if target else {})
+    terms = Terms(columns=columns, format=version, **defaults(named, width) | named)
     checked_name(terms.name, "study")
     if (terms.components or 0) > grid_width:
         fields.refuse("components", f"a whole number from 1 to {grid_width:,}")
@@ -99,7 +99,7 @@ def _check_task(terms: Terms, fields: Fields) -> None:
     if TAKES_TARGET[terms.utility] != bool(target):
         raise InputError(
             f'In {where}, utility = "prediction" and target = "COLUMN" go together. '
-            "Give both or neither."
+            "A target alone is enough."
         )
     if target and target.width > 1 and not target.is_category:
         fields.refuse("target", "a column of numbers, of yes and no, or of categories")
@@ -111,7 +111,7 @@ def _check_task(terms: Terms, fields: Fields) -> None:
             )
         return
     # The private mode has to bound every row, whatever the utility.
-    for key in ("components", "ridge", *([] if terms.epsilon else ["max_influence"])):
+    for key in ("components", "ridge", "floor", *([] if terms.epsilon else ["max_influence"])):
         if getattr(terms, key):
             raise InputError(
                 f'In {where}, {key} does not apply to utility = "prediction", whose model has its '

@@ -1,28 +1,47 @@
 """What the other terms must be in a private study."""
 
+import math
+
 from fedvol_core.errors import InputError, listed, quoted
 from fedvol_core.terms.columns import Column
+from fedvol_core.terms.defaults import default_min_group
 from fedvol_core.terms.terms import Terms
 
+_OR_TRUST = (
+    "Remove it. Or, if every site trusts the coordinator with exact summaries, set "
+    "trust_coordinator = true and no epsilon."
+)
 _WIDEST_BOUND = 1e100  # so that the squares of a scale within the bounds stay finite
 _NARROWEST_RANGE = 1e-100
 
 
 def check_private(terms: Terms, where: str) -> None:
-    """Refuse terms that cannot go with `epsilon`, or without it."""
+    """Refuse terms that do not go with the study's mode."""
     if terms.epsilon is None:
         if terms.delta is not None:
             raise InputError(f"In {where}, delta goes with epsilon. Give both, or neither.")
         return
-    for key, why in (
-        ("merge_radius", "one row could change which others merge"),
-        ("match_cells", "no cell's token leaves, so none can be matched"),
-        ("alpha", "no cell's count leaves, so copies count for nothing"),
+    if terms.trust_coordinator:
+        raise InputError(
+            f"In {where}, epsilon makes the study private, and trust_coordinator = true makes it "
+            "send exact summaries. Keep one."
+        )
+    if terms.max_influence is None:
+        raise InputError(
+            f"In {where}, max_influence cannot be false in a private study, whose noise hides a "
+            f"row only if its influence is bounded. {_OR_TRUST}"
+        )
+    sets_min_group = terms.min_group != default_min_group(len(terms.features))
+    for key, is_set, why in (
+        ("merge_radius", terms.merge_radius, "one row could change which others merge"),
+        ("match_cells", terms.match_cells, "no cell's token leaves"),
+        ("alpha", terms.alpha, "no cell's count leaves"),
+        ("min_group", sets_min_group and not terms.is_from_earlier_release, "no block leaves"),
     ):
-        if value := getattr(terms, key):
+        if is_set:
             raise InputError(
-                f"In {where}, {key} = {str(value).lower()} cannot go with epsilon: {why}. Remove "
-                "one of the two."
+                f"In {where}, {key} = {str(getattr(terms, key)).lower()} cannot go with a private "
+                f"study: {why}. {_OR_TRUST}"
             )
     _check_bounds(terms.read_columns, where)
 
@@ -30,22 +49,17 @@ def check_private(terms: Terms, where: str) -> None:
 def _check_bounds(columns: tuple[Column, ...], where: str) -> None:
     if texts := [column.name for column in columns if column.kind == "text"]:
         raise InputError(
-            f"In {where}, epsilon cannot go with the text in {listed(texts)}: a text's features "
-            "have no bounds, and vary with the texts that are embedded with it. Embed each text "
-            "yourself, and declare an embedding with min and max."
+            f"In {where}, the text in {listed(texts)} cannot go with a private study: its features "
+            "vary with the texts that are embedded with it. Embed each text yourself, and declare "
+            f"an embedding. Otherwise: {_OR_TRUST}"
         )
     numbers = [column for column in columns if column.kind not in ("boolean", "category")]
-    if lacking := [column.name for column in numbers if column.min is None or column.max is None]:
-        raise InputError(
-            f"With epsilon, every column needs bounds or categories, and {listed(lacking)} in "
-            f"{where} {'has' if len(lacking) == 1 else 'have'} none. Give each a min and a max "
-            "that do not come from the private rows, in the terms or in the data dictionary."
-        )
     for column in numbers:
-        low, high = column.min or 0.0, column.max or 0.0
-        size = max(abs(low), abs(high))
-        if size > _WIDEST_BOUND or high - low < max(_NARROWEST_RANGE, 1e-9 * size):
+        given = [bound for bound in (column.min, column.max) if bound is not None]
+        size = max(map(abs, given), default=0.0)
+        width = given[1] - given[0] if len(given) == 2 else math.inf
+        if size > _WIDEST_BOUND or width < max(_NARROWEST_RANGE, 1e-9 * size):
             raise InputError(
                 f"In {where}, the bounds of {quoted(column.name)} are too large or too close "
-                "together for epsilon. Use another unit or origin."
+                "together for a private study. Use another unit or origin."
             )

@@ -17,6 +17,7 @@ from fedvol_core.terms.fields import Text, Texts
 FORMAT = 2  # of stored terms. Releases 0.1 and 0.2 wrote no number, and theirs is 1.
 # The utilities by name, and whether each takes a target.
 TAKES_TARGET = {"volume": False, "per-dimension": False, "prediction": True}
+OFF_BY_FALSE = ("max_influence", "retention_days")  # TOML has no null to override a default with
 PEERS = "peers"  # as the judge: every provider judges the others
 # Keeps a value that equals the mean, give or take rounding, off a cell's edge.
 GRID_OFFSET = 2.0**-16
@@ -111,9 +112,9 @@ class Terms:
         return tuple(name for column in self.read_columns for name in column.features)
 
     @property
-    def can_merge(self) -> bool:
-        """Whether `merge_radius` may be set."""
-        return self.epsilon is None
+    def protects_nobody(self) -> bool:
+        """Whether these are a simulation's terms that rehearse neither mode."""
+        return not (self.epsilon or self.trust_coordinator)
 
     @property
     def pools_near_rows(self) -> bool:
@@ -137,6 +138,10 @@ class Terms:
 
     def to_mapping(self) -> dict[str, object]:
         """Every setting, as JSON values from which `parse_terms` makes the terms of a new study."""
+        settings = self._settings() | {key: getattr(self, key) or False for key in OFF_BY_FALSE}
+        return settings | ({"min_group": None} if self.epsilon else {})
+
+    def _settings(self) -> dict[str, object]:
         return {key: getattr(self, key) for key in KEYS if key != "column"} | {
             "providers": list(self.providers),
             "columns": [column.name for column in self.columns],
@@ -151,7 +156,7 @@ class Terms:
 
     def to_stored(self) -> dict[str, object]:
         """The settings with their format, which `stored_terms` reads back."""
-        return {"format": self.format} | self.to_mapping()
+        return {"format": self.format} | self._settings()
 
     def to_json(self) -> str:
         return json.dumps(self.to_stored(), separators=(",", ":"))

@@ -1,7 +1,5 @@
 """Three small studies on made-up tables: with two cheats, for a task, and with privacy."""
 
-from functools import partial
-
 import numpy as np
 
 from fedvol.api.demo.made_up import BOUNDS, JUDGE, SITES, TARGET, clinics
@@ -61,10 +59,9 @@ def private_rows() -> list[list[str]]:
     """The clinics' shares of variety from noisy summaries, beside those from exact ones."""
     tables = {name: rows for name, rows in clinics().items() if name != JUDGE}
     bounds = {column: {"min": low, "max": high} for column, (low, high) in BOUNDS.items()}
-    study = partial(simulate, tables, columns=list(bounds), column=bounds, utility="per-dimension")
-    # These two terms value the tables as `epsilon` does, but for the noise.
-    exact = study(max_influence=1, match_cells=False).shares
+    result = simulate(tables, columns=list(bounds), column=bounds, epsilon=1, check=True)
+    exact = result.pooled_shares or {}
     return [
         [one.name, f"{exact[one.name]:.1%}", f"{one.share:.1%}", f"{one.noise_error:.1%}"]
-        for one in study(epsilon=1).providers
+        for one in result.providers
     ]

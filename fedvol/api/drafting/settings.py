@@ -125,6 +125,8 @@ def draft_terms(sample: Sequence[Source], reading: ReadOptions, asked: DraftOpti
         )
     if asked.private:
         _draft_privacy(draft, used)
+    else:
+        draft.put("trust_coordinator", True, "Sites send exact summaries.")
     parse_terms(draft.settings)
     return draft
 

@@ -15,8 +15,6 @@ from fedvol.render.status import effect_of_inviting
 from fedvol.render.terminal import TerminalUser, say, working
 from fedvol_client.session.invitation import Invitation
 from fedvol_core.errors import printable, quoted
-from fedvol_core.games.incentives import payment_warnings
-from fedvol_core.wording import words
 
 
 def _if_given(context: click.Context, option: click.Parameter, days: float) -> float | None:
@@ -53,8 +51,6 @@ def create(
     with working("creating-study"), connect() as operator:
         made = operator.create(terms_file, days, invitations=invitations)
     _hand_out(made, invitations, as_json)
-    for warning in payment_warnings(made[0].terms):
-        say(f"Warning: {words(warning)}", stderr=True, style="yellow")
 
 
 @click.command()
@@ -186,7 +182,8 @@ def _hand_out(made: Sequence[Invitation], folder: Path, as_json: bool) -> None:
         return
     say(f"Invitations to {quoted(first.terms.name)} at {first.coordinator.address}:")
     say("\n".join(f"  {path}" for path in paths.values()))
-    say("Each works once. Send it privately to its provider, who runs `fedvol join INVITE FILE`.")
+    command = "fedvol join INVITE FILE" + " --trust-coordinator" * made[0].terms.trust_coordinator
+    say(f"Each works once. Send it privately to its provider, who runs `{command}`.")
 
 
 def _report(operator: Operator, name: str, sentence: str, as_json: bool) -> None:

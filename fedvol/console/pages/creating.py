@@ -11,9 +11,7 @@ from fedvol.console.pages import invitations
 from fedvol.console.questions import Questions
 from fedvol.console.sources import Reading, TermsSource, Upload, source_from_upload
 from fedvol_core.errors import FedvolError, InputError
-from fedvol_core.games.incentives import payment_warnings
 from fedvol_core.terms import Terms
-from fedvol_core.wording import words
 from fedvol_io.files import file_name
 
 pages = Blueprint("creating", __name__, url_prefix="/new")
@@ -85,8 +83,7 @@ def _take_step(
         memory().sources.drop(draft_id)
         flash("The study is created. Download the invitations, and send each to its provider.")
         return redirect(url_for("studies.study", study_id=made[0].study_id), 303)
-    warnings = [words(note) for note in payment_warnings(terms)]
-    return render_template("terms.html", asked=asked, terms=terms, warnings=warnings)
+    return render_template("terms.html", asked=asked, terms=terms)
 
 
 @pages.get("/dictionary.csv")

@@ -16,7 +16,6 @@ from fedvol.console.context import download, memory, provider_of, study_of
 from fedvol.render.report.wording import measure
 from fedvol_client.session.invitation import Invitation
 from fedvol_core.errors import listed, quoted
-from fedvol_core.modes import mode_of
 from fedvol_core.protocol.phases import Stage
 from fedvol_core.wording.money import money
 from fedvol_io.files import file_name
@@ -62,7 +61,7 @@ def covering_note(invitation: Invitation) -> str:
     terms, file = invitation.terms, _file(invitation)
     argument = shlex.quote(f"./{file}" if file.startswith("-") else file)
     columns = listed([*filter(None, [terms.person]), *(c.name for c in terms.read_columns)], 40)
-    extra = " with its private extra" if mode_of(terms).adds_noise else ""
+    trust = " --trust-coordinator" * terms.trust_coordinator
     fund = f" The shares divide {money(terms.budget, terms.currency)}." if terms.budget else ""
     paragraphs = [
         f"You are invited to the data valuation study {quoted(terms.name)}, as the provider "
@@ -70,7 +69,7 @@ def covering_note(invitation: Invitation) -> str:
         "reads it there and sends summaries.",
         f"A share measures {measure(terms)}.{fund}",
         *(f"{heading}: {text}" for heading, text in wording.arrangements(terms)),
-        f"You need fedvol{extra}, the file {file} that comes with this note, and a table with the "
+        f"You need fedvol, the file {file} that comes with this note, and a table with the "
         f"columns {columns}. Your machine must be able to connect to "
         f"{invitation.coordinator.address}.",
         "1. See the terms and what would leave your machine. This sends nothing, and writes a page "
@@ -78,7 +77,7 @@ def covering_note(invitation: Invitation) -> str:
         f"   fedvol join {argument} YOUR-TABLE --dry-run --report disclosure.html",
         "2. Take part. It asks for your consent first, then waits for the other providers and "
         "shows your result. If it is stopped, run it again.",
-        f"   fedvol join {argument} YOUR-TABLE",
+        f"   fedvol join {argument} YOUR-TABLE{trust}",
         f"The invitation works once, until {wording.moment(invitation.expires)}. Whoever holds it "
         "can take your place, so keep it private.",
     ]

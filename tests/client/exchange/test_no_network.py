@@ -32,6 +32,7 @@ def take_part(folder, tables, terms):
     state, carried, data = folder / "coordinator", folder / "carried", folder / "a.npy"
     np.save(data, tables["a"])
     join = [*ISOLATED, *FEDVOL, "join", folder / "a.invite", data, "--exchange", carried]
+    join.append("--trust-coordinator")
     join += ["--state", folder / "inside", "--yes", "--json"]
     with (
         ThreadPoolExecutor(2) as threads,
@@ -42,7 +43,11 @@ def take_part(folder, tables, terms):
             (folder / f"{one.provider}.invite").write_bytes(one.to_bytes())
         for name in "bc":
             threads.submit(
-                fedvol.join, folder / f"{name}.invite", tables[name], state=folder / name
+                fedvol.join,
+                folder / f"{name}.invite",
+                tables[name],
+                state=folder / name,
+                trust_coordinator=True,
             )
         try:
             for trips in range(5):

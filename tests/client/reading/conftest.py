@@ -6,7 +6,7 @@ import pytest
 
 from fedvol_client.reading import ReadOptions, ReadReport, read_table
 from fedvol_core.errors import InputError
-from fedvol_core.terms import parse_terms
+from tests.support import trusted_terms
 
 
 class Reader:
@@ -24,7 +24,7 @@ class Reader:
     def __call__(self, source, columns=("a", "b"), options=None, **settings):
         if isinstance(source, str | bytes):
             source = self.write(source)
-        terms = parse_terms({"name": "test", "columns": list(columns), **settings})
+        terms = trusted_terms({"name": "test", "columns": list(columns), **settings})
         self.report = ReadReport()
         sources = source if isinstance(source, list) else [source]
         return read_table(sources, terms, ReadOptions(**options or {}), self.report, "site")

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fedvol_client.reading import ReadOptions, ReadReport, limits, read_table
-from fedvol_core.terms import parse_terms
+from tests.support import trusted_terms
 
 CLEAN = "name,a,b\nx,1234.5,-2\ny,3,0.25\n"
 ROWS = [[1234.5, -2], [3, 0.25]]
@@ -146,7 +146,7 @@ def test_where_chunks_are_cut_does_not_matter(tmp_path_factory, notes, size):
     csv.writer(text).writerows([["a", "note"], *enumerate(notes)])
     path = tmp_path_factory.getbasetemp() / "blocks.csv"
     path.write_text("Title\n" + text.getvalue(), newline="")
-    terms = parse_terms({"name": "test", "columns": ["a"]})
+    terms = trusted_terms({"name": "test", "columns": ["a"]})
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(limits, "TEXT_VALUES", size)
         matrix = read_table([path], terms, ReadOptions(), ReadReport())

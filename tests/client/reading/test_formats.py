@@ -11,7 +11,7 @@ import xlsxwriter
 from numpy.testing import assert_array_equal
 
 from fedvol_client.reading import ReadOptions, ReadReport, expand, limits, read_batches
-from fedvol_core.terms import parse_terms
+from tests.support import trusted_terms
 
 WRITERS = {
     "t.csv": lambda frame, path: frame.write_csv(path),
@@ -65,7 +65,7 @@ def test_batches_are_bounded_and_keep_the_order(cars, tmp_path, monkeypatch, nam
     frame, settings, matrix = cars
     WRITERS[name](frame, tmp_path / name)
     monkeypatch.setattr(limits, "BATCH_BYTES", 7 * matrix[0].nbytes)
-    terms = parse_terms({"name": "test", **settings})
+    terms = trusted_terms({"name": "test", **settings})
     batches = list(read_batches([tmp_path / name], terms, ReadOptions(), ReadReport()))
     assert all(0 < len(batch) <= 7 and batch.flags.c_contiguous for batch in batches)
     assert_array_equal(np.concatenate(batches), matrix)

@@ -251,7 +251,11 @@ def test_python_hears_of_the_columns_and_rows_that_were_left_out():
 def test_terms_whose_aliases_clash_are_refused_at_creation(fedvol_federation):
     with pytest.raises(fedvol.InputError, match='"y" names both'):
         fedvol_federation.create_study(
-            name="s", providers=["a", "b"], columns=["x", "y"], column={"x": {"aliases": ["Y"]}}
+            name="s",
+            providers=["a", "b"],
+            columns=["x", "y"],
+            column={"x": {"aliases": ["Y"]}},
+            trust_coordinator=True,
         )
 
 

@@ -6,10 +6,10 @@ import polars as pl
 from fedvol_client.summary import Table
 from fedvol_client.trusted.placing import discretise
 from fedvol_core.protocol.keys import derive_keys
-from fedvol_core.terms import parse_terms
 from fedvol_core.trusted.disclosure import joined_grams, settle
 from fedvol_core.utilities.scale import pooled_scale
 from tests import support
+from tests.support import trusted_terms
 
 KEYS = derive_keys(b"secret", b"", b"", b"")
 SETTINGS = {
@@ -24,7 +24,7 @@ SETTINGS = {
 
 
 def terms_with(**settings):
-    return parse_terms({"name": "test", "providers": ["a", "b"]} | SETTINGS | settings)
+    return trusted_terms({"name": "test", "providers": ["a", "b"]} | SETTINGS | settings)
 
 
 def awkward_frame(count=4_000, seed=0):

@@ -100,9 +100,16 @@ def test_a_study_on_the_cluster_gives_the_local_shares(cluster, tmp_path):
         "b": partitioned(tmp_path / "b", frame[2_000:]),
     }
     with fedvol.Federation() as federation, ThreadPoolExecutor() as threads:
-        invitations = federation.create_study(name="test", providers=["a", "b"], **SETTINGS)
+        invitations = federation.create_study(
+            name="test", providers=["a", "b"], trust_coordinator=True, **SETTINGS
+        )
         options = {"state": tmp_path / "state", "dask": cluster.scheduler_address}
-        list(threads.map(lambda n: fedvol.join(invitations[n], tables[n], **options), tables))
+        list(
+            threads.map(
+                lambda n: fedvol.join(invitations[n], tables[n], trust_coordinator=True, **options),
+                tables,
+            )
+        )
         shares = federation.result("test").shares
     assert shares == pytest.approx(fedvol.simulate(tables, **SETTINGS).shares, abs=1e-12)
 

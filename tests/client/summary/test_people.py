@@ -7,13 +7,13 @@ import pytest
 import fedvol
 from fedvol.api.drafting.settings import DraftOptions, draft_terms
 from fedvol_client.loaded import load
-from fedvol_core.terms import parse_terms
 from tests.client.summary.samples import awkward_frame, sent, terms_with
+from tests.support import trusted_terms
 
 
 def loaded(*sources, **settings):
     given = {"name": "test", "columns": ["x"], "person": "id", "min_group": 1} | settings
-    return load(sources, parse_terms(given), fedvol.ReadOptions(), "site")
+    return load(sources, trusted_terms(given), fedvol.ReadOptions(), "site")
 
 
 def kept(*sources):
@@ -77,4 +77,4 @@ def test_the_person_column_is_never_valued():
     drafted = draft_terms([frame], fedvol.ReadOptions(), DraftOptions(person="ID")).settings
     assert (drafted["person"], drafted["columns"]) == ("id", ["x", "y"])
     with pytest.raises(fedvol.InputError, match="neither valued nor sent"):
-        parse_terms({"name": "test", "columns": ["x", "Id"], "person": "id"})
+        trusted_terms({"name": "test", "columns": ["x", "Id"], "person": "id"})

@@ -161,11 +161,15 @@ def test_a_client_that_spills_and_restarts_every_round_gets_the_same_shares(monk
     monkeypatch.setattr("fedvol_client.summary.outofcore.grouping.PART_BYTES", 16_000)
     monkeypatch.setattr(workspace, "MEMORY_BYTES", 0)
     with fedvol.Federation() as federation:
-        invitations = federation.create_study(name="test", providers=["a", "b"], **SETTINGS)
+        invitations = federation.create_study(
+            name="test", providers=["a", "b"], trust_coordinator=True, **SETTINGS
+        )
         for turn, name in enumerate("abab"):
             rows = tables[name].sample(fraction=1, shuffle=True, seed=turn)
-            fedvol.join(invitations[name], rows, state=tmp_path, wait=False)
+            fedvol.join(invitations[name], rows, state=tmp_path, wait=False, trust_coordinator=True)
             federation._await_work("test", User())
-        fedvol.join(invitations["a"], tables["a"], state=tmp_path, wait=False)
+        fedvol.join(
+            invitations["a"], tables["a"], state=tmp_path, wait=False, trust_coordinator=True
+        )
         assert federation.result("test").shares == pytest.approx(expected, abs=1e-12)
     assert not list(tmp_path.rglob("spill"))

@@ -5,13 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fedvol_core.games.incentives import payment_warnings
 from fedvol_core.results.result import Flag
 from fedvol_core.trusted.flags import flag_providers
 from fedvol_core.trusted.flags.pairs import in_common
-from fedvol_core.wording import words
 from tests.core.integrity import cheats
-from tests.support import ledger_of, terms_of
+from tests.support import ledger_of
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -251,32 +249,3 @@ def test_degenerate_studies_get_well_formed_flags(draws, providers, width, targe
     terms = {"target": f"x{width + 1}", "utility": "prediction"} if target else {}
     found = flagged(tables, min_group=1, missing="mean", merge_radius=radius, **terms)
     assert providers > 1 or not found
-
-
-SAFE = {
-    "budget": "100",
-    "merge_radius": 0.4,
-    "max_influence": 0.25,
-    "utility": "per-dimension",
-    "column": {"x1": {"min": 0, "max": 1}, "x2": {"categories": ["a", "b"]}},
-}
-
-
-def test_terms_with_every_protection_or_no_budget_get_no_warning():
-    assert payment_warnings(terms_of(honest(width=2), **SAFE)) == []
-    assert payment_warnings(terms_of(honest(width=2))) == []
-
-
-@pytest.mark.parametrize(
-    ("change", "advice"),
-    [
-        ({"merge_radius": 0}, "set merge_radius"),
-        ({"max_influence": None}, "set max_influence"),
-        ({"utility": "volume"}, 'set utility = "per-dimension"'),
-        ({"column": SAFE["column"] | {"x1": {"min": 0}}}, 'set min and max for "x1")'),
-    ],
-)
-def test_a_budget_without_a_protection_is_warned_of_that_one(change, advice):
-    (warning,) = map(words, payment_warnings(terms_of(honest(width=2), **SAFE | change)))
-    assert advice in warning
-    assert warning.count("(set ") == 1

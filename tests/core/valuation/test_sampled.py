@@ -9,9 +9,9 @@ from fedvol_core.games.game import Samples
 from fedvol_core.games.sampling import Neighbours, cross_fit
 from fedvol_core.games.semivalues import semivalue_of
 from fedvol_core.games.volume.orders import Orders
-from fedvol_core.terms import parse_terms
 from fedvol_core.wording import words
 from tests.core.valuation.studies import study, unequal, with_target, worths
+from tests.support import trusted_terms
 
 
 @pytest.fixture(scope="module")
@@ -171,7 +171,7 @@ def terms(providers, columns=8, **settings):
         "providers": [f"p{n}" for n in range(providers)],
         "columns": [f"x{n}" for n in range(columns)],
     }
-    return parse_terms({"name": "test"} | names | settings)
+    return trusted_terms({"name": "test"} | names | settings)
 
 
 @pytest.mark.parametrize(

@@ -80,7 +80,7 @@ def complete(state, invitations, tables=TABLES, **options):
     """Run a client for each invitation, and hold the result against the pooled computation."""
     with Operator(state) as operator, ThreadPoolExecutor(len(invitations)) as threads:
         clients = [
-            threads.submit(fedvol.join, path, tables[name], **options)
+            threads.submit(fedvol.join, path, tables[name], trust_coordinator=True, **options)
             for name, path in invitations.items()
         ]
         done, waiting = wait(clients, 120, FIRST_EXCEPTION)

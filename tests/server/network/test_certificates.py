@@ -116,7 +116,9 @@ def test_old_invitations_outlive_a_restart_and_a_new_certificate(state, company)
 def test_a_provider_follows_a_coordinator_that_has_moved(state):
     with Server(state, "127.0.0.1:0", durable=False) as first:
         invitations = invite(state)
-        assert fedvol.join(invitations["a"], TABLES["a"], wait=False) is None
+        assert (
+            fedvol.join(invitations["a"], TABLES["a"], wait=False, trust_coordinator=True) is None
+        )
     with Server(state, "127.0.0.1:0", durable=False) as second:
         for path in invitations.values():
             path.write_text(path.read_text().replace(first.address, second.address))

@@ -101,18 +101,21 @@ def test_join_fetches_the_pinned_revision_through_the_sites_proxy_and_ca(
     site, invitation, tmp_path
 ):
     site.hub.main = SECOND
-    assert fedvol.join(invitation, FRAME, state=tmp_path / "a", wait=False) is None
+    assert (
+        fedvol.join(invitation, FRAME, state=tmp_path / "a", wait=False, trust_coordinator=True)
+        is None
+    )
     assert site.proxy.heads and all("Basic bWU6c2VjcmV0" in head for head in site.proxy.heads)
 
 
 def test_an_enclave_does_not_try_to_fetch_a_model(site, invitation, tmp_path):
     way = {"state": tmp_path / "a", "exchange": tmp_path / "carried"}
     with pytest.raises(fedvol.FedvolError, match=r"no connection may be opened.*--model-folder"):
-        fedvol.join(invitation, FRAME, **way)
+        fedvol.join(invitation, FRAME, trust_coordinator=True, **way)
     assert not site.proxy.heads
     downloaded_files("some/encoder", FIRST)
     site.proxy.heads.clear()
-    assert fedvol.join(invitation, FRAME, **way) is None
+    assert fedvol.join(invitation, FRAME, trust_coordinator=True, **way) is None
     assert not site.proxy.heads
 
 

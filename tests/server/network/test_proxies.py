@@ -48,7 +48,9 @@ def test_a_wrong_proxy_password_is_tried_once_and_never_shown(
     table = write_csv(tmp_path / "a.csv", TABLES["a"])
     monkeypatch.setenv("GRPC_VERBOSITY", "DEBUG")
     url = f"http://site:wr0ng-pw@{proxy}"
-    done = fedvol("join", invite(state)["a"], table, "--yes", "--proxy", url, status=1)
+    done = fedvol(
+        "join", invite(state)["a"], table, "--yes", "--trust-coordinator", "--proxy", url, status=1
+    )
     assert "wants a user name and password that it knows" in done.stderr
     assert (tmp_path / "proxy.log").read_text().count("CONNECT " + NAME) == 1
     for secret in ("wr0ng-pw", base64.b64encode(b"site:wr0ng-pw").decode()):

@@ -7,6 +7,7 @@ import subprocess
 import threading
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from http.client import HTTPConnection
 
 import grpc
@@ -149,7 +150,7 @@ def test_another_protocol_is_refused_with_the_side_to_upgrade(
     with monkeypatch.context() as patch:
         patch.setattr(link_module, "PROTOCOL", protocol)
         with pytest.raises(FedvolError, match=advice):
-            fedvol.join(invitations["a"], TABLES["a"])
+            fedvol.join(invitations["a"], TABLES["a"], trust_coordinator=True)
     complete(state, invitations)
 
 
@@ -224,7 +225,9 @@ def test_waiting_providers_come_back_after_a_restart(state):
         calls = []
         with Server(state, "127.0.0.1:0", observe=calls.append) as first:
             invitations = invite(state)
-            waiting = threads.submit(fedvol.join, invitations.pop("a"), TABLES["a"])
+            waiting = threads.submit(
+                fedvol.join, invitations.pop("a"), TABLES["a"], trust_coordinator=True
+            )
             until(lambda: any(call.method == "Poll" for call in calls))
         with Server(state, first.listening):
             complete(state, invitations)
@@ -299,6 +302,7 @@ def test_serve_values_on_the_operators_dask_cluster(state, keep):
     with Operator(state) as operator:
         invitations = invite(state, tables)
         with ThreadPoolExecutor(len(tables)) as threads:
-            list(threads.map(fedvol.join, invitations.values(), tables.values()))
+            join = partial(fedvol.join, trust_coordinator=True)
+            list(threads.map(join, invitations.values(), tables.values()))
         assert sum(operator.result("test").shares.values()) == pytest.approx(1)
     assert cluster.scheduler.n_tasks > 0

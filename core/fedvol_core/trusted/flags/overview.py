@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from fedvol_core.arrays import Bools, Floats, Ints, evenly
-from fedvol_core.games.incentives import unbounded_columns
 from fedvol_core.notes import Note
 from fedvol_core.trusted.census import kept_only
 from fedvol_core.trusted.ledger import Ledger
@@ -46,7 +45,8 @@ class Overview:
         # Where the fit is judged, an odd shape earns nothing, and the matrices may not show it.
         judged = utility_of(terms).is_judged
         self.shape_features: Ints = evenly(numeric[:0] if judged else numeric, SHAPE_WIDTH)
-        self.bounded = not unbounded_columns(terms)
+        numbers = (c for c in terms.read_columns if c.kind in ("number", "date", "embedding"))
+        self.bounded = all(None not in (column.min, column.max) for column in numbers)
         self.products = self._products()
 
     def _products(self) -> Floats:

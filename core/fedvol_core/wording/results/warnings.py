@@ -90,25 +90,6 @@ def _rough_shares(fraction: float) -> str:
     )
 
 
-@says("terms-reward-cheating")
-def _terms_reward_cheating(settings: list[str], unbounded_columns: list[str]) -> str:
-    gaps = {
-        "merge_radius": "noisy copies count as new rows (set merge_radius)",
-        "max_influence": "far rows count for many ordinary ones (set max_influence)",
-        "bounds": "a few extreme values can take most of it "
-        f"(set min and max for {listed(unbounded_columns)})",
-        "scale": "a few extreme values can blur a column in everyone's fits "
-        f"(set min and max for {listed(unbounded_columns)})",
-        "utility": 'one table earns more under several names (set utility = "per-dimension")',
-        "epsilon": "under epsilon, changed copies and invented rows count as real ones (pay only "
-        "vetted providers, or have `fedvol verify` check the rows that they deliver)",
-    }
-    return (
-        "This study has a budget, but its terms reward cheating: "
-        f"{'; '.join(gaps[setting] for setting in settings)}."
-    )
-
-
 @says("small-providers-gain")
 def _small_providers_gain(
     providers: Sequence[str] = (), cells: int = 0, distinct_rows: int = 0, cells_as_one: int = 0
