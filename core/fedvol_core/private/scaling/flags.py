@@ -26,7 +26,7 @@ from fedvol_core.results.flagging import (
 
 FALSE_ALARMS = 0.03  # at most this part of equal providers is flagged for its columns
 ERRORS = 3.5  # of room for a count, and for the fit of a conversion
-FAR_MEAN = 2.0  # typical deviations
+FAR_MEAN = 1.5  # typical deviations
 FAR_SPREAD = 1.5  # a ratio of deviations; clipping to the range takes some of it away
 SLIP_ROOM = 0.25  # deviations, by which a converted mean or deviation may still differ
 _SAMPLING = 3.0  # a skewed column's variance has about this relative error, times 1 / √rows
@@ -97,12 +97,14 @@ def _odd(layout: MomentSums, found: Estimates) -> Iterator[tuple[int, Note]]:
     spread = _Contrast(
         variance, np.hypot(found.variance_error[:, numbers], _SAMPLING * usual / np.sqrt(count))
     )
-    shift = (mean.own - mean.typical) / np.sqrt(spread.typical)
+    # A variance that noise hides has been raised to its error, and would hide a shift in turn.
+    hidden = np.median(found.variance_error[:, numbers], axis=0)
+    yardstick = np.sqrt(np.maximum(spread.typical - hidden, spread.typical / 4))
+    shift = (mean.own - mean.typical) / yardstick
     ratio = np.sqrt(spread.own / spread.typical)
-    sure = -NormalDist().inv_cdf(FALSE_ALARMS / (2 * len(numbers)))
+    sure = -NormalDist().inv_cdf(FALSE_ALARMS / len(numbers))
     far_mean = (np.abs(shift) > FAR_MEAN) & (mean.errors_apart > sure)
     far_spread = (np.maximum(ratio, 1 / ratio) > FAR_SPREAD) & (spread.errors_apart > sure)
-    # A variance that noise hides is raised to its error, which is no sign of a wide column.
     far_spread &= (ratio < 1) | (variance > sure * found.variance_error[:, numbers])
 
     for provider in np.flatnonzero((far_mean | far_spread).any(axis=1)).tolist():
@@ -112,18 +114,21 @@ def _odd(layout: MomentSums, found: Estimates) -> Iterator[tuple[int, Note]]:
             at, feature = (provider, number), numbers[number]
             column = layout.terms.read_columns[layout.column[feature]]
             as_written = column.transform == "none" and column.kind != "date"
+            edge = layout.middle[feature] + math.copysign(layout.reach[feature], shift[at])
+            to_edge = abs(edge - mean.own[at])
+            # Clipping would make a large factor look like a smaller one.
+            is_whole = to_edge > math.sqrt(max(spread.own[at], spread.typical[at]))
             facts: dict[str, object]
-            if far_mean[at] and as_written and (slip := _slip(mean, spread, at)):
+            if far_mean[at] and as_written and is_whole and (slip := _slip(mean, spread, at)):
                 code = "unit-slip"
                 facts = {"factor": float(slip[0]), "offset": float(slip[1]), "units": [*slip[2]]}
             elif far_mean[at]:
                 code = "unusual-mean"
-                edge = layout.middle[feature] + math.copysign(layout.reach[feature], shift[at])
                 facts = {
                     "mean": float(mean.own[at]),
                     "deviations": math.copysign(roughly(abs(shift[at])), shift[at]),
                     "as_written": as_written,
-                    "at_bound": bool(abs(edge - mean.own[at]) < 2 * mean.error[at]),
+                    "at_bound": bool(to_edge < 2 * mean.error[at]),
                 }
             else:
                 code, facts = "unusual-spread", {"ratio": roughly(ratio[at]), "most_columns": False}

@@ -20,8 +20,9 @@ ZERO = 1e-100  # a value smaller than this counts as 0, and one over its recipro
 _SIZES = np.array([ZERO, *4.0 ** np.r_[-32:-8:4, -8:16, 16:33:4], 1 / ZERO])
 MAGNITUDES: Floats = np.concatenate([-_SIZES[::-1], _SIZES])
 
-STANDS_OUT, BESIDE = 4.0, 2.0  # errors: for any bin, and for a neighbour of an occupied one
-CLEAR = 8.0  # errors: a count that no chance explains
+STANDS_OUT = 4.0  # errors
+_IN_A_TAIL = 1.25  # errors, which the bins of a tail must hold on average
+CLEAR = 6.0  # errors: a count that no chance explains
 PRECISE = 0.02  # the relative error of a variance that is not worth another round
 _MOST = 0.8  # of the rows
 _PAD = 0.125  # of the core's width, on each side
@@ -62,8 +63,9 @@ class Search:
         """Whether the values clearly lie in two neighbouring bins, so any spread may be theirs."""
         last = self.histograms[-1]
         single = _for_one_value(last)
+        most = _MOST * self._values - 2 * last.error
         return bool(
-            last.counts[self._outstanding].sum() > max(CLEAR * last.error, _MOST * self._values)
+            last.counts[self._outstanding].sum() > max(CLEAR * last.error, most)
             and np.ptp(np.cumsum(~single)[self._outstanding]) < 2
             and not single[self._outstanding].any()
         )
@@ -75,9 +77,10 @@ class Search:
         # over a zoom are likely to stay together.
         fineness = 2.0 if self.is_unresolved and len(self.histograms) > 1 else 0.5
         bins = int(np.clip(fineness * self._values / error, _FEWEST_BINS, _MOST_BINS))
-        step, least = (high - low) / bins, 8 * (high - low)
-        below = np.geomspace(step, max(low - self._span[0], least), _TAIL_BINS)
-        above = np.geomspace(step, max(self._span[1] - high, least), _TAIL_BINS)
+        width, step = high - low, (high - low) / bins
+        first = step if self.is_unresolved else width / 3
+        below = _tail(first, max(low - self._span[0], width))
+        above = _tail(first, max(self._span[1] - high, width))
         edges = np.concatenate([low - below, np.linspace(low, high, bins + 1), high + above])
         own_bins = [-ZERO, ZERO]
         if self.is_unresolved and (value := _roundest(low, high, self.is_logarithm)):
@@ -134,8 +137,11 @@ class Search:
     def _span(self) -> tuple[float, float]:
         """The padded core, and every bin that seems to hold rows."""
         last, (low, high) = self.histograms[-1], self._core
-        beside = np.convolve(self._occupied, [1, 1, 1], "same") > 0
-        held = self._outstanding | beside & (last.counts > BESIDE * last.error)
+        held, (first, final) = self._outstanding.copy(), np.flatnonzero(self._occupied)[[0, -1]]
+        # A thin tail shows only over several bins. Follow it as far as the evidence grows.
+        for tail in (np.arange(first)[::-1], np.arange(final + 1, len(held))):
+            evidence = np.cumsum(np.append(0, last.counts[tail] / last.error - _IN_A_TAIL))
+            held[tail[: evidence.argmax()]] = True
         starts, ends = _bins(last)
         pad = _PAD * (high - low)
         return self._within(starts[held].min(initial=low - pad), ends[held].max(initial=high + pad))
@@ -173,19 +179,24 @@ class Search:
         return low, high
 
 
+def _tail(first: float, last: float) -> Floats:
+    """Edges that about double their distance from the core, or as many as there is room for."""
+    return np.geomspace(first, last, min(round(math.log2(last / first)), _TAIL_BINS))
+
+
 def _zero_bin(histogram: Histogram) -> int:
     return int(np.searchsorted(histogram.edges, 0))
 
 
 def _bins(histogram: Histogram) -> tuple[Floats, Floats]:
-    """Where each bin starts and ends. The two open ones are cut down to their one edge."""
+    """Where each bin starts and ends. An open one is taken to be as wide as its neighbour."""
     edges = histogram.edges
-    return np.append(edges[0], edges), np.append(edges, edges[-1])
+    return np.append(2 * edges[0] - edges[1], edges), np.append(edges, 2 * edges[-1] - edges[-2])
 
 
 def _for_one_value(histogram: Histogram) -> Bools:
     starts, ends = _bins(histogram)
-    return (ends > starts) & (ends - starts <= np.maximum(3 * _EXACT * np.abs(ends), 2 * ZERO))
+    return ends - starts <= np.maximum(3 * _EXACT * np.abs(ends), 2 * ZERO)
 
 
 def _log_prior(low: Floats, high: Floats) -> Floats:
