@@ -37,8 +37,6 @@ def _valuing(named: Mapping[str, Any], features: int, is_private: bool) -> dict[
         defaults |= {"match_cells": False, "alpha": 0.0}
     if "target" in named:
         defaults |= {"utility": "prediction", "model": "flexible"}
-        if is_private:
-            defaults |= {"model": "linear", "max_influence": 1.0}
     elif is_private or "budget" in named:
         # The paper's value bears neither noise nor cheating.
         defaults |= {"utility": "per-dimension", "max_influence": 0.25, "floor": 0.5}

@@ -26,7 +26,7 @@ def check_private(terms: Terms, where: str) -> None:
             f"In {where}, epsilon makes the study private, and trust_coordinator = true makes it "
             "send exact summaries. Keep one."
         )
-    if terms.max_influence is None:
+    if terms.max_influence is None and not terms.target:
         raise InputError(
             f"In {where}, max_influence cannot be false in a private study, whose noise hides a "
             f"row only if its influence is bounded. {_OR_TRUST}"
