@@ -115,7 +115,7 @@ class Questions:
             return {"columns": self._valued, "review": True, "epsilon": str(DRAFTED_EPSILON)}
         terms = self.source.terms
         settings = terms.to_mapping()
-        plain = ("name", "budget", "currency", "retention_days", *_TEXTS)
+        plain = ("name", "budget", "currency", *_TEXTS)
         coming = {key: when for key in _DATES if (when := getattr(terms, key))}
         return (
             {key: settings.get(key) for key in plain}
@@ -124,6 +124,7 @@ class Questions:
                 "providers": "\n".join(terms.providers),
                 "paid": "yes" if terms.budget else "no",
                 "review": terms.review,
+                "retention_days": terms.retention_days or "never",
                 "publish": terms.publish == "all",
             }
         )
@@ -148,7 +149,8 @@ class Questions:
             yield form[key], {key: self._day(form[key])}
         for key in _TEXTS:
             yield form[key], {key: _text(form[key]) or None}
-        yield form.retention_days, {"retention_days": _number(form.retention_days, int)}
+        days = _number(form.retention_days, int)
+        yield form.retention_days, {"retention_days": False if days == "never" else days}
 
     def _drafting_answers(self) -> Iterator[tuple[Field, Settings]]:
         form = self.form

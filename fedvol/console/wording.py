@@ -8,6 +8,7 @@ from fedvol.render.status import provider_remark
 from fedvol_core.modes import mode_of
 from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_core.terms import Terms
+from fedvol_core.wording.retention import erasure
 
 _STAGES = {Stage.INVITED: "Not yet enrolled", Stage.SENT_BLOCKS: "Sent everything"}
 _STEPS = {Phase.ENROL: "Enrolment", Phase.KEY: "Secret", Phase.PLANNING: "Plan"}
@@ -93,7 +94,5 @@ def arrangements(terms: Terms) -> list[tuple[str, str]]:
     if terms.deadline:
         when = moment(terms.deadline.timestamp())
         found.append(("Deadline", f"Unless all have answered by {when}, it ends with no result."))
-    if days := terms.retention_days:
-        text = f"Submissions are erased {days:,} day{'s' * (days > 1)} after the last of them."
-        found.append(("Kept", text))
+    found.append(("Kept", erasure(terms)))
     return found

@@ -8,6 +8,7 @@ from fedvol.render.terminal import print_table, say
 from fedvol_core.errors import listed, quoted
 from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_core.results.departures import Departure
+from fedvol_core.wording.retention import receipt_reminder
 
 _PHASES = {
     Phase.ENROL: "waiting for providers to enrol",
@@ -62,9 +63,10 @@ def next_step(study: StudyStatus) -> str:
             "that should not be paid, and then publish it."
         )
     if study.phase is Phase.DONE:
+        fetched = "The result is published, and every provider has fetched it."
         if lacking := study.lacking_result:
-            return f"The result is published. It has not yet been fetched by {listed(lacking)}."
-        return "The result is published, and every provider has fetched it."
+            fetched = f"The result is published. It has not yet been fetched by {listed(lacking)}."
+        return f"{fetched} {receipt_reminder(study.terms)}".strip()
     if declined := [name for name, one in study.present.items() if one.declined]:
         return (
             f"{listed(declined)} declined. Help with the cause, after which a provider joins again "

@@ -92,6 +92,15 @@ class Terms:
         return self.format == 1
 
     @property
+    def idle_days(self) -> int | None:
+        """How long after the last submission an unpublished study is erased.
+
+        That is at least a year, since one site's approval can take months.
+        """
+        days = self.retention_days
+        return max(days, 365) if days and not self.is_from_earlier_release else days
+
+    @property
     def read_columns(self) -> tuple[Column, ...]:
         """The columns that a provider reads: those on the grid, then the target."""
         return (*self.columns, self.target) if self.target else self.columns

@@ -15,6 +15,7 @@ from fedvol.render.status import effect_of_inviting
 from fedvol.render.terminal import TerminalUser, say, working
 from fedvol_client.session.invitation import Invitation
 from fedvol_core.errors import printable, quoted
+from fedvol_core.wording.retention import receipt_reminder
 
 
 def _if_given(context: click.Context, option: click.Parameter, days: float) -> float | None:
@@ -117,7 +118,8 @@ def publish(name: str, connect: Connect, result_id: str | None, as_json: bool) -
     with connect() as operator:
         operator.publish(name, result_id)
         sentence = f"Published {quoted(name)}. Each provider's `fedvol join` now gets its result."
-        _report(operator, name, sentence, as_json)
+        reminder = receipt_reminder(operator.status(name).terms)
+        _report(operator, name, f"{sentence} {reminder}".strip(), as_json)
 
 
 @click.command()

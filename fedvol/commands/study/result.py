@@ -6,6 +6,7 @@ from fedvol.commands._operator import Connect, operator_options
 from fedvol.commands._outputs import Outputs, output_options
 from fedvol.receipts.receipt import lacks_submissions
 from fedvol.render.terminal import say, working
+from fedvol_core.wording.retention import receipt_reminder
 
 
 @click.command()
@@ -22,7 +23,10 @@ def result(name: str, connect: Connect, sensitivity: bool, outputs: Outputs) -> 
         with working("valuing-other-terms"):
             found = found.with_sensitivity()
     outputs.emit(found)
-    if outputs.receipt and found._evidence and lacks_submissions(found._evidence):
+    is_whole = not (found._evidence and lacks_submissions(found._evidence))
+    if is_whole and not outputs.receipt and (reminder := receipt_reminder(study.terms)):
+        say(f"{reminder} Pass --receipt FILE.", stderr=True)
+    if outputs.receipt and not is_whole:
         say(
             "Warning: The coordinator has erased submissions, since a provider left or "
             "retention_days are up. This receipt proves the result, but not how it was found.",

@@ -9,6 +9,7 @@ from fedvol_core.errors import listed, printable, quoted
 from fedvol_core.terms import Terms
 from fedvol_core.utilities import utility_of
 from fedvol_core.wording.money import money
+from fedvol_core.wording.retention import erasure
 from fedvol_core.wording.utilities import describe_utility
 
 Entries = list[tuple[str, str]]
@@ -51,12 +52,9 @@ def terms_entries(invitation: Invitation, most: int) -> Entries:
 
 
 def _retention(terms: Terms) -> str:
-    if not (days := terms.retention_days):
-        return "Until the operator deletes the study, or you leave it. The terms set no limit."
     return (
-        f"The coordinator is to erase what you send {days:,} day{'s' * (days > 1)} after the "
-        "study's last submission; you cannot check that it does. The result and the pooled scale "
-        "stay, as do receipts and backups that the operator has made."
+        f"{erasure(terms)} You cannot check that they go. The result and the pooled figures stay, "
+        "as do receipts and backups that the operator has made."
     )
 
 

@@ -125,7 +125,7 @@ def _cells(terms: Terms) -> str:
     if mode_of(terms).adds_noise and utility_of(terms).fits:
         text = "Rows are not grouped into cells, so a copy of a row counts again"
         text += " under another person's identifier." if terms.person else "."
-        return f"{text} No row counts for more than {_times(terms.max_influence)}an average one."
+        return f"{text} A far row counts for less than in full."
     text = f"Rows are placed on a grid whose cells are {terms.omega:g} standard deviations wide. "
     text += (
         f"Further rows in a cell count for less and less (α = {terms.alpha:g})."

@@ -1,7 +1,7 @@
-"""Erase a study's submissions `retention_days` after the last of them came.
+"""Erase a study's submissions `retention_days` after its result is published.
 
-Counting from there, and not from the end, also bounds a study that never ends. All of this runs
-in a transaction.
+A study that stalls before that is bounded too, from its last submission. All of this runs in a
+transaction.
 """
 
 import time
@@ -21,8 +21,19 @@ _KEPT = {Kind.VERDICT, Kind.EVIDENCE, Kind.DEPARTURE, Kind.FETCHED, *_ISSUED}
 
 
 def note_submission(store: Store, study: Study) -> None:
-    """Start the days again."""
-    if days := lifecycle.terms_of(store, study).retention_days:
+    """Start the days of an unpublished study again."""
+    _erase_in(store, study, lifecycle.terms_of(store, study).idle_days)
+
+
+def note_publication(store: Store, study: Study) -> None:
+    terms = lifecycle.terms_of(store, study)
+    # Sites were promised by earlier releases that the days run from the last submission.
+    if not (terms.is_from_earlier_release or is_erased(store, study)):
+        _erase_in(store, study, terms.retention_days)
+
+
+def _erase_in(store: Store, study: Study, days: int | None) -> None:
+    if days:
         store.documents.put(study.id, Kind.ERASE_AT, repr(time.time() + days * DAY).encode())
 
 
@@ -46,8 +57,8 @@ def erase_due(store: Store) -> list[str]:
 
 def _erase(store: Store, study: Study) -> None:
     if not (stored := store.documents.get(study.id, Kind.EVIDENCE)):
-        days = lifecycle.terms_of(store, study).retention_days
-        reason = f"Nothing was submitted for retention_days ({days}), so all that was is erased."
+        days = lifecycle.terms_of(store, study).idle_days
+        reason = f"Nothing was submitted for {days} days, so all that was is erased."
         lifecycle.end(store, study, Phase.EXPIRED, reason)
         return
     evidence = pb.Evidence.FromString(stored)

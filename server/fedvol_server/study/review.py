@@ -3,7 +3,7 @@
 from fedvol_core.protocol.phases import Phase
 from fedvol_server.storage.documents import Kind
 from fedvol_server.storage.store import Store, Study
-from fedvol_server.study import lifecycle
+from fedvol_server.study import lifecycle, retention
 
 
 def conclude_valuing(store: Store, study: Study) -> None:
@@ -19,5 +19,6 @@ def publish(store: Store, study: Study) -> None:
     store.documents.hollow(study.id, Kind.BLOCKS)
     store.documents.hollow(study.id, Kind.ANSWER)
     store.documents.erase(study.id, [Kind.ENVELOPE, Kind.PLAN, Kind.LAYOUT])
+    retention.note_publication(store, study)
     study.phase = Phase.DONE
     store.save_study(study)
