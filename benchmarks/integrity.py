@@ -3,7 +3,6 @@
 import argparse
 import os
 import time
-import tomllib
 import warnings
 from collections import Counter
 from pathlib import Path
@@ -17,7 +16,7 @@ from fedvol_core.games import value
 from fedvol_core.terms import parse_terms
 from fedvol_core.trusted.flags import flag_providers, small_providers
 from tests.core.integrity import cheats
-from tests.core.integrity.playing import ledger_for, outcome, payment_terms, trial
+from tests.core.integrity.playing import bounded_draft, ledger_for, outcome, payment_terms, trial
 from tests.support import ledger_of
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -142,8 +141,7 @@ def relabel(seeds):
         .select(pl.col(cheats.CARS).cast(pl.Float64), "fuelType")
         for make in cheats.MAKES
     )
-    sample = table.sample(1000, seed=0).lazy()
-    terms = tomllib.loads(fedvol.draft(sample, name="test", for_payment=True))
+    terms = bounded_draft(table.sample(1000, seed=0))
     lines = []
     for other in ("Other", "Petrol"):
         terms["column"]["fuelType"] = {"categories": ["Petrol", "Diesel", "Hybrid"], "other": other}

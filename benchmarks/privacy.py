@@ -17,7 +17,6 @@ from benchmarks.prediction.data import FEDERATIONS, Tables, federation, is_yes_o
 from benchmarks.valuation_data import DATA
 from fedvol.analysis.forecast import forecasts
 from fedvol.analysis.private_replay import replayed
-from fedvol.api.drafting.settings import bounds
 from fedvol_client.loaded import load
 from fedvol_client.private import noise
 from fedvol_client.reading import ReadOptions
@@ -28,6 +27,7 @@ from fedvol_core.private.mode import PrivateMode
 from fedvol_core.private.pool import is_payable
 from fedvol_core.reference.pooled import pooled_shares
 from fedvol_core.terms import parse_terms
+from tests.core.integrity.playing import bounds
 
 Frames = Mapping[str, pl.DataFrame]
 Settings = dict[str, Any]
@@ -52,7 +52,7 @@ def tables_of(name: str) -> Tables:
 
 
 def drafted(tables: Tables, epsilon: float = 1) -> tuple[Frames, Settings]:
-    """The tables as frames, and terms with the bounds that `study init` drafts from all rows."""
+    """The tables as frames, and terms with round bounds that hold nearly all rows."""
     columns: Settings = {}
     for number, values in enumerate(np.vstack([*tables.values()]).T, 1):
         low, high = bounds(values)

@@ -13,6 +13,7 @@ from fedvol.receipts.checking import Verification, verify_receipt
 from fedvol_client.loaded import Data, load, options_of, sources_of
 from fedvol_client.private import commitment
 from fedvol_client.reading import ReadOptions, complete_terms
+from fedvol_client.reading.doubts import check_doubts
 from fedvol_client.session.invitation import read_invitation
 from fedvol_client.session.user import User
 from fedvol_core.errors import InputError
@@ -64,6 +65,7 @@ def check_table(
         raise InputError("An invitation holds its own terms. Pass either it or other terms.")
     with load(sources, terms, reading, name, status=user.status) as loaded:
         user.status(Note("examining-table"))
+        check_doubts(sources, terms, reading, loaded.report, name)
         return preflight(loaded, name)
 
 

@@ -13,6 +13,7 @@ from fedvol_client.loaded import Data, Loaded, load, options_of, sources_of
 from fedvol_client.modes import wing_of
 from fedvol_client.participant import Participant
 from fedvol_client.reading import ReadOptions
+from fedvol_client.reading.doubts import check_doubts
 from fedvol_client.reading.sources import is_database
 from fedvol_client.reading.values.models import require_downloaded
 from fedvol_client.row_counts import keep_counts
@@ -184,6 +185,8 @@ def take_part(
             snapshot=copy if snapshot else None,
         ) as loaded,
     ):
+        if not (state.is_enrolled or (snapshot and copy.exists())):
+            check_doubts(sources, terms, reading, loaded.report, name)
         if approved is not None:
             check_approval(approved, invitation, loaded.table)
         consent(loaded)

@@ -16,6 +16,7 @@ from fedvol.api.threads import ProviderThreads
 from fedvol_client.loaded import Data, Loaded, load, options_of, sources_of
 from fedvol_client.modes import wing_of
 from fedvol_client.reading import ReadOptions, Source, complete_terms
+from fedvol_client.reading.doubts import check_target
 from fedvol_client.reading.grouping import split_by
 from fedvol_client.session.user import User, WarningUser, tell_choices
 from fedvol_core.arrays import Floats
@@ -116,6 +117,7 @@ def _run_once(
         Note("reading-tables"),
     )
     loaded = dict(zip(sources, read, strict=True))
+    check_target(terms, [one.report for one in read])
     for name, one in loaded.items():
         wing_of(terms).check_table(one.table, name)
         for assumption in one.report.assumptions:

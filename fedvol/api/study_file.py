@@ -4,6 +4,7 @@ import tomllib
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import tomlkit
 
@@ -21,6 +22,15 @@ def settings_from(study: StrPath | None, overrides: Mapping[str, object]) -> dic
     settings = {} if study is None else _read(Path(study))
     Fields(overrides, KEYS, "the terms")
     return settings | {key: value for key, value in overrides.items() if value is not None}
+
+
+def with_target_kind(settings: Mapping[str, Any], kind: str) -> dict[str, object]:
+    """The settings with `kind` among those of the target's column."""
+    try:
+        target, columns = settings["target"], settings.get("column", {})
+        return {**settings, "column": columns | {target: columns.get(target, {}) | {"kind": kind}}}
+    except (KeyError, TypeError, AttributeError):
+        raise InputError("--target-kind describes the target. Name one with --target.") from None
 
 
 def _read(path: Path) -> dict[str, object]:

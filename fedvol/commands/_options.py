@@ -59,6 +59,11 @@ columns_option = click.option(
     callback=comma_list,
     help="The columns to value. Default: common numeric ones.",
 )
+target_kind_option = click.option(
+    "--target-kind",
+    type=click.Choice(["category", "number"]),
+    help="Whether a target of a few whole numbers is classes or a quantity.",
+)
 omega_option = click.option(
     "--omega", type=float, metavar="W", help="A cell's side, in deviations. Default: 0.1."
 )

@@ -21,6 +21,12 @@ _OPTIONS = (
         metavar="OLD=NEW",
         help="Read the file's column OLD as the terms' column NEW. May be repeated.",
     ),
+    click.option(
+        "--not-person",
+        multiple=True,
+        metavar="COLUMN",
+        help="This column repeats, but does not identify people. May be repeated.",
+    ),
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook, by name or number."),
     click.option("--array", metavar="NAME", help="The array of an .npz archive."),
     click.option("--separator", metavar="CHAR", help="What separates values, such as ';' or tab."),

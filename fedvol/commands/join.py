@@ -15,6 +15,7 @@ from fedvol.render import forecast
 from fedvol.render.disclosure.page import write_disclosure
 from fedvol.render.terminal import TerminalUser, say
 from fedvol_client.loaded import Loaded, load
+from fedvol_client.reading.doubts import check_doubts
 from fedvol_client.reading.values.models import require_downloaded
 from fedvol_client.row_counts import kept_counts
 from fedvol_client.session.invitation import Invitation
@@ -94,6 +95,7 @@ def command(
             with load(
                 files, terms, reading, name, dask=options["dask"], status=user.status
             ) as loaded:
+                check_doubts(files, terms, reading, loaded.report, name)
                 if options["approved"] is not None:
                     check_approval(options["approved"], invitation, loaded.table)
                 _dry_run(invitation, folder, loaded, bool(key), policy, outputs.report, user)

@@ -3,8 +3,8 @@ from pathlib import Path
 import click
 
 from fedvol.api.simulation import run_simulation
-from fedvol.api.study_file import settings_from
-from fedvol.commands._options import columns_option, omega_option, study_option
+from fedvol.api.study_file import settings_from, with_target_kind
+from fedvol.commands._options import columns_option, omega_option, study_option, target_kind_option
 from fedvol.commands._outputs import Outputs, output_options
 from fedvol.commands._providers import named_files
 from fedvol.commands._reading import reading_options
@@ -19,6 +19,7 @@ from fedvol_client.row_counts import RowCounts
 @columns_option
 @omega_option
 @click.option("--target", metavar="COLUMN", help="Value the tables for predicting this column.")
+@target_kind_option
 @click.option(
     "--judge", metavar="NAME", help="The table that scores the predictions. Default: the peers."
 )
@@ -33,6 +34,7 @@ from fedvol_client.row_counts import RowCounts
 def command(
     files: tuple[str, ...],
     study: Path | None,
+    target_kind: str | None,
     check: bool,
     sensitivity: bool,
     outputs: Outputs,
@@ -47,6 +49,8 @@ def command(
     """
     outputs.check()
     settings, tables = settings_from(study, terms), named_files(files)
+    if target_kind:
+        settings = with_target_kind(settings, target_kind)
     with TerminalUser(log_status=False) as user:
         result, loaded = run_simulation(tables, settings, reading, check, user, sensitivity)
     outputs.emit(result, {name: RowCounts.of(one) for name, one in loaded.items()})

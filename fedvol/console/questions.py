@@ -56,6 +56,15 @@ class Answers(Form):
         prediction="For how much each table helps to predict one column",
     )
     target = SelectField("Which column is predicted?", validate_choice=False)
+    target_kind = SelectField(
+        "If it is a few whole numbers, what are they?",
+        choices=[
+            SelectChoice("", "It is not"),
+            SelectChoice("category", "Classes, such as kinds of stroke"),
+            SelectChoice("number", "A quantity, such as a count"),
+        ],
+        validate_choice=False,
+    )
     judge = StringField("Which provider holds a trusted sample to judge by?")
     columns = SelectMultipleField("Which columns count?", validate_choice=False)
     people = _either("Are the rows about people?", no="No", yes="Yes")
@@ -162,10 +171,11 @@ class Questions:
         if predicts and self._required(form.target, "Choose the column to predict."):
             # Together, since a study may have enough providers for a named judge but not for peers.
             judge = _text(form.judge) or None
-            yield form.judge if judge else form.target, {"target": form.target.data, "judge": judge}
+            task = {"target": form.target.data, "target_kind": form.target_kind.data or None}
+            yield form.judge if judge else form.target, task | {"judge": judge}
         if about_people:
             private = self._required(form.private, _UNANSWERED) == "yes"
-            yield form.private, {"private": private}
+            yield form.private, {"trust_coordinator": form.private.data == "no"}
             if private and "private" not in self.errors:
                 self._required(form.epsilon, f"Give a number, such as {DRAFTED_EPSILON}.")
                 yield form.epsilon, {"epsilon": _number(form.epsilon, float)}

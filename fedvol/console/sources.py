@@ -55,7 +55,8 @@ class Upload:
                 yield path
             except InputError as error:
                 # The user knows the file by its name alone.
-                raise InputError(str(error).replace(str(path), self.name)) from None
+                error.args = (str(error).replace(str(path), self.name),)
+                raise
 
 
 @dataclass(frozen=True)

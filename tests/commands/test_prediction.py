@@ -83,7 +83,8 @@ def test_simulate_needs_only_a_target_even_if_it_is_a_word(tmp_path):
     assert [*result["providers"][0]["helps"]] == ["p1", "p2"]
     assert "Who helps whom" in page.read_text()
 
-    run("study", "init", files[0], "--target=GRADE", "-o", draft := tmp_path / "study.toml")
+    draft = tmp_path / "study.toml"
+    run("study", "init", files[0], "--target=GRADE", "--trust-coordinator", "-o", draft)
     assert tomllib.loads(draft.read_text())["target"] == "grade"
     again = run("simulate", *files, "--study", draft, "--omega=0.001", "--json")
     assert json.loads(again.stdout)["score"] == pytest.approx(result["score"])

@@ -44,15 +44,17 @@ def test_plain_answers_make_a_reviewed_study_of_the_dictionarys_columns(manager,
     terms = created(manager, world, questions, **PLAIN, **hidden, columns=["age", "ward"])
     assert terms.providers == ("north", "south", "east") and terms.review
     assert [(column.name, column.max) for column in terms.columns] == [("age", 110), ("ward", None)]
-    assert (terms.budget, terms.target, terms.person, terms.epsilon) == (None,) * 4
+    assert (terms.budget, terms.target, terms.person, terms.epsilon) == (None, None, None, 3)
 
 
-@pytest.mark.parametrize("private", [{}, PRIVATE], ids=["aggregate", "private"])
+@pytest.mark.parametrize(
+    "private", [PRIVATE | {"private": "no"}, PRIVATE], ids=["trusted", "private"]
+)
 @pytest.mark.parametrize("use", [{}, PREDICTS], ids=["variety", "prediction"])
 def test_the_answers_choose_terms_that_are_safe_to_pay_by(manager, world, questions, private, use):
     terms = created(manager, world, questions, **PLAIN | PAID | private | use)
     assert (terms.budget, terms.currency) == (Decimal("2500.50"), "EUR")
-    assert (bool(terms.epsilon), terms.person) == (bool(private), private.get("person"))
+    assert (terms.trust_coordinator, terms.person) == (private["private"] == "no", "patient")
     assert terms.target_name == use.get("target", "")
     assert bool(terms.merge_radius) == (not private and not use)
     assert use or (terms.utility, terms.max_influence, terms.floor) == ("per-dimension", 0.25, 0.5)
@@ -137,7 +139,7 @@ def test_a_sample_is_drafted_from_and_left_nowhere(manager, world, tmp_path, mon
     questions = manager.upload("rows.csv", sample)
     assert "come from the sample" in manager.submit(questions, **PLAIN | PAID).text
     terms = created(manager, world, questions, **PLAIN | PAID)
-    assert all(-6 < column.min < -1 for column in terms.columns) and len(terms.columns) == 3
+    assert [column.min for column in terms.columns] == [None] * 3
     assert [*scratch.iterdir()] == []
 
 

@@ -11,7 +11,6 @@ import pytest
 import fedvol
 from fedvol.analysis.forecast import forecasts
 from fedvol.analysis.private_replay import replayed
-from fedvol.api.drafting.settings import MADE_PUBLIC
 from fedvol.api.joining import saved_result
 from fedvol.render.report import render
 from fedvol_client.loaded import load
@@ -207,10 +206,9 @@ def test_terms_that_cannot_be_private_are_refused(settings, fault):
         private_mode(3, **settings)
 
 
-def test_drafted_private_terms_have_bounds_and_check_forecasts_their_error(study, tmp_path):
+def test_a_draft_is_private_and_check_forecasts_its_error(study, tmp_path):
     terms, sample = tmp_path / "study.toml", study[2]["a"]
-    said = support.fedvol("study", "init", sample, "--private", "--for-payment", "-o", terms).stdout
-    assert " ".join(MADE_PUBLIC.split()) in " ".join(said.split())
+    support.fedvol("study", "init", sample, "--for-payment", "-o", terms)
     assert parse_terms(tomllib.loads(terms.read_text())).epsilon == 3
     checked = json.loads(support.fedvol("check", sample, "--study", terms, "--json").stdout)
     assert [one["epsilon"] for one in checked["noise_forecasts"]] == [0.5, 1, 3, 8]

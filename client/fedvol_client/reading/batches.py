@@ -93,6 +93,8 @@ def kept_batches(
             batch = batch if keep is None else batch[keep]
             report.rows_read += rows
             report.rows_dropped += rows - len(batch)
+            if terms.target_is_unsettled:
+                report.see_targets(batch[:, terms.grid_width])
             if len(batch):
                 yield batch
         report.sources.append(table.report)

@@ -3,24 +3,28 @@
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 
+import polars as pl
+
 from fedvol_client.reading.matching import GENERATED_NAME, Wanted, name_key
 from fedvol_client.reading.options import ReadOptions
-from fedvol_client.reading.profile import classify
+from fedvol_client.reading.profile import classes_of
 from fedvol_client.reading.raw import RawTable
 from fedvol_client.reading.sources import Source, open_tables
-from fedvol_client.reading.values.kinds import Seen, look_at
+from fedvol_client.reading.values.features import as_text
+from fedvol_client.reading.values.kinds import Seen, examine, look_at, sample
 from fedvol_client.reading.values.models import DEFAULT_MODEL, USUAL_REVISIONS
 from fedvol_client.reading.values.text import load_encoder
 from fedvol_core.errors import InputError, quoted
 from fedvol_core.notes import Note
 from fedvol_core.terms import KEYS
-from fedvol_core.terms.columns import Column
+from fedvol_core.terms.columns import Column, level_key
 from fedvol_core.terms.fields import Fields
 from fedvol_core.wording import words
 
 Tables = Mapping[str, Sequence[Source]]
 Settings = dict[str, dict[str, object]]
 
+_ROWS_AT_A_TIME = 1 << 18
 _KIND_KEYS = ("kind", "categories", "dimensions", "model", "transform")
 
 
@@ -49,7 +53,7 @@ def complete_terms(
         completed["names"] = names
     every = list(dict.fromkeys([*(c for c in columns if c != target), *filter(None, [target])]))
     _fill_kinds(tables, every, each, names, options, notes)
-    if target and _lacks_kind(each.get(target, {})):
+    if target and _lacks_classes(each.get(target, {})):
         _fill_classes(tables, target, each, names, options, notes)
     for name, values in each.items():
         if values.get("kind") == "text" or values.get("model"):
@@ -102,7 +106,7 @@ def _fill_kinds(
     seen: dict[str, Seen] = {}
     for table in _all(tables, wanted) if undecided else ():
         look_at(table, wanted, seen, set(undecided))
-        if sum(column.is_settled for column in seen.values()) == len(undecided):
+        if sum(one.has_numbers and not one.binary for one in seen.values()) == len(undecided):
             break
     for name in undecided:
         finding = seen.get(name_key(name), Seen(name)).finding
@@ -129,17 +133,26 @@ def _fill_classes(
     options: ReadOptions,
     notes: list[Note],
 ) -> None:
-    """Make a target of words a category. A class may occur in one table only, so look at all."""
-    wanted, seen, files = Wanted(options, [_plain(target, each)], names), dict[str, Seen](), 0
+    """List the classes of a target of words, or of one that the terms call a category."""
+    own = each.get(target, {})
+    wanted, texts = Wanted(options, [_plain(target, each)], names), list[pl.Series]()
     for table in _all(tables, wanted):
-        files += 1
-        look_at(table, wanted, seen, {target})
-        if (column := seen.get(name_key(target))) is None or column.has_numbers:
+        found = [at for at, name in enumerate(table.names) if wanted.owner(name) is not None][:1]
+        kind = examine(sample(table, found)[0]).kind if found else None
+        if not found or ("kind" not in own and kind in ("number", "date", "embedding")):
             return
-    if files and (found := classify(seen[name_key(target)], files)).kind == "category":
-        classes = sorted(level for level, _ in found.levels)
-        each[target] = each.get(target, {}) | {"categories": classes}
+        # A class may occur in one table only, or only at the end of one.
+        chunks = table.chunks(found, _ROWS_AT_A_TIME)
+        texts += [as_text(chunk.columns[0]) for chunk in chunks]
+    gaps = own.get("missing_values")
+    keys = {level_key(str(gap)) for gap in gaps} if isinstance(gaps, list | tuple) else set()
+    if texts and (classes := [c for c in classes_of(texts) if level_key(c) not in keys]):
+        each[target] = own | {"categories": classes}
         notes.append(Note("classes-chosen", {"column": target, "classes": classes}))
+
+
+def _lacks_classes(values: Mapping[str, object]) -> bool:
+    return _lacks_kind(values) or (values.get("kind") == "category" and "categories" not in values)
 
 
 def _lacks_kind(values: Mapping[str, object]) -> bool:

@@ -40,6 +40,7 @@ class ReadOptions:
     table: str | None = None
     query: str | None = None
     password_file: str | None = None
+    not_person: Sequence[str] = ()  # columns that look like identifiers, and are not of people
 
     def __post_init__(self) -> None:
         if self.decimal in ("point", "comma"):  # as on the command line
@@ -57,8 +58,9 @@ class ReadOptions:
                 )
         if self.table is not None and self.query is not None:
             raise InputError("--table and --query both say what to read. Pass one.")
-        if isinstance(self.names, str) or not all(isinstance(name, str) for name in self.names):
-            raise InputError('The option names must be a list of names, such as ["age", "bmi"].')
+        for key, names in (("names", self.names), ("not_person", self.not_person)):
+            if isinstance(names, str) or not all(isinstance(name, str) for name in names):
+                raise InputError(f'The option {key} must be a list of names, such as ["a", "b"].')
         if not isinstance(self.rename, Mapping):
             raise InputError('The option rename must be a mapping, such as {"tax(£)": "tax"}.')
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):

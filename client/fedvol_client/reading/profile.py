@@ -1,4 +1,7 @@
-"""What a sample suggests for a study's terms: kinds, categories, bounds and gaps."""
+"""What a sample suggests for a study's terms: kinds, gaps, and the values that may be named.
+
+Every party reads the terms, so a profile holds no value that only a few rows or people have.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,84 +11,137 @@ import numpy as np
 import polars as pl
 
 from fedvol_client.reading.batches import table_features
-from fedvol_client.reading.matching import Wanted
+from fedvol_client.reading.doubts import may_be_classes
+from fedvol_client.reading.matching import Wanted, name_key
 from fedvol_client.reading.options import ReadOptions
+from fedvol_client.reading.report import MOST_CLASSES
 from fedvol_client.reading.sources import Source, open_tables
+from fedvol_client.reading.values.features import as_text
 from fedvol_client.reading.values.kinds import Seen, look_at
 from fedvol_client.reading.values.numbers import without_missing
+from fedvol_client.reading.values.person import spelt_alike
 from fedvol_core.arrays import Floats
 from fedvol_core.errors import InputError
 from fedvol_core.terms.columns import Column, Kind, level_key
 
-MAX_LEVELS = 20
+COMMON_PEOPLE, COMMON_PART = 30, 0.02  # a value is named only if it has both
+IDENTIFIER = "an identifier, a name or a site's code"
 _PROFILED_VALUES = 20_000_000
 _REASONS = {
     "not-everywhere": "not in every file",
     "beside-matrix": "not part of the archive's matrix",
-    "row-id": "a row id",
+    "identifier": IDENTIFIER,
     "empty": "empty, or of a type that cannot be valued",
 }
 
 
 @dataclass
 class Profile:
-    """One column of a sample or dictionary. It has either a kind or a reason to be left out."""
+    """One column of a sample or dictionary. With a kind it can be valued, even if `left_out`."""
 
     name: str
     kind: Kind | None = None
-    left_out: str = ""
+    left_out: str = ""  # why it is not valued unless it is asked for
     dimensions: int | None = None
-    levels: Sequence[tuple[str, int]] = ()  # with their counts, commonest first
-    values: Floats | None = None  # of a number or date, without gaps
+    levels: Sequence[str] = ()  # the common values, commonest first
+    has_others: bool = False  # whether the remaining values together make up a common part
+    may_be_classes: bool = False  # whether it is ambiguous as a target
+    is_quantity: bool = False  # whether it plainly is one
     missing: float = 0.0  # as a share of the rows
     declared: dict[str, object] | None = None  # its settings, if it comes from a data dictionary
     description: str = ""  # likewise
 
+    @property
+    def is_identifier(self) -> bool:
+        return self.left_out == IDENTIFIER
+
 
 def profile(sources: Sequence[Source], options: ReadOptions) -> list[Profile]:
-    """Every column of the sample, in order."""
+    """Every column of the sample, in order. `measure` fills in those that are chosen."""
     wanted = Wanted(options)
     seen: dict[str, Seen] = {}
     files = 0
     for table in open_tables(sources, wanted, "The sample", []):
         files += 1
         look_at(table, wanted, seen)
-    profiles = [classify(column, files) for column in seen.values()]
-    _measure(sources, options, [each for each in profiles if each.kind not in (None, "category")])
-    return profiles
+    return [_classify(column, files) for column in seen.values()]
 
 
-def classify(column: Seen, files: int) -> Profile:
-    """A column's kind, and a category's levels, from what was seen of it in `files` files."""
-    name, finding = column.name, column.finding
-    if reason := column.reason_to_leave(files):
-        return Profile(name, left_out=_REASONS[reason])
+def _classify(column: Seen, files: int) -> Profile:
+    name, finding, reason = column.name, column.finding, column.reason_to_leave(files)
+    left_out = _REASONS[reason] if reason else ""
+    if reason not in (None, "identifier"):
+        return Profile(name, left_out=left_out)
     if finding.kind != "text":
-        return Profile(name, finding.kind, dimensions=finding.dimensions)
-    raw = pl.concat(column.texts).str.strip_chars()
-    texts = without_missing(raw)
-    # Beside Light and Heavy, None is an answer.
-    texts = raw.zip_with(raw.str.to_lowercase().is_in(["none", "nil"]).fill_null(False), texts)
-    spellings: dict[str, str] = {}
-    counts: Counter[str] = Counter()
-    for text, count in Counter(texts.drop_nulls().to_list()).most_common():
-        counts[spellings.setdefault(level_key(text), text)] += count
-    if len(counts) == 1:
-        return Profile(name, left_out="one value throughout")
-    if len(counts) > min(MAX_LEVELS, counts.total() / 2):
-        return Profile(name, left_out=f"text with {len(counts):,} different values")
-    missing = texts.null_count() / len(texts)
-    return Profile(name, "category", levels=counts.most_common(), missing=missing)
+        return Profile(name, finding.kind, left_out, finding.dimensions)
+    if not classes_of(column.texts):
+        return Profile(name, left_out=left_out or "text with one value, or with many")
+    return Profile(name, "category", left_out)
 
 
-def _measure(sources: Sequence[Source], options: ReadOptions, profiles: list[Profile]) -> None:
-    """Read the columns as a study would, so that a bad value shows now."""
-    if not profiles:
-        return
-    columns = [Column(p.name, kind=p.kind or "number", dimensions=p.dimensions) for p in profiles]
+def classes_of(parts: Sequence[pl.Series]) -> list[str]:
+    """All the values of a column, however rare, if they are a few classes."""
+    texts = _answers(pl.concat(parts)).drop_nulls()
+    classes = sorted(_spellings(texts).values())
+    return classes if 1 < len(classes) <= min(MOST_CLASSES, len(texts) / 2) else []
+
+
+def _answers(values: pl.Series) -> pl.Series:
+    """Trimmed texts, with null for a gap. Beside Light and Heavy, None is an answer."""
+    raw = as_text(values).str.strip_chars()
+    is_none = raw.str.to_lowercase().is_in(["none", "nil"]).fill_null(False)
+    return raw.zip_with(is_none, without_missing(raw))
+
+
+def _spellings(texts: pl.Series) -> dict[str, str]:
+    """The commonest spelling for each `level_key`."""
+    counts = texts.alias("text").value_counts().sort("count", "text")
+    return {level_key(text): text for text in counts["text"]}
+
+
+def measure(
+    sources: Sequence[Source], options: ReadOptions, profiles: list[Profile], person: str | None
+) -> None:
+    """Find the columns' gaps and common values. With `person`, it is people that are counted."""
+    plain = [each for each in profiles if each.kind not in ("category", "text")]
+    few = _read(sources, options, plain) if plain else []
+    counted = [*few, *(each for each in profiles if each.kind == "category")]
+    names = [each.name for each in counted] + ([person] if person else [])
+    wanted, frames = Wanted(options, [Column(name) for name in names]), []
+    most = _PROFILED_VALUES // (10 * max(1, len(names)))
+    for table in open_tables(sources, wanted, "The sample", []) if counted else ():
+        positions = [found[0] for found in wanted.locate(table)]
+        for chunk in table.chunks(positions, most):
+            own, ids = chunk.columns[: len(counted)], chunk.columns[len(counted) :]
+            texts = [*map(_answers, own), *map(spelt_alike, ids)]
+            frames.append(pl.DataFrame(dict(zip(map(name_key, names), texts, strict=True))))
+            if sum(map(len, frames)) >= most:
+                break
+    if frames:
+        rows = pl.concat(frames)
+        people = rows[name_key(person)] if person else pl.Series(range(len(rows)))
+        for each in counted:
+            _count(each, rows[name_key(each.name)], people)
+
+
+def _count(column: Profile, texts: pl.Series, people: pl.Series) -> None:
+    spellings = _spellings(texts.drop_nulls())
+    keys = texts.replace({text: level_key(text) for text in texts.drop_nulls().unique()})
+    pairs = pl.DataFrame({"key": keys, "person": people}).drop_nulls()
+    counts = Counter(pairs.unique(maintain_order=True)["key"].to_list())
+    fewest = max(COMMON_PEOPLE, COMMON_PART * people.drop_nulls().n_unique())
+    common = [key for key, count in counts.most_common() if count >= fewest]
+    column.levels = [spellings[key] for key in common] if column.kind == "category" else common
+    column.has_others = (~pairs["key"].is_in(common)).sum() >= max(1, COMMON_PART * len(pairs))
+    column.missing = texts.null_count() / max(1, len(texts))
+
+
+def _read(sources: Sequence[Source], options: ReadOptions, found: list[Profile]) -> list[Profile]:
+    """Read columns as a study would, so that a bad value shows now. Returns those of few values."""
+    columns = [Column(p.name, kind=p.kind or "number", dimensions=p.dimensions) for p in found]
     wanted = Wanted(options, columns)
     most = _PROFILED_VALUES // sum(column.width for column in columns)
-    parts: list[list[Floats]] = [[] for _ in profiles]
+    parts: list[list[Floats]] = [[] for _ in found]
     for table in open_tables(sources, wanted, "The sample", []):
         rows = 0
         for chunk in table_features(table, wanted):
@@ -95,12 +151,13 @@ def _measure(sources: Sequence[Source], options: ReadOptions, profiles: list[Pro
                 break
     if not parts[0]:
         raise InputError("The sample has no rows.")
-    for each, part in zip(profiles, parts, strict=True):
+    few = []
+    for each, part in zip(found, parts, strict=True):
         values = np.concatenate(part)
-        gaps = np.isnan(values)
-        each.missing = float(gaps.mean())
-        if each.kind == "boolean":
-            counts = [("true", int((values == 1).sum())), ("false", int((values == 0).sum()))]
-            each.levels = sorted(counts, key=lambda level: -level[1])
-        elif each.kind in ("number", "date") and not gaps.all():
-            each.values = values[~gaps]
+        each.missing = float(np.isnan(values).mean())
+        if each.kind == "number":
+            distinct = np.unique(values[~np.isnan(values)]).tolist()
+            each.may_be_classes = may_be_classes(distinct)
+            each.is_quantity = len(distinct) > 2 and not each.may_be_classes
+            few += [] if each.is_quantity else [each]
+    return few

@@ -57,6 +57,14 @@ class RawTable:
         self.report.note("read-as", source=self.label, form=self.form)
 
 
+class SheetChoice(InputError):
+    """A workbook whose table could be on any of `sheets`, which a form can offer."""
+
+    def __init__(self, message: str, sheets: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.sheets = tuple(sheets)
+
+
 class CellError(Exception):
     """A value that cannot be read: its row in the chunk, and what follows it in the message."""
 

@@ -3,8 +3,13 @@
 import math
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from fedvol_core.arrays import Floats
 from fedvol_core.notes import Note
 from fedvol_core.wording import words
+
+MOST_CLASSES = 30  # a target of more whole numbers than this is taken for a quantity
 
 
 @dataclass(frozen=True)
@@ -62,12 +67,18 @@ class ReadReport:
     missing: dict[str, int] = field(default_factory=dict)
     clipped: dict[str, int] = field(default_factory=dict)
     sources: list[SourceReport] = field(default_factory=list)
+    targets: set[float] = field(default_factory=set)  # enough to tell whether they may be classes
+
+    def see_targets(self, values: Floats) -> None:
+        if len(self.targets) <= MOST_CLASSES:
+            self.targets.update(np.unique(values)[: MOST_CLASSES + 1].tolist())
 
     def add(self, part: "ReadReport") -> None:
         """Take in the report on another part of the same table."""
         self.rows_read += part.rows_read
         self.rows_dropped += part.rows_dropped
         self.sources += part.sources
+        self.targets |= part.targets
         for whole, counts in ((self.missing, part.missing), (self.clipped, part.clipped)):
             for column, count in counts.items():
                 whole[column] = whole.get(column, 0) + count

@@ -31,7 +31,8 @@ def snapshot_of(state: State, sources: Sequence[Source], options: ReadOptions) -
     ]
     plain = ReadOptions()  # left out, so that a later release's options do not change the name
     chosen = {key: value for key, value in vars(options).items() if value != getattr(plain, key)}
-    chosen.pop("password_file", None)
+    for key in ("password_file", "not_person"):  # they change no row
+        chosen.pop(key, None)
     origin = json.dumps([state.token_digest, names, chosen], sort_keys=True, default=dict)
     return Snapshot(state.folder / _FOLDER / digest(origin.encode()).hex()[:12])
 

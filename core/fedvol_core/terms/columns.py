@@ -70,6 +70,7 @@ class Column:
     fingerprint: _Fingerprint | None = None
     below_limit: BelowLimit = "refuse"  # what a laboratory's <2.5 is read as
     revision: _Revision | None = None  # the model's commit on the hub
+    is_quantity: bool = False  # whether the terms say kind = "number" in so many words
 
     @cached_property
     def features(self) -> tuple[str, ...]:
@@ -94,8 +95,9 @@ class Column:
         """The settings that differ from the defaults, as JSON values that `parse_column` reads."""
         settings = {key: getattr(self, key) for key in KEYS}
         settings = {key: value for key, value in settings.items() if value != getattr(Column, key)}
-        if self.kind not in ("boolean", "date"):  # the other settings imply it
-            settings.pop("kind", None)
+        settings.pop("kind", None)
+        if self.kind in ("boolean", "date") or self.is_quantity:  # else other settings imply it
+            settings = {"kind": self.kind} | settings
         for key, value in settings.items():
             if isinstance(value, tuple):
                 settings[key] = list(value)
@@ -151,7 +153,7 @@ def parse_column(name: str, settings: object) -> Column:
     named |= dates
     if kind == "category":
         named["categories"], named["other"] = _categories(fields)
-    column = Column(name, kind=kind, **named)
+    column = Column(name, kind=kind, is_quantity=fields.values.get("kind") == "number", **named)
     if column.min is not None and column.max is not None and column.min >= column.max:
         fields.refuse("max", "above min")
     for key, bound in (("min", column.min), ("max", column.max)):

@@ -115,6 +115,14 @@ class Terms:
         """The name of the column to predict, or nothing."""
         return self.target.name if self.target else ""
 
+    @property
+    def target_is_unsettled(self) -> bool:
+        """Whether the target is read as a number, though nothing says that it is not classes."""
+        target = self.target
+        if not target or target.kind != "number" or self.is_from_earlier_release:
+            return False
+        return not target.is_quantity and target.transform == "none"
+
     @cached_property
     def features(self) -> tuple[str, ...]:
         """Names of the numbers in a parsed row; those of the target, if any, are the last."""

@@ -45,6 +45,14 @@ def _assumed_other(source: str, column: str, value: str, other: str, levels: Seq
     )
 
 
+@says("assumed-unlisted")
+def _assumed_unlisted(source: str, column: str, value: str) -> str:
+    return (
+        f"In {source}, the column {quoted(column)} has a few values that the terms do not list, "
+        f"such as {quoted(value)}. They count as missing. If one means a listed value, spell it so."
+    )
+
+
 @says("assumed-order")
 def _assumed_order(source: str, header: Sequence[str], names: Sequence[str]) -> str:
     return (

@@ -112,7 +112,7 @@ def _snapshot_read(taken: str) -> str:
 _REASONS_TO_LEAVE = {
     "not-everywhere": "not in every file (--rename maps other spellings)",
     "beside-matrix": "not part of the archive's matrix",
-    "row-id": "a row id",
+    "identifier": "an identifier, a name or a site's code (name such a column to value it)",
     "empty": "empty",
     "not-numeric": "not numeric (name such a column to value it)",
 }

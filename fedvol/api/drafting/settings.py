@@ -1,37 +1,25 @@
 """Settings for a new study, drafted from a sample or a data dictionary."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from datetime import date, timedelta
+from dataclasses import dataclass, field
 from typing import Any
-
-import numpy as np
 
 from fedvol_client.reading import ReadOptions, Source
 from fedvol_client.reading.completion import pin_encoder
-from fedvol_client.reading.dictionary import read_dictionary
-from fedvol_client.reading.matching import name_key
-from fedvol_client.reading.profile import Profile, profile
-from fedvol_core.arrays import Floats
+from fedvol_client.reading.dictionary.table import read_dictionary
+from fedvol_client.reading.doubts import repeating_identifier
+from fedvol_client.reading.matching import Wanted, name_key
+from fedvol_client.reading.profile import COMMON_PART, COMMON_PEOPLE, Profile, measure, profile
 from fedvol_core.errors import InputError, listed, quoted
-from fedvol_core.terms import parse_terms
+from fedvol_core.terms import Terms, parse_terms
 
-# A level this rare is not named: every party reads the terms, and its rows would be withheld.
-_FEWEST_OF_A_LEVEL = 5
-# Of the rows. A rarer level is a whole dimension that no bound clips, so a few rows could own it.
-_RAREST_FOR_PAYMENT = 0.02
-_SPARE_YEARS, _YEAR = 5, 365.25  # of room on either side of a sample's dates; days
-_YEARS = (1900, 2100)  # a few whole numbers in this range are given room as years
-_TWO_ANSWERS = ([0, 1], [1, 2])  # how yes and no are written as numbers
-_MOST_MISSING = 0.5
-_MOST_DROPPED = 0.2  # of the rows, which is the default of max_dropped
 DRAFTED_EPSILON = 3
-MADE_PUBLIC = (
-    "The bounds and categories come from the sample, and every party sees them: epsilon does not "
-    "protect them. If the sample is private, replace them with ones that are public knowledge."
+_MOST_MISSING = 0.5  # of a column that is valued unasked
+_BUDGET = "10000.00"
+_PROTECTIONS = ("utility", "max_influence", "floor", "merge_radius")
+_TOO_RARE = (
+    f"too few values with {COMMON_PEOPLE} rows or people and {COMMON_PART:.0%} of the sample"
 )
-_ON_OTHER = "This takes undeclared values, which are otherwise an error."
 
 
 @dataclass(frozen=True)
@@ -40,14 +28,27 @@ class DraftOptions:
 
     name: str = "study"
     providers: Sequence[str] = ()
+    private: bool = False  # says so outright: a draft is private unless it trusts the coordinator
+    trust_coordinator: bool = False
     for_payment: bool = False
     text: Sequence[str] = ()  # columns to embed with the default model
     person: str | None = None  # the column that identifies people
     dictionary: bool | None = None  # whether the source is one; None goes by its headings
-    private: bool = False  # whether the study is private
+    include: Sequence[str] = ()  # columns to value that would be left out, such as identifiers
     leave_out: Sequence[str] = ()  # columns not to value, as the source spells them
     target: str | None = None  # the column to predict
+    target_kind: str | None = None  # "category" or "number", for a target of a few whole numbers
     judge: str | None = None  # the provider who scores the predictions; None for the peers
+
+    def __post_init__(self) -> None:
+        if self.private and self.trust_coordinator:
+            raise InputError("A study is private or trusts the coordinator. Ask for only one.")
+        if self.text and not self.trust_coordinator:
+            raise InputError("A private study cannot value text. Pass --trust-coordinator too.")
+        if (self.judge or self.target_kind) and self.target is None:
+            raise InputError("A judge and a target's kind are for prediction. Name the target too.")
+        if self.target_kind not in (None, "category", "number"):
+            raise InputError('The target\'s kind must be "category" or "number".')
 
 
 @dataclass
@@ -59,7 +60,8 @@ class Draft:
     examples: set[str] = field(default_factory=set)  # settings that are shown but not made
     columns: dict[str, "Draft"] = field(default_factory=dict)
     from_dictionary: bool = False
-    left_out: dict[str, str] = field(default_factory=dict)  # why, for each column not valued
+    profiles: list[Profile] = field(default_factory=list)  # of every column of the source
+    advice: str = ""  # what the operator must hear even without reading the comments
 
     def put(self, key: str, value: object, why: str = "", *, example: bool = False) -> None:
         """Make a setting, or replace it where it stands."""
@@ -67,6 +69,11 @@ class Draft:
         self.examples.discard(key)
         if example:
             self.examples.add(key)
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        """Why, for each column that is not valued."""
+        return {each.name: each.left_out for each in self.profiles if each.left_out}
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -82,51 +89,42 @@ def draft_terms(sample: Sequence[Source], reading: ReadOptions, asked: DraftOpti
     if asked.dictionary is not False:
         declared = read_dictionary(sample, reading, insist=bool(asked.dictionary))
     profiles = declared or profile(sample, reading)
-    person = (
-        None if asked.person is None else _named(profiles, asked.person, "to identify people by")
-    )
+    person = _named(profiles, asked.person, "to identify people by") if asked.person else None
     profiles = [each for each in profiles if each is not person]
-    target = _take_target(profiles, asked)
-    _choose(profiles, asked.text, asked.for_payment)
-    for each in profiles:
-        if each.name in asked.leave_out:
-            each.kind, each.left_out = None, "not asked for"
-    used = [each for each in profiles if each.kind]
-    left_out = [f"{quoted(each.name)} ({each.left_out})" for each in profiles if not each.kind]
+    target = _named(profiles, asked.target, "to predict") if asked.target else None
+    insisted = _choose(profiles, target, asked)
+    whose = person.name if person else None
+    if not declared:
+        whose = whose or repeating_identifier(sample, Wanted(reading), "The sample")
+        chosen = [each for each in profiles if not each.left_out and each.name != whose]
+        measure(sample, reading, chosen, whose)
+        for each in chosen:
+            _judge_evidence(each, each in insisted, predicts=bool(target))
+    if target:
+        _settle_target(target, asked.target_kind)
+    used = [each for each in profiles if not each.left_out and each is not target]
+
+    draft = Draft(from_dictionary=bool(declared), profiles=profiles)
+    left_out = [f"{quoted(name)} ({why})" for name, why in draft.left_out.items()]
     if not used:
         raise InputError(f"The sample has no column to value: {', '.join(left_out[:8])}.")
-    draft = Draft(from_dictionary=bool(declared))
-    draft.left_out = {each.name: each.left_out for each in profiles if not each.kind}
     draft.put("name", asked.name)
-    draft.put(
-        "providers",
-        list(asked.providers or ["north", "south", "east"][: 3 if target else 2]),
-        example=not asked.providers,
-    )
-    why = "Columns match by name, whatever their order, case or surrounding spaces."
-    if left_out:
-        why += f"\nLeft out: {', '.join(left_out)}."
+    providers = asked.providers or ["north", "south", "east"][: 3 if target else 2]
+    draft.put("providers", list(providers), example=not asked.providers)
+    _draft_mode(draft, asked)
+    why = f"Left out: {', '.join(left_out)}." if left_out else ""
     draft.put("columns", [each.name for each in used], why)
-    if person:
-        why = "This column is neither valued nor sent. One row stands for each person."
-        draft.put("person", person.name, why)
+    _draft_rows(draft, used, whose, is_named=bool(person))
     if reading.names:
         draft.put("names", list(reading.names), "The columns of a file that has no header.")
-    _draft_missing(draft, used)
     if target:
         _draft_prediction(draft, target, asked)
         used.append(target)
-    else:
-        _draft_valuation(draft, asked)
-    draft.columns = {each.name: _draft_column(each, reading, asked) for each in used}
-    if target and target.kind == "category" and target.declared is None:
-        draft.columns[target.name] = _draft_column(
-            target, reading, replace(asked, for_payment=False)
-        )
-    if asked.private:
-        _draft_privacy(draft, used)
-    else:
-        draft.put("trust_coordinator", True, "Sites send exact summaries.")
+    draft.columns = {each.name: _draft_column(each, reading) for each in used}
+    if target and target.is_quantity:
+        draft.columns[target.name].put("kind", "number", "A quantity, and not classes.")
+    if asked.for_payment:
+        _draft_payment(draft)
     parse_terms(draft.settings)
     return draft
 
@@ -142,87 +140,102 @@ def _named(profiles: list[Profile], name: str, purpose: str) -> Profile:
     )
 
 
-def _take_target(profiles: list[Profile], asked: DraftOptions) -> Profile | None:
-    """Remove the column to predict from `profiles`, and return it."""
-    if asked.target is None:
-        if asked.judge:
-            raise InputError("A judge scores predictions, so name the target to predict too.")
-        return None
+def _choose(profiles: list[Profile], target: Profile | None, asked: DraftOptions) -> list[Profile]:
+    """Take in and leave out columns as the options say, and return those that they insist on."""
+    insisted = [_named(profiles, name, "to include") for name in asked.include]
+    for name in asked.text:
+        insisted.append(each := _named(profiles, name, "to embed"))
+        each.kind = "text"
     for each in profiles:
-        if each.kind == "number" and each.values is not None and set(each.values) == {0, 1}:
-            each.kind = "boolean"  # one feature of the model, where a number makes four
-    target = _named(profiles, asked.target, "to predict")
-    profiles[:] = [each for each in profiles if each is not target]
-    if target.kind not in ("number", "date", "boolean", "category"):
+        if each.name in asked.leave_out:
+            each.left_out = "not asked for"
+    insisted += [target] if target else []
+    for each in insisted:
+        if each.kind is None or (each is target and each.kind in ("embedding", "text")):
+            raise InputError(
+                f"The column {quoted(each.name)} cannot be "
+                f"{'predicted' if each is target else 'valued'}: it is "
+                f"{each.left_out or 'a list of numbers or a text'}. Name a column of numbers, of "
+                "yes and no, or of a few classes."
+            )
+        each.left_out = ""
+    return insisted
+
+
+def _judge_evidence(column: Profile, is_insisted_on: bool, predicts: bool) -> None:
+    """Narrow a column's kind, or leave it out, by what the sample shows of it."""
+    is_yes_or_no = set(column.levels) == {"0", "1"} and not column.may_be_classes
+    if column.kind == "number" and is_yes_or_no and predicts:
+        column.kind = "boolean"  # one feature of the model, where a number makes several
+    elif column.kind == "category" and _has_too_few_levels(column):
+        if is_insisted_on:
+            raise _too_rare(column)
+        column.left_out = _TOO_RARE
+    elif column.missing > _MOST_MISSING and not is_insisted_on:
+        column.left_out = "mostly missing"
+
+
+def _has_too_few_levels(column: Profile) -> bool:
+    return len(column.levels) + column.has_others < 2
+
+
+def _too_rare(column: Profile) -> InputError:
+    return InputError(
+        f"The column {quoted(column.name)} has {_TOO_RARE}, and rarer ones are not named, since "
+        "every party sees the terms. Draft from more rows, or from a data dictionary."
+    )
+
+
+def _settle_target(target: Profile, kind: str | None) -> None:
+    name = quoted(target.name)
+    if target.may_be_classes and not kind:
         raise InputError(
-            f"The column {quoted(target.name)} cannot be predicted: it is "
-            f"{target.left_out or 'a list of numbers or a text'}. Name a column of numbers, of yes "
-            "and no, or of a few classes."
+            f"The target {name} is a few whole numbers, which may be classes or a quantity, and "
+            "the shares depend on which. Pass --target-kind category or --target-kind number. "
+            'The terms will then list its categories, or say kind = "number".'
         )
-    return target
+    if kind == "number":
+        if target.kind not in ("number", "boolean"):
+            raise InputError(f"The target {name} does not hold numbers. Leave out --target-kind.")
+        target.kind, target.is_quantity = "number", True
+    elif kind == "category" and target.kind not in ("category", "boolean"):
+        if target.declared is not None:
+            raise InputError(f"In the dictionary, list the values of {name} as its categories.")
+        if _has_too_few_levels(target):
+            raise _too_rare(target)
+        target.kind, target.levels = "category", sorted(target.levels, key=lambda n: (len(n), n))
 
 
-def _named_levels(column: Profile, for_payment: bool) -> list[str]:
-    rows = sum(count for _, count in column.levels)
-    fewest = max(_FEWEST_OF_A_LEVEL, _RAREST_FOR_PAYMENT * rows * for_payment)
-    return [level for level, count in column.levels if count >= fewest]
+def _draft_mode(draft: Draft, asked: DraftOptions) -> None:
+    if asked.trust_coordinator:
+        why = (
+            "Providers send exact summaries, from which the coordinator could work out rows. Each "
+            "must agree to that, with --trust-coordinator."
+        )
+        draft.put("trust_coordinator", True, why)
+    else:
+        why = (
+            "All that a provider sends is differentially private. A smaller epsilon protects more, "
+            "and makes the shares noisier: `fedvol check` forecasts how much."
+        )
+        draft.put("epsilon", DRAFTED_EPSILON, why)
 
 
-def _choose(profiles: list[Profile], text: Sequence[str], for_payment: bool) -> None:
-    for each in profiles:
-        if each.declared is not None:
-            continue
-        if each.kind == "category" and each.levels[0][1] < _FEWEST_OF_A_LEVEL:
-            each.kind, each.left_out = None, "text with no common value"
-        elif for_payment and each.kind and each.levels and len(_named_levels(each, True)) < 2:
-            each.kind, each.left_out = None, "no two values are common enough to pay on"
-        elif each.kind and each.missing > _MOST_MISSING:
-            each.kind, each.left_out = None, f"missing in {each.missing:.0%} of rows"
-    for name in text:
-        _named(profiles, name, "to embed").kind = "text"
-
-
-def _draft_missing(draft: Draft, used: list[Profile]) -> None:
-    gaps = sorted((each for each in used if each.missing), key=lambda each: -each.missing)
+def _draft_rows(draft: Draft, used: list[Profile], whose: str | None, is_named: bool) -> None:
+    if whose and not is_named:
+        draft.advice = (
+            f"The column {quoted(whose)} looks like an identifier, and repeats. If it identifies "
+            "people, name it as person. Otherwise each site must pass --not-person."
+        )
+    if whose:
+        why = "This column is neither valued nor sent. One row stands for each person."
+        draft.put("person", whose, draft.advice or why, example=not is_named)
     why = 'A row with a missing value is dropped ("drop") or takes the pooled mean ("mean").'
-    if gaps:
-        shares = ", ".join(f"{quoted(each.name)} in {each.missing:.1%}" for each in gaps[:6])
-        why += f" The sample lacks {shares} of rows."
-    too_many = sum(each.missing for each in gaps) > _MOST_DROPPED
+    too_many = sum(each.missing for each in used) > Terms.max_dropped
     draft.put("missing", "mean" if too_many else "drop", why)
 
 
-def _draft_valuation(draft: Draft, asked: DraftOptions) -> None:
-    draft.put("omega", 0.1, "The side of a cell, in standard deviations.")
-    if not asked.for_payment:
-        draft.put(
-            "utility",
-            "volume",
-            'The paper\'s "volume", or "per-dimension", which suits many columns. If money rides '
-            "on the shares, draft the terms with --for-payment instead.",
-        )
-        return
-    why = "The side of a cell, in standard deviations. Small cells match little but equal rows."
-    draft.put("omega", 0.05, why)
-    draft.put(
-        "merge_radius",
-        0.4,
-        "For payment: rows this close count as one, so copies with slight noise gain little, and "
-        "values beyond a column's min and max are clipped, so outliers gain less. Where rows "
-        "crowd, splitting a table among several names still pays: check who each provider is.",
-    )
-    draft.put(
-        "max_influence",
-        0.25,
-        "No cell counts for more than this many average cells, so far or stretched rows gain "
-        "little.",
-    )
-    draft.put("utility", "per-dimension")
-    draft.put("budget", "10000.00", example=True)
-
-
 def _draft_prediction(draft: Draft, target: Profile, asked: DraftOptions) -> None:
-    draft.put("omega", 0.1, "The side of a cell, in standard deviations.")
     why = (
         "Each table is valued by how much it helps a model to predict the target for someone else. "
         "Take out of columns all that is only known once the target is."
@@ -235,123 +248,36 @@ def _draft_prediction(draft: Draft, target: Profile, asked: DraftOptions) -> Non
         "a second name gains."
     )
     draft.put("judge", asked.judge or "peers", why)
-    if asked.for_payment:
-        draft.put("budget", "10000.00", example=True)
 
 
-def _draft_privacy(draft: Draft, used: list[Profile]) -> None:
-    why = (
-        "All that a provider sends is differentially private. A smaller epsilon protects more, and "
-        "makes the shares noisier: `fedvol check` forecasts how much."
-    )
-    draft.put("epsilon", DRAFTED_EPSILON, why if draft.from_dictionary else f"{why}\n{MADE_PUBLIC}")
-    if draft.values.pop("merge_radius", None):
-        draft.comments.pop("merge_radius")
-        draft.put("omega", 0.1, "The side of a cell, in standard deviations.")
-    if draft.values["utility"] == "volume":
-        draft.put(
-            "utility", "per-dimension", 'Noise moves shares of "volume" several times as far.'
-        )
-    for each in used:
-        own = draft.columns[each.name]
-        if each.kind == "embedding" and "min" not in own.values:
-            own.put("min", -1, "These bounds suit vectors of length 1. Change them for others.")
-            own.put("max", 1)
+def _draft_payment(draft: Draft) -> None:
+    """Write out the protections that a budget would bring, so that they hold without one too."""
+    plain, paid = (parse_terms(draft.settings | more) for more in ({}, {"budget": _BUDGET}))
+    why = "With these, copies and far or stretched rows gain little."
+    for key in _PROTECTIONS:
+        if getattr(paid, key) != getattr(plain, key):
+            draft.put(key, getattr(paid, key), why)
+            why = ""
+    if paid.merge_radius:
+        draft.put("omega", 0.05, "Cells this small match little but equal rows.")
+    draft.put("budget", _BUDGET, "The amount to divide.", example=True)
 
 
-def _draft_column(column: Profile, reading: ReadOptions, asked: DraftOptions) -> Draft:
+def _draft_column(column: Profile, reading: ReadOptions) -> Draft:
     draft = Draft()
     if column.kind == "text":
         pin_encoder(column.name, draft.values, reading)
     elif column.declared is not None:
         draft.values |= column.declared
-        if column.kind == "category" and "other" not in column.declared:
-            draft.put("other", "Other", _ON_OTHER, example=True)
         draft.comments[next(iter(draft.values), "")] = column.description
     elif column.kind == "embedding":
         draft.put("dimensions", column.dimensions)
     elif column.kind == "category":
-        draft.put("categories", levels := _named_levels(column, asked.for_payment))
-        if asked.for_payment:
-            draft.put("other", *_folding(column, levels))
-        else:
-            draft.put("other", "Other", _ON_OTHER, example=len(levels) == len(column.levels))
+        draft.put("categories", list(column.levels))
+        if column.has_others:
+            # A class of the sample's own may be called Other, and must not take in the unlisted.
+            is_taken = "other" in map(name_key, column.levels)
+            draft.put("other", "Unlisted" if is_taken else "Other")
     elif column.kind != "number":
         draft.put("kind", column.kind)
-    if (
-        (asked.for_payment or asked.private)
-        and column.kind in ("number", "date")
-        and column.values is not None
-    ):
-        _draft_bounds(draft, column.values, column.kind == "date")
     return draft
-
-
-def _folding(column: Profile, named: list[str]) -> tuple[str, str]:
-    """The category that takes a column's rare values, and a comment that names them."""
-    rare = [(level, count) for level, count in column.levels if level not in named]
-    if not rare:
-        return named[0], "A value that the sample lacks counts as the commonest."
-    rows = sum(count for _, count in column.levels)
-    fraction = sum(count for _, count in rare) / rows
-    told = [level for level, count in rare if count >= _FEWEST_OF_A_LEVEL]
-    phrases = [listed(told, 20)] if told else []
-    if untold := len(rare) - len(told):
-        phrases.append(f"{untold:,} with under {_FEWEST_OF_A_LEVEL} rows each")
-    other = "Other" if fraction >= _RAREST_FOR_PAYMENT else named[0]
-    return other, (
-        f"Rare values are folded into {quoted(other)}, or a few rows could earn a large share. In "
-        f"the sample they are {', and '.join(phrases)}: {fraction:.1%} of its rows. If another "
-        "category is closer in meaning, name that one."
-    )
-
-
-def _draft_bounds(draft: Draft, values: Floats, are_dates: bool) -> None:
-    low, high = bounds(values)
-    why = "These leave room for providers whose rows come from other years."
-    if are_dates:
-        room = max(_SPARE_YEARS * _YEAR, 2 * (high - low))
-        draft.put("min", _year(low - room, 0), why)
-        draft.put("max", _year(high + room, 1))
-        return
-    first, last = np.quantile(values, [0.01, 0.99], method="nearest").tolist()
-    few_years = _YEARS[0] <= first and last <= min(_YEARS[1], first + _SPARE_YEARS)
-    if few_years and (values == values.round()).all():
-        low, high = min(low, first - _SPARE_YEARS), max(high, last + _SPARE_YEARS)
-    else:
-        why = ""
-    draft.put("min", _number(low), why)
-    draft.put("max", _number(high))
-
-
-def bounds(values: Floats) -> tuple[float, float]:
-    """Round limits that hold nearly all of `values`, and that a few wild ones cannot move."""
-    if (codes := np.unique(values).tolist()) in _TWO_ANSWERS:
-        return float(codes[0]), float(codes[1])
-    ordered = np.sort(values)
-    trimmed = max(len(ordered) // 100, min(2, len(ordered) // 8))
-    low, high = float(ordered[trimmed]), float(ordered[-1 - trimmed])
-    if low == high:  # nearly constant, as a rare flag is: its few other values are the point
-        others = ordered[ordered != low]
-        typical = float(np.median(others)) if len(others) else low
-        low, high = min(low, typical), max(high, typical)
-    spread = high - low or abs(low) or 1.0
-    # The margin leaves room for providers whose data differs from the sample.
-    floor = 0.0 if low >= 0 and np.mean(values < 0) < 0.001 else -math.inf
-    low, high = max(floor, low - spread / 4), high + spread / 4
-    digits = -math.floor(math.log10(spread / 4))
-    step = 10.0**-digits
-    return round(math.floor(low / step) * step, digits), round(
-        math.ceil(high / step) * step, digits
-    )
-
-
-def _year(days: float, later: int) -> date:
-    """The first of January on or before `days`, or with `later = 1` the one after."""
-    day = date(1970, 1, 1) + timedelta(min(max(days, -700_000), 2_900_000))
-    return date(day.year + later, 1, 1)
-
-
-def _number(value: float) -> float:
-    """A whole bound without its point, where TOML's integers can hold it."""
-    return int(value) if float(value).is_integer() and abs(value) < 2**53 else value

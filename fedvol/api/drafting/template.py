@@ -16,23 +16,17 @@ from fedvol_core.terms.fields import Fields
 _WIDTH = 100
 
 _OPENING = (
-    "Terms for a fedvol study, drafted from a sample. Every party sees them. The categories and "
-    "bounds below come from the sample and say something about it: check that they may be shared, "
-    "and that they suit the other providers' data too."
-)
-_OPENING_FOR_DICTIONARY = (
-    "Terms for a fedvol study, drafted from a data dictionary. Every party sees them. Have each "
-    "provider run `fedvol check FILE --study` with this file first: terms cannot change later."
+    "Terms for a fedvol study. Every party sees them, and they cannot change later. So first have "
+    "each provider run `fedvol check FILE --study` with this file."
 )
 _ON_COLUMNS = (
     "Under [column.NAME], any column may have aliases and missing_values, and a number min, max "
-    'and transform = "log".'
+    'and transform = "log". A value that is not among the categories counts as missing, or with '
+    'other = "Other" as a class of its own.'
 )
 _ON_CATEGORIES = (
-    "Categories from one provider's sample favour that provider: each is a dimension, and the "
-    "others' own values all count as one. Add theirs, or leave out a column that differs by site, "
-    "such as a model or a ward. Have each provider run `fedvol check FILE --study` with this file "
-    "first: terms cannot change later."
+    "Only categories that are common in the sample are named, which favours the sample's owner. "
+    "Add the others' own, or leave out a column that differs by site, such as a model or a ward."
 )
 
 
@@ -40,7 +34,7 @@ def draft(source: Data, *, reading: ReadOptions | None = None, **options: Any) -
     """Draft terms from a sample of rows or a data dictionary, as `fedvol study init` does.
 
     The keywords are that command's options, such as `name="pilot"`, `providers=["a", "b"]`,
-    `for_payment=True` or `private=True`. Returns the text of a TOML file, with comments.
+    `for_payment=True` or `trust_coordinator=True`. Returns the text of a TOML file, with comments.
     """
     Fields(options, [one.name for one in dataclasses.fields(DraftOptions)], "the draft's options")
     asked = DraftOptions(**options)
@@ -50,7 +44,7 @@ def draft(source: Data, *, reading: ReadOptions | None = None, **options: Any) -
 def write_terms(draft: Draft) -> str:
     """TOML that holds `draft.settings`, with the draft's comments and examples."""
     document = tomlkit.document()
-    _add_comment(document, _OPENING_FOR_DICTIONARY if draft.from_dictionary else _OPENING)
+    _add_comment(document, _OPENING)
     document.add(tomlkit.nl())
     _add_settings(document, draft, spaced=True)
     has_categories = any("categories" in column.values for column in draft.columns.values())

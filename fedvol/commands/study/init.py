@@ -3,9 +3,9 @@ from typing import Any
 
 import click
 
-from fedvol.api.drafting.settings import MADE_PUBLIC, DraftOptions, draft_terms
+from fedvol.api.drafting.settings import DraftOptions, draft_terms
 from fedvol.api.drafting.template import write_terms
-from fedvol.commands._options import FILE
+from fedvol.commands._options import FILE, target_kind_option
 from fedvol.commands._reading import SOURCE, reading_options
 from fedvol.render.terminal import say, working
 from fedvol_client.reading import ReadOptions
@@ -26,13 +26,16 @@ from fedvol_io.files import write_file
 )
 @click.option("--name", default="study", help="The study's name.")
 @click.option("--providers", metavar="A,B", default="", help="The providers' names.")
+@click.option("--private", is_flag=True, help="Add noise to all that providers send. The default.")
+@click.option("--trust-coordinator", is_flag=True, help="Have providers send exact summaries.")
 @click.option("--for-payment", is_flag=True, help="Add the settings that make cheating pay less.")
 @click.option(
-    "--private", is_flag=True, help="Make all that providers send differentially private."
+    "--include", multiple=True, metavar="COLUMN", help="Value this column, which is left out."
 )
 @click.option("--text", multiple=True, metavar="COLUMN", help="Embed this column of text.")
 @click.option("--person", metavar="COLUMN", help="Count each person in this column once.")
 @click.option("--target", metavar="COLUMN", help="Value the tables for predicting this column.")
+@target_kind_option
 @click.option(
     "--judge", metavar="NAME", help="The provider that scores the predictions. Default: the peers."
 )
@@ -47,7 +50,7 @@ def init(
     """Write commented terms from a sample or a data dictionary.
 
     A dictionary is a spreadsheet with one row for each column, under the headings name, kind, min,
-    max and categories.
+    max and categories, or the one that REDCap exports.
     """
     if output.exists():
         raise InputError(f"{output} already exists. Move it, or pass another --output.")
@@ -58,5 +61,5 @@ def init(
     write_file(output, write_terms(draft).encode())
     source = "a data dictionary" if draft.from_dictionary else "a sample of rows"
     say(f"Wrote {output} from {source}. Read and edit it, then pass it to `fedvol study create`.")
-    if asked.private and not draft.from_dictionary:
-        say(MADE_PUBLIC, style="yellow")
+    if draft.advice:
+        say(draft.advice, style="yellow")

@@ -40,7 +40,7 @@ def test_the_nine_car_makers_share_one_encoding(read, data):
     ("name", "separator", "width"),
     [
         ("wine_quality/winequality-red.csv", ";", 12),
-        ("king_county/kc_house_data.csv", ",", 19),
+        ("king_county/kc_house_data.csv", ",", 18),
         ("california_housing/housing.csv", ",", 9),
         ("paper_features/CaliH-NN_features.csv", ",", 10),
         ("paper_features/face_age-labels.csv", ",", 1),

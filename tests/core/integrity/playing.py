@@ -1,5 +1,6 @@
 """A study in memory, from raw tables to shares and flags."""
 
+import math
 import tomllib
 
 import numpy as np
@@ -13,11 +14,33 @@ from tests.core.integrity.cheats import CHEAT, played, random_split
 from tests.support import ledger_of
 
 
+def bounds(values):
+    """An operator's round limits: the middle 98% of `values`, and a quarter more on each side."""
+    if set(values) <= {0, 1}:
+        return 0.0, 1.0
+    low, high = np.quantile(values, [0.01, 0.99], method="nearest").tolist()
+    margin = (high - low or abs(low) or 1.0) / 4
+    low = max(low - margin, 0.0 if min(values) >= 0 else -math.inf)
+    step = 10.0 ** math.floor(math.log10(margin))
+    return math.floor(low / step) * step, math.ceil((high + margin) / step) * step
+
+
+def bounded_draft(frame):
+    """What `fedvol study init --trust-coordinator --for-payment` drafts, with `bounds` added."""
+    terms = tomllib.loads(
+        fedvol.draft(frame, name="test", trust_coordinator=True, for_payment=True)
+    )
+    numbers = [name for name in terms["columns"] if name not in terms.setdefault("column", {})]
+    for name in numbers:
+        low, high = bounds(frame[name].to_numpy())
+        terms["column"][name] = {"min": low, "max": high}
+    return terms
+
+
 def payment_terms(rows):
-    """What `fedvol study init --for-payment` drafts from 1,000 of `rows`, named x1, x2, ..."""
+    """`bounded_draft` from 1,000 of `rows`, named x1, x2, ..."""
     sample = np.random.default_rng(1000).permutation(rows)[:1000]
-    frame = pl.LazyFrame({f"x{number}": column for number, column in enumerate(sample.T, 1)})
-    return tomllib.loads(fedvol.draft(frame, name="test", for_payment=True))
+    return bounded_draft(pl.DataFrame({f"x{at}": one for at, one in enumerate(sample.T, 1)}))
 
 
 def ledger_for(tables, **settings):

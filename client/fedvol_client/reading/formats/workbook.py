@@ -20,7 +20,7 @@ from fedvol_client.reading.formats.hidden import hidden_rows
 from fedvol_client.reading.formats.skipping import Skipper
 from fedvol_client.reading.matching import Wanted, name_key
 from fedvol_client.reading.options import ReadOptions
-from fedvol_client.reading.raw import Chunk, RawTable, needs_extra, number_text
+from fedvol_client.reading.raw import Chunk, RawTable, SheetChoice, needs_extra, number_text
 from fedvol_client.reading.report import SourceReport
 from fedvol_core.arrays import Ints
 from fedvol_core.errors import InputError, first_line, listed, quoted
@@ -87,9 +87,10 @@ def _choose(book: "ExcelReader", label: str, wanted: Wanted) -> tuple[str, list[
             scores[sheet] = wanted.count(header.names) if header else 0
     best = [sheet for sheet, score in scores.items() if score == max(scores.values())]
     if len(best) > 1:
-        raise InputError(
+        raise SheetChoice(
             f"In {label}, the table could be on the sheets {listed(best, 20)}. "
-            "Choose one with --sheet NAME."
+            "Choose one with --sheet NAME.",
+            best,
         )
     if not best:
         raise InputError(f"{label} is empty.")

@@ -4,17 +4,19 @@ import re
 
 import polars as pl
 
+from fedvol_client.reading.limits import HANDFUL
 from fedvol_client.reading.raw import RawTable, number_text, refuse
 from fedvol_client.reading.values.numbers import MISSING, widened
 from fedvol_core.arrays import Floats
 from fedvol_core.errors import listed, nearest, quoted
 from fedvol_core.terms.columns import Column, level_key
 
-BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "1"), 1.0) | dict.fromkeys(
-    ("false", "f", "no", "n", "0"), 0.0
+BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "1", "checked"), 1.0) | dict.fromkeys(
+    ("false", "f", "no", "n", "0", "unchecked"), 0.0
 )
 # An undeclared value this common is more likely another spelling than a stray.
 COMMON_ROWS, COMMON_PART = 5, 0.05
+_STRAY_PART = 0.1  # of a file's rows may be unlisted, or a handful if that is at most twice as much
 _THOUSANDS = re.compile(r"[1-9][0-9]{0,2}[.,]000")
 _FRACTION = re.compile(r"-?[0-9]+\.[0-9]+")
 
@@ -33,7 +35,11 @@ def _typed(key: str) -> str:
 
 
 class CategoryParser:
-    """Parses one column of text."""
+    """Parses one column of text.
+
+    An unlisted value counts as the `other` category, or without one as a gap. How many there are
+    decides only whether the file is refused, and never how one of them is read.
+    """
 
     def __init__(self, column: Column, table: RawTable) -> None:
         self.column = column
@@ -44,6 +50,7 @@ class CategoryParser:
         self.missing = {level_key(str(value)) for value in column.missing_values}
         self.missing |= {*map(_typed, self.missing)}
         self.doubted = False
+        self.rows = self.strays = 0
 
     def parse(self, texts: pl.Series) -> Floats:
         """Each value's code, or NaN where it is missing."""
@@ -73,11 +80,22 @@ class CategoryParser:
                 "encoding, such as --encoding utf-8 or --encoding cp1250, or pass --encoding "
                 f"{self.guessed_encoding} to confirm.",
             )
+        self.rows += len(texts)
         if strangers and self.other is None:
-            refuse(texts.is_in(strangers), lambda row: self._undeclared(texts[row]))
+            self._allow_few(texts, texts.is_in(strangers))
         elif strangers:
             self._note_undeclared(texts.filter(texts.is_in(strangers)), len(texts))
         return widened(texts.replace_strict(distinct, pl.Series(found, dtype=pl.Float64)))
+
+    def _allow_few(self, texts: pl.Series, unlisted: pl.Series) -> None:
+        self.strays += int(unlisted.sum())
+        commonest = texts.filter(unlisted).mode().sort()[0]
+        part = _STRAY_PART * self.rows
+        if self.strays > max(part, min(HANDFUL, 2 * part)):
+            refuse(texts == commonest, self._undeclared(commonest))
+        if not self.doubted:
+            self.doubted = True
+            self.report.assume("assumed-unlisted", column=self.column.name, value=commonest)
 
     def _note_undeclared(self, strangers: pl.Series, rows: int) -> None:
         facts = {"column": self.column.name, "other": self.column.other}

@@ -9,7 +9,7 @@ import polars as pl
 from fedvol_client.reading import limits
 from fedvol_client.reading.raw import ColumnError, RawTable, number_text, refuse
 from fedvol_client.reading.report import Extent
-from fedvol_client.reading.values.categories import CategoryParser, codes_of
+from fedvol_client.reading.values.categories import CategoryParser
 from fedvol_client.reading.values.dates import DateParser, are_compact_dates, read_date, typed_days
 from fedvol_client.reading.values.labels import is_figure
 from fedvol_client.reading.values.numbers import (
@@ -60,10 +60,8 @@ def may_hold(column: Column, cell: str) -> bool:
     key = level_key(cell)
     if key in MISSING or key in (level_key(str(value)) for value in column.missing_values):
         return True
-    if column.kind == "text" or is_figure(cell):
+    if column.kind in ("text", "category", "boolean") or is_figure(cell):
         return True
-    if column.kind in ("category", "boolean"):
-        return column.other is not None or key in codes_of(column)
     if column.kind == "date":
         return (read_date(key, "dmy"), read_date(key, "mdy")) != (None, None)
     if not re.search(r"\d", key):

@@ -6,11 +6,18 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from fedvol_client.reading.matching import ID_WORD, INDEX_NAME, Wanted, name_key
+from fedvol_client.reading.matching import Wanted, name_key
 from fedvol_client.reading.raw import RawTable
 from fedvol_client.reading.values.categories import BOOLEANS
 from fedvol_client.reading.values.dates import are_compact_dates, read_date
 from fedvol_client.reading.values.features import is_textual, split_lists
+from fedvol_client.reading.values.identifiers import (
+    are_serial_numbers,
+    are_site_codes,
+    are_whole,
+    few_codes,
+    is_identifying_name,
+)
 from fedvol_client.reading.values.numbers import look_numeric, widened, without_missing
 from fedvol_core.arrays import Floats
 from fedvol_core.terms.columns import Kind
@@ -36,7 +43,9 @@ class Seen:
     name: str
     files: int = 0  # how many have it
     beside: bool = False  # whether an archive holds it beside its matrix
-    row_id: bool = True  # whether it numbers the rows wherever it holds numbers
+    whole: bool = True  # whether all its numbers are
+    serial: bool = False  # whether they were handed out, as some file shows
+    codes: list[frozenset[float]] = field(default_factory=list)  # each file's, if it has few
     binary: bool = True  # whether all its numbers are 0 or 1
     findings: set[Finding] = field(default_factory=set)
     texts: list[pl.Series] = field(default_factory=list)  # the samples that hold words
@@ -46,8 +55,10 @@ class Seen:
             values = pl.Series(widened(values))
         self.findings.add(finding := examine(values))
         if finding.kind == "number":
-            numbers = _numbers(values)
-            self.row_id &= is_row_id(self.name, numbers)
+            numbers = plain_numbers(values)
+            self.whole &= are_whole(numbers)
+            self.serial |= self.whole and are_serial_numbers(self.name, numbers)
+            self.codes.append(few_codes(numbers) if self.whole else frozenset())
             self.binary &= len(numbers) > 0 and bool(((numbers == 0) | (numbers == 1)).all())
         elif finding.kind == "text":
             self.texts.append(values.cast(pl.String))
@@ -59,7 +70,15 @@ class Seen:
     @property
     def is_settled(self) -> bool:
         """Whether it is known to hold measurements, which other sources can only confirm."""
-        return self.has_numbers and not (self.row_id or self.binary)
+        return self.has_numbers and not self.whole
+
+    @property
+    def is_identifier(self) -> bool:
+        """Whether it tells rows, people or sites apart, and measures nothing."""
+        if not self.has_numbers:
+            return self.finding.kind == "text" and is_identifying_name(self.name)
+        is_named = is_identifying_name(self.name) and not self.binary
+        return self.whole and (is_named or self.serial or are_site_codes(self.codes))
 
     @property
     def finding(self) -> Finding:
@@ -77,8 +96,8 @@ class Seen:
             return "not-everywhere"
         if self.beside:
             return "beside-matrix"
-        if self.has_numbers and self.row_id:
-            return "row-id"
+        if self.is_identifier:
+            return "identifier"
         return None if self.finding.kind else "empty"
 
 
@@ -127,7 +146,7 @@ def examine(values: pl.Series) -> Finding:
 
 
 def _examine_numbers(values: pl.Series) -> Finding:
-    numbers = _numbers(values)
+    numbers = plain_numbers(values)
     if not len(numbers):
         return Finding(None)
     return Finding("date" if are_compact_dates(numbers, numbers.min(), numbers.max()) else "number")
@@ -166,7 +185,7 @@ def _lists(values: pl.Series) -> Finding:
     return Finding("embedding", lengths[0]) if lengths else Finding(None)
 
 
-def _numbers(values: pl.Series) -> Floats:
+def plain_numbers(values: pl.Series) -> Floats:
     """Those of `values` that are plain numbers."""
     plain = values.cast(pl.String) if is_textual(values) else values
     cast = plain.cast(pl.Float64, strict=False)
@@ -174,14 +193,3 @@ def _numbers(values: pl.Series) -> Floats:
         cast = plain.str.strip_chars().cast(pl.Float64, strict=False)
     numbers = widened(cast)
     return numbers[~np.isnan(numbers)]
-
-
-def is_row_id(name: str, whole: Floats) -> bool:
-    """Whether a numeric column plainly numbers rows: by its name, or by counting 1, 2, 3."""
-    if not len(whole) or (whole != np.floor(whole)).any() or not np.isfinite(whole).all():
-        return False
-    if ID_WORD.search(name):
-        return True
-    if INDEX_NAME.fullmatch(name):
-        return len(np.unique(whole)) > 0.9 * len(whole)
-    return len(whole) >= 20 and whole[0] in (0, 1) and bool((np.diff(whole) == 1).all())

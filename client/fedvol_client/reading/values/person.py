@@ -32,11 +32,7 @@ class PersonColumn(Column):
 
 
 class PersonReader:
-    """Reads identifiers as `ColumnReader` reads values. Each is read with no regard to the others.
-
-    Counting one person as two is the worse mistake. So case, surrounding spaces, a number's
-    leading zeros and a final ".0" make no difference.
-    """
+    """Reads identifiers as `ColumnReader` reads values, each with no regard to the others."""
 
     parts: Sequence[pl.Series] = ()
 
@@ -45,10 +41,7 @@ class PersonReader:
 
     def features(self) -> tuple[Floats, Bools | None, None]:
         """(n, PERSON_WIDTH) digests, and which rows have no identifier."""
-        values = as_among_text(self.parts[0])
-        texts = values.bin.encode("hex") if values.dtype == pl.Binary else as_text(values)
-        texts = without_missing(texts).str.to_lowercase()
-        texts = texts.str.replace(r"^0*([0-9]+)(?:[.,]0*)?$", "${1}")
+        texts = spelt_alike(self.parts[0])
         digests = b"".join(
             hashlib.blake2b(_as_typed(text).encode(), digest_size=8 * PERSON_WIDTH).digest()
             for text in texts.fill_null("").to_list()
@@ -56,6 +49,17 @@ class PersonReader:
         words = np.frombuffer(digests, dtype="<u8").reshape(-1, PERSON_WIDTH)
         missing = texts.is_null().to_numpy() if texts.null_count() else None
         return (words >> np.uint64(64 - PERSON_BITS)).astype(np.float64), missing, None
+
+
+def spelt_alike(values: pl.Series) -> pl.Series:
+    """Identifiers as text, with null for a gap.
+
+    Counting one person as two is the worse mistake. So case, surrounding spaces, a number's
+    leading zeros and a final ".0" make no difference.
+    """
+    values = as_among_text(values)
+    texts = values.bin.encode("hex") if values.dtype == pl.Binary else as_text(values)
+    return without_missing(texts).str.to_lowercase().str.replace(r"^0*([0-9]+)(?:[.,]0*)?$", "${1}")
 
 
 def _as_typed(text: str) -> str:

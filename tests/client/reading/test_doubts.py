@@ -1,0 +1,95 @@
+"""What a site is asked before consent, and what never stops it."""
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_array_equal
+
+import fedvol
+from fedvol_client.reading import ReadOptions, ReadReport, read_table
+from fedvol_client.reading.doubts import check_doubts, repeating_identifier
+from fedvol_client.reading.matching import Wanted
+from fedvol_core.errors import InputError
+from fedvol_core.terms import parse_terms, stored_terms
+from fedvol_core.terms.parsing import terms_from_json
+
+X = np.random.default_rng(0).normal(size=120)
+DIGITS = pl.DataFrame({"x": X, "y": [7, 10, 2] * 40})
+PREDICTS = {"name": "s", "columns": ["x"], "utility": "prediction", "target": "y"}
+
+
+def check(sources, terms, **options):
+    read_table(sources, terms, reading := ReadOptions(**options), report := ReadReport())
+    check_doubts(sources, terms, reading, report, "site")
+
+
+def test_an_identifier_that_repeats_stops_a_site_until_someone_says_what_it_is():
+    years = [pl.DataFrame({"Patient ID": ids, "x": X[:3]}) for ids in ([1, 2, 3], ["4", "5", "03"])]
+    settings = {"name": "s", "columns": ["x"]}
+    check(years[:1], parse_terms(settings))
+    with pytest.raises(InputError, match=r'person = "Patient ID".*--not-person "Patient ID"'):
+        check(years, parse_terms(settings))
+    check(years, parse_terms(settings | {"person": "patient id"}))
+    check(years, parse_terms(settings), not_person=["patient id"])
+
+
+def test_join_stops_before_it_sends_anything(tmp_path):
+    frame = pl.DataFrame({"mrn": np.arange(120) // 2, "x": X})
+    with fedvol.Federation() as federation:
+        invitation = federation.create_study(name="s", providers=["a", "b"], columns=["x"])["a"]
+        with pytest.raises(InputError, match="--not-person"):
+            fedvol.join(invitation, frame, state=tmp_path / "state", wait=False)
+    assert not [*tmp_path.rglob("*.bin")]
+
+
+def test_only_the_public_tables_with_several_rows_for_one_identifier_are_stopped(data):
+    found = {
+        folder.name: repeating_identifier([path], Wanted(ReadOptions()), "")
+        for folder in data.iterdir()
+        for path in sorted(folder.glob("*.csv"))[:1]
+    }
+    assert {name: column for name, column in found.items() if column} == {
+        "rand_hie": "zper",
+        "king_county": "id",
+    }
+
+
+def test_a_site_asks_about_whole_numbers_unless_the_terms_say_what_they_are():
+    with pytest.raises(InputError, match=r'categories = \[2, 7, 10\].*kind = "number"'):
+        check([DIGITS], parse_terms(PREDICTS))
+    for settings in ({"kind": "number"}, {"categories": [2, 7, 10]}, {"transform": "log"}):
+        sent = parse_terms(PREDICTS | {"column": {"y": settings}}).to_json()
+        check([DIGITS], terms_from_json(sent))
+    check([DIGITS], stored_terms(PREDICTS))  # as an earlier release stored them
+    for plain in ([0, 1] * 60, range(120), [0.5, 1, 2] * 40):
+        check([DIGITS.with_columns(y=pl.Series(plain, dtype=pl.Float64))], parse_terms(PREDICTS))
+
+
+def test_simulate_and_check_ask_too():
+    tables = {"a": DIGITS.with_columns(y=2), "b": DIGITS.with_columns(y=3), "c": DIGITS[1::3]}
+    with pytest.raises(InputError, match=r"categories = \[2, 3, 10\]"):
+        fedvol.simulate(tables, target="y")
+    with pytest.raises(InputError, match="classes or a quantity"):
+        fedvol.check(DIGITS, target="y", utility="prediction")
+
+
+def test_the_numbering_of_classes_moves_no_share():
+    classes = np.digitize(X, [-0.5, 0.5])
+
+    def shares(codes):
+        frame = pl.DataFrame({"x": X, "y": np.array(codes)[classes]})
+        tables = {"a": frame[:30], "b": frame[30:70], "c": frame[70:]}
+        result = fedvol.simulate(tables, target="y", column={"y": {"kind": "category"}})
+        return [provider.share for provider in result.providers]
+
+    assert shares([0, 1, 2]) == pytest.approx(shares([7, 0, 3]), abs=1e-6)
+
+
+@pytest.mark.parametrize("settings", [{"categories": ["N", "Y"]}, {"kind": "boolean"}])
+def test_a_few_unlisted_values_are_gaps_and_many_are_refused(read, settings):
+    terms = {"column": {"b": settings}, "missing": "mean"}
+    text = "a,b\n" + "1,Y\n2,N\n" * 20
+    assert_array_equal(read(text + "3,U\n" * 5, **terms), read(text + "3,\n" * 5, **terms))
+    read(text + "3,U\n", **terms)
+    assert '"U". They count as missing' in read.report.assumptions[0]
+    assert 'line 42, column "b": "U" is not' in read.error(text + "3,U\n" * 6, **terms)
