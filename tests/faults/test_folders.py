@@ -10,7 +10,6 @@ import pytest
 from fedvol_client.session.invitation import read_invitation
 from fedvol_core.errors import FedvolError
 from fedvol_core.protocol.phases import Phase
-from fedvol_io.stored import with_checksum, without_checksum
 from fedvol_server.storage.home import IDENTITY, STORE, Home
 from fedvol_server.transport.server import Server
 from tests.faults.world import Stopped
@@ -21,13 +20,12 @@ def files(folder):
 
 
 def raise_format(path):
-    values = without_checksum(json.loads(path.read_text())) | {"format": 99, "new": "field"}
-    path.write_text(json.dumps(with_checksum(values)))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99, "new": "field"}))
 
 
 def raise_store_format(path):
     with closing(sqlite3.connect(path)) as db:
-        db.execute("PRAGMA user_version = 3")
+        db.execute("PRAGMA user_version = 2")
 
 
 def test_a_restart_keeps_the_authority_and_the_store(world):

@@ -2,7 +2,6 @@
 
 import copy
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
@@ -37,7 +36,7 @@ class PredictionGame(Game):
         tables = centred(tables) if self.among_peers else tables
         self._own, self._judges = packed.pack(tables[self._paid]), tables[self.scores.judges]
 
-    def with_tables(self, tables: Floats) -> Self:
+    def with_tables(self, tables: Floats) -> "PredictionGame":
         """The game if `Scores.tables` were these (M, w, w) instead."""
         other = copy.copy(self)
         vars(other).pop("score", None)

@@ -173,9 +173,7 @@ class Estimator:
         variance = float(overall) / self.topics.targets
         likely = LikelyScores.of(noisy, deviations, grams.mean, rows.sum(), variance, fit)
         errors = np.hypot(errors, overall_error)
-        unit = float(np.linalg.norm(self._target_units) / np.linalg.norm(basis[inputs:, inputs:]))
-        back = np.linalg.inv(basis)
-        return LikelyTables(back, unit, grams, likely, rows * squares, rows * errors)
+        return LikelyTables(np.linalg.inv(basis), grams, likely, rows * squares, rows * errors)
 
 
 def _unweighted(

@@ -5,13 +5,15 @@ the guess's own axes, entry (a, b) is taken to be wrong with a variance of κ·�
 fitted by likelihood. Each entry then moves towards what was measured as far as that warrants.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from fedvol_core.arrays import Floats
+
+Normal = Callable[[tuple[int, ...]], Floats]  # draws standard normal numbers in a shape
 
 _KAPPAS = np.geomspace(1e-4, 1, 13)
 THINNEST = 0.02  # of the mean eigenvalue: a direction that is guessed empty may hold so much
@@ -73,9 +75,9 @@ class Matrices:
         mean = power(guesses + axes @ (kept * apart) @ axes.mT, 1)
         return cls(mean, axes, np.sqrt(kept * noise))
 
-    def draw(self, random: np.random.Generator) -> Floats:
+    def draw(self, normal: Normal) -> Floats:
         """Matrices that the tables might have."""
-        upper = np.triu(random.normal(size=self.mean.shape)) * self.deviations
+        upper = np.triu(normal(self.mean.shape)) * self.deviations
         return power(self.mean + self.axes @ (upper + np.triu(upper, 1).mT) @ self.axes.mT, 1)
 
 

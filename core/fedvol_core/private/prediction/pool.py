@@ -24,6 +24,8 @@ from fedvol_core.private.prediction.tables import ExpectedGame, LikelyTables
 from fedvol_core.utilities.prediction import Scores
 
 DRAWS = 24
+# Pairs of draws in the game. Many providers average out one another's, so they need fewer.
+MOST_PAIRS, PAIRS_IN_ALL = 6, 64
 _NORMAL_95 = 1.96
 
 
@@ -40,7 +42,8 @@ class PredictionPool(PrivatePool):
         raise InputError("A private study of prediction sends nothing that measures variety.")
 
     def _prediction_game(self) -> Game:
-        return ExpectedGame(self, self.tables.doubts(np.random.default_rng(self.terms.seed)))
+        pairs = int(np.clip(PAIRS_IN_ALL // len(self.profiles), 1, MOST_PAIRS))
+        return ExpectedGame(self, self.tables.opposite_draws(self.terms.seed, pairs))
 
     def redrawn(self, seed: int, count: int = DRAWS) -> Iterator[PredictionGame]:
         """Games that differ from the study's by both noise and sampling. The seed fixes them."""
@@ -93,7 +96,7 @@ class PredictionPool(PrivatePool):
 
     def _possible(self, scores: Scores, random: np.random.Generator) -> Floats:
         """What `scores.tables` might have been without the noise."""
-        tables: Floats = scores.basis.T @ self.tables.draw(random) @ scores.basis
+        tables: Floats = scores.basis.T @ self.tables.draw(random.standard_normal) @ scores.basis
         return tables
 
 

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from fedvol_core.arrays import Floats
-from fedvol_core.private.prediction.matrices import LEAST, power
+from fedvol_core.private.prediction.matrices import LEAST, Normal, power
 
 # What each of the four parts adds to a residual's variance, as a part of it, before any is
 # measured. Each counts as one observation, so that tables which noise hides are not taken as alike.
@@ -70,8 +70,8 @@ class LikelyScores:
             common=noise @ pull @ power(doubt, 0.5),
         )
 
-    def draw(self, random: np.random.Generator) -> Floats:
+    def draw(self, normal: Normal) -> Floats:
         """Scores that the tables might have."""
-        own = self.own @ random.normal(size=self.mean.shape)
-        found: Floats = self.mean + own + self.common @ random.normal(size=self.mean.shape[1:])
+        own = self.own @ normal(self.mean.shape)
+        found: Floats = self.mean + own + self.common @ normal(self.mean.shape[1:])
         return found
