@@ -1,230 +1,238 @@
-"""What the private release does to shares: python -m benchmarks.privacy [NAME...]
+"""What privacy does to shares of variety: python -m benchmarks.privacy [NAME...]
 
-A run is a whole `fedvol.simulate`, with OpenDP's noise. That takes no seed, so the figures differ
-a little each time.
+A run plays a whole study's questions and sums, with seeded noise in place of OpenDP's.
 """
 
 import sys
-import warnings
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-import fedvol
-from benchmarks.prediction.data import FEDERATIONS, Tables, federation, is_yes_or_no
-from benchmarks.valuation_data import DATA
-from fedvol.analysis.forecast import forecasts
-from fedvol.analysis.private_replay import replayed
-from fedvol_client.loaded import load
-from fedvol_client.private import noise
-from fedvol_client.reading import ReadOptions
+from benchmarks.prediction.data import federation
+from benchmarks.valuation_data import DATA, housing
+from fedvol.analysis.private_replay import AddNoise, replayed
 from fedvol_client.summary import Table
 from fedvol_core.arrays import Floats
-from fedvol_core.games import shares_of
+from fedvol_core.games import shares_of, value
 from fedvol_core.private.mode import PrivateMode
-from fedvol_core.private.pool import is_payable
+from fedvol_core.private.pool import PrivatePool
 from fedvol_core.reference.pooled import pooled_shares
 from fedvol_core.terms import parse_terms
-from tests.core.integrity.playing import bounds
 
-Frames = Mapping[str, pl.DataFrame]
-Settings = dict[str, Any]
+Random = np.random.Generator
+Tables = Sequence[Floats]
 
 RUNS = 20
-# The most that the median of the largest error may be at ε = 1.
-TARGETS = dict.fromkeys(FEDERATIONS, 0.003) | {"california": 0.012, "hospitals": 0.025}
-RAND_BOUNDS = {"logc": 5, "disea": 60, "linc": 11, "lfam": 3, "educdec": 25, "xage": 65}
+SIZES = (300, 1_000, 2_000, 5_000)
 
 
-def tables_of(name: str) -> Tables:
+def seeded_noise(seed: int) -> AddNoise:
+    random = np.random.default_rng(seed)
+    return lambda sums, noise: sums + np.rint(random.normal(0, noise.scale, len(sums))).astype(int)
+
+
+class Study:
+    """A private study with no bounds. With `categories`, the last features are one column."""
+
+    def __init__(self, tables: Tables, categories: int = 0, **settings: Any) -> None:
+        plain = np.vstack(tables).T[: tables[0].shape[1] - max(categories - 1, 0)]
+        columns: dict[str, Any] = {
+            f"x{number}": {"kind": "boolean"} if np.isin(values, (0, 1)).all() else {}
+            for number, values in enumerate(plain)
+        }
+        if categories:
+            columns["kind"] = {"categories": [f"kind {n}" for n in range(categories)]}
+        names = [f"site-{number}" for number in range(len(tables))]
+        usual = {"name": "benchmark", "providers": names, "columns": [*columns], "column": columns}
+        self.rows, self.terms = tables, parse_terms(usual | settings)
+        self.tables = {
+            name: Table.of([rows.copy()], self.terms)
+            for name, rows in zip(names, tables, strict=True)
+        }
+
+    def run(self, seed: int) -> PrivatePool:
+        return replayed(PrivateMode(self.terms), self.tables, seeded_noise(seed))
+
+    def pooled(self) -> Floats:
+        return pooled_shares(self.rows, self.terms)
+
+
+@dataclass(frozen=True)
+class Case:
+    tables: Callable[[Random], Tables]
+    limit: float | None = None  # of the median of the largest error
+    is_drawn: bool = True  # whether each run has new tables
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    def errors(self, seeds: Sequence[int]) -> tuple[Floats, Floats]:
+        """(runs, M) the shares' distances from the pooled rows', and the intervals stated."""
+        errors, stated = [], []
+        for seed in seeds:
+            if self.is_drawn or seed == seeds[0]:
+                study = Study(self.tables(np.random.default_rng([seed, 1])), **self.settings)
+                pooled = study.pooled()
+            found = value(study.run(seed))
+            errors.append(np.abs(found.shares - pooled))
+            stated.append(np.hypot(found.noise_error, found.approximation_error))
+        return np.array(errors), np.array(stated)
+
+
+def public(name: str, limit: float) -> Case:
     """A federation without its target."""
-    if name != "hospitals":
-        return {provider: rows[:, :-1] for provider, rows in federation(name).items()}
-    tables = {}
-    for provider in ("cleveland", "hungarian", "switzerland", "va"):
-        path = DATA / "heart_disease" / f"processed.{provider}.data"
-        # Age, blood pressure, peak heart rate and ST depression, which all four mostly have.
-        rows = np.genfromtxt(path, delimiter=",", usecols=(0, 3, 7, 9))
-        tables[provider] = rows[~np.isnan(rows).any(axis=1)]
-    return tables
+    return Case(lambda random: [rows[:, :-1] for rows in federation(name).values()], limit, False)
 
 
-def drafted(tables: Tables, epsilon: float = 1) -> tuple[Frames, Settings]:
-    """The tables as frames, and terms with round bounds that hold nearly all rows."""
-    columns: Settings = {}
-    for number, values in enumerate(np.vstack([*tables.values()]).T, 1):
-        low, high = bounds(values)
-        is_flag = is_yes_or_no(values)
-        columns[f"x{number}"] = {"kind": "boolean"} if is_flag else {"min": low, "max": high}
-    frames = {name: pl.DataFrame(rows, [*columns], orient="row") for name, rows in tables.items()}
-    return frames, _settings(columns, epsilon)
+def hospitals(random: Random) -> Tables:
+    """Age, blood pressure, peak heart rate and ST depression, which all four mostly have."""
+    paths = sorted((DATA / "heart_disease").glob("processed.*.data"))
+    tables = [np.genfromtxt(path, delimiter=",", usecols=(0, 3, 7, 9)) for path in paths]
+    return [rows[~np.isnan(rows).any(axis=1)] for rows in tables]
 
 
-def prepared(frames: Frames, settings: Settings) -> tuple[PrivateMode, dict[str, Table]]:
-    """The release, and each table as its client reads it."""
-    terms = parse_terms({"name": "benchmark", "providers": [*frames]} | settings)
-    tables = {name: load([f], terms, ReadOptions(), name).table for name, f in frames.items()}
-    return PrivateMode(terms), tables
+def normal(random: Random, sizes: Sequence[int] = SIZES, width: int = 6) -> Tables:
+    return [random.normal(size=(size, width)) for size in sizes]
 
 
-def without_noise(frames: Frames, settings: Settings) -> Floats:
-    """(M,) the shares that `simulate(check=True)` compares with."""
-    pool = replayed(*prepared(frames, settings))
-    return shares_of(pool)[0]
+def resold(random: Random, rows: int, part: float = 1) -> Tables:
+    """The last of four tables holds this part of the first one's rows."""
+    first, second, third, own = normal(random, [rows] * 4)
+    taken = int(part * rows)
+    return [first, second, third, np.vstack([first[:taken], own[taken:]])]
 
 
-def with_noise(frames: Frames, settings: Settings) -> tuple[Floats, Floats]:
-    """(RUNS, M) shares, and their noise errors."""
-    runs = [fedvol.simulate(frames, **settings).providers for _ in range(RUNS)]
-    found = np.array([[(one.share, one.noise_error) for one in run] for run in runs])
-    return found[..., 0], found[..., 1]
+def lacking(random: Random, categories: int) -> Tables:
+    """Three numbers and a category, of which two of the four tables have only the first half."""
+    held = [categories, categories, categories // 2, categories // 2]
+    return [
+        np.hstack([numbers, np.eye(categories)[random.integers(count, size=len(numbers)), 1:]])
+        for numbers, count in zip(normal(random, [1_000] * 4, 3), held, strict=True)
+    ]
 
 
-def accuracy(epsilon: float) -> None:
-    _row("Federation", "Rows", "Largest error", "Target", "noise_error", "Covered", "Fit to pay by")
-    everywhere = []
-    for name, target in TARGETS.items():
-        frames, settings = drafted(tables_of(name), epsilon)
-        shares, stated = with_noise(frames, settings)
-        errors = np.abs(shares - without_noise(frames, settings))
-        largest, rows = np.median(errors.max(axis=1)), [*map(len, frames.values())]
-        everywhere += [*(errors <= stated).ravel()]
-        _row(
-            name,
-            f"{min(rows):,} to {max(rows):,}",
-            f"{largest:.4f}",
-            f"{target:g} {'met' if largest <= target else 'MISSED'}" if epsilon == 1 else "",
-            f"{np.median(stated):.4f}",
-            f"{np.mean(errors <= stated):.0%}",
-            f"{sum(is_payable(run.max(), len(run)) for run in stated)} of {RUNS}",
-        )
-    print(f"At ε = {epsilon:g}, noise_error covers {np.mean(everywhere):.1%} of all errors.")
+def with_column(random: Random, change: Callable[[Floats], Floats]) -> Tables:
+    """Four normal columns, of which the first is changed."""
+    return [np.c_[change(rows[:, 0]), rows[:, 1:]] for rows in normal(random, width=4)]
 
 
-def steady() -> None:
-    """The largest error at ε = 1 over ten times the runs, which are played without messages."""
-    _row("Federation", "Median", "One run in 20 exceeds")
-    for name in TARGETS:
-        study = drafted(tables_of(name))
-        mode, tables = prepared(*study)
-        runs = (replayed(mode, tables, noise.with_noise) for _ in range(10 * RUNS))
-        shares = np.array([shares_of(pool)[0] for pool in runs])
-        largest = np.abs(shares - without_noise(*study)).max(axis=1)
-        _row(name, *(f"{error:.4f}" for error in np.quantile(largest, (0.5, 0.95))))
+CASES = {
+    "Weather": public("weather", 0.003),
+    "Heart attack": public("heart attack", 0.003),
+    "California": public("california", 0.003),
+    "Stroke": public("stroke", 0.01),
+    "Hospitals": Case(hospitals, 0.01, is_drawn=False),
+    "Cars": public("cars", 0.02),
+    "One of four tables of 4,000 rows resold": Case(partial(resold, rows=4_000)),
+    "The same with 1,000 rows": Case(partial(resold, rows=1_000), 0.02),
+    "The same with 500 rows": Case(partial(resold, rows=500)),
+    "Half of a table of 4,000 rows resold": Case(partial(resold, rows=4_000, part=0.5)),
+    "Two sites lack half of 20 categories": Case(
+        partial(lacking, categories=20), 0.01, settings={"categories": 20}
+    ),
+    "The same with 50 categories": Case(
+        partial(lacking, categories=50), settings={"categories": 50}
+    ),
+    "Two normal columns": Case(partial(normal, width=2)),
+    "A year": Case(partial(with_column, change=lambda x: np.rint(2015 + 3 * x))),
+    "A column with 10⁶ added": Case(partial(with_column, change=lambda x: x + 1e6)),
+    "A column in units of 10⁻⁹": Case(partial(with_column, change=lambda x: x * 1e-9)),
+}
 
 
-def forecast() -> None:
-    """What `check` tells each provider, to set beside the noise errors of `accuracy`."""
-    _row("Federation", "Least", "Median", "Greatest", "Told that it is fit to pay by")
-    for name in TARGETS:
-        _, tables = prepared(*drafted(tables_of(name)))
-        told = [one for table in tables.values() for one in forecasts(table) if one.epsilon == 1]
-        spread = np.quantile([one.noise_error for one in told], (0, 0.5, 1))
-        payable = f"{sum(one.payable for one in told)} of {len(told)}"
-        _row(name, *(f"{error:.4f}" for error in spread), payable)
+def accuracy() -> None:
+    _row("Case", "Largest error", "Limit", "Interval", "Covered")
+    covered = []
+    for name, case in CASES.items():
+        errors, stated = case.errors(range(RUNS))
+        largest = np.median(errors.max(axis=1))
+        covered += [*(errors <= stated).ravel()]
+        limit = f"{case.limit:g}{' MISSED' * int(largest > case.limit)}" if case.limit else ""
+        within = f"{np.mean(errors <= stated):.0%}"
+        _row(name, f"{largest:.4f}", limit, f"{np.median(stated):.4f}", within)
+    _row("All", "", "", "", f"{np.mean(covered):.1%}")
 
 
-def influence() -> None:
-    """The largest distance of a share from the paper's value, with no noise anywhere."""
-    _row("Federation", "max_influence = 1", "The private release")
-    for name in TARGETS:
-        tables = tables_of(name)
-        frames, settings = drafted(tables)
-        plain = {"name": name, "providers": [*tables]}
-        plain |= {key: settings[key] for key in ("columns", "utility")}
-        paper, bounded = (
-            pooled_shares([*tables.values()], parse_terms(plain | more))
-            for more in ({}, {"max_influence": 1})
-        )
-        private = without_noise(frames, settings)
-        _row(name, *(f"{np.abs(shares - paper).max():.3f}" for shares in (bounded, private)))
-
-
-def copying() -> None:
-    tables = tables_of("stroke")
-    frames, settings = drafted(tables)
-    first = next(iter(frames))
-    _row(f"Copies of {first}'s table", "Its share without noise", "Mean with noise")
-    for copies in (1, 100):
-        copied = {**frames, first: pl.concat([frames[first]] * copies)}
-        exact, noisy = without_noise(copied, settings), with_noise(copied, settings)[0]
-        _row(str(copies), f"{exact[0]:.6f}", _mean(noisy[:, 0]))
-
-
-def shapes() -> None:
-    """Two round tables and two that lean opposite ways. Every row has the same length."""
-    random, lean = np.random.default_rng(1), np.repeat([3.0, 1.0], 4)
-    spreads = {"round": 1.0, "also round": 1.0, "leaning": lean, "opposite": lean[::-1]}
-    tables = {name: random.normal(size=(10_000, 8)) * spread for name, spread in spreads.items()}
-    tables = {name: t / np.linalg.norm(t, axis=1)[:, None] for name, t in tables.items()}
-    frames, settings = drafted(tables)
-    traces = replayed(*prepared(frames, settings)).received.blocks[:, -1]
-    exact, (shares, errors) = without_noise(frames, settings), with_noise(frames, settings)
-    _row("Table", "Part of the trace", "Share without noise", "Mean with noise", "noise_error")
-    for n, name in enumerate(frames):
-        part, error = traces[n] / traces.sum(), np.median(errors[:, n])
-        _row(name, f"{part:.4f}", f"{exact[n]:.4f}", _mean(shares[:, n]), f"{error:.4f}")
-    apart = (shares - errors)[:, :2].min(axis=1) > (shares + errors)[:, 2:].max(axis=1)
-    print(f"The intervals of round and leaning tables are apart in {apart.sum()} of {RUNS} runs.")
-
-
-def people() -> None:
-    """The first RAND site sends all of each person's years, and the others the first year."""
-    years = {
-        path.stem: pl.read_csv(path, infer_schema_length=None)
-        .select("zper", *RAND_BOUNDS)
-        .drop_nulls()
-        for path in sorted((DATA / "rand_hie").glob("*.csv"))
-    }
-    single = {
-        name: f.unique("zper", keep="first", maintain_order=True) for name, f in years.items()
-    }
-    first = next(iter(years))
-    by_row = _settings({name: {"min": 0, "max": most} for name, most in RAND_BOUNDS.items()}, 1)
-    by_person, padded = by_row | {"person": "zper"}, single | {first: years[first]}
-    print(f"{first} has {len(years[first]):,} rows of {len(single[first]):,} people.")
-    _row("All years from", f"Share of {first}", "noise_error", "Shares within the errors")
-    usual, usual_errors = with_noise(single, by_person)
-    _row("no site", _mean(usual[:, 0]), f"{np.median(usual_errors[:, 0]):.4f}", "")
-    for case, frames, settings in (
-        (first, padded, by_person),
-        ("every site", years, by_person),
-        (f"{first}, without person", padded, by_row),
+def overlap() -> None:
+    """How often overlap is found where there is none, and where a table was resold."""
+    _row("Tables", "Studies", "With overlap found", "With a flag")
+    for name, tables, runs in (
+        ("200 of 300 rows, none in common", partial(normal, sizes=[300] * 200), 100),
+        ("4 of 1,000 rows, none in common", partial(normal, sizes=[1_000] * 4), 100),
+        *((f"4 of {n:,} rows, one resold", partial(resold, rows=n), 40) for n in (250, 500, 1_000)),
     ):
-        shares, errors = with_noise(frames, settings)
-        within = np.abs(shares - usual) <= np.hypot(errors, usual_errors)
-        _row(case, _mean(shares[:, 0]), f"{np.median(errors[:, 0]):.4f}", f"{within.mean():.0%}")
+        found = flagged = 0
+        for seed in range(runs):
+            pool = Study(tables(np.random.default_rng([seed, 2]))).run(seed)
+            found += pool.shared_cells().any()
+            flagged += any(pool.overlap_flags())  # type: ignore[attr-defined]
+        _row(name, str(runs), str(found), str(flagged))
 
 
-def _settings(columns: Settings, epsilon: float) -> Settings:
-    return {
-        "columns": [*columns],
-        "column": columns,
-        "epsilon": epsilon,
-        "utility": "per-dimension",
-    }
+def random_pixels(random: Random, **settings: Any) -> float:
+    """The share of a table of random pixels, beside four as large of real digits."""
+    digits = np.loadtxt(DATA / "optdigits" / "optdigits.tes", delimiter=",")[:, :64]
+    honest = np.array_split(random.permutation(digits), 4)
+    pixels = random.integers(17, size=honest[0].shape).astype(np.float64)
+    return float(_shares([pixels, *honest], random, settings)[0])
 
 
-def _mean(runs: Floats) -> str:
-    """The mean, and half of its 95% interval."""
-    return f"{runs.mean():.4f} ± {2 * runs.std(ddof=1) / np.sqrt(len(runs)):.4f}"
+def added_noise(random: Random, **settings: Any) -> float:
+    """What one of four random parts of California gains by a tenth more rows, all made up."""
+    own, *others = np.array_split(random.permutation(housing()), 4)
+    made_up = random.normal(own.mean(axis=0), 3 * own.std(axis=0), (len(own) // 10, own.shape[1]))
+    honest, padded = (
+        _shares([rows, *others], random, settings)[0] for rows in (own, np.vstack([own, made_up]))
+    )
+    return float(padded / honest - 1)
+
+
+def _shares(tables: Tables, random: Random, settings: dict[str, Any]) -> Floats:
+    study = Study(tables, budget=1_000, **settings)
+    if study.terms.trust_coordinator:
+        return study.pooled()
+    return shares_of(study.run(int(random.integers(2**32))))[0]
+
+
+def floor() -> None:
+    _row("Terms besides a budget", "Share of random pixels", "Gain from rows of noise")
+    trusted = {"trust_coordinator": True, "merge_radius": 0}
+    for name, settings in (
+        ("None", {}),
+        ("Trusted", trusted),
+        ("No floor", trusted | {"floor": 0}),
+    ):
+        share, gain = (
+            np.median([cheat(np.random.default_rng(seed), **settings) for seed in range(5)])
+            for cheat in (random_pixels, added_noise)
+        )
+        _row(name, f"{share:.3f}", f"{gain:.1%}")
+
+
+def many() -> None:
+    """The coordinator's time for 1,000 providers, from their answers to shares and errors."""
+    _row("Columns", "Providers that overlap", "Processor seconds")
+    for width in (16, 2):
+        random = np.random.default_rng(0)
+        pool = Study(normal(random, random.integers(200, 600, 1_000).tolist(), width)).run(0)
+        start = time.process_time()
+        value(pool)
+        seconds = time.process_time() - start
+        _row(str(width), f"{np.count_nonzero(pool.shared_cells()):,}", f"{seconds:.0f}")
 
 
 def _row(*cells: str) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
-BENCHMARKS = {"epsilon-1": lambda: accuracy(1), "epsilon-3": lambda: accuracy(3)} | {
-    work.__name__: work for work in (steady, forecast, influence, copying, shapes, people)
-}
+BENCHMARKS = {work.__name__: work for work in (accuracy, overlap, floor, many)}
 
 
 def main(names: list[str]) -> None:
     if unknown := set(names) - set(BENCHMARKS):
         sys.exit(f"No benchmark is called {min(unknown)}. Choose from {', '.join(BENCHMARKS)}.")
-    warnings.simplefilter("ignore", UserWarning)  # of clipped values and unused columns
     for name in names or BENCHMARKS:
         print(f"\n{name}")
         BENCHMARKS[name]()

@@ -15,11 +15,11 @@ from fedvol_client.summary.outofcore.grouping import (
     parts_of,
     range_offsets,
 )
-from fedvol_client.summary.outofcore.hashing import row_hashes
 from fedvol_client.summary.outofcore.workspace import Columns, Stored, counted
 from fedvol_core.arrays import Ints, strides
 from fedvol_core.private.grams import cells_of
 from fedvol_core.private.questions import Sums
+from fedvol_core.utilities.hashing import row_hashes
 from fedvol_core.utilities.scale import Scale
 
 # Wider rows come in longer pieces than fit the cache, or their products would be slow.

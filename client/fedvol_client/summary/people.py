@@ -9,10 +9,10 @@ import numpy as np
 
 from fedvol_client.reading.values.person import PERSON_BITS, PERSON_WIDTH
 from fedvol_client.summary.outofcore.grouping import range_offsets
-from fedvol_client.summary.outofcore.hashing import row_hashes
 from fedvol_client.summary.outofcore.workspace import Columns
 from fedvol_client.summary.rows import sort_batch
 from fedvol_core.arrays import Floats, Ints
+from fedvol_core.utilities.hashing import row_hashes
 
 
 def one_row_each(rows: Floats) -> Floats:

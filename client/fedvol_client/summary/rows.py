@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedvol_client.summary.outofcore.grouping import Groups, range_offsets
-from fedvol_client.summary.outofcore.hashing import row_hashes
 from fedvol_client.summary.outofcore.workspace import Columns
 from fedvol_core.arrays import Floats, Ints, strides
+from fedvol_core.utilities.hashing import row_hashes
 from fedvol_core.utilities.scale import Moments, combine, moments_of
 
 RUN_BYTES = 8 << 20  # smaller batches are joined

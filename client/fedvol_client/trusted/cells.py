@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fedvol_client.summary.outofcore.grouping import Groups, nearly_sorted, range_offsets
-from fedvol_client.summary.outofcore.hashing import Words, row_hashes
 from fedvol_client.summary.outofcore.workspace import Columns
 from fedvol_client.trusted.shortening import Difference
 from fedvol_core.arrays import Bytes, Floats, Ints, run_starts, strides
@@ -20,6 +19,7 @@ from fedvol_core.trusted.leverage import Spread
 from fedvol_core.trusted.plan import Assignment
 from fedvol_core.trusted.tokens import as_int32, halves, tags_of, tokens_of
 from fedvol_core.utilities.cells import cell_of
+from fedvol_core.utilities.hashing import Words, row_hashes
 from fedvol_core.utilities.influence import Bound
 from fedvol_core.utilities.scale import Scale
 

@@ -4,7 +4,7 @@ Each cell or row becomes a vector q of whole numbers with |q| ≤ LENGTH, and ad
 
     5·qᵢ² on the diagonal and 7·qᵢqⱼ above it    squared length ≤ 25·|q|⁴, since 7² ≤ 2 × 5²
     in the shape, a count of 2·LENGTH²
-    in the blocks, a trace of 5·|q|²
+    in the blocks, a trace of 6·|q|²
 
 The weights 5 and 7 stand for 1 and √2, under which the noise has no favoured direction.
 
@@ -14,7 +14,6 @@ under 2^53, which is exact in any order.
 """
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -26,7 +25,7 @@ from fedvol_core.utilities.influence import Bound
 from fedvol_core.utilities.scale import Scale
 
 LENGTH = 2**12
-DIAGONAL, OFF_DIAGONAL, COUNT, TRACE = 5, 7, 2, 5
+DIAGONAL, OFF_DIAGONAL, COUNT, TRACE = 5, 7, 2, 6
 FARTHEST = 2.0**10  # deviations: no value lies farther out, whatever the scale
 
 _VECTOR_STEP = 2.0**-12  # so an entry of a vector, before whitening, has at most 22 bits
@@ -94,17 +93,13 @@ class GramSums:
         np.rint(np.clip(q, -_LARGEST_ENTRY, _LARGEST_ENTRY, out=q), out=q)
         return shortened(q)
 
-    def of_vectors(self, pieces: Iterable[tuple[Floats, Ints | None]]) -> Ints:
-        """(size,) for pieces of under 2^29 vectors (n, w), each taken once or by its count."""
-        gram, total = np.zeros((self.width, self.width), dtype=np.int64), 0
-        for vectors, counts in pieces:
-            q = self.integers(vectors)
-            gram += (q.T @ q).astype(np.int64)
-            total += len(q)
-            if counts is not None and (copied := np.flatnonzero(counts > 1)).size:
-                again, more = q[copied].astype(np.int64), counts[copied].astype(np.int64) - 1
-                gram += (again.T * more) @ again
-                total += int(more.sum())
+    def of_integers(self, q: Floats, counts: Ints | None = None) -> Ints:
+        """(size,) for under 2^29 vectors from `integers`, each taken once or by its count."""
+        gram, total = (q.T @ q).astype(np.int64), len(q)
+        if counts is not None and (copied := np.flatnonzero(counts > 1)).size:
+            again, more = q[copied].astype(np.int64), counts[copied].astype(np.int64) - 1
+            gram += (again.T * more) @ again
+            total += int(more.sum())
         rows, columns = np.triu_indices(self.width)
         last = COUNT * LENGTH**2 * total if self.is_shape else TRACE * np.trace(gram)
         return np.append(gram[rows, columns] * self._weights, last)

@@ -118,7 +118,7 @@ def _cells(tables: Sequence[Floats], terms: Terms) -> CellMeans:
         means, counts = zip(*(pooled((member,)) for member in coalition), strict=True)
         return np.vstack(means), np.concatenate(counts)
 
-    return pooled if terms.match_cells else apart
+    return pooled if terms.match_cells or terms.epsilon else apart
 
 
 def _bounder(own: Floats, terms: Terms) -> tuple[Callable[[Floats], Floats], Floats | None]:

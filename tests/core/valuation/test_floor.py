@@ -13,7 +13,8 @@ from tests.core.valuation.studies import study, unequal
     "more", [{}, {"max_influence": 0.25}, {"max_influence": 1, "components": 3, "ridge": 0.1}]
 )
 def test_shares_under_a_floor_are_those_of_the_pooled_rows(utility, more):
-    tables = [np.c_[table, table.sum(axis=1)] for table in unequal(4, 5)]
+    thin, *others = unequal(4, 5)
+    tables = [np.c_[table, table.sum(axis=1)] for table in (thin * [1, 1, 1, 0.1, 0.1], *others)]
     pool = study(tables, utility=utility, floor=0.5, **more)
     shares = value(pool).shares
     assert shares == pytest.approx(pooled_shares(tables, pool.terms), abs=1e-9)

@@ -11,9 +11,9 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fedvol_client.summary.outofcore.hashing import Words
 from fedvol_client.summary.outofcore.workspace import Stored
 from fedvol_core.arrays import Ints, run_starts, spans, strides
+from fedvol_core.utilities.hashing import Words
 
 Number = TypeVar("Number", np.int64, np.float64)
 

@@ -103,7 +103,7 @@ class Pilot(Sums):
 
     def of(self, rows: Floats, counts: Ints) -> Ints:
         vectors = self.features.vectors(standardised(rows, self.scale))
-        return self.gram.of_vectors([(vectors, counts)])
+        return self.gram.of_integers(self.gram.integers(vectors), counts)
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ class Residuals(Sums):
         near = shortened(REACH * far)
         scores = q.astype(np.int64).T @ (near.astype(np.int64) * copies[:, None])
         squares = np.einsum("ij,ij->i", far, far).astype(np.int64) @ copies
-        gram = self.gram.of_vectors([(inputs, counts)])
+        gram = self.gram.of_integers(self.gram.integers(inputs), counts)
         return np.concatenate([gram, SCORE * scores.ravel(), [SQUARE * squares]])
 
     def parts(self, sums: Floats) -> tuple[Floats, Floats, Floats]:

@@ -1,1 +1,1 @@
-"""The shape and the Gram matrix: what is asked, and what the coordinator makes of the answers."""
+"""A private study of variety: what is asked, and what the coordinator makes of the answers."""

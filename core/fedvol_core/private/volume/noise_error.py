@@ -2,105 +2,84 @@
 
 The noise on the moments and the shapes matters as much as that on the last matrices, since it moves
 the centre, the grid and the whitening. To follow it there the coordinator needs rows, and has none.
-So it makes a *model* of each table: a few hundred normal vectors that give the table's mean and its
-denoised Gram matrix. It values the models once without noise, and many times with it.
+So it makes a *model* of each table: normal vectors that give the table's mean and its denoised Gram
+matrix. It values the models once without noise, and many times with it, each time under another
+overlap that the sketches allow. What denoising gets wrong on average counts as error too.
 
 These draws protect nothing, so they are seeded: a receipt gives the same errors again.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
 
 import numpy as np
 
 from fedvol_core.arrays import Floats
-from fedvol_core.private.scaling.moments import UNIT
-from fedvol_core.private.volume.estimates import Estimator, Received
+from fedvol_core.private.volume.denoising import denoised, whitening_for
+from fedvol_core.private.volume.received import Received
 from fedvol_core.utilities.influence import Bound
-from fedvol_core.utilities.scale import Profile, Scale
 
-DRAWS = 60  # which give an error to within about 9% of itself
+DRAWS = 40  # which give an error to within about 11% of itself
 FEWEST_DRAWS = 12  # for studies so large that each costs seconds
 # Moving the grid changes a table's number of cells in two ways. Common values change sides
 # together, by REGROUPING of the rows that share a cell; and single rows meet or part, with a
 # variance of BY_CHANCE for each. The sums do not show whether a table has such common values, so
-# REGROUPING is set for one that has: docs/evaluation/privacy.md says on which tables.
+# REGROUPING is set for one that has.
 REGROUPING = 0.05
 BY_CHANCE = 2.5
 
-_WORK = 2e10  # vectors × width², for all draws together: about half a minute
-_MOST_PAIRS, _ALL_PAIRS = 128, 16_384  # of opposite vectors, in one model and in all
+_WORK = 2e9  # vectors × width², for all draws together: a few seconds
+_MOST_PAIRS, _ALL_PAIRS = 64, 16_384  # of opposite vectors, in one model and in all
 _FITTING_STEPS = 4
 _MOST_OFFSET = 0.9  # of a second moment, the part that the mean may account for
 _NORMAL_95 = 1.96
 
+# The shares for (M, w, w) matrices and their whitening, under a drawn overlap or else the best one.
+Shares = Callable[[Floats, Floats, np.random.Generator | None], Floats]
+
 
 def noise_errors(
-    estimator: Estimator,
-    received: Received,
-    profiles: Sequence[Profile],
-    shares_of: Callable[[Floats], Floats],
-    progress: Callable[[float], None],
+    received: Received, grams: Floats, shares_of: Shares, progress: Callable[[float], None]
 ) -> Floats:
-    """(M,) half of a 95% interval. `shares_of` gives the shares for other (M, w, w) matrices."""
-    random = np.random.default_rng(estimator.mechanism.terms.seed)
-    models = _Models(received, profiles, _fitted(estimator, received, profiles, random), random)
-    providers, count, width = models.vectors.shape
+    """(M,) half of a 95% interval, for a study whose denoised matrices are `grams`."""
+    mechanism, shape = received.mechanism, received.mechanism.shape
+    random = np.random.default_rng(mechanism.terms.seed)
+    vectors, cells = _fitted(received, grams, random), received.cells
+    providers, count, width = vectors.shape
     draws = min(DRAWS, max(FEWEST_DRAWS, int(_WORK / (providers * count * width * (width + 50)))))
-    centre, moves = shares_of(models.grams(estimator, noisy=False)), []
+    centre = shares_of(grams, received.last.layout.whitening, None)
+    # What the real shapes hold besides the models'.
+    rest = received.shapes - shape.sums_of(_grams(vectors, cells, shape.bound), cells)
+    misfit = grams - _grams(vectors, cells, received.last.layout.bound)
+
+    moves = []
     for draw in range(draws):
         progress(draw / draws)
-        moves.append(shares_of(models.grams(estimator)) - centre)
+        moved, regrouped = _on_another_scale(received, vectors, random)
+        shapes = rest + shape.sums_of(_grams(moved, regrouped, shape.bound), regrouped)
+        shapes = random.normal(shapes, received.shape_noise)
+        layout = mechanism.blocks(whitening_for(shape, shapes, received.shape_noise))
+        white = layout.whitening.T @ (_grams(moved, regrouped, layout.bound) + misfit)
+        sums = random.normal(layout.sums_of(white @ layout.whitening, cells), received.gram_noise)
+        found = denoised(layout, sums, received.gram_noise, mechanism.terms.floor)
+        moves.append(shares_of(found, layout.whitening, random) - centre)
     errors: Floats = _NORMAL_95 * np.sqrt(np.mean(np.square(moves), axis=0))
     return errors
 
 
-@dataclass(frozen=True)
-class _Models:
-    received: Received
-    profiles: Sequence[Profile]
-    vectors: Floats  # (M, K, w)
-    random: np.random.Generator
-
-    def grams(self, estimator: Estimator, noisy: bool = True) -> Floats:
-        """(M, w, w) the matrices from one study of the models, with new noise or with none."""
-        mechanism, received = estimator.mechanism, self.received
-        vectors, cells, shapes = self.vectors, _cells(self.profiles), received.shapes
-        if noisy and not mechanism.sums_rows:
-            shape = mechanism.shape
-            shapes = shapes - shape.sums_of(_grams(vectors, cells, shape.bound), cells)
-            vectors, cells = self._on_another_scale(estimator)
-            shapes = shapes + shape.sums_of(_grams(vectors, cells, shape.bound), cells)
-
-        whitening = estimator.whitening(self._noisy(shapes, noisy * estimator.noise["shape"]))
-        estimator = estimator if noisy else estimator.without_noise()
-        blocks = mechanism.blocks(whitening)
-        grams = blocks.whitening.T @ _grams(vectors, cells, blocks.bound) @ blocks.whitening
-        sums = self._noisy(blocks.sums_of(grams, cells), estimator.noise["gram"])
-        return estimator.grams(replace(received, blocks=sums, whitening=whitening))
-
-    def _on_another_scale(self, estimator: Estimator) -> tuple[Floats, Floats]:
-        """The vectors and counts of cells, had the moments been drawn again.
-
-        A fit with an intercept hardly depends on the scale, and has no grid, so it is spared this.
-        """
-        old, cells = self.received.scale, _cells(self.profiles)
-        new = estimator.scale(self._noisy(self.received.moments, estimator.noise["moments"]))
-        stretch, shift = old.deviation / new.deviation, (old.mean - new.mean) / new.deviation
-        # A few edges between common values decide most regrouping, so it grows as a random walk.
-        moved = np.hypot(shift, stretch - 1).mean() / estimator.mechanism.terms.omega
-        rows = np.array([profile.rows for profile in self.profiles])
-        crowded = 1 - cells / rows
-        variance = REGROUPING**2 * crowded**2 + BY_CHANCE * crowded / rows
-        spread = np.sqrt(variance * min(moved, 1))
-        return self.vectors * stretch + shift, cells * np.exp(self.random.normal(scale=spread))
-
-    def _noisy(self, sums: Floats, scale: float) -> Floats:
-        return sums + self.random.normal(scale=scale, size=sums.shape)
-
-
-def _cells(profiles: Sequence[Profile]) -> Floats:
-    return np.array([profile.cells for profile in profiles], dtype=np.float64)
+def _on_another_scale(
+    received: Received, vectors: Floats, random: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """The models' vectors and counts of cells, had the moments been drawn again."""
+    scaling, transcript = received.mechanism.scaling, received.transcript
+    old, new = scaling.scale(transcript), scaling.scale(transcript, random)
+    stretch, shift = old.deviation / new.deviation, (old.mean - new.mean) / new.deviation
+    # A few edges between common values decide most regrouping, so it grows as a random walk.
+    moved = np.hypot(shift, stretch - 1).mean() / received.last.omega
+    rows, cells = received.moments.rows, received.cells
+    crowded = 1 - cells / rows
+    variance = REGROUPING**2 * crowded**2 + BY_CHANCE * crowded / rows
+    spread = np.sqrt(variance * min(moved, 1))
+    return vectors * stretch + shift, cells * np.exp(random.normal(scale=spread))
 
 
 def _grams(vectors: Floats, cells: Floats, bound: Bound) -> Floats:
@@ -110,20 +89,11 @@ def _grams(vectors: Floats, cells: Floats, bound: Bound) -> Floats:
     return grams
 
 
-def _fitted(
-    estimator: Estimator,
-    received: Received,
-    profiles: Sequence[Profile],
-    random: np.random.Generator,
-) -> Floats:
-    """(M, K, w) vectors whose shortened Gram matrices are close to the denoised ones."""
-    grams, cells = estimator.grams(received, typical=True), _cells(profiles)
-    providers, width, _ = grams.shape
+def _fitted(received: Received, grams: Floats, random: np.random.Generator) -> Floats:
+    """(M, K, w) vectors whose shortened Gram matrices are close to `grams`."""
+    cells, (providers, width, _) = received.cells, grams.shape
     second = grams / cells[:, None, None]
-    if estimator.mechanism.features.constant:
-        means = second[:, 0] / np.sqrt(second[:, :1, 0])
-    else:
-        means = _means(estimator, profiles, received.scale, second)
+    means = _means(received, second)
 
     pairs = max(width + 8, min(_MOST_PAIRS, _ALL_PAIRS // providers))
     normal = np.linalg.qr(random.normal(size=(pairs, width)))[0] * np.sqrt(pairs)
@@ -131,7 +101,7 @@ def _fitted(
     vectors: Floats = means[:, None, :] + np.vstack([normal, -normal]) @ spread
 
     # Shortening takes something from every matrix, so stretch each model until that is made up.
-    blocks = estimator.mechanism.blocks(received.whitening)
+    blocks = received.last.layout
     there, back = blocks.whitening, np.linalg.inv(blocks.whitening)
     wanted = _power(there.T @ grams @ there, 0.5)
     for _ in range(_FITTING_STEPS):
@@ -140,14 +110,11 @@ def _fitted(
     return vectors
 
 
-def _means(
-    estimator: Estimator, profiles: Sequence[Profile], scale: Scale, second: Floats
-) -> Floats:
+def _means(received: Received, second: Floats) -> Floats:
     """(M, d) each table's mean z, without the part of its length that noise explains."""
-    moments = [profile.moments for profile in profiles]
-    means = (np.array([own.mean for own in moments]) - scale.mean) / scale.deviation
-    step = estimator.noise["moments"] / UNIT * estimator.moments.reach / scale.deviation
-    noise = np.square(step / np.array([own.count for own in moments])).sum(axis=1)
+    scale = received.last.scale
+    means = (received.moments.mean - scale.mean) / scale.deviation
+    noise = np.square(received.moments.mean_error / scale.deviation).sum(axis=1)
     means *= np.sqrt(1 - noise / np.maximum(np.square(means).sum(axis=1), noise + 1e-300))[:, None]
     offset = np.einsum("mi,mij,mj->m", means, _power(second, -1), means)
     fitting: Floats = means * np.sqrt(_MOST_OFFSET / np.maximum(offset, _MOST_OFFSET))[:, None]

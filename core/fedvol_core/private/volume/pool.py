@@ -1,59 +1,119 @@
-"""The pool of denoised Gram matrices: its games, and what the noise does to their shares.
+"""The pool of denoised Gram matrices and their overlap. Nothing here bears on privacy."""
 
-All of this is the coordinator's work on what has already left, so none of it bears on privacy.
-"""
-
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from fedvol_core.arrays import Floats
-from fedvol_core.errors import InputError
-from fedvol_core.games import Game
-from fedvol_core.games.prediction.game import PredictionGame
+from fedvol_core.arrays import Floats, Ints
+from fedvol_core.games import Game, Valuation
 from fedvol_core.games.solving import rough_shares
-from fedvol_core.games.volume.game import VolumeGame
+from fedvol_core.games.work import Work
+from fedvol_core.notes import Note
+from fedvol_core.private.grams import COUNT, LENGTH
 from fedvol_core.private.pool import PrivatePool
-from fedvol_core.private.volume.estimates import Estimator, Received
+from fedvol_core.private.volume import sketch
+from fedvol_core.private.volume.denoising import denoised, traces_of
+from fedvol_core.private.volume.game import OverlapGame, rivalries
 from fedvol_core.private.volume.noise_error import noise_errors
+from fedvol_core.private.volume.overlap import Overlap
+from fedvol_core.private.volume.received import Received
 from fedvol_core.utilities.volume import Volumes
+
+LARGE_OVERLAP = 0.25  # of the cells that chance would leave unshared
+MOST_NAMED = 5
+# Pairs do not tell which cells three providers hold. So a provider's weight may be off by this
+# much of the part that its rivals take from it, not counting the greatest.
+UNSEEN = 0.15
 
 
 @dataclass(frozen=True)
 class GramPool(PrivatePool):
-    denoised: Floats  # (M, w, w)
-    estimator: Estimator
     received: Received
+    denoised: Floats  # (M, w, w)
+    whitening: Floats
+    overlap: Overlap
+    parts: Floats  # (M, M) the part of each provider that each other one holds
 
     @classmethod
-    def of(cls, estimator: Estimator, received: Received) -> Self:
-        profiles = tuple(map(estimator.profile, received.names, received.moments, received.shapes))
-        terms, grams = estimator.mechanism.terms, estimator.grams(received)
-        return cls(terms, profiles, received.scale, grams, estimator, received)
+    def of(cls, names: Sequence[str], received: Received) -> Self:
+        layout, sums, noise = received.last.layout, received.grams, received.gram_noise
+        overlap = _overlap(received)
+        return cls(
+            received.mechanism.terms,
+            tuple(map(received.profile, range(len(names)), names)),
+            received.last.scale,
+            received,
+            denoised(layout, sums, noise, received.mechanism.terms.floor),
+            layout.whitening,
+            overlap,
+            overlap.common() / overlap.sizes[:, None],
+        )
 
     def grams(self) -> Floats:
         return self.denoised
 
     def _volume_game(self) -> Game:
-        grand = self.denoised.sum(axis=0)
-        volumes = Volumes(self.terms, self.scale, grand, self.received.whitening)
-        cells = np.array([profile.cells for profile in self.profiles], dtype=np.float64)
-        return VolumeGame(volumes, volumes.whitened(self.denoised), cells)
+        rivalry = rivalries(self.parts)
+        grand = np.tensordot(1 / (1 + rivalry.sum(axis=1)), self.denoised, 1)
+        volumes = Volumes(self.terms, self.scale, grand, self.whitening)
+        return OverlapGame(volumes, self.denoised, self.received.cells, rivalry)
 
     def _prediction_game(self) -> Game:
-        return PredictionGame(self)
+        raise NotImplementedError
+
+    def common_cells(self) -> Floats:
+        common = self.parts * self.received.cells[:, None]
+        return np.minimum(common, common.T)
+
+    def shared_cells(self) -> Ints:
+        shared = (1 - np.prod(1 - self.parts, axis=1)) * self.received.cells
+        return np.rint(shared).astype(np.int64)
+
+    def with_errors(self, game: Game, valuation: Valuation, work: Work) -> Valuation:
+        shares, rivalry = valuation.shares, rivalries(self.parts)
+        total = rivalry.sum(axis=1)
+        squares = (UNSEEN * shares * (total - rivalry.max(axis=1)) / (1 + total)) ** 2
+        # Shares sum to 1, so each feels the others' errors too.
+        errors = np.sqrt((1 - shares) ** 2 * squares + shares**2 * (squares.sum() - squares))
+        return replace(super().with_errors(game, valuation, work), approximation_error=errors)
 
     def noise_errors(self, progress: Callable[[float], None] = lambda done: None) -> Floats:
-        """(M,) half of a 95% interval for each share's distance from that without noise."""
-        self.game()  # raises if these matrices give no game
+        def shares(grams: Floats, whitening: Floats, random: np.random.Generator | None) -> Floats:
+            parts = self.overlap.common(random) / self.overlap.sizes[:, None]
+            game = replace(self, denoised=grams, whitening=whitening, parts=parts).game()
+            return rough_shares(game, self.terms)
 
-        def shares(grams: Floats) -> Floats:
-            try:
-                game = replace(self, denoised=grams).game()
-            except InputError:  # under this noise there is nothing to share
-                return np.zeros(len(grams))
-            return self.by_provider(rough_shares(game, self.terms))
+        return noise_errors(self.received, self.denoised, shares, progress)
 
-        return noise_errors(self.estimator, self.received, self.profiles, shares, progress)
+    def notes(self, valuation: Valuation) -> tuple[list[Note], list[list[Note]]]:
+        warnings, flags = super().notes(valuation)
+        return warnings, [[*a, *b] for a, b in zip(flags, self.overlap_flags(), strict=True)]
+
+    def overlap_flags(self) -> list[list[Note]]:
+        """Both providers of a pair get one, since the study cannot know who had the rows first."""
+        flags: list[list[Note]] = [[] for _ in self.profiles]
+        large, common = self.overlap.beyond_chance() > LARGE_OVERLAP, self.common_cells()
+        large |= large.T
+        for provider in np.flatnonzero(large.any(axis=1)).tolist():
+            peers = sorted(np.flatnonzero(large[provider]), key=lambda j: -common[provider, j])
+            named = [
+                {"name": self.profiles[peer].name, "shared_cells": round(common[provider, peer])}
+                for peer in peers[:MOST_NAMED]
+            ]
+            facts = {"cells": self.profiles[provider].cells, "more": len(peers[MOST_NAMED:])}
+            flags[provider].append(Note("large-overlap", facts | {"peers": named}))
+        return flags
+
+
+def _overlap(received: Received) -> Overlap:
+    layout, moments, noise = received.last.layout, received.moments, received.gram_noise
+    sizes = traces_of(layout, received.grams, noise) * layout.unit / LENGTH**2
+    crowding = moments.rows.sum() - received.mechanism.shape.counts(received.shapes).sum()
+    error = math.hypot(moments.rows_error, received.shape_noise / (COUNT * LENGTH**2))
+    error *= math.sqrt(len(sizes))
+    return Overlap(
+        received.sketches, noise / sketch.LONGEST, sizes, received.cells, crowding, error
+    )

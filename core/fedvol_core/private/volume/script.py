@@ -1,12 +1,17 @@
-"""The script of a study of moments, shapes and Gram matrices."""
+"""The script of a study of variety: a scale, then shapes, then Gram matrices with sketches."""
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from fedvol_core.private.questions import Asked, Question
 from fedvol_core.private.script import Script, Transcript
-from fedvol_core.private.volume.estimates import Estimator, Received
-from fedvol_core.private.volume.mechanism import Mechanism, Products
+from fedvol_core.private.volume import sketch
+from fedvol_core.private.volume.denoising import whitening_for
+from fedvol_core.private.volume.mechanism import Mechanism
+from fedvol_core.private.volume.overlap import FEWEST_BUCKETS
 from fedvol_core.private.volume.pool import GramPool
+from fedvol_core.private.volume.received import Received, cell_sums
 from fedvol_core.terms import Terms
 from fedvol_core.utilities.scale import Profile, Scale
 
@@ -17,35 +22,29 @@ class GramScript(Script):
         self.topics = self.mechanism.topics
 
     def next_question(self, transcript: Transcript) -> Question | None:
-        scaling, latest = self.mechanism.scaling, transcript[-1]
-        if question := scaling.next_question(transcript):
+        mechanism, latest = self.mechanism, transcript[-1]
+        if question := mechanism.scaling.next_question(transcript):
             return question
         if latest.asked.question.topic == "moments":
-            return self.mechanism.shape_question(scaling.scale(transcript))
+            return mechanism.shape_question(mechanism.scaling.scale(transcript))
         if latest.asked.question.topic == "shape":
-            whitening = self._estimator(transcript).whitening(latest.answers)
-            return self.mechanism.gram_question(_products(latest.asked).scale, whitening)
+            whitening = whitening_for(mechanism.shape, latest.answers, latest.asked.noise.scale)
+            cells = float(np.median(mechanism.shape.counts(latest.answers)))
+            scale = cell_sums(latest.asked).scale
+            return mechanism.gram_question(scale, whitening, self._buckets(cells))
         return None
 
+    def _buckets(self, cells: float) -> int:
+        """A sketch sees most if a bucket's cells vary as much as its noise. Each needs a few."""
+        trace = cells / max(self.mechanism.terms.max_influence or 1, 1)
+        variance = max((self.mechanism.gram_noise / sketch.LONGEST) ** 2, 1)
+        return int(np.clip(trace / variance, FEWEST_BUCKETS, sketch.MOST_BUCKETS))
+
     def scale(self, asked: Sequence[Asked]) -> Scale:
-        return _products(asked[-1]).scale
+        return cell_sums(asked[-1]).scale
 
     def profile(self, name: str, own: Transcript) -> Profile:
-        return self._estimator(own).profile(name, own[-3].answers[0], own[-2].answers[0])
+        return Received(self.mechanism, own).profile(0, name)
 
     def pool(self, names: Sequence[str], transcript: Transcript) -> GramPool:
-        moments, shapes, grams = (answered.answers for answered in transcript[-3:])
-        last = _products(transcript[-1].asked)
-        whitening = last.layout.bound.whitening
-        assert whitening is not None
-        received = Received(names, moments, shapes, grams, last.scale, whitening)
-        return GramPool.of(self._estimator(transcript), received)
-
-    def _estimator(self, transcript: Transcript) -> Estimator:
-        noise = {one.asked.question.topic: one.asked.noise.scale for one in transcript}
-        return Estimator(self.mechanism, noise, self.mechanism.scaling.moments(transcript)[0])
-
-
-def _products(asked: Asked) -> Products:
-    assert isinstance(asked.sums, Products)
-    return asked.sums
+        return GramPool.of(names, Received(self.mechanism, transcript))

@@ -1,4 +1,7 @@
-"""A quick hash that brings equal rows together. It protects nothing and never leaves."""
+"""A quick hash that brings equal rows together. It protects nothing.
+
+Sketches of different providers must agree on it, so it is part of the protocol.
+"""
 
 from functools import cache
 

@@ -1,0 +1,169 @@
+"""What each two providers share, from their sketches. Nothing here bears on privacy.
+
+A sketch of N cells in K buckets, with noise σ, has a squared length of about V = N + Kσ². The
+cosine of two sketches estimates their common cells over √(V₁V₂). Its inverse hyperbolic tangent,
+the *reading*, is nearly normal with the variance 1 / K (Fisher, 1921).
+
+Overlap is of two kinds. Narrow tables meet *by chance*, a little in every pair: too little to see
+in one, but all pairs together show its level, and so do the rows that share a cell within a table.
+A pair whose reading is far above that level is *found*, and is taken at its reading.
+
+Cells count by their squared length here, the longest as 1.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import NormalDist
+
+import numpy as np
+
+from fedvol_core.arrays import Bools, Floats, Ints, evenly
+
+FEWEST_BUCKETS = 32  # so that a reading is nearly normal
+FALSE_ALARMS = 0.01  # the chance that some pair of tables with nothing in common is found
+
+# A level is the part of a small table that a table of the median size meets by chance, while that
+# is small. The first is no overlap at all, and at the last every table holds all smaller ones.
+LEVELS = np.append(0, np.geomspace(1e-3, 30, 80))
+# What is believed before the sketches are read. Chance overlap between tables follows the crowding
+# within them, to within this deviation of its logarithm, but for one study in ten.
+LEVEL_SPREAD, UNRELATED = 1.0, 0.1
+CROWDED = 2.5  # errors by which the rows must outnumber the cells
+# How far one pair strays from the level: a little always, and more the further the level lies under
+# that within tables, since the tables must then differ.
+ALIKE_SPREAD, UNLIKE_SPREAD = 0.25, 0.45
+_MOST_PAIRS = 5_000  # that are asked for the level
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """Among M providers. Arrays of the shape (P,) have an entry for each pair."""
+
+    sketches: Floats  # (M, K)
+    noise: float  # σ
+    sizes: Floats  # (M,) N
+    cells: Floats  # (M,)
+    crowding: float  # how many more distinct rows than cells all tables have
+    crowding_error: float
+
+    def common(self, random: np.random.Generator | None = None) -> Floats:
+        """(M, M) the best estimate, or with `random` one truth that the sketches allow."""
+        level = random.choice(LEVELS, p=self._belief) if random else self._level
+        pairs = slice(None) if level else np.flatnonzero(self._found)
+        expected, spread = self._by_chance(level, pairs)
+        trust = np.where(self._found[pairs], 1, spread**2 / (spread**2 + self._error**2))
+        reading = expected + trust * (self._readings[pairs] - expected)
+        if random:
+            reading += random.normal(size=len(trust)) * self._error * np.sqrt(trust)
+        return self._matrix(reading, pairs)
+
+    def beyond_chance(self) -> Floats:
+        """(M, M) for found pairs, the part of i that j holds, of what chance would not give j."""
+        pairs = np.flatnonzero(self._found)
+        chance = self._matrix(self._by_chance(self._level, pairs)[0], pairs)
+        seen = self._matrix(self._readings[pairs], pairs)
+        return (seen - chance) / np.maximum(self.sizes[:, None] - chance, 1e-9)
+
+    @cached_property
+    def _pairs(self) -> tuple[Ints, ...]:
+        return np.triu_indices(len(self.sizes), 1)
+
+    @cached_property
+    def _smaller(self) -> Floats:
+        return np.minimum(*self.sizes[np.array(self._pairs)])
+
+    @cached_property
+    def _larger(self) -> Floats:
+        return np.maximum(*self.sizes[np.array(self._pairs)])
+
+    @cached_property
+    def _unit(self) -> Floats:
+        """(P,) the common cells that would give a cosine of 1."""
+        lengths = np.sqrt(self.sizes + self.sketches.shape[1] * self.noise**2)
+        return np.multiply(*lengths[np.array(self._pairs)])
+
+    @cached_property
+    def _readings(self) -> Floats:
+        lengths = np.linalg.norm(self.sketches, axis=1, keepdims=True)
+        directions = self.sketches / np.maximum(lengths, 1e-300)
+        return _reading((directions @ directions.T)[self._pairs])
+
+    @property
+    def _error(self) -> float:
+        return 1 / math.sqrt(max(self.sketches.shape[1] - 1.5, 1))
+
+    @cached_property
+    def _threshold(self) -> float:
+        """In errors. A reading's tails fall as cosh^-K does, a little slower than normal ones."""
+        normal = -NormalDist().inv_cdf(FALSE_ALARMS / max(len(self._readings), 1))
+        return math.acosh(math.exp((normal * self._error) ** 2 / 2)) / self._error
+
+    def _matrix(self, readings: Floats, pairs: Ints | slice) -> Floats:
+        common = np.zeros((len(self.sizes), len(self.sizes)))
+        amounts = np.clip(np.tanh(readings) * self._unit[pairs], 0, self._smaller[pairs])
+        common[self._pairs[0][pairs], self._pairs[1][pairs]] = amounts
+        return common + common.T
+
+    def _by_chance(self, level: float, pairs: Ints | slice) -> tuple[Floats, Floats]:
+        """The readings that chance gives these pairs, and how far one may stray."""
+        small, large, unit = self._smaller[pairs], self._larger[pairs], self._unit[pairs]
+        met, within = (
+            _met(small, large, one / float(np.median(self.sizes)))
+            for one in (level, max(level, self._within))
+        )
+        variance = ALIKE_SPREAD**2 * met**2 * (1 - met / small)
+        variance += UNLIKE_SPREAD**2 * met * (within - met)
+        return _reading(met / unit), np.sqrt(np.maximum(variance, 0)) / unit
+
+    @cached_property
+    def _belief(self) -> Floats:
+        """The chance of each of `LEVELS`. A pair that is found says nothing more of them."""
+        pairs, logs = evenly(np.arange(len(self._readings)), _MOST_PAIRS), np.log(self._prior())
+        for number, level in enumerate(LEVELS):
+            expected, spread = self._by_chance(level, pairs)
+            error = np.hypot(spread, self._error)
+            off = np.minimum((self._readings[pairs] - expected) / error, self._threshold)
+            logs[number] -= (off**2 / 2 + np.log(error)).sum()
+        belief: Floats = np.exp(logs - logs.max())
+        return belief / float(belief.sum())
+
+    def _prior(self) -> Floats:
+        related = (LEVELS == 0).astype(np.float64)
+        if self._within:
+            related[:] = 0, *np.exp(-((np.log(LEVELS[1:] / self._within) / LEVEL_SPREAD) ** 2) / 2)
+        return (1 - UNRELATED) * related / float(related.sum()) + UNRELATED / len(LEVELS)
+
+    @cached_property
+    def _within(self) -> float:
+        """The level at which the rows of one table meet each other."""
+        if self.crowding <= CROWDED * self.crowding_error:
+            return 0.0
+        loads = np.minimum(LEVELS[1:, None] * self.sizes / np.median(self.sizes), 100)
+        crowding = (np.expm1(loads) / loads - 1) @ self.cells
+        return float(np.interp(self.crowding, crowding, LEVELS[1:]))
+
+    @cached_property
+    def _level(self) -> float:
+        """The median, which is 0 unless there is more evidence for chance overlap than against."""
+        return float(LEVELS[np.searchsorted(self._belief.cumsum(), 0.5)])
+
+    @cached_property
+    def _found(self) -> Bools:
+        expected, spread = self._by_chance(self._level, slice(None))
+        return self._readings - expected > self._threshold * np.hypot(spread, self._error)
+
+
+def _met(small: Floats, large: Floats, rate: float) -> Floats:
+    """The cells that tables of these sizes share, if they are samples of one population.
+
+    n rows fill about log(1 + rate · n) / rate cells, as in Fisher's logarithmic series. So two
+    tables' cells tell their rows, and those tell the cells of their union.
+    """
+    if not rate:
+        return np.zeros(len(small))
+    return small - np.log1p(-np.exp(rate * (small - large)) * np.expm1(-rate * small)) / rate
+
+
+def _reading(cosines: Floats) -> Floats:
+    return np.arctanh(np.clip(cosines, -1 + 1e-9, 1 - 1e-9))
