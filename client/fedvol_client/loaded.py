@@ -7,6 +7,7 @@ from typing import Self
 
 from fedvol_client.modes import wing_of
 from fedvol_client.reading import ReadOptions, ReadReport, Source
+from fedvol_client.reading.formats.arrays import Labelled
 from fedvol_client.reading.snapshot import Snapshot
 from fedvol_client.summary import Table
 from fedvol_client.summary.loading import load_here, load_on_cluster
@@ -65,7 +66,9 @@ class Loaded:
 
 
 def sources_of(data: Data) -> list[Source]:
-    """One table may be given as one source or as a list of them."""
+    """One table may be given as one source, as a list of them, or as `(X, y)`."""
+    if pair := Labelled.of(data):
+        return [pair]
     if isinstance(data, list | tuple) and not (data and isinstance(data[0], list | tuple)):
         return list(data)
     return [data]  # type: ignore[list-item]

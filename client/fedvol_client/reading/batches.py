@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fedvol_client.reading import limits
+from fedvol_client.reading.formats.arrays import with_target
 from fedvol_client.reading.matching import Wanted
 from fedvol_client.reading.options import ReadOptions
 from fedvol_client.reading.raw import CellError, Chunk, ColumnError, RawTable
@@ -79,7 +80,9 @@ def kept_batches(
     Adds each source's own label to `labels`.
     """
     wanted = Wanted(options, _wanted_columns(terms), terms.names)
-    for table in open_tables(sources, wanted, label, report.sources):
+    for table in open_tables(
+        with_target(sources, terms.target_name), wanted, label, report.sources
+    ):
         labels.append(table.label)
         for columns in table_features(table, wanted):
             rows = len(columns[0][0])
@@ -118,7 +121,7 @@ def table_features(table: RawTable, wanted: Wanted) -> Iterator[list[Features]]:
         PersonReader() if isinstance(column, PersonColumn) else ColumnReader(column, style, table)
         for column in wanted.columns
     ]
-    most = max(1, limits.BATCH_BYTES // (8 * sum(column.width for column in wanted.columns)))
+    most = max(1, limits.BATCH_BYTES // (8 * sum(column.length for column in wanted.columns)))
     positions = [position for group in located for position in group]
     for whole in table.chunks(positions, most):
         for start in range(0, len(whole.places), most):

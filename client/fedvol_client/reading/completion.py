@@ -5,6 +5,7 @@ from datetime import date
 
 import polars as pl
 
+from fedvol_client.reading.formats.arrays import Labelled, with_target
 from fedvol_client.reading.matching import GENERATED_NAME, Wanted, name_key
 from fedvol_client.reading.options import ReadOptions
 from fedvol_client.reading.profile import classes_of
@@ -18,6 +19,7 @@ from fedvol_core.errors import InputError, quoted
 from fedvol_core.notes import Note
 from fedvol_core.terms import KEYS
 from fedvol_core.terms.columns import Column, level_key
+from fedvol_core.terms.defaults import COMPONENTS
 from fedvol_core.terms.fields import Fields
 from fedvol_core.wording import words
 
@@ -40,6 +42,14 @@ def complete_terms(
     each: Settings = {str(name): dict(values) for name, values in given.items()}
     columns, target = list(fields.texts("columns")), fields.text("target")
     names = list(fields.texts("names"))
+    if pair := next((s for own in tables.values() for s in own if isinstance(s, Labelled)), None):
+        completed["target"] = target = target or pair.target
+        tables = {name: with_target(own, target) for name, own in tables.items()}
+        if pair.unnamed > COMPONENTS and not (columns or names or options.names):
+            completed["columns"] = columns = ["X"]
+            each["X"] = {"dimensions": pair.unnamed} | each.get("X", {})
+            facts = {"column": "X", "kind": "embedding", "dimensions": pair.unnamed}
+            notes.append(Note("kind-chosen", facts))
     if not columns:
         person = fields.text("person")
         columns, names = _common_columns(tables, each, target, person, names, options, notes)

@@ -76,7 +76,7 @@ class Wanted:
 
     def _by_position(self, table: RawTable, found: list[list[int]], absent: list[int]) -> bool:
         columns = [self.columns[index] for index in absent]
-        widths = [column.width if column.kind == "embedding" else 1 for column in columns]
+        widths = [column.length if column.kind == "embedding" else 1 for column in columns]
         if (
             sum(widths) != table.unnamed
             or any(GENERATED_NAME.fullmatch(name_key(column.name)) for column in self.columns)

@@ -51,7 +51,9 @@ class ArrowStream(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
 
 
-Source: TypeAlias = str | os.PathLike[str] | NDArray[Any] | pl.LazyFrame | ArrowStream
+Source: TypeAlias = (
+    str | os.PathLike[str] | NDArray[Any] | pl.LazyFrame | ArrowStream | arrays.Labelled
+)
 
 _OTHER_PACKING = (b"BZh91AY", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!\x1a")
 _CHOOSING_ROWS = ("query", "skip_top", "skip_bottom", "hidden_rows")
@@ -107,6 +109,8 @@ def open_tables(
 
 
 def _open_object(source: Any, label: str, wanted: Wanted) -> RawTable:
+    if isinstance(source, arrays.Labelled):
+        return source.open(label, wanted)
     if isinstance(source, pl.Series) or (hasattr(source, "iloc") and source.ndim == 1):
         source = source.to_frame()
     if isinstance(source, np.ndarray):

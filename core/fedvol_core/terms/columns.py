@@ -71,6 +71,7 @@ class Column:
     below_limit: BelowLimit = "refuse"  # what a laboratory's <2.5 is read as
     revision: _Revision | None = None  # the model's commit on the hub
     is_quantity: bool = False  # whether the terms say kind = "number" in so many words
+    components: int | None = None  # no setting: the terms project the embedding to so many
 
     @cached_property
     def features(self) -> tuple[str, ...]:
@@ -78,12 +79,17 @@ class Column:
         if self.categories:
             return tuple(f"{self.name}={level}" for level in self.categories[1:])
         if self.dimensions:
-            return tuple(f"{self.name}[{index}]" for index in range(self.dimensions))
+            return tuple(f"{self.name}[{index}]" for index in range(self.width))
         return (self.name,)
 
     @property
     def width(self) -> int:
         """How many features there are, without building their names."""
+        return self.components or self.length
+
+    @property
+    def length(self) -> int:
+        """How many numbers a value is read as, before any projection."""
         return len(self.categories) - 1 if self.categories else self.dimensions or 1
 
     @property

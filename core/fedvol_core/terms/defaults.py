@@ -10,6 +10,9 @@ from typing import Any
 DEFAULT_OMEGA = 0.1
 DEFAULT_EPSILON, DEFAULT_DELTA = 3.0, 1e-6
 RETENTION_DAYS = 90
+# Of an embedding under prediction. A few hundred rows can fit the first, and under noise every
+# further one costs more than it tells.
+COMPONENTS, PRIVATE_COMPONENTS = 64, 16
 
 
 def default_min_group(features: int) -> int:

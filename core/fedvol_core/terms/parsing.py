@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, date, datetime, time
 from decimal import Decimal, InvalidOperation
 from typing import Any
@@ -9,7 +10,13 @@ from typing import Any
 from fedvol_core import limits
 from fedvol_core.errors import InputError, listed, nearest, quoted
 from fedvol_core.terms.columns import Column, folded, parse_column
-from fedvol_core.terms.defaults import simulation_defaults, stored_defaults, todays_defaults
+from fedvol_core.terms.defaults import (
+    COMPONENTS,
+    PRIVATE_COMPONENTS,
+    simulation_defaults,
+    stored_defaults,
+    todays_defaults,
+)
 from fedvol_core.terms.fields import Fields
 from fedvol_core.terms.privacy import check_private
 from fedvol_core.terms.terms import FORMAT, KEYS, OFF_BY_FALSE, PEERS, TAKES_TARGET, Terms
@@ -59,6 +66,12 @@ def _resolved(
     named = fields.typed(Terms, but=("format", "columns", "column", "target", *_READERS, *off))
     named |= {key: read(fields, key) for key, read in _READERS.items() if key in fields.values}
     columns, target = _columns(fields)
+    if target and version > 1 and any(column.dimensions for column in columns):
+        is_private = (defaults(named, 0) | named).get("epsilon")
+        most = named.setdefault("components", PRIVATE_COMPONENTS if is_private else COMPONENTS)
+        columns = tuple(
+            replace(c, components=most) if (c.dimensions or 0) > most else c for c in columns
+        )
     grid_width = sum(column.width for column in columns)
     width = grid_width + (target.width if target else 0)
     if width > limits.MAX_FEATURES:
@@ -69,7 +82,7 @@ def _resolved(
     named |= off | ({"target": target} if target else {})
     terms = Terms(columns=columns, format=version, **defaults(named, width) | named)
     checked_name(terms.name, "study")
-    if (terms.components or 0) > grid_width:
+    if not target and (terms.components or 0) > grid_width:
         fields.refuse("components", f"a whole number from 1 to {grid_width:,}")
     if terms.enrol_by and terms.deadline and terms.enrol_by >= terms.deadline:
         fields.refuse("enrol_by", "before the deadline, which leaves time for the other rounds")
@@ -110,8 +123,13 @@ def _check_task(terms: Terms, fields: Fields) -> None:
                 "target, or leave them out."
             )
         return
+    if terms.components and not any(column.dimensions for column in terms.columns):
+        raise InputError(
+            f"In {where}, components shortens embeddings and text for prediction, and no column is "
+            "one. Declare one, such as [column.x] with dimensions = 384, or leave components out."
+        )
     # The private mode has to bound every row, whatever the utility.
-    for key in ("components", "ridge", "floor", *([] if terms.epsilon else ["max_influence"])):
+    for key in ("ridge", "floor", *([] if terms.epsilon else ["max_influence"])):
         if getattr(terms, key):
             raise InputError(
                 f'In {where}, {key} does not apply to utility = "prediction", whose model has its '

@@ -112,7 +112,9 @@ def plain_terms(terms: Terms) -> list[tuple[str, str]]:
 
 def _utility(terms: Terms) -> str:
     text = describe_utility(terms).worth
-    if terms.components:
+    if terms.components and terms.target:
+        text += f" An embedding is projected to at most {terms.components} components."
+    elif terms.components:
         text += f" At most {terms.components} main directions of the pooled data count."
     if terms.floor and not utility_of(terms).fits:
         text += f" Each direction also counts {terms.floor:g} times the average one, as a floor."
@@ -194,7 +196,7 @@ def _plain_column(column: Column) -> str:
             "number": "a number",
             "boolean": "yes or no",
             "date": "a date",
-            "embedding": f"a list of {column.width:,} numbers",
+            "embedding": f"a list of {column.length:,} numbers",
             "text": f"text, encoded by {column.model}",
         }[column.kind]
     ]

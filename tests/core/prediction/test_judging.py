@@ -10,8 +10,10 @@ from sklearn.metrics import r2_score
 from sklearn.preprocessing import StandardScaler
 
 from fedvol_core.errors import InputError
+from fedvol_core.feasibility import check_study
 from fedvol_core.games import value
 from fedvol_core.reference.pooled import pooled_shares
+from fedvol_core.terms import parse_terms
 from fedvol_core.trusted.flags import flag_providers
 from fedvol_core.wording import words
 from tests.core.prediction.tasks import study, tables_of
@@ -203,6 +205,7 @@ def test_a_target_that_runs_the_other_way_is_flagged():
         ((99, 99), {}, "3 to 300 of them, not 2"),
         ((99, 99), {"judge": "nobody"}, '"peers" or one of the providers'),
         ((99, 99, 99), {"ridge": 0.1}, "ridge does not apply"),
+        ((99, 99, 99), {"components": 2}, "no column is one"),
         ((99, 99, 99), {"model": "forest"}, '"flexible" or "linear"'),
         (
             (99, 99, 99),
@@ -215,6 +218,14 @@ def test_a_target_that_runs_the_other_way_is_flagged():
 def test_terms_that_cannot_be_judged_are_refused(sizes, settings, message):
     with pytest.raises(InputError, match=message):
         value(study(tables_of(*sizes), **settings))
+
+
+def test_a_study_whose_model_makes_it_too_slow_is_refused_when_it_is_created():
+    names = {"providers": [f"p{n}" for n in range(34)], "columns": [*"abcdefgh"], "target": "y"}
+    terms = {"name": "n", "utility": "prediction", "trust_coordinator": True} | names
+    check_study(parse_terms(terms))
+    with pytest.raises(InputError, match="2\\^34 coalitions"):
+        check_study(parse_terms(terms | {"method": "exact"}))
 
 
 def test_a_judge_with_one_value_of_the_target_is_refused():

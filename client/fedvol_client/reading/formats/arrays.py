@@ -4,14 +4,16 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+import polars as pl
 
-from fedvol_client.reading.formats.frames import numpy_column, sliced
+from fedvol_client.reading.formats.frames import numpy_column, open_frame, open_pandas, sliced
 from fedvol_client.reading.matching import Wanted
 from fedvol_client.reading.raw import Chunk, RawTable, check_width
 from fedvol_core.errors import InputError, listed, printable, quoted
@@ -117,3 +119,51 @@ def _transposed_chunks(array: Any, positions: Sequence[int], rows: int) -> Itera
 
 def _table(label: str, form: str, names: list[str], columns: list[Any], length: int) -> RawTable:
     return sliced(label, form, names, length, lambda at, rows: numpy_column(columns[at][rows]))
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A table given as `(X, y)`, as scikit-learn's users hold it."""
+
+    x: Any  # an array, or a pandas or Polars frame
+    y: Any  # one value for each of its rows
+    target: str  # the name of y's column
+
+    @classmethod
+    def of(cls, data: object) -> Self | None:
+        """The pair that `data` is, if it is a matrix and a vector."""
+        if not (isinstance(data, tuple) and len(data) == 2):
+            return None
+        x, y = data
+        x_axes, y_axes = (len(getattr(one, "shape", ())) for one in data)
+        if x_axes != 2 or not (y_axes == 1 or isinstance(y, list)):
+            return None
+        name = getattr(y, "name", None)
+        return cls(x, y, name if name and isinstance(name, str) else "y")
+
+    @property
+    def unnamed(self) -> int:
+        """How many columns X has, if they have no names."""
+        is_named = any(isinstance(name, str) for name in getattr(self.x, "columns", ()))
+        return 0 if is_named else int(self.x.shape[1])
+
+    def open(self, label: str, wanted: Wanted) -> RawTable:
+        y = np.asarray(self.y)
+        if y.shape != self.x.shape[:1]:
+            raise InputError(
+                f"{label} has {self.x.shape[0]:,} rows in X, but y has the shape {y.shape}. Give "
+                "one value of y for each row."
+            )
+        if self.unnamed:
+            return open_array(np.asarray(self.x), label, wanted, beside={self.target: y})
+        if isinstance(self.x, pl.DataFrame):
+            frame = self.x.with_columns(numpy_column(y).alias(self.target))
+            return open_frame(frame, label, "a Polars frame")
+        if hasattr(self.x, "assign"):
+            return open_pandas(self.x.assign(**{self.target: y}), label, wanted)
+        raise InputError(f"{label}: X must be a NumPy array, or a pandas or Polars frame.")
+
+
+def with_target(sources: Sequence[Any], target: str | None) -> list[Any]:
+    """The sources, with each y under the name of the terms' target if they have one."""
+    return [replace(s, target=target) if target and isinstance(s, Labelled) else s for s in sources]

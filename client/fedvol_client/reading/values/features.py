@@ -27,6 +27,7 @@ from fedvol_client.reading.values.totals import RunningSum
 from fedvol_core.arrays import Bools, Floats
 from fedvol_core.errors import quoted
 from fedvol_core.terms.columns import Column, folded, level_key
+from fedvol_core.utilities.projection import projected
 
 
 def is_textual(values: pl.Series) -> bool:
@@ -104,7 +105,7 @@ class ColumnReader:
 
     def features(self) -> tuple[Floats, Bools | None, Bools | None]:
         """Values (n, width); then which rows are missing and which clipped, or None for none."""
-        values = self._values(self.parts[0]).reshape(-1, self.column.width)
+        values = self._values(self.parts[0]).reshape(-1, self.column.length)
         if self.running:
             self.running.add(values[:, 0])
         if self.codes and self.column.kind in ("number", "date"):
@@ -139,6 +140,8 @@ class ColumnReader:
                 "give the column bounds or missing_values in the terms."
             )
             refuse(_in_any(np.abs(values) > limits.MAX_MAGNITUDE), problem)
+        if self.column.components:
+            values = projected(values, self.column.components)
         return values, missing, clipped
 
     def _describe(self, present: Floats, low: float, high: float) -> None:
@@ -186,7 +189,7 @@ class ColumnReader:
         return np.where(np.isnan(codes), np.nan, indicators)
 
     def _embedding(self, values: pl.Series) -> Floats:
-        width = self.column.width
+        width = self.column.length
         if len(self.parts) == width and not values.dtype.is_nested():  # a column for each entry
             if not self.words and all(part.dtype.is_numeric() for part in self.parts):
                 return np.column_stack([widened(part) for part in self.parts])
@@ -223,7 +226,7 @@ class ColumnReader:
 
     def _text(self, values: pl.Series) -> Floats:
         encoder = pinned_encoder(self.column, self.options.model_folder)
-        matrix = np.full((len(values), self.column.width), np.nan)
+        matrix = np.full((len(values), self.column.length), np.nan)
         seen: dict[str, int] = {}
         for row, text in enumerate(without_missing(as_text(values), self.words)):
             if text is not None:
