@@ -7,17 +7,15 @@ import numpy as np
 
 from benchmarks.prediction.data import FEDERATIONS, Tables, federation, is_yes_or_no, thinned
 from benchmarks.prediction.studies import JUDGE, settings_for
-from fedvol.receipts.replay import replayed_ledger
-from fedvol_client.trusted.placing import grids_of
 from fedvol_core.arrays import Bools, Floats
 from fedvol_core.games import shares_of
 from fedvol_core.trusted.flags import flag_providers
-from fedvol_core.utilities.scale import Moments, pooled_scale
-from tests.support import table_of, terms_of
+from tests.support import ledger_of
 
 Random = np.random.Generator
-SEEDS = range(5)
-MOST_ROWS = 10_000
+SEEDS = range(3)
+FLIPPING_SEEDS = range(10)
+MOST_ROWS = 6_000
 FLIPPED = 0.3
 TARGET_FLAGS = {"unusual-target-relation"}
 CHEAT, SECOND = "cheat", "second name"
@@ -81,9 +79,9 @@ def _own(change: Callable[[Floats, Random], Floats]) -> Callable[[Tables, Random
     return lambda tables, random: tables | {CHEAT: change(tables[CHEAT], random)}
 
 
-def noisy_resale(tables: Tables, random: Random) -> Tables:
-    """It adds another provider's rows, with noise."""
-    resold = _jittered(next(rows for name, rows in tables.items() if name != CHEAT), random)
+def resale(tables: Tables, random: Random) -> Tables:
+    """It adds another provider's rows as they are."""
+    resold = next(rows for name, rows in tables.items() if name != CHEAT)
     return tables | {CHEAT: np.vstack([tables[CHEAT], resold])}
 
 
@@ -99,35 +97,24 @@ def puppet_judge(tables: Tables, random: Random) -> Tables:
     }
 
 
-def false_moments(moments: Moments) -> Moments:
-    """It claims means three deviations higher, and thrice the spread."""
-    deviation = np.sqrt(moments.squares / moments.count)
-    return Moments(moments.count, moments.mean + 3 * deviation, 9 * moments.squares)
-
-
 HARMLESS = {
     "Stretching": _own(stretched),
     "Noise rows": _own(noise_rows),
+    "Ten copies": _own(lambda rows, random: np.tile(rows, (11, 1))),
     "Ten noisy copies": _own(noisy_copies),
     "Rows from a fitted Gaussian": _own(gaussian_rows),
     "An invented region": _own(invented_region),
 }
 TRICKS = HARMLESS | {
-    "Noisy resale": noisy_resale,
-    "False moments": lambda tables, random: tables,
+    "Resale": resale,
     "Two names": two_names,
     "A puppet judge": puppet_judge,
 }
 
 
-def outcome(tables: Tables, lies: bool = False) -> tuple[float, bool, float]:
+def outcome(tables: Tables) -> tuple[float, bool, float]:
     """The cheat's part of the money, whether its target is flagged, and how many others' are."""
-    judge = {"judge": JUDGE} if JUDGE in tables else {}
-    terms = terms_of(tables, **settings_for(tables), **judge)
-    own = {name: table_of([rows], terms) for name, rows in tables.items()}
-    told = [false_moments(t.moments) if lies and n == CHEAT else t.moments for n, t in own.items()]
-    scale = pooled_scale(told)
-    ledger = replayed_ledger(own, grids_of(own, scale), scale)
+    ledger = ledger_of(tables, **settings_for(tables), judge=JUDGE if JUDGE in tables else "peers")
     shares, is_cheat = shares_of(ledger)[0], np.isin([*tables], (CHEAT, SECOND))
     flagged = np.array(
         [any(flag.code in TARGET_FLAGS for flag in own) for own in flag_providers(ledger, shares)]
@@ -145,9 +132,20 @@ def equal(name: str, random: Random, size: int = 1, most: int = MOST_ROWS) -> Ta
 
 def natural(name: str, random: Random) -> Tables:
     """The real providers, of which a random one cheats."""
-    tables = thinned(federation(name), random)
+    tables = thinned(federation(name), random, MOST_ROWS)
     chosen = random.choice([*tables])
     return {CHEAT: tables.pop(chosen)} | tables
+
+
+def site_of_1200(name: str, named: bool, random: Random) -> Tables:
+    """The real providers, with 1,200 rows of one that has enough. A named judge samples all."""
+    tables = {site: random.permutation(rows) for site, rows in federation(name).items()}
+    cuts = {site: len(rows) // 10 * named for site, rows in tables.items()}
+    judge = {JUDGE: np.vstack([rows[: cuts[site]] for site, rows in tables.items()])}
+    tables = {site: rows[cuts[site] :] for site, rows in tables.items()}
+    chosen = random.choice([site for site, rows in tables.items() if len(rows) >= 1200])
+    cheat = {CHEAT: tables.pop(chosen)[:1200]}
+    return cheat | thinned(tables, random, 7 * 1200) | (judge if named else {})
 
 
 def with_judge(name: str, random: Random) -> Tables:
@@ -163,12 +161,12 @@ def gains(
     shares = np.zeros(1 + len(tricks))
     for seed in seeds:
         tables = tables_of(random := np.random.default_rng(seed))
-        cheating = (outcome(TRICKS[t](tables, random), t == "False moments") for t in tricks)
+        cheating = (outcome(TRICKS[t](tables, random)) for t in tricks)
         shares += [outcome(tables)[0], *(share for share, _, _ in cheating)]
     return dict(zip(tricks, (shares[1:] / shares[0] - 1).tolist(), strict=True))
 
 
-def flipping(tables_of: Callable[[Random], Tables], seeds: range = SEEDS) -> Floats:
+def flipping(tables_of: Callable[[Random], Tables], seeds: range = FLIPPING_SEEDS) -> Floats:
     """The gain from flipping, how often that is flagged, and how often an honest provider is."""
     found = []
     for seed in seeds:
@@ -178,29 +176,31 @@ def flipping(tables_of: Callable[[Random], Tables], seeds: range = SEEDS) -> Flo
     return np.array([share / honest - 1, flagged, false_alarms])
 
 
-SETTINGS = {"Equal, peers": equal, "Natural, peers": natural, "Equal, named judge": with_judge}
-FLIPPING = SETTINGS | {"Twice the size, peers": partial(equal, size=2)}
+SETTINGS = {"Equal, named judge": with_judge, "Equal, peers": equal, "Natural, peers": natural}
 
 
-def print_gains(title: str) -> None:
-    make = SETTINGS[title]
-    print(f"| {title} | {' | '.join(FEDERATIONS)} |")
-    tricks = [t for t in TRICKS if not (make is with_judge and t == "A puppet judge")]
-    found = [gains(partial(make, name), tricks) for name in FEDERATIONS]
-    for trick in tricks:
-        print(f"| {trick} | {' | '.join(f'{one[trick]:+.0%}' for one in found)} |")
-    print(flush=True)
+def print_gains() -> None:
+    """The least and the greatest gain among the five federations."""
+    print(f"| Trick | {' | '.join(SETTINGS)} |")
+    found = []
+    for make in SETTINGS.values():
+        tricks = [t for t in TRICKS if not (make is with_judge and t == "A puppet judge")]
+        each = [gains(partial(make, name), tricks) for name in FEDERATIONS]
+        found.append({trick: sorted(one[trick] for one in each) for trick in tricks})
+    for trick in TRICKS:
+        spans = (f"{s[trick][0]:+.0%} to {s[trick][-1]:+.0%}" if trick in s else "" for s in found)
+        print(f"| {trick} | {' | '.join(spans)} |")
 
 
 def print_flipping() -> None:
-    print("| Flipping | Data | Gain | Flagged | Honest providers flagged |")
-    for title, make in FLIPPING.items():
+    print("| Judge | Data | Gain | Flagged | Honest providers flagged |")
+    for judge, named in (("Named", True), ("Peers", False)):
         for name in FEDERATIONS[2:]:
-            gain, flagged, false_alarms = flipping(partial(make, name))
-            print(f"| {title} | {name} | {gain:+.0%} | {flagged:.0%} | {false_alarms:.0%} |")
+            gain, flagged, false_alarms = flipping(partial(site_of_1200, name, named))
+            print(f"| {judge} | {name} | {gain:+.0%} | {flagged:.0%} | {false_alarms:.0%} |")
 
 
 def main() -> None:
-    for title in SETTINGS:
-        print_gains(title)
     print_flipping()
+    print()
+    print_gains()

@@ -1,10 +1,9 @@
-"""What counting each cell once does where a few discrete columns put many rows in a cell."""
+"""How far a trusted study lies from a fit to the pooled rows, where columns are discrete."""
 
-import numpy as np
-
-from benchmarks.prediction.data import Split, split
+from benchmarks.prediction.data import split
 from benchmarks.prediction.studies import judged
-from fedvol_core.games import value
+from fedvol_core.games import shares_of
+from fedvol_core.reference.pooled import pooled_shares
 
 CASES = {
     "All ten": slice(None),
@@ -13,23 +12,17 @@ CASES = {
 }
 
 
+def distance(case: str, named: bool, seed: int = 0) -> float:
+    """The largest difference in a share. The pooled fit withholds and flattens nothing."""
+    whole = split("heart attack", seed)
+    tables = {name: rows[:, CASES[case]] for name, rows in whole.tables.items()}
+    sample = [whole.held_out[:, CASES[case]]] if named else []
+    ledger = judged(tables, *sample)
+    pooled = pooled_shares([*tables.values(), *sample], ledger.terms)
+    return float(abs(shares_of(ledger)[0] - pooled).max())
+
+
 def main() -> None:
-    print("| Columns | Rows a cell | Score | Score by rows | Money moved | Peers' score |")
-    whole = split("heart attack", 0)
-    for title, columns in CASES.items():
-        one = Split({n: t[:, columns] for n, t in whole.tables.items()}, whole.held_out[:, columns])
-        ledger = judged(one.tables, one.held_out)
-        # A little noise and tiny cells give nearly every row a cell, so that the fits count rows.
-        random = np.random.default_rng(0)
-        parted = {n: t.copy() for n, t in one.tables.items()}
-        for rows in parted.values():
-            rows[:, 0] += random.normal(size=len(rows)) * 0.05
-        by_cells = value(ledger)
-        by_rows = value(judged(parted, one.held_out, omega=1e-4, match_cells=False))
-        paid = ledger.profiles[:-1]
-        crowding = sum(a.rows for a in paid) / sum(a.cells for a in paid)
-        scores = [v.scoring.score for v in (by_cells, by_rows, value(judged(one.tables)))]
-        print(
-            f"| {title} | {crowding:.1f} | {scores[0]:.3f} | {scores[1]:.3f} | "
-            f"{abs(by_cells.shares - by_rows.shares).sum() / 2:.2f} | {scores[2]:.3f} |"
-        )
+    print("| Columns | Named judge | Peers |")
+    for case in CASES:
+        print(f"| {case} | {distance(case, True):.4f} | {distance(case, False):.4f} |")

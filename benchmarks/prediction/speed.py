@@ -43,7 +43,7 @@ def main() -> None:
         ours, theirs = ratio(name)
         print(f"| {name} | {ours * 1e6:.0f} µs | {theirs * 1e3:.0f} ms | {theirs / ours:,.0f} |")
     print("\n| Providers | Judge | Features | Method | Coalitions | Seconds | `sampling_error` |")
-    for count in (16, 100):
+    for count in (8, 16):
         for named in (True, False):
             found, spent = many(count, named)
             print(

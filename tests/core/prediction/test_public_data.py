@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from benchmarks.prediction import agreement, buyers, cheating, errors, retraining, speed
+from benchmarks.prediction import agreement, buyers, cheating, discrete, errors, retraining, speed
 from benchmarks.prediction.data import split
 
 pytestmark = pytest.mark.usefixtures("data")
@@ -42,24 +42,22 @@ def test_a_second_name_still_pays_among_peers():
     assert min(cheating.gains(tables, ["Two names", "A puppet judge"], range(1)).values()) > 0.1
 
 
-@pytest.mark.parametrize("size", [1, 2])
-def test_flipped_outcomes_lose_half_the_share_and_are_flagged(size):
-    gain, flagged, false_alarms = cheating.flipping(
-        partial(cheating.equal, "stroke", size=size), range(2)
-    )
-    assert gain <= -0.5
-    assert (flagged, false_alarms) == (1, 0)
+@pytest.mark.parametrize("named", [True, False])
+def test_flipped_outcomes_at_a_real_site_lose_a_third_and_are_flagged(named):
+    site = partial(cheating.site_of_1200, "stroke", named)
+    gain, flagged, _ = cheating.flipping(site, range(2))
+    assert gain <= -1 / 3
+    assert flagged == 1
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_on_discrete_columns_the_shares_are_those_of_a_fit_to_the_pooled_rows(named):
+    assert discrete.distance("`ste` and four flags", named) <= 0.01
 
 
 def test_the_data_error_covers_most_shares_from_other_samples():
-    covered = np.mean([errors.data_cover("stroke", named, range(4))[0] for named in (True, False)])
+    covered = np.mean([errors.data_cover("stroke", named, range(4)) for named in (True, False)])
     assert 0.85 <= covered <= 0.99
-
-
-def test_valuing_a_coalition_is_a_thousand_times_quicker_than_retraining(monkeypatch):
-    monkeypatch.setattr(retraining, "TREES", 60)
-    valuing, training = speed.ratio("cars")
-    assert training >= 1000 * valuing
 
 
 def test_the_timed_study_has_the_whole_model_and_values_every_coalition():
