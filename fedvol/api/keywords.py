@@ -50,6 +50,8 @@ class TermKeywords(TypedDict, total=False):
     model: str | None
     trust_coordinator: bool | None
     floor: float | None
+    equal_part: float | None
+    rows_part: float | None
 
 
 class StudyKeywords(TermKeywords, total=False):

@@ -9,7 +9,7 @@ from fedvol.receipts.exact_sums import hold_exact_sums, second_opinion
 from fedvol.receipts.findings import Findings
 from fedvol.receipts.inspection import compare_tables, inspect_rows
 from fedvol.receipts.noisy_sums import error_faults, hold_noisy_sums
-from fedvol.receipts.shares import how_closely, payout_faults, share_faults
+from fedvol.receipts.shares import how_closely, payout_faults, share_faults, split_faults
 from fedvol_client.private.commitment import Salt
 from fedvol_client.summary import Table
 from fedvol_client.summary.outofcore.workspace import Status
@@ -69,7 +69,7 @@ def verify(
             _check_overlap(pool)
         valuation = value(pool, lambda done: status(Note("valuing", {"done": done})))
         findings.add(
-            [*share_faults(known, pool, valuation), *faults],
+            [*share_faults(known, pool, valuation), *split_faults(known, pool, valuation), *faults],
             "The result follows from the signed submissions, given the overlap that it states"
             f"{how_closely(known, valuation)}.",
         )

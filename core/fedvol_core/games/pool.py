@@ -50,6 +50,15 @@ class Pool(ABC):
         """(M,) how many of each provider's cells another is known to occupy."""
         return np.zeros(len(self.profiles), dtype=np.int64)
 
+    def distinct_rows(self) -> Floats:
+        """(M,) each table's rows without their repeats; too few if every column has gaps."""
+        return np.array([max(p.moments.count.max(), p.cells) for p in self.profiles], np.float64)
+
+    @property
+    def repeats_error(self) -> float:
+        """The deviation of the noise in a table's rows less its distinct rows."""
+        return 0.0
+
     def common_cells(self) -> Floats:
         """(M, M) how many cells two providers are known to have in common; 0 on the diagonal."""
         return np.zeros((len(self.profiles), len(self.profiles)))

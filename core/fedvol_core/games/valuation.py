@@ -46,5 +46,14 @@ class Valuation:
     scoring: Scoring | None = None  # under a judged utility
 
     @property
+    def error(self) -> Floats:
+        """All four kinds together. They are independent, so their squares add up."""
+        kinds = [self.sampling_error, self.approximation_error, self.noise_error]
+        found: Floats = np.hypot.reduce(
+            [*kinds, self.scoring.data_error] if self.scoring else kinds
+        )
+        return found
+
+    @property
     def approximate(self) -> bool:
         return bool(self.approximation_error.any())

@@ -1,13 +1,15 @@
 """Put a valuation, the flags and the payouts together into a result."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
 from fedvol_core.games import Pool, Valuation
 from fedvol_core.results.departures import Departure, departure_notes
-from fedvol_core.results.payout import payouts
-from fedvol_core.results.result import Flag, Outcome, ProviderResult, privacy_entry
+from fedvol_core.results.payout import in_money, part_of, payouts
+from fedvol_core.results.result import Flag, Outcome, Parts, ProviderResult, privacy_entry
+from fedvol_core.results.split import Split, split_of
 from fedvol_core.wording import words
 
 
@@ -19,7 +21,7 @@ def conclude(
 ) -> Outcome:
     """The result. `roster` names those whose moments made the scale."""
     terms, names, shares = pool.terms, pool.names, valuation.shares.tolist()
-    amounts = payouts(terms.budget, shares) if terms.budget else [None] * len(shares)
+    split, errors = split_of(pool, valuation), valuation.error
     shared, (of_mode, flags) = pool.shared_cells(), pool.notes(valuation)
     providers = tuple(
         ProviderResult(
@@ -35,11 +37,12 @@ def conclude(
             rows=pool.profiles[i].rows,
             cells=pool.profiles[i].cells,
             shared_cells=int(shared[i]),
-            payout=amounts[i],
+            error=float(errors[i]),
             flags=tuple(map(Flag.of, flags[i])),
+            **pay,
             **_scores(valuation, names, i),
         )
-        for i in pool.paid.tolist()
+        for i, pay in zip(pool.paid.tolist(), _pay(split, terms.budget), strict=True)
     )
     warnings = [
         *valuation.warnings,
@@ -61,8 +64,29 @@ def conclude(
         notes=tuple(warnings),
         privacy=privacy_entry(terms),
         score=valuation.scoring.score if valuation.scoring else None,
+        score_error=valuation.scoring.score_error if valuation.scoring else 0.0,
+        measured_part=split.measured_part,
         providers=providers,
     )
+
+
+def _pay(split: Split, budget: Decimal | None) -> Iterator[dict[str, Any]]:
+    """Each paid provider's fields on what it is paid."""
+    paid = split.paid.tolist()
+    amounts = payouts(budget, paid) if budget else [None] * len(paid)
+    for i, amount in enumerate(amounts):
+        parts = Parts(float(split.base[i]), float(split.by_size[i]), float(split.by_value[i]))
+        yield {
+            "size": int(split.sizes[i]),
+            "paid_share": paid[i],
+            "paid_error": float(split.error[i]),
+            "paid_parts": parts,
+            "payout": amount,
+            "payout_error": part_of(budget, split.error[i]) if budget else None,
+            "payout_parts": in_money(parts, amount, budget)
+            if budget and amount is not None
+            else None,
+        }
 
 
 def _scores(valuation: Valuation, names: Sequence[str], i: int) -> dict[str, Any]:

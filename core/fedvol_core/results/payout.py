@@ -3,10 +3,12 @@
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import astuple
 from decimal import Decimal
 from fractions import Fraction
 
 from fedvol_core.errors import InputError, quoted
+from fedvol_core.results.result import Parts
 
 # Nothing that reads two ways: 1.200 and 1,200 are a thousand to some and one to others.
 _AMOUNT = re.compile(r"([0-9]{1,13})(?:\.([0-9]{1,2}))?")
@@ -26,6 +28,18 @@ def payouts(budget: Decimal, shares: Sequence[float]) -> list[Decimal]:
     for index in by_remainder[: cents - sum(paid)]:
         paid[index] += 1
     return [amount_of(amount) for amount in paid]
+
+
+def part_of(budget: Decimal, part: float) -> Decimal:
+    """To the nearest cent."""
+    return amount_of(round(Fraction(budget) * 100 * Fraction(part)))
+
+
+def in_money(parts: Parts[float], payout: Decimal, budget: Decimal) -> Parts[Decimal]:
+    """Amounts that sum to the payout. The largest takes up the odd cent."""
+    cents = [round(Fraction(budget) * 100 * Fraction(part)) for part in astuple(parts)]
+    cents[cents.index(max(cents))] += int(Fraction(payout) * 100) - sum(cents)
+    return Parts(*map(amount_of, cents))
 
 
 def amount_of(cents: int) -> Decimal:

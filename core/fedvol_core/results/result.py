@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeVar
 
 import msgspec
 
@@ -14,12 +14,13 @@ from fedvol_core.errors import InputError, first_line
 from fedvol_core.mode import Mode
 from fedvol_core.modes import mode_of
 from fedvol_core.notes import Note
-from fedvol_core.results import release_0_1
+from fedvol_core.results import earlier
 from fedvol_core.terms import Terms, stored_terms
 from fedvol_core.utilities import Utility, utility_of
 from fedvol_core.wording import words
 
 FORMAT = 2
+Amount = TypeVar("Amount", float, Decimal)
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,15 @@ class Flag:
     def of(cls, note: Note) -> Self:
         """`note`, with its words."""
         return cls(note.code, words(note), note.facts)
+
+
+@dataclass(frozen=True)
+class Parts(Generic[Amount]):
+    """What a paid share or a payout is the sum of."""
+
+    base: Amount  # the same for every provider
+    size: Amount  # what its size earns
+    value: Amount  # what its measured value adds; under prediction, it may also take away
 
 
 @dataclass(frozen=True)
@@ -52,6 +62,13 @@ class ProviderResult:
     payout: Decimal | None
     flags: tuple[Flag, ...]
     noise_error: float = field(default=0.0, kw_only=True)
+    error: float = field(kw_only=True)  # of `share`: all four kinds together
+    size: int = field(kw_only=True)  # people, or rows less the repeats that must be copies
+    paid_share: float = field(kw_only=True)  # its part of the budget
+    paid_error: float = field(kw_only=True)
+    paid_parts: Parts[float] = field(kw_only=True)
+    payout_error: Decimal | None = field(kw_only=True)
+    payout_parts: Parts[Decimal] | None = field(kw_only=True)
     # The rest are None unless the utility is judged.
     data_error: float | None = field(default=None, kw_only=True)
     score_alone: float | None = field(default=None, kw_only=True)
@@ -78,6 +95,9 @@ class Outcome:
     # `epsilon`, `delta` and `unit` under the private mode, whose counts are all estimates.
     privacy: Mapping[str, Any] | None = field(default=None, kw_only=True)
     score: float | None = field(default=None, kw_only=True)
+    score_error: float = field(default=0.0, kw_only=True)  # from the noise: half a 95% interval
+    # The part of the budget that differences in measured value decide.
+    measured_part: float = field(default=1.0, kw_only=True)
 
     @property
     def shares(self) -> dict[str, float]:
@@ -123,7 +143,9 @@ class Outcome:
                     f"{FORMAT}. Upgrade fedvol."
                 )
             if "notes" not in values:
-                release_0_1.add_codes_and_facts(values)
+                earlier.add_codes_and_facts(values)
+            if "measured_part" not in values:
+                earlier.add_paid_shares(values)
             return cls(**vars(msgspec.convert(values, Outcome)))
         except InputError:
             raise

@@ -11,6 +11,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from fedvol_core import limits
+from fedvol_core.errors import InputError
 from fedvol_core.terms.columns import Column
 from fedvol_core.terms.fields import Text, Texts
 
@@ -84,12 +85,26 @@ class Terms:
     model: Model | None = None  # under prediction, never None
     trust_coordinator: bool = False
     floor: Annotated[float, Meta(ge=0, le=10)] = 0.0
+    equal_part: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    rows_part: Annotated[float, Meta(ge=0, le=1)] = 0.0
     format: int = FORMAT  # not a setting: the format in which these terms were first stored
+
+    def __post_init__(self) -> None:
+        if self.value_part < 0:
+            raise InputError(
+                f"equal_part = {self.equal_part:g} and rows_part = {self.rows_part:g} come to more "
+                "than the whole budget. Lower one, so that their sum is at most 1."
+            )
 
     @property
     def is_from_earlier_release(self) -> bool:
         """Whether release 0.1 or 0.2 stored these terms."""
         return self.format == 1
+
+    @property
+    def value_part(self) -> float:
+        """The part of the budget that `equal_part` and `rows_part` leave."""
+        return round(1 - self.equal_part - self.rows_part, 15)
 
     @property
     def idle_days(self) -> int | None:

@@ -1,0 +1,43 @@
+"""How a budget is split: a base, a part by size, and the rest by value."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedvol_core.arrays import Floats
+from fedvol_core.games import Pool, Valuation
+from fedvol_core.results.sizes import sizes_of
+from fedvol_core.terms import Terms
+from fedvol_core.utilities import utility_of
+
+
+@dataclass(frozen=True)
+class Split:
+    """Arrays are (P,), for the paid providers. The three parts are of the budget, and sum to 1."""
+
+    sizes: Floats
+    base: Floats
+    by_size: Floats
+    by_value: Floats  # under prediction, what the evidence adds to the part by size or takes off
+    error: Floats  # of the three parts' sum
+    measured_part: float  # of the budget: what differences in measured value decide
+
+    @property
+    def paid(self) -> Floats:
+        return np.maximum(self.base + self.by_size + self.by_value, 0)
+
+
+def starts_from_size(terms: Terms) -> bool:
+    """Whether pay follows value only as far as evidence goes. Earlier terms agreed otherwise."""
+    return utility_of(terms).is_judged and not terms.is_from_earlier_release
+
+
+def split_of(pool: Pool, valuation: Valuation) -> Split:
+    """By the terms. Negative shares count as 0, and the others are scaled to make up for it."""
+    terms, sizes = pool.terms, sizes_of(pool)
+    rest = terms.value_part
+    base = np.full(len(sizes), terms.equal_part / len(sizes))
+    by_size = terms.rows_part * sizes / sizes.sum()
+    claims = np.maximum(valuation.shares[pool.paid], 0)
+    error = valuation.error[pool.paid] / claims.sum()
+    return Split(sizes, base, by_size, rest * claims / claims.sum(), rest * error, rest)
