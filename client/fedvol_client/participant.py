@@ -180,7 +180,10 @@ class Participant:
 
     def _keep_earlier(self, verdict: documents.Signed) -> None:
         """A restored coordinator can sign a second result. The first is still proof of a share."""
-        earlier = self._state.read("evidence.bin")
+        try:
+            earlier = self._state.read("evidence.bin")
+        except FedvolError:
+            return  # damaged, it proves nothing
         if earlier and verdict.payload not in earlier:
             name = f"evidence-{keys.digest(earlier).hex()[:12]}.bin"
             self._state.write(name, earlier)

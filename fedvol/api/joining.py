@@ -1,7 +1,7 @@
 """Taking part in a study, and leaving it. Python and the commands both come through here."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from fedvol.analysis.preflight import strays
@@ -18,6 +18,7 @@ from fedvol_client.reading.sources import is_database
 from fedvol_client.reading.values.models import require_downloaded
 from fedvol_client.row_counts import keep_counts
 from fedvol_client.session.invitation import Invitation, read_invitation
+from fedvol_client.session.outbox import Declined
 from fedvol_client.session.provider_key import read_provider_key
 from fedvol_client.session.snapshots import erase_snapshots, erasing_when_useless, snapshot_of
 from fedvol_client.session.state import State, default_root
@@ -28,8 +29,9 @@ from fedvol_client.site.spending import charge, check_total
 from fedvol_client.transport.calls import Calls
 from fedvol_client.transport.interface import Transport
 from fedvol_client.transport.link import GrpcLink, Route
-from fedvol_core.errors import InputError, quoted
+from fedvol_core.errors import FedvolError, InputError, quoted
 from fedvol_core.notes import Note
+from fedvol_core.protocol import wire
 from fedvol_core.wording import words
 from fedvol_protos.documents_pb2 import Evidence
 
@@ -68,6 +70,8 @@ def join(
 
     def warn_first(loaded: Loaded) -> None:
         if not folder.is_enrolled:
+            with suppress(Declined):  # the client will decline, and say why at both ends
+                wing_of(invited.terms).check_table(loaded.table, invited.provider)
             clipped = map(words, loaded.heavy_clipping())
             for warning in [*loaded.report.assumptions, *cautions(loaded, folder), *clipped]:
                 user.warn(warning)
@@ -255,8 +259,14 @@ def _transport(
 
 def saved_result(state: State) -> Result | None:
     """The result that an earlier run fetched into the state folder, if there is one."""
-    evidence = state.read("evidence.bin")
-    return Result._from_evidence(Evidence.FromString(evidence)) if evidence else None
+    try:
+        data = state.read("evidence.bin")
+        return None if data is None else Result._from_evidence(wire.parse(Evidence, data))
+    except FedvolError:
+        raise FedvolError(
+            f"{state.folder / 'evidence.bin'} is damaged. Run `fedvol join` with --again to fetch "
+            "the result anew, or restore the file from a backup."
+        ) from None
 
 
 def cautions(loaded: Loaded, state: State) -> list[str]:

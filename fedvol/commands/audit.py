@@ -63,6 +63,11 @@ def command(
             f"The terms or the log in {', '.join(map(str, unread))} are damaged or missing, so "
             "what was sent from there is not shown. It is listed in audit.jsonl."
         )
+    if damage := [line for study in studies for line in study.damage]:
+        raise FedvolError(
+            f"Damaged, and so not shown: {', '.join(damage)}. Restore the log from a backup. The "
+            "messages themselves are in the folder messages beside it."
+        )
 
 
 def _as_json(study: Participation) -> dict[str, object]:

@@ -1,4 +1,4 @@
-"""Look at delivered rows for what no summary shows: noisy copies, its own or a peer's.
+"""Look at delivered rows for what no summary shows: noisy copies of a peer's.
 
 Each finding is a reason to look closer, not a proof. Well-made fake rows pass.
 """
@@ -12,27 +12,15 @@ from fedvol_core.notes import Note
 from fedvol_core.trusted.resale import beyond_chance
 from fedvol_core.utilities.scale import Scale
 
-PROBES = 1_000  # rows whose neighbours are searched
+PROBES = 1_000  # rows that tell which columns have many values
 COMPARED_ROWS, COMPARED_WIDTH = 20_000, 8  # looked up, and features used, between tables
 EQUAL_DECIMALS = 4  # of a deviation: a workbook or a float32 changes a copy's last digits
-NEIGHBOURS = 64  # enough to see past 32 copies of a row
-GAP = 2.0  # the ratio of one neighbour's distance to the last one's that ends a clump
-JITTERED = 0.6  # of the columns, in which a noisy copy differs from its nearest neighbour
-NEAR_COPIES = 0.25  # of rows, beyond what chance gives
-
-
-def inspect_rows(rows: Floats, scale: Scale) -> list[Note]:
-    """Findings on (n, d) distinct, unscaled rows, whose order must not follow their values."""
-    varies = scale.deviation > 0
-    z = scale.standardise(rows)[:, varies]
-    if len(rows) <= 2 * NEIGHBOURS or not varies.any():
-        return []
-    return [finding] if (finding := _near_copies(z)) else []
 
 
 def compare_tables(tables: Mapping[str, Floats], scale: Scale) -> Iterator[tuple[str, Note]]:
-    """For each table, the peers beside whose rows many of its own lie. Rows are as above.
+    """For each table, the peers beside whose rows many of its own lie.
 
+    Tables are (n, d) distinct, unscaled rows, whose order must not follow their values.
     Take the pairs of rows, from all tables, that are each other's nearest neighbour. Between
     independent tables these obey the bound of `trusted.resale`. Identical rows are left out, since
     the study has counted them once.
@@ -68,24 +56,3 @@ def compare_tables(tables: Mapping[str, Floats], scale: Scale) -> Iterator[tuple
     for first, second in np.argwhere(beyond_chance(across, within)).tolist():
         fraction = float(beside[first, second] / tried[first])
         yield names[first], Note("rows-beside-peer", {"peer": names[second], "fraction": fraction})
-
-
-def _near_copies(z: Floats) -> Note | None:
-    """Copies with noise form tight clumps: beyond the last copy, neighbours jump in distance."""
-    from scipy.spatial import cKDTree
-
-    probes = z[:PROBES]
-    distances, neighbours = map(np.asarray, cKDTree(z).query(probes, NEIGHBOURS + 1))
-    distances = np.maximum(distances[:, 1:], 1e-12)
-    half = NEIGHBOURS // 2
-    clumped = (distances[:, 1 : half + 1] > GAP * distances[:, :half]).any(axis=1)
-    # Honest rows of whole numbers clump too, but their neighbours agree exactly in most columns.
-    jittered = (z[neighbours[:, 1]] != probes).mean(axis=1) > JITTERED
-    # In m dimensions, the gap follows the k-th neighbour by chance with probability GAP^(-mk).
-    dimensions = np.log(2) / max(np.median(np.log(distances[:, -1] / distances[:, half - 1])), 1e-3)
-    chance = 1 - np.prod(1 - GAP ** (-dimensions * np.arange(1, half + 1)))
-    fraction = np.mean(clumped & jittered)
-    if fraction <= chance + NEAR_COPIES:
-        return None
-    distance = np.median(distances[clumped & jittered, 0])
-    return Note("clumped-rows", {"fraction": float(fraction), "distance": float(distance)})

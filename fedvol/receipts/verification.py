@@ -7,11 +7,12 @@ import numpy as np
 
 from fedvol.receipts.exact_sums import hold_exact_sums, second_opinion
 from fedvol.receipts.findings import Findings
-from fedvol.receipts.inspection import compare_tables, inspect_rows
+from fedvol.receipts.inspection import compare_tables
 from fedvol.receipts.noisy_sums import error_faults, hold_noisy_sums
 from fedvol.receipts.shares import how_closely, payout_faults, share_faults, split_faults
 from fedvol_client.private.commitment import Salt
 from fedvol_client.summary import Table
+from fedvol_client.summary.copies import padding_in
 from fedvol_client.summary.outofcore.workspace import Status
 from fedvol_client.summary.table import silent
 from fedvol_core.errors import InputError, listed, quoted
@@ -105,13 +106,8 @@ def _can_be_recomputed(evidence: pb.Evidence, known: Authentic) -> bool:
 
 def _inspect(findings: Findings, scale: Scale, tables: Mapping[str, Table]) -> None:
     for name, table in tables.items():
-        if table.distinct_rows > AUDITED_ROWS:
-            findings.unchecked.append(
-                f"Near-copies in {quoted(name)}: it has over {AUDITED_ROWS:,} rows."
-            )
-            continue
-        found = inspect_rows(table.in_memory()[0], scale)
-        findings.suspicions += [f"{quoted(name)}: {words(finding)}" for finding in found]
+        if padding := padding_in(table):
+            findings.suspicions.append(f"{quoted(name)}: {words(padding)}")
     if len(tables) < 2:
         return
     if sum(table.distinct_rows for table in tables.values()) > AUDITED_ROWS:

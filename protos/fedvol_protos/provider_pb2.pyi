@@ -164,20 +164,22 @@ class GetBriefingResponse(_message.Message):
     def __init__(self, briefing: _Optional[_Union[_documents_pb2.Signed, _Mapping]] = ...) -> None: ...
 
 class Briefing(_message.Message):
-    __slots__ = ("study_id", "provider", "challenge", "standing", "documents", "one_answers_for_all")
+    __slots__ = ("study_id", "provider", "challenge", "standing", "documents", "one_answers_for_all", "accepted")
     STUDY_ID_FIELD_NUMBER: _ClassVar[int]
     PROVIDER_FIELD_NUMBER: _ClassVar[int]
     CHALLENGE_FIELD_NUMBER: _ClassVar[int]
     STANDING_FIELD_NUMBER: _ClassVar[int]
     DOCUMENTS_FIELD_NUMBER: _ClassVar[int]
     ONE_ANSWERS_FOR_ALL_FIELD_NUMBER: _ClassVar[int]
+    ACCEPTED_FIELD_NUMBER: _ClassVar[int]
     study_id: str
     provider: str
     challenge: bytes
     standing: PollResponse
     documents: _containers.RepeatedCompositeFieldContainer[ListedDocument]
     one_answers_for_all: bool
-    def __init__(self, study_id: _Optional[str] = ..., provider: _Optional[str] = ..., challenge: _Optional[bytes] = ..., standing: _Optional[_Union[PollResponse, _Mapping]] = ..., documents: _Optional[_Iterable[_Union[ListedDocument, _Mapping]]] = ..., one_answers_for_all: _Optional[bool] = ...) -> None: ...
+    accepted: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, study_id: _Optional[str] = ..., provider: _Optional[str] = ..., challenge: _Optional[bytes] = ..., standing: _Optional[_Union[PollResponse, _Mapping]] = ..., documents: _Optional[_Iterable[_Union[ListedDocument, _Mapping]]] = ..., one_answers_for_all: _Optional[bool] = ..., accepted: _Optional[_Iterable[bytes]] = ...) -> None: ...
 
 class ListedDocument(_message.Message):
     __slots__ = ("download", "digest")

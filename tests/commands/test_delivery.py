@@ -70,6 +70,7 @@ def test_without_the_salt_no_rows_are_called_ok(sale):
 
 def test_a_site_whose_machine_rounds_logarithms_otherwise_is_not_accused(sale, tmp_path):
     salt = json.loads(sale.salt.read_text()) | {"logarithms": "0" * 64}
+    del salt["checksum"]
     (path := tmp_path / "a.salt").write_text(json.dumps(salt))
     found = fedvol.verify(sale.receipt, {"a": sale.tables["a"] * [1, 1 + 1e-15, 1]}, salts=[path])
     assert found.verified and "OK: The rows" not in str(found)

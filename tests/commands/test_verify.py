@@ -11,13 +11,10 @@ import pytest
 from click.testing import CliRunner
 
 from fedvol.cli import cli
-from fedvol.receipts.inspection import inspect_rows
 from fedvol.receipts.receipt import write_receipt
 from fedvol_client.session.user import User
 from fedvol_client.trusted import blocks, inbox
 from fedvol_core.protocol import wire
-from fedvol_core.utilities.scale import moments_of, pooled_scale
-from fedvol_core.wording import words
 from fedvol_protos import documents_pb2 as pb
 from fedvol_protos import operator_pb2
 from tests.support import fedvol, gaussian_tables, write_csv
@@ -306,44 +303,14 @@ def test_edited_submissions_terms_and_signers_are_caught(study):
     assert "not from the coordinator" in mismatches(forged, "--invite", study.invitations["a"])
 
 
-def findings_on(rows):
-    rows = np.random.default_rng(0).permutation(np.unique(rows, axis=0))
-    return " ".join(map(words, inspect_rows(rows, pooled_scale([moments_of(rows)]))))
-
-
-@pytest.fixture(scope="module")
-def real_tables(data):
-    housing = pl.read_csv(data / "california_housing/housing.csv").drop_nulls()
-    cars = ["year", "mileage", "tax", "mpg", "engineSize"]
-    wine = pl.read_csv(
-        data / "wine_quality/winequality-white.csv", separator=";", infer_schema_length=None
+def test_a_deliverys_own_noisy_copies_are_a_suspicion(make_study):
+    tables = gaussian_tables(300, 200, columns=5)
+    noise = np.random.default_rng(1).normal(0, 0.05, (200, 5))
+    tables["b"] = np.vstack([tables["b"], tables["b"] + noise])
+    study = make_study(tables, trust_coordinator=True)
+    (found,) = (
+        one
+        for one in verify(receipt_of(study), **study.files)["suspicions"]
+        if "copies of its" in one
     )
-    tables = {
-        "housing": housing.select(housing.columns[:8]),
-        "cars": pl.read_csv(data / "uk_used_cars/audi.csv", columns=cars),
-        "wine": wine,
-        "reviews": pl.DataFrame(np.load(data / "tripadvisor/extracted_features.npz")["X"]),
-    }
-    return {name: frame.to_numpy().astype(float) for name, frame in tables.items()}
-
-
-@pytest.mark.parametrize("name", ["housing", "cars", "wine", "reviews"])
-def test_the_audit_finds_noisy_copies_but_leaves_honest_rows_alone(real_tables, name):
-    random = np.random.default_rng(0)
-    rows = random.permutation(real_tables[name])[:1000]
-    spread = rows.std(axis=0)
-    assert findings_on(real_tables[name]) == findings_on(rows) == ""
-
-    def noisy_copies(deviations):
-        return np.vstack(
-            [rows + deviations * spread * random.normal(size=rows.shape) for _ in range(10)]
-        )
-
-    assert "copies with noise" in findings_on(noisy_copies(0.01))
-
-
-def test_the_audit_accuses_no_honest_part_of_king_county(data):
-    (path,) = (data / "king_county").glob("*.csv")
-    frame = pl.read_csv(path, infer_schema_length=None).drop("id", "date")
-    rows = np.random.default_rng(0).permutation(frame.cast(pl.Float64).to_numpy())
-    assert [findings_on(part) for part in np.array_split(rows, 8)] == [""] * 8
+    assert found.startswith('"b"')

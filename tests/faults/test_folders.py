@@ -10,6 +10,7 @@ import pytest
 from fedvol_client.session.invitation import read_invitation
 from fedvol_core.errors import FedvolError
 from fedvol_core.protocol.phases import Phase
+from fedvol_io.stored import with_checksum, without_checksum
 from fedvol_server.storage.home import IDENTITY, STORE, Home
 from fedvol_server.transport.server import Server
 from tests.faults.world import Stopped
@@ -20,12 +21,13 @@ def files(folder):
 
 
 def raise_format(path):
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99, "new": "field"}))
+    values = without_checksum(json.loads(path.read_text())) | {"format": 99, "new": "field"}
+    path.write_text(json.dumps(with_checksum(values)))
 
 
 def raise_store_format(path):
     with closing(sqlite3.connect(path)) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 3")
 
 
 def test_a_restart_keeps_the_authority_and_the_store(world):

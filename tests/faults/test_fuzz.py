@@ -153,12 +153,14 @@ def test_invitations(world, tmp_path):
 def test_a_clients_state(world):
     study = world.study().reach(Phase.BLOCKS)
     path = study.state("a").folder / "state.json"
+    good = json.loads(path.read_text())
+    del good["checksum"]  # which would refuse every change
 
     def read(data):
         path.write_bytes(data)
         study.state("a")
 
-    assert tally(read, texts_like(json.loads(path.read_text()), random.Random(0))) > 250
+    assert tally(read, texts_like(good, random.Random(0))) > 250
 
 
 def forgeries(study, request, dice):

@@ -87,6 +87,7 @@ def test_the_operators_credential_can_be_replaced(tmp_path):
     with Server(tmp_path, "127.0.0.1:0", durable=False) as server:
         address, old = server.address, operator.Operator(tmp_path)
     identity = json.loads((tmp_path / "identity.json").read_text())
+    del identity["checksum"]
     (tmp_path / "identity.json").write_text(json.dumps(identity | {"operator_credential": "new"}))
     with Server(tmp_path, address, durable=False), old, operator.Operator(tmp_path) as new:
         assert new.studies() == []

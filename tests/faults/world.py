@@ -141,7 +141,7 @@ class World:
                 for (name,) in db.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")
             ]
             rows = {name: db.execute(f"SELECT * FROM {name}").fetchall() for name in tables}
-        return rows | {"providers": [row[:-1] for row in rows["providers"]]}
+        return rows | {"providers": [row[:-2] for row in rows["providers"]]}
 
     def on_disk(self):
         """Every byte in the state folder."""

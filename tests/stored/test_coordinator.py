@@ -1,6 +1,7 @@
 """A coordinator's folder, backup and invitations from each release open whole."""
 
 import json
+import sqlite3
 from contextlib import closing
 
 import pytest
@@ -11,6 +12,7 @@ from fedvol_client.session.invitation import read_invitation
 from fedvol_core.protocol.phases import Phase
 from fedvol_core.terms import parse_terms
 from fedvol_io.access import read_access, read_credential
+from fedvol_server.storage.backup import back_up
 from tests.faults.world import World
 
 
@@ -58,3 +60,15 @@ def test_a_draft_keeps_every_term_that_it_names(modes):
         named = settings_from(path, {})
         resolved = parse_terms(named).to_mapping()
         assert {key: resolved[key] for key in named} == named
+
+
+def test_a_backup_keeps_format_1_and_a_start_gives_every_row_a_checksum(modes):
+    def version(folder):
+        with closing(sqlite3.connect(folder / "store.sqlite")) as db:
+            return db.execute("PRAGMA user_version").fetchone()[0]
+
+    studies = back_up(modes / "coordinator", modes / "before")
+    World(modes).close()
+    assert back_up(modes / "coordinator", modes / "after") == studies
+    assert (version(modes / "before"), version(modes / "after")) == (1, 2)
+    assert "checksum" in json.loads((modes / "after" / "identity.json").read_text())

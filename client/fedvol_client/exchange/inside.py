@@ -220,7 +220,7 @@ class Exchange:
         if self._reply is None:
             self._offer(newest)
             raise AwaitingReply
-        if newest.upload:  # the relay asks for a reply only after it has delivered
+        if newest.upload and _was_accepted(newest, *self._reply):
             self._state.log_delivery(newest.body)
         return self._reply
 
@@ -269,6 +269,13 @@ def _check_protocol(path: Path, reply: Reply, standing: pb.PollResponse) -> None
             f"{path} is from an older fedvol. Have the operator upgrade the coordinator, upgrade "
             "the machine that runs `fedvol relay`, and carry the folder there again."
         )
+
+
+def _was_accepted(parcel: Parcel, briefing: pb.Briefing, reply: Reply) -> bool:
+    """A relay also brings a reply to a message that it skipped, or that was refused."""
+    if parcel.upload == pb.UPLOAD_KEY:  # of which the coordinator keeps only the envelopes
+        return any(document and document in parcel.body for document in reply.documents)
+    return digest(parcel.body) in briefing.accepted
 
 
 def _same_request(kept: Parcel | None, parcel: Parcel) -> bool:

@@ -49,7 +49,7 @@ def write_salt(state: State, path: Path) -> None:
     if path.exists():
         raise InputError(f"{path} already exists. Name a new file for the salt.")
     salt = Salt(record.study_id, record.provider, record.salt, logarithms_here())
-    write_private(path, stored_bytes(salt, FORMAT))
+    write_private(path, stored_bytes(salt, FORMAT, checked=True))
 
 
 def read_salt(path: Path) -> Salt:

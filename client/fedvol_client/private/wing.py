@@ -2,7 +2,29 @@
 
 from fedvol_client.private.rounds import PrivateRounds
 from fedvol_client.session.wing import Wing
+from fedvol_client.summary import Table
+from fedvol_client.summary.copies import padding_in
+from fedvol_core.errors import InputError, quoted
+from fedvol_core.wording import words
 
 
 class PrivateWing(Wing):
     rounds = PrivateRounds
+
+    def check_table(self, table: Table, name: str) -> None:
+        """Where there is money, refuse copies: merging them has no bounded sensitivity."""
+        if table.terms.budget and (padding := padding_in(table)):
+            visits = (
+                ""
+                if table.terms.person
+                else " If they are repeated records of the same people, the terms lack `person`: "
+                "ask the operator to name the column that identifies them."
+            )
+            raise InputError(
+                f"The table of {quoted(name)} cannot join a study with a budget. {words(padding)} "
+                f"Remove the copies, and any imputed or augmented rows.{visits} Nothing was sent."
+            )
+
+    def rehearse(self, table: Table, name: str) -> list[str]:
+        self.check_table(table, name)
+        return []

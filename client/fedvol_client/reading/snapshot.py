@@ -1,5 +1,6 @@
 """A private copy of the rows that were read, for a source that changes while a study runs."""
 
+import hashlib
 import os
 import shutil
 import tempfile
@@ -30,6 +31,7 @@ class _About:
     rows_dropped: int
     missing: dict[str, int]
     clipped: dict[str, int]
+    sha256: str = ""  # of the rows; release 0.2.0 kept none
 
 
 class Snapshot:
@@ -70,21 +72,25 @@ class Snapshot:
         self._draft = Path(tempfile.mkdtemp(prefix="draft-", dir=self.folder.parent))
         taken, path = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime()), self._draft / _ROWS
         path.touch(mode=0o600)
+        written = hashlib.sha256()
         with path.open("wb") as file:
             for batch in fresh:
+                written.update(data := batch.astype("<f8", copy=False).data)
                 with naming(path):
-                    file.write(batch.astype("<f8", copy=False).data)
+                    file.write(data)
                 yield batch
             with naming(path):
                 file.flush()
                 os.fsync(file.fileno())
         counts = (report.rows_read, report.rows_dropped, report.missing, report.clipped)
-        write_private(self._draft / _ABOUT, stored_bytes(_About(taken, width, *counts), FORMAT))
+        about = _About(taken, width, *counts, written.hexdigest())
+        write_private(self._draft / _ABOUT, stored_bytes(about, FORMAT, checked=True))
 
     def _read(self, width: int, report: ReadReport) -> Iterator[Floats]:
         about = read_stored(self.folder / _ABOUT, _About, "a snapshot", FORMAT, way_out=_WAY_OUT)
         path, rows = self.folder / _ROWS, about.rows_read - about.rows_dropped
-        if about.width != width or not path.is_file() or path.stat().st_size != 8 * width * rows:
+        fits = about.width == width and path.is_file() and path.stat().st_size == 8 * width * rows
+        if not fits or about.sha256 not in ("", _digest_of(path)):
             raise FedvolError(f"The snapshot {path} is damaged. {_WAY_OUT}")
         source = SourceReport(str(self.folder))
         source.note("snapshot-read", taken=about.taken)
@@ -94,3 +100,8 @@ class Snapshot:
         with path.open("rb") as file:
             while (values := np.fromfile(file, "<f8", step * width)).size:
                 yield values.reshape(-1, width)
+
+
+def _digest_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

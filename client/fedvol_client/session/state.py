@@ -12,12 +12,12 @@ STATE/STUDY-PROVIDER-ID/
     reading-X.txt  the format in which that table was read, as shown before consent
     audit.jsonl    one line for each time that a message was about to be sent
     events.jsonl   one line for each consent, and for each message that the coordinator answered
+    digests.jsonl  the digest of each other file, logged before that file is written
     evidence.bin   the signed result with this provider's signed submissions
     result.json
 """
 
 import getpass
-import json
 import os
 import re
 import secrets
@@ -30,20 +30,21 @@ from pathlib import Path
 import click
 import filelock
 
+from fedvol_client.session import logs
 from fedvol_client.session.invitation import Invitation
+from fedvol_client.session.logs import DIGESTS_LOG, EVENTS_LOG, MESSAGES_LOG
 from fedvol_core.errors import FedvolError, InputError
 from fedvol_core.protocol.keys import KEY_BYTES, digest, fingerprint
 from fedvol_core.protocol.refusal import Refusal
-from fedvol_io.files import file_name, flush_folder, naming, remove_drafts, write_private
+from fedvol_io.files import file_name, flush_folder, remove_drafts, write_private
 from fedvol_io.stored import Hex32, read_stored, stored_bytes
 
 FORMAT = 1
 TERMS = "terms.json"
-MESSAGES_LOG, EVENTS_LOG = "audit.jsonl", "events.jsonl"
-_LONGEST_LINE = 4096
+_RECORD = "state.json"
 _WAY_OUT = (
-    "Restore it; or move the folder away and ask the operator for a new invitation (`fedvol study "
-    "invite`)."
+    "Restore it from a backup; or move the folder away and ask the operator for a new invitation "
+    "(`fedvol study invite`), which in a private study spends your privacy again."
 )
 _KEY = f"[0-9a-f]{{{2 * KEY_BYTES}}}"
 
@@ -100,16 +101,18 @@ class State:
         self.record = self._read()
 
     def _read(self) -> Record:
-        path, invitation = self.folder / "state.json", self._invitation
+        path, invitation = self.folder / _RECORD, self._invitation
         terms = digest(invitation.terms_json.encode()).hex()
         if not path.exists():
+            if any(self.folder.glob("messages/*.bin")) or any(self.folder.glob("drawn-*")):
+                raise self.damaged(_RECORD)  # new keys would not fit those messages
             return Record(
                 invitation.terms.name, invitation.study_id, invitation.provider, terms=terms
             )
         what = "a provider's state"
         record = read_stored(path, Record, what, FORMAT, way_out=_WAY_OUT, required=_REQUIRED)
         if (record.study_id, record.provider) != (invitation.study_id, invitation.provider):
-            raise self.damaged("state.json")
+            raise self.damaged(_RECORD)
         # Consent is asked for once, and privacy is charged once, so both rest on this.
         if record.terms not in ("", terms):
             raise InputError(
@@ -172,16 +175,23 @@ class State:
             lock.release()
 
     def save(self) -> None:
-        self.write("state.json", stored_bytes(self.record, FORMAT))
+        self.write(_RECORD, stored_bytes(self.record, FORMAT, checked=True))
 
     def write(self, name: str, data: bytes) -> None:
+        if name != _RECORD:  # which has a checksum of its own
+            entry = {"file": name, "sha256": digest(data).hex()}
+            logs.append(self.folder / DIGESTS_LOG, entry, self._durable)
         write_private(self.folder / name, data, self._durable)
 
     def read(self, name: str) -> bytes | None:
+        """A file's bytes, or None if there is no such file. Raises if it is not as written."""
         try:
-            return (self.folder / name).read_bytes()
+            data = (self.folder / name).read_bytes()
         except FileNotFoundError:
             return None
+        if not logs.is_as_written(self.folder, name, data):
+            raise self.damaged(name)
+        return data
 
     def has(self, name: str) -> bool:
         return (self.folder / name).exists()
@@ -218,13 +228,4 @@ class State:
         if not self.has(TERMS):
             self.write(TERMS, self._invitation.terms_json.encode())
         entry = {"time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), **facts}
-        path = self.folder / log
-        with naming(path), path.open("a+b") as file:
-            # Half a line is left by a crash or a full disk, before its message could be sent.
-            start = file.seek(max(0, file.seek(0, os.SEEK_END) - _LONGEST_LINE))
-            if (tail := file.read()) and not tail.endswith(b"\n"):
-                file.truncate(start + tail.rfind(b"\n") + 1)
-            file.write(json.dumps(entry).encode() + b"\n")
-            if self._durable:
-                file.flush()
-                os.fsync(file.fileno())
+        logs.append(self.folder / log, entry, self._durable)

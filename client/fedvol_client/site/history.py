@@ -1,13 +1,12 @@
 """The studies that a state folder has taken part in, from their audit logs."""
 
-import json
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from fedvol_client.session.state import EVENTS_LOG, MESSAGES_LOG, TERMS
+from fedvol_client.session.logs import EVENTS_LOG, MESSAGES_LOG, is_as_written, read_log
+from fedvol_client.session.state import TERMS
+from fedvol_core.errors import FedvolError
 from fedvol_core.protocol.keys import digest
 from fedvol_core.terms import Terms, terms_from_json
 
@@ -45,6 +44,7 @@ class Participation:
     terms: Terms
     entries: list[Entry]
     consents: list[Consent]
+    damage: list[str]  # the lines of the logs that are left out
 
     def message(self, entry: Entry) -> bytes | None:
         """The bytes that were sent, unless they have since been changed or deleted."""
@@ -55,25 +55,22 @@ class Participation:
 
 def read_participation(folder: Path) -> Participation:
     """The messages and consents in one study's folder, with what became of each message."""
-    events = [*_lines(folder / EVENTS_LOG)]
+    logs = {name: read_log(folder / name) for name in (MESSAGES_LOG, EVENTS_LOG)}
+    damage = [f"line {n} of {folder / name}" for name, (_, lines) in logs.items() for n in lines]
+    events = logs[EVENTS_LOG][0]
     answers = {e.get("sha256"): "refused" for e in events if e.get("event") == "refused"}
     answers |= {e.get("sha256"): "delivered" for e in events if e.get("event") == "delivered"}
     entries, consents = [], []
-    for line in _lines(folder / MESSAGES_LOG):
+    for line in logs[MESSAGES_LOG][0]:
         with suppress(TypeError):
             entries.append(Entry(**line, delivery=answers.get(line.get("sha256"), "saved")))
     for event in events:
         if event.pop("event", None) == "consent":
             with suppress(TypeError):
                 consents.append(Consent(**event))
-    terms = terms_from_json((folder / TERMS).read_text("utf-8"))
-    return Participation(folder, terms, entries, consents)
-
-
-def _lines(log: Path) -> Iterator[dict[str, Any]]:
-    for line in log.read_bytes().splitlines() if log.exists() else ():
-        with suppress(TypeError, ValueError):  # cut short by a crash
-            yield dict(json.loads(line))
+    if not is_as_written(folder, TERMS, terms := (folder / TERMS).read_bytes()):
+        raise FedvolError(f"{folder / TERMS} is damaged. Restore it from a backup.")
+    return Participation(folder, terms_from_json(terms.decode()), entries, consents, damage)
 
 
 def study_folders(root: Path) -> list[Path]:

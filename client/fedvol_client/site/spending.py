@@ -87,7 +87,7 @@ def charge(state: State, terms: Terms, policy: Policy) -> None:
         before = _charges(state.root)
         if (after := _with_study(before, state, terms, policy)) != before:
             state.save()  # the key that the charge is known by
-            write_private(state.root / ACCOUNT, stored_bytes(_Account(after), FORMAT))
+            write_private(state.root / ACCOUNT, stored_bytes(_Account(after), FORMAT, checked=True))
 
 
 def _charges(root: Path) -> list[Charge]:

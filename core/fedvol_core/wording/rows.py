@@ -23,10 +23,15 @@ def _stray_values(
 
 
 @says("clumped-rows")
-def _clumped_rows(fraction: float, distance: float) -> str:
+def _clumped_rows(fraction: float, kind: str) -> str:
+    how = {
+        "noise": "with slightly changed values",
+        "gaps": "with some values left blank",
+        "exact": "value for value",
+    }[kind]
     return (
-        f"About {fraction:.0%} of its distinct rows lie in tight clumps, some {distance:.2g} "
-        "deviations from a neighbour. They look like copies with noise added."
+        f"At least {fraction:.0%} of its rows are copies of its other rows, {how}. That is far "
+        "more than chance explains."
     )
 
 

@@ -165,6 +165,7 @@ class ProviderApi:
                 study_id=study.id,
                 provider=provider.name,
                 challenge=request.challenge,
+                accepted=store.documents.digests(study.id, provider.position),
                 standing=self._standing_of(study, provider),
             )
             if round := lifecycle.mode_in(store, study).round_of(briefing.standing.step):

@@ -8,8 +8,10 @@ from pathlib import Path
 
 from fedvol_core.errors import FedvolError, InputError
 from fedvol_io.files import flush_file, flush_folder
+from fedvol_server.storage import tables
+from fedvol_server.storage.damage import Damaged
+from fedvol_server.storage.documents import Documents
 from fedvol_server.storage.home import IDENTITY, STORE, read_identity, unusable_store
-from fedvol_server.storage.store import checked_format
 
 
 def back_up(state: Path, target: Path) -> int:
@@ -35,10 +37,12 @@ def back_up(state: Path, target: Path) -> int:
         flush_file(draft / STORE)
         flush_folder(draft)
         draft.rename(target)
+    except Damaged as error:
+        raise unusable_store(state, error) from error
     except sqlite3.OperationalError as error:
         raise FedvolError(
             f"Cannot copy {state / STORE} to {target}: {error}. Check that the disk has room, and "
-            "that this user may use both folders."
+            "that this user may use both folders. Otherwise the store is damaged: restore a backup."
         ) from error
     except sqlite3.Error as error:
         raise unusable_store(state, error) from error
@@ -51,10 +55,10 @@ def back_up(state: Path, target: Path) -> int:
 def _copy_store(state: Path, draft: Path) -> int:
     source = f"{(state / STORE).resolve().as_uri()}?mode=ro"
     with closing(sqlite3.connect(source, uri=True, timeout=60)) as live:
-        checked_format(live, state / STORE)
+        tables.check(live, state / STORE)  # a copy would hide what a damaged index shows
         # One snapshot, which holds up no writer, and without the room that erased rows had.
         live.execute("VACUUM INTO ?", (str((draft / STORE).resolve()),))
     with closing(sqlite3.connect(draft / STORE)) as copy:
-        if (finding := copy.execute("PRAGMA integrity_check").fetchone()[0]) != "ok":
-            raise sqlite3.DatabaseError(finding)
+        tables.check(copy, draft / STORE)
+        Documents(copy).check()
         return int(copy.execute("SELECT count(*) FROM studies").fetchone()[0])

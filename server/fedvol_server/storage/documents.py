@@ -1,14 +1,18 @@
 """Documents in the store, kept in the chunks that they travel in."""
 
+import hashlib
 import sqlite3
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import chain
 
+from fedvol_core.errors import quoted
 from fedvol_core.limits import CHUNK_BYTES, MAX_QUESTIONS
 from fedvol_core.protocol.keys import digest
 from fedvol_protos.documents_pb2 import Chunk
+from fedvol_server.storage.damage import WAY_BACK, Damaged
 
 EVERYONE = -1  # the position of a document that belongs to the study, not to one provider
 
@@ -37,6 +41,9 @@ class Kind(StrEnum):
     ERASE_AT = "erase at"  # seconds since 1970, as text: when retention_days are up
     ERASED = "erased"  # empty: it notes that they were, and that only the result is left
     FETCHED = "fetched"  # empty: it notes that a provider was sent its verdict
+
+
+_HOLLOWED = (Kind.CELLS, Kind.BLOCKS, Kind.ANSWER)  # only these may be left without contents
 
 
 def answer_kind(number: int) -> str:
@@ -107,26 +114,67 @@ class Documents:
 
     def get(self, study: str, kind: str, position: int = EVERYONE) -> bytes:
         """What there is of a document; nothing if there is none."""
-        return b"".join(self._pieces(study, kind, position))
+        return b"".join(self._pieces(self.head(study, kind, position)))
 
     def buffer(self, study: str, kind: str, position: int, tail: bytes = b"") -> bytearray:
         """As `get`, followed by `tail`, without holding a large document twice on the way."""
         head = self.head(study, kind, position)
-        data, start = bytearray((head.received if head else 0) + len(tail)), 0
-        for piece in chain(self._pieces(study, kind, position), [tail]):
+        data, start = bytearray(self._held(head) + len(tail)), 0
+        for piece in chain(self._pieces(head), [tail]):
             data[start : start + len(piece)] = piece
             start += len(piece)
         return data
 
-    def _pieces(self, study: str, kind: str, position: int) -> Iterator[bytes]:
-        rows = self._db.execute(
-            "SELECT data FROM chunks JOIN documents ON document = id "
-            "WHERE study = ? AND kind = ? AND position = ? ORDER BY start",
-            (study, kind, position),
+    def _held(self, head: Head | None) -> int:
+        """How many bytes a document has in the store."""
+        query = "SELECT total(length(data)) FROM chunks WHERE document = ?"
+        return int(self._db.execute(query, (head.id,)).fetchone()[0]) if head else 0
+
+    def _pieces(self, head: Head | None) -> Iterator[bytes]:
+        """Raises Damaged after the last, unless they are the document or its upload so far."""
+        if head is None:
+            return
+        whole, size = hashlib.sha256(), 0
+        query = (
+            "SELECT data FROM chunks WHERE document = ? AND typeof(data) = 'blob' ORDER BY start"
         )
-        return (data for (data,) in rows)
+        for (data,) in self._db.execute(query, (head.id,)):
+            whole.update(data)
+            size += len(data)
+            yield data
+        is_start = 0 < size != head.size and size % CHUNK_BYTES == 0
+        if size != head.received or not (
+            is_start or (size, whole.digest()) == (head.size, head.digest)
+        ):
+            raise self._damaged(head)
+
+    def _damaged(self, head: Head) -> Damaged:
+        query = (
+            "SELECT kind, name FROM documents LEFT JOIN studies ON study = studies.id "
+            "WHERE documents.id = ?"
+        )
+        kind, study = (quoted(str(one)) for one in self._db.execute(query, (head.id,)).fetchone())
+        return Damaged(
+            f"a document {kind} of the study {study} does not fit its digest",
+            f"{WAY_BACK}; or cancel and delete that study",
+        )
+
+    def check(self) -> None:
+        """Raise Damaged unless every document fits its digest."""
+        for kind, *row in self._db.execute(
+            "SELECT kind, id, digest, size, received FROM documents"
+        ):
+            if self._held(head := Head(*row)) or not str(kind).startswith(_HOLLOWED):
+                deque(self._pieces(head), maxlen=0)
+
+    def digests(self, study: str, position: int) -> list[bytes]:
+        """Of one provider's whole documents, hollow ones too."""
+        query = "SELECT digest FROM documents WHERE study = ? AND position = ? AND received = size"
+        return [whole for (whole,) in self._db.execute(query, (study, position))]
 
     def chunk(self, head: Head, offset: int) -> Chunk | None:
+        if not offset:
+            deque(self._pieces(head), maxlen=0)
         query = "SELECT data FROM chunks WHERE document = ? AND start = ?"
         row = self._db.execute(query, (head.id, min(offset, head.size))).fetchone()
         return row and Chunk(digest=head.digest, size=head.size, offset=offset, data=row[0])

@@ -2,6 +2,7 @@
 
 import secrets
 import sqlite3
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from fedvol_io.files import flush_folder, remove_drafts, write_private
 from fedvol_io.stored import Hex32, Text, read_stored, stored_bytes
 from fedvol_server import events
 from fedvol_server.storage.certificates import new_authority, redated_authority
+from fedvol_server.storage.damage import Damaged
 from fedvol_server.storage.store import Store
 
 FORMAT = 1
@@ -53,6 +55,7 @@ class Home:
             self.identity = read_identity(folder)
             self._redate_authority()
             self.store = Store(folder / STORE, durable)
+            self._give_checksum()
         except sqlite3.Error as error:
             self._lock.release()
             raise unusable_store(folder, error) from error
@@ -71,8 +74,15 @@ class Home:
     def _redate_authority(self) -> None:
         if authority := redated_authority(self.identity.authority_key, self.identity.authority):
             self.identity = replace(self.identity, authority=authority)
-            self.write(IDENTITY, stored_bytes(self.identity, FORMAT))
+            self.write(IDENTITY, stored_bytes(self.identity, FORMAT, checked=True))
             events.warning("authority-redated")
+
+    def _give_checksum(self) -> None:
+        """An identity lacks one if an earlier release wrote it, or the operator has edited it."""
+        data = stored_bytes(self.identity, FORMAT, checked=True)
+        with suppress(OSError):  # a full disk must not prevent a start
+            if (self.folder / IDENTITY).read_bytes() != data:
+                self.write(IDENTITY, data)
 
     def _found(self) -> None:
         """Make the identity and the store of a new folder.
@@ -86,7 +96,7 @@ class Home:
         if not first.exists():
             key, authority = new_authority()
             made = Identity(authority, key, secrets.token_hex(KEY_BYTES), secrets.token_urlsafe(32))
-            self.write(_FIRST_START, stored_bytes(made, FORMAT))
+            self.write(_FIRST_START, stored_bytes(made, FORMAT, checked=True))
         store.touch(mode=0o600)
         Store(store, self._durable).close()
         first.replace(identity)
@@ -103,7 +113,7 @@ def read_identity(folder: Path) -> Identity:
                 f"{path} is missing or empty, and a new one would lock out every provider. Restore "
                 "a backup, or pass an empty --state folder to start afresh."
             )
-    way_out = "Restore it from a backup."
+    way_out = "Restore it from a backup. If you edited it on purpose, delete its `checksum`."
     try:
         found = read_stored(identity, Identity, "a coordinator's identity", FORMAT, way_out=way_out)
     except InputError as error:  # no option of the user's is at fault
@@ -117,7 +127,10 @@ def read_identity(folder: Path) -> Identity:
 
 
 def unusable_store(folder: Path, error: sqlite3.Error) -> FedvolError:
-    way_out = "It is damaged: restore a backup."
-    if isinstance(error, sqlite3.OperationalError):
-        way_out = "Check that the disk has room, and that this user may write there."
-    return FedvolError(f"{folder / STORE} cannot be used: {error}. {way_out}")
+    cause = str(error if isinstance(error, Damaged) else Damaged(error))
+    if type(error) is sqlite3.OperationalError:
+        cause = (
+            f"{error}. Check that the disk has room, and that this user may write there. "
+            "Otherwise it is damaged: restore a backup"
+        )
+    return FedvolError(f"{folder / STORE} cannot be used: {cause}.")

@@ -1,6 +1,5 @@
 """The coordinator's SQLite store. Whatever a call acknowledged has been committed here."""
 
-import dataclasses
 import sqlite3
 import threading
 import time
@@ -10,47 +9,14 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from fedvol_core.errors import FedvolError
 from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_core.terms import terms_from_json
 from fedvol_server import events
+from fedvol_server.storage import tables
+from fedvol_server.storage.damage import Damaged
 from fedvol_server.storage.documents import Documents
 
-FORMAT = 1
 SCRUB_PAUSE = 1.0  # seconds before the next attempt, while a backup or a full disk is in the way
-
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE studies (
-    id TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE, created REAL NOT NULL, deadline REAL,
-    phase INTEGER NOT NULL, epoch INTEGER NOT NULL, revision INTEGER NOT NULL,
-    context BLOB NOT NULL, key_check BLOB NOT NULL, reason TEXT NOT NULL, tries INTEGER NOT NULL,
-    failed_in INTEGER NOT NULL
-);
-CREATE INDEX studies_by_phase ON studies (phase);
-CREATE TABLE terms (
-    study TEXT PRIMARY KEY REFERENCES studies ON DELETE CASCADE, json TEXT NOT NULL
-);
-CREATE TABLE providers (
-    study TEXT NOT NULL REFERENCES studies ON DELETE CASCADE, position INTEGER NOT NULL,
-    name TEXT NOT NULL, stage INTEGER NOT NULL, invitation BLOB NOT NULL UNIQUE,
-    expires REAL NOT NULL, credential BLOB UNIQUE, declined TEXT NOT NULL, last_seen REAL NOT NULL,
-    PRIMARY KEY (study, position)
-);
-CREATE INDEX providers_by_stage ON providers (study, stage, position);
-CREATE INDEX providers_declining ON providers (study, position) WHERE declined != '';
-CREATE TABLE documents (
-    id INTEGER PRIMARY KEY, study TEXT NOT NULL REFERENCES studies ON DELETE CASCADE,
-    kind TEXT NOT NULL, position INTEGER NOT NULL, digest BLOB NOT NULL, size INTEGER NOT NULL,
-    received INTEGER NOT NULL, UNIQUE (study, kind, position)
-);
-CREATE TABLE chunks (
-    document INTEGER NOT NULL REFERENCES documents ON DELETE CASCADE, start INTEGER NOT NULL,
-    padding BLOB NOT NULL, data BLOB NOT NULL, PRIMARY KEY (document, start)
-);
-PRAGMA user_version = {FORMAT};
-COMMIT;
-"""
 
 
 @dataclass
@@ -82,20 +48,6 @@ class Provider:
     last_seen: float = 0.0
 
 
-_STUDY = [field.name for field in dataclasses.fields(Study)]
-_PROVIDER = [field.name for field in dataclasses.fields(Provider)]
-
-
-def checked_format(db: sqlite3.Connection, path: Path | str) -> int:
-    """The format of an open store, which is 0 if it has no tables yet."""
-    version: int = db.execute("PRAGMA user_version").fetchone()[0]
-    if version > FORMAT:
-        raise FedvolError(
-            f"{path} is in format {version}, and this fedvol reads up to {FORMAT}. Upgrade fedvol."
-        )
-    return version
-
-
 class Store:
     """One connection, used by one thread at a time, inside `transaction`."""
 
@@ -104,7 +56,7 @@ class Store:
         self._folder = str(Path(path).resolve().parent)
         self._db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
         try:
-            version = checked_format(self._db, path)
+            version = tables.check(self._db, path)
             self._keep_temporary_files_here()
             self._db.executescript(
                 f"PRAGMA synchronous = {'FULL' if durable else 'OFF'}; PRAGMA fullfsync = ON;"
@@ -112,9 +64,8 @@ class Store:
                 # Waiting for a backup to finish reading would hold up every call.
                 "PRAGMA busy_timeout = 0;"
             )
-            if not version:
-                self._db.executescript(_SCHEMA)
-                self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            tables.migrate(self._db, version)
+            self._db.executescript("BEGIN IMMEDIATE; ROLLBACK;")  # fails if it cannot be written
         except BaseException:
             self._db.close()
             raise
@@ -148,6 +99,10 @@ class Store:
             try:
                 yield
                 self._db.execute("COMMIT")
+            except sqlite3.DatabaseError as error:
+                if type(error) is sqlite3.DatabaseError:  # SQLite's own finding of damage
+                    raise Damaged(error) from error
+                raise
             finally:
                 if self._db.in_transaction:
                     self._db.execute("ROLLBACK")
@@ -182,26 +137,16 @@ class Store:
             self._scrub()
 
     def add_study(self, study: Study, terms_json: str, providers: Sequence[Provider]) -> None:
-        self._db.execute(
-            f"INSERT INTO studies VALUES ({', '.join('?' * len(_STUDY))})",
-            tuple(vars(study).values()),
-        )
-        self._db.execute("INSERT INTO terms VALUES (?, ?)", (study.id, terms_json))
-        self._db.executemany(
-            f"INSERT INTO providers VALUES ({', '.join('?' * len(_PROVIDER))})",
-            [tuple(vars(provider).values()) for provider in providers],
-        )
+        tables.insert(self._db, "studies", vars(study).values())
+        tables.insert(self._db, "terms", (study.id, terms_json))
+        for provider in providers:
+            tables.insert(self._db, "providers", vars(provider).values())
 
     def save_study(self, study: Study) -> None:
-        changes = ", ".join(f"{name} = :{name}" for name in _STUDY[1:])
-        self._db.execute(f"UPDATE studies SET {changes} WHERE id = :id", vars(study))
+        tables.update(self._db, "studies", vars(study), ["id"])
 
     def save_provider(self, provider: Provider) -> None:
-        changes = ", ".join(f"{name} = :{name}" for name in _PROVIDER[2:])
-        self._db.execute(
-            f"UPDATE providers SET {changes} WHERE study = :study AND position = :position",
-            vars(provider),
-        )
+        tables.update(self._db, "providers", vars(provider), ["study", "position"])
 
     def delete_study(self, study: Study) -> None:
         self._db.execute("DELETE FROM studies WHERE id = ?", (study.id,))
@@ -209,9 +154,9 @@ class Store:
         self.terms.cache_clear()
 
     def terms_json(self, study_id: str) -> str:
-        return str(
-            self._db.execute("SELECT json FROM terms WHERE study = ?", (study_id,)).fetchone()[0]
-        )
+        if not (rows := tables.select(self._db, "terms", "study = ?", study_id)):
+            raise Damaged(f"the study {study_id} has no terms")
+        return str(rows[0][1])
 
     def studies(self) -> list[Study]:
         return self._studies("1")
@@ -266,15 +211,14 @@ class Store:
         return int(self._db.execute(query, (study.id, Stage.INVITED, now)).fetchone()[0])
 
     def _studies(self, where: str, *values: object) -> list[Study]:
-        query = f"SELECT {', '.join(_STUDY)} FROM studies WHERE {where} ORDER BY created"
-        studies = [Study(*row) for row in self._db.execute(query, values)]
+        rows = tables.select(self._db, "studies", f"{where} ORDER BY created", *values)
+        studies = [Study(*row) for row in rows]
         for study in studies:
             study.phase = Phase(study.phase)
         return studies
 
     def _providers(self, where: str, *values: object) -> list[Provider]:
-        query = f"SELECT {', '.join(_PROVIDER)} FROM providers WHERE {where}"
-        providers = [Provider(*row) for row in self._db.execute(query, values)]
+        providers = [Provider(*row) for row in tables.select(self._db, "providers", where, *values)]
         for provider in providers:
             provider.stage = Stage(provider.stage)
         return providers

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from fedvol_client.site.history import read_participation
 from fedvol_core.errors import InputError
 from fedvol_server.storage.backup import back_up
 from tests.faults.world import overlapping, undisturbed
@@ -169,3 +170,24 @@ def test_a_bounded_study_takes_four_trips(world, enclave_in):
     enclave = enclave_in(world.study(max_influence=1))
     right = undisturbed(enclave.study.tables, max_influence=1)["a"]
     assert enclave.finish() == pytest.approx(right, abs=1e-9) and enclave.trips == 4
+
+
+@pytest.mark.parametrize("is_needed", [True, False])
+def test_the_audit_calls_a_message_delivered_only_if_the_coordinator_took_it(enclave, is_needed):
+    study = enclave.study
+    enclave.join()
+    enclave.relay()
+    study.step("b")
+    study.step("c")
+    enclave.relay()
+    enclave.join()  # writes a proposal for the study secret, which any provider may make
+    if not is_needed:
+        study.step("b")
+    enclave.relay()
+    assert ("no longer needs it" in enclave.user.heard) != is_needed
+    enclave.join()
+    enclave.trip()
+    enclave.finish()
+    found = {one.kind: one.delivery for one in read_participation(study.state("a").folder).entries}
+    assert found.pop("key") == ("delivered" if is_needed else "saved")
+    assert set(found.values()) == {"delivered"}

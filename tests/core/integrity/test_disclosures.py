@@ -1,11 +1,10 @@
 """What a result says of resold rows and lost rows, and what bounding influence must not expose."""
 
 import numpy as np
-import polars as pl
 import pytest
 
 import fedvol
-from fedvol.receipts.inspection import compare_tables, inspect_rows
+from fedvol.receipts.inspection import compare_tables
 from fedvol_client.trusted.placing import grids_of
 from fedvol_core.trusted import resale
 from fedvol_core.utilities.influence import SHAPE_BOUND, Bound, whitening_of
@@ -95,15 +94,6 @@ def test_the_shape_less_the_blocks_is_never_just_a_few_cells(influence):
     # The limit only ever falls, and the table keeps most of its weight.
     allowed = np.sum(bound.shortened(z) ** 2)
     assert 0.9 * allowed < np.trace(blocks) <= allowed * (1 + 1e-12)
-
-
-def test_verify_takes_no_honest_site_with_repeat_visits_for_copies(data):
-    for path in sorted((data / "rand_hie").glob("*.csv")):
-        frame = pl.read_csv(path, infer_schema_length=None).drop("zper", "lnmeddol")
-        rows = np.random.default_rng(0).permutation(
-            frame.unique(maintain_order=True).to_numpy().astype(float)
-        )
-        assert inspect_rows(rows, pooled_scale([moments_of(rows)])) == []
 
 
 @pytest.mark.parametrize("noise", [0.01, 0.05])

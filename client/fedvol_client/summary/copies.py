@@ -1,0 +1,96 @@
+"""How much of a table only repeats the rest, judged from some rows and their nearest neighbours.
+
+Near copies lie close together, and beyond the last of them the distance jumps. Among independent
+rows that fill m dimensions, m · k · log(distance k + 1 / distance k) is exponential with mean 1.
+Equal copies agree in every column that both rows have, although their values make that unlikely.
+"""
+
+import numpy as np
+
+from fedvol_client.summary.neighbours import NEAREST, Neighbours, Probes, neighbours_in_samples
+from fedvol_client.summary.table import Table
+from fedvol_core.arrays import Bools, Floats, Ints
+from fedvol_core.notes import Note
+from fedvol_core.utilities.scale import pooled_scale
+
+# The part of a table that may be copies. Volume pays about by the cell. Prediction pays little for
+# one more row, and honest tables do repeat rows.
+MOST_OF_CELLS, MOST_OF_ROWS = 0.06, 0.25
+
+FEWEST_PROBES, MOST_PROBES, SEARCHED_PAIRS = 128, 1_000, 200_000_000
+SAMPLE_ROWS = 5_000  # tell how common each value is
+
+NEAR = 0.2  # deviations a column, at most, between a row and its near copy
+JUMP = 3.0  # the value of that exponential which ends a clump of two
+UNLIKELY = 0.01  # equal rows that a row could expect, were the columns independent
+ERRORS = 2.0  # standard errors taken off each estimate
+
+
+def padding_in(table: Table) -> Note | None:
+    """A note, if so many rows are copies that they would raise the table's share."""
+    if not table.rows:
+        return None
+    rows_count = table.terms.utility == "prediction"
+    parts = copied_parts(table, rows_count)
+    if (fraction := sum(parts.values())) <= (MOST_OF_ROWS if rows_count else MOST_OF_CELLS):
+        return None
+    kind = max(parts, key=parts.__getitem__)
+    return Note("clumped-rows", {"fraction": min(fraction, 1.0), "kind": kind})
+
+
+def copied_parts(table: Table, rows_count: bool) -> dict[str, float]:
+    """At least what part is copies of each kind. Unless `rows_count`, only new cells count."""
+    first = max(table.parts, key=len)
+    rows, counts = table.workspace.fetch(first.cut(0, min(len(first), SAMPLE_ROWS)))
+    wanted = int(np.clip(SEARCHED_PAIRS // table.distinct_rows, FEWEST_PROBES, MOST_PROBES))
+    scale = pooled_scale([table.moments])
+    unit = np.where(scale.deviation > 0, scale.deviation, np.inf)
+    # A clump too large to see past shows in a thinner sample.
+    samples = [*neighbours_in_samples(table, Probes(rows[:wanted], scale.mean, unit))]
+    cell = None if rows_count else table.terms.omega
+    unlikely = _is_unlikely_twice(rows, counts, table.rows)
+    equal = (samples[-1].distance == 0).sum(axis=1) * unlikely[:wanted]
+    parts = {
+        "noise": max(_at_least(_near_parts(sample, cell)) for sample in samples),
+        "gaps": _at_least(equal / (equal + 1)),
+    }
+    if rows_count:
+        # A few rows, such as "no" to every question, can be far more common than any others.
+        usual = np.minimum(counts, np.quantile(counts, 0.99))
+        parts["exact"] = _at_least((usual - 1) * unlikely / usual.mean())
+    return parts
+
+
+def _at_least(parts: Floats) -> float:
+    return max(0.0, float(parts.mean() - ERRORS * parts.std() / np.sqrt(len(parts))))
+
+
+def _near_parts(found: Neighbours, cell: float | None) -> Floats:
+    """(P,) k / (k + 1) for a probe with k near copies, less what chance gives."""
+    distance, differing, k = found.distance[:, :-1], found.differing[:, :-1], np.arange(1, NEAREST)
+    real = np.isfinite(distance)
+    distance, differing = np.where(real, distance, 0), np.where(real, differing, 0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        jumps = np.nan_to_num(k * np.log(found.distance[:, 1:] / distance), posinf=0)
+    dimensions = np.log(2) / np.maximum(np.median(jumps, axis=1, keepdims=True), 1e-9)
+    # Honest rows that differ in one column alone, as cars of a model do, clump by nature.
+    close = (distance <= NEAR * np.sqrt(differing)) & (differing > 1)
+    close = np.logical_and.accumulate(close, axis=1)
+    rarity = JUMP + 2 * np.log(k)
+    ends_clump = close & (np.minimum(dimensions, differing) * jumps > rarity)
+    # The chance that a copy lands in another cell is at most its moves' sum over the cell's width.
+    counted = np.minimum(distance * np.sqrt(differing) / cell, 1) if cell else real
+    copies = np.cumsum(counted, axis=1)
+    parts = copies / (copies + 1)
+    beyond_chance: Floats = (ends_clump * parts).max(axis=1) - (close * parts) @ np.exp(-rarity)
+    return beyond_chance
+
+
+def _is_unlikely_twice(rows: Floats, counts: Ints, total: int) -> Bools:
+    """For each of some distinct rows, whether chance would hardly give it again among `total`."""
+    expected = np.full(len(rows), np.log(total))
+    for column in rows.T:
+        values = np.unique(column, return_inverse=True)[1]
+        alike = np.bincount(values, counts)[values] - counts + 1
+        expected += np.where(np.isnan(column), 0, np.log(alike / (counts.sum() - counts + 1)))
+    return expected < np.log(UNLIKELY)

@@ -1,0 +1,82 @@
+"""With a budget, a private study takes no table that is padded with copies of its own rows."""
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+import fedvol
+from benchmarks.copies import gapped, is_refused, noisy
+from fedvol.cli import cli
+from fedvol_client.summary import Table, neighbours
+from fedvol_client.summary.outofcore import grouping
+from tests.core.integrity import cheats
+from tests.support import gaussian_tables, terms_of, write_csv
+
+RANDOM = np.random.default_rng
+ROWS = gaussian_tables(300, columns=6)["a"]
+PADDED = noisy(ROWS, 9, 0.05, RANDOM(0))
+COLUMNS = [f"x{number}" for number in range(1, 7)]
+
+
+@pytest.mark.parametrize(
+    "padded",
+    [
+        PADDED,
+        noisy(ROWS, 9, 0.01, RANDOM(0)),
+        noisy(ROWS, 0.2, 0.05, RANDOM(0)),
+        noisy(ROWS[:40], 100, 0.05, RANDOM(0)),
+        gapped(ROWS, 0.2, RANDOM(0)),
+        gapped(ROWS, 9, RANDOM(0)),
+    ],
+    ids=["ten", "ten close", "a fifth more", "a hundred", "some with gaps", "ten with gaps"],
+)
+def test_near_copies_are_refused(padded):
+    assert is_refused(padded) and not is_refused(ROWS)
+
+
+def test_exact_copies_are_refused_only_where_rows_count():
+    twice = np.vstack([ROWS, ROWS])
+    assert is_refused(twice, target="x6") and not is_refused(twice)
+
+
+@pytest.mark.parametrize("settings", [{}, {"target": "x1"}], ids=["variety", "prediction"])
+def test_rows_that_repeat_by_nature_are_no_copies(settings):
+    random = RANDOM(0)
+    flags = (random.random((5_000, 4)) < 0.3).astype(float)
+    gaps = np.where(random.random(flags.shape) < 0.1, np.nan, flags)
+    survey = random.integers(0, 4, (1_000, 20)) * (random.random((1_000, 1)) < 0.6)
+    for rows in (flags, flags[:100], gaps, survey * 1.0, ROWS[:1], np.ones((50, 3))):
+        assert not is_refused(rows, **settings)
+
+
+def test_public_tables_are_taken_and_their_noisy_copies_are_not(data):
+    for rows in (cheats.housing(data), cheats.makes(data)["audi"], cheats.tripadvisor(data)):
+        assert not is_refused(rows)
+        assert is_refused(noisy(RANDOM(0).permutation(rows)[:500], 9, 0.05, RANDOM(0)))
+
+
+def test_the_search_finds_the_true_neighbours_in_a_table_of_many_parts(monkeypatch):
+    monkeypatch.setattr(grouping, "PART_BYTES", 1 << 15)
+    rows = gapped(gaussian_tables(2_000)["a"], 0.1, RANDOM(0))
+    table = Table.of([rows.copy()], terms_of({"a": rows, "b": rows}, missing="mean"))
+    probes = neighbours.Probes(rows[:20], np.zeros(3), np.ones(3))
+    *thinner, found = neighbours.neighbours_in_samples(table, probes)
+    every = np.sqrt(np.nansum((rows[:20, None] - rows) ** 2, axis=2))
+    assert thinner and len(table.parts) > 1
+    assert found.distance == pytest.approx(np.sort(every)[:, 1 : neighbours.NEAREST + 1])
+
+
+def test_every_way_in_refuses_before_anything_is_sent(fedvol_federation, tmp_path):
+    terms = {"columns": COLUMNS, "budget": "100", "epsilon": 3}
+    invitation = fedvol_federation.create_study(providers=["a", "b"], **terms)["a"]
+    state, path = tmp_path / "state", write_csv(tmp_path / "a.csv", PADDED)
+    advice = "Remove the copies.*the terms lack `person`"
+    with pytest.raises(fedvol.InputError, match=advice):
+        fedvol.join(invitation, PADDED, state=state, wait=False)
+    with pytest.raises(fedvol.InputError, match=advice):
+        fedvol.simulate({"a": PADDED, "b": ROWS}, **terms)
+    arguments = ["join", invitation, path, "--yes", "--state", state]
+    assert "Remove the copies" in str(CliRunner().invoke(cli, [*map(str, arguments)]).exception)
+    assert "Remove the copies" in fedvol.check(PADDED, invitation=invitation).obstacle
+    assert not [path for path in state.rglob("*") if path.is_file()]
+    assert fedvol.check(PADDED, columns=COLUMNS, epsilon=3)  # no money rides on it
