@@ -71,14 +71,19 @@ def solve(game: Game, terms: Terms, work: Work = UNWATCHED, allowance: float = 0
     return Solution(found.values, found.error, "sampled", evaluations)
 
 
-def rough_shares(game: Game, terms: Terms) -> Floats:
-    """(P,) shares at little cost, to compare between games that differ only in their matrices.
+def rough_values(game: Game, terms: Terms) -> Floats:
+    """(R, P) semivalues at little cost, to compare games that differ only in their matrices.
 
     Unless the players are few they come from one round of samples, with the same seed for every
     such game, so that most of the sampling error cancels.
     """
     terms = replace(terms, method="auto", tolerance=1.0, max_evaluations=None)
-    return game.shares(solve(game, terms, allowance=ROUGH_ALLOWANCE).values)
+    return solve(game, terms, allowance=ROUGH_ALLOWANCE).values
+
+
+def rough_shares(game: Game, terms: Terms) -> Floats:
+    """(P,) the shares of `rough_values`."""
+    return game.shares(rough_values(game, terms))
 
 
 def _affordable(game: Game, work: float) -> int:

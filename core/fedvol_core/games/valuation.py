@@ -21,6 +21,8 @@ class Scoring:
     added: Floats  # (M,) what the others' fit gains with each provider
     data_error: Floats  # (M,) covers a share's move with other samples about nine times in ten
     pots: Floats | None  # (M, M) among peers: the part of each judge's pot that each provider gets
+    values: Floats  # (J, P) each player's semivalue for each judge, with its sign
+    redrawn: Floats  # (K, J, P) the same with other samples, and with other noise if there is any
     score_error: float = 0.0  # half of a 95% interval for the distance from the score without noise
 
 

@@ -8,7 +8,7 @@ from fedvol_core.arrays import Floats, Ints
 from fedvol_core.games import Game, Pool, Valuation
 from fedvol_core.games.prediction.game import PredictionGame
 from fedvol_core.games.prediction.outcomes import judge_warnings
-from fedvol_core.games.prediction.resampling import data_error
+from fedvol_core.games.prediction.resampling import data_error, redrawn_values
 from fedvol_core.games.work import Work
 from fedvol_core.notes import Note
 from fedvol_core.trusted.census import kept_only
@@ -42,8 +42,10 @@ class TrustedPool(Ledger, Pool):
 
     def with_errors(self, game: Game, valuation: Valuation, work: Work) -> Valuation:
         if isinstance(game, PredictionGame) and valuation.scoring:
-            errors = self.by_provider(work.here(data_error, game, self.terms))
-            return replace(valuation, scoring=replace(valuation.scoring, data_error=errors))
+            drawn = work.here(redrawn_values, game, self.terms)
+            errors = self.by_provider(data_error(map(game.shares, drawn)))
+            scoring = replace(valuation.scoring, data_error=errors, redrawn=drawn)
+            return replace(valuation, scoring=scoring)
         assert isinstance(game, TrustedVolumeGame)
         errors = work.here(self._approximation_error, game, valuation.shares)
         warnings, alpha = [*valuation.warnings], self.terms.alpha

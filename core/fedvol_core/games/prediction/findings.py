@@ -20,7 +20,7 @@ CHANCE = 3.0
 def with_scores(
     pool: Pool, game: PredictionGame, found: Solution, valuation: Valuation, work: Work
 ) -> Valuation:
-    """`valuation` with the scores, and their warnings. The pool adds the data error."""
+    """`valuation` with the scores, and their warnings. The pool adds the errors and draws."""
     scoring = work.here(_scoring, pool, game, found.values)
     warnings = [*_model_warnings(pool, game), *_judge_warnings(pool, game, found.values)]
     return replace(valuation, scoring=scoring, warnings=[*valuation.warnings, *warnings])
@@ -34,6 +34,8 @@ def _scoring(pool: Pool, game: PredictionGame, semivalues: Floats) -> Scoring:
         added=pool.by_provider(game.last_values()[0].sum(axis=0) / judges),
         data_error=np.zeros(len(pool.profiles)),
         pots=game.pots(semivalues) if game.among_peers else None,
+        values=semivalues,
+        redrawn=semivalues[None],
     )
 
 

@@ -4,13 +4,13 @@ The coordinator has no rows to draw again. So it draws each table's Gram matrix 
 were Gaussian, with the mean and covariance that the matrix shows, and values the study again.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from fedvol_core.arrays import Floats
 from fedvol_core.games.prediction.game import PredictionGame
-from fedvol_core.games.solving import rough_shares
+from fedvol_core.games.solving import rough_values
 from fedvol_core.terms import Terms
 
 RESAMPLES = 32
@@ -19,10 +19,14 @@ RESAMPLES = 32
 COVER = 1.645 * 2**0.5 * 1.2
 
 
-def data_error(game: PredictionGame, terms: Terms) -> Floats:
-    """(P,) which covers about nine other samples in ten."""
-    shares = [rough_shares(other, terms) for other in redrawn(game, terms.seed)]
-    errors: Floats = COVER * np.std(shares, axis=0, ddof=1)
+def redrawn_values(game: PredictionGame, terms: Terms) -> Floats:
+    """(K, J, P) the semivalues of other samples."""
+    return np.array([rough_values(other, terms) for other in redrawn(game, terms.seed)])
+
+
+def data_error(shares: Iterable[Floats]) -> Floats:
+    """(P,) which covers about nine other samples in ten, given the shares of some."""
+    errors: Floats = COVER * np.std([*shares], axis=0, ddof=1)
     return errors
 
 

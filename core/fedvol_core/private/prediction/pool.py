@@ -15,7 +15,7 @@ from fedvol_core.games import Game, Valuation
 from fedvol_core.games.prediction.game import PredictionGame
 from fedvol_core.games.prediction.outcomes import judge_warnings, outcome_flags
 from fedvol_core.games.prediction.resampling import COVER, Resampler
-from fedvol_core.games.solving import rough_shares
+from fedvol_core.games.solving import rough_shares, rough_values
 from fedvol_core.games.work import Work
 from fedvol_core.notes import Note
 from fedvol_core.private.pool import PrivatePool
@@ -38,6 +38,13 @@ class PredictionPool(PrivatePool):
     def grams(self) -> Floats:
         return self.tables.mean()
 
+    def distinct_rows(self) -> Floats:
+        return self.sizes.distinct
+
+    @property
+    def repeats_error(self) -> float:
+        return self.sizes.distinct_error
+
     def _volume_game(self) -> Game:
         raise InputError("A private study of prediction sends nothing that measures variety.")
 
@@ -58,29 +65,31 @@ class PredictionPool(PrivatePool):
 
     def with_errors(self, game: Game, valuation: Valuation, work: Work) -> Valuation:
         assert valuation.scoring
-        noise, data, score = self._errors(work.progress)
-        scoring = replace(valuation.scoring, data_error=data, score_error=score)
+        noise, data, score, drawn = self._errors(work.progress)
+        scoring = replace(valuation.scoring, data_error=data, score_error=score, redrawn=drawn)
         return replace(valuation, noise_error=noise, scoring=scoring)
 
     def noise_errors(self, progress: Callable[[float], None] = lambda done: None) -> Floats:
         return self._errors(progress)[0]
 
-    def _errors(self, progress: Callable[[float], None]) -> tuple[Floats, Floats, float]:
-        """Each share's noise error and data error, and the score's noise error."""
+    def _errors(self, progress: Callable[[float], None]) -> tuple[Floats, Floats, float, Floats]:
+        """Each share's noise error and data error, the score's, and the draws' semivalues."""
         game = self._prediction_game()
         assert isinstance(game, PredictionGame)
         shares, score = rough_shares(game, self.terms), game.score
-        by_noise, by_sampling, of_score = [], [], []
+        by_noise, by_sampling, of_score, drawn = [], [], [], []
         for done, (exact, resampled) in enumerate(self._draws(self.terms.seed, DRAWS)):
             progress(done / DRAWS)
             found = rough_shares(exact, self.terms)
             by_noise.append(found - shares)
-            by_sampling.append(rough_shares(resampled, self.terms) - found)
+            drawn.append(rough_values(resampled, self.terms))
+            by_sampling.append(game.shares(drawn[-1]) - found)
             of_score.append(exact.score - score)
         return (
             self.by_provider(_NORMAL_95 * _typical(by_noise)),
             self.by_provider(COVER * _typical(by_sampling)),
             float(_NORMAL_95 * _typical(of_score)),
+            np.array(drawn),
         )
 
     def notes(self, valuation: Valuation) -> tuple[list[Note], list[list[Note]]]:
