@@ -143,6 +143,11 @@ def test_a_target_means_prediction():
         assert valuing(terms) == ("prediction", None, 0, 0)
 
 
+def test_a_private_study_with_a_target_is_stored_as_it_was_meant():
+    terms = parse_terms(NAMED | {"target": "y"})
+    assert terms_from_json(terms.to_json()) == terms
+
+
 def test_each_default_can_be_turned_off_and_stays_off_in_a_copy_of_the_terms():
     off = {"utility": "volume", "max_influence": False, "floor": 0, "merge_radius": 0}
     terms = parse_terms(BASE | off | {"budget": 5, "review": False, "retention_days": False})

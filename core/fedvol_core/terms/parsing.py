@@ -42,7 +42,8 @@ def stored_terms(values: object, where: str = "the terms") -> Terms:
             f"The format of {where} is {quoted(version)}, and this fedvol reads up to {FORMAT}. "
             "Upgrade fedvol."
         )
-    return _resolved(Fields(values, (*KEYS, "format"), where), stored_defaults, version)
+    defaults = stored_defaults if version == 1 else lambda *_: {}  # later formats are whole
+    return _resolved(Fields(values, (*KEYS, "format"), where), defaults, version)
 
 
 def terms_from_json(text: str) -> Terms:
