@@ -1,5 +1,6 @@
 """A whole federation on this machine: the real coordinator and clients, over loopback TLS."""
 
+import shutil
 import tempfile
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -17,12 +18,14 @@ from fedvol_client.loaded import Loaded
 from fedvol_client.participant import Participant
 from fedvol_client.session.state import State
 from fedvol_client.session.user import User
+from fedvol_client.site.spending import federation_mark
 from fedvol_client.transport.calls import Calls
 from fedvol_client.transport.link import GrpcLink
 from fedvol_core.errors import FedvolError
 from fedvol_core.notes import Note
 from fedvol_core.protocol.phases import Phase
 from fedvol_core.terms import Terms
+from fedvol_io.access import read_access
 from fedvol_server.transport.server import Server
 
 
@@ -30,7 +33,7 @@ class Federation:
     """A real coordinator on a free loopback port, for tests. Use it in a `with` block.
 
     `state` is its state folder, which the `fedvol study` commands accept. All of its files are
-    temporary.
+    temporary, and its studies charge no privacy account of the user who runs it.
     """
 
     def __init__(self) -> None:
@@ -39,6 +42,9 @@ class Federation:
             self.state = self._folder / "coordinator"
             server = stack.enter_context(Server(self.state, "127.0.0.1:0", durable=False))
             self.address = server.address
+            self._mark = federation_mark(bytes.fromhex(read_access(self.state).coordinator_key))
+            self._mark.mkdir()
+            stack.callback(shutil.rmtree, self._mark, ignore_errors=True)
             self._operator = stack.enter_context(Operator(self.state))
             self._stack = stack.pop_all()
 

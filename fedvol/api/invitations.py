@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from fedvol_client.session.invitation import Invitation, read_invitation
+from fedvol_client.site.spending import federation_mark
 from fedvol_core.errors import InputError, quoted
 from fedvol_io.files import file_name, write_private
 
@@ -24,9 +25,9 @@ def save_invitation(invitation: Invitation, folder: Path) -> Path:
 
 
 def check_room_for_new(folder: Path, providers: Iterable[str]) -> None:
-    """Fail unless these providers' invitations can be written without replacing any file."""
+    """Fail unless these providers' invitations can be written without replacing a file of use."""
     for provider in providers:
-        if (path := invitation_path(folder, provider)).exists():
+        if (path := invitation_path(folder, provider)).exists() and not _is_left_over(path):
             raise InputError(
                 f"{path} already exists, and may be another study's. Pass another "
                 "--invitations folder."
@@ -47,6 +48,15 @@ def check_room_for_replacement(folder: Path, provider: str, study_id: str) -> No
             f"{path} is an invitation to another study, {quoted(other.terms.name)}. Pass another "
             "--invitations folder."
         )
+
+
+def _is_left_over(path: Path) -> bool:
+    """Whether a file is an invitation from a `Federation` that has closed."""
+    try:
+        old = read_invitation(path)
+    except InputError:
+        return False
+    return old.is_temporary and not federation_mark(old.coordinator_key).exists()
 
 
 def _check_writable(folder: Path) -> None:

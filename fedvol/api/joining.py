@@ -25,7 +25,7 @@ from fedvol_client.session.state import State, default_root
 from fedvol_client.session.user import User, WarningUser
 from fedvol_client.site.approval import check_approval
 from fedvol_client.site.policy import Policy, read_policy
-from fedvol_client.site.spending import charge, check_total
+from fedvol_client.site.spending import Bill, source_names
 from fedvol_client.transport.calls import Calls
 from fedvol_client.transport.interface import Transport
 from fedvol_client.transport.link import GrpcLink, Route
@@ -73,7 +73,7 @@ def join(
             with suppress(Declined):  # the client will decline, and say why at both ends
                 wing_of(invited.terms).check_table(loaded.table, invited.provider)
             clipped = map(words, loaded.heavy_clipping())
-            for warning in [*loaded.report.assumptions, *cautions(loaded, folder), *clipped]:
+            for warning in [*loaded.report.assumptions, *strays(loaded.table), *clipped]:
                 user.warn(warning)
 
     return take_part(
@@ -166,7 +166,8 @@ def take_part(
         wing_of(terms).check_without_trust(terms)
     if exchange and not reading.model_folder:
         require_downloaded(terms.columns)
-    check_total(state, terms, policy)
+    bill = Bill(state, invitation, policy, source_names(sources, reading))
+    bill.check()
     spill = state.folder / "spill"
     if snapshot and dask:
         raise InputError("A snapshot is kept on this machine, so it cannot go with dask.")
@@ -193,9 +194,10 @@ def take_part(
             check_doubts(sources, terms, reading, loaded.report, name)
         if approved is not None:
             check_approval(approved, invitation, loaded.table)
+        wing_of(terms).check_history(loaded.table, state)
         consent(loaded)
         with state.locked():
-            charge(state, terms, policy)
+            bill.charge()
             if not state.is_enrolled:
                 state.log_consent(user.consents_by, approved, policy.settings)
         keep_counts(state, loaded)
@@ -267,12 +269,6 @@ def saved_result(state: State) -> Result | None:
             f"{state.folder / 'evidence.bin'} is damaged. Run `fedvol join` with --again to fetch "
             "the result anew, or restore the file from a backup."
         ) from None
-
-
-def cautions(loaded: Loaded, state: State) -> list[str]:
-    """What a provider should hear before it enrols: stray values, and rows that it sent before."""
-    repeat = wing_of(loaded.table.terms).repeat_warning(loaded.table, state)
-    return [*strays(loaded.table), *filter(None, [repeat])]
 
 
 def opened(invitation: StrPath, state: StrPath | None) -> tuple[Invitation, State]:

@@ -20,6 +20,7 @@ from fedvol.api.keywords import StudyKeywords
 from fedvol.api.result import Result
 from fedvol.api.study_file import StrPath, settings_from
 from fedvol_client.session.invitation import Invitation
+from fedvol_client.site.spending import federation_mark
 from fedvol_client.transport.calls import Link, Response, download, retried
 from fedvol_client.transport.interface import SHORT_PATIENCE, Unavailable, Unreachable
 from fedvol_client.transport.link import GrpcLink, Route
@@ -259,15 +260,17 @@ class Operator:
         expires = time.time() + (INVITATION_DAYS if days is None else days) * 86400
         if days is None and terms.enrol_by:
             expires = max(expires, terms.enrol_by.timestamp())
+        key = bytes.fromhex(self._access.coordinator_key)
         return Invitation(
             study_id=study_id,
             provider=provider,
             token=secrets.token_urlsafe(32),
             expires=expires,
             coordinator=self._access.public,
-            coordinator_key=bytes.fromhex(self._access.coordinator_key),
+            coordinator_key=key,
             terms_json=terms_json,
             terms=terms,
+            is_temporary=federation_mark(key).exists(),
         )
 
     def _call(self, rpc: str, request: Message, response: type[Response]) -> Response:

@@ -2,7 +2,7 @@
 
 import shutil
 
-from fedvol.api.joining import cautions
+from fedvol.analysis.preflight import strays
 from fedvol.render.disclosure.consent import consent_text
 from fedvol.render.terminal import TerminalUser
 from fedvol_client.loaded import Loaded
@@ -52,7 +52,7 @@ class Joiner(TerminalUser):
         if not enrolled:
             for assumption in loaded.report.assumptions:
                 self.tell(f"Assumed: {assumption}", "bold yellow")
-            for warning in cautions(loaded, self._state):
+            for warning in strays(table):
                 self.tell(f"Warning: {warning}", "yellow")
             if clipped := loaded.heavy_clipping():
                 for heavy in clipped:

@@ -10,7 +10,7 @@ from fedvol.render.disclosure.audit import spending_lines, study_lines
 from fedvol_client.session.invitation import read_invitation
 from fedvol_client.session.state import State, default_root
 from fedvol_client.site.history import Participation, read_participation, study_folders
-from fedvol_client.site.spending import Spending, read_spending
+from fedvol_client.site.spending import TOTAL_DELTA, Spending, read_spending
 from fedvol_core.errors import FedvolError, printable, quoted
 
 
@@ -18,7 +18,9 @@ from fedvol_core.errors import FedvolError, printable, quoted
 @click.argument("invite", type=FILE, required=False)
 @provider_state
 @click.option("--full", is_flag=True, help="Print every token and number, not just the first few.")
-@click.option("--spent", is_flag=True, help="Print only the privacy spent on each population.")
+@click.option(
+    "--spent", is_flag=True, help="Print only the privacy spent on each file or population."
+)
 @json_option
 def command(
     invite: Path | None, state: Path | None, full: bool, spent: bool, as_json: bool
@@ -32,7 +34,9 @@ def command(
     if spent:
         account = read_spending(root)
         if as_json:
-            totals = [asdict(one) | {"epsilon": one.epsilon, "delta": one.delta} for one in account]
+            totals = [
+                asdict(one) | {"epsilon": one.epsilon, "delta": TOTAL_DELTA} for one in account
+            ]
             click.echo(json.dumps(totals, indent=2))
         elif not account:
             click.echo(printable(f"{root} has no account of privacy spent."))

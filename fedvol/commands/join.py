@@ -15,15 +15,14 @@ from fedvol.render import forecast
 from fedvol.render.disclosure.page import write_disclosure
 from fedvol.render.terminal import TerminalUser, say
 from fedvol_client.loaded import Loaded, load
+from fedvol_client.modes import wing_of
 from fedvol_client.reading.doubts import check_doubts
 from fedvol_client.reading.values.models import require_downloaded
 from fedvol_client.row_counts import kept_counts
-from fedvol_client.session.invitation import Invitation
 from fedvol_client.session.provider_key import read_provider_key
-from fedvol_client.session.state import State
 from fedvol_client.site.approval import approval_digest, check_approval
-from fedvol_client.site.policy import Policy, read_policy
-from fedvol_client.site.spending import check_total
+from fedvol_client.site.policy import read_policy
+from fedvol_client.site.spending import Bill, source_names
 from fedvol_core.errors import InputError
 from fedvol_core.modes import mode_of
 from fedvol_io.files import file_name
@@ -98,7 +97,8 @@ def command(
                 check_doubts(files, terms, reading, loaded.report, name)
                 if options["approved"] is not None:
                     check_approval(options["approved"], invitation, loaded.table)
-                _dry_run(invitation, folder, loaded, bool(key), policy, outputs.report, user)
+                bill = Bill(folder, invitation, policy, source_names(files, reading))
+                _dry_run(bill, loaded, bool(key), outputs.report, user)
             return
         outputs.check()
         options |= {"wait": not no_wait, "provider_key": key, "policy": policy}
@@ -111,18 +111,14 @@ def command(
 
 
 def _dry_run(
-    invitation: Invitation,
-    state: State,
-    loaded: Loaded,
-    keyed: bool,
-    policy: Policy,
-    path: Path | None,
-    user: TerminalUser,
+    bill: Bill, loaded: Loaded, keyed: bool, path: Path | None, user: TerminalUser
 ) -> None:
+    invitation, policy = bill.invitation, bill.policy
     checked = preflight(loaded, invitation.provider)
     try:
         policy.check(invitation.terms)
-        check_total(state, invitation.terms, policy)
+        bill.check()
+        wing_of(invitation.terms).check_history(loaded.table, bill.state)
     except InputError as refusal:
         checked = dataclasses.replace(checked, obstacle=str(refusal))
     digest = approval_digest(invitation, loaded.table)

@@ -44,3 +44,12 @@ def make_study(fedvol_federation, tmp_path):
 @pytest.fixture
 def study(make_study):
     return make_study()
+
+
+@pytest.fixture
+def policy(tmp_path):
+    def write(text):
+        (path := tmp_path / "policy.toml").write_text(text)
+        return path
+
+    return write

@@ -11,8 +11,10 @@ import pytest
 
 import fedvol as api
 from fedvol.analysis.preflight import preflight
+from fedvol.render.disclosure.leaving import what_leaves_each_site
 from fedvol_client.loaded import load
 from fedvol_client.transport.link import GrpcLink
+from fedvol_core.terms import parse_terms
 from fedvol_protos.operator_pb2 import STAGE_ENROLLED, STAGE_INVITED, STAGE_LEFT
 from tests.support import fedvol, gaussian_tables, trusted_terms, write_csv
 
@@ -118,7 +120,7 @@ def test_a_wrong_provider_key_blocks_the_study_until_it_is_mended(study, tmp_pat
     assert "provider key" in status.providers[0].declined
     study.finish(provider_key=right)
     assert study.federation.result("pilot").shares == pytest.approx(
-        api.simulate(study.tables).shares
+        api.simulate(study.tables, trust_coordinator=True).shares
     )
 
 
@@ -136,21 +138,57 @@ def test_secrets_are_readable_by_their_owner_alone_and_never_printed(study, tmp_
         assert secret not in printed
 
 
-def test_answering_again_for_nearly_the_same_rows_brings_a_warning(make_study):
+@pytest.mark.parametrize("width", [6, 5], ids=["the same columns", "others"])
+def test_a_table_a_few_rows_from_one_that_was_sent_is_refused(make_study, width):
+    def first_columns(tables):
+        return {name: rows[:, :width] for name, rows in tables.items()}
+
     tables = gaussian_tables(400, 100, columns=6)
     make_study(tables, name="first").step("a")
-    grown = tables | {
-        "a": np.vstack([tables["a"], tables["b"][:3]])[:, :5],
-        "b": tables["b"][:, :5],
-    }
-    with pytest.warns(UserWarning, match='answered "first"'):
-        make_study(grown, name="second").step("a")
-    assert (
-        'answered "first" and "second"'
-        in join(make_study(tables, name="third"), "a", "--yes").stderr
-    )
-    fresh = make_study(gaussian_tables(400, 100, columns=6, seed=1), name="fourth")
-    assert "answered" not in join(fresh, "a", "--yes").stderr
+    grown = tables | {"a": np.vstack([tables["a"], tables["b"][:3]])}
+    second = make_study(first_columns(grown), name="second")
+    refusal = join(second, "a", "--yes", status=2).stderr
+    assert 'sent to "first"' in refusal and "a private study" in refusal
+    assert second.stages()["a"] == STAGE_INVITED
+
+    make_study(first_columns(tables), name="same").step("a")
+    make_study(first_columns(gaussian_tables(400, 100, columns=6, seed=1)), name="new").step("a")
+    make_study(first_columns(grown), name="private", epsilon=3).step("a")
+
+
+def test_equal_samples_of_one_column_are_not_taken_for_one_table(make_study):
+    study = make_study(gaussian_tables(*[40] * 12, columns=1))
+    study.step(*study.tables)
+    assert STAGE_INVITED not in study.stages().values()
+
+
+@pytest.mark.parametrize(
+    ("settings", "said", "unsaid"),
+    [
+        ({}, ["epsilon 3", "not zero", "several rows", "fingerprint"], ["exact", "a code"]),
+        ({"epsilon": 9, "person": "id"}, ["one person", "promises little"], ["several rows"]),
+        ({"trust_coordinator": True}, ["work out some rows", "in common"], ["differential"]),
+        (
+            {"trust_coordinator": True, "match_cells": False},
+            ["personal data", "a code"],
+            ["in common"],
+        ),
+    ],
+)
+def test_a_manager_is_told_what_leaves_under_these_terms(settings, said, unsaid):
+    terms = parse_terms({"name": "s", "providers": ["a", "b"], "columns": ["x"]} | settings)
+    text = " ".join(what_leaves_each_site(terms))
+    assert [words for words in said + unsaid if words in text] == said
+
+
+def test_yes_is_not_enough_for_a_study_that_is_not_private(study):
+    done = fedvol("join", study.invitations["a"], study.files["a"], "--yes", status=2)
+    assert "pass --trust-coordinator" in done.stderr
+    with pytest.raises(api.InputError, match="trust_coordinator=True"):
+        study.step("a", trust_coordinator=False)
+    assert study.federation._operator.status("pilot").providers[0].last_seen == 0
+    study.step("a")
+    assert study.step("a", trust_coordinator=False) == [None]  # once enrolled, a site carries on
 
 
 def test_a_table_that_one_cell_dominates_needs_a_second_yes(make_study):
@@ -174,7 +212,7 @@ def test_the_study_goes_on_without_a_provider_that_leaves(study):
     study.finish()
     result = study.federation.result("pilot")
     assert result.removed == ("c",)
-    assert result.shares == pytest.approx(api.simulate(study.tables).shares)
+    assert result.shares == pytest.approx(api.simulate(study.tables, trust_coordinator=True).shares)
 
 
 def test_check_accounts_for_every_row(tmp_path):
@@ -183,7 +221,9 @@ def test_check_accounts_for_every_row(tmp_path):
     rows[0, 0], rows[1:4, 1], rows[4:6, 2], rows[6, 1] = 950, np.nan, 1, 99
     file = write_csv(tmp_path / "site.csv", np.vstack([rows, rows[-10:]]))
     terms = tmp_path / "study.toml"
-    terms.write_text('columns = ["x1", "x2", "x3"]\n[column.x2]\nmax = 80\n')
+    terms.write_text(
+        'trust_coordinator = true\ncolumns = ["x1", "x2", "x3"]\n[column.x2]\nmax = 80\n'
+    )
 
     checked = json.loads(fedvol("check", file, "--study", terms, "--json").stdout)
     counts = {"rows_read": 210, "rows_dropped": 3, "rows_withheld": 2, "rows": 205}
@@ -196,7 +236,7 @@ def test_check_accounts_for_every_row(tmp_path):
     assert "950" in text
     assert "The terms can be met" in text
 
-    terms.write_text('columns = ["x1", "x2"]\nmin_group = 500\n')
+    terms.write_text('trust_coordinator = true\ncolumns = ["x1", "x2"]\nmin_group = 500\n')
     assert "would do" in fedvol("check", file, "--study", terms, status=2).stderr
 
 
@@ -205,7 +245,7 @@ def test_terms_drafted_from_a_sample_run(study, tmp_path):
     fedvol("study", "init", study.files["a"], "--output", terms, "--for-payment")
     fedvol("study", "init", study.files["a"], "--output", terms, status=2)
     result = api.simulate(study.files, terms, budget="100.00")
-    assert result.terms["merge_radius"] > 0
+    assert (result.terms["epsilon"], result.terms["max_influence"]) == (3, 0.25)
     assert not any("budget" in warning for warning in result.warnings)
 
 
@@ -225,7 +265,7 @@ def test_python_warns_of_the_strays_that_the_command_shows(study):
     rows = study.tables["a"].copy()
     rows[0, 1] = 98765.5
     with pytest.warns(UserWarning) as caught:
-        api.join(study.invitations["a"], rows, wait=False)
+        api.join(study.invitations["a"], rows, wait=False, trust_coordinator=True)
     assert any("one value, 98765.5," in str(warning.message) for warning in caught)
 
 
@@ -239,14 +279,14 @@ def test_a_disclosure_page_is_replaced_in_one_step_and_never_written_into(study,
     assert filed.read_text(encoding="utf-8") == earlier
 
 
-def test_joining_again_with_a_mended_file_brings_a_warning(study):
+def test_joining_again_with_a_mended_file_is_refused(study):
     join(study, "a", "--yes")
     state, folder = study.federation.state, study.invitations["a"].parent
     fedvol("study", "invite", "pilot", "a", "--state", state, "--invitations", folder / "again")
     study.invitations["a"] = folder / "again" / "a.invite"
-    assert "answered" not in join(study, "a", input="n\n", status=1).stderr
+    assert "Join on these" in join(study, "a", input="n\n", status=1).stderr
     write_csv(study.files["a"], study.tables["a"][1:])
-    assert 'answered "pilot"' in join(study, "a", input="n\n", status=1).stderr
+    assert 'sent to "pilot"' in join(study, "a", "--yes", status=2).stderr
 
 
 def test_a_damaged_folder_does_not_hide_the_audit_of_another(study):

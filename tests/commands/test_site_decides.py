@@ -2,19 +2,14 @@
 
 import dataclasses
 import json
-import os
-import shutil
-from pathlib import Path
 
 import pytest
 
 import fedvol as api
-from fedvol.render.disclosure.audit import spending_lines
 from fedvol.render.disclosure.consent import consent_text
 from fedvol.render.disclosure.private import epsilon_in_words
 from fedvol_client.session.invitation import read_invitation
 from fedvol_client.site.policy import Policy, read_policy
-from fedvol_client.site.spending import ACCOUNT, Charge, Spending
 from fedvol_client.transport.interface import Unreachable
 from fedvol_client.transport.link import GrpcLink
 from fedvol_core.protocol.endpoint import Endpoint
@@ -26,15 +21,6 @@ BOUNDS = {"column": {f"x{number}": {"min": -4, "max": 4} for number in (1, 2, 3)
 
 def private(epsilon, **more):
     return BOUNDS | {"epsilon": epsilon} | more
-
-
-@pytest.fixture
-def policy(tmp_path):
-    def write(text):
-        (path := tmp_path / "policy.toml").write_text(text)
-        return path
-
-    return write
 
 
 def join(study, *options):
@@ -78,7 +64,6 @@ def test_a_policy_refuses_only_what_it_names(rule, refused, accepted, objection)
     [
         ("max_epsilom = 1", 'Did you mean "max_epsilon"'),
         ('max_epsilon = "1"', "must be a number"),
-        ("total_epsilon = 3", "whose rows"),
         ("person = 1", "true, false or the name"),
         ("max_epsilon =", "not TOML"),
     ],
@@ -99,47 +84,6 @@ def test_nothing_overrides_the_policy(make_study, policy, tmp_path, monkeypatch)
         join(study, "--dry-run", "--report", page := tmp_path / "page.html")
     assert "nothing to approve" in page.read_text()
     assert not was_contacted(study)
-
-
-def test_the_total_holds_over_studies_whatever_the_rows(make_study, policy):
-    path = policy('population = "Stroke patients"\ntotal_epsilon = 3')
-    first = make_study(name="first", **private(2))
-    first.step("a", "a", policy=path)  # running it again costs nothing
-    second = make_study(name="second", **private(1.5))
-    second.tables["a"] = second.tables["a"][1:]
-    shutil.rmtree(audit()[0]["folder"])  # nor does the account go with a study's folder
-    with pytest.raises(api.InputError, match=r"2 is spent, and the terms ask for 1\.5 more"):
-        second.step("a", policy=policy('population = "stroke patients "\ntotal_epsilon = 3'))
-    assert not was_contacted(second)
-    make_study(name="third", **private(1)).step("a", policy=path)
-    second.step("a", policy=policy('population = "donors"\ntotal_epsilon = 3'))
-
-    totals = [(one["population"], one["epsilon"]) for one in audit("--spent")]
-    assert totals == [("Stroke patients", 3), ("donors", 1.5)]
-    assert 'on "Stroke patients": epsilon 3, delta 2e-06, for one row' in run("audit").stdout
-
-
-def test_a_provider_that_lost_its_folder_pays_again(make_study, policy):
-    study, path = make_study(**private(2)), policy('population = "p"\ntotal_epsilon = 3')
-    study.step("a", policy=path)
-    shutil.rmtree(audit()[0]["folder"])
-    with pytest.raises(api.InputError, match="2 is spent"):
-        study.step("a", policy=path)
-
-
-def test_the_account_claims_no_bound_that_it_lacks(make_study, policy):
-    noisy, path = make_study(name="noisy", **private(1)), policy('population = "p"')
-    noisy.step("a")
-    assert "rows that no policy named: epsilon 1," in run("audit").stdout
-    noisy.step("a", policy=path)
-    make_study(name="exact").step("a", policy=path)
-    shown = run("audit", "--spent").stdout
-    assert 'on "p": NO BOUND (the studies with noise add up to epsilon 1,' in shown
-    assert "no policy named" not in shown
-
-    Path(os.environ["FEDVOL_STATE"], ACCOUNT).write_text("{")
-    with pytest.raises(api.InputError, match="Restore it"):
-        make_study(name="more", **private(1)).step("a", policy=path)
 
 
 def test_an_approval_holds_for_its_own_terms_and_rows_alone(make_study, tmp_path):
@@ -263,12 +207,3 @@ def test_an_approval_lets_the_coordinator_move_but_not_be_another(study, tmp_pat
     dry_run(Endpoint("127.0.0.1:1", ours.authority))
     with pytest.raises(api.InputError, match="not those that were approved"):
         dry_run(Endpoint(ours.address, check_host=True))
-
-
-def test_a_total_of_studies_by_row_and_by_person_is_not_claimed_for_any_row():
-    def total(*units):
-        charges = [Charge("", "", "s", "a", "p", 1.0, 1e-6, unit) for unit in units]
-        return next(spending_lines(Spending("p", charges)))
-
-    assert total("person", "person").endswith("for one person")
-    assert total("person", "row").endswith("for a person who has only one row")

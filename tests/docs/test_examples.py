@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from fedvol_client.site.spending import ACCOUNT
 from tests.conftest import ROOT
 from tests.support import fedvol
 
@@ -52,12 +53,18 @@ def test_five_makes_in_processes_of_their_own_get_the_expected_shares(data, expe
         assert own == [(provider["name"], f"{provider['share']:.4f}")]
 
 
-@pytest.mark.parametrize(("name", "shown"), [("simulate", "omega"), ("study", "{'north': 0.")])
-def test_the_python_guides_examples_run(name, shown, tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize(
+    ("name", "shown", "runs"), [("simulate", "omega", 1), ("study", "epsilon", 2)]
+)
+def test_the_python_guides_examples_run(name, shown, runs, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("FEDVOL_STATE", str(tmp_path / "state"))
     page = (ROOT / "docs/guides/python.md").read_text(encoding="utf-8")
     monkeypatch.chdir(tmp_path)
-    exec(re.search(rf"<!-- example: {name} -->\n```python\n(.*?)```", page, re.DOTALL)[1], {})
-    assert shown in capsys.readouterr().out
+    program = re.search(rf"<!-- example: {name} -->\n```python\n(.*?)```", page, re.DOTALL)[1]
+    for _ in range(runs):
+        exec(program, {})
+        assert shown in capsys.readouterr().out
+    assert not Path(os.environ["FEDVOL_STATE"], ACCOUNT).exists()
 
 
 def test_the_manuals_example_passes_in_a_users_own_test_suite(tmp_path):

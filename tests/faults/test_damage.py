@@ -16,7 +16,7 @@ from fedvol_client.reading import ReadReport
 from fedvol_client.reading.snapshot import Snapshot
 from fedvol_client.site.history import read_participation
 from fedvol_client.site.policy import read_policy
-from fedvol_client.site.spending import charge, read_spending
+from fedvol_client.site.spending import Bill, read_spending
 from fedvol_core.errors import FedvolError
 from fedvol_core.protocol.phases import Phase
 from fedvol_server.storage.backup import back_up
@@ -130,7 +130,7 @@ def test_a_client_with_a_flipped_bit_sends_nothing_new_and_draws_no_noise(world,
     study.run("b")
     back_up(world.state, world.folder / "early")
     with (state := study.state("a")).locked():
-        charge(state, study.terms, read_policy(None))
+        Bill(state, study.invitations["a"], read_policy(None), ("a.csv",)).charge()
     sent = set()
 
     def recording(rpc, request, send):

@@ -58,6 +58,10 @@ def test_a_draft_keeps_every_term_that_it_names(modes):
     assert len(drafts) == 3
     for path in drafts:
         named = settings_from(path, {})
+        if "merge_radius" in named:  # the upgrade step for terms that only exact summaries can meet
+            with pytest.raises(fedvol.InputError, match="trust_coordinator = true"):
+                parse_terms(named)
+            named = {**named, "trust_coordinator": True}
         resolved = parse_terms(named).to_mapping()
         assert {key: resolved[key] for key in named} == named
 

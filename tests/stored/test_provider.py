@@ -51,7 +51,8 @@ def test_the_privacy_account_keeps_every_charge(modes):
     (account,) = json.loads(audit(modes / "providers/a", "--spent", "--json"))
     assert account["population"] == "made-up people"
     assert [charge["study"] for charge in account["charges"]] == [*phases]
-    assert account["epsilon"] == 8 * sum(name.startswith("private") for name in phases)
+    private = sum(name.startswith("private") for name in phases)
+    assert 8 * private**0.5 < account["epsilon"] < 8 * private
 
 
 def test_a_snapshot_gives_back_its_rows(modes):

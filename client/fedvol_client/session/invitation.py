@@ -11,7 +11,7 @@ from fedvol_core.protocol.endpoint import Endpoint
 from fedvol_core.terms import Terms, terms_from_json
 from fedvol_io.stored import Hex32, read_stored, stored_bytes
 
-FORMAT = 2  # as format 1, with terms in their format 2
+FORMAT = 2  # as format 1, with terms in their format 2, and `is_temporary`
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Invitation:
     coordinator_key: bytes  # checks the signature on the result
     terms_json: str  # keys and signatures are bound to these exact characters
     terms: Terms
+    is_temporary: bool = False  # a `Federation`'s, so the file may be replaced once that is gone
 
     def to_bytes(self) -> bytes:
         stored = _Stored(
@@ -36,11 +37,12 @@ class Invitation:
             coordinator=self.coordinator,
             coordinator_key=self.coordinator_key.hex(),
             terms=self.terms_json,
+            is_temporary=self.is_temporary,
         )
         return stored_bytes(stored, FORMAT)
 
 
-class _Stored(Struct, forbid_unknown_fields=True, kw_only=True):
+class _Stored(Struct, forbid_unknown_fields=True, kw_only=True, omit_defaults=True):
     study_id: Annotated[str, Meta(pattern=r"\A[0-9a-f]{32}\Z")]
     provider: str
     token: Annotated[str, Meta(pattern=r"\A[A-Za-z0-9_-]{22,200}\Z")]
@@ -48,6 +50,7 @@ class _Stored(Struct, forbid_unknown_fields=True, kw_only=True):
     coordinator: Endpoint
     coordinator_key: Hex32
     terms: str
+    is_temporary: bool = False
 
     def __post_init__(self) -> None:
         if not self.terms.isprintable():
@@ -73,4 +76,5 @@ def read_invitation(path: Path) -> Invitation:
         coordinator_key=bytes.fromhex(stored.coordinator_key),
         terms_json=stored.terms,
         terms=terms,
+        is_temporary=stored.is_temporary,
     )

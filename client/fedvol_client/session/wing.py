@@ -30,6 +30,5 @@ class Wing:
         """The risks that later rounds would warn of. Raises InputError if one would decline."""
         return []
 
-    def repeat_warning(self, table: Table, state: State) -> str | None:
-        """What this table's answers would give away beside earlier ones from the state folder."""
-        return None
+    def check_history(self, table: Table, state: State) -> None:
+        """Raise InputError if answers would give rows away beside the folder's earlier ones."""

@@ -35,12 +35,12 @@ _Person = Annotated[
 
 @dataclass(frozen=True)
 class Policy:
-    """The default accepts everything."""
+    """The default accepts all terms."""
 
     max_epsilon: _Epsilon | None = None
     max_delta: Annotated[float, Meta(ge=0, le=1)] | None = None
     population: _Name | None = None  # whose rows the table holds; the account goes by this name
-    total_epsilon: _Epsilon | None = None  # over all studies of that population
+    total_epsilon: _Epsilon | None = None  # over all studies of it, or else of each source
     person: _Person = False  # whether the terms must name a person column, or which
     min_group: Annotated[int, Meta(ge=1, le=limits.MAX_CELLS)] | None = None
     match_cells: bool = True  # whether the terms may match cells
@@ -53,13 +53,16 @@ class Policy:
     def check(self, terms: Terms) -> None:
         """Raise InputError, with every objection, unless the policy accepts the terms."""
         if objections := [*self._objections(terms)]:
-            raise refusal(terms, " ".join(objections))
+            raise InputError(
+                f"Your site's policy does not accept the study {quoted(terms.name)}. "
+                f"{' '.join(objections)} Ask the operator for other terms."
+            )
 
     def _objections(self, terms: Terms) -> Iterator[str]:
         if (self.max_epsilon, self.max_delta, self.total_epsilon) != (None, None, None):
             most_delta = DEFAULT_MAX_DELTA if self.max_delta is None else self.max_delta
             if not (terms.epsilon and terms.delta):
-                yield "It requires differential privacy, and the terms set no epsilon."
+                yield "It requires differential privacy, and the terms trust the coordinator."
             elif self.max_epsilon is not None and terms.epsilon > self.max_epsilon:
                 yield (
                     f"It allows an epsilon of at most {self.max_epsilon:g}, and the terms set "
@@ -86,13 +89,6 @@ class Policy:
             yield "It forbids matching cells, and the terms do not set match_cells = false."
 
 
-def refusal(terms: Terms, objections: str) -> InputError:
-    return InputError(
-        f"Your site's policy does not accept the study {quoted(terms.name)}. {objections} Ask the "
-        "operator for other terms."
-    )
-
-
 def read_policy(path: Path | None) -> Policy:
     """The policy in a TOML file, or else in $FEDVOL_POLICY. With neither, all terms pass."""
     if path is None:
@@ -105,10 +101,4 @@ def read_policy(path: Path | None) -> Policy:
     except (ValueError, RecursionError) as error:
         raise InputError(f"The policy {path} is not TOML in UTF-8: {error}.") from None
     fields = Fields(values, [one.name for one in dataclasses.fields(Policy)], f"the policy {path}")
-    policy = Policy(**fields.typed(Policy))
-    if policy.total_epsilon is not None and not policy.population:
-        raise InputError(
-            f"The policy {path} sets total_epsilon, but does not say whose rows it covers. Add a "
-            'line such as population = "stroke patients".'
-        )
-    return policy
+    return Policy(**fields.typed(Policy))

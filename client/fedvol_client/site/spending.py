@@ -1,30 +1,41 @@
-"""The account of the privacy that a state folder has spent, by population.
+"""The account of the privacy that a state folder has spent.
 
-A population is a name from the site's policy, and nothing about the rows, so a changed table opens
-no new account. Epsilons are added up, and so are deltas: that bound holds for any studies, in any
-order. A study is charged in full before its first message is made, and is never refunded.
+It goes by the population that the site's policy names, or else by each source of the table, and
+never by the rows: a changed table opens no new account. The studies' ρ are added up. That bound
+holds even if each study is chosen in the light of the last, as long as the limit was set before
+(Feldman and Zrnic, "Individual Privacy Accounting via a Rényi Filter", NeurIPS 2021). A study is
+charged in full before its first message is made, and is never refunded.
 """
 
 import math
+import os
+import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Annotated
 
 import filelock
+from msgspec import Meta
 
+from fedvol_client.reading import ReadOptions, Source
+from fedvol_client.reading.formats.databases import is_url
+from fedvol_client.session.invitation import Invitation
 from fedvol_client.session.state import State
-from fedvol_client.site.policy import Policy, refusal
-from fedvol_core.errors import quoted
+from fedvol_client.site.policy import Policy
+from fedvol_core.errors import InputError, printable, quoted
+from fedvol_core.private.accounting import Privacy, epsilon_of
 from fedvol_core.protocol.keys import verifying_key
-from fedvol_core.terms import Terms
 from fedvol_core.terms.columns import folded
 from fedvol_io.files import write_private
 from fedvol_io.stored import read_stored, stored_bytes
 
 FORMAT = 1
 ACCOUNT = "privacy-account.json"  # beside the studies' folders, so that it outlasts them
-_ROUNDING = 1e-12  # of a total: 0.1 + 0.2 must fit into 0.3
+TOTAL_EPSILON = 10.0  # unless the policy sets another
+TOTAL_DELTA = 1e-6  # at which every total is stated, whatever the studies' own
+_IN_MEMORY = "tables given in Python"  # they have no name, so they share one account
 
 
 @dataclass(frozen=True)
@@ -37,9 +48,18 @@ class Charge:
     study: str
     provider: str
     population: str | None  # None if no policy named one
-    epsilon: float | None  # None in a trusted study, which has no bound
-    delta: float | None
+    epsilon: Annotated[float, Meta(ge=0.01, le=100)] | None  # None in a trusted study: no bound
+    delta: Annotated[float, Meta(ge=1e-15, le=1e-3)] | None
     unit: str | None
+    sources: tuple[str, ...] = ()  # release 0.2.0 kept none
+
+    def __post_init__(self) -> None:
+        if (self.epsilon is None) != (self.delta is None):
+            raise ValueError("a charge has only one of epsilon and delta")
+
+    @property
+    def rho(self) -> float:
+        return Privacy(self.epsilon, self.delta, "row").rho if self.epsilon and self.delta else 0.0
 
 
 @dataclass(frozen=True)
@@ -49,45 +69,135 @@ class _Account:
 
 @dataclass(frozen=True)
 class Spending:
-    """All that was spent on one population."""
+    """All that was spent on one population, or on one source."""
 
     population: str | None
     charges: list[Charge]
+    source: str | None = None
 
     @property
     def epsilon(self) -> float:
-        """The total of the studies that have a bound."""
-        return math.fsum(charge.epsilon or 0 for charge in self.charges)
+        """The total of the studies that have a bound, at TOTAL_DELTA and rounded up."""
+        rho = math.fsum(charge.rho for charge in self.charges)
+        return math.ceil(100 * epsilon_of(rho, TOTAL_DELTA)) / 100 if rho else 0.0
 
     @property
-    def delta(self) -> float:
-        return math.fsum(charge.delta or 0 for charge in self.charges)
+    def whose(self) -> str:
+        return quoted(self.population) if self.population else self.source or "unnamed rows"
 
 
 def read_spending(root: Path) -> list[Spending]:
-    """The account in a state folder, with the populations in the order of their first study."""
-    by_name: dict[str, Spending] = {}
-    for one in _charges(root):
-        name = folded(one.population or "")
-        by_name.setdefault(name, Spending(one.population, [])).charges.append(one)
-    return [*by_name.values()]
+    """Each total in a state folder, in the order of its first study."""
+    charges = _charges(root)
+    totals = (total for one in charges for total in _totals(charges, one))
+    return [*{(folded(one.population or ""), one.source): one for one in totals}.values()]
 
 
-def check_total(state: State, terms: Terms, policy: Policy) -> None:
-    """Raise InputError if this study would take the population over the policy's total."""
-    _with_study(_charges(state.root), state, terms, policy)
+def _totals(charges: Sequence[Charge], charge: Charge) -> list[Spending]:
+    """The totals that one of the charges counts towards."""
+    if charge.population:
+        named = [one for one in charges if _population(one) == _population(charge)]
+        # Naming a population does not wipe out what its files had spent before.
+        sources = {source for one in named for source in one.sources} - {_IN_MEMORY}
+        unnamed = [one for one in charges if not one.population and sources & {*one.sources}]
+        return [Spending(named[0].population, [*unnamed, *named])]
+    if not charge.sources:
+        return [Spending(None, [one for one in charges if not (one.population or one.sources)])]
+    return [
+        Spending(None, [one for one in charges if source in one.sources], source)
+        for source in charge.sources
+    ]
 
 
-def charge(state: State, terms: Terms, policy: Policy) -> None:
-    """Enter this study in the account, once, or raise as `check_total` does. Lock `state` first."""
-    if not (policy.population or terms.epsilon):
-        return
-    # Two studies that are joined at once must not both fit into what is left.
-    with filelock.FileLock(state.root / f"{ACCOUNT}.lock"):
-        before = _charges(state.root)
-        if (after := _with_study(before, state, terms, policy)) != before:
-            state.save()  # the key that the charge is known by
-            write_private(state.root / ACCOUNT, stored_bytes(_Account(after), FORMAT, checked=True))
+def _population(charge: Charge) -> str:
+    return folded(charge.population or "")
+
+
+def source_names(sources: Sequence[Source], options: ReadOptions) -> tuple[str, ...]:
+    """Each file or database table. A query counts against its whole database."""
+    table = f", table {folded(options.table)}" if options.table else ""
+    names = (
+        printable(f"{source if is_url(source) else Path(source).resolve()}{table}")
+        if isinstance(source, str | os.PathLike)
+        else _IN_MEMORY
+        for source in sources
+    )
+    return tuple(dict.fromkeys(names))
+
+
+def federation_mark(coordinator_key: bytes) -> Path:
+    """The folder that a `Federation` keeps while it runs, so that its studies are not charged.
+
+    Only the site's own user can make it. Nothing in an invitation may waive the charge.
+    """
+    return Path(tempfile.gettempdir(), f"fedvol-federation-{coordinator_key.hex()}")
+
+
+@dataclass(frozen=True)
+class Bill:
+    """What one study costs a state folder."""
+
+    state: State
+    invitation: Invitation
+    policy: Policy
+    sources: tuple[str, ...]
+
+    def check(self) -> None:
+        """Raise InputError if the study would take a total over its limit."""
+        if not self._is_waived():
+            self._added_to(_charges(self.state.root))
+
+    def charge(self) -> None:
+        """Enter the study in the account, once, or raise as `check` does. Lock the state first."""
+        if self._is_waived():
+            return
+        root = self.state.root
+        # Two studies that are joined at once must not both fit into what is left.
+        with filelock.FileLock(root / f"{ACCOUNT}.lock"):
+            before = _charges(root)
+            if (after := self._added_to(before)) != before:
+                self.state.save()  # the key that the charge is known by
+                write_private(root / ACCOUNT, stored_bytes(_Account(after), FORMAT, checked=True))
+
+    def _is_waived(self) -> bool:
+        mark = federation_mark(self.invitation.coordinator_key)
+        # On Windows, which has no such owners, the temporary folder is the user's own.
+        return mark.exists() and (os.name == "nt" or mark.lstat().st_uid == os.getuid())
+
+    def _added_to(self, charges: Sequence[Charge]) -> list[Charge]:
+        terms, record, population = self.invitation.terms, self.state.record, self.policy.population
+        key = verifying_key(bytes.fromhex(record.signing_key)).hex()
+        now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+        cost = terms.epsilon, terms.delta, terms.unit if terms.epsilon else None
+        new = Charge(key, now, terms.name, record.provider, population, *cost, self.sources)
+        # A study that began with no policy moves to the population that is named now.
+        own = [one for one in charges if one.key == key]
+        same = [one for one in own if not population or _population(one) in ("", _population(new))]
+        if same:
+            sources = tuple(dict.fromkeys([*same[0].sources, *new.sources]))
+            new = replace(same[0], population=same[0].population or population, sources=sources)
+            after = [new if one is same[0] else one for one in charges]
+        else:
+            after = [*charges, new]
+        # Stopping a study that has begun would save nothing.
+        if new.epsilon and new not in charges and not record.enrolled:
+            for total in _totals(after, new):
+                self._check_limit(total, new)
+        return after
+
+    def _check_limit(self, total: Spending, new: Charge) -> None:
+        limit = self.policy.total_epsilon
+        setter = "fedvol allows" if limit is None else "Your site's policy allows"
+        limit = TOTAL_EPSILON if limit is None else limit
+        if total.epsilon > limit:
+            spent = replace(total, charges=[one for one in total.charges if one is not new])
+            raise InputError(
+                f"{setter} a total epsilon of {limit:g} on {total.whose}. Of that, "
+                f"{spent.epsilon:g} is spent, and the study {quoted(new.study)} would bring it to "
+                f"{total.epsilon:g}. Nothing was sent. Ask the operator for a smaller epsilon. Or, "
+                f"if your site accepts more, put total_epsilon = {math.ceil(total.epsilon)} in a "
+                "policy file, and pass that as --policy."
+            )
 
 
 def _charges(root: Path) -> list[Charge]:
@@ -95,29 +205,3 @@ def _charges(root: Path) -> list[Charge]:
         return []
     way_out = "Restore it from a backup: without it, nobody knows how much privacy is left."
     return read_stored(root / ACCOUNT, _Account, "an account", FORMAT, way_out=way_out).charges
-
-
-def _with_study(
-    charges: Sequence[Charge], state: State, terms: Terms, policy: Policy
-) -> list[Charge]:
-    key = verifying_key(bytes.fromhex(state.record.signing_key)).hex()
-    population = folded(policy.population or "")
-    own = [one for one in charges if one.key == key]
-    if any(not population or folded(one.population or "") == population for one in own):
-        return [*charges]
-    if terms.epsilon and policy.total_epsilon is not None:
-        same = [one for one in charges if folded(one.population or "") == population]
-        spent = Spending(policy.population, same).epsilon
-        if spent + terms.epsilon > policy.total_epsilon * (1 + _ROUNDING):
-            raise refusal(
-                terms,
-                f"It allows a total epsilon of {policy.total_epsilon:g} on "
-                f"{quoted(policy.population)}. Of that, {spent:g} is spent, and the terms ask for "
-                f"{terms.epsilon:g} more.",
-            )
-    now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-    new = Charge(key, now, terms.name, state.record.provider, policy.population, None, None, None)
-    if terms.epsilon:
-        new = replace(new, epsilon=terms.epsilon, delta=terms.delta, unit=terms.unit)
-    # A study that began with no policy moves to the population that is named now.
-    return [*(one for one in charges if one.key != key or one.population), new]

@@ -1,40 +1,79 @@
-"""Exact answers for nearly the same rows can be subtracted, so a client looks for earlier ones."""
+"""Exact answers for nearly the same rows can be subtracted, so a client refuses to give both."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
 from fedvol_client.session.state import State
 from fedvol_client.site.history import read_participation, study_folders
-from fedvol_core.errors import FedvolError, listed
+from fedvol_client.summary import Table
+from fedvol_client.summary.outofcore.workspace import Columns
+from fedvol_core.arrays import Ints, strides
+from fedvol_core.errors import FedvolError, InputError, listed
 from fedvol_core.protocol import wire
 from fedvol_core.terms import Terms
 from fedvol_core.trusted import codec
+from fedvol_core.utilities.hashing import row_hashes
 from fedvol_core.utilities.scale import Moments
 from fedvol_protos import documents_pb2 as pb
 
-NEARLY = 0.1  # of the rows
+FEW_ROWS = 20  # added or removed; a changed row is both
+_BUCKETS = 1024
 
 
-def repeat_warning(state: State, terms: Terms, moments: Moments) -> str | None:
-    """A warning if this folder has answered for nearly the same rows, here or in another study."""
-    studies = {
-        name
-        for name, study_id, theirs, features in _enrolments(state)
-        if _nearly_same(terms.features, moments, features, theirs)
-        # Sending one study the same figures again tells it nothing.
-        and not (study_id == state.record.study_id and _equal(moments, theirs))
-    }
-    if not studies:
-        return None
-    return (
-        f"You have answered {listed(sorted(studies))} for the same or nearly the same rows. "
-        "Whoever sees both answers can subtract them, which may expose the rows that differ."
-    )
+def keep_tally(state: State, enrolment_file: str, table: Table) -> None:
+    """Note which rows an enrolment describes, so that later tables can be held against them."""
+    state.write(_tally_file(enrolment_file), _tally(table).astype("<i8").tobytes())
 
 
-def _enrolments(state: State) -> Iterator[tuple[str, str, Moments, tuple[str, ...]]]:
-    for folder in study_folders(state.root):
+def check_no_repeat(state: State, table: Table) -> None:
+    """Raise InputError if this state folder has answered for all but a few of these rows."""
+    studies, ours = set(), None
+    for terms, moments, tally in _sent(state.root):
+        # Other settings make other numbers of the same row, and earlier releases kept no tally.
+        if tally is None or _reading(terms) != _reading(table.terms):
+            is_near = _moments_are_near(table, terms.features, moments)
+        else:
+            ours = _tally(table) if ours is None else ours
+            # Unrelated tables differ in all their rows, even if those are few.
+            is_near = 0 < np.abs(ours - tally).sum() <= min(FEW_ROWS, table.rows / 2)
+        if is_near:
+            studies.add(terms.name)
+    if studies:
+        raise InputError(
+            f"This table differs by only a few rows from one that you sent to "
+            f"{listed(sorted(studies))}. Whoever has both exact answers can subtract them and read "
+            "those rows, so nothing was sent. Send the same rows as then, or ask the operator for "
+            "a private study. If the tables are unrelated, or your site accepts that those rows "
+            "are disclosed, join with a new --state folder."
+        )
+
+
+def _tally_file(enrolment_file: str) -> str:
+    return f"tally-{Path(enrolment_file).name}"
+
+
+def _tally(table: Table) -> Ints:
+    """How many rows hash to each bucket. Two tallies differ by at most the rows that do."""
+    tallies = table.workspace.run(_tally_part, ((part,) for part in table.parts))
+    return sum((tally for _, tally in tallies), np.zeros(_BUCKETS, dtype=np.int64))
+
+
+def _tally_part(part: Columns) -> tuple[list[Columns], Ints]:
+    (rows, counts), tally = part, np.zeros(_BUCKETS, dtype=np.int64)
+    for some in strides(*rows.shape):
+        np.add.at(tally, row_hashes(rows[some].view(np.uint64)) % _BUCKETS, counts[some])
+    return [], tally
+
+
+def _reading(terms: Terms) -> object:
+    return terms.read_columns, terms.person
+
+
+def _sent(root: Path) -> Iterator[tuple[Terms, Moments, Ints | None]]:
+    """Each exact enrolment that may have left the state folder."""
+    for folder in study_folders(root):
         try:
             past = read_participation(folder)
         except (FedvolError, OSError, ValueError):
@@ -44,34 +83,27 @@ def _enrolments(state: State) -> Iterator[tuple[str, str, Moments, tuple[str, ..
         for entry in {entry.file: entry for entry in past.entries}.values():
             if entry.kind == "enrolment" and (data := past.message(entry)):
                 enrolment = wire.parse(pb.Enrolment, wire.parse(pb.Signed, data).payload)
-                features = past.terms.features
-                moments = codec.read_moments(enrolment, len(features))
-                yield past.terms.name, enrolment.study_id, moments, features
+                moments = codec.read_moments(enrolment, len(past.terms.features))
+                path = folder / _tally_file(entry.file)
+                is_kept = path.is_file() and path.stat().st_size == 8 * _BUCKETS
+                yield past.terms, moments, np.fromfile(path, "<i8") if is_kept else None
 
 
-def _equal(ours: Moments, theirs: Moments) -> bool:
-    return all(map(np.array_equal, vars(ours).values(), vars(theirs).values()))
-
-
-def _nearly_same(
-    features: tuple[str, ...], ours: Moments, other_features: tuple[str, ...], theirs: Moments
-) -> bool:
-    """Whether the common features agree far more closely than two samples of one source would.
-
-    Moments, unlike hashes of rows, can be compared between studies with different columns.
-    """
-    place = {name.casefold(): index for index, name in enumerate(other_features)}
+def _moments_are_near(table: Table, features: tuple[str, ...], theirs: Moments) -> bool:
+    """Whether the common features differ, but far less than two samples of one source would."""
+    ours, place = table.moments, {name.casefold(): at for at, name in enumerate(features)}
     pairs = [
         (index, place[name.casefold()])
-        for index, name in enumerate(features)
+        for index, name in enumerate(table.terms.features)
         if name.casefold() in place and ours.squares[index] > 0
     ]
     if not pairs:
         return False
     a, b = np.array(pairs).T
-    count = ours.count[a]
-    # Changing k of n rows moves a mean by about √(k / n) of its standard error, and drawing all
-    # of them afresh by about √2.
-    moved = np.abs(ours.mean[a] - theirs.mean[b]) * count / np.sqrt(ours.squares[a])
-    alike = np.abs(count - theirs.count[b]) <= NEARLY * count + 4
-    return bool(alike.mean() >= 0.5 and np.median(moved) <= np.sqrt(NEARLY + 4 / count.max()))
+    count, more = ours.count[a], np.abs(ours.count[a] - theirs.count[b])
+    # In standard errors. Changing k of n rows moves each by about √(k / n), and all by about √2.
+    means = np.abs(ours.mean[a] - theirs.mean[b]) * count / np.sqrt(ours.squares[a])
+    spreads = np.abs(theirs.squares[b] / ours.squares[a] - 1) * np.sqrt(count / 2)
+    moved, near = np.r_[means, spreads], min(np.sqrt(FEW_ROWS / count.max()), 0.5)
+    is_same = not more.any() and moved.max() < 1e-9
+    return bool(not is_same and np.median(more) <= FEW_ROWS and np.mean(moved <= near) >= 0.75)

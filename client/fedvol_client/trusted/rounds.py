@@ -9,6 +9,7 @@ from fedvol_client.session.rounds import Rounds, file_of
 from fedvol_client.trusted import inbox, outbox
 from fedvol_client.trusted.grid import Grid
 from fedvol_client.trusted.placing import discretise
+from fedvol_client.trusted.repeats import keep_tally
 from fedvol_core import limits
 from fedvol_core.notes import Note
 from fedvol_core.protocol import keys, wire
@@ -44,6 +45,8 @@ class TrustedRounds(Rounds):
         name = _enrolment_file(table)
         if table != self._table.digest or state.has(name):
             self._saved(name, documents.Signed)  # it cannot be made again, or must not be
+        else:
+            keep_tally(state, name, self._table)
         message = self.message(
             "enrolment", name, lambda: outbox.enrolment(self._invitation, record, self._table)
         )

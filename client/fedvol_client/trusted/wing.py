@@ -1,11 +1,12 @@
 """A provider's checks before a trusted study."""
 
+from fedvol_client.session.rounds import file_of
 from fedvol_client.session.state import State
 from fedvol_client.session.wing import Wing
 from fedvol_client.summary import Table
 from fedvol_client.trusted import outbox
 from fedvol_client.trusted.placing import own_grid
-from fedvol_client.trusted.repeats import repeat_warning
+from fedvol_client.trusted.repeats import check_no_repeat
 from fedvol_client.trusted.rounds import TrustedRounds
 from fedvol_client.trusted.withholding import withheld_from
 from fedvol_core.errors import InputError, quoted
@@ -38,5 +39,6 @@ class TrustedWing(Wing):
         outbox.check_size(len(grid) if grid else 0, "cells", table, name)
         return outbox.table_risks(table, grid, pooled_scale([table.moments])) if grid else []
 
-    def repeat_warning(self, table: Table, state: State) -> str | None:
-        return repeat_warning(state, table.terms, table.moments)
+    def check_history(self, table: Table, state: State) -> None:
+        if not (state.is_enrolled or state.has(file_of("blocks"))):  # or no new rows can leave
+            check_no_repeat(state, table)

@@ -18,10 +18,22 @@ from typing import Literal, Self
 
 import numpy as np
 
+from fedvol_core.arrays import Floats
 from fedvol_core.terms import Terms
 
 _ORDERS = 1 + np.geomspace(1e-3, 1e6, 4000)  # any α is sound; a finer choice only gains a little
 _MARGIN = 1 + 1e-9  # on σ: more than rounding can take from it
+
+
+def epsilon_of(rho: float, delta: float) -> float:
+    """The ε that ρ-zCDP gives at this δ."""
+    return float((_ORDERS * rho + _slack(delta)).min())
+
+
+def _slack(delta: float) -> Floats:
+    alpha = _ORDERS
+    slack: Floats = np.log1p(-1 / alpha) + (-math.log(delta) - np.log(alpha)) / (alpha - 1)
+    return slack
 
 
 @dataclass(frozen=True)
@@ -41,9 +53,7 @@ class Privacy:
     @cached_property
     def rho(self) -> float:
         """The zCDP budget that gives (ε, δ), rounded down so that every machine finds the same."""
-        alpha = _ORDERS
-        slack = np.log1p(-1 / alpha) + (-math.log(self.delta) - np.log(alpha)) / (alpha - 1)
-        best = float(((self.epsilon - slack) / alpha).max())
+        best = float(((self.epsilon - _slack(self.delta)) / _ORDERS).max())
         return float(Context(prec=4, rounding=ROUND_FLOOR).create_decimal_from_float(best))
 
     def noise(self, part: float, sensitivity: float) -> "Noise":

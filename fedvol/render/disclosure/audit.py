@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from fedvol_client.readable import describe
 from fedvol_client.site.history import Consent, Entry, Participation
-from fedvol_client.site.spending import Spending
+from fedvol_client.site.spending import TOTAL_DELTA, Spending
 from fedvol_core.errors import quoted
 
 MOST_SHOWN = 5  # of a long list, unless all is asked for
@@ -59,16 +59,15 @@ def _message(study: Participation, entry: Entry, full: bool) -> Iterator[str]:
 
 def spending_lines(spending: Spending) -> Iterator[str]:
     """A heading with the totals, and then a line for each study."""
-    whose = quoted(spending.population) if spending.population else "rows that no policy named"
     bounded = [charge for charge in spending.charges if charge.epsilon is not None]
-    total = f"epsilon {spending.epsilon:g}, delta {spending.delta:g}"
+    total = f"epsilon {spending.epsilon:g}, delta {TOTAL_DELTA:g}"
     if bounded:
         # A further row of a person can replace the one that stood for them, which is two steps.
         unit, *others = {charge.unit for charge in bounded}
         total += ", for a person who has only one row" if others else f", for one {unit}"
     if len(bounded) < len(spending.charges):
-        total = f"NO BOUND (the studies with noise add up to {total})" if bounded else "NO BOUND"
-    yield f"Privacy spent on {whose}: {total}"
+        total = f"NO BOUND (the studies with noise come to {total})" if bounded else "NO BOUND"
+    yield f"Privacy spent on {spending.whose}: {total}"
     for charge in spending.charges:
         cost = "exact summaries, with no bound"
         if charge.epsilon is not None:

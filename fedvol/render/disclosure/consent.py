@@ -2,7 +2,7 @@
 
 import textwrap
 
-from fedvol.render.disclosure.leaving import promise_of, what_leaves
+from fedvol.render.disclosure.leaving import promise_of, what_leaves, what_leaves_each_site
 from fedvol.render.disclosure.promises import Promise
 from fedvol_client.session.invitation import Invitation
 from fedvol_core.errors import listed, printable, quoted
@@ -82,6 +82,7 @@ def consent_text(invitation: Invitation, has_provider_key: bool, width: int) -> 
     """The consent screen, wrapped to `width` columns."""
     promise = promise_of(invitation.terms, has_provider_key)
     sections = {
+        "In short": [("-", what_leaves_each_site(invitation.terms)[0])],
         "Terms": terms_entries(invitation, _MOST_NAMES),
         "What this study guarantees": [("-", text) for text in promise.guarantee],
         "What leaves this machine": what_leaves(invitation.terms),

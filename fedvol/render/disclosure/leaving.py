@@ -10,6 +10,11 @@ from fedvol_core.trusted.mode import TrustedMode
 
 _PROMISES = {"private": private.promise, "trusted": trusted.promise}
 _IN_EVERY_MODE = {"identity": "Your name in the study, and public keys.", "binding": ""}
+_FURTHER = {
+    "keyed": "Each site also sends a code for each group of similar rows, with their count.",
+    "salted": "Each site also sends a sealed fingerprint of its table, to check a later delivery "
+    "by. It tells nothing until the site hands over its key.",
+}
 _YES_OR_NO = ("losses",)  # items whose figures are not numbers
 
 
@@ -24,6 +29,39 @@ def promise_of(terms: Terms, has_provider_key: bool = False) -> Promise:
 def declares(terms: Terms, code: str) -> bool:
     """Whether a message of the study holds this item."""
     return any(item.code == code for one in mode_of(terms).messages.values() for item in one.items)
+
+
+def what_leaves_each_site(terms: Terms) -> list[str]:
+    """Short paragraphs for a reader who knows no statistics. The first can stand alone."""
+    if terms.protects_nobody:
+        return ["This is a simulation on one machine, which values the rows as they are."]
+    mode, unit = mode_of(terms), terms.unit
+    reveals = {item.reveals for message in mode.messages.values() for item in message.items}
+    if mode.adds_noise and reveals <= {"nothing", "noisy", "salted"}:
+        paragraphs = [
+            "The table stays at each site. Totals over it leave, with random noise added at the "
+            f"site, which limits what anyone can learn about any one {unit}. This is differential "
+            f"privacy, with epsilon {terms.epsilon:g}, and it holds whatever the operator does.",
+            private.strength(terms),
+            "The operator does learn about each site as a whole: roughly how many rows it has, "
+            "its averages, how its columns go together, and how much it shares with other sites.",
+        ]
+    else:
+        paragraphs = [
+            "The table stays at each site, but exact totals over it leave, with no noise. An "
+            "operator who tries can work out some rows from them, so each site must trust the "
+            "operator.",
+            "Nothing guarantees privacy. If the rows are about people, treat what is sent as "
+            "personal data, and have an agreement that covers it.",
+        ]
+    paragraphs += [text for kind, text in _FURTHER.items() if kind in reveals]
+    if mode.matches_cells:
+        paragraphs.append("The operator learns how much any two sites have in common.")
+    if not terms.person:
+        paragraphs.append(
+            "The terms name no person column, so someone with several rows is protected less."
+        )
+    return paragraphs
 
 
 def what_leaves(terms: Terms) -> list[tuple[str, str]]:

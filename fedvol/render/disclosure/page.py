@@ -12,7 +12,13 @@ import numpy as np
 from fedvol.analysis.preflight import Preflight
 from fedvol.render import export, forecast
 from fedvol.render.disclosure import consent
-from fedvol.render.disclosure.leaving import amounts, declares, promise_of, what_leaves
+from fedvol.render.disclosure.leaving import (
+    amounts,
+    declares,
+    promise_of,
+    what_leaves,
+    what_leaves_each_site,
+)
 from fedvol.render.disclosure.promises import Promise
 from fedvol_client.session.invitation import Invitation
 from fedvol_client.site.policy import Policy
@@ -74,6 +80,7 @@ def _disclosure(invitation: Invitation, checked: Preflight, promise: Promise) ->
             "quiet",
         ),
         *([_paragraph(checked.obstacle, "warning")] if checked.obstacle else []),
+        _paragraph(what_leaves_each_site(terms)[0]),
         "<h2>What this study guarantees</h2>",
         *map(_paragraph, promise.guarantee),
         "<h2>Terms</h2>",
@@ -115,6 +122,7 @@ def _decision(checked: Preflight, policy: Policy, approval: str) -> list[str]:
         f"The site's policy: {settings}."
         if settings
         else "fedvol join --policy FILE refuses terms that your site does not accept. None is set.",
+        "A study that is not private needs fedvol join --trust-coordinator; --yes is not enough.",
         "fedvol join --review shows each message and asks before it is sent.",
         "fedvol audit prints each consent and message, and the privacy that was spent.",
         "fedvol leave has the coordinator erase this provider's submissions. It cannot recall a "
@@ -173,6 +181,8 @@ def _glossary(checked: Preflight) -> list[tuple[str, str]]:
             "The coordinator erases them once it has matched them."
         )
         words += [("Cell", _cell(checked)), ("Token, tag", tokens)]
+    if not declares(terms, "grams"):
+        return words
     gram = "For each pair of columns, one sum over many rows. Correlations follow from it."
     return [*words, ("Gram matrix", gram)]
 

@@ -17,21 +17,20 @@ def promise(terms: Terms, has_provider_key: bool) -> Promise:
     unit = privacy.unit
     whom = f"person, as the column {quoted(terms.person)} identifies them" if terms.person else unit
     guarantee = [
-        f"This study is differentially private, with epsilon {privacy.epsilon:g} and delta "
-        f"{privacy.delta:g}, for any one {whom}. Random noise is added on this machine to every "
-        "figure about your table, before it leaves. The guarantee holds whatever the coordinator "
-        "and the other providers do or know.",
+        "Every figure about your table gets random noise on this machine, before it leaves. The "
+        f"study is differentially private, with epsilon {privacy.epsilon:g} and delta "
+        f"{privacy.delta:g}, for any one {whom}. That holds whatever the operator and the other "
+        "providers do or know, so you need not trust them.",
         epsilon_in_words(privacy.epsilon, privacy.delta, unit),
     ]
     limits = [
-        "The guarantee is for this study alone. Each further study of the same people adds its own "
-        "epsilon, and so does each other provider that holds them. A study without epsilon has no "
-        "bound at all.",
-        f"It hides one {unit}, not the table as a whole. What is true of many rows is learnt, and "
-        "may be true of any one of them.",
-        "It covers what the messages say. It does not hide whether you take part or stop, nor how "
-        "long your answers take, which depends on the table. Nor does it hide the terms, whose "
-        "bounds and categories every party reads.",
+        "Each further study of the same people gives away more, and so does each other provider "
+        "that holds them. `fedvol audit --spent` shows your total. A study that trusts the "
+        "coordinator has no bound at all.",
+        f"The noise hides one {unit}, not your site. What is true of many of your rows, such as "
+        "how common an outcome is, is learnt.",
+        "It does not hide whether you take part or stop, nor how long your answers take, which "
+        "depends on the table. Every party reads the terms, with their bounds and categories.",
         "Keep the state folder until the study ends. If it is lost or rolled back and you join "
         "again, new noise is drawn, and the epsilon is spent a second time.",
     ]
@@ -44,18 +43,28 @@ def promise(terms: Terms, has_provider_key: bool) -> Promise:
     limits.insert(0, f"{several}, multiply epsilon by their number; delta grows too.")
     return Promise(
         guarantee,
-        "Estimates of your counts, column means, deviations and correlations, which are close if "
-        "your table is large; the result.",
-        "Estimates of the pooled means, deviations and correlations and of the total of rows; "
-        "their result.",
+        "Estimates of how many rows you have, how each column is spread, how the columns go "
+        "together, and how much you have in common with other providers. They are close if your "
+        "table is large. Also the result.",
+        "Estimates of the same for all tables together, and their own result.",
         limits,
-        "No message's size depends on the table.",
+        "A message's size depends only on the terms and on noisy totals that were sent before.",
         {
-            "noisy-sums": "Totals over your whole table, such as counts and sums of products of "
-            f"columns, each with random noise added. {describe_utility(terms).discloses}",
+            "noisy-sums": "Counts and sums over your table, each with random noise added. "
+            f"{describe_utility(terms).discloses}",
             "commitment": "A digest of your rows and of a random salt, to check a delivery by. It "
             "tells nothing to anyone who lacks the salt, which stays here until you hand it over.",
         },
+    )
+
+
+def strength(terms: Terms) -> str:
+    """How safe the terms' epsilon is, with no figures."""
+    if Privacy.of(terms).epsilon > _WEAK_EPSILON:
+        return "An epsilon this large promises little. A smaller one is safer."
+    return (
+        "The risk is limited, but is not zero. A smaller epsilon is safer, and each further study "
+        "of the same people adds to the risk."
     )
 
 

@@ -40,7 +40,7 @@ def promise(terms: Terms, has_provider_key: bool) -> Promise:
         "This study gives no mathematical guarantee of privacy. It sends exact summaries of your "
         "table: this is aggregation, not differential privacy.",
         f"{rules} Rows can still be worked out in the cases listed under Limits, so join only if "
-        "you trust the operator not to try.",
+        "you trust the operator not to try. Treat the summaries as personal data.",
     ]
     coordinator = "Your row and cell counts, column means, deviations and correlations; the result."
     if any(column.kind in ("category", "boolean") for column in terms.read_columns):
@@ -82,7 +82,8 @@ def _coordinator_limits(terms: Terms, has_provider_key: bool) -> list[str]:
 def _table_limits(terms: Terms) -> list[str]:
     limits = [
         "Two studies, or two providers, whose tables differ by a few rows expose those rows "
-        "exactly. Whoever knows all your rows but one can work out that one.",
+        "exactly. This client refuses that for tables sent from its own state folder. Whoever "
+        "knows all your rows but one can work out that one.",
         f"The rules search for groups of up to {FEW} rows, and can miss one. The average of "
         f"{FEW + 1} unusual rows can be read, and so, roughly, can one row that is far out but not "
         "far enough to be held back.",

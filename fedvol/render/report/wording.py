@@ -1,6 +1,7 @@
 """The terms and the method in plain words."""
 
 from fedvol.analysis.analysed import AnalysedResult
+from fedvol.render.disclosure.leaving import what_leaves_each_site
 from fedvol.render.figures import percent
 from fedvol_core.errors import listed, quoted
 from fedvol_core.modes import mode_of
@@ -87,7 +88,7 @@ def plain_terms(terms: Terms) -> list[tuple[str, str]]:
         ("Cells", _cells(terms)),
         ("Overlap", _overlap(terms)),
         ("Missing values", _missing(terms)),
-        ("Privacy", _privacy(terms)),
+        ("Privacy", what_leaves_each_site(terms)[0]),
         (
             "Results",
             "Each provider is sent only its own entry, whose flags may name another."
@@ -159,21 +160,6 @@ def _overlap(terms: Terms) -> str:
         return "Cells are not compared, so rows that two providers hold count twice."
     credit = "none is missed for it" if terms.value == "leave-one-out" else "they split the credit"
     return f"A cell that several providers occupy counts once, and {credit}."
-
-
-def _privacy(terms: Terms) -> str:
-    if mode_of(terms).adds_noise:
-        return (
-            "Providers send only summaries with noise. Together these are differentially private, "
-            f"with ε = {terms.epsilon:g} and δ = {terms.delta:g}, for any one {terms.unit} "
-            "of a provider's table."
-        )
-    if terms.min_group == 1:
-        return "The rules against disclosure are off, so a summary may be a single row."
-    return (
-        f"Providers send counts, coded cells and summaries of at least {terms.min_group:,} cells "
-        "each, and withhold rows that stand out. This is aggregation, not differential privacy."
-    )
 
 
 def plain_columns(terms: Terms) -> dict[str, list[str]]:
