@@ -9,6 +9,7 @@ import click
 
 from fedvol.commands._group import LazyGroup
 from fedvol_core.errors import FedvolError, InputError, printable
+from fedvol_io.scratch import remove_abandoned
 
 COMMANDS = {
     "audit": (
@@ -57,6 +58,7 @@ def main() -> None:
         # It loads every library, and looking for cycles among their objects takes a sixth of that
         # time. Commands that may run for days keep the default, to free memory sooner.
         gc.set_threshold(20_000)
+    remove_abandoned()  # the copies of rows that a killed run left
     try:
         cli(prog_name="fedvol")
     except FedvolError as error:

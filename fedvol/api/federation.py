@@ -1,7 +1,6 @@
 """A whole federation on this machine: the real coordinator and clients, over loopback TLS."""
 
 import shutil
-import tempfile
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -26,6 +25,7 @@ from fedvol_core.notes import Note
 from fedvol_core.protocol.phases import Phase
 from fedvol_core.terms import Terms
 from fedvol_io.access import read_access
+from fedvol_io.scratch import scratch_folder
 from fedvol_server.transport.server import Server
 
 
@@ -38,7 +38,7 @@ class Federation:
 
     def __init__(self) -> None:
         with ExitStack() as stack:
-            self._folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="fedvol-")))
+            self._folder = stack.enter_context(scratch_folder())
             self.state = self._folder / "coordinator"
             server = stack.enter_context(Server(self.state, "127.0.0.1:0", durable=False))
             self.address = server.address

@@ -1,6 +1,5 @@
 """What a new study starts from: a table to draft terms from, or terms that exist."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -15,6 +14,7 @@ from fedvol_client.reading import ReadOptions
 from fedvol_core.errors import InputError
 from fedvol_core.terms import Terms, parse_terms
 from fedvol_io.files import file_name
+from fedvol_io.scratch import scratch_folder
 
 
 def _choices(**labels: str) -> list[SelectChoice]:
@@ -47,7 +47,7 @@ class Upload:
 
     @contextmanager
     def as_file(self) -> Iterator[Path]:
-        with tempfile.TemporaryDirectory(prefix="fedvol-") as folder:
+        with scratch_folder() as folder:
             # The end of the name tells the format, and `file_name` cuts the end off a long one.
             path = Path(folder, f"upload-{file_name(self.name[-16:])}")
             path.write_bytes(self.data)

@@ -3,9 +3,9 @@
 import hashlib
 import os
 import shutil
-import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from fedvol_client.reading.report import ReadReport, SourceReport
 from fedvol_core.arrays import Floats
 from fedvol_core.errors import FedvolError
 from fedvol_io.files import flush_folder, naming, write_private
+from fedvol_io.scratch import scratch_folder
 from fedvol_io.stored import read_stored, stored_bytes
 
 FORMAT = 1
@@ -40,6 +41,7 @@ class Snapshot:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._draft: Path | None = None
+        self._scratch = ExitStack()
 
     def exists(self) -> bool:
         return self.folder.is_dir()
@@ -54,13 +56,12 @@ class Snapshot:
             with naming(self.folder):
                 self._draft.rename(self.folder)
             flush_folder(self.folder.parent)
-            self._draft = None
+        self.close()
 
     def close(self) -> None:
         """Delete a draft that was not kept."""
-        if self._draft is not None:
-            shutil.rmtree(self._draft, ignore_errors=True)
-            self._draft = None
+        self._scratch.close()
+        self._draft = None
 
     def erase(self) -> None:
         if self.exists():
@@ -69,7 +70,7 @@ class Snapshot:
     def _copy(self, fresh: Iterator[Floats], width: int, report: ReadReport) -> Iterator[Floats]:
         for folder in reversed(self.folder.parents):
             folder.mkdir(mode=0o700, exist_ok=True)
-        self._draft = Path(tempfile.mkdtemp(prefix="draft-", dir=self.folder.parent))
+        self._draft = self._scratch.enter_context(scratch_folder(self.folder.parent))
         taken, path = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime()), self._draft / _ROWS
         path.touch(mode=0o600)
         written = hashlib.sha256()
