@@ -38,6 +38,21 @@ _OPTIONS = (
         type=click.Choice(["number", "fraction"]),
         help="Whether 12% is 12 (the default) or 0.12.",
     ),
+    click.option(
+        "--date-numbers",
+        type=click.Choice(["unix", "unix-ms", "julian"]),
+        help="What a number in a column of dates counts.",
+    ),
+    click.option("--drop-flags", is_flag=True, help="Read 13.2 p, as Eurostat writes it, as 13.2."),
+    *(
+        click.option(name, multiple=True, metavar=metavar, help=f"{text}. May be repeated.")
+        for name, metavar, text in (
+            ("--missing-values", "COLUMN=A,B", 'Values that mean "not known"'),
+            ("--real-values", "COLUMN=A,B", "Values that only look like such codes"),
+            ("--labels", "COLUMN", "Read a statistics file's column by its value labels"),
+            ("--codes", "COLUMN", "Read it by its codes"),
+        )
+    ),
     click.option("--skip-top", type=int, metavar="N", help="Skip N lines above the header."),
     click.option("--header-rows", type=int, metavar="N", help="The header takes N rows."),
     click.option("--skip-bottom", type=int, metavar="N", help="Skip the last N rows, and no more."),
@@ -73,6 +88,8 @@ _OPTIONS = (
 def _reading(**own: Any) -> ReadOptions:
     own["names"] = _names(own["names"]) if own["names"] else ()
     own["rename"] = _renames(own["rename"])
+    for key in ("missing_values", "real_values"):
+        own[key] = _values(own[key], f"--{key.replace('_', '-')}")
     own["separator"] = _SEPARATORS.get(own["separator"], own["separator"])
     return ReadOptions(**own)
 
@@ -112,3 +129,13 @@ def _renames(pairs: tuple[str, ...]) -> dict[str, str]:
         if renames.setdefault(old, new) != new:
             raise click.BadParameter(f"{old!r} is renamed twice.", param_hint="--rename")
     return renames
+
+
+def _values(pairs: tuple[str, ...], option: str) -> dict[str, list[str]]:
+    values: dict[str, list[str]] = {}
+    for pair in pairs:
+        column, _, listed = (part.strip() for part in pair.rpartition("="))
+        if not column or not listed:
+            raise click.BadParameter(f"{pair!r} is not of the form COLUMN=7,9.", param_hint=option)
+        values.setdefault(column, []).extend(_names(listed))
+    return values

@@ -2,27 +2,37 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 
 import numpy as np
+import polars as pl
 
 from fedvol_client.reading import limits
 from fedvol_client.reading.formats.arrays import with_target
-from fedvol_client.reading.matching import Wanted
+from fedvol_client.reading.matching import Wanted, name_key
 from fedvol_client.reading.options import ReadOptions
-from fedvol_client.reading.raw import CellError, Chunk, ColumnError, RawTable
+from fedvol_client.reading.raw import CellError, Chunk, ColumnError, RawTable, refuse
 from fedvol_client.reading.report import ReadReport
 from fedvol_client.reading.sources import Source, open_tables
-from fedvol_client.reading.values.features import ColumnReader
+from fedvol_client.reading.values.features import ColumnReader, numbers_of
 from fedvol_client.reading.values.numbers import NumberStyle
 from fedvol_client.reading.values.person import PersonColumn, PersonReader
+from fedvol_client.reading.values.sentinels import Sentinels
 from fedvol_core.arrays import Bools, Floats
-from fedvol_core.errors import InputError, quoted
+from fedvol_core.errors import InputError, listed, quoted
 from fedvol_core.terms import Terms
 from fedvol_core.terms.columns import Column
 
 Features = tuple[Floats, Bools | None, Bools | None]
 
 _CACHED_VALUES = 1 << 15
+# In an export with one of these, a row belongs to one form or event, and is blank for others.
+_REDCAP_COLUMNS = {
+    "redcap_repeat_instrument",
+    "redcap_event_name",
+    "repeat instrument",
+    "event name",
+}
 
 
 def batch_width(terms: Terms) -> int:
@@ -80,16 +90,27 @@ def kept_batches(
     Adds each source's own label to `labels`.
     """
     wanted = Wanted(options, _wanted_columns(terms), terms.names)
-    for table in open_tables(
-        with_target(sources, terms.target_name), wanted, label, report.sources
-    ):
+    sources = with_target(sources, terms.target_name)
+    for name in (*options.missing_values, *options.real_values, *options.labels, *options.codes):
+        if wanted.owner(name) is None:
+            raise InputError(
+                f"An option names the column {quoted(name)}, but the terms have only "
+                f"{listed([column.name for column in wanted.columns], 20)}. Correct it."
+            )
+    sentinels = [Sentinels(each, numbers_of(each.real_values, each)) for each in wanted.columns]
+    for table in open_tables(sources, wanted, label, report.sources):
         labels.append(table.label)
-        for columns in table_features(table, wanted):
+        is_redcap = not _REDCAP_COLUMNS.isdisjoint(map(name_key, table.names))
+        for columns in table_features(table, wanted, sentinels):
             rows = len(columns[0][0])
+            counted = np.ones(rows, bool)
+            if is_redcap and not (counted := _filled(columns[: len(terms.read_columns)])).all():
+                table.report.count("other-forms-skipped", rows - int(counted.sum()))
+                rows = int(counted.sum())  # the others are not kept either
             keep = _kept(columns, terms)
             for column, (_, gaps, clipped) in zip(wanted.columns, columns, strict=True):
                 if gaps is not None:
-                    _count(report.missing, column.name, gaps)
+                    _count(report.missing, column.name, gaps & counted)
                 if clipped is not None:
                     _count(report.clipped, column.name, clipped if keep is None else clipped & keep)
             batch = _joined([values for values, _, _ in columns])
@@ -101,25 +122,42 @@ def kept_batches(
             if len(batch):
                 yield batch
         report.sources.append(table.report)
+    for each in sentinels:
+        each.check(_whole(labels, label), report.sources[-1])
+
+
+def _filled(columns: list[Features]) -> Bools:
+    """Which rows have any value."""
+    whole = np.zeros(len(columns[0][0]), bool)
+    gaps = [whole if missing is None else missing for _, missing, _ in columns]
+    return np.asarray(~np.logical_and.reduce(gaps))
+
+
+def _whole(labels: Sequence[str], label: str) -> str:
+    return labels[0] if len(labels) == 1 else label or f"The table of {len(labels)} files"
 
 
 def check_losses(labels: Sequence[str], label: str, report: ReadReport, terms: Terms) -> None:
     """Refuse a whole table that has no rows, or has lost too many."""
     read, kept = report.rows_read, report.rows_read - report.rows_dropped
-    whole = labels[0] if len(labels) == 1 else label or f"The table of {len(labels)} files"
+    whole = _whole(labels, label)
     if not read:
         raise InputError(f"{whole} has no rows.")
     if not kept or (read - kept) / read > terms.max_dropped:
         raise _too_many_dropped(whole, read, kept, Counter(report.missing), terms)
 
 
-def table_features(table: RawTable, wanted: Wanted) -> Iterator[list[Features]]:
+def table_features(
+    table: RawTable, wanted: Wanted, sentinels: Sequence[Sentinels] = ()
+) -> Iterator[list[Features]]:
     """For each chunk of `table`, every wanted column's features."""
     located = wanted.locate(table)
     style = NumberStyle(wanted.options, table.point_is_usual, table.report)
     readers = [
-        PersonReader() if isinstance(column, PersonColumn) else ColumnReader(column, style, table)
-        for column in wanted.columns
+        PersonReader()
+        if isinstance(column, PersonColumn)
+        else ColumnReader(column, style, table, own)
+        for column, own in zip_longest(wanted.columns, sentinels)
     ]
     most = max(1, limits.BATCH_BYTES // (8 * sum(column.length for column in wanted.columns)))
     positions = [position for group in located for position in group]
@@ -139,6 +177,13 @@ def _features(
     reader: ColumnReader | PersonReader, table: RawTable, name: str, chunk: Chunk
 ) -> Features:
     try:
+        is_words = isinstance(reader, PersonReader) or reader.column.kind == "text"
+        if table.guessed_encoding and is_words and reader.parts[0].dtype == pl.String:
+            refuse(
+                reader.parts[0].str.contains("[^[:ascii:]]"),
+                f"is read as {table.guessed_encoding}, which fits almost any bytes. Pass "
+                f"--encoding {table.guessed_encoding} to confirm, or name the file's own encoding.",
+            )
         return reader.features()
     except ColumnError as error:
         raise InputError(f"In {table.label}, the column {quoted(name)} {error}") from None

@@ -1,6 +1,7 @@
-"""The tables in a folder, and the columns that the names of its subfolders hold."""
+"""The tables in a folder or a zip archive, and the columns that subfolders' names hold."""
 
 import os
+import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from fedvol_client.reading import limits
 from fedvol_client.reading.matching import name_key
 from fedvol_client.reading.raw import Chunk, RawTable
 from fedvol_client.reading.report import SourceReport
@@ -59,28 +61,53 @@ def refuse_versioned(path: Path, label: str) -> None:
 
 def tables_in(folder: Path, reports: list[SourceReport]) -> list[Path | Partition]:
     """The tables in and below a folder, in order of name."""
+    tables, rest = contents(folder)
+    if not tables:
+        raise InputError(
+            f"The folder {printable(str(folder))} has no file with a table's extension, such as "
+            ".csv, .parquet or .xlsx. Name the files themselves."
+        )
+    if rest:
+        reports.append(report := SourceReport(printable(str(folder))))
+        report.note("files-unread", folder=report.label, files=rest)
+    return tables
+
+
+def contents(folder: Path) -> tuple[list[Path | Partition], list[str]]:
+    """A folder's tables, and the names of what else it shows."""
     files, deltas, links = [], [], []
     for root, folders, names in os.walk(folder, onerror=_raise):
         if is_delta(Path(root)):
             deltas.append(Path(root))
             folders.clear()
         else:
-            folders[:] = filter(is_visible, folders)
+            folders[:] = filter(_is_visible, folders)
             links += [name for name in folders if Path(root, name).is_symlink()]  # not followed
-            files += [Path(root, name) for name in filter(is_visible, names)]
-    tables = sorted([*deltas, *likely_tables(files)])
-    if not tables:
+            files += [Path(root, name) for name in filter(_is_visible, names)]
+    tables = sorted([*deltas, *_likely_tables(files)])
+    others = [path.name for path in set(files) - set(tables)]
+    # A database reads its own log.
+    rest = [name for name in others if not name.endswith(("-wal", "-shm", "-journal", ".wal"))]
+    return [_partition(path, folder) for path in tables], sorted([*links, *rest])
+
+
+def unpack(archive: zipfile.ZipFile, size: int, label: str, folder: Path) -> None:
+    """Unpack all of an archive of `size` bytes: a table may need the log that lies beside it."""
+    members = archive.infolist()
+    if sum(member.file_size for member in members) > (most := limits.most_unpacked(size)):
         raise InputError(
-            f"The folder {printable(str(folder))} has no file with a table's extension, such as "
-            ".csv, .parquet or .xlsx. Name the files themselves."
+            f"{label} unpacks to over {most:,} bytes, which is the limit for a compressed file of "
+            "its size. If it is a real table, unpack it first."
         )
-    if rest := sorted([*links, *(path.name for path in set(files) - set(tables))]):
-        reports.append(report := SourceReport(printable(str(folder))))
-        report.note("files-unread", folder=report.label, files=rest)
-    return [_partition(path, folder) for path in tables]
+    if len(members) > limits.MAX_MEMBERS:
+        raise InputError(f"{label} holds over {limits.MAX_MEMBERS:,} files. Unpack it first.")
+    for member in members:
+        # Windows may write backslashes, and an ASCII locale takes other letters only as bytes.
+        member.filename = os.fsdecode(member.filename.replace("\\", "/").encode())
+        archive.extract(member, folder)  # which keeps it inside, and makes no links
 
 
-def likely_tables(files: Sequence[Path]) -> list[Path]:
+def _likely_tables(files: Sequence[Path]) -> list[Path]:
     """Those of `files` that their extensions show to be tables."""
     tables = [path for path in files if suffix(path) in _TABLE_SUFFIXES]
     return tables or [path for path in files if suffix(path) in _LOOSE_SUFFIXES]
@@ -120,7 +147,7 @@ def _raise(error: OSError) -> None:
     raise InputError(f"{printable(str(error.filename))} cannot be read: {error.strerror}.")
 
 
-def is_visible(name: str) -> bool:
+def _is_visible(name: str) -> bool:
     """Not hidden, nor Excel's lock file, nor a marker that Spark or macOS leaves."""
     return not name.startswith((".", "~$", "_SUCCESS", "_temporary", "_delta_log", "__MACOSX"))
 

@@ -5,12 +5,13 @@ MAX_LINE = 16 << 20  # characters
 MAX_STREAMED_BYTES = 256 << 30  # a compressed text file, unpacked
 MAX_LOADED_BYTES = 2 << 30  # a workbook, .npz archive or JSON array, unpacked: these load whole
 MAX_PACKING = 500  # gzip packs tables about 5 to 1, and filler 1,000 to 1
+MAX_MEMBERS = 10_000  # files in a zip archive
 MAX_SKIPPED = 10_000  # rows that an option skips at the top or the bottom
 MAX_SHEET_CELLS = 100_000_000
 MAX_MAGNITUDE = 1e145  # the squares of as many rows as a study allows still have a finite sum
 
 BATCH_BYTES = 64 << 20
-TEXT_VALUES = 1 << 20  # of a text file, held as Python strings
+TEXT_VALUES = 1 << 20  # of a text file, in one chunk
 HEAD_ROWS = 100  # where a header is looked for
 TAIL_ROWS = 100  # footnotes and statistics that may end a table
 HANDFUL = 5  # different values, without which a file does not show how it writes numbers or dates

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from fedvol_client.reading.options import ReadOptions
@@ -31,10 +32,19 @@ class Wanted:
         self, options: ReadOptions, columns: Sequence[Column] = (), names: Sequence[str] = ()
     ) -> None:
         self.options = options
-        self.columns = columns
         self.names = list(options.names or names)  # for a source with no header
         self._renames = {name_key(str(old)): new for old, new in options.rename.items()}
         self._owners = owners_of(columns)
+        self.columns = list(columns)
+        for setting in ("missing_values", "real_values"):  # the site's add to the terms'
+            for name, values in getattr(options, setting).items():
+                if (at := self.owner(name)) is not None:
+                    both = (*getattr(self.columns[at], setting), *values)
+                    self.columns[at] = replace(self.columns[at], **{setting: both})  # type: ignore[arg-type]
+
+    def is_among(self, name: str, names: Iterable[str]) -> bool:
+        """Whether an option names a table's column, as the table does or as the terms do."""
+        return name_key(self.spelling(name)) in (name_key(self.spelling(one)) for one in names)
 
     def renamed(self, name: str) -> str:
         return self._renames.get(name_key(name), name.strip())

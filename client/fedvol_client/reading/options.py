@@ -10,6 +10,7 @@ from fedvol_core.errors import InputError, quoted
 _CHOICES = {
     "decimal": (".", ","),
     "date_order": ("dmy", "mdy"),
+    "date_numbers": ("unix", "unix-ms", "julian"),
     "percent": ("number", "fraction"),
     "hidden_rows": ("read", "skip"),
     "row_names": (True, False),
@@ -41,6 +42,12 @@ class ReadOptions:
     query: str | None = None
     password_file: str | None = None
     not_person: Sequence[str] = ()  # columns that look like identifiers, and are not of people
+    missing_values: Mapping[str, Sequence[float | str]] = field(default_factory=dict)  # by column
+    real_values: Mapping[str, Sequence[float | str]] = field(default_factory=dict)
+    labels: Sequence[str] = ()  # columns of a statistics file that are read by their labels
+    codes: Sequence[str] = ()
+    date_numbers: str | None = None
+    drop_flags: bool = False
 
     def __post_init__(self) -> None:
         if self.decimal in ("point", "comma"):  # as on the command line
@@ -58,7 +65,14 @@ class ReadOptions:
                 )
         if self.table is not None and self.query is not None:
             raise InputError("--table and --query both say what to read. Pass one.")
-        for key, names in (("names", self.names), ("not_person", self.not_person)):
+        for key in ("missing_values", "real_values"):
+            given = getattr(self, key)
+            if not isinstance(given, Mapping) or not all(map(_are_values, given.items())):
+                raise InputError(f'The option {key} must be a mapping, such as {{"pain": [7, 9]}}.')
+        if both := sorted({*self.labels} & {*self.codes}):
+            raise InputError(f"--labels and --codes both name {quoted(both[0])}. Pass one.")
+        for key in ("names", "labels", "codes", "not_person"):
+            names = getattr(self, key)
             if isinstance(names, str) or not all(isinstance(name, str) for name in names):
                 raise InputError(f'The option {key} must be a list of names, such as ["a", "b"].')
         if not isinstance(self.rename, Mapping):
@@ -75,3 +89,12 @@ class ReadOptions:
                     f"{quoted(self.encoding)} is not a text encoding. Use a name such as utf-8, "
                     "utf-16 or cp1252."
                 ) from error
+
+
+def _are_values(pair: tuple[object, object]) -> bool:
+    name, values = pair
+    return (
+        isinstance(name, str)
+        and isinstance(values, list | tuple)
+        and all(isinstance(value, int | float | str) for value in values)
+    )

@@ -1,9 +1,13 @@
 """What every format is opened as: named columns that arrive in chunks."""
 
+import errno
 import json
+import lzma
 import math
+import zipfile
+import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from decimal import Decimal
@@ -47,6 +51,7 @@ class RawTable:
     point_is_usual: bool = True  # whether 1.234 may be taken as a decimal without evidence
     guessed_encoding: str | None = None  # where the bytes would fit other encodings as well
     obeys: tuple[str, ...] = ()  # those of the options that choose rows which its format has
+    labels: dict[str, dict[float, str]] = field(default_factory=dict)  # of numbers, by column
     report: SourceReport = field(init=False)
     # The first rows of some columns, where `chunks` would read far ahead of them.
     head: Callable[[Sequence[int], int], list[pl.Series]] | None = None
@@ -92,6 +97,26 @@ def needs_extra(label: str, what: str, extra: str) -> InputError:
         f'{label} is {what}. Install the extra with pip install "fedvol[{extra}]", or export the '
         "table as CSV."
     )
+
+
+@contextmanager
+def refusing_bad_zip(label: str) -> Iterator[None]:
+    """Turn what a damaged zip archive raises, whatever its compression, into an InputError."""
+    faults = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, OSError)
+    try:
+        yield
+    except InputError:
+        raise
+    except (*faults, ValueError, OverflowError) as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise InputError(
+                f"The temporary folder has no room to unpack {label}. Set TMPDIR to another, or "
+                "unpack it yourself."
+            ) from error
+        raise InputError(
+            f"{label} is damaged, encrypted, or compressed in an unusual way. Save it again, or "
+            "unpack it first."
+        ) from error
 
 
 def first(mask: pl.Series) -> int | None:

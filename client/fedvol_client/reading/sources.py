@@ -2,12 +2,9 @@
 
 import os
 import re
-import shutil
-import tempfile
 import zipfile
-import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
@@ -20,11 +17,11 @@ from fedvol_client.reading import limits
 from fedvol_client.reading.folders import (
     Partition,
     add_partition_columns,
+    contents,
     is_delta,
-    is_visible,
-    likely_tables,
     suffix,
     tables_in,
+    unpack,
 )
 from fedvol_client.reading.formats import arrays, columnar, frames
 from fedvol_client.reading.formats.databases import (
@@ -40,9 +37,10 @@ from fedvol_client.reading.formats.statistics import open_statistics, statistics
 from fedvol_client.reading.formats.textfile import TextFile, not_text
 from fedvol_client.reading.formats.workbook import open_workbook
 from fedvol_client.reading.matching import Wanted
-from fedvol_client.reading.raw import RawTable
+from fedvol_client.reading.raw import RawTable, refusing_bad_zip
 from fedvol_client.reading.report import SourceReport
 from fedvol_core.errors import InputError, nearest, printable, quoted
+from fedvol_io.scratch import scratch_folder
 
 
 class ArrowStream(Protocol):
@@ -170,7 +168,7 @@ def _open_by_start(
     path: Path, label: str, start: bytes, wanted: Wanted, unpacked: ExitStack | None
 ) -> RawTable:
     if start.startswith(b"PAR1") and (not start[4:].isascii() or not start.decode().isprintable()):
-        return columnar.open_parquet(path, label)
+        return columnar.open_parquet(path, label, wanted)
     if start.startswith((b"ARROW1\0", b"\xff\xff\xff\xff")):
         return columnar.open_arrow(path, label, is_stream=start[0] == 0xFF)
     if start.startswith(b"\x93NUMPY"):
@@ -210,30 +208,12 @@ def _absent(path: Path, label: str) -> InputError:
     return InputError(f"There is no file {label}. {hint}")
 
 
-@contextmanager
-def _archive(path: Path, label: str) -> Iterator[zipfile.ZipFile]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            yield archive
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise InputError(f"{label} is damaged or encrypted. Save it again.") from error
-
-
 def _open_archive(path: Path, label: str, wanted: Wanted, unpacked: ExitStack | None) -> RawTable:
-    with _archive(path, label) as archive:
-        members = archive.infolist()
-        names = [member.filename for member in members]
+    with refusing_bad_zip(label), zipfile.ZipFile(path) as archive:
+        names, size = archive.namelist(), sum(member.file_size for member in archive.infolist())
         is_arrays = all(name.endswith(".npy") for name in names)
         is_workbook = any(name.startswith("xl/") or name == "content.xml" for name in names)
-        if not (is_arrays or is_workbook):
-            member, rest = _only_table(members, path, label, nested=unpacked is None)
-            assert unpacked is not None
-            folder = Path(unpacked.enter_context(tempfile.TemporaryDirectory(prefix="fedvol-")))
-            # The member's name is not trusted as a path. Its extension may tell its format.
-            copy = folder / f"table{suffix(Path(member.filename))}"
-            with archive.open(member) as packed, copy.open("wb") as file:
-                shutil.copyfileobj(packed, file)
-        elif (size := sum(member.file_size for member in members)) > limits.MAX_LOADED_BYTES:
+        if (is_arrays or is_workbook) and size > limits.MAX_LOADED_BYTES:
             raise InputError(
                 f"{label} unpacks to {size:,} bytes; the limit is "
                 f"{limits.MAX_LOADED_BYTES:,}. Save it as Parquet, CSV or .npy."
@@ -246,33 +226,33 @@ def _open_archive(path: Path, label: str, wanted: Wanted, unpacked: ExitStack | 
         return arrays.open_npz(path, label, wanted)
     if is_workbook:
         return open_workbook(path, label, wanted)
-    table = _open_file(copy, f"{printable(member.filename)} in {label}", wanted, None)
-    if rest:
-        table.report.note("files-unread", folder=label, files=rest)
-    return table
+    if unpacked is None:
+        raise InputError(f"{label} is a zip archive inside another. Unpack it first.")
+    return _open_zipped(path, label, wanted, unpacked.enter_context(scratch_folder()).resolve())
 
 
-def _only_table(
-    members: list[zipfile.ZipInfo], path: Path, label: str, nested: bool
-) -> tuple[zipfile.ZipInfo, list[str]]:
-    """The member that is a table, and the names of the others."""
-    files = {
-        name: member
-        for member in members
-        if not member.is_dir() and all(map(is_visible, (name := Path(member.filename)).parts))
-    }
-    tables = likely_tables(list(files))
-    if len(tables) != 1 or nested:
+def _open_zipped(path: Path, label: str, wanted: Wanted, folder: Path) -> RawTable:
+    """The one table of a zip archive, read as it would be from the `folder` that it unpacks to."""
+    with refusing_bad_zip(label), zipfile.ZipFile(path) as archive:
+        unpack(archive, path.stat().st_size, label, folder)
+    tables, rest = contents(folder)
+    if len(tables) != 1:
         raise InputError(
             f"{label} is a zip archive that does not hold exactly one table. Unpack it, and name "
             "the files or their folder."
         )
-    if files[tables[0]].file_size > (most := limits.most_unpacked(path.stat().st_size)):
-        raise InputError(
-            f"{label} unpacks to over {most:,} bytes, which is the limit for a compressed file of "
-            "its size. If it is a real table, unpack it first."
-        )
-    return files.pop(tables[0]), sorted(map(str, files))
+    inner = Path(tables[0])
+    name = f"{printable(inner.relative_to(folder).as_posix())} in {label}"
+    try:
+        table = _open_file(inner, label if inner == folder else name, wanted, None)
+    except InputError as error:
+        error.args = (str(error).replace(str(folder), label),)
+        raise
+    if isinstance(tables[0], Partition):
+        add_partition_columns(table, tables[0])
+    if rest:
+        table.report.note("files-unread", folder=label, files=rest)
+    return table
 
 
 def _check_extent(start: bytes, label: str) -> None:

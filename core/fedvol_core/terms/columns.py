@@ -38,9 +38,9 @@ DAY = timedelta(days=1)
 
 _COMMON_KEYS = ("kind", "aliases", "missing_values")
 _KIND_KEYS: dict[Kind, tuple[str, ...]] = {
-    "number": ("min", "max", "transform", "below_limit"),
+    "number": ("min", "max", "transform", "below_limit", "real_values"),
     "boolean": (),
-    "date": ("min", "max"),
+    "date": ("min", "max", "real_values"),
     "category": ("categories", "other"),
     "embedding": ("dimensions", "min", "max"),
     "text": ("model", "revision", "fingerprint", "dimensions"),
@@ -65,6 +65,7 @@ class Column:
     missing_values: _Scalars = ()
     transform: Transform = "none"
     other: str | None = None
+    real_values: _Scalars = ()  # measurements, though they look like codes for "not known"
     dimensions: Annotated[int, Meta(ge=1, le=limits.MAX_FEATURES)] | None = None
     model: Text | None = None
     fingerprint: _Fingerprint | None = None
@@ -152,7 +153,7 @@ def parse_column(name: str, settings: object) -> Column:
     fields = Fields(settings, KEYS, f"column {quoted(name)}")
     kind = _kind(fields)
     dates = {k: _day(fields, k) for k in ("min", "max") if kind == "date" and k in fields.values}
-    for key in ("missing_values", "categories"):
+    for key in ("missing_values", "real_values", "categories"):
         if isinstance(given := fields.values.get(key), list | tuple):
             fields.values[key] = [str(one) if isinstance(one, date) else one for one in given]
     named = fields.typed(Column, but=("kind", "categories", "other", *dates))

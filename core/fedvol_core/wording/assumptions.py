@@ -124,8 +124,8 @@ def _assumed_all_rows(source: str, option: str) -> str:
 def _assumed_codes(source: str, column: str, labels: Sequence[str]) -> str:
     return (
         f"In {source}, the column {quoted(column)} is read as numbers, though the file labels "
-        f'them {listed(labels, 20)}. If a code means "not known", declare it missing in the file, '
-        "or list it in the column's missing_values in the terms."
+        f'them {listed(labels, 20)}. If a code means "not known", list it in the column\'s '
+        f"missing_values in the terms. Pass --codes {quoted(column)} to confirm."
     )
 
 
@@ -135,7 +135,7 @@ def _assumed_no_code(source: str, column: str, kind: str, values: Sequence[float
     return (
         f"In {source}, the column {quoted(column)} repeats {written}, far from its other values, "
         'and this is valued as data. If it means "not known", empty those cells, or give the '
-        f"column missing_values = [{written}] in the terms."
+        f"column missing_values = [{written}] in the terms. Its real_values confirm it."
     )
 
 

@@ -82,6 +82,11 @@ def _bottom_skipped(count: int) -> str:
     return f"Rows skipped at the end: {count:,}."
 
 
+@says("other-forms-skipped")
+def _other_forms_skipped(count: int) -> str:
+    return f"Rows of REDCap's other forms or events, which have none of the columns: {count:,}."
+
+
 @says("labels-read")
 def _labels_read(column: str) -> str:
     return f"The codes in {quoted(column)} are read as their labels."

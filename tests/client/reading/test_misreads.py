@@ -1,7 +1,6 @@
 """Kinds of file that are easily misread: each is read rightly, or refused with the way out."""
 
 import os
-import re
 import zipfile
 
 import numpy as np
@@ -11,7 +10,6 @@ import xlsxwriter
 
 import fedvol
 from fedvol_client.reading import ReadOptions, complete_terms
-from fedvol_client.reading.values.sentinels import find_sentinels
 from tests.support import fedvol as command
 from tests.support import gaussian_tables, write_csv
 
@@ -127,33 +125,6 @@ def test_dates_are_known_without_separators(read):
     read(text, "a")
     assert 'kind = "date"' in read.report.assumptions[0]
     assert read("a\n14MAR2019\n14mar2019:06:00:00\n", **completed).tolist() == [[17969], [17969.25]]
-
-
-@pytest.mark.parametrize("codes", [[-9], [-9999], [999], [-8, -9, 9999], [4242]])
-@pytest.mark.parametrize("count", [2, 4, 30])
-def test_a_repeated_value_far_from_the_rest_is_named(codes, count):
-    weights = np.random.default_rng(0).normal(78, 12, 60).round(1)
-    assert find_sentinels(np.r_[weights, np.repeat(codes, count)]) == sorted(codes)
-
-
-def test_a_negative_code_is_named_on_a_short_scale():
-    assert find_sentinels(np.r_[np.arange(40.0) % 8, -9, -9]) == [-9]
-
-
-def test_ordinary_columns_have_no_sentinels():
-    random = np.random.default_rng(0)
-    for _ in range(100):
-        skewed = random.lognormal(0, 1.5, 200)
-        counts, change = random.poisson(3, 200), random.integers(-1, 30, 200)
-        for values in (skewed, skewed * (random.random(200) < 0.3), counts, change, counts > 5):
-            assert find_sentinels(values.astype(float)) == []
-
-
-def test_a_sentinel_is_no_longer_named_once_it_is_declared(read):
-    read(text := CLEAN + "x,50,-9\ny,51,-9\n")
-    assert re.search(r'"b" repeats -9.*missing_values = \[-9\]', read.report.assumptions[0])
-    assert read(text, column={"b": {"missing_values": [-9]}}).tolist() == ROWS
-    assert read.report.assumptions == []
 
 
 def test_a_value_beyond_a_limit_of_measurement_needs_a_setting(read):

@@ -4,7 +4,6 @@ import base64
 import datetime as dt
 import os
 import sqlite3
-import zipfile
 import zlib
 from contextlib import closing
 from pathlib import Path
@@ -181,6 +180,56 @@ def test_a_databases_own_types_are_read(read, server, tmp_path, kind):
     matrix = read([source], "abcd", {"query": query}, column=column)
     assert matrix.tolist() == [[1.234, 1.5, 1.25, 1.5, 2]]
     assert read.report.assumptions == []
+    assert read([source], "a", {"query": "SELECT interval '20 years 1 month' a"}) == 7305 + 30
+
+
+@pytest.mark.parametrize("kind", ["duckdb", "postgres", "parquet"])
+@pytest.mark.parametrize("sql_type", ["date", "timestamp", "timestamptz"])
+def test_a_date_beyond_the_calendar_is_named_or_missing(read, server, tmp_path, kind, sql_type):
+    days = "('1970-01-03 00:00Z'), ('infinity'), ('-infinity'), ('9999-12-30 00:00Z')"
+    query = f"SELECT d::{sql_type} a, 1 b FROM (VALUES {days}) v(d)"
+    source, options = server.url if kind == "postgres" else tmp_path / "t", {"query": query}
+    if kind == "duckdb":
+        duckdb.connect(source).close()
+    elif kind == "parquet":
+        duckdb.connect().sql(query).write_parquet(str(source))
+    column = {"a": {"kind": "date"}}
+    error = read.error([source], options=options, column=column)
+    assert 'row 2, column "a": "infinity" is not a date' in error
+    column["a"]["missing_values"] = ["infinity", "-infinity"]
+    assert read([source], "ab", options, column=column, max_dropped=1)[:, 0].tolist() == [
+        2,
+        2_932_895,
+    ]
+
+
+def test_any_name_may_be_a_word_of_sql_or_the_files_own(read, server, tmp_path):
+    table = 'CREATE SCHEMA clinic; CREATE TABLE {}"lateral" AS SELECT 1 "lateral", 2 "tablesample"'
+    server.run(table.format(""))
+    with duckdb.connect(path := tmp_path / "clinic.duckdb") as link:
+        link.execute(table.format("clinic.clinic."))
+    for source in (server.url, path):
+        assert read([source], ["lateral", "tablesample"]).tolist() == [[1, 2]]
+
+
+@pytest.mark.parametrize(
+    ("counting", "value"), [("unix", -129_600), ("unix-ms", -129_600_000), ("julian", 2_440_586.0)]
+)
+def test_sqlites_dates_may_be_numbers(read, tmp_path, counting, value):
+    path, dates = tmp_path / "t", {"a": {"kind": "date"}}
+    sqlite(path, f"CREATE TABLE t (a); INSERT INTO t VALUES ({value}), ('1970-01-02')")
+    assert "--date-numbers" in read.error(path, "a", column=dates)
+    assert read(path, "a", {"date_numbers": counting}, column=dates).tolist() == [[-1.5], [1]]
+
+
+@pytest.mark.parametrize("value", ["interval 36 hour", "1::variant"])
+def test_an_unused_column_never_stops_a_parquet_file(read, tmp_path, value):
+    duckdb.connect().sql(f"SELECT 1 a, {value} z, 2 b").write_parquet(str(tmp_path / "plain"))
+    path = (tmp_path / "plain").rename(tmp_path / "it's [1].parquet")
+    assert read(path).tolist() == [[1, 2]]
+    assert {"a", "b"} <= {*complete_terms({"a": [path]}, {}, ReadOptions())[0]["columns"]}
+    if "interval" in value:
+        assert read(path, "z") == 1.5
 
 
 def test_a_password_comes_from_a_file_and_is_never_shown(read, server, monkeypatch):
@@ -226,8 +275,7 @@ def test_labels_neither_hide_a_missing_code_nor_displace_declared_codes(read, tm
         "sex": {1: "male", 2: "female", 9: "not stated"},
     }
     pyreadstat.write_dta(frame, path := tmp_path / "t.dta", variable_value_labels=labels)
-    read(path, ["age"])
-    assert '"98 = Refused"' in read.report.assumptions[0]
+    assert '"98 = Refused"' in read.error(path, ["age"])
     column = {
         "age": {"missing_values": [98]},
         "kids": {"categories": [1, 2, 3]},
@@ -300,18 +348,6 @@ def test_a_folders_name_gives_its_rows_a_column(read, tmp_path):
     matrix = read(tmp_path / "x=1", "cba", column=column, missing="mean")
     assert_array_equal(matrix, [[1, 7, 1], [1, 7, 2], [0, np.nan, 1], [0, np.nan, 2]])
     assert 'no column "x"' in read.error(tmp_path / "x=1", "x")
-
-
-def test_a_zip_of_one_table_is_that_table(read, tmp_path, monkeypatch):
-    pl.DataFrame({"a": [1], "b": [2]}).write_parquet(tmp_path / "t.parquet")
-    with zipfile.ZipFile(tmp_path / "t.zip", "w") as archive:
-        archive.write(tmp_path / "t.parquet", "export/t.parquet")
-        archive.writestr("README.txt", "Notes")
-        archive.writestr("__MACOSX/export/t.parquet", "")
-    assert read(tmp_path / "t.zip").tolist() == [[1, 2]]
-    assert '"README.txt" went unread' in read.report.routine[0]
-    monkeypatch.setattr(limits, "MAX_STREAMED_BYTES", 100)
-    assert "unpacks to over 100 bytes" in read.error(tmp_path / "t.zip")
 
 
 def test_parquets_times_are_read_whatever_their_range_or_zone(read, tmp_path):

@@ -1,7 +1,5 @@
 """NumPy arrays: in memory, in .npy files and in .npz archives. Nothing is ever unpickled."""
 
-import zipfile
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -15,7 +13,7 @@ import polars as pl
 
 from fedvol_client.reading.formats.frames import numpy_column, open_frame, open_pandas, sliced
 from fedvol_client.reading.matching import Wanted
-from fedvol_client.reading.raw import Chunk, RawTable, check_width
+from fedvol_client.reading.raw import Chunk, RawTable, check_width, refusing_bad_zip
 from fedvol_core.errors import InputError, listed, printable, quoted
 
 _CACHED_VALUES = 1 << 15
@@ -25,15 +23,7 @@ _CACHED_VALUES = 1 << 15
 def _refusing_damage(label: str) -> Iterator[None]:
     try:
         yield
-    except (
-        ValueError,
-        EOFError,
-        MemoryError,
-        RuntimeError,
-        TokenError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as error:
+    except (ValueError, EOFError, MemoryError, RuntimeError, TokenError) as error:
         cause = "it holds Python objects" if "bject" in str(error) else printable(str(error)[:200])
         raise InputError(
             f"{label} cannot be read as NumPy data ({cause}). Save it again as plain numbers."
@@ -49,7 +39,11 @@ def open_npy(path: Path, label: str, wanted: Wanted) -> RawTable:
 
 def open_npz(path: Path, label: str, wanted: Wanted) -> RawTable:
     """The archive's one matrix, with any vectors as long as it as further, named columns."""
-    with _refusing_damage(label), np.load(path, allow_pickle=False) as archive:
+    with (
+        refusing_bad_zip(label),
+        _refusing_damage(label),
+        np.load(path, allow_pickle=False) as archive,
+    ):
         keys, choice = list(archive.files), wanted.options.array
         arrays = {key: np.asarray(archive[key]) for key in keys if choice in (None, key)}
     if not arrays:

@@ -1,5 +1,6 @@
 """A table or a query of SQLite, DuckDB or a database server: read-only, and in pieces."""
 
+import glob
 import os
 import re
 import sqlite3
@@ -25,9 +26,13 @@ _PASSWORD = re.compile(r"://?[^/:]*:(?![0-9]+/[^@?]*\?).*@|(?:password|passwd|pw
 # How SQLite and DuckDB rename the second of two columns with one name in a subquery.
 _RENUMBERED = re.compile(r".+[:_][0-9]+")
 # A server's defaults may round floats, or write times in a way that the driver cannot read.
-_POSTGRESQL_SETTINGS = ("DateStyle = ISO", "IntervalStyle = postgres", "extra_float_digits = 3")
+_POSTGRESQL_SETTINGS = ("DateStyle = ISO", "extra_float_digits = 3")
 # DuckDB widens its float32, which must be read as its text would be.
 _SINGLES: dict[str, pl.DataType] = {"FLOAT": pl.Float32(), "FLOAT[]": pl.List(pl.Float32)}
+# Drivers fail on infinite and far dates, or make them 9999-12-31, and each has its own length of
+# a year. So the database converts them. The types are DuckDB's names and PostgreSQL's numbers.
+_MOMENTS = re.compile("DATE|TIMESTAMP[A-Z_ ]*|1082|1114|1184")
+_INTERVALS = re.compile("INTERVAL|1186")
 _CHUNK_VALUES = 1 << 20  # they arrive as Python objects
 
 
@@ -38,7 +43,7 @@ class _Database:
     form: str  # "a SQLite database"
     # The cursor of a statement, with `description` and `fetchmany` as Python's DB-API has them.
     run: Callable[[str], AbstractContextManager[Any]]
-    tables: Callable[[], list[tuple[str, ...]]]  # each one's name, after its schema if it needs one
+    tables: Callable[[], dict[str, Sequence[str]]]  # the parts of each one's full name
     quote: Callable[[str], str] = lambda name: '"' + name.replace('"', '""') + '"'
 
 
@@ -76,20 +81,21 @@ def open_server(url: str, options: ReadOptions) -> RawTable:
 
 def _open(database: _Database, label: str, options: ReadOptions) -> RawTable:
     if options.query is None:
-        parts = _table_name(database, label, options.table)
-        origin, what = ".".join(map(database.quote, parts)), f"the table {quoted('.'.join(parts))}"
+        name, parts = _table_name(database, label, options.table)
+        origin, what = ".".join(map(database.quote, parts)), f"the table {quoted(name)}"
     else:
         # As a subquery it can only select. The line break ends any comment.
         origin, what = f"({options.query.strip().rstrip(';')}\n) source", "a query"
     with database.run(f"SELECT * FROM {origin} WHERE 1 = 0") as cursor:
         names = shown = [str(column[0]) for column in cursor.description]
+        selected = [_selected(database.quote(one[0]), str(one[1])) for one in cursor.description]
     if options.query is not None and any(map(_RENUMBERED.fullmatch, names)):
         # Under their own names, two columns of a join that are called alike are not confused.
         with database.run(options.query) as cursor:
             shown = [str(column[0]) for column in cursor.description]
 
     def chunks(positions: Sequence[int], rows: int) -> Iterator[Chunk]:
-        chosen = ", ".join(database.quote(names[position]) for position in positions)
+        chosen = ", ".join(selected[position] for position in positions)
         start, rows = 1, max(1, min(rows, _CHUNK_VALUES // len(positions)))
         with database.run(f"SELECT {chosen} FROM {origin}") as cursor:
             types = [_SINGLES.get(re.sub("[0-9]", "", str(one[1]))) for one in cursor.description]
@@ -104,19 +110,26 @@ def _open(database: _Database, label: str, options: ReadOptions) -> RawTable:
     return RawTable(label, f"{what} of {database.form}", shown, chunks, obeys=("query",))
 
 
-def _table_name(database: _Database, label: str, choice: str | None) -> Sequence[str]:
-    parts = {".".join(table): table for table in database.tables()}
+def _selected(column: str, type_name: str) -> str:
+    if _INTERVALS.fullmatch(type_name):
+        return f"CAST(extract(epoch FROM {column}) AS double precision) / 86400"
+    return f"CAST({column} AS text)" if _MOMENTS.fullmatch(type_name) else column
+
+
+def _table_name(database: _Database, label: str, choice: str | None) -> tuple[str, Sequence[str]]:
+    """The table's name as users write it, and the parts of its full name."""
+    parts = database.tables()
     tables = sorted(parts)
     if choice is None:
         if len(tables) == 1:
-            return parts[tables[0]]
+            return parts.popitem()
         held = f"the tables {listed(tables, 20)}" if tables else "no table in sight"
         raise InputError(f"{label} has {held}. Choose with --table NAME or --query SQL.")
-    alike = [name for name in tables if name_key(name) == name_key(choice)]
-    if choice in tables or len(alike) == 1:
-        return parts[choice if choice in tables else alike[0]]
+    alike = [choice] if choice in parts else [t for t in tables if name_key(t) == name_key(choice)]
+    if len(alike) == 1:
+        return alike[0], parts[alike[0]]
     if "." in choice:  # in another schema
-        return choice.split(".")
+        return choice, choice.split(".")
     raise InputError(
         f"{label} has no table {quoted(choice)}. It has {listed(tables, 20) or 'none'}."
     )
@@ -127,9 +140,11 @@ def _failure(label: str, cause: object) -> InputError:
     return InputError(f"{label} cannot be read ({said}). Check it, and --table or --query.")
 
 
-def _names(run: Callable[[str], AbstractContextManager[Any]], query: str) -> list[tuple[str, ...]]:
+def _names(
+    run: Callable[[str], AbstractContextManager[Any]], query: str
+) -> dict[str, Sequence[str]]:
     with run(query) as cursor:
-        return [tuple(filter(None, row)) for row in cursor.fetchall()]
+        return {name: parts for name, *parts in cursor.fetchall()}
 
 
 def _sqlite(path: Path, label: str) -> _Database:
@@ -143,30 +158,46 @@ def _sqlite(path: Path, label: str) -> _Database:
             raise _failure(label, error) from error
 
     tables = (
-        "SELECT name FROM sqlite_master "
+        "SELECT name, name FROM sqlite_master "
         "WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
     )
     return _Database("a SQLite database", run, lambda: _names(run, tables))
 
 
-def _duckdb(path: Path, label: str) -> _Database:
+def open_with_duckdb(path: Path, label: str) -> RawTable:
+    """A Parquet file with a type that Polars cannot read."""
+    database = _duckdb(path, label, "a Parquet file with a type such as VARIANT", ":memory:")
+    pattern = glob.escape(str(path.absolute())).replace("'", "''")
+    query = f"SELECT * FROM read_parquet('{pattern}', hive_partitioning = false)"
+    table = _open(database, label, ReadOptions(query=query))
+    return RawTable(label, "Parquet", table.names, table.chunks)
+
+
+def _duckdb(path: Path, label: str, form: str = "a DuckDB database", store: str = "") -> _Database:
     try:
         import duckdb
     except ImportError as error:
-        raise needs_extra(label, "a DuckDB database", "databases") from error
+        raise needs_extra(label, form, "databases") from error
 
     @contextmanager
     def run(statement: str) -> Iterator[Any]:
-        # A view could otherwise read other files, or fetch an extension from the network.
-        closed: dict[str, Any] = {"enable_external_access": False}
         try:
-            with duckdb.connect(path.absolute(), read_only=True, config=closed) as link:
+            # With no temporary folder, a large query leaves no rows on disk.
+            with duckdb.connect(
+                store or path.absolute(), not store, {"temp_directory": ""}
+            ) as link:
+                if not store:  # or a view could read other files, or fetch an extension
+                    link.execute("SET enable_external_access = false")
                 yield link.execute(statement)
         except duckdb.Error as error:
             raise _failure(label, error) from error
 
-    tables = "SELECT nullif(table_schema, 'main'), table_name FROM information_schema.tables"
-    return _Database("a DuckDB database", run, lambda: _names(run, tables))
+    # A schema may be called as the file is, so a table's full name has both.
+    tables = (
+        "SELECT concat_ws('.', nullif(table_schema, 'main'), table_name), "
+        "table_catalog, table_schema, table_name FROM information_schema.tables"
+    )
+    return _Database(form, run, lambda: _names(run, tables))
 
 
 def _server(url: str, label: str, options: ReadOptions) -> _Database:
@@ -219,20 +250,24 @@ def _server(url: str, label: str, options: ReadOptions) -> _Database:
         with connected() as link:
             streaming = link.execution_options(stream_results=True, no_parameters=True)
             with streaming.exec_driver_sql(statement) as result:
-                yield _Cursor([(name, None) for name in result.keys()], result.fetchmany)  # noqa: SIM118
+                own = result.cursor.description if engine.name == "postgresql" else None
+                described = own or [(name, None) for name in result.keys()]  # noqa: SIM118
+                yield _Cursor(described, result.fetchmany)
 
-    def tables() -> list[tuple[str, ...]]:
+    def tables() -> dict[str, Sequence[str]]:
         with connected() as link:
             inspector = sqlalchemy.inspect(link)
             names = [*inspector.get_table_names(), *inspector.get_view_names()]
             if engine.name == "postgresql":
                 names += inspector.get_materialized_view_names()
                 names += inspector.get_foreign_table_names()
-            return [(name,) for name in names]
+            return {name: [name] for name in names}
 
     def quote(name: str) -> str:
+        if engine.name == "oracle":  # whose names SQLAlchemy gives in lower case
+            name = engine.dialect.denormalize_name(name)
         # SQLAlchemy doubles each % for a statement with parameters, and these have none.
-        marked: str = engine.dialect.identifier_preparer.quote(name)
+        marked: str = engine.dialect.identifier_preparer.quote_identifier(name)
         return marked.replace("%%", "%") if marked.count("%") > name.count("%") else marked
 
     return _Database("a database server", run, tables, quote)
@@ -240,7 +275,7 @@ def _server(url: str, label: str, options: ReadOptions) -> _Database:
 
 @dataclass(frozen=True)
 class _Cursor:
-    description: list[tuple[str, None]]
+    description: Sequence[Any]
     fetchmany: Callable[[int], Sequence[Any]]
 
 

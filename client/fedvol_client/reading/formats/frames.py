@@ -15,6 +15,9 @@ from fedvol_core.errors import InputError, first_line
 
 # Polars panics on a zone that is an offset, such as +05:30. Times are only ever read as UTC here.
 os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
+# It also panics on a file that has an interval, unless that may become a struct.
+os.environ.setdefault("POLARS_IMPORT_INTERVAL_AS_STRUCT", "1")
+pl.Config.reload_env_vars()
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from itertools import chain
 from typing import IO, BinaryIO, cast
 
 from charset_normalizer import from_bytes
@@ -16,6 +16,7 @@ from fedvol_client.reading.options import ReadOptions
 from fedvol_core.errors import InputError
 
 _SAMPLE_BYTES = 4 << 20
+_BLOCK = 1 << 16  # characters
 _UNDECODED = re.compile("[\udc80-\udcff]")  # what "surrogateescape" makes of a byte
 
 
@@ -39,8 +40,16 @@ class TextFile:
         with open_bytes() as file:
             self.gzipped = file.read(2) == b"\x1f\x8b"
         sample = self._sample()
-        # The default threshold suits prose, and refuses a column of £ signs.
-        found = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=3).best()
+        # Encodings are tried in turn on all of the sample. A table is no prose, so the library's
+        # sense of what looks right gets one character to judge, and a cell cannot name an encoding.
+        found = from_bytes(
+            sample,
+            cp_isolation=["utf_8", "utf_16", "cp1252"],
+            steps=1,
+            chunk_size=1,
+            threshold=3,
+            preemptive_behaviour=False,
+        ).best()
         encoding = found.encoding.replace("_", "-") if found else None
         # One --encoding serves all files of a command, so it spares those that are in UTF-8.
         if options.encoding and (encoding != "utf-8" or sample.isascii()):
@@ -77,18 +86,25 @@ class TextFile:
 
     def lines(self) -> Iterator[str]:
         """Each line, with a line feed at its end if it is not the last."""
-        most, total = limits.most_unpacked(self._size), 0
+        return chain.from_iterable(self.blocks())
+
+    def blocks(self) -> Iterator[list[str]]:
+        """`lines`, many at a time."""
+        most, total, before = limits.most_unpacked(self._size), 0, 0
         with self._open() as file, io.TextIOWrapper(file, self.encoding, "surrogateescape") as text:
-            for number, line in enumerate(iter(partial(text.readline, limits.MAX_LINE + 1), ""), 1):
-                if not line.isascii() and _UNDECODED.search(line):
+            while block := text.read(_BLOCK) + text.readline(limits.MAX_LINE + 1):
+                if not block.isascii() and (byte := _UNDECODED.search(block)):
+                    number = before + 1 + block.count("\n", 0, byte.start())
                     raise self._undecodable(f", from line {number}")
-                if len(line) > limits.MAX_LINE and line[limits.MAX_LINE] != "\n":
+                block = block if total else block.removeprefix("\ufeff")
+                lines = io.StringIO(block).readlines()
+                if any(len(line.removesuffix("\n")) > limits.MAX_LINE for line in lines[-1:]):
                     raise InputError(
                         f"{self.label} has a line of over {limits.MAX_LINE:,} characters, which is "
                         "the limit. Save it with one row on each line."
                     )
-                yield line if total else line.removeprefix("\ufeff")
-                total += len(line)
+                yield lines
+                total, before = total + len(block), before + len(lines)
                 if self.gzipped and total > most:
                     raise InputError(
                         f"{self.label} unpacks to over {most:,} bytes, which is the limit for a "

@@ -20,7 +20,14 @@ from fedvol_client.reading.formats.hidden import hidden_rows
 from fedvol_client.reading.formats.skipping import Skipper
 from fedvol_client.reading.matching import Wanted, name_key
 from fedvol_client.reading.options import ReadOptions
-from fedvol_client.reading.raw import Chunk, RawTable, SheetChoice, needs_extra, number_text
+from fedvol_client.reading.raw import (
+    Chunk,
+    RawTable,
+    SheetChoice,
+    needs_extra,
+    number_text,
+    refusing_bad_zip,
+)
 from fedvol_client.reading.report import SourceReport
 from fedvol_core.arrays import Ints
 from fedvol_core.errors import InputError, first_line, listed, quoted
@@ -39,7 +46,9 @@ def open_workbook(path: Path, label: str, wanted: Wanted) -> RawTable:
         # From bytes, the format is told by content and not by the file's extension.
         book = fastexcel.read_excel(path.read_bytes())
         sheet, rivals = _choose(book, label, wanted)
-        table = _sheet_table(book, sheet, label, wanted, hidden_rows(path, sheet))
+        with refusing_bad_zip(label):
+            hidden = hidden_rows(path, sheet)
+        table = _sheet_table(book, sheet, label, wanted, hidden)
         if rivals:
             table.report.assume("assumed-sheet", sheet=sheet, others=rivals)
         return table

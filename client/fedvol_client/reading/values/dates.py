@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from fedvol_client.reading.limits import HANDFUL
+from fedvol_client.reading.options import ReadOptions
 from fedvol_client.reading.raw import refuse
 from fedvol_client.reading.report import SourceReport
 from fedvol_client.reading.values.numbers import MICROSECONDS_A_DAY
@@ -35,6 +36,11 @@ _DATE = re.compile(
 # SAS and Stata: 01MAR2020, and 01MAR2020:14:30:00.
 _RUN_TOGETHER = re.compile(r"^([0-9]{1,2})([a-z]{3})([0-9]{4})(?:[: ]|$)")
 _ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ].*)?|[12][0-9]{7}(?:T.*)?")
+_COUNT = re.compile(r"-?[0-9]+(?:\.[0-9]*)?(?:e[+-]?[0-9]{1,2})?")
+# For --date-numbers: how many make a day, and how many days there are before 1970.
+_COUNTS = {"unix": (86_400, 0.0), "unix-ms": (86_400_000, 0.0), "julian": (1, 2_440_587.5)}
+_COUNT_HINT = " If it counts seconds since 1970, pass --date-numbers unix."
+_FIRST_DAY, _LAST_DAY = -719_162, 2_932_896  # of the years 1 to 9999
 
 
 def read_date(text: str, order: str) -> float | None:
@@ -75,6 +81,20 @@ def are_compact_dates(numbers: Floats, low: float, high: float) -> bool:
     return all(read_date(f"{number:.12g}", "dmy") is not None for number in numbers[:1000])
 
 
+def within_calendar(values: pl.Series) -> pl.Series:
+    """A Date or Datetime column; as text if some of it lies outside the years 1 to 9999."""
+    a_day = 1
+    if isinstance(values.dtype, pl.Datetime):
+        a_day = 86_400 * {"ms": 10**3, "us": 10**6, "ns": 10**9}[values.dtype.time_unit]
+    counts = values.to_physical()
+    day = counts // a_day
+    early, late = (side.fill_null(False) for side in (day < _FIRST_DAY, day > _LAST_DAY))
+    if not (early | late).any():
+        return values
+    texts = counts.set(early | late, None).cast(values.dtype).dt.to_string("iso")
+    return texts.set(early, "-infinity").set(late, "infinity")
+
+
 def typed_days(values: pl.Series) -> Floats:
     """A Date or Datetime column in days, with NaN for null."""
     micro = values.dt.epoch("us")
@@ -92,11 +112,12 @@ class DateParser:
     The first date that allows only one order sets it, and one that needs the other is refused.
     """
 
-    def __init__(self, column: str, order: str | None, report: SourceReport) -> None:
+    def __init__(self, column: str, options: ReadOptions, report: SourceReport) -> None:
         self.column = column
-        self.order = order
+        self.order = options.date_order
+        self.counting = options.date_numbers
         self.report = report
-        self._is_settled = order is not None
+        self._is_settled = self.order is not None
         self._witnesses: set[int] = set()  # the days that allow only that order
 
     def parse(self, texts: pl.Series) -> Floats:
@@ -105,13 +126,16 @@ class DateParser:
         if not spellings:
             return np.full(len(texts), np.nan)
         unclear = [] if self._is_settled else self._unclear(spellings)
-        read = [read_date(text, self.order or "dmy") for text in spellings]
+        read = list(map(self._read, spellings))
         values = texts.replace_strict(distinct, pl.Series(read, dtype=pl.Float64))
         order = {"dmy": " with the day first", "mdy": " with the month first", None: ""}
         refuse(
             values.is_null() & texts.is_not_null(),
-            f"is not a date{order[self.order]}. Write it like 2021-03-31, with the year in full, "
-            "or list it in the column's missing_values.",
+            lambda row: (
+                f"is not a date{order[self.order]}. Write it like 2021-03-31, with the year in "
+                "full, or list it in the column's missing_values."
+                + (_COUNT_HINT if _COUNT.fullmatch(texts[row]) and not self.counting else "")
+            ),
         )
         if unclear:
             refuse(
@@ -119,6 +143,13 @@ class DateParser:
                 "could have the day or the month first. Pass --date-order dmy or --date-order mdy.",
             )
         return np.asarray(values.to_numpy(), dtype=np.float64)
+
+    def _read(self, text: str) -> float | None:
+        if not (self.counting and _COUNT.fullmatch(text)):
+            return read_date(text, self.order or "dmy")
+        a_day, before = _COUNTS[self.counting]
+        day = float(text) / a_day - before
+        return day if _FIRST_DAY <= day < _LAST_DAY + 1 else None
 
     def _unclear(self, spellings: list[str]) -> list[str]:
         """The dates that could be read either way, unless enough others show the order."""

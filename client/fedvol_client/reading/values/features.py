@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,13 @@ from fedvol_client.reading import limits
 from fedvol_client.reading.raw import ColumnError, RawTable, number_text, refuse
 from fedvol_client.reading.report import Extent
 from fedvol_client.reading.values.categories import CategoryParser
-from fedvol_client.reading.values.dates import DateParser, are_compact_dates, read_date, typed_days
+from fedvol_client.reading.values.dates import (
+    DateParser,
+    are_compact_dates,
+    read_date,
+    typed_days,
+    within_calendar,
+)
 from fedvol_client.reading.values.labels import is_figure
 from fedvol_client.reading.values.numbers import (
     INFINITE,
@@ -21,7 +28,7 @@ from fedvol_client.reading.values.numbers import (
     widened,
     without_missing,
 )
-from fedvol_client.reading.values.sentinels import find_sentinels
+from fedvol_client.reading.values.sentinels import Sentinels
 from fedvol_client.reading.values.text import pinned_encoder
 from fedvol_client.reading.values.totals import RunningSum
 from fedvol_core.arrays import Bools, Floats
@@ -81,27 +88,28 @@ def _unfit(values: pl.Series) -> str:
 class ColumnReader:
     """Reads one column of one table. Each chunk is given to `take`, then fetched by `features`."""
 
-    def __init__(self, column: Column, style: NumberStyle, table: RawTable) -> None:
+    def __init__(
+        self, column: Column, style: NumberStyle, table: RawTable, sentinels: Sentinels | None
+    ) -> None:
         summed = table.may_hold_totals and column.kind == "number"
         self.running = RunningSum() if summed else None
         self.column = column
         self.options = style.options
         self.words = frozenset(folded(v) for v in column.missing_values if isinstance(v, str))
-        self.codes = [value for value in column.missing_values if not isinstance(value, str)]
+        self.codes = numbers_of(column.missing_values, column)
         self.keys = {level_key(str(value)) for value in column.missing_values}
-        for word in self.words:
-            code = read_date(word, "dmy") if column.kind == "date" else _float(word)
-            self.codes += [] if code is None else [code]
         self.numbers = NumberParser(column, style, self.words)
-        self.dates = DateParser(column.name, self.options.date_order, table.report)
+        self.dates = DateParser(column.name, self.options, table.report)
         self.categories = CategoryParser(column, table)
         self.parts: Sequence[pl.Series] = ()
         self.report = style.report
+        self.sentinels, self.labels = sentinels, table.labels
 
     def take(self, parts: Sequence[pl.Series]) -> None:
-        self.parts = parts
-        if self.column.kind == "number" and is_textual(parts[0]):
-            self.numbers.study(as_text(parts[0]))
+        is_dated = isinstance(parts[0].dtype, pl.Date | pl.Datetime)
+        self.parts = [within_calendar(parts[0])] if is_dated else parts
+        if self.column.kind == "number" and is_textual(self.parts[0]):
+            self.numbers.study(as_text(self.parts[0]))
 
     def features(self) -> tuple[Floats, Bools | None, Bools | None]:
         """Values (n, width); then which rows are missing and which clipped, or None for none."""
@@ -152,8 +160,8 @@ class ColumnReader:
         self.report.extents[name] = self.report.extents.get(name, Extent()) + extent
         if kind == "number" and are_compact_dates(present[:, 0], low, high):
             self.report.assume("assumed-no-dates", column=name)
-        elif kind in ("number", "date") and (codes := find_sentinels(present[:, 0])):
-            self.report.assume("assumed-no-code", column=name, kind=kind, values=codes)
+        if kind in ("number", "date") and self.sentinels:
+            self.sentinels.add(present[:, 0], self.labels.get(name, {}))
 
     def _values(self, values: pl.Series) -> Floats:
         match self.column.kind:
@@ -238,6 +246,13 @@ class ColumnReader:
 def split_lists(texts: pl.Series) -> pl.Series:
     """Lists as JSON, NumPy and PostgreSQL print them, as lists of text."""
     return texts.str.extract_all(r"[^\s,;\[\]{}()]+")
+
+
+def numbers_of(values: Sequence[float | str], column: Column) -> list[float]:
+    """Those of a setting's values that are numbers, or dates, as the column's values are read."""
+    read = partial(read_date, order="dmy") if column.kind == "date" else _float
+    numbers = [read(folded(value)) if isinstance(value, str) else value for value in values]
+    return [number for number in numbers if number is not None]
 
 
 def _float(word: str) -> float | None:

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from fedvol_client.reading.values.numbers import MISSING
+from fedvol_client.reading.values.numbers import FLAGS, MISSING
 
 # Loose on purpose: it tells data from labels, and reads nothing. Dates pass too.
-_FIGURE = re.compile(r"[^\w]{0,3}\d[\d\s.,'’/:T+-]*(?:[eE][+-]?\d+)?[^\w]{0,3}Z?")
+_FIGURE = re.compile(
+    r"[^\w]{0,3}\d[\d\s.,'’/:T+-]*(?:[eE][+-]?\d+)?[^\w]{0,3}Z?" rf"|(?:-?[\d.,]+|:){FLAGS}"
+)
 _STATISTIC = re.compile(
     r"(?:grand )?totals?|sum|summe|gesamt|totale|totaal|"
     r"(?:overall |grand )?(?:mean|median)(?: \(.*\))?|average|avg|minimum|maximum|variance"

@@ -13,10 +13,28 @@ from fedvol_core.arrays import Floats
 from fedvol_core.terms.columns import Column
 
 MISSING = frozenset(
-    {"", "?", "-", "--", "–", "—", ".", "..", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat"}
+    {
+        "",
+        "?",
+        "-",
+        "--",
+        "–",
+        "—",
+        ".",
+        "..",
+        ":",
+        "na",
+        "n/a",
+        "n.a.",
+        "<na>",
+        "nan",
+        "-nan",
+        "nat",
+    }
     | {"null", "(null)", "none", "nil", "missing", "\\n", "#n/a", "#na", "#nv", "#null!"}
     | {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#spill!", "#calc!"}
 )
+FLAGS = " [bcdefinprsuz]{1,3}"  # as Eurostat puts them after a value: 13.2 p is provisional
 MICROSECONDS_A_DAY = 86_400_000_000
 INFINITE = "is infinite. Correct it, or leave the cell empty."
 _AMBIGUOUS = (
@@ -146,6 +164,8 @@ class NumberParser:
         """Take the slow way, for values that are more than digits and a point."""
         # Normalising would turn 10² into 102.
         guarded = self._bare.str.replace(r"\p{No}", "^${0}")
+        if self.style.options.drop_flags:
+            guarded = guarded.str.replace(rf"([0-9:]){FLAGS}\s*$", "${1}")
         self._trimmed = self._bare = without_missing(guarded, self.missing)
         if self.below_limit != "refuse":
             self._bare = self._bare.str.replace(_BEYOND_LIMIT, "")
@@ -213,6 +233,11 @@ class NumberParser:
             return (
                 "is not a number but a limit of measurement. In the terms, give the column "
                 'below_limit = "limit" to read <2.5 as 2.5, or below_limit = "half" for 1.25.'
+            )
+        if value.str.contains(f"[0-9:]{FLAGS}$")[0]:
+            return (
+                "is not a number. If its letters are flags, such as Eurostat's p for provisional, "
+                "pass --drop-flags. Otherwise correct it."
             )
         if look_numeric(value)[0]:
             return (
