@@ -130,7 +130,7 @@ def preflight(loaded: Loaded, name: str) -> Preflight:
         constant = np.flatnonzero(pooled_scale([table.moments]).deviation == 0)
         if constant.size:
             names = listed([terms.features[index] for index in constant])
-            warnings.append(f"All rows have the same value in {names}, which lowers their worth.")
+            warnings.append(f"The rows used have one value in {names}, which lowers their worth.")
     warnings += map(words, loaded.heavy_clipping())
     if _fits(table):
         warnings += strays(table)
