@@ -31,12 +31,14 @@ _DECIMAL = re.compile(
 )
 
 
-def read_prices(path: Path, currency: str | None = None) -> dict[str, Decimal]:
+def read_prices(
+    path: Path, currency: str | None = None, encoding: str | None = None
+) -> dict[str, Decimal]:
     """Names and prices, under an optional heading. A name with an empty price is left out.
 
     `currency` is the study's, if it names one. Prices with the sign of another are refused.
     """
-    rows = _rows(path)
+    rows = _rows(path, encoding)
     if rows and _is_heading(rows[0][2]):
         del rows[0]
     prices: dict[str, Decimal] = {}
@@ -77,10 +79,10 @@ def _plain(price: str) -> tuple[str, str]:
     return before + after, figure
 
 
-def _rows(path: Path) -> list[tuple[int, str, str]]:
+def _rows(path: Path, encoding: str | None) -> list[tuple[int, str, str]]:
     """Each row's line number, name and price."""
     data = read_small(path, "a file of prices, with lines such as audi,1200.50", MAX_PRICES_BYTES)
-    options = ReadOptions(skip_bottom=0)
+    options = ReadOptions(skip_bottom=0, encoding=encoding)
     file = TextFile(lambda: io.BytesIO(data), len(data), str(path), options)
     table = open_delimited(file, Wanted(options, names=["name", "price"]))
     if len(table.names) < 2:

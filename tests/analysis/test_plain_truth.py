@@ -122,15 +122,7 @@ def test_prices_may_name_a_removed_seller_and_use_capitals():
     [
         ("Verkäufer;Preis\r\nŠkoda;1200,5\r\nvw;7\r\n", "cp1252"),
         ("Škoda;1.200,50 €\nvw;7,00 €\n", "utf-8-sig"),
-        pytest.param(
-            "Škoda;1.200,50 €\nvw;7,00 €\n",
-            "utf-8",
-            marks=pytest.mark.xfail(
-                reason="charset-normalizer takes so short a text for Windows-1252",
-                raises=fedvol.InputError,
-                strict=True,
-            ),
-        ),
+        ("Škoda;1.200,50 €\nvw;7,00 €\n", "utf-8"),
         ("Škoda;1200,50\nvw;7,0\n", "utf-8"),
         ("Make\tCost\r\nŠkoda\t1 200,50\r\nvw\t7\r\n", "utf-16"),
         ('Seller,Price (2030),,\nŠkoda, "£1,200.50",,\nbmw,,,\nvw,£7,,\n', "cp1252"),
@@ -139,6 +131,11 @@ def test_prices_may_name_a_removed_seller_and_use_capitals():
 def test_prices_are_read_in_any_locale(tmp_path, text, encoding):
     (path := tmp_path / "p.csv").write_bytes(text.encode(encoding))
     assert read_prices(path) == {"Škoda": Decimal("1200.50"), "vw": 7}
+
+
+def test_prices_may_be_in_an_encoding_that_is_named(tmp_path):
+    (path := tmp_path / "p.csv").write_bytes("Łódź,5\n".encode("cp1250"))
+    assert read_prices(path, encoding="cp1250") == {"Łódź": 5}
 
 
 def test_a_cause_that_points_the_other_way_is_not_given_as_the_reason():
