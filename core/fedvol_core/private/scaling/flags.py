@@ -30,6 +30,7 @@ FAR_MEAN = 1.5  # typical deviations
 FAR_SPREAD = 1.5  # a ratio of deviations; clipping to the range takes some of it away
 SLIP_ROOM = 0.25  # deviations, by which a converted mean or deviation may still differ
 _SAMPLING = 3.0  # a skewed column's variance has about this relative error, times 1 / √rows
+_ENOUGH = 6  # providers, to tell how far they commonly differ
 _MEDIAN_ERROR = 1.25  # times that of a mean
 
 
@@ -79,8 +80,10 @@ class _Contrast:
         else:
             self.typical = np.broadcast_to(np.median(own, axis=0), own.shape)
             of_typical = _MEDIAN_ERROR * np.median(error, axis=0) / math.sqrt(len(own))
+            self.error = np.hypot(error, of_typical)
+        if len(own) >= _ENOUGH:  # providers who all differ are not all odd
             scatter = MEDIAN_TO_DEVIATION * np.median(np.abs(own - self.typical), axis=0)
-            self.error = np.maximum(np.hypot(error, of_typical), scatter)
+            self.error = np.maximum(self.error, scatter)
         self.errors_apart = np.abs(own - self.typical) / np.maximum(self.error, 1e-300)
 
 

@@ -20,11 +20,12 @@ ZERO = 1e-100  # a value smaller than this counts as 0, and one over its recipro
 _SIZES = np.array([ZERO, *4.0 ** np.r_[-32:-8:4, -8:16, 16:33:4], 1 / ZERO])
 MAGNITUDES: Floats = np.concatenate([-_SIZES[::-1], _SIZES])
 
-STANDS_OUT = 4.0  # errors
+STANDS_OUT = 4.5  # errors
 _IN_A_TAIL = 1.25  # errors, which the bins of a tail must hold on average
 CLEAR = 6.0  # errors: a count that no chance explains
 PRECISE = 0.02  # the relative error of a variance that is not worth another round
 _MOST = 0.8  # of the rows
+_NO_BELL = 0.1  # of a count: how far a real column may be from the curve
 _PAD = 0.125  # of the core's width, on each side
 _FEWEST_BINS, _MOST_BINS, _TAIL_BINS = 4, 62, 6
 _EXACT = 2.0**-50  # the relative reach of the bin for one value: rounding alone
@@ -113,7 +114,8 @@ class Search:
             misfit = self._values * np.diff(at * at * (3 - 2 * at), prepend=0, append=1)
             misfit -= histogram.counts
             misfit[:, _zero_bin(histogram)] = 0
-            score -= np.einsum("ij,ij->i", misfit, misfit) / (2 * histogram.error**2)
+            variance = histogram.error**2 + (_NO_BELL * histogram.counts) ** 2
+            score -= np.square(misfit) @ (0.5 / variance)
         return float(low[score.argmax()]), float(high[score.argmax()])
 
     @cached_property
@@ -206,7 +208,7 @@ def _log_prior(low: Floats, high: Floats) -> Floats:
     """
     size = np.maximum(-low, high)
     unusual: Floats = np.abs(np.log(size / 4)) + np.log(size / (high - low)) + 4 * (high <= 0)
-    return -unusual / 2
+    return -unusual
 
 
 def _roundest(low: float, high: float, is_logarithm: bool) -> float:
