@@ -10,7 +10,7 @@ from fedvol_client.modes import wing_of
 from fedvol_client.summary import Table
 from fedvol_client.trusted.placing import grids_of
 from fedvol_core.terms import parse_terms
-from fedvol_core.utilities.scale import pooled_scale
+from fedvol_core.utilities.scale import study_scale
 
 # The paper's value, also where there is a budget.
 PAPERS = {"utility": "volume", "max_influence": False, "floor": 0, "merge_radius": 0}
@@ -42,7 +42,7 @@ def ledger_of(tables, **settings):
     """What the coordinator would hold, by the real plan and disclosure rules with no messages."""
     terms = terms_of(tables, **settings)
     own = {name: table_of([np.array(rows, dtype=float)], terms) for name, rows in tables.items()}
-    scale = pooled_scale([table.moments for table in own.values()])
+    scale = study_scale([table.moments for table in own.values()], terms)
     return replayed_ledger(own, grids_of(own, scale), scale)
 
 

@@ -25,7 +25,7 @@ from fedvol_core.trusted.mode import TrustedMode
 from fedvol_core.trusted.pool import TrustedPool
 from fedvol_core.utilities import utility_of
 from fedvol_core.utilities.influence import block_bound
-from fedvol_core.utilities.scale import Scale, pooled_scale
+from fedvol_core.utilities.scale import Scale, study_scale
 from fedvol_core.wording import words
 from fedvol_protos import documents_pb2 as pb
 
@@ -73,7 +73,7 @@ def _hold_against_rows(
 ) -> None:
     """`ledger` is that of everyone's delivered rows."""
     late, faults = known.planned_with_others, [*_entry_faults(known, ledger)]
-    pooled = pooled_scale([profile.moments for profile in ledger.profiles])
+    pooled = study_scale([profile.moments for profile in ledger.profiles], ledger.terms)
     # Where the receipt holds everyone's moments, those have been checked one by one.
     checked = known.signers == known.members
     if not (late or checked or ledger.scale.agrees_with(pooled, RELATIVE)):

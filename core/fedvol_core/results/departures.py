@@ -11,7 +11,7 @@ from fedvol_core.games import Pool
 from fedvol_core.notes import Note
 from fedvol_core.terms import Terms
 from fedvol_core.utilities import utility_of
-from fedvol_core.utilities.scale import pooled_scale
+from fedvol_core.utilities.scale import study_scale
 
 Cause = Literal["removed", "left", "late"]  # by the operator; of its own will; under `enrol_by`
 
@@ -60,7 +60,7 @@ def departure_notes(
 
 def distorted_columns(pool: Pool) -> list[str]:
     """The columns whose scale is far from the one that the remaining providers would have."""
-    used, own = pool.scale, pooled_scale([profile.moments for profile in pool.profiles])
+    used, own = pool.scale, study_scale([profile.moments for profile in pool.profiles], pool.terms)
     far = (
         (used.deviation > FAR_FACTOR * own.deviation)
         | (own.deviation > FAR_FACTOR * used.deviation)

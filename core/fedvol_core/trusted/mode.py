@@ -24,7 +24,7 @@ from fedvol_core.trusted.pool import TrustedPool
 from fedvol_core.trusted.resale import SAMPLE_CELLS
 from fedvol_core.utilities import utility_of
 from fedvol_core.utilities.influence import whitening_of
-from fedvol_core.utilities.scale import Scale, pooled_scale
+from fedvol_core.utilities.scale import Scale, study_scale
 from fedvol_protos import documents_pb2 as documents
 from fedvol_protos import provider_pb2 as pb
 
@@ -57,7 +57,8 @@ class TrustedMode(Mode):
 
     def roster(self, enrolments: Sequence[documents.Enrolment]) -> documents.Roster:
         features = len(self.terms.features)
-        scale = pooled_scale([codec.read_moments(enrolment, features) for enrolment in enrolments])
+        moments = [codec.read_moments(enrolment, features) for enrolment in enrolments]
+        scale = study_scale(moments, self.terms)
         return documents.Roster(mean=scale.mean.tolist(), deviation=scale.deviation.tolist())
 
     def issue(self, evidence: documents.Evidence, context: bytes) -> bytes:

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedvol_core.arrays import Floats, Ints, by_row
+from fedvol_core.terms import Terms
 
 FLOAT32_STEP = 2.0**-23
 ROUNDING_NOISE = 2.0**-50
+WIDEST = 2.0  # times the median provider's reach: the most that one adds to a paid study's scale
 
 
 @dataclass(frozen=True)
@@ -95,3 +97,33 @@ def pooled_scale(providers: Sequence[Moments]) -> Scale:
     # than that relative to its size, but varies within each provider.
     constant = (within <= ROUNDING_NOISE * size) & (apart <= FLOAT32_STEP * size)
     return Scale(pooled.mean, np.where(constant, 0.0, np.sqrt(pooled.squares / count)))
+
+
+def study_scale(providers: Sequence[Moments], terms: Terms) -> Scale:
+    """The scale of a trusted study. With a budget, no provider's wild values can stretch it.
+
+    A provider's *reach* in a column is the root mean square of its values' distances from the
+    median of the providers' means. Where the terms lack a bound, a provider that reaches too far
+    counts as if its values were drawn in towards that median.
+    """
+    if terms.budget is None or terms.epsilon or terms.is_from_earlier_release:
+        return pooled_scale(providers)
+    counts = np.array([own.count for own in providers])
+    means = np.array([own.mean for own in providers])
+    squares = np.array([own.squares for own in providers])
+    columns = [column for column in terms.read_columns for _ in column.features]
+    for feature, column in enumerate(columns):
+        has = counts[:, feature] > 0
+        is_open = column.kind not in ("boolean", "category") and None in (column.min, column.max)
+        if not (is_open and has.any()):
+            continue
+        mean = means[has, feature]
+        deviation = np.sqrt(squares[has, feature] / counts[has, feature])
+        centre = np.median(mean) if len(mean) > 2 else mean[deviation.argmin()]
+        if np.quantile(deviation, 0.5, method="lower") > ROUNDING_NOISE * abs(centre):
+            reach = np.hypot(deviation, mean - centre)
+            limit = WIDEST * np.quantile(reach, 0.5, method="lower")
+            kept = limit / np.maximum(reach, limit)
+            means[has, feature] = np.where(kept < 1, centre + kept * (mean - centre), mean)
+            squares[has, feature] *= kept**2
+    return pooled_scale(list(map(Moments, counts, means, squares)))

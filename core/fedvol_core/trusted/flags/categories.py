@@ -8,7 +8,8 @@ import numpy as np
 
 from fedvol_core.arrays import Floats
 from fedvol_core.notes import Note
-from fedvol_core.trusted.flags.overview import Findings, Overview, first_named
+from fedvol_core.results.flagging import first_named
+from fedvol_core.trusted.flags.overview import Findings, Overview
 
 RARE = 0.02  # of the others' rows
 FAVOURED = 3.0  # its rate, over the others'

@@ -6,7 +6,8 @@ import numpy as np
 
 from fedvol_core.arrays import Bools, Floats, Ints, offsets
 from fedvol_core.notes import Note
-from fedvol_core.trusted.flags.overview import Findings, Overview, roughly
+from fedvol_core.results.flagging import roughly
+from fedvol_core.trusted.flags.overview import Findings, Overview
 from fedvol_core.trusted.ledger import COARSE_GRIDS
 
 FEWEST_CELLS = 30  # below this, counts of cells are too noisy to compare

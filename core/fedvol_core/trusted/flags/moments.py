@@ -6,15 +6,21 @@ import numpy as np
 
 from fedvol_core.arrays import Bools, Floats
 from fedvol_core.notes import Note
-from fedvol_core.trusted.flags.overview import Findings, Overview, first_named, roughly
+from fedvol_core.results.flagging import (
+    MEDIAN_TO_DEVIATION,
+    PLUS,
+    SLIPS,
+    TIMES,
+    first_named,
+    roughly,
+)
+from fedvol_core.trusted.flags.overview import Findings, Overview
 
 FEWEST_VALUES = 10
 FAR_MEAN = 2.0  # typical deviations
 FAR_SPREAD = 1.75  # a ratio of deviations, in one column
 STRETCHED = 1.1  # the same, in most columns at once
 FEWEST_STRETCHED = 3  # columns, for "most" to mean anything
-# The median absolute deviation of normal values times this is their standard deviation.
-MEDIAN_TO_DEVIATION = 1.48
 
 # Room for chance, in standard errors. All are tuned. A spread gets far more than a Gaussian needs,
 # because a few rows decide the deviation of a skewed column.
@@ -32,26 +38,6 @@ NEAR_ZERO, PLAIN_POWER = 0.5, 2
 # A mean lies at a bound if it is this many times as far from the others' as from the bound.
 AT_BOUND = 3
 ONE_VALUE = -20  # a log ratio of deviations below this is rounding
-
-# What a value in the second unit is multiplied by, and has added, to give it in the first.
-CONVERSIONS = (
-    ("kilometres", "miles", 1.609, 0),
-    ("pounds", "kilograms", 2.205, 0),
-    ("centimetres", "inches", 2.54, 0),
-    ("feet", "metres", 3.281, 0),
-    ("months", "years", 12, 0),
-    ("minutes", "hours", 60, 0),
-    ("days", "years", 365.25, 0),
-    ("seconds", "hours", 3600, 0),
-    ("°F", "°C", 1.8, 32),
-)
-# Factor, offset, and the units that the column seems to be in and should be in, if known.
-SLIPS: tuple[tuple[float, float, tuple[str, ...]], ...] = (
-    *((10.0**power, 0, ()) for power in range(-12, 13) if power),
-    *((times, plus, (a, b)) for a, b, times, plus in CONVERSIONS),
-    *((1 / times, -plus / times, (b, a)) for a, b, times, plus in CONVERSIONS),
-)
-TIMES, PLUS = np.array([slip[:2] for slip in SLIPS]).T
 
 
 class Contrast:

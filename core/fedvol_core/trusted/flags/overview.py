@@ -1,6 +1,5 @@
 """A ledger as arrays with a row per provider, and the peers that each is compared with."""
 
-import math
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from fedvol_core.arrays import Bools, Floats, Ints, evenly
 from fedvol_core.notes import Note
+from fedvol_core.results.flagging import HEAVY_COPYING
 from fedvol_core.trusted.census import kept_only
 from fedvol_core.trusted.ledger import Ledger
 from fedvol_core.utilities import utility_of
@@ -16,9 +16,6 @@ Findings = Iterator[tuple[int, Note]]  # a provider's index, and a flag for it
 
 PANEL = 8  # peers that stand for all the others where a comparison is costly
 SHAPE_WIDTH = 32  # features on which tables' shapes are compared
-HEAVY_COPYING = 2.0  # rows per distinct row, over what is to be expected
-MOST_NAMED = 5  # columns or peers in one flag
-LADDER = np.array([1, 1.1, 1.2, 1.5, 2, 3, 5, 7, 10])
 
 
 class Overview:
@@ -86,17 +83,3 @@ class Overview:
     def comparison(self, code: str, **facts: object) -> Note:
         """A flag that rests on a comparison with the others, of whom there may be only one."""
         return Note(code, facts | {"only_peer": self.size == 2})
-
-
-def first_named(names: list[str], key: str = "columns") -> dict[str, object]:
-    """Facts that give the first few `names` under `key`, and the number of the rest."""
-    return {key: names[:MOST_NAMED], "more": len(names[MOST_NAMED:])}
-
-
-def roughly(ratio: float) -> float:
-    """The nearest rung of 1, 1.1, 1.2, 1.5, 2, 3, 5, 7, 10, 11…, which hides a peer's figure."""
-    if ratio <= 0:
-        return 0.0
-    power, rest = divmod(math.log10(min(max(ratio, 1e-99), 1e99)), 1)
-    rung = LADDER[np.abs(np.log10(LADDER) - rest).argmin()]
-    return float(f"{rung * 10**power:.2g}")
