@@ -109,9 +109,8 @@ def load(
     except BaseException:
         table.close()
         raise
-    dropped = report.rows_dropped / max(report.rows_read, 1)
-    clipped = max(_clipped(report).values(), default=0.0)
-    return Loaded(replace(table, dropped=dropped, clipped=clipped), report)
+    clipped = max(report.clipped.values(), default=0)
+    return Loaded(replace(table, dropped=report.rows_dropped, clipped=clipped), report)
 
 
 def _clipped(report: ReadReport) -> dict[str, float]:

@@ -85,6 +85,7 @@ def _sum_faults(transcript: Sequence[Answered], table: Table) -> Iterator[str]:
     for answered in transcript:
         asked = answered.asked
         noise = (answered.answers[0] - own.exact(asked.sums)) / asked.noise.scale
+        noise = noise[asked.sums.of_losses(1, 1) == 0]  # a delivery may have been tidied
         if not _could_be_noise(noise):
             yield (
                 f"signed sums ({asked.question.topic}) that its rows and the noise do not explain: "

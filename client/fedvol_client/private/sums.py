@@ -42,7 +42,7 @@ class TableSums:
             parts, width = self._cells(sums.grid), len(table.terms.features)
             done = table.workspace.run(_cell_sums, ((part, sums, width) for part in parts))
         pieces = (found for _, found in counted(done, len(parts), "forming-grams", table.status))
-        return reduce(np.add, pieces)
+        return reduce(np.add, pieces, sums.of_losses(table.dropped, table.clipped))
 
     def _cells(self, scale: Scale) -> list[Stored]:
         """Parts that hold each occupied cell once."""

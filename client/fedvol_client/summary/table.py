@@ -40,8 +40,8 @@ class Table:
     withheld: int = 0  # rows that the mode's rules took out, copies included
     withheld_for: tuple[str, ...] = ()  # the columns that singled them out
     alone: Sequence[Floats] = ()  # (n, d) distinct rows that were withheld for standing alone
-    dropped: float = 0.0  # the fraction of the rows read that lacked a value
-    clipped: float = 0.0  # the largest fraction of one column's values that lay beyond a bound
+    dropped: int = 0  # rows that lacked a value
+    clipped: int = 0  # rows that lay beyond a bound, in the column with the most
 
     @classmethod
     def of(

@@ -54,8 +54,10 @@ def counts_copies(outlines: Sequence[tasks.Outline], terms: Terms) -> bool:
 
 def heavy_losses(table: Table) -> list[bool]:
     """Whether each of `LOSSES` befell many of the rows."""
-    withheld = table.withheld / max(table.rows + table.withheld, 1)
-    return [fraction >= HEAVY_LOSS for fraction in (table.dropped, withheld, table.clipped)]
+    chosen = max(table.rows + table.withheld, 1)
+    kept = chosen + table.further_rows
+    lost = table.dropped / (kept + table.dropped), table.withheld / chosen, table.clipped / kept
+    return [fraction >= HEAVY_LOSS for fraction in lost]
 
 
 def _withheld_from(table: Table) -> Table:
