@@ -68,7 +68,13 @@ class PrivateRounds(Rounds):
         roster, record = self._roster(epoch), self._state.record
         questions = self._transport.fetch(pb.DOWNLOAD_QUESTIONS, epoch)
         wire.require(listed_in(questions), "The coordinator wants an answer, and asks nothing.")
-        asked, question = self._mode.asked(questions, roster.context)[-1], listed_in(questions)[-1]
+        *earlier, asked = self._mode.asked(questions, roster.context)
+        question = listed_in(questions)[-1]
+        # The proof composes the answers in the terms' order, so a skipped question stays skipped.
+        wire.require(
+            asked.name in record.drawn or [one.name for one in earlier] == record.drawn,
+            f"The question does not follow those that this provider has answered. {_NEW_STUDY}",
+        )
         answer = self._drawn(
             asked.name, lambda: outbox.answer(record, self._sums, asked, roster.context, question)
         )
