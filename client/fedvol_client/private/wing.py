@@ -5,6 +5,8 @@ from fedvol_client.session.wing import Wing
 from fedvol_client.summary import Table
 from fedvol_client.summary.copies import padding_in
 from fedvol_core.errors import InputError, quoted
+from fedvol_core.private.mode import PrivateMode
+from fedvol_core.private.scaling.stage import too_wide
 from fedvol_core.wording import words
 
 
@@ -27,4 +29,11 @@ class PrivateWing(Wing):
 
     def rehearse(self, table: Table, name: str) -> list[str]:
         self.check_table(table, name)
+        return self.advice(table)
+
+    def advice(self, table: Table) -> list[str]:
+        """A site knows only its own size, so it cannot refuse terms that are too wide for it."""
+        (first,), providers = PrivateMode(table.terms).admit(), max(len(table.terms.providers), 2)
+        if wide := too_wide(first, providers * table.rows, providers):
+            return [f"If the other tables are like yours, the study will end early. {wide}"]
         return []

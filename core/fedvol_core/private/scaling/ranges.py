@@ -7,7 +7,7 @@ add its tails and any further clusters. Nothing here bears on privacy.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -71,6 +71,12 @@ class Search:
             and not single[self._outstanding].any()
         )
 
+    @property
+    def needs_zoom(self) -> bool:
+        """The histogram that first spreads the values out may still be coarse, so one follows."""
+        before = replace(self, histograms=self.histograms[:-1] or self.histograms)
+        return self.is_unresolved or before.is_unresolved
+
     def next_edges(self, error: float) -> Floats:
         """For counts with this error: equal bins over the core, and ever wider ones beyond."""
         low, high = self._outstanding_span if self.is_unresolved else self._core
@@ -127,8 +133,8 @@ class Search:
     @cached_property
     def _occupied(self) -> Bools:
         """Those, and the ones under the core."""
-        starts, ends = _bins(self.histograms[-1])
-        return self._outstanding | (starts < self._core[1]) & (ends > self._core[0])
+        edges, (low, high) = self.histograms[-1].edges, self._core
+        return self._outstanding | np.append(True, edges < high) & np.append(edges > low, True)
 
     @cached_property
     def _outstanding_span(self) -> tuple[float, float]:

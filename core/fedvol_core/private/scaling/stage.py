@@ -9,13 +9,14 @@ from fedvol_core.arrays import Floats
 from fedvol_core.errors import InputError, listed
 from fedvol_core.notes import Note
 from fedvol_core.private.accounting import Privacy
-from fedvol_core.private.questions import Answered, Question, Sums, Topic, split
+from fedvol_core.private.questions import Answered, Asked, Question, Sums, Topic, split
 from fedvol_core.private.scaling.estimates import Estimates, pooled_scale
 from fedvol_core.private.scaling.flags import flags_of
 from fedvol_core.private.scaling.histograms import MOST_EDGES, HistogramSums
 from fedvol_core.private.scaling.moments import UNIT, MomentSums
-from fedvol_core.private.scaling.ranges import MAGNITUDES, ZERO, Search
+from fedvol_core.private.scaling.ranges import MAGNITUDES, STANDS_OUT, ZERO, Search
 from fedvol_core.protocol.wire import require
+from fedvol_core.results.flagging import roughly
 from fedvol_core.terms import Terms
 from fedvol_core.terms.columns import Column
 from fedvol_core.utilities.scale import Scale
@@ -24,6 +25,9 @@ from fedvol_core.utilities.scale import Scale
 # last are only for columns far from 0 for their spread. Few are, so little is kept for them.
 ROUNDS = {"magnitudes": (0.20, 1), "ranges": (0.13, 2), "zoom": (0.025, 4)}
 MOMENTS_WITH_BOUNDS = 0.65  # bounds are seldom as tight as a range that was found
+# The rows that all tables together need, in errors of one pooled bin of the first round. With
+# fewer, a found deviation is often twice too large or worse. With twice as many it is sound.
+FEWEST_ROWS = 6.0
 
 
 class Scaling:
@@ -56,10 +60,16 @@ class Scaling:
         asked = [answered.asked.question.topic for answered in transcript]
         if "moments" in asked:
             return None
+        if len(asked) == 1 and isinstance(sums := transcript[0].asked.sums, HistogramSums):
+            answers = transcript[0].answers
+            rows = answers[:, 0].sum() / sums.row_weight
+            if advice := too_wide(transcript[0].asked, rows, len(answers)):
+                raise InputError(f"The study ended after its first round. {advice}")
         searches = self._searches(transcript)
         rough = {place: one for place, one in searches.items() if one.is_rough}
         unresolved = {place: one for place, one in rough.items() if one.is_unresolved}
-        for topic, columns in zip(self.topics[1:3], (rough, unresolved), strict=True):
+        zoomed = {place: one for place, one in rough.items() if one.needs_zoom}
+        for topic, columns in zip(self.topics[1:3], (rough, zoomed), strict=True):
             if columns and asked.count(topic.name) < topic.repeats:
                 error = self._error(topic, math.sqrt(len(columns)), transcript)
                 edges = {place: one.next_edges(error) for place, one in columns.items()}
@@ -102,18 +112,12 @@ class Scaling:
         return np.concatenate([scale.mean, scale.deviation])
 
     def read(self, figures: Floats, *sizes: int) -> tuple[Scale, list[Floats]]:
-        """A later question's scale, and its other figures in pieces of these sizes.
-
-        Only the terms judge the scale: to refuse one for not fitting the rows would tell of them.
-        """
+        """A later question's scale, and its other figures in pieces of these sizes."""
         features = len(self.terms.features)
         mean, deviation, *others = split(figures, features, features, *sizes)
-        low, high = self._bounds[self._bounded.column].T
-        slack = 1e-6 * np.minimum(high - low, np.abs(mean) + np.abs(deviation))
-        fits = (low - slack <= mean) & (mean <= high + slack)
-        fits &= (deviation > 0) & (deviation <= high - low)
-        require(fits.all(), "The pooled scale does not fit the columns' bounds.")
-        return Scale(mean, deviation), others
+        scale = Scale(mean, deviation)
+        check_scale(scale, *self._bounds[self._bounded.column].T)
+        return scale, others
 
     def _histograms(self, figures: Floats) -> Sums:
         """The terms themselves ask the first question, so it has no figures."""
@@ -158,6 +162,29 @@ class Scaling:
         """The deviation that the noise on a pooled sum of this topic will have."""
         noise = Privacy.of(self.terms).noise(topic.part, sensitivity)
         return noise.scale * math.sqrt(len(transcript[0].answers))
+
+
+def too_wide(first: Asked, rows: float, providers: int) -> str | None:
+    """Advice, if about so many rows in all are surely too few to find the columns' ranges."""
+    if not isinstance(first.sums, HistogramSums):
+        return None
+    noise = first.noise.scale * math.sqrt(providers)
+    fewest = FEWEST_ROWS * noise / UNIT
+    if max(rows, 0) + STANDS_OUT * noise / first.sums.row_weight >= fewest:
+        return None
+    return (
+        f"To find the ranges of {len(first.sums.edges):,} columns under this noise, the tables "
+        f"need about {roughly(2 * fewest):,.0f} rows in all, and they have far fewer. The terms "
+        "should value fewer columns, give each a min and a max, or have a larger epsilon."
+    )
+
+
+def check_scale(scale: Scale, low: Floats, high: Floats) -> None:
+    """Only the terms judge a scale: to refuse one for not fitting the rows would tell of them."""
+    slack = 1e-6 * np.minimum(high - low, np.abs(scale.mean))
+    inside = (low - slack <= scale.mean) & (scale.mean <= high + slack)
+    fits = inside & (scale.deviation > 0) & (scale.deviation <= high - low)
+    require(fits.all(), "The pooled scale does not fit the columns' bounds.")
 
 
 def _bounds(column: Column) -> tuple[float, float]:
