@@ -3,12 +3,14 @@
 from collections import Counter
 from contextlib import suppress
 
+import numpy as np
 import pytest
 
 from fedvol_client.private import outbox
 from fedvol_client.session.state import State
 from fedvol_client.session.user import User
 from fedvol_core.errors import FedvolError
+from fedvol_core.modes import mode_of
 from fedvol_core.protocol.phases import Phase
 from fedvol_protos import documents_pb2 as pb
 from fedvol_protos.provider_pb2 import DOWNLOAD_QUESTIONS
@@ -17,12 +19,13 @@ from tests.faults.world import Stopped, overlapping, serving
 from tests.privacy.parts import bounded
 
 PRIVATE = {"epsilon": 8} | bounded(5)
+SCRIPTS = {"volume": {}, "prediction": {"target": "x2", "judge": "b"}}
 PHASES = [Phase.ENROL, Phase.QUESTIONS, Phase.VALUING]
 
 
 @pytest.fixture
 def draws(monkeypatch):
-    """How often noise was drawn, by provider and topic."""
+    """How often noise was drawn, by provider and question."""
     counts = Counter()
 
     def counting(name, record_at, asked_at):
@@ -30,7 +33,7 @@ def draws(monkeypatch):
 
         def draw(*arguments):
             message = real(*arguments)
-            counts[arguments[record_at].provider, arguments[asked_at].question.topic] += 1
+            counts[arguments[record_at].provider, arguments[asked_at].name] += 1
             return message
 
         monkeypatch.setattr(outbox, name, draw)
@@ -41,7 +44,7 @@ def draws(monkeypatch):
 
 
 def once_each(providers="abc"):
-    return {(name, kind): 1 for name in providers for kind in ("moments", "shape", "gram")}
+    return {(name, kind): 1 for name in providers for kind in ("moments-1", "shape-1", "gram-1")}
 
 
 def drive(study):
@@ -54,9 +57,21 @@ def drive(study):
     raise AssertionError("the study is stuck")
 
 
-@pytest.mark.parametrize("delivered", [True, False])
-def test_a_client_that_is_killed_at_every_call(world, draws, delivered):
-    study, seen = world.study(**PRIVATE), set()
+def unbounded(world, script):
+    """A study that needs every topic of its script: one column takes several zooms."""
+    tables = overlapping(400, 400, columns=2)
+    for rows in tables.values():
+        rows[:, 0] += 1e6
+    return world.study(tables, epsilon=8, **SCRIPTS[script])
+
+
+def issued_in(study):
+    return [*pb.Questions.FromString(study.calls("a").fetch(DOWNLOAD_QUESTIONS, 1)).questions]
+
+
+@pytest.mark.parametrize(("script", "delivered"), [("volume", True), ("prediction", False)])
+def test_a_client_that_is_killed_at_every_call(world, draws, script, delivered):
+    study, seen = unbounded(world, script), set()
 
     def around(rpc, request, send):
         place = rpc, request.SerializeToString(), study.phase
@@ -69,7 +84,9 @@ def test_a_client_that_is_killed_at_every_call(world, draws, delivered):
 
     world.around = around
     drive(study)
-    assert len(seen) > 10 and draws == once_each()
+    assert len(seen) > 10 and set(draws.values()) == {1}
+    topics = {topic.name for topic in mode_of(study.terms).topics}
+    assert {asked.rpartition("-")[0] for _, asked in draws} == topics
 
 
 def test_a_client_that_is_killed_after_every_file_that_it_writes(world, draws, monkeypatch):
@@ -102,7 +119,7 @@ def test_two_clients_that_start_together_on_one_state_folder(world, draws, monke
     monkeypatch.setattr(outbox, "with_noise", interrupted)
     first.run(wait=False)
     second.run(wait=False)
-    assert draws == {("a", "moments"): 1}
+    assert draws == {("a", "moments-1"): 1}
 
 
 def test_a_user_who_refuses_a_message_is_shown_the_same_one_again(world, draws):
@@ -173,7 +190,7 @@ def test_new_rows_get_no_new_noise_even_with_a_new_invitation(world, draws):
     study.invite("a")
     with pytest.raises(FedvolError, match="needs a new study"):
         study.run("a")
-    assert draws == {("a", "moments"): 1}
+    assert draws == {("a", "moments-1"): 1}
 
 
 def test_a_drawn_message_that_has_gone_missing_is_not_drawn_again(world, draws):
@@ -183,25 +200,43 @@ def test_a_drawn_message_that_has_gone_missing_is_not_drawn_again(world, draws):
     (study.state("a").folder / "drawn-moments-1.bin").unlink()
     with pytest.raises(FedvolError, match="damaged or missing"):
         study.run("a")
-    assert draws == {("a", "moments"): 1}
+    assert draws == {("a", "moments-1"): 1}
 
 
-@pytest.mark.parametrize(
-    "topics", [["shape", "shape"], ["gram", "shape"], ["shape", "gram", "gram"], ["moments"], ["x"]]
-)
-def test_a_client_declines_a_question_that_the_terms_do_not_allow(world, draws, topics):
-    study = world.study(**PRIVATE).reach(Phase.QUESTIONS)
+def changed(question, **fields):
+    message = pb.Question.FromString(question)
+    kept = {"context": message.context, "topic": message.topic, "figures": message.figures}
+    return pb.Question(**kept | fields).SerializeToString()
+
+
+@pytest.mark.parametrize("script", SCRIPTS)
+def test_a_client_declines_an_extra_or_a_changed_question(world, draws, script):
+    study = unbounded(world, script).reach(Phase.QUESTIONS)
     back_up(world.state, world.folder / "backup")
-    study.reach(Phase.VALUING)
-    issued = pb.Questions.FromString(study.calls("a").fetch(DOWNLOAD_QUESTIONS, 1)).questions
-    by_topic = dict(zip(("shape", "gram"), issued, strict=True))
-    context = pb.Question.FromString(issued[0]).context
-    asked = [
-        by_topic.get(topic) or pb.Question(context=context, topic=topic).SerializeToString()
-        for topic in topics
-    ]
+    issued = issued_in(study.reach(Phase.VALUING))
+    drawn, repeats = dict(draws), {one.name: one.repeats for one in mode_of(study.terms).topics}
+    attempts = [(issued[::-1], "allow no such"), ([changed(issued[0], topic="x")], "allow no such")]
+    for place, question in enumerate(issued):
+        message, earlier = pb.Question.FromString(question), issued[:place]
+        nudged = changed(question, figures=[*message.figures[:-1], message.figures[-1] + 1])
+        attempts.append(([*earlier, nudged], "not the one that this provider has answered"))
+        attempts.append(([*earlier, *[question] * (repeats[message.topic] + 1)], "no further"))
     world.restart(world.folder / "backup")
-    sent = serving(world, DOWNLOAD_QUESTIONS, pb.Questions(questions=asked).SerializeToString())
-    with pytest.raises(FedvolError, match="The terms allow no"):
+    for questions, refusal in attempts:
+        data = pb.Questions(questions=questions).SerializeToString()
+        sent = serving(world, DOWNLOAD_QUESTIONS, data)
+        with pytest.raises(FedvolError, match=refusal):
+            study.run("a")
+        assert not sent and draws == drawn
+
+
+def test_a_client_answers_no_question_that_skips_one_which_it_is_shown(world, draws):
+    study = world.study(**PRIVATE).reach(Phase.QUESTIONS)
+    (shape,) = issued_in(study)
+    figures = [*pb.Question.FromString(shape).figures, *np.eye(5).ravel(), 64]
+    questions = pb.Questions(questions=[shape, changed(shape, topic="gram", figures=figures)])
+    sent = serving(world, DOWNLOAD_QUESTIONS, questions.SerializeToString())
+    with pytest.raises(FedvolError, match="does not follow those"):
         study.run("a")
-    assert not sent and draws == once_each()
+    assert not sent and {asked for _, asked in draws} == {"moments-1"}
+    assert {one.declined for one in study.status.providers} == {"", outbox.UNSAID}

@@ -6,16 +6,13 @@ import math
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import Phase, given, settings
-from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
 
 from fedvol_client.loaded import load
 from fedvol_client.reading import ReadOptions
+from fedvol_core import limits
 from fedvol_core.private import grams
 from fedvol_core.utilities.influence import Bound
-from fedvol_core.utilities.scale import Scale
-from tests.privacy.parts import exact_sums, noises, private_mode
+from tests.privacy.parts import exact_sums, honest_sums, hostile_sums, moves, private_mode
 from tests.support import table_of
 
 KINDS = {
@@ -27,95 +24,72 @@ KINDS = {
     "list": {"dimensions": 2, "min": -1, "max": 1},
 }
 MIXED = {"columns": [*KINDS], "column": KINDS, "missing": "mean"}
+OPEN = KINDS | {
+    "n": {},
+    "log": {"min": 0.5, "transform": "log"},
+    "day": {"kind": "date"},
+    "list": {"dimensions": 3, "max": 5},
+}
 STUDIES = {
     "numbers": {},
+    "no bounds": {"column": {}},
     "fine grid": {"omega": 1e-4, "max_influence": 100},
-    "coarse grid": {"omega": 5, "max_influence": 0.01},
+    "coarse grid": {"omega": 1, "max_influence": 0.01},
     "every kind": MIXED,
-    "linear": {"utility": "prediction", "target": "x3"},
-    "flexible": MIXED | {"utility": "prediction", "target": "level", "model": "flexible"},
+    "every kind, few bounds": MIXED | {"column": OPEN},
+    "linear": {"target": "x3", "model": "linear", "column": {}},
+    "flexible": MIXED | {"target": "level", "model": "flexible", "column": OPEN},
 }
-
 # Far more than the reader lets through: the bound must not rest on the reader.
-VALUES = st.one_of(st.floats(-5, 5), st.sampled_from([0, 1, -4, 4, 1e6, -1e100, 1e-300, math.nan]))
-SIZES = st.sampled_from([1e-300, 1e-9, 1e-3, 0.3, 1, 1e3, 1e100])
+WILD = [0, 1, -4, 4, 1e6, -1e100, 1e-300, math.nan]
 
 
-@st.composite
-def attacks(draw, mode):
-    """A table, one more row, and a scale and a whitening that a coordinator might make up."""
-    features, width = len(mode.terms.features), mode.script.mechanism.features.width
-    rows = draw(arrays(float, (draw(st.integers(0, 12)), features), elements=VALUES))
-    row = draw(arrays(float, features, elements=VALUES))
-    if len(rows) and draw(st.booleans()):  # a copy, or a row in the same cell
-        row = rows[0] + draw(st.sampled_from([0, 1e-9]))
-    mean = draw(arrays(float, features, elements=st.floats(-1e3, 1e3)))
-    deviation = draw(arrays(float, features, elements=SIZES | st.just(0.0)))
-    whitening = draw(arrays(float, (width, width), elements=st.floats(-1, 1)))
-    whitening[0, 0] = 1
-    whitening *= draw(st.sampled_from([1e-12, 1e-3, 1, 30, 1e12]))
-    return rows, row, Scale(mean, deviation), whitening
-
-
-def moves(mode, before, after):
-    """Each message's move as a part of its sensitivity, from exact integers."""
-    return {
-        kind: math.sqrt(sum((int(a) - int(b)) ** 2 for a, b in zip(after[kind], sums, strict=True)))
-        / noises(mode)[kind].sensitivity
-        for kind, sums in before.items()
-    }
-
-
-def check_neighbours(mode):
-    @settings(phases=[Phase.generate])
-    @given(attacks(mode))
-    def check(attack):
-        rows, row, scale, whitening = attack
-        pair = (exact_sums(mode, t, scale, whitening) for t in (rows, np.vstack([rows, row])))
-        assert max(moves(mode, *pair).values()) <= 1
-
-    check()
+def largest_moves(mode, attacks=40):
+    """By topic, the farthest that one more row moves an answer to figures that are made up."""
+    random, largest = np.random.default_rng(0), dict.fromkeys(honest_sums(mode), 0.0)
+    for _ in range(attacks):
+        shape = random.integers(1, 13), len(mode.terms.features)
+        wild = random.random(shape) < random.choice([0, 0.3, 1])
+        rows = np.where(wild, random.choice(WILD, shape), random.uniform(-5, 5, shape))
+        if random.random() < 0.3:  # a copy, or a row in the same cell
+            rows[-1] = rows[0] + random.choice([0, 1e-9])
+        for topic, move in moves(mode, hostile_sums(mode, random), rows[:-1], rows).items():
+            largest[topic] = max(largest[topic], move)
+    return largest
 
 
 @pytest.mark.parametrize("study", STUDIES)
-def test_one_row_moves_no_message_by_more_than_its_sensitivity(study):
-    check_neighbours(private_mode(3, **STUDIES[study]))
-
-
-def test_that_check_fails_without_the_shortening(monkeypatch):
-    monkeypatch.setattr(grams, "shortened", lambda q: q)
-    with pytest.raises(AssertionError):
-        check_neighbours(private_mode(3))
-
-
-@pytest.mark.parametrize("study", ["numbers", "every kind"])
-def test_an_extreme_row_reaches_the_sensitivity_so_no_noise_is_wasted(study):
-    mode = private_mode(3, **STUDIES[study])
-    layout, width = (
-        mode.script.mechanism.scaling.topics[0].sums([]),
-        mode.script.mechanism.features.width,
-    )
-    hostile = Scale(layout.middle, layout.reach / 100), np.eye(width)
-    tables = np.empty((0, width)), [layout.middle + layout.reach]
-    found = moves(mode, *(exact_sums(mode, table, *hostile) for table in tables))
-    assert all(0.97 < move <= 1 for move in found.values()), found
+def test_one_row_moves_no_answer_by_more_than_its_sensitivity_and_some_come_close(study):
+    found = largest_moves(private_mode(3, **STUDIES[study]))
+    assert all(0.8 < move <= 1 for move in found.values()), found
 
 
 @pytest.mark.parametrize("study", ["numbers", "linear"])
+def test_that_check_fails_without_the_shortening(monkeypatch, study):
+    mode = private_mode(3, **STUDIES[study])
+    honest_sums(mode)
+    monkeypatch.setattr(grams, "shortened", lambda q: q)
+    assert largest_moves(mode, 10)[mode.topics[-1].name] > 1
+
+
+@pytest.mark.parametrize("study", STUDIES)
+def test_all_the_answers_that_the_terms_allow_spend_the_budget_and_no_more(study):
+    topics = private_mode(3, **STUDIES[study]).topics
+    assert sum(topic.part * topic.repeats for topic in topics) == pytest.approx(1, abs=1e-12)
+    assert min(topic.part for topic in topics) > 0
+    assert sum(topic.repeats for topic in topics) <= 1 + limits.MAX_QUESTIONS
+
+
+@pytest.mark.parametrize("study", ["no bounds", "linear"])
 def test_the_sums_are_the_same_however_a_table_is_cut_or_spilled(study, request):
     mode, random = private_mode(3, **STUDIES[study]), np.random.default_rng(0)
-    rows = random.normal(size=(4_000, 3)).round(1)
-    width = mode.script.mechanism.features.width
-    issued = (
-        Scale(random.normal(size=3), random.uniform(0.1, 2, 3)),
-        random.normal(size=(width,) * 2),
-    )
-    whole = exact_sums(mode, rows, *issued)
+    rows, sums = random.normal(size=(4_000, 3)).round(1), honest_sums(mode)
+    whole = exact_sums(mode, rows, sums)
     request.getfixturevalue("little_memory")
     table = table_of(np.array_split(random.permutation(rows), 9), mode.terms)
     assert len(table.parts) > 4
-    for topic, sums in exact_sums(mode, table, *issued).items():
-        assert np.array_equal(sums, whole[topic])
+    for topic, found in exact_sums(mode, table, sums).items():
+        assert np.array_equal(found, whole[topic])
 
 
 @pytest.mark.parametrize("width", [1, 7, 300])
@@ -129,18 +103,34 @@ def test_a_vector_is_the_same_alone_as_among_others(width):
     assert ((together.astype(int) ** 2).sum(axis=1) <= grams.LENGTH**2).all()
 
 
-@pytest.mark.parametrize("study", ["numbers", "linear"])
-def test_a_person_with_many_rows_moves_no_message_by_more_than_one_row_can(study):
-    mode, random = private_mode(3, person="id", **STUDIES[study]), np.random.default_rng(1)
-    issued = Scale(np.zeros(3), np.full(3, 0.01)), np.eye(mode.script.mechanism.features.width)
-    frame = pl.DataFrame(random.normal(size=(300, 3)), schema=["x1", "x2", "x3"])
-    frame = frame.with_columns(id=random.integers(0, 12, len(frame)))
+def read(frame, terms):
+    return load([frame], terms, ReadOptions(), "a").table
 
-    def sums(frame, terms=mode.terms):
-        return exact_sums(mode, load([frame], terms, ReadOptions(), "a").table, *issued)
 
-    for person in range(12):
-        fewer = frame.filter(pl.col("id") != person)
-        assert 0 < max(moves(mode, sums(fewer), sums(frame)).values()) <= 1
-    by_row = dataclasses.replace(mode.terms, person=None)
-    assert max(moves(mode, sums(fewer, by_row), sums(frame, by_row)).values()) > 2
+@pytest.mark.parametrize("study", ["numbers", "no bounds", "linear"])
+def test_a_person_with_many_rows_moves_no_answer_by_more_than_one_row_can(study):
+    mode = private_mode(3, person="id", max_dropped=1, **STUDIES[study])
+    by_row, random = dataclasses.replace(mode.terms, person=None), np.random.default_rng(1)
+    values = np.where(random.random((600, 3)) < 0.2, np.nan, 3 * random.normal(size=(600, 3)))
+    frame = pl.DataFrame(values, schema=["x1", "x2", "x3"])
+    frame = frame.with_columns(id=random.integers(0, 12, 600))
+
+    def largest(person, terms):
+        tables = (read(one, terms) for one in (frame, frame.filter(pl.col("id") != person)))
+        sums = hostile_sums(mode, random) if person else honest_sums(mode)
+        return max(moves(mode, sums, *tables).values())
+
+    assert all(0 < largest(person, mode.terms) <= 1 for person in range(12))
+    assert largest(0, by_row) > 2
+
+
+def test_a_row_that_is_both_a_copy_and_clipped_or_is_dropped_stays_within_the_bound():
+    mode = private_mode(3, max_dropped=1, target="x3", model="linear")
+    sums, corner = {"moments": honest_sums(mode)["moments"]}, [9.0, 9.0, 9.0]
+
+    def move(row):
+        tables = (read(np.array(rows), mode.terms) for rows in ([corner], [corner, row]))
+        return moves(mode, sums, *tables)["moments"]
+
+    assert move(corner) == pytest.approx(1) and move(corner) <= 1
+    assert 0 < move([math.nan, 0, 0]) < 0.2
