@@ -71,7 +71,7 @@ def test_a_result_says_whose_rows_were_lost_but_not_how_many(loss):
             own[np.arange(rows), 4 + np.arange(rows) % 4] = 1
         else:
             own[:rows, 0] = np.nan if loss == "dropped" else 101
-        result = fedvol.simulate(tables, column={"x1": {"max": 100}})
+        result = fedvol.simulate(tables, column={"x1": {"max": 100}}, trust_coordinator=True)
         return [[f.facts for f in p.flags if f.code == "rows-lost"] for p in result.providers]
 
     assert facts(12) == facts(16) == [[], [{"losses": [loss], "fraction": 0.1}], []]
