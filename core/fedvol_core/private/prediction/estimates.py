@@ -26,6 +26,7 @@ from fedvol_core.private.prediction.sums import (
     Pilot,
     Residuals,
     Topics,
+    has_levels,
 )
 from fedvol_core.private.prediction.tables import LikelyTables
 from fedvol_core.private.questions import Sums
@@ -146,7 +147,20 @@ class Estimator:
         fit = np.vstack([mean[:split] @ slopes - mean[split:], -slopes, np.eye(len(slopes.T))])
         fit = fit @ self._target_units
         square = np.trace(fit.T @ (pooled / rows + blur) @ fit) + LEAST
-        return whitening, fit / (whitening[0, 0] * FARTHEST * self._ease * np.sqrt(square))
+        cap = max(FARTHEST * self._ease * np.sqrt(square), self._farthest_class)
+        return whitening, fit / (whitening[0, 0] * cap)
+
+    @property
+    def _farthest_class(self) -> float:
+        """How far the rarest class lies from the mean target; 0 for a number.
+
+        A lower cap would cut every row of a rare outcome, and so its signal as much as its noise.
+        """
+        if not has_levels(self.topics.terms.read_columns[-1]):
+            return 0.0
+        scale, targets = self._answered(Histograms)[0].scale, self.topics.targets
+        classes = (np.eye(targets + 1)[:, 1:] - scale.mean[-targets:]) / scale.deviation[-targets:]
+        return float(np.linalg.norm(classes @ self._target_units, axis=1).max())
 
     def tables(self) -> LikelyTables:
         layout, sums, noise = self._answered(Residuals)

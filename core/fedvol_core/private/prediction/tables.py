@@ -12,7 +12,7 @@ import numpy as np
 from fedvol_core.arrays import Floats
 from fedvol_core.games.pool import Pool
 from fedvol_core.games.prediction.game import PredictionGame
-from fedvol_core.private.prediction.matrices import Matrices, Normal
+from fedvol_core.private.prediction.matrices import Matrices, Normal, power
 from fedvol_core.private.prediction.scores import LikelyScores
 
 LEAST_LEFT = 0.02  # of a table's squared residuals: what its own best fit is taken to leave
@@ -52,7 +52,9 @@ class LikelyTables:
         explained *= (most / np.maximum(np.einsum("mtt->m", explained), most))[:, None, None]
         left = (squares - np.einsum("mtt->m", explained)) / targets
         products = explained + left[:, None, None] * np.eye(targets)
-        found: Floats = self.back.T @ np.block([[grams, scores], [scores.mT, products]]) @ self.back
+        # Without this, parts that were estimated apart could give a negative sum of squares.
+        whole = power(np.block([[grams, scores], [scores.mT, products]]), 1)
+        found: Floats = self.back.T @ whole @ self.back
         return found
 
 
