@@ -4,7 +4,14 @@ import sys
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.prediction import agreement, buyers, cheating, discrete, errors, speed
+from benchmarks.prediction import (
+    agreement,
+    buyers,
+    cheating,
+    discrete,
+    errors,
+    speed,
+)
 
 PARTS = {
     part.__name__.rpartition(".")[2]: part.main

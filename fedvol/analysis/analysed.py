@@ -43,7 +43,7 @@ class AnalysedResult(ResultRecord):
         """
         if self._coalition_values:
             return CoalitionGame._from_listing(
-                [*self.shares], self._coalition_values, self._judges_values
+                [*self.shares], self._coalition_values, self._judges_values, self._drawn_values
             )
         if self._evidence is None:
             raise InputError(

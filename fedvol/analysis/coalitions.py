@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,11 +12,14 @@ from fedvol_core.arrays import Bools, Floats, Ints
 from fedvol_core.errors import InputError, listed, nearest, quoted
 from fedvol_core.games import Game, Pool, cost
 from fedvol_core.games.prediction.game import PredictionGame
+from fedvol_core.games.prediction.resampling import rejudged
 
 # A result's JSON lists every coalition's value only while that is short and quick.
 MOST_LISTED_PROVIDERS = 12
 MOST_LISTING_WORK = 5 * cost.SECOND
 LEAST_LISTED_LOGARITHM = -700.0  # float64 holds nothing much smaller
+DRAWS = 24
+DRAWN_DIGITS = 6  # which keeps the JSON short
 
 
 @dataclass(frozen=True)
@@ -28,27 +31,37 @@ class CoalitionGame:
     _work: float = field(repr=False)  # of one coalition
     # Among peers, (M, K) for (K, M): what each judge finds a coalition worth without that judge.
     _judged: Callable[[Bools], Floats] | None = field(default=None, repr=False)
+    # Under prediction, (DRAWS, K) for (K, M): values that other samples and noise might give.
+    _drawn: Callable[[Bools], Floats] | None = field(default=None, repr=False)
+    _drawn_work: float = field(default=0, repr=False)
 
     @classmethod
     def _of(cls, pool: Pool) -> Self:
         game, names = pool.game(), tuple(pool.profiles[index].name for index in pool.paid)
-        judged = None
-        if isinstance(game, PredictionGame) and game.among_peers:
-            judged = partial(_judged_worth, game)
-        return cls(names, partial(_log_worth, game), game.worth_work, judged)
+        logs = partial(_log_worth, game)
+        if not isinstance(game, PredictionGame):
+            return cls(names, logs, game.worth_work)
+        judged = partial(_judged_worth, game) if game.among_peers else None
+        drawn_work = DRAWS * PredictionGame(pool).worth_work
+        drawn = partial(_drawn_worth, pool, game)
+        return cls(names, logs, game.worth_work, judged, drawn, drawn_work)
 
     @classmethod
     def _from_listing(
-        cls, providers: Sequence[str], values: Sequence[float], by_judge: Sequence[Sequence[float]]
+        cls,
+        providers: Sequence[str],
+        values: Sequence[float],
+        by_judge: Sequence[Sequence[float]],
+        by_draw: Sequence[Sequence[float]],
     ) -> Self:
         with np.errstate(divide="ignore"):
             logs = np.log(values)
-        bits, judged = 1 << np.arange(len(providers)), np.array(by_judge)
         return cls(
             tuple(providers),
-            lambda members: logs[members @ bits],
+            partial(_looked_up, logs),
             len(providers),
-            (lambda members: judged[:, members @ bits]) if by_judge else None,
+            partial(_looked_up, np.array(by_judge)) if by_judge else None,
+            partial(_looked_up, np.array(by_draw)) if by_draw else None,
         )
 
     def __call__(self, coalitions: ArrayLike) -> Floats:
@@ -86,12 +99,13 @@ class CoalitionGame:
             logs: Floats = np.log(np.maximum(self(base) + gain, 0))
         return logs
 
-    def _losses(self, members: Bools, places: Ints) -> Floats:
-        """What a coalition loses without the member at each of these places."""
-        rests = members & (np.arange(len(members)) != places[:, None])
+    def _margins(self, members: Bools, places: Ints) -> Floats:
+        """What the provider at each of these places adds to the other members."""
+        each = np.arange(len(members)) == places[:, None]
         if not self._judged:
-            return self(members) - self(rests)
-        return np.array([np.exp(self._logs_from(r, members[None])[0]) - self(r)[0] for r in rests])
+            return self(members | each) - self(members & ~each)
+        pairs = zip(members & ~each, members | each, strict=True)
+        return np.array([np.exp(self._logs_from(a, b[None])[0]) - self(a)[0] for a, b in pairs])
 
     def _members(self, names: Iterable[str]) -> Bools:
         positions = {name: index for index, name in enumerate(self.providers)}
@@ -107,7 +121,7 @@ class CoalitionGame:
             members[positions[name]] = True
         return members
 
-    def _listings(self) -> dict[str, object]:
+    def _listings(self) -> dict[str, Any]:
         """For JSON, every coalition's value by bit mask. The first provider is the lowest bit."""
         count = len(self.providers)
         if count > MOST_LISTED_PROVIDERS or 2**count * self._work > MOST_LISTING_WORK:
@@ -117,7 +131,21 @@ class CoalitionGame:
         if (logs[np.isfinite(logs)] < LEAST_LISTED_LOGARITHM).any():
             return {}
         listings = {"coalition_values": np.exp(logs).tolist()}
-        return listings | ({"judges_values": self._judged(every).tolist()} if self._judged else {})
+        if self._judged:
+            listings["judges_values"] = self._judged(every).tolist()
+        if self._drawn and 2**count * self._drawn_work <= MOST_LISTING_WORK:
+            listings["drawn_values"] = self._drawn(every).tolist()
+        return listings
+
+
+def _looked_up(listing: Floats, members: Bools) -> Floats:
+    return listing[..., members @ (1 << np.arange(members.shape[1]))]
+
+
+def _drawn_worth(pool: Pool, game: PredictionGame, coalitions: Bools) -> Floats:
+    members = coalitions.T.astype(np.float64)
+    drawn: Floats = np.array([other.worth(members) for other in rejudged(pool, DRAWS)])
+    return (drawn / game.unit).round(DRAWN_DIGITS)
 
 
 def _log_worth(game: Game, coalitions: Bools) -> Floats:

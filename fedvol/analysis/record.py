@@ -15,7 +15,7 @@ from fedvol_core.protocol import wire
 from fedvol_core.results.result import Outcome
 from fedvol_protos.documents_pb2 import Evidence, Verdict
 
-_ByJudge = tuple[tuple[float, ...], ...]
+_Listings = tuple[tuple[float, ...], ...]
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,8 @@ class ResultRecord(Outcome):
     _evidence: Evidence | None = field(default=None, repr=False, compare=False)
     # What JSON carries in place of the evidence.
     _coalition_values: tuple[float, ...] | None = field(default=None, repr=False, compare=False)
-    _judges_values: _ByJudge = field(default=(), repr=False, compare=False)
+    _judges_values: _Listings = field(default=(), repr=False, compare=False)
+    _drawn_values: _Listings = field(default=(), repr=False, compare=False)
     _variations: tuple[Variation, ...] | None = field(default=None, repr=False, compare=False)
 
     @classmethod
@@ -42,15 +43,18 @@ class ResultRecord(Outcome):
         values = json.loads(text)
         pooled = listing = variations = None
         try:
-            by_judge = msgspec.convert(values.get("judges_values", ()), _ByJudge)
+            by_judge = msgspec.convert(values.get("judges_values", ()), _Listings)
+            by_draw = msgspec.convert(values.get("drawn_values", ()), _Listings)
             if "check" in values:
                 pooled = {n: float(values["check"]["pooled_shares"][n]) for n in result.shares}
             if "coalition_values" in values:
                 listing = msgspec.convert(values["coalition_values"], tuple[float, ...])
-                for one in (listing, *by_judge):
+                for one in (listing, *by_judge, *by_draw):
                     _check_listing(result, one)
                 if len(by_judge) not in (0, len(result.providers)):
                     raise ValueError("judges_values does not match the providers")
+                if len(by_draw) == 1:
+                    raise ValueError("drawn_values holds one list, which has no spread")
             if "sensitivity" in values:
                 variations = msgspec.convert(values["sensitivity"], tuple[Variation, ...])
         except (ArithmeticError, LookupError, TypeError, ValueError, msgspec.MsgspecError) as error:
@@ -63,6 +67,7 @@ class ResultRecord(Outcome):
             pooled_shares=pooled,
             _coalition_values=listing,
             _judges_values=by_judge,
+            _drawn_values=by_draw,
             _variations=variations,
         )
 
@@ -78,6 +83,8 @@ class ResultRecord(Outcome):
             values["coalition_values"] = [*self._coalition_values]
         if self._judges_values:
             values["judges_values"] = [*map(list, self._judges_values)]
+        if self._drawn_values:
+            values["drawn_values"] = [*map(list, self._drawn_values)]
         return values
 
     def __getstate__(self) -> dict[str, Any]:

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fedvol.analysis.analysed import AnalysedResult
-from fedvol.analysis.choosing import Amount, Choice, choose
+from fedvol.analysis.buying.choice import Choice
+from fedvol.analysis.buying.choosing import Amount, choose
 from fedvol.receipts.receipt import read_evidence, starts_as_receipt, write_receipt
 from fedvol.render import export
 from fedvol.render.printing import notebook_html, result_text
@@ -36,14 +37,17 @@ class Result(AnalysedResult):
         pick: int | None = None,
         prices: Mapping[str, Amount] | None = None,
         spend: Amount | None = None,
+        point_worth: Amount | None = None,
     ) -> Choice:
         """Say what each seller adds to the data that you have, and which sellers to buy from.
 
-        `own` names the providers whose data you have. With `pick`, this finds the best set of that
-        many sellers. With `prices` by seller and `spend`, it finds the best set for that sum.
-        It needs the operator's result.
+        `own` names the providers whose data you have. A set must have `pick` sellers, and cost at
+        most `spend` at the `prices` by seller. The cheapest that cannot be told from the best is
+        recommended. `point_worth` is what 0.01 of R² is worth to you: it gives the most to pay for
+        each seller, and with prices the set that gains you most. It needs the operator's result.
         """
-        return choose(self, [own] if isinstance(own, str) else [*own], pick, prices, spend)
+        owned = [own] if isinstance(own, str) else [*own]
+        return choose(self, owned, pick, prices, spend, point_worth)
 
     def to_frame(self) -> "pl.DataFrame":
         """A Polars frame with one row for each provider, and the columns of `write_csv`."""

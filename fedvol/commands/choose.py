@@ -6,7 +6,7 @@ from fedvol.analysis.prices import read_prices
 from fedvol.api.result import Result, read_result
 from fedvol.commands._operator import Connect, operator_options
 from fedvol.commands._options import FILE, json_option
-from fedvol.render.printing import print_choice
+from fedvol.render.choice import print_choice
 from fedvol.render.terminal import working
 
 
@@ -15,9 +15,10 @@ from fedvol.render.terminal import working
 @click.argument("more_own", nargs=-1, metavar="")
 @operator_options(required=False)
 @click.option("--own", multiple=True, metavar="NAME...", help="Providers whose data you have.")
-@click.option("--pick", type=int, metavar="K", help="Find the best K sellers.")
+@click.option("--pick", type=int, metavar="K", help="Buy from exactly K sellers.")
 @click.option("--prices", type=FILE, help="The sellers' prices, in lines such as audi,1200.50.")
-@click.option("--spend", metavar="AMOUNT", help="Find the best sellers for at most this sum.")
+@click.option("--spend", metavar="AMOUNT", help="Spend at most this sum.")
+@click.option("--point-worth", metavar="AMOUNT", help="What 0.01 of R² is worth to you.")
 @json_option
 def command(
     source: str,
@@ -27,9 +28,10 @@ def command(
     pick: int | None,
     prices: Path | None,
     spend: str | None,
+    point_worth: str | None,
     as_json: bool,
 ) -> None:
-    """Show what each seller adds, and the best set to buy.
+    """Show what each seller adds, and which set to buy.
 
     RESULT-OR-STUDY is a study's name, with --state or --credential; or a file that
     --receipt or --json wrote for the operator.
@@ -40,7 +42,9 @@ def command(
         result = _result(source, connect)
     asked = None if prices is None else read_prices(prices, result.terms.get("currency"))
     with working("choosing"):
-        choice = result.choose(own=own + more_own, pick=pick, prices=asked, spend=spend)
+        choice = result.choose(
+            own=own + more_own, pick=pick, prices=asked, spend=spend, point_worth=point_worth
+        )
     print_choice(choice, as_json)
 
 

@@ -1,4 +1,4 @@
-"""A result or a choice as text, and a result in a notebook."""
+"""A result as text, and in a notebook."""
 
 from collections.abc import Callable
 from html import escape
@@ -6,13 +6,12 @@ from html import escape
 import click
 
 from fedvol.analysis.analysed import AnalysedResult
-from fedvol.analysis.choosing import Basket, Choice, Seller
 from fedvol.analysis.sensitivity import largest_move, ranges
 from fedvol.render.explaining import own_entry, reasons, row_summaries
 from fedvol.render.figures import percent
 from fedvol.render.scores import judge_sentence, score_sentence
 from fedvol.render.terminal import print_table, say, table_text
-from fedvol_core.errors import listed, printable
+from fedvol_core.errors import printable
 from fedvol_core.results.result import ProviderResult
 from fedvol_core.wording.money import with_currency
 from fedvol_core.wording.utilities import utility_title
@@ -171,69 +170,4 @@ def notebook_html(result: AnalysedResult) -> str:
         f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{text(headline(result))}</b></p>'
         f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
         f"<ul>{''.join(f'<li>{text(note)}</li>' for note in notes)}</ul></div>"
-    )
-
-
-def print_choice(choice: Choice, as_json: bool) -> None:
-    """The choice on standard output, and its warnings on standard error."""
-    if as_json:
-        click.echo(choice.to_json())
-    else:
-        _print_sellers(choice)
-        if choice.best:
-            _print_sets(choice, choice.best)
-    for warning in choice.warnings:
-        say(f"Warning: {warning}", stderr=True, style="yellow")
-
-
-def _value(value: float) -> str:
-    # Small coalitions in many dimensions have volumes that four decimals would show as 0.
-    return f"{value:.4f}" if value == 0 or abs(value) >= 5e-4 else f"{value:.1e}"
-
-
-def _print_sellers(choice: Choice) -> None:
-    unit = "where all providers are worth 1"
-    if choice.score is not None:
-        unit = f"{unit} (an R² of {choice.score:.3f})" if choice.score else "as it is"
-    say(f"{choice.study}: {utility_title(choice.utility)}, {unit}", style="bold")
-    if choice.own:
-        say(f"You own {listed(choice.own)}, worth {_value(choice.own_value)}.")
-    say("")
-    columns: dict[str, Callable[[Seller], str]] = {
-        "seller": lambda s: s.name,
-        "adds" if choice.own else "worth alone": lambda s: _value(s.adds),
-    }
-    if choice.sellers[0].price is not None:
-        columns[with_currency("price", choice.currency)] = lambda s: f"{s.price:,}"
-    if choice.best and choice.best.names:
-        columns["adds to the best set"] = lambda s: (
-            "" if s.adds_to_best is None else _value(s.adds_to_best)
-        )
-    print_table([*columns], ([cell(s) for cell in columns.values()] for s in choice.sellers))
-
-
-def _print_sets(choice: Choice, best: Basket) -> None:
-    how = (
-        "Greedy: there are too many sets to value them all, so a better one may exist."
-        if choice.method == "greedy"
-        else "Exact: no other set is possible."
-        if choice.evaluations == 1
-        else f"Exact: all {choice.evaluations:,} possible sets were valued."
-    )
-    kind = "such" if best.cost is None else "affordable"
-    chosen = ", ".join(best.names) or (
-        "buy nothing, since every seller costs more than the sum"
-        if choice.evaluations == 1 and best.cost is not None
-        else f"buy nothing, since no {kind} set adds any value"
-    )
-    say(f"\nBest set{' found' * (choice.method != 'exact')}: {chosen}", style="bold")
-    say(f"{how}\n")
-    cost = [] if best.cost is None else [with_currency("cost", choice.currency)]
-    print_table(
-        ["set", "worth with yours" if choice.own else "worth", *cost],
-        (
-            [", ".join(one.names) or "(nothing)", _value(one.value)]
-            + ([] if one.cost is None else [f"{one.cost:,}"])
-            for one in (best, *choice.runners_up)
-        ),
     )

@@ -31,9 +31,12 @@ def awkward_tables():
 
 def quick_result(tables, **terms):
     """A result with its game, by the real plan and valuation but with no messages."""
-    ledger = ledger_of(tables, **terms)
-    result = Result.from_json(conclude(ledger, value(ledger), list(tables)).to_json())
-    vars(result)["game"] = CoalitionGame._of(ledger)
+    return result_of(ledger_of(tables, **terms))
+
+
+def result_of(pool):
+    result = Result.from_json(conclude(pool, value(pool), pool.names).to_json())
+    vars(result)["game"] = CoalitionGame._of(pool)
     return result
 
 

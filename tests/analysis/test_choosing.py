@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import fedvol
 from fedvol import InputError, Result
-from fedvol.analysis import search
+from fedvol.analysis.buying import search
 from fedvol.analysis.prices import read_prices
 from fedvol.receipts.receipt import write_receipt
 from tests.analysis.studies import quick_result, run, validate
@@ -63,6 +63,25 @@ def test_the_best_set_for_a_sum_is_the_best_affordable_one(market, worth, prices
     affordable = [names for names in worth if sum(prices[name] for name in names) <= spend]
     assert best.value == pytest.approx(max(worth[names] for names in affordable))
     assert best.cost == sum(prices[name] for name in best.names) <= spend
+
+
+def test_a_volume_has_no_error_so_the_best_set_is_recommended(market):
+    choice = market.choose(pick=2, prices={name: ord(name) for name in SELLERS})
+    assert choice.recommended == choice.best
+    assert (choice.best.names, choice.best.error) == (market.choose(pick=2).best.names, None)
+    assert choice.best.cost == sum(map(ord, choice.best.names))
+
+
+@settings(max_examples=25)
+@given(PRICES, st.integers(1, 8), st.integers(0, 9))
+def test_a_count_and_a_sum_both_hold(market, worth, prices, pick, spare):
+    spend = sum(sorted(prices.values())[:pick]) + spare
+    fitting = [s for s in worth if len(s) == pick and sum(map(prices.get, s)) <= spend]
+    best = market.choose(pick=pick, prices=prices, spend=spend).best
+    assert best.value == pytest.approx(max(map(worth.get, fitting)))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(search, "MOST_EXACT_SETS", 0)
+        assert frozenset(market.choose(pick=pick, prices=prices, spend=spend).best.names) in fitting
 
 
 @settings(max_examples=25)
@@ -120,7 +139,8 @@ def test_greedy_finds_sellers_that_are_worth_something_only_together(monkeypatch
         ({"pick": 1.5}, "from 1 to 9"),
         ({"own": "a", "pick": 9}, "from 1 to 8"),
         ({"spend": 5}, "prices too"),
-        ({"pick": 1, "prices": {"a": 1}}, "not both"),
+        ({"pick": 2, "prices": {"a": 1, "b": 2, "c": 9}, "spend": 2}, "cheapest 2 .* cost 3.00"),
+        ({"point_worth": 5}, "Only a study with a target"),
         ({"prices": {"z": 1}}, 'no provider "z"'),
         ({"prices": {"a": -1}}, 'The price of "a"'),
         ({"prices": {"a": 1}, "spend": "1,200"}, "The sum to spend"),

@@ -7,7 +7,7 @@ import pytest
 
 import fedvol
 from fedvol.analysis.prices import read_prices
-from fedvol.render.printing import print_choice
+from fedvol.render.choice import print_choice
 from tests.support import gaussian_tables
 
 

@@ -11,9 +11,10 @@ import pytest
 import fedvol
 from fedvol import InputError
 from fedvol.analysis.prices import read_prices
+from fedvol.render.choice import print_choice
 from fedvol.render.explaining import reasons, row_summaries
 from fedvol.render.figures import percent
-from fedvol.render.printing import print_choice, print_result
+from fedvol.render.printing import print_result
 from fedvol.render.report import render
 from fedvol.render.report.drawing import labels
 from tests.analysis.studies import quick_result, run
@@ -102,7 +103,7 @@ def test_unmatched_cells_are_not_shown_as_no_overlap(capsys):
 
 def test_a_sum_that_buys_nothing_is_not_blamed_on_the_data(market, capsys):
     print_choice(market.choose(prices={"a": 5, "b": 6}, spend=4), as_json=False)
-    assert "every seller costs more than the sum" in capsys.readouterr().out
+    assert "Every seller costs more than the sum" in capsys.readouterr().out
 
 
 def test_prices_may_name_a_removed_seller_and_use_capitals():

@@ -12,6 +12,7 @@ from fedvol_protos import provider_pb2 as pb
 from fedvol_protos.documents_pb2 import Evidence
 from fedvol_server.study import jobs
 from tests.console.parts import address
+from tests.core.prediction.tasks import tables_of
 from tests.support import gaussian_tables, terms_of
 
 
@@ -173,6 +174,21 @@ def test_sellers_are_chosen_as_in_python(world, manager):
     prices = {"b": 5, "c": 6.5, "d": 20}
     best = world.operator.result("test").choose(own="a", prices=prices, spend=12).best
     assert page.texts("#sets tbody tr")[0] == f"b , c {best.value:.1%} 11.50 EUR"
+
+
+def test_a_buyer_sees_the_best_two_their_cost_and_the_most_to_pay(world, manager):
+    study = world.study(tables_of(300, 300, 300, 200), target="x4", judge="p3", currency="EUR")
+    study.finish()
+    typed = {"price-0": "5", "price-1": "6", "price-2": "20", "pick": "2", "point_worth": "a lot"}
+    wrong = manager.submit(manager.get(address(study, "/choose")), **typed)
+    assert [*wrong.errors()] == ["point_worth"]
+    page = manager.submit(wrong, point_worth="3")
+    prices = {"p0": 5, "p1": 6, "p2": 20}
+    choice = world.operator.result("test").choose(pick=2, prices=prices, point_worth=3)
+    assert page.texts("#choice .lead") == ["Buy from p0 , p1 for 11.00 EUR."]
+    assert f"± {choice.recommended.error:.1%}" in page.texts("#sets tbody tr")[0]
+    for seller in choice.sellers:
+        assert f"{seller.most_to_pay} EUR" in page.texts("#sellers tbody tr")[int(seller.name[1])]
 
 
 @pytest.mark.parametrize("rest", ["/providers/3", "/providers/3/remove", "x", "/nothing"])

@@ -45,14 +45,16 @@ def check_exact(players: int, work: float) -> None:
 def check_feasible(terms: Terms, providers: int | None = None) -> None:
     """Refuse terms whose valuation is known to be out of reach before any data is seen."""
     utility = utility_of(terms)
-    players = (providers or len(terms.providers)) - bool(utility.judge)
+    providers = providers or len(terms.providers)
+    players = providers - bool(utility.judge)
     exact = 2**players
     # Everyone, each alone, all but each, and the coalitions along each order and its reverse.
     sampled = 1 + 2 * players + 2 * FEWEST_SAMPLES * (players - 1)
     if semivalue_of(terms).last_only:
         needed = players + 1
     elif terms.method == "exact":
-        check_exact(players, coalition_count(players) * (utility.work(utility.features) + players))
+        work = (utility.work(utility.features) + players) * utility.fits_each(providers)
+        check_exact(players, coalition_count(players) * work)
         needed = exact
     else:
         needed = sampled if terms.method == "sampled" else min(exact, sampled)

@@ -46,6 +46,10 @@ class Pool(ABC):
     def notes(self, valuation: Valuation) -> tuple[list[Note], list[list[Note]]]:
         """This mode's warnings, and all the flags of each provider that stand under it."""
 
+    def possible_grams(self, random: np.random.Generator) -> Floats:
+        """What `grams` might have been without the noise, if there is any."""
+        return self.grams()
+
     def shared_cells(self) -> Ints:
         """(M,) how many of each provider's cells another is known to occupy."""
         return np.zeros(len(self.profiles), dtype=np.int64)

@@ -56,6 +56,10 @@ class Utility:
         """The steps that one coalition's matrix takes, as `games.cost` counts them."""
         return (self.terms.components or features.width) ** 2
 
+    def fits_each(self, providers: int) -> int:
+        """How many matrices one coalition's value is the mean over."""
+        return 1
+
     def growth(self, dimension: int) -> float:
         """The p for which a coalition with t times the cells is worth about t^p times as much."""
         return 1.0

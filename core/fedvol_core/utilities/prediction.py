@@ -28,6 +28,7 @@ PENALTY = 20.0
 # A wide Gram matrix of few rows can be solved for those rows.
 ROWS_PER_FEATURE = 5
 FEWEST_PEERS = 3
+MOST_PAIRS, PAIRS_IN_ALL = 6, 64
 # A judge's target is constant if its variance is below this part of the pooled one.
 CONSTANT_TARGET = 1e-9
 
@@ -73,6 +74,12 @@ class Prediction(Utility):
 
     def work(self, features: Features) -> float:
         return 3 * features.width**2  # a matrix is unpacked, solved and scored
+
+    def fits_each(self, providers: int) -> int:
+        """Under noise, pairs of draws. Many providers average out one another's, so need fewer."""
+        if not self.terms.epsilon:
+            return 1
+        return 2 * int(np.clip(PAIRS_IN_ALL // providers, 1, MOST_PAIRS))
 
     def check_members(self, present: Sequence[str]) -> None:
         if self.judge and self.judge not in present:

@@ -5,12 +5,13 @@ import threading
 from flask import Blueprint, Response, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from fedvol.analysis.choosing import Choice
+from fedvol.analysis.buying.choice import Choice
 from fedvol.analysis.status import StudyStatus
 from fedvol.console.context import download, figures_of, operator, study_of
 from fedvol.console.pages.paging import page_of
 from fedvol.receipts.receipt import receipt_bytes
 from fedvol.render import export
+from fedvol.render.choice import grounds, most_to_pay_note, shown_sets
 from fedvol.render.report import render
 from fedvol_core.errors import InputError
 from fedvol_core.results.payout import cents_of
@@ -86,9 +87,16 @@ def choose(study_id: str) -> ResponseReturnValue:
     names = {str(n): one.name for n, one in enumerate(study.providers) if one.name in shares}
     errors: dict[str, str] = {}
     choice = _choice(study, names, errors) if request.method == "POST" else None
-    adds = {seller.name: seller.adds for seller in choice.sellers} if choice else {}
     page = render_template(
-        "choose.html", study=study, names=names, errors=errors, choice=choice, adds=adds
+        "choose.html",
+        study=study,
+        names=names,
+        errors=errors,
+        choice=choice,
+        sellers={seller.name: seller for seller in choice.sellers} if choice else {},
+        grounds=grounds,
+        shown_sets=shown_sets,
+        most_to_pay_note=most_to_pay_note,
     )
     return page, 400 if errors else 200
 
@@ -110,13 +118,16 @@ def _choice(study: StudyStatus, names: dict[str, str], errors: dict[str, str]) -
     asked = {name: amount(f"price-{place}", "The price") for place, name in names.items()}
     prices = {name: price for name, price in asked.items() if price}
     spend, pick = amount("spend", "The sum"), form.get("pick", type=int)
+    point_worth = amount("point_worth", "The worth of a point")
     if pick is None and form.get("pick", "").strip():
         errors["pick"] = "Write a whole number, such as 3."
     if errors:
         return None
     result = operator().result(study.name)
     try:
-        return result.choose(own=own, pick=pick, prices=prices or None, spend=spend)
+        return result.choose(
+            own=own, pick=pick, prices=prices or None, spend=spend, point_worth=point_worth
+        )
     except InputError as error:
         errors["spend" if spend else "pick"] = str(error)
         return None

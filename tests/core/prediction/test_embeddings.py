@@ -56,7 +56,7 @@ def test_the_components_fit_the_mode_and_are_stored(settings, widths):
     task = {"target": "y", "utility": "prediction", "column": column | {"y": {"kind": "boolean"}}}
     terms = parse_terms({"name": "n", "columns": ["a", "b"]} | task | settings)
     assert [one.width for one in terms.columns] == widths
-    assert terms_from_json(terms.to_json()).columns == terms.columns
+    assert terms_from_json(terms.to_json()) == terms
 
 
 @pytest.mark.parametrize(

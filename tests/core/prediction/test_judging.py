@@ -220,11 +220,12 @@ def test_terms_that_cannot_be_judged_are_refused(sizes, settings, message):
         value(study(tables_of(*sizes), **settings))
 
 
-def test_a_study_whose_model_makes_it_too_slow_is_refused_when_it_is_created():
-    names = {"providers": [f"p{n}" for n in range(34)], "columns": [*"abcdefgh"], "target": "y"}
-    terms = {"name": "n", "utility": "prediction", "trust_coordinator": True} | names
+@pytest.mark.parametrize(("count", "mode"), [(34, {"trust_coordinator": True}), (30, {})])
+def test_a_study_whose_model_makes_it_too_slow_is_refused_when_it_is_created(count, mode):
+    names = {"providers": [f"p{n}" for n in range(count)], "columns": [*"abcdefgh"], "target": "y"}
+    terms = {"name": "n"} | names | mode
     check_study(parse_terms(terms))
-    with pytest.raises(InputError, match="2\\^34 coalitions"):
+    with pytest.raises(InputError, match=rf"2\^{count} coalitions"):
         check_study(parse_terms(terms | {"method": "exact"}))
 
 

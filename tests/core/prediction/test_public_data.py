@@ -1,11 +1,21 @@
 """Small versions of the benchmarks behind docs/evaluation/prediction.md."""
 
 from functools import partial
+from itertools import islice
 
 import numpy as np
 import pytest
 
-from benchmarks.prediction import agreement, buyers, cheating, discrete, errors, retraining, speed
+from benchmarks.prediction import (
+    agreement,
+    buyers,
+    cheating,
+    discrete,
+    errors,
+    prices,
+    retraining,
+    speed,
+)
 from benchmarks.prediction.data import split
 
 pytestmark = pytest.mark.usefixtures("data")
@@ -30,6 +40,13 @@ def test_buyers_with_200_rows_pick_a_good_pair():
     _, sellers, buying = next(buyers.markets(seed=0))
     by_prediction, by_volume, _ = buyers.places(sellers, buying).mean(axis=0)
     assert by_prediction <= 6 < by_volume
+
+
+def test_the_recommended_sets_cost_less_and_lose_under_a_point():
+    found = prices.measure(prices.STUDIES["Trusted"], islice(prices.buyers(seed=0), 8))
+    dear, cheap, best, recommended = found.mean(axis=0)
+    assert cheap < dear
+    assert best - recommended < 0.01
 
 
 def test_made_up_rows_gain_at_most_a_tenth():

@@ -32,15 +32,17 @@ class PredictionGame(Game):
         self.work = utility.work(self.scores.features) + self.players
         self._play_on(self.scores.tables)
 
-    def _play_on(self, tables: Floats) -> None:
-        tables = centred(tables) if self.among_peers else tables
-        self._own, self._judges = packed.pack(tables[self._paid]), tables[self.scores.judges]
+    def _play_on(self, tables: Floats, judges: Floats | None = None) -> None:
+        own, judges = tables[self._paid], tables[self.scores.judges] if judges is None else judges
+        if self.among_peers:
+            own, judges = centred(own), centred(judges)
+        self._own, self._judges = packed.pack(own), judges
 
-    def with_tables(self, tables: Floats) -> "PredictionGame":
-        """The game if `Scores.tables` were these (M, w, w) instead."""
+    def with_tables(self, tables: Floats, judges: Floats | None = None) -> "PredictionGame":
+        """The game if `Scores.tables` were these (M, w, w), and fits were scored on `judges`."""
         other = copy.copy(self)
         vars(other).pop("score", None)
-        other._play_on(tables)
+        other._play_on(tables, judges)
         return other
 
     def values(self, members: Floats) -> Floats:
@@ -73,7 +75,7 @@ class PredictionGame(Game):
     @cached_property
     def score(self) -> float:
         """The worth of all players."""
-        return float(self._worth(np.ones((self.players, 1)))[0])
+        return float(self.worth(np.ones((self.players, 1)))[0])
 
     @property
     def unit(self) -> float:
@@ -82,14 +84,14 @@ class PredictionGame(Game):
 
     def log_worth(self, members: Floats) -> Floats:
         with np.errstate(divide="ignore"):
-            return np.log(self._worth(members) / self.unit)
+            return np.log(self.worth(members) / self.unit)
 
     @property
     def worth_work(self) -> float:
         """A coalition of half the peers is fitted once without each of them."""
         return self.work * (1 + self.among_peers * self.players / 2)
 
-    def _worth(self, members: Floats) -> Floats:
+    def worth(self, members: Floats) -> Floats:
         """(K,) the mean of `judged`. A lone peer cannot judge itself, so it has one judge fewer."""
         judges = self.rows - self.among_peers * (members.sum(axis=0) == 1)
         mean: Floats = self.judged(members).sum(axis=0) / judges

@@ -9,14 +9,15 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from fedvol_core.arrays import Floats
+from fedvol_core.games.pool import Pool
 from fedvol_core.games.prediction.game import PredictionGame
 from fedvol_core.games.solving import rough_values
 from fedvol_core.terms import Terms
 
 RESAMPLES = 32
-# Nine differences in ten between two Gaussian values are within 1.645 · √2 deviations. Real
-# tables have heavier tails: hence the last factor.
-COVER = 1.645 * 2**0.5 * 1.2
+TAILS = 1.2  # real tables vary this much more than Gaussian ones
+# Nine differences in ten between two Gaussian values are within 1.645 · √2 deviations.
+COVER = 1.645 * 2**0.5 * TAILS
 
 
 def redrawn_values(game: PredictionGame, terms: Terms) -> Floats:
@@ -34,6 +35,14 @@ def redrawn(game: PredictionGame, seed: int, count: int = RESAMPLES) -> Iterator
     """The games of so many other samples of the same sizes. The seed fixes them."""
     tables, random = Resampler(game.scores.tables), np.random.default_rng(seed)
     return (game.with_tables(tables.draw(random)) for _ in range(count))
+
+
+def rejudged(pool: Pool, count: int = RESAMPLES) -> Iterator[PredictionGame]:
+    """What a buyer might find instead: the sellers' own rows, scored on other samples."""
+    game, random = PredictionGame(pool), np.random.default_rng(pool.terms.seed)
+    for _ in range(count):
+        tables = game.scores.basis.T @ pool.possible_grams(random) @ game.scores.basis
+        yield game.with_tables(tables, Resampler(tables[game.scores.judges]).draw(random))
 
 
 class Resampler:

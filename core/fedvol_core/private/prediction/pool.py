@@ -21,11 +21,9 @@ from fedvol_core.notes import Note
 from fedvol_core.private.pool import PrivatePool
 from fedvol_core.private.prediction.estimates import Sizes
 from fedvol_core.private.prediction.tables import ExpectedGame, LikelyTables
-from fedvol_core.utilities.prediction import Scores
+from fedvol_core.utilities.prediction import Prediction, Scores
 
 DRAWS = 24
-# Pairs of draws in the game. Many providers average out one another's, so they need fewer.
-MOST_PAIRS, PAIRS_IN_ALL = 6, 64
 _NORMAL_95 = 1.96
 
 
@@ -45,11 +43,14 @@ class PredictionPool(PrivatePool):
     def repeats_error(self) -> float:
         return self.sizes.distinct_error
 
+    def possible_grams(self, random: np.random.Generator) -> Floats:
+        return self.tables.draw(random.standard_normal)
+
     def _volume_game(self) -> Game:
         raise InputError("A private study of prediction sends nothing that measures variety.")
 
     def _prediction_game(self) -> Game:
-        pairs = int(np.clip(PAIRS_IN_ALL // len(self.profiles), 1, MOST_PAIRS))
+        pairs = Prediction(self.terms).fits_each(len(self.profiles)) // 2
         return ExpectedGame(self, self.tables.opposite_draws(self.terms.seed, pairs))
 
     def redrawn(self, seed: int, count: int = DRAWS) -> Iterator[PredictionGame]:
@@ -105,7 +106,7 @@ class PredictionPool(PrivatePool):
 
     def _possible(self, scores: Scores, random: np.random.Generator) -> Floats:
         """What `scores.tables` might have been without the noise."""
-        tables: Floats = scores.basis.T @ self.tables.draw(random.standard_normal) @ scores.basis
+        tables: Floats = scores.basis.T @ self.possible_grams(random) @ scores.basis
         return tables
 
 

@@ -70,9 +70,9 @@ class ExpectedGame(PredictionGame):
         self._games = [self.with_tables(basis.T @ grams @ basis) for grams in possible]
         self.work *= len(self._games)
 
-    def with_tables(self, tables: Floats) -> PredictionGame:
+    def with_tables(self, tables: Floats, judges: Floats | None = None) -> PredictionGame:
         """Tables that are given are in no doubt."""
-        return self._plain.with_tables(tables)
+        return self._plain.with_tables(tables, judges)
 
     def values(self, members: Floats) -> Floats:
         mean: Floats = np.mean([game.values(members) for game in self._games], axis=0)

@@ -1,4 +1,4 @@
-"""The best set of sellers: by trying all where that is quick, and otherwise greedily.
+"""The best sets of sellers: by trying all where that is quick, and otherwise greedily.
 
 Sets are boolean rows over the sellers. Worth is a logarithm, since the volume of a few providers
 among many underflows. Prices are whole cents.
@@ -6,8 +6,8 @@ among many underflows. Prices are whole cents.
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -28,60 +28,82 @@ class Search:
     """Sellers come in order of preference, which settles ties between sets of the same cost."""
 
     logs: Callable[[Bools], Floats]  # (K,) for (K, n), with what the buyer owns added
-    prices: Ints  # (n,) all 1 when choosing by count
+    prices: Ints  # (n,)
     limit: int  # on the sum of the prices
-    by_count: bool  # whether the sum must reach the limit, even if fewer sellers are worth more
+    count: int | None  # how many sellers a set must have, even if fewer are worth more
     work: float  # of valuing one set
     power: float  # of the worth that grows about in step with rows, and so compares with prices
     evaluations: int = 0
+    _kept: Bools = field(init=False)  # `top` and `bargains`, best first
+    _kept_worth: Floats = field(init=False)
 
-    def best(self) -> tuple[Bools, bool]:
-        """The best sets found, best first, and whether every set was tried."""
-        most = min(MOST_EXACT_SETS, int(EXACT_WORK / self.work))
-        most = max(most, len(self.prices) + 1)
-        every = self._of_size(most) if self.by_count else self._affordable(most)
+    def run(self) -> bool:
+        """Search, and say whether every set was tried."""
+        self._kept, self._kept_worth = np.zeros((0, len(self.prices)), np.bool_), np.zeros(0)
+        most = max(min(MOST_EXACT_SETS, int(EXACT_WORK / self.work)), len(self.prices) + 1)
+        every = self._of_size(self.count, most) if self.count else self._affordable(most)
         if every is not None:
-            return self._top(every), True
-        longest = int(np.searchsorted(np.cumsum(np.sort(self.prices)), self.limit, "right"))
+            for batch in every:
+                self._worth(batch)
+            return True
+        affordable = int(np.searchsorted(np.cumsum(np.sort(self.prices)), self.limit, "right"))
+        longest = self.count or affordable
         if longest * len(self.prices) * self.work > MOST_GREEDY_WORK:
             raise InputError(
                 f"Choosing up to {longest:,} of {len(self.prices):,} sellers would take over "
                 f"{MOST_GREEDY_WORK / SECOND / 60:.0f} minutes. Choose fewer, and then more with "
                 "those as your own."
             )
-        starts = [self._greedy(per_price) for per_price in (False, True)[: 2 - self.by_count]]
-        return self._top(self._improved(start)[None] for start in starts)[:1], False
+        self._improve(self._greedy(per_price=False))
+        if np.ptp(self.prices):
+            self._improve(self._greedy(per_price=True))
+        return False
+
+    @property
+    def top(self) -> Bools:
+        """The best few sets, best first."""
+        return self._kept[:KEPT]
+
+    @property
+    def bargains(self) -> Bools:
+        """The sets that cost less than every better one, cheapest first."""
+        return self._kept[self._are_bargains(self._kept)][::-1]
+
+    def _are_bargains(self, ranked: Bools) -> Bools:
+        least = np.minimum.accumulate(ranked @ self.prices)
+        return np.diff(least, prepend=self.limit + 1) < 0
 
     @property
     def _step(self) -> int:
         return max(1, BATCH_NUMBERS // max(1, len(self.prices)))
 
     def _worth(self, sets: Bools) -> Floats:
+        """(K,) the sets' worths. Those that may be the answer are kept."""
         self.evaluations += len(sets)
-        return self.logs(sets).round(TIE_DIGITS)
+        found = self.logs(sets).round(TIE_DIGITS)
+        whole = sets.sum(axis=1) == self.count if self.count else slice(None)
+        kept, worth = np.vstack([self._kept, sets[whole]]), np.r_[self._kept_worth, found[whole]]
+        order = self._ranking(kept, worth)
+        order = order[self._are_bargains(kept[order]) | (np.arange(len(order)) < KEPT)]
+        self._kept, self._kept_worth = kept[order], worth[order]
+        return found
 
-    def _top(self, batches: Iterable[Bools]) -> Bools:
-        """The best few sets. Among equals the cheaper wins, then the smaller, then the earlier."""
-        kept, worth = np.zeros((0, len(self.prices)), dtype=np.bool_), np.zeros(0)
-        for batch in batches:
-            found = self._worth(batch)
-            hopeful = found >= (worth[-1] if len(worth) == KEPT else -np.inf)
-            kept, worth = np.vstack([kept, batch[hopeful]]), np.append(worth, found[hopeful])
-            order = np.lexsort((kept.sum(axis=1), kept @ self.prices, -worth))[:KEPT]
-            kept, worth = kept[order], worth[order]
-        return kept
+    def _ranking(self, sets: Bools, worth: Floats) -> Ints:
+        """Among equals the cheaper wins, then the smaller, then the earlier."""
+        return np.lexsort((sets.sum(axis=1), sets @ self.prices, -worth))
 
-    def _of_size(self, most: int) -> Iterator[Bools] | None:
+    def _of_size(self, size: int, most: int) -> Iterator[Bools] | None:
         count = len(self.prices)
-        if math.comb(count, self.limit) > most:
+        if math.comb(count, size) > most:
             return None
 
         def batches() -> Iterator[Bools]:
-            combinations = itertools.combinations(range(count), self.limit)
+            combinations = itertools.combinations(range(count), size)
             while chosen := [*itertools.islice(combinations, self._step)]:
                 sets = np.zeros((len(chosen), count), dtype=np.bool_)
                 np.put_along_axis(sets, np.array(chosen), True, axis=1)
-                yield sets
+                if (affordable := sets @ self.prices <= self.limit).any():
+                    yield sets[affordable]
 
         return batches()
 
@@ -110,7 +132,13 @@ class Search:
 
     def _additions(self, chosen: Bools) -> tuple[Ints, Bools]:
         """The sellers that still fit, and `chosen` with each."""
-        fitting = np.flatnonzero(~chosen & (self.prices <= self.limit - self.prices @ chosen))
+        needed = self.prices
+        if self.count:  # the cheapest sellers that make up the count must fit too
+            cheapest = np.sort(self.prices[~chosen])[: self.count - chosen.sum()]
+            if not len(cheapest):
+                return np.zeros(0, np.int64), np.zeros((0, len(chosen)), np.bool_)
+            needed = np.maximum(self.prices, cheapest[-1]) + cheapest[:-1].sum()
+        fitting = np.flatnonzero(~chosen & (needed <= self.limit - self.prices @ chosen))
         sets = np.tile(chosen, (len(fitting), 1))
         sets[np.arange(len(fitting)), fitting] = True
         return fitting, sets
@@ -128,19 +156,22 @@ class Search:
             chosen, now = sets[score.argmax()], worth[score.argmax()]
             # Sellers that are worth nothing one by one may be worth something together, so the
             # walk goes on to the limit and keeps the best set on its way.
-            if now > best_worth or self.by_count:
+            if now > best_worth or self.count:
                 best, best_worth = chosen, now
         return best
 
-    def _improved(self, chosen: Bools) -> Bools:
-        """`chosen` after swapping, adding or dropping one seller at a time while that helps."""
+    def _improve(self, chosen: Bools) -> None:
+        """Swap, add or drop one seller at a time while that helps."""
         last = self.evaluations + SWAP_WORK / self.work
         while self.evaluations < last:
-            better = self._top(self._neighbours(chosen, last))[0]
+            better = self._best_of(np.array([*map(self._best_of, self._neighbours(chosen, last))]))
             if (better == chosen).all():
-                break
+                return
             chosen = better
-        return chosen
+
+    def _best_of(self, sets: Bools) -> Bools:
+        best: Bools = sets[self._ranking(sets, self._worth(sets))[0]]
+        return best
 
     def _neighbours(self, chosen: Bools, last: float) -> Iterator[Bools]:
         yield np.vstack([chosen, self._additions(chosen)[1]])
@@ -149,4 +180,4 @@ class Search:
                 return
             rest = chosen.copy()
             rest[leaving] = False
-            yield np.vstack([self._additions(rest)[1], *([] if self.by_count else [rest])])
+            yield np.vstack([self._additions(rest)[1], *([] if self.count else [rest])])

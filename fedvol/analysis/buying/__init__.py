@@ -1,0 +1,1 @@
+"""Which sellers to buy from, and what each is worth to the buyer."""

@@ -1,0 +1,244 @@
+"""A buyer's question, checked and answered, with what the buyer should be warned of."""
+
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from numbers import Integral
+from typing import Literal
+
+import numpy as np
+
+from fedvol.analysis.analysed import AnalysedResult
+from fedvol.analysis.buying.choice import Basket, Choice, Seller
+from fedvol.analysis.buying.market import ROUNDING, Market
+from fedvol.analysis.buying.search import Search
+from fedvol_core.arrays import Bools, Floats
+from fedvol_core.errors import InputError, listed, quoted
+from fedvol_core.results.payout import amount_of, cents_of
+
+NOTABLE_ERROR = 0.01  # of all shares together
+
+Amount = Decimal | str | int | float
+
+
+def choose(
+    result: AnalysedResult,
+    own: Sequence[str],
+    pick: int | None,
+    prices: Mapping[str, Amount] | None,
+    spend: Amount | None,
+    point_worth: Amount | None,
+) -> Choice:
+    """The work of `Result.choose`, which describes the arguments."""
+    if spend is not None and prices is None:
+        raise InputError("To spend a sum, give the sellers' prices too.")
+    if point_worth is not None and result.score is None:
+        raise InputError(
+            "Only a study with a target has a score, so a point of it has no worth here. Leave "
+            "that out, or run the study with a target."
+        )
+    point = None if point_worth is None else cents_of(point_worth, "The worth of a point")
+    rate = None if point is None else point * 100 * (result.score or 1)  # cents for a value of 1
+    market = _market(result, own, prices)
+    chosen = best = np.zeros(len(market.places), dtype=np.bool_)
+    baskets: list[Basket] = []
+    method: Literal["exact", "greedy"] | None = None
+    evaluations = 0
+    if pick is not None or spend is not None or (prices is not None and rate is not None):
+        search = _search(result, market, pick, spend)
+        method, evaluations = "exact" if search.run() else "greedy", search.evaluations
+        best, chosen = _best_and_recommended(result, market, search, rate)
+        others = search.top[(search.top != best).any(axis=1)] if method == "exact" else []
+        baskets = market.baskets(np.array([best, chosen, *others]))
+
+    own_value = market.game.value(*own)
+    sellers = _sellers(market, own_value, best, chosen, rate)
+    advice = _advice(result, baskets[0], baskets[1], sellers, own_value) if baskets else []
+    return Choice(
+        study=result.study,
+        utility=result.terms["utility"],
+        own=tuple(dict.fromkeys(own)),
+        own_value=own_value,
+        score=result.score,
+        sellers=sellers,
+        recommended=baskets[1] if baskets else None,
+        best=baskets[0] if baskets else None,
+        runners_up=tuple(baskets[2:]),
+        method=method,
+        evaluations=evaluations,
+        currency=result.terms.get("currency"),
+        point_worth=None if point is None else amount_of(point),
+        warnings=(*advice, *_warnings(result, {*own, *(seller.name for seller in sellers)})),
+    )
+
+
+def _market(
+    result: AnalysedResult, own: Sequence[str], prices: Mapping[str, Amount] | None
+) -> Market:
+    game = result.game
+    if gone := [name for name in own if name in result.removed]:
+        raise InputError(
+            f"The study went on without {listed(gone)}, so nothing is known of that data. Leave it "
+            "out of what you own, or run a new study with it."
+        )
+    if gone := [name for name in own if name in result._left]:
+        raise InputError(
+            f"{listed(gone)} left after the result, and what it had sent is erased. Leave it out "
+            "of what you own, or use a receipt that you saved before then."
+        )
+    if (judge := result._utility.judge) in own:
+        raise InputError(
+            f"{quoted(judge)} is the judge, and no model is fitted to its rows. To count data that "
+            "you own, enrol it as a further provider, with other rows than the judge's."
+        )
+    owned, shares = game._members(own), result.shares
+    prices = None if prices is None else _by_provider(prices, result)
+    priced = ~owned if prices is None else game._members(prices)
+    # Where nothing else decides, as between sellers worth 0 alone, the larger share goes first.
+    places = sorted(np.flatnonzero(priced & ~owned), key=lambda i: -shares[game.providers[i]])
+    if not places:
+        raise InputError("There is no seller to choose: every provider is owned or has no price.")
+    names = (game.providers[place] for place in places)
+    cents = [cents_of(prices[n], f"The price of {quoted(n)}") if prices else 1 for n in names]
+    return Market(game, owned, np.array(places), np.array(cents), prices is not None)
+
+
+def _search(
+    result: AnalysedResult, market: Market, pick: int | None, spend: Amount | None
+) -> Search:
+    cents = market.cents
+    count = None if pick is None else _count(pick, len(cents))
+    limit = int(cents.sum()) if spend is None else cents_of(spend, "The sum to spend")
+    if count and (least := int(np.sort(cents)[:count].sum())) > limit:
+        raise InputError(
+            f"The cheapest {count:,} of the sellers cost {amount_of(least):,}, which is more than "
+            "the sum to spend. Pick fewer, or spend more."
+        )
+    power = 1 / result._utility.growth(result.dimension)
+    return Search(market.logs, cents, limit, count, market.game._work, power)
+
+
+def _best_and_recommended(
+    result: AnalysedResult, market: Market, search: Search, rate: float | None
+) -> tuple[Bools, Bools]:
+    def cleaned(one: Bools) -> Bools:
+        return one if search.count else market.without_harm(one)
+
+    best, bargains = search.top[0], search.bargains
+    if result._utility.is_judged:
+        # Data can harm a model, so buying nothing is an answer even to a count.
+        nothing = np.zeros_like(best)
+        bargains = np.vstack([nothing, bargains])
+        if np.diff(np.exp(market.logs(np.array([nothing, best]))))[0] <= ROUNDING:
+            best = nothing
+    best = cleaned(best)
+    if rate is not None and market.has_prices:
+        return best, cleaned(market.most_gainful(bargains, rate))
+    return best, cleaned(market.cheapest_tie(best, bargains))
+
+
+def _sellers(
+    market: Market, own_value: float, best: Bools, chosen: Bools, rate: float | None
+) -> tuple[Seller, ...]:
+    count, inside = len(best), np.flatnonzero(best)
+    alone = market.logs(np.eye(count, dtype=np.bool_))
+    lost = dict(zip(inside.tolist(), market.margins(best, inside).tolist(), strict=True))
+
+    def in_money(values: Floats | None) -> Sequence[Decimal | None]:
+        if rate is None or values is None:
+            return [None] * count
+        return [amount_of(round(max(rate * value, 0))) for value in values.tolist()]
+
+    most = in_money(None if rate is None else market.margins(chosen, np.arange(count)))
+    errors = in_money(None if rate is None else market.margin_errors(chosen))
+    return tuple(
+        Seller(
+            name=market.game.providers[market.places[index]],
+            adds=float(np.exp(alone[index]) - own_value),
+            price=amount_of(int(market.cents[index])) if market.has_prices else None,
+            adds_to_best=lost.get(index),
+            most_to_pay=most[index],
+            most_to_pay_error=errors[index],
+        )
+        for index in np.argsort(-alone, kind="stable").tolist()
+    )
+
+
+def _by_provider(prices: Mapping[str, Amount], result: AnalysedResult) -> dict[str, Amount]:
+    """Prices under the providers' own spelling, but for those that the study went on without."""
+    # No two providers' names differ only in case.
+    spelling = {name.casefold(): name for name in (*result.shares, *result.removed)}
+    found: dict[str, Amount] = {}
+    for given, price in prices.items():
+        name = spelling.get(str(given).casefold(), given)
+        if name in found:
+            raise InputError(f"There are two prices for {quoted(name)}. Keep one.")
+        found[name] = price
+    gone = {*result.removed, *result._left}
+    return {name: price for name, price in found.items() if name not in gone}
+
+
+def _advice(
+    result: AnalysedResult, best: Basket, buy: Basket, sellers: Sequence[Seller], own_value: float
+) -> list[str]:
+    if not best.names:
+        return []
+    warnings = []
+    harmful = [s.name for s in sellers if (s.adds_to_best or 0) < -ROUNDING * best.value]
+    if best.value <= own_value * (1 + ROUNDING):
+        warnings.append("Even this set adds no value, so do not buy it. Try another number.")
+    elif harmful and buy == best:
+        any_of = "any one of " * (len(harmful) > 1)
+        warnings.append(f"The set is worth more without {any_of}{listed(harmful)}. Pick fewer.")
+    if flagged := [p.name for p in result.providers if p.flags and p.name in buy.names]:
+        warnings.append(f"The result has flags on {listed(flagged)}. Read them before you buy.")
+    return warnings
+
+
+def _warnings(result: AnalysedResult, considered: set[str]) -> list[str]:
+    warnings = []
+    if unpriced := [name for name in result.game.providers if name not in considered]:
+        warnings.append(f"Left out for having no price: {listed(unpriced)}.")
+    if result._left:
+        warnings.append(
+            f"Left out for having left after the result: {listed(result._left)}. Values are "
+            "fractions of what the remaining providers are worth together."
+        )
+    if result.removed:
+        warnings.append(f"Left out because the study went on without: {listed(result.removed)}.")
+    if result._utility.is_judged and not (result._utility.judge or result.game._judged):
+        warnings.append(
+            "An earlier release made this result. Its values make every second seller seem to "
+            "help, so run the study again before you buy."
+        )
+    elif result._utility.is_judged and not result.game._drawn:
+        warnings.append(
+            "This JSON holds no errors, so a cheaper set may do as well as the best. Choose from "
+            "the study itself, or from the operator's receipt (--receipt)."
+        )
+    if not result._mode.matches_cells:
+        warnings.append(
+            "Cells were not matched, so a seller gets full value for rows that you or another "
+            "seller already have."
+        )
+    if not result._utility.fits:
+        warnings.append(
+            "Volume measures diversity, not fitness for a task. To choose data for predicting a "
+            'column, run the study with utility = "prediction" and a target.'
+        )
+    if sum(provider.merge_error for provider in result.providers) > NOTABLE_ERROR:
+        warnings.append(
+            "Providers hold similar rows, so the values approximate those of the pooled rows. "
+            "Treat sets of nearly the same value as tied."
+        )
+    if result._terms.pools_near_rows and not result._utility.fits:
+        warnings.append(
+            "Rows merge only within a provider, so a seller's rows count as new even where they "
+            "lie beside another's. Merged with the rest, each seller might add far less."
+        )
+    return warnings
+
+
+def _count(pick: object, sellers: int) -> int:
+    if isinstance(pick, bool) or not isinstance(pick, Integral) or not 1 <= int(pick) <= sellers:
+        raise InputError(f"Pick from 1 to {sellers:,}, the number of sellers, not {quoted(pick)}.")
+    return int(pick)
