@@ -7,7 +7,7 @@ from scipy.stats import spearmanr
 
 from benchmarks.prediction.data import FEDERATIONS, MOST_ROWS, Split, split
 from benchmarks.prediction.retraining import all_coalitions, scores
-from benchmarks.prediction.studies import judged, private
+from benchmarks.prediction.studies import judged
 from fedvol_core.arrays import Floats
 from fedvol_core.games import shapley, shares_of
 from fedvol_core.trusted.ledger import Ledger
@@ -36,11 +36,6 @@ METHODS: dict[str, Callable[[Split], Valued]] = {
     "Named judge": lambda s: valued(judged(s.tables, s.held_out)),
     "Named judge, linear model": lambda s: valued(judged(s.tables, s.held_out, model="linear")),
     "The peers as judges": lambda s: valued(judged(s.tables)),
-    "Named judge, ε = 3": lambda s: valued(private(s.tables, s.held_out, epsilon=3)),
-    "Named judge, ε = 8": lambda s: valued(private(s.tables, s.held_out, epsilon=8)),
-    "Named judge, ε = 8, flexible model": lambda s: valued(
-        private(s.tables, s.held_out, epsilon=8, model="flexible")
-    ),
 }
 
 

@@ -7,6 +7,8 @@ from fedvol_client.summary.copies import padding_in
 from fedvol_core.errors import InputError, quoted
 from fedvol_core.private.mode import PrivateMode
 from fedvol_core.private.scaling.stage import too_wide
+from fedvol_core.utilities import utility_of
+from fedvol_core.utilities.scale import pooled_scale
 from fedvol_core.wording import words
 
 
@@ -14,7 +16,14 @@ class PrivateWing(Wing):
     rounds = PrivateRounds
 
     def check_table(self, table: Table, name: str) -> None:
-        """Where there is money, refuse copies: merging them has no bounded sensitivity."""
+        """Refuse what would spoil a study only once everyone's privacy is spent."""
+        if name == utility_of(table.terms).judge and _has_one_target(table):
+            raise InputError(
+                f"The judge {quoted(name)} has one value of {quoted(table.terms.target_name)} "
+                "throughout, so it cannot tell a good fit from a bad one. Give it a larger sample. "
+                "Nothing was sent."
+            )
+        # Merging copies has no bounded sensitivity.
         if table.terms.budget and (padding := padding_in(table)):
             visits = (
                 ""
@@ -36,4 +45,15 @@ class PrivateWing(Wing):
         (first,), providers = PrivateMode(table.terms).admit(), max(len(table.terms.providers), 2)
         if wide := too_wide(first, providers * table.rows, providers):
             return [f"If the other tables are like yours, the study will end early. {wide}"]
+        if _has_one_target(table):
+            return [
+                f"Your table has one value of {quoted(table.terms.target_name)} throughout. If the "
+                "other tables do too, the shares will be only noise. Check how the column is read."
+            ]
         return []
+
+
+def _has_one_target(table: Table) -> bool:
+    if not (table.terms.target and table.rows):
+        return False
+    return not pooled_scale([table.moments]).deviation[table.terms.grid_width :].any()

@@ -35,7 +35,7 @@ from fedvol_core.utilities.prediction import PENALTY, score_units
 
 # A row's vector is shortened to this many times the mean squared length, and its residual to so
 # many root mean squares. Both bias a fit, so both are eased where the tables outweigh the noise.
-LONGEST, FARTHEST = 1.15, 2.1
+LONGEST, FARTHEST = 0.85, 2.1
 AMPLE, MOST_EASE = 15.0, 4.0  # rows for each feature and unit of noise, from which caps are eased
 SOFTNESS = 0.2  # a variance added before whitening: what the penalty holds back stays short
 CONSTANT, TARGET = 0.15, 0.2  # parts of a whitened vector's squared length
@@ -91,7 +91,8 @@ class Estimator:
         return Margins.of(layout, self.topics.features, sums, noise, self.sizes.rows)
 
     @cached_property
-    def _ease(self) -> float:
+    def ease(self) -> float:
+        """How many times wider than their tightest the caps are."""
         layout, _, noise = self._answered(Histograms)
         plenty = np.median(self.sizes.rows) / self.topics.inputs * layout.sensitivity
         return float(np.clip(np.sqrt(plenty / (noise + LEAST) / AMPLE), 1, MOST_EASE))
@@ -118,7 +119,7 @@ class Estimator:
         length = max(np.trace(turn.T @ covariance @ turn), 0.1) / (1 - CONSTANT)
         whitening = np.zeros((len(mean) + 1, len(mean) + 1))
         whitening[0], whitening[1:, 1:] = np.append(np.sqrt(CONSTANT * length), -mean @ turn), turn
-        found: Floats = whitening / np.sqrt(length * LONGEST * self._ease)
+        found: Floats = whitening / np.sqrt(length * LONGEST * self.ease)
         return found
 
     @cached_property
@@ -147,7 +148,7 @@ class Estimator:
         fit = np.vstack([mean[:split] @ slopes - mean[split:], -slopes, np.eye(len(slopes.T))])
         fit = fit @ self._target_units
         square = np.trace(fit.T @ (pooled / rows + blur) @ fit) + LEAST
-        cap = max(FARTHEST * self._ease * np.sqrt(square), self._farthest_class)
+        cap = max(FARTHEST * self.ease * np.sqrt(square), self._farthest_class)
         return whitening, fit / (whitening[0, 0] * cap)
 
     @property

@@ -15,7 +15,7 @@ from fedvol_core.games import Game, Valuation
 from fedvol_core.games.prediction.game import PredictionGame
 from fedvol_core.games.prediction.outcomes import judge_warnings, outcome_flags
 from fedvol_core.games.prediction.resampling import COVER, Resampler
-from fedvol_core.games.solving import rough_shares, rough_values
+from fedvol_core.games.solving import rough_values
 from fedvol_core.games.work import Work
 from fedvol_core.notes import Note
 from fedvol_core.private.pool import PrivatePool
@@ -24,6 +24,9 @@ from fedvol_core.private.prediction.tables import ExpectedGame, LikelyTables
 from fedvol_core.utilities.prediction import Prediction, Scores
 
 DRAWS = 24
+# The caps weigh rows unequally, which no draw shows. That lowers an R² by up to the first of these
+# times √(R²(1 - R²)), and moves a provider's part of it by up to the second times as much.
+CAPS_ON_SCORE, CAPS_ON_SHARE = 0.13, 1 / 3
 _NORMAL_95 = 1.96
 
 
@@ -31,6 +34,7 @@ _NORMAL_95 = 1.96
 class PredictionPool(PrivatePool):
     tables: LikelyTables
     sizes: Sizes
+    ease: float  # how many times wider than their tightest the caps were
     flags: list[list[Note]]  # from the questions on the scale
 
     def grams(self) -> Floats:
@@ -49,7 +53,7 @@ class PredictionPool(PrivatePool):
     def _volume_game(self) -> Game:
         raise InputError("A private study of prediction sends nothing that measures variety.")
 
-    def _prediction_game(self) -> Game:
+    def _prediction_game(self) -> ExpectedGame:
         pairs = Prediction(self.terms).fits_each(len(self.profiles)) // 2
         return ExpectedGame(self, self.tables.opposite_draws(self.terms.seed, pairs))
 
@@ -76,33 +80,35 @@ class PredictionPool(PrivatePool):
     def _errors(self, progress: Callable[[float], None]) -> tuple[Floats, Floats, float, Floats]:
         """Each share's noise error and data error, the score's, and the draws' semivalues."""
         game = self._prediction_game()
-        assert isinstance(game, PredictionGame)
-        shares, score = rough_shares(game, self.terms), game.score
-        by_noise, by_sampling, of_score, drawn = [], [], [], []
-        for done, (exact, resampled) in enumerate(self._draws(self.terms.seed, DRAWS)):
+        exact, resampled, scores = [], [], []
+        for done, (possible, other_sample) in enumerate(self._draws(self.terms.seed, DRAWS)):
             progress(done / DRAWS)
-            found = rough_shares(exact, self.terms)
-            by_noise.append(found - shares)
-            drawn.append(rough_values(resampled, self.terms))
-            by_sampling.append(game.shares(drawn[-1]) - found)
-            of_score.append(exact.score - score)
-        return (
-            self.by_provider(_NORMAL_95 * _typical(by_noise)),
-            self.by_provider(COVER * _typical(by_sampling)),
-            float(_NORMAL_95 * _typical(of_score)),
-            np.array(drawn),
-        )
+            exact.append(rough_values(possible, self.terms))
+            resampled.append(rough_values(other_sample, self.terms))
+            scores.append(possible.score)
+        shares, moved = (np.array([*map(game.shares, drawn)]) for drawn in (exact, resampled))
+        # The mean of these draws stands for the study's game, so that their sampling errors cancel.
+        by_noise = _NORMAL_95 * _typical(shares - game.shares(np.mean(exact, axis=0)))
+        by_caps = CAPS_ON_SCORE / self.ease * np.sqrt(game.score * (1 - game.score))
+        by_noise = np.hypot(by_noise, CAPS_ON_SHARE * min(by_caps / game.unit, 1) / game.players)
+        of_score = np.hypot(_NORMAL_95 * _typical(np.array(scores) - game.score), by_caps)
+        by_sampling = self.by_provider(COVER * _typical(moved - shares))
+        return self.by_provider(by_noise), by_sampling, float(of_score), np.array(resampled)
 
     def notes(self, valuation: Valuation) -> tuple[list[Note], list[list[Note]]]:
         warnings, flags = super().notes(valuation)
         flags = [[*own, *more] for own, more in zip(flags, self.flags, strict=True)]
-        scores, random = PredictionGame(self).scores, np.random.default_rng(self.terms.seed)
-        possible = (self._possible(scores, random) for _ in range(DRAWS))
-        for provider, flag in outcome_flags(scores, self.scale, possible):
+        for provider, flag in self.outcome_flags():
             flags[provider].append(flag)
-        if judge := scores.utility.judge:
+        if judge := Prediction(self.terms).judge:
             warnings += judge_warnings(flags[self.names.index(judge)])
         return warnings, flags
+
+    def outcome_flags(self) -> Iterator[tuple[int, Note]]:
+        """Each provider whose target is unusual by more than noise explains, and its flag."""
+        scores, random = PredictionGame(self).scores, np.random.default_rng(self.terms.seed)
+        possible = (self._possible(scores, random) for _ in range(DRAWS))
+        return outcome_flags(scores, self.scale, possible)
 
     def _possible(self, scores: Scores, random: np.random.Generator) -> Floats:
         """What `scores.tables` might have been without the noise."""
@@ -110,7 +116,7 @@ class PredictionPool(PrivatePool):
         return tables
 
 
-def _typical(moves: list[Floats] | list[float]) -> Floats:
+def _typical(moves: Floats) -> Floats:
     """The root mean square. Signed shares can move without limit, so a move counts as at most 1."""
     found: Floats = np.sqrt(np.minimum(np.square(moves), 1).mean(axis=0))
     return found

@@ -16,7 +16,7 @@ from fedvol_core.private.prediction.matrices import LEAST, Normal, power
 
 # What each of the four parts adds to a residual's variance, as a part of it, before any is
 # measured. Each counts as one observation, so that tables which noise hides are not taken as alike.
-EXPECTED = np.array([0.3, 0.06, 0.02, 0.06])
+EXPECTED = np.array([0.3, 0.06, 0.02, 0.25])
 _STEPS = 8
 
 

@@ -51,6 +51,7 @@ class PredictionScript(Script):
             self.scale([one.asked for one in transcript]),
             tables=estimator.tables(),
             sizes=estimator.sizes,
+            ease=estimator.ease,
             flags=self.scaling.flags(transcript),
         )
 
