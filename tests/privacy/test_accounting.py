@@ -2,7 +2,9 @@
 
 import dataclasses
 import math
+import re
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -62,6 +64,17 @@ def test_opendp_composes_its_discrete_gaussians_to_the_same_epsilon(script, epsi
     ]
     together = combinators.make_zCDP_to_approxDP(combinators.make_composition(each))
     assert 0.998 * epsilon < combinators.make_fix_delta(together, delta).map(1.0)[0] <= epsilon
+
+
+@pytest.mark.parametrize("script", SCRIPTS)
+def test_the_proof_lists_each_topic_with_its_repeats_and_its_part(script):
+    page = (Path(__file__).parents[2] / "docs" / "privacy.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| `(\w+)` \| (\d) \|(.*?)\|(.*?)\|", page, re.MULTILINE)
+    stated = [(*row[:2], row[2 + [*SCRIPTS].index(script)].strip()) for row in rows]
+    assert [row for row in stated if row[2]] == [
+        (topic.name, str(topic.repeats), f"{100 * topic.part:.3g}%")
+        for topic in private_mode(2, **SCRIPTS[script]).topics
+    ]
 
 
 def test_noise_that_is_too_small_for_its_budget_is_refused():
