@@ -73,7 +73,8 @@ def join(
             with suppress(Declined):  # the client will decline, and say why at both ends
                 wing_of(invited.terms).check_table(loaded.table, invited.provider)
             clipped = map(words, loaded.heavy_clipping())
-            for warning in [*loaded.report.assumptions, *strays(loaded.table), *clipped]:
+            doubts = [*strays(loaded.table), *wing_of(invited.terms).advice(loaded.table)]
+            for warning in [*loaded.report.assumptions, *doubts, *clipped]:
                 user.warn(warning)
 
     return take_part(

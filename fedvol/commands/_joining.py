@@ -52,7 +52,7 @@ class Joiner(TerminalUser):
         if not enrolled:
             for assumption in loaded.report.assumptions:
                 self.tell(f"Assumed: {assumption}", "bold yellow")
-            for warning in strays(table):
+            for warning in [*strays(table), *wing.advice(table)]:
                 self.tell(f"Warning: {warning}", "yellow")
             if clipped := loaded.heavy_clipping():
                 for heavy in clipped:

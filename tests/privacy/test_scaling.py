@@ -6,10 +6,11 @@ import numpy as np
 import polars as pl
 import pytest
 
+import fedvol
 from fedvol_client.loaded import load
 from fedvol_client.modes import wing_of
 from fedvol_client.reading import ReadOptions
-from fedvol_core.errors import InputError, ProtocolError
+from fedvol_core.errors import FedvolError, InputError, ProtocolError
 from fedvol_core.private.accounting import Privacy
 from fedvol_core.private.questions import Question, admit
 from fedvol_core.private.scaling.stage import Scaling
@@ -86,8 +87,9 @@ def test_a_constant_column_gets_a_scale_that_keeps_it_near_0(value, transform):
 
 
 def test_a_column_that_no_zoom_resolves_ends_the_study_with_a_request_for_its_bounds():
-    with pytest.raises(InputError, match=r'no range for "x": .* a min and a max'):
-        played(1.234e13 + Z)
+    tables = {name: np.c_[1.234e14 + x, x] for name, x in zip("abcd", Z, strict=True)}
+    with pytest.raises(FedvolError, match=r'no result. .*no range for "x1": .* a min and a max'):
+        fedvol.simulate(tables, epsilon=20)
 
 
 def test_too_many_columns_for_the_rows_get_advice_at_the_site_and_after_one_round():
@@ -99,7 +101,7 @@ def test_too_many_columns_for_the_rows_get_advice_at_the_site_and_after_one_roun
         return wing_of(scaling.terms).rehearse(table_of([table], scaling.terms), "a")
 
     assert re.search(advice, site(rows)[0]) and not site(normal(40, 300))
-    with pytest.raises(InputError, match=f"after its first round.*{advice}"):
+    with pytest.raises(InputError, match=f"first question was asked.*{advice}"):
         scale_rounds(scaling, [table_of([rows], scaling.terms)] * 4, seeded_noise(0))
 
 
@@ -158,6 +160,11 @@ def test_pounds_for_kilograms_are_flagged_nine_times_in_ten(mean, codes):
     runs = [flags((mean + normal(seed=n)) * [[2.2], [1], [1], [1]], n) for n in range(20)]
     assert sum(any(flag.code in codes for flag in run[0]) for run in runs) >= 18
     assert sum(bool(own) for run in runs for own in run[1:]) <= 2
+
+
+def test_a_slip_is_flagged_in_a_skewed_column_whose_mean_it_moves_little():
+    runs = [flags(np.exp(normal(seed=n) * 0.7) * [[2.2], [1], [1], [1]], n) for n in range(10)]
+    assert sum(bool(run[0]) for run in runs) >= 9
 
 
 @pytest.mark.parametrize("rows", [40, 500])

@@ -26,6 +26,10 @@ class Wing:
     def check_table(self, table: Table, name: str) -> None:
         """Raise InputError if the provider of this name cannot enrol with the table."""
 
+    def advice(self, table: Table) -> list[str]:
+        """What a provider with this table should hear of the terms before it consents."""
+        return []
+
     def rehearse(self, table: Table, name: str) -> list[str]:
         """The risks that later rounds would warn of. Raises InputError if one would decline."""
         return []

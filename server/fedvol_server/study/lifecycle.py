@@ -67,8 +67,8 @@ def advance(store: Store, study: Study) -> None:
             _write_roster(store, study)
         try:
             issued = round.issues and mode.issue(evidence_of(store, study), study.context)
-        except InputError as error:
-            return set_aside(store, study, str(error))
+        except InputError as error:  # it follows from answers that are never given again
+            return end(store, study, Phase.FAILED, str(error))
         if round.issues and issued:
             store.documents.put(study.id, round.issues.kind, issued)
         if round.repeats:

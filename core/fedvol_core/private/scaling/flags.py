@@ -27,6 +27,9 @@ from fedvol_core.results.flagging import (
 FALSE_ALARMS = 0.03  # at most this part of equal providers is flagged for its columns
 ERRORS = 3.5  # of room for a count, and for the fit of a conversion
 FAR_MEAN = 1.5  # typical deviations
+# A skewed column's mean is near 0 for its spread, so other units move it less. There this many
+# deviations are enough, if they are also half of the typical mean.
+FAR_SMALL_MEAN = 1.0
 FAR_SPREAD = 1.5  # a ratio of deviations; clipping to the range takes some of it away
 SLIP_ROOM = 0.25  # deviations, by which a converted mean or deviation may still differ
 _SAMPLING = 3.0  # a skewed column's variance has about this relative error, times 1 / √rows
@@ -106,7 +109,8 @@ def _odd(layout: MomentSums, found: Estimates) -> Iterator[tuple[int, Note]]:
     shift = (mean.own - mean.typical) / yardstick
     ratio = np.sqrt(spread.own / spread.typical)
     sure = -NormalDist().inv_cdf(FALSE_ALARMS / len(numbers))
-    far_mean = (np.abs(shift) > FAR_MEAN) & (mean.errors_apart > sure)
+    far = np.clip(np.abs(mean.typical) / yardstick / 2, FAR_SMALL_MEAN, FAR_MEAN)
+    far_mean = (np.abs(shift) > far) & (mean.errors_apart > sure)
     far_spread = (np.maximum(ratio, 1 / ratio) > FAR_SPREAD) & (spread.errors_apart > sure)
     far_spread &= (ratio < 1) | (variance > sure * found.variance_error[:, numbers])
 

@@ -64,7 +64,7 @@ class Scaling:
             answers = transcript[0].answers
             rows = answers[:, 0].sum() / sums.row_weight
             if advice := too_wide(transcript[0].asked, rows, len(answers)):
-                raise InputError(f"The study ended after its first round. {advice}")
+                raise InputError(f"Only its first question was asked. {advice}")
         searches = self._searches(transcript)
         rough = {place: one for place, one in searches.items() if one.is_rough}
         unresolved = {place: one for place, one in rough.items() if one.is_unresolved}
