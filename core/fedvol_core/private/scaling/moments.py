@@ -54,7 +54,8 @@ class MomentSums(Sums):
     @cached_property
     def reach(self) -> Floats:
         """(d,) and how far from it the one is that is mapped to 1."""
-        return np.diff(self.ranges)[self.column, 0] / 2
+        reach: Floats = np.diff(self.ranges)[self.column, 0] / 2
+        return reach
 
     @property
     def gap_counts(self) -> int:
@@ -98,7 +99,7 @@ class MomentSums(Sums):
             squares[absent[:, self.column[self.numbers]]] = 0.0
         # Whole numbers add up exactly in floating point, in any order, while they are under 2^53.
         sums = [
-            [self.row_weight * weights.sum(), TALLY * (counts.sum() - len(rows)), 0, 0],
+            np.array([self.row_weight * weights.sum(), TALLY * (counts.sum() - len(rows)), 0, 0]),
             UNIT * lacking[: self.gap_counts],
             weights @ np.rint(UNIT * x),
             weights @ np.rint(UNIT * squares),

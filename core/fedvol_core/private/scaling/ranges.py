@@ -134,7 +134,8 @@ class Search:
     def _occupied(self) -> Bools:
         """Those, and the ones under the core."""
         edges, (low, high) = self.histograms[-1].edges, self._core
-        return self._outstanding | np.append(True, edges < high) & np.append(edges > low, True)
+        under: Bools = np.append(True, edges < high) & np.append(edges > low, True)
+        return self._outstanding | under
 
     @cached_property
     def _outstanding_span(self) -> tuple[float, float]:
@@ -220,6 +221,7 @@ def _log_prior(low: Floats, high: Floats) -> Floats:
 def _roundest(low: float, high: float, is_logarithm: bool) -> float:
     """The value in that range with the fewest digits as it was written: a guess at a constant."""
     if is_logarithm:
-        return math.log(_roundest(*np.exp(np.clip([low, high], -700, 700)), False))
+        low, high = np.exp(np.clip([low, high], -700, 700))
+        return math.log(_roundest(low, high, False))
     guesses = (float(f"{low / 2 + high / 2:.{digits}e}") for digits in range(17))
     return next(guess for guess in guesses if low <= guess <= high)
