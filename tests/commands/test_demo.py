@@ -4,21 +4,19 @@ import re
 
 import pytest
 
-from fedvol.api.demo.made_up import SITES, write_clinics
+from fedvol.api.demo.made_up import write_clinics
 from fedvol_core.errors import InputError
 from tests.conftest import ROOT
 from tests.support import fedvol
 
 
-def test_the_demo_prints_the_tables_in_the_readme_and_a_private_study():
-    tables = [part for part in fedvol("demo").stdout.split("\n\n") if "───" in part]
-    cheating, task, private = tables
-    readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    assert cheating in readme and task in readme
-    rows = [[*map(float, re.findall(r"([\d.]+)%", line))] for line in private.splitlines()[2:]]
-    assert len(rows) == len(SITES) - 1
-    # The noise has a deviation of about 0.15 points, so 2 points are over ten deviations.
-    assert all(abs(exact - noisy) < 2 and error > 0 for exact, noisy, error in rows)
+def test_the_demo_catches_the_faulty_clinic_through_the_noise_and_shows_the_papers_value():
+    clinics, cheating = (part for part in fedvol("demo").stdout.split("\n\n") if "───" in part)
+    harbour = clinics.splitlines()[-1]
+    variety, prediction = map(int, re.findall(r"(\d+)%", harbour)[-2:])
+    # Each of these has a margin of over twenty deviations of the noise.
+    assert "unusual-target-relation" in harbour and variety > 25 and prediction < 25
+    assert cheating in (ROOT / "README.md").read_text(encoding="utf-8")
 
 
 def test_saving_the_tables_replaces_no_file(tmp_path):

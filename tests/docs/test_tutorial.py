@@ -45,12 +45,14 @@ def test_the_tutorial_ends_with_the_whole_fund_paid_out(tmp_path):
         finally:
             os.killpg(shell.pid, signal.SIGKILL)
     assert status == 0, log.read_text()
-    shown = [text for _, kind, text in BLOCKS if kind == "text"]
-    assert shown and all(text in log.read_text() for text in shown), log.read_text()
+    # The flag has a margin of over twenty deviations of the noise, but its figure may differ.
+    (flag,) = (text.partition(" 0.3")[0] for _, kind, text in BLOCKS if kind == "text")
+    for words in (flag, "epsilon = 3", "shares of robust volume"):
+        assert words in log.read_text(), log.read_text()
 
     with (tmp_path / "payouts.csv").open(encoding="utf-8-sig") as file:
         payouts = {row["provider"]: Decimal(row["payout"]) for row in csv.DictReader(file)}
     assert list(payouts) == ["city", "coast", "valley"]
-    assert sum(payouts.values()) == 100_000
+    assert sum(payouts.values()) == 100_000 and min(payouts.values()) > 10_000
     assert f"{payouts['valley']:,}" in (tmp_path / "valley.log").read_text()
     assert (tmp_path / "valley-disclosure.html").exists()

@@ -19,11 +19,11 @@ class Site:
 
 
 SITES = {
-    "city": Site("a general hospital", 3_000, 62),
-    "coast": Site("older patients", 1_500, 76),
-    "valley": Site("a small practice", 300, 55),
-    "harbour": Site("30% of outcomes wrong", 4_000, 62, wrong=0.3),
-    "registry": Site("a trusted sample", 2_000, 66),
+    "city": Site("a general hospital", 12_000, 62),
+    "coast": Site("older patients", 9_000, 76),
+    "valley": Site("younger patients", 6_000, 55),
+    "harbour": Site("30% of outcomes wrong", 16_000, 62, wrong=0.3),
+    "registry": Site("a trusted sample", 8_000, 66),
 }
 JUDGE, TARGET, PERSON = "registry", "stroke", "patient_id"
 BOUNDS = {"age": (18, 100), "pressure": (80, 220), "bmi": (14, 50), "glucose": (3, 15)}

@@ -1,11 +1,12 @@
-"""Three small studies on made-up tables: with two cheats, for a task, and with privacy."""
+"""Three studies on made-up tables: two private ones of clinics, and the paper's value."""
 
 import numpy as np
 
-from fedvol.api.demo.made_up import BOUNDS, JUDGE, SITES, TARGET, clinics
+from fedvol.api.demo.made_up import BOUNDS, JUDGE, PERSON, SITES, TARGET, clinics
 from fedvol.api.simulation import simulate
 from fedvol_core.arrays import Floats
 from fedvol_core.games import shapley
+from fedvol_core.terms.defaults import DEFAULT_EPSILON
 from fedvol_core.utilities.cells import volume
 
 STORIES = {
@@ -42,26 +43,21 @@ def cheating_rows() -> list[list[str]]:
     ]
 
 
-def task_rows() -> list[list[str]]:
-    """What each clinic is paid for its variety, and for predicting the registry's outcomes."""
+def clinic_rows() -> list[list[str]]:
+    """What private studies give each clinic for its variety, and for predicting strokes."""
     tables, columns = clinics(), list(BOUNDS)
-    task = simulate(tables, columns=columns, utility="prediction", target=TARGET, judge=JUDGE)
+    task = simulate(
+        tables, columns=columns, person=PERSON, epsilon=DEFAULT_EPSILON, target=TARGET, judge=JUDGE
+    )
     del tables[JUDGE]
-    variety = simulate(tables, columns=columns, utility="per-dimension").shares
+    variety = simulate(tables, columns=columns, person=PERSON, epsilon=DEFAULT_EPSILON).shares
     return [
-        [name, SITES[name].story, f"{len(rows):,}"]
-        + [f"{shares[name]:.1%}" for shares in (variety, task.shares)]
-        for name, rows in tables.items()
-    ]
-
-
-def private_rows() -> list[list[str]]:
-    """The clinics' shares of variety from noisy summaries, beside those from exact ones."""
-    tables = {name: rows for name, rows in clinics().items() if name != JUDGE}
-    bounds = {column: {"min": low, "max": high} for column, (low, high) in BOUNDS.items()}
-    result = simulate(tables, columns=list(bounds), column=bounds, epsilon=1, check=True)
-    exact = result.pooled_shares or {}
-    return [
-        [one.name, f"{exact[one.name]:.1%}", f"{one.share:.1%}", f"{one.noise_error:.1%}"]
-        for one in result.providers
+        [
+            one.name,
+            SITES[one.name].story,
+            f"{variety[one.name]:.0%}",
+            f"{one.share:.0%}",
+            ", ".join(flag.code for flag in one.flags),
+        ]
+        for one in task.providers
     ]
