@@ -4,44 +4,35 @@ They are forked from one process that has imported fedvol, which makes thousands
 """
 
 import multiprocessing
+import multiprocessing.connection
 import os
 import random
 import signal
-import sys
 import threading
 import time
-from contextlib import contextmanager, suppress
+import traceback
+import warnings
+from contextlib import contextmanager
 
+from fedvol.api import joining
 from fedvol_client.exchange import relay
-from fedvol_client.exchange.folder import Damaged
-from fedvol_client.exchange.inside import AwaitingReply, Exchange
-from fedvol_client.participant import Participant
+from fedvol_client.private import outbox
 from fedvol_client.session.state import State
-from fedvol_client.session.user import User
-from fedvol_client.transport.calls import Calls
-from fedvol_client.transport.link import GrpcLink, Unreachable
+from fedvol_client.transport.link import GrpcLink
 from fedvol_core.errors import FedvolError
+from fedvol_core.protocol.keys import digest
 from fedvol_server.storage.home import Home
 from fedvol_server.storage.store import Store
 from fedvol_server.study import jobs
 from fedvol_server.study.coordinator import Coordinator
 from fedvol_server.transport.server import Server
-from tests.support import table_of
-
-TRY_AGAIN = 75  # the exit status of a client that has met nothing worse than a delay
 
 CONTEXT = multiprocessing.get_context("forkserver")
 # With what the libraries import on first use, which would be most of a client's cost.
 CONTEXT.set_forkserver_preload(
     [
-        *(
-            __name__,
-            "fedvol.api.operator",
-            "fedvol_server.storage.backup",
-            "tests.faults.world",
-            "numpy.ma",
-            "numpy.random",
-        ),
+        *(__name__, "fedvol.api.operator", "fedvol_server.storage.backup", "tests.faults.world"),
+        *("numpy.ma", "numpy.random", "opendp.measurements", "scipy.special", "polars"),
         *("grpc._channel", "grpc._server", "grpc.experimental"),
         "cryptography.hazmat.backends.openssl.backend",
     ]
@@ -57,6 +48,19 @@ def start(function, *arguments):
     with LOCK:
         process.start()
     return process
+
+
+def has_ended(process, seconds):
+    return bool(multiprocessing.connection.wait([process.sentinel], seconds))
+
+
+def killed(process):
+    """Kill a process unless it has ended. Returns its exit status."""
+    with LOCK:
+        if not has_ended(process, 0):
+            process.kill()
+        process.join()
+        return process.exitcode
 
 
 def _die():
@@ -100,31 +104,55 @@ def coordinate(state, address, port, chance, seed):
             server.tend()
 
 
-def provide(invitation, rows, root, wait, chance, seed, carried=None):
-    """Take part. With `chance`, die before or after each call and each renaming of a file.
+def provide(pipe, chance, seed):
+    """Run `join` and `relay` as the pipe asks, for one provider after another, until killed.
 
-    With the folder `carried`, this is one trip: a run inside, and then the relay's.
+    With `chance`, die before or after each call and each renaming of a file.
     """
-    dice = random.Random(seed)
+    dice, witness = random.Random(seed), _Witness()
     GrpcLink.call = _deadly(GrpcLink.call, chance, dice)
     os.replace = _deadly(os.replace, chance, dice)
-    table, state = table_of([rows], invitation.terms), State(root, invitation)
-    try:
-        with GrpcLink(invitation.coordinator) as link:
-            transport = Exchange(carried, invitation, state, User()) if carried else Calls(link)
-            try:
-                outcome = Participant(invitation, table, state, transport, User()).run(wait)
-            except (AwaitingReply, Damaged):
-                outcome, relay.GRACE_SECONDS = None, 0.5
-                relay.Relay(carried, User()).run(link, wait)
-    except FedvolError as error:
-        if "fedvol study retry" in str(error) and carried:
-            with GrpcLink(invitation.coordinator) as link, suppress(FedvolError):
-                relay.Relay(carried, User()).run(link, wait=False)  # the answer may have changed
-        elif not (isinstance(error, Unreachable) or "fedvol study retry" in str(error)):
-            raise
-        outcome = None
-    sys.exit(0 if outcome else TRY_AGAIN)
+    relay.GRACE_SECONDS = 0.5
+    warnings.simplefilter("ignore")
+    while True:
+        witness.log, action, arguments = pipe.recv()
+        try:
+            answer = getattr(joining, action)(**arguments)
+            pipe.send(("done" if action == "join" and answer is not None else "later", ""))
+        except FedvolError as error:
+            pipe.send(("error", f"{type(error).__name__}: {error}"))
+        except Exception:
+            pipe.send(("crash", traceback.format_exc()))
+
+
+class _Witness:
+    """Notes each noise that is drawn or saved and each document sent, outside the state folder."""
+
+    def __init__(self):
+        self.log = None
+        noisy, write, call = outbox._noisy, State.write, GrpcLink.call
+
+        def drawing(table, asked):
+            self._note("drew", asked.name)
+            return noisy(table, asked)
+
+        def writing(state, name, data):
+            write(state, name, data)
+            if name.startswith("drawn-"):
+                self._note("saved", name.removeprefix("drawn-").removesuffix(".bin"))
+
+        def calling(link, rpc, secret, request, response):
+            if rpc.endswith("/Enrol"):
+                self._note("sent", digest(request.enrolment.SerializeToString()).hex())
+            if rpc.endswith("/Submit"):
+                self._note("sent", request.chunk.digest.hex())
+            return call(link, rpc, secret, request, response)
+
+        outbox._noisy, State.write, GrpcLink.call = drawing, writing, calling
+
+    def _note(self, event, what):
+        with self.log.open("a") as file:
+            file.write(f"{event} {what}\n")
 
 
 def work_with_a_killer(state):

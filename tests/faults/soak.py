@@ -1,16 +1,14 @@
-"""Run studies while processes are killed and connections cut, and check every share.
+"""Run studies while processes are killed, connections cut and files spoilt, and check every share.
 
-    python -m tests.faults.soak [--studies 300] [--at-once 6] [--seed 0]
+    python -m tests.faults.soak [--studies 1000] [--at-once 6] [--seed 0]
 
-One coordinator serves all the studies, and each client is a process of its own. Both are killed
-with SIGKILL: at random moments, and around commits, calls and writes. A quarter of the providers
-take part by files, some of which are lost or cut short on the way. The seed fixes the tables and
-each process's dice, but not the noise, nor how the processes interleave.
+One coordinator serves all the studies. A client's process serves one provider after another. Both
+are killed with SIGKILL: at random moments, and around commits, calls and writes. The seed fixes the
+tables and the dice, but not the noise, nor how the processes interleave.
 """
 
 import argparse
 import math
-import multiprocessing.connection
 import random
 import shutil
 import signal
@@ -19,31 +17,33 @@ import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from threading import Event, Thread
 
 from fedvol.api.operator import Operator
-from fedvol_client.session.state import State
-from fedvol_client.transport.calls import Calls
 from fedvol_client.transport.link import GrpcLink
+from fedvol_core.protocol.refusal import Refusal
 from fedvol_io.access import read_access
-from fedvol_protos.provider_pb2 import STEP_WAIT
 from fedvol_server.storage.backup import back_up
 from tests.faults import processes
 from tests.faults.relay import Relay
+from tests.faults.soak_sites import Clients, Site
 from tests.faults.soak_studies import TOLERANCE, drawn_study, largest_error
 from tests.support import terms_of
 
 STUDY_SECONDS = 900
+KEPT = 20  # one study in so many stays in the store, which is checked whole at each start
 
 
 class Soak:
-    def __init__(self, folder, seed, deaths=0.008, cuts=0.01):
+    def __init__(self, folder, seed, deaths=0.002, cuts=0.005, spoils=0.15):
         self.counts = Counter()
         self.largest_error = 0.0
         self._folder, self._state, self._seed = folder, folder / "coordinator", seed
-        self._deaths = deaths
+        self._deaths, self._spoils = deaths, spoils
+        self._clients = Clients(deaths)
         self._serving = None, None
         self._over = Event()
         self._failures = []
@@ -64,10 +64,11 @@ class Soak:
             self._over.set()
             threads.shutdown(cancel_futures=True)
             keeper.join()
+            self._clients.close()
             self._relay.close()
         if self._failures:
             raise self._failures[0]
-        assert back_up(self._state, self._folder / "checked") == studies  # checks its integrity
+        assert back_up(self._state, self._folder / "checked") == math.ceil(studies / KEPT)
         return self.counts + Counter({"connections cut": self._relay.cuts})
 
     def _noting(self, work, *arguments):
@@ -81,7 +82,7 @@ class Soak:
 
     def _port(self):
         process, port = self._serving
-        return port if process and not _has_ended(process, 0) else None
+        return port if process and not processes.has_ended(process, 0) else None
 
     def _keep_coordinator(self):
         dice = random.Random(f"{self._seed} coordinator")
@@ -91,7 +92,7 @@ class Soak:
             process = processes.start(processes.coordinate, *arguments)
             theirs.close()
             end = time.monotonic() + dice.expovariate(1 / 30)
-            while not (self._over.is_set() or _has_ended(process, 0.05)):
+            while not (self._over.is_set() or processes.has_ended(process, 0.05)):
                 if time.monotonic() > end:
                     break
                 if not ours.closed and ours.poll():
@@ -101,96 +102,73 @@ class Soak:
                         break
                     ours.close()
             self._serving = None, None
-            assert _killed(process) == -signal.SIGKILL, "the coordinator failed"
+            assert processes.killed(process) == -signal.SIGKILL, "the coordinator failed"
             self.counts["coordinator kills"] += not self._over.is_set()
 
     def _study(self, number):
         dice = random.Random(f"{self._seed} study {number}")
         kind, tables, settings = drawn_study(number, dice)
-        name = settings["name"]
-        invitations = self._operator.create(terms_of(tables, **settings))
-        root = self._folder / name
-        with ThreadPoolExecutor(len(tables) + 1) as threads:
-            for i, one in enumerate(invitations):
-                by_files = (number + i) % 4 == 0
-                threads.submit(self._noting, self._client, one, tables, root, by_files)
+        name, published = settings["name"], Event()
+        sites = [
+            Site(self._folder / name, one, tables[one.provider], by_files=(number + i) % 8 == 0)
+            for i, one in enumerate(self._operator.create(terms_of(tables, **settings)))
+        ]
+        with ThreadPoolExecutor(len(sites) + 1) as threads:
+            for site in sites:
+                threads.submit(self._noting, self._take_part, site, published)
             if settings["review"]:
-                threads.submit(self._noting, self._review, invitations, root)
-        assert not self._failures
-        error = largest_error(self._operator.result(name), invitations, root, tables, settings)
+                threads.submit(self._noting, self._review, name, published)
+        assert not self._over.is_set()
+        error = largest_error(self._operator.result(name), sites, settings)
         assert error < TOLERANCE, f"a share of {name} ({kind}) is out by {error}"
         self.largest_error = max(self.largest_error, error)
-        shutil.rmtree(root)
+        for site in sites:
+            self.counts.update(site.counts)
+        shutil.rmtree(self._folder / name)
+        if number % KEPT:
+            self._operator.delete(name)
         self.counts.update(["studies", f"studies, {kind}"])
         if not self.counts["studies"] % 10:
             print(f"{self.counts['studies']:,} studies are right.", file=sys.stderr)
 
-    def _review(self, invitations, root):
-        name = invitations[0].terms.name
+    def _review(self, name, published):
         while not (status := self._operator.status(name)).can_publish:
-            assert not self._over.wait(0.5), f"{name} never came under review"
-        for one in invitations:  # asked here, since its client may be dead or slow just now
-            calls = Calls(self._link, State(root, one).record.credential)
-            calls.patience = self._operator.patience
-            assert calls.poll(0).step == STEP_WAIT, f"{name} is offered before it is published"
+            assert not self._over.wait(1), f"{name} never came under review"
+        published.set()
         self._operator.publish(name, status.result_id)
         self.counts["reviews"] += 1
 
-    def _spoil(self, folder, dice):
-        """Lose a carried file, or cut it short."""
-        if files := sorted(folder.glob("[0-9]*")):
-            path = dice.choice(files[-3:])
-            if dice.random() < 0.5:
-                path.unlink()
-            else:
-                path.write_bytes(path.read_bytes()[: dice.randrange(100)])
-            self.counts["carried files spoilt"] += 1
-
-    def _client(self, invitation, tables, root, by_files):
-        """Start a provider's client again and again, until it has its result."""
-        name, study = invitation.provider, invitation.terms.name
-        dice = random.Random(f"{self._seed} {study} {name}")
+    def _take_part(self, site, published):
+        """Run a provider's commands again and again, until it has its result."""
+        terms = site.invitation.terms
+        dice = random.Random(f"{self._seed} {terms.name} {site.name}")
         give_up = time.monotonic() + STUDY_SECONDS
-        state = State(root, invitation)
-        carried = root / f"carried-{name}" if by_files else None
-        self.counts["providers by files"] += by_files
-        while not state.has("evidence.bin"):
-            assert time.monotonic() < give_up and not self._over.is_set(), f"{study} is stuck"
-            wait = dice.random() < 0.8
-            if carried and dice.random() < 0.2:
-                self._spoil(carried, dice)
-            arguments = invitation, tables[name], root, wait, 0.008, dice.random(), carried
-            process = processes.start(processes.provide, *arguments)
-            end = time.monotonic() + dice.uniform(0, 2) if dice.random() < 0.2 else give_up
-            while not (_has_ended(process, 0.2 * dice.random()) or self._over.is_set()):
-                if time.monotonic() > end:
-                    break
-            status = _killed(process)
-            expected = 0, -signal.SIGKILL, processes.TRY_AGAIN
-            assert status in expected, f"{name} of {study} ended with status {status}"
-            self.counts["client kills"] += status == -signal.SIGKILL
-            if status == processes.TRY_AGAIN and self._operator.status(study).can_retry:
+        for action in site.actions():
+            assert time.monotonic() < give_up and not self._over.is_set(), f"{terms.name} is stuck"
+            end = time.monotonic() + dice.uniform(0, 1) if dice.random() < 0.05 else give_up
+            with site.spoilt(dice, self._spoils) as excuses:
+                job = site.job(action, wait=dice.random() < 0.8)
+                ending, words = self._clients.run(job, end, self._over, dice)
+            if ending == "done":
+                assert published.is_set() or not terms.review, f"{terms.name} was not published"
+                return
+            if ending == "killed":
+                site.counts["client kills"] += 1
+            elif "fedvol study retry" in words:
                 # Three kills in a row fell within one job, which is how a deadly job looks.
-                self._operator.retry(study)
-                self.counts["retries by the operator"] += 1
-
-
-def _has_ended(process, seconds):
-    return bool(multiprocessing.connection.wait([process.sentinel], seconds))
-
-
-def _killed(process):
-    """Kill a process unless it has ended. Returns its exit status."""
-    with processes.LOCK:
-        if not _has_ended(process, 0):
-            process.kill()
-        process.join()
-        return process.exitcode
+                if self._operator.status(terms.name).can_retry:
+                    with suppress(Refusal):  # another provider's thread was first
+                        self._operator.retry(terms.name)
+                        self.counts["retries by the operator"] += 1
+            elif ending != "later" and not words.startswith("Unreachable"):
+                is_named = ending == "error" and any(excuse in words for excuse in excuses)
+                assert is_named, f"{action} of {site.name} in {terms.name}: {words}"
+                site.counts["stops that named a spoilt file"] += 1
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--studies", type=int, default=300)
+    parser.add_argument("--studies", type=int, default=1000)
     parser.add_argument("--at-once", type=int, default=6)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()

@@ -24,9 +24,10 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 
 
 def test_studies_end_with_the_undisturbed_shares_whatever_is_killed_or_cut(tmp_path):
-    counts = Soak(tmp_path, seed=1, deaths=0.03, cuts=0.02).run(studies=3, at_once=3)
+    counts = Soak(tmp_path, seed=1, deaths=0.02, cuts=0.02, spoils=0.4).run(studies=3, at_once=3)
     assert counts["studies"] == 3
     assert counts["studies, private"] and counts["reviews"] and counts["providers by files"]
+    assert counts["state files spoilt"] + counts["carried files spoilt"]
     assert counts["coordinator kills"] and counts["client kills"] and counts["connections cut"]
 
 

@@ -67,8 +67,8 @@ def test_the_search_finds_the_true_neighbours_in_a_table_of_many_parts(monkeypat
 
 
 def test_every_way_in_refuses_before_anything_is_sent(fedvol_federation, tmp_path):
-    terms = {"columns": COLUMNS, "budget": "100", "epsilon": 3}
-    invitation = fedvol_federation.create_study(providers=["a", "b"], **terms)["a"]
+    terms = {"columns": COLUMNS, "budget": "100"}
+    invitation = fedvol_federation.create_study(name="paid", providers=["a", "b"], **terms)["a"]
     state, path = tmp_path / "state", write_csv(tmp_path / "a.csv", PADDED)
     advice = "Remove the copies.*the terms lack `person`"
     with pytest.raises(fedvol.InputError, match=advice):
