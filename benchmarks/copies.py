@@ -15,9 +15,10 @@ from fedvol_core.reference.pooled import pooled_shares
 from tests.support import terms_of
 
 ROWS = 1_000
-ADDED = (0.1, 0.15, 0.3, 9.0)
+ADDED = (0.05, 0.1, 0.3, 9.0)
 TERMS = {"epsilon": 3, "budget": "1000", "missing": "mean"}
 
+PERSONS = {"rand_hie": "zper", "king_county": "id"}  # a house that is sold again is one "person"
 NARROW = {
     "weather_aus": [COLUMNS["weather_aus"], "MinTemp MaxTemp"],
     "ist": [COLUMNS["ist"], "alert male dead_6m dead_or_dependent", "AGE RSBP male"],
@@ -45,8 +46,8 @@ def public_tables(folder: str) -> Iterator[tuple[str, Floats]]:
                 infer_schema_length=None,
                 encoding="utf8-lossy",
             )
-            if "zper" in frame:  # the person
-                frame = frame.unique("zper", keep="first", maintain_order=True)
+            if person := PERSONS.get(folder):
+                frame = frame.unique(person, keep="first", maintain_order=True).drop(person)
             numbers = frame.select(pl.selectors.numeric())
             for chosen in (numbers.columns, *map(str.split, NARROW.get(folder, []))):
                 if chosen and set(chosen) <= set(numbers.columns):
@@ -104,7 +105,7 @@ def print_refusals() -> None:
             predicts = [{"target": f"x{rows.shape[1]}"}] if rows.shape[1] > 1 else []
             tried += 1
             refused += [(folder, name, s) for s in ({}, *predicts) if is_refused(rows, **s)]
-    print(f"Of {tried} honest tables, refused: {refused or 'none'}")
+    print(f"Of {tried} honest tables, refused: {refused or 'none'}", flush=True)
 
 
 if __name__ == "__main__":

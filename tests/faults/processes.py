@@ -18,6 +18,7 @@ from fedvol.api import joining
 from fedvol_client.exchange import relay
 from fedvol_client.private import outbox
 from fedvol_client.session.state import State
+from fedvol_client.transport.interface import Unreachable
 from fedvol_client.transport.link import GrpcLink
 from fedvol_core.errors import FedvolError
 from fedvol_core.protocol.keys import digest
@@ -119,6 +120,8 @@ def provide(pipe, chance, seed):
         try:
             answer = getattr(joining, action)(**arguments)
             pipe.send(("done" if action == "join" and answer is not None else "later", ""))
+        except Unreachable:
+            pipe.send(("later", ""))
         except FedvolError as error:
             pipe.send(("error", f"{type(error).__name__}: {error}"))
         except Exception:

@@ -91,7 +91,7 @@ class Soak:
             arguments = self._state, self._relay.address, theirs, self._deaths, dice.random()
             process = processes.start(processes.coordinate, *arguments)
             theirs.close()
-            end = time.monotonic() + dice.expovariate(1 / 30)
+            end = time.monotonic() + dice.expovariate(1 / 60)
             while not (self._over.is_set() or processes.has_ended(process, 0.05)):
                 if time.monotonic() > end:
                     break
@@ -152,7 +152,9 @@ class Soak:
             if ending == "done":
                 assert published.is_set() or not terms.review, f"{terms.name} was not published"
                 return
-            if ending == "killed":
+            if ending == "later" and not job[-1]["wait"]:
+                self._over.wait(1)  # as a person would, who costs no CPU meanwhile
+            elif ending == "killed":
                 site.counts["client kills"] += 1
             elif "fedvol study retry" in words:
                 # Three kills in a row fell within one job, which is how a deadly job looks.
@@ -160,7 +162,7 @@ class Soak:
                     with suppress(Refusal):  # another provider's thread was first
                         self._operator.retry(terms.name)
                         self.counts["retries by the operator"] += 1
-            elif ending != "later" and not words.startswith("Unreachable"):
+            elif ending != "later":
                 is_named = ending == "error" and any(excuse in words for excuse in excuses)
                 assert is_named, f"{action} of {site.name} in {terms.name}: {words}"
                 site.counts["stops that named a spoilt file"] += 1

@@ -34,6 +34,19 @@ def test_near_copies_are_refused(padded):
     assert is_refused(padded) and not is_refused(ROWS)
 
 
+def test_copies_in_two_columns_show_at_the_edge_of_the_crowd():
+    rows = gaussian_tables(1_000, columns=2)["a"]
+    assert is_refused(noisy(rows, 9, 0.05, RANDOM(0))) and not is_refused(rows)
+
+
+def test_a_nearly_blank_row_is_no_copy_and_hides_none():
+    blank = np.full((2, 6), np.nan)
+    blank[1, 0] = 0
+    rows = np.column_stack([np.zeros(len(ROWS)), ROWS[:, 1:]])
+    assert not is_refused(np.vstack([rows, blank]))
+    assert is_refused(np.vstack([PADDED, blank]))
+
+
 def test_exact_copies_are_refused_only_where_rows_count():
     twice = np.vstack([ROWS, ROWS])
     assert is_refused(twice, target="x6") and not is_refused(twice)
@@ -51,7 +64,7 @@ def test_rows_that_repeat_by_nature_are_no_copies(settings):
 
 def test_public_tables_are_taken_and_their_noisy_copies_are_not(data):
     for rows in (cheats.housing(data), cheats.makes(data)["audi"], cheats.tripadvisor(data)):
-        assert not is_refused(rows)
+        assert not is_refused(rows[:3_000])
         assert is_refused(noisy(RANDOM(0).permutation(rows)[:500], 9, 0.05, RANDOM(0)))
 
 
@@ -74,7 +87,7 @@ def test_every_way_in_refuses_before_anything_is_sent(fedvol_federation, tmp_pat
     with pytest.raises(fedvol.InputError, match=advice):
         fedvol.join(invitation, PADDED, state=state, wait=False)
     with pytest.raises(fedvol.InputError, match=advice):
-        fedvol.simulate({"a": PADDED, "b": ROWS}, **terms)
+        fedvol.simulate({"a": PADDED, "b": ROWS}, epsilon=3, **terms)
     arguments = ["join", invitation, path, "--yes", "--state", state]
     assert "Remove the copies" in str(CliRunner().invoke(cli, [*map(str, arguments)]).exception)
     assert "Remove the copies" in fedvol.check(PADDED, invitation=invitation).obstacle

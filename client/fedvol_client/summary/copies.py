@@ -18,6 +18,7 @@ from fedvol_core.utilities.scale import pooled_scale
 MOST_OF_CELLS, MOST_OF_ROWS = 0.06, 0.25
 
 FEWEST_PROBES, MOST_PROBES, SEARCHED_PAIRS = 128, 1_000, 200_000_000
+FEWEST_OUTSIDE = 10  # probes outside the crowd, to judge by them alone
 SAMPLE_ROWS = 5_000  # tell how common each value is
 
 NEAR = 0.2  # deviations a column, at most, between a row and its near copy
@@ -50,8 +51,12 @@ def copied_parts(table: Table, rows_count: bool) -> dict[str, float]:
     cell = None if rows_count else table.terms.omega
     unlikely = _is_unlikely_twice(rows, counts, table.rows)
     equal = (samples[-1].distance == 0).sum(axis=1) * unlikely[:wanted]
+    near = [_near_parts(sample, cell) for sample in samples]
+    # In few columns rows crowd, and a crowd hides clumps. Its outskirts still show them.
+    outskirts = near[-1][samples[-1].distance[:, -1] > 2 * NEAR]
+    near += [outskirts] if len(outskirts) >= FEWEST_OUTSIDE else []
     parts = {
-        "noise": max(_at_least(_near_parts(sample, cell)) for sample in samples),
+        "noise": max(map(_at_least, near)),
         "gaps": _at_least(equal / (equal + 1)),
     }
     if rows_count:

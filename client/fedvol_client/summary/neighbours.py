@@ -29,7 +29,10 @@ class Probes:
 
 @dataclass(frozen=True)
 class Neighbours:
-    """(P, NEAREST) arrays, nearest first. Two rows are compared in the columns that both have."""
+    """(P, NEAREST) arrays, nearest first. Two rows are compared in the columns that both have.
+
+    A neighbour has at least half of the probe's columns, or a blank row would be nearest to all.
+    """
 
     distance: Floats  # in deviations; infinite where the rows run out
     differing: Floats  # in how many columns
@@ -85,12 +88,13 @@ def _search(part: Columns, probes: Probes, reach: Floats) -> tuple[list[Columns]
 
 
 def _squared_distances(these: Floats, those: Floats) -> Floats:
-    """(P, n), as one product of matrices."""
+    """(P, n), by products of matrices. Infinite where two rows share too few columns."""
     here, there = ~np.isnan(these), ~np.isnan(those)
     if here.all() and there.all():
         left = [-2 * these, np.ones(len(these)), np.einsum("ij,ij->i", these, these)]
         right = [those, np.einsum("ij,ij->i", those, those), np.ones(len(those))]
-    else:
-        these, those = np.nan_to_num(these), np.nan_to_num(those)
-        left, right = [-2 * these, here, these**2], [those, those**2, there]
-    return np.column_stack(left) @ np.column_stack(right).T
+        return np.column_stack(left) @ np.column_stack(right).T
+    these, those = np.nan_to_num(these), np.nan_to_num(those)
+    squares = np.hstack([-2 * these, here, these**2]) @ np.hstack([those, those**2, there]).T
+    shared = here.astype(np.float32) @ there.T.astype(np.float32)
+    return np.where(2 * shared >= here.sum(axis=1, keepdims=True), squares, np.inf)

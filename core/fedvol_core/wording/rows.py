@@ -30,8 +30,8 @@ def _clumped_rows(fraction: float, kind: str) -> str:
         "exact": "value for value",
     }[kind]
     return (
-        f"At least {fraction:.0%} of its rows are copies of its other rows, {how}. That is far "
-        "more than chance explains."
+        f"An estimated {fraction:.0%} or more of its rows are copies of its other rows, {how}. "
+        "That is far more than chance explains."
     )
 
 
