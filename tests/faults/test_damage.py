@@ -174,6 +174,19 @@ def test_a_client_that_has_lost_its_record_draws_no_noise(world):
         study.run("a")
 
 
+def test_a_damaged_log_of_digests_is_named_and_can_be_deleted(world):
+    state = world.study().state("a")
+    with state.locked():
+        state.write("twice.bin", b"old")
+        state.write("twice.bin", b"new")
+    log = state.folder / "digests.jsonl"
+    log.write_bytes(log.read_bytes()[:-5] + b"?\n")
+    with pytest.raises(FedvolError, match=r"digests\.jsonl that is damaged: delete that"):
+        state.read("twice.bin")
+    log.unlink()
+    assert state.read("twice.bin") == b"new"
+
+
 @pytest.mark.parametrize("has_digests", [True, False], ids=["today", "from 0.2.0"])
 def test_a_result_that_is_cut_short_is_named_and_can_be_fetched_again(world, has_digests):
     study = world.study(trust_coordinator=True)

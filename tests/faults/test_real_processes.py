@@ -14,9 +14,11 @@ from benchmarks import endurance
 from fedvol.api.operator import Operator
 from fedvol.commands.study.watch import WATCH_SECONDS
 from fedvol_client.transport.link import GrpcLink
+from fedvol_core.protocol.keys import digest
 from fedvol_core.protocol.phases import Phase
 from fedvol_server.transport.server import Server
 from tests.faults.soak import Soak
+from tests.faults.soak_studies import check_draws
 from tests.faults.world import World, wait_until
 from tests.support import FEDVOL, fedvol
 
@@ -29,6 +31,14 @@ def test_studies_end_with_the_undisturbed_shares_whatever_is_killed_or_cut(tmp_p
     assert counts["studies, private"] and counts["reviews"] and counts["providers by files"]
     assert counts["state files spoilt"] + counts["carried files spoilt"]
     assert counts["coordinator kills"] and counts["client kills"] and counts["connections cut"]
+
+
+def test_the_soak_sees_a_second_noise():
+    once = f"drew gram-1\nsaved gram-1\nsent {digest(b'noisy').hex()}\n"
+    assert check_draws("drew gram-1\n" + once, [b"noisy"]) == 1
+    for more, fault in (("drew gram-1", "drawn again"), ("sent 00", "another message")):
+        with pytest.raises(AssertionError, match=fault):
+            check_draws(once + more, [b"noisy"])
 
 
 def test_a_watch_follows_a_live_backup_a_stop_and_a_restore_to_the_end(tmp_path, right):

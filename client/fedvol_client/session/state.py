@@ -190,7 +190,10 @@ class State:
         except FileNotFoundError:
             return None
         if not logs.is_as_written(self.folder, name, data):
-            raise self.damaged(name)
+            raise FedvolError(
+                f"{self.damaged(name)} If the backup's copy is the same, it is "
+                f"{self.folder / DIGESTS_LOG} that is damaged: delete that."
+            )
         return data
 
     def has(self, name: str) -> bool:
