@@ -33,7 +33,8 @@ CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(
     [
         *(__name__, "fedvol.api.operator", "fedvol_server.storage.backup", "tests.faults.world"),
-        *("numpy.ma", "numpy.random", "opendp.measurements", "scipy.special", "polars"),
+        *("numpy.ma", "numpy.random", "opendp.measurements", "polars", "filelock"),
+        *("scipy.linalg.lapack", "scipy.sparse", "scipy.special"),
         *("grpc._channel", "grpc._server", "grpc.experimental"),
         "cryptography.hazmat.backends.openssl.backend",
     ]

@@ -77,6 +77,8 @@ class Soak:
             if not self._over.is_set():
                 work(*arguments)
         except Exception as error:
+            if not self._failures:
+                print(f"Stopping after {error!r}", file=sys.stderr)
             self._failures.append(error)
             self._over.set()
 

@@ -38,14 +38,15 @@ def drawn_study(number, dice):
     kind, settings = KINDS[number % len(KINDS)]
     providers = 3 if "target" in settings else dice.choice([2, 2, 2, 3])
     sizes = [dice.randint(300, 500) for _ in range(providers)]
-    if kind == "trusted" and number % 4 == 1:
-        sizes[0] = 30_000  # two chunks, so that kills and cuts fall within an upload
-    columns = 3 if "epsilon" in settings else 5
+    columns = 3
+    if kind == "trusted" and number % 4 == 0:
+        sizes[0], columns = 30_000, 5  # two chunks, so that kills and cuts fall within an upload
     tables = overlapping(*sizes, seed=dice.getrandbits(32), columns=columns)
-    shift = 0 if "column" in settings else dice.choice([0, 2_000, 1e6])  # far ranges take longer
+    finds_ranges = "epsilon" in settings and "column" not in settings
+    shift = dice.choice([0, 2_000, 1e6]) if finds_ranges else 0  # a far one takes more rounds
     for rows in tables.values():
         rows[:, 2] += rows[:, 0] + rows[:, 1]  # something to predict
-        rows[:, 0] += shift if "epsilon" in settings else 0
+        rows[:, 0] += shift
     named = {"name": f"study-{number}", "publish": dice.choice(["own", "all"])}
     return kind, tables, settings | named | {"review": number % 3 == 1}
 
