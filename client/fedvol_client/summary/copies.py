@@ -98,4 +98,5 @@ def _is_unlikely_twice(rows: Floats, counts: Ints, total: int) -> Bools:
         values = np.unique(column, return_inverse=True)[1]
         alike = np.bincount(values, counts)[values] - counts + 1
         expected += np.where(np.isnan(column), 0, np.log(alike / (counts.sum() - counts + 1)))
-    return expected < np.log(UNLIKELY)
+    unlikely: Bools = expected < np.log(UNLIKELY)
+    return unlikely
