@@ -3,8 +3,8 @@
 The noise on the moments and the shapes matters as much as that on the last matrices, since it moves
 the centre, the grid and the whitening. To follow it there the coordinator needs rows, and has none.
 So it makes a *model* of each table: normal vectors that give the table's mean and its denoised Gram
-matrix. It values the models once without noise, and many times with it, each time under another
-overlap that the sketches allow. What denoising gets wrong on average counts as error too.
+matrix. It values the models many times with new noise, each time under another overlap that the
+sketches allow. The distance is from the study's own shares, so the bias of denoising counts too.
 
 These draws protect nothing, so they are seeded: a receipt gives the same errors again.
 """
@@ -18,8 +18,8 @@ from fedvol_core.private.volume.denoising import denoised, whitening_for
 from fedvol_core.private.volume.received import Received
 from fedvol_core.utilities.influence import Bound
 
-DRAWS = 40  # which give an error to within about 11% of itself
-FEWEST_DRAWS = 12  # for studies so large that each costs seconds
+# One more draw would exceed all but one of 39, or all of 19, one time in 20.
+DRAWS, FEWEST_DRAWS = 39, 19
 # Moving the grid changes a table's number of cells in two ways. Common values change sides
 # together, by REGROUPING of the rows that share a cell; and single rows meet or part, with a
 # variance of BY_CHANCE for each. The sums do not show whether a table has such common values, so
@@ -27,26 +27,28 @@ FEWEST_DRAWS = 12  # for studies so large that each costs seconds
 REGROUPING = 0.05
 BY_CHANCE = 2.5
 
-_WORK = 2e9  # vectors × width², for all draws together: a few seconds
+_WORK = 2e7  # vectors × width², in one draw: beyond it, the fewest are made
 _MOST_PAIRS, _ALL_PAIRS = 64, 16_384  # of opposite vectors, in one model and in all
 _FITTING_STEPS = 4
 _MOST_OFFSET = 0.9  # of a second moment, the part that the mean may account for
-_NORMAL_95 = 1.96
 
 # The shares for (M, w, w) matrices and their whitening, under a drawn overlap or else the best one.
 Shares = Callable[[Floats, Floats, np.random.Generator | None], Floats]
 
 
 def noise_errors(
-    received: Received, grams: Floats, shares_of: Shares, progress: Callable[[float], None]
+    received: Received,
+    grams: Floats,
+    centre: Floats,
+    shares_of: Shares,
+    progress: Callable[[float], None],
 ) -> Floats:
-    """(M,) half of a 95% interval, for a study whose denoised matrices are `grams`."""
+    """(M,) half of a 95% interval, for a study whose denoised `grams` gave the shares `centre`."""
     mechanism, shape = received.mechanism, received.mechanism.shape
     random = np.random.default_rng(mechanism.terms.seed)
     vectors, cells = _fitted(received, grams, random), received.cells
     providers, count, width = vectors.shape
-    draws = min(DRAWS, max(FEWEST_DRAWS, int(_WORK / (providers * count * width * (width + 50)))))
-    centre = shares_of(grams, received.last.layout.whitening, None)
+    draws = DRAWS if providers * count * width * (width + 50) < _WORK else FEWEST_DRAWS
     # What the real shapes hold besides the models'.
     rest = received.shapes - shape.sums_of(_grams(vectors, cells, shape.bound), cells)
     misfit = grams - _grams(vectors, cells, received.last.layout.bound)
@@ -62,7 +64,7 @@ def noise_errors(
         sums = random.normal(layout.sums_of(white @ layout.whitening, cells), received.gram_noise)
         found = denoised(layout, sums, received.gram_noise, mechanism.terms.floor)
         moves.append(shares_of(found, layout.whitening, random) - centre)
-    errors: Floats = _NORMAL_95 * np.sqrt(np.mean(np.square(moves), axis=0))
+    errors: Floats = np.quantile(np.abs(moves), 0.95, axis=0, method="weibull")
     return errors
 
 

@@ -7,6 +7,7 @@ the *reading*, is nearly normal with the variance 1 / K (Fisher, 1921).
 Overlap is of two kinds. Narrow tables meet *by chance*, a little in every pair: too little to see
 in one, but all pairs together show its level, and so do the rows that share a cell within a table.
 A pair whose reading is far above that level is *found*, and is taken at its reading.
+One that is not found moves no share, but what it may hide widens the errors.
 
 Cells count by their squared length here, the longest as 1.
 """
@@ -23,13 +24,17 @@ from fedvol_core.arrays import Bools, Floats, Ints, evenly
 FEWEST_BUCKETS = 32  # so that a reading is nearly normal
 FALSE_ALARMS = 0.01  # the chance that some pair of tables with nothing in common is found
 
-# A level is the part of a small table that a table of the median size meets by chance, while that
-# is small. The first is no overlap at all, and at the last every table holds all smaller ones.
-LEVELS = np.append(0, np.geomspace(1e-3, 30, 80))
-# What is believed before the sketches are read. Chance overlap between tables follows the crowding
-# within them, to within this deviation of its logarithm, but for one study in ten.
-LEVEL_SPREAD, UNRELATED = 1.0, 0.1
-CROWDED = 2.5  # errors by which the rows must outnumber the cells
+# A level is the part of a small table that the largest meets by chance, while that is small. The
+# first is no overlap at all, and at the last every table holds all smaller ones.
+LEVELS = np.append(0, np.geomspace(2e-3, 30, 60))
+# What is believed before the sketches are read.
+UNCROWDED = 0.7  # the chance that no two rows of a table share a cell
+CROWDING_SPREAD = 0.5  # how far one table's crowding strays from the level, as a part of it
+# Tables meet each other about as their own rows do if they are alike, and less if they are not.
+ALIKE, ALIKE_LEVELS, UNLIKE_LEVELS = 0.5, 0.2, 1.0  # that chance, and deviations of the logarithm
+UNRELATED = 0.1  # the chance that the one says nothing of the other
+RESOLD = 0.1  # the chance that some pair shares more than the level, by any amount
+LEAST_ODDS = 0.1  # of that, for one pair; much less could not bear on a 95% interval
 # How far one pair strays from the level: a little always, and more the further the level lies under
 # that within tables, since the tables must then differ.
 ALIKE_SPREAD, UNLIKE_SPREAD = 0.25, 0.45
@@ -44,15 +49,18 @@ class Overlap:
     noise: float  # σ
     sizes: Floats  # (M,) N
     cells: Floats  # (M,)
-    crowding: float  # how many more distinct rows than cells all tables have
+    crowding: Floats  # (M,) how many more distinct rows than cells each table has
     crowding_error: float
 
     def common(self, random: np.random.Generator | None = None) -> Floats:
         """(M, M) the best estimate, or with `random` one truth that the sketches allow."""
-        level = random.choice(LEVELS, p=self._belief) if random else self._level
-        pairs = slice(None) if level else np.flatnonzero(self._found)
+        level, is_apart = self._level, self._found
+        if random:
+            level = random.choice(LEVELS, p=self._belief)
+            is_apart = random.random(len(is_apart)) < self._apart
+        pairs = slice(None) if level else np.flatnonzero(is_apart)
         expected, spread = self._by_chance(level, pairs)
-        trust = np.where(self._found[pairs], 1, spread**2 / (spread**2 + self._error**2))
+        trust = np.where(is_apart[pairs], 1, spread**2 / (spread**2 + self._error**2))
         reading = expected + trust * (self._readings[pairs] - expected)
         if random:
             reading += random.normal(size=len(trust)) * self._error * np.sqrt(trust)
@@ -108,10 +116,8 @@ class Overlap:
     def _by_chance(self, level: float, pairs: Ints | slice) -> tuple[Floats, Floats]:
         """The readings that chance gives these pairs, and how far one may stray."""
         small, large, unit = self._smaller[pairs], self._larger[pairs], self._unit[pairs]
-        met, within = (
-            _met(small, large, one / float(np.median(self.sizes)))
-            for one in (level, max(level, self._within))
-        )
+        met = _met(small, large, level / self.sizes.max())
+        within = _met(small, large, max(level, self._within) / self.sizes.max())
         variance = ALIKE_SPREAD**2 * met**2 * (1 - met / small)
         variance += UNLIKE_SPREAD**2 * met * (within - met)
         return _reading(met / unit), np.sqrt(np.maximum(variance, 0)) / unit
@@ -125,33 +131,60 @@ class Overlap:
             error = np.hypot(spread, self._error)
             off = np.minimum((self._readings[pairs] - expected) / error, self._threshold)
             logs[number] -= (off**2 / 2 + np.log(error)).sum()
-        belief: Floats = np.exp(logs - logs.max())
-        return belief / float(belief.sum())
+        return _chances(logs)
 
     def _prior(self) -> Floats:
-        related = (LEVELS == 0).astype(np.float64)
-        if self._within:
-            related[:] = 0, *np.exp(-((np.log(LEVELS[1:] / self._within) / LEVEL_SPREAD) ** 2) / 2)
-        return (1 - UNRELATED) * related / float(related.sum()) + UNRELATED / len(LEVELS)
+        logs, within = np.log(LEVELS[1:]), self._belief_within
+        above = logs[:, None] - logs
+        alike = np.exp(-((above / ALIKE_LEVELS) ** 2) / 2)
+        unlike = np.exp(-((above / UNLIKE_LEVELS) ** 2) / 2) * (above <= 0)
+        given = ALIKE * alike / alike.sum(axis=0) + (1 - ALIKE) * unlike / unlike.sum(axis=0)
+        related = np.append(within[0], given @ within[1:])
+        return (1 - UNRELATED) * related + UNRELATED / len(LEVELS)
+
+    @cached_property
+    def _belief_within(self) -> Floats:
+        """The chance of each of `LEVELS` being that at which the rows of one table meet."""
+        loads = np.maximum(LEVELS[:, None] * self.sizes / self.sizes.max(), 1e-12)
+        expected = (np.expm1(loads) / loads - 1) * self.cells
+        error = np.hypot(self.crowding_error, CROWDING_SPREAD * expected)
+        prior = np.where(LEVELS == 0, UNCROWDED, (1 - UNCROWDED) / (len(LEVELS) - 1))
+        misfit = ((self.crowding - expected) / error) ** 2 / 2 + np.log(error)
+        return _chances(np.log(prior) - misfit.sum(axis=1))
 
     @cached_property
     def _within(self) -> float:
-        """The level at which the rows of one table meet each other."""
-        if self.crowding <= CROWDED * self.crowding_error:
-            return 0.0
-        loads = np.minimum(LEVELS[1:, None] * self.sizes / np.median(self.sizes), 100)
-        crowding = (np.expm1(loads) / loads - 1) @ self.cells
-        return float(np.interp(self.crowding, crowding, LEVELS[1:]))
+        return _median(self._belief_within)
 
     @cached_property
     def _level(self) -> float:
-        """The median, which is 0 unless there is more evidence for chance overlap than against."""
-        return float(LEVELS[np.searchsorted(self._belief.cumsum(), 0.5)])
+        return _median(self._belief)
 
     @cached_property
     def _found(self) -> Bools:
         expected, spread = self._by_chance(self._level, slice(None))
         return self._readings - expected > self._threshold * np.hypot(spread, self._error)
+
+    @cached_property
+    def _apart(self) -> Floats:
+        """(P,) the chance that a pair shares more than the level, given its reading."""
+        expected, spread = self._by_chance(self._level, slice(None))
+        error, whole = np.hypot(spread, self._error), _reading(self._smaller / self._unit)
+        above = np.minimum((self._readings - expected) / error, 20)
+        shifts = np.linspace(0.125, 0.875, 4)[:, None] * (whole - expected) / error
+        odds = RESOLD / len(above) * np.exp(shifts * (above - shifts / 2)).mean(axis=0)
+        return np.where(odds > LEAST_ODDS, odds / (1 + odds), 0)
+
+
+def _chances(logs: Floats) -> Floats:
+    """Chances that sum to 1, from their logarithms up to a constant."""
+    chances: Floats = np.exp(logs - logs.max())
+    return chances / float(chances.sum())
+
+
+def _median(belief: Floats) -> float:
+    """Of `LEVELS`. It is 0 unless there is more evidence for chance overlap than against."""
+    return float(LEVELS[np.searchsorted(belief.cumsum(), 0.5)])
 
 
 def _met(small: Floats, large: Floats, rate: float) -> Floats:

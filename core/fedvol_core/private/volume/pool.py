@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -10,7 +11,6 @@ import numpy as np
 from fedvol_core.arrays import Floats, Ints
 from fedvol_core.games import Game, Valuation
 from fedvol_core.games.solving import rough_shares
-from fedvol_core.games.work import Work
 from fedvol_core.notes import Note
 from fedvol_core.private.grams import COUNT, LENGTH
 from fedvol_core.private.pool import PrivatePool
@@ -64,6 +64,10 @@ class GramPool(PrivatePool):
     def _prediction_game(self) -> Game:
         raise NotImplementedError
 
+    @property
+    def repeats_error(self) -> float:
+        return self.received.moments.tally_error
+
     def common_cells(self) -> Floats:
         common = self.parts * self.received.cells[:, None]
         return np.minimum(common, common.T)
@@ -72,25 +76,30 @@ class GramPool(PrivatePool):
         shared = (1 - np.prod(1 - self.parts, axis=1)) * self.received.cells
         return np.rint(shared).astype(np.int64)
 
-    def with_errors(self, game: Game, valuation: Valuation, work: Work) -> Valuation:
-        shares, rivalry = valuation.shares, rivalries(self.parts)
-        total = rivalry.sum(axis=1)
-        squares = (UNSEEN * shares * (total - rivalry.max(axis=1)) / (1 + total)) ** 2
-        # Shares sum to 1, so each feels the others' errors too.
-        errors = np.sqrt((1 - shares) ** 2 * squares + shares**2 * (squares.sum() - squares))
-        return replace(super().with_errors(game, valuation, work), approximation_error=errors)
-
     def noise_errors(self, progress: Callable[[float], None] = lambda done: None) -> Floats:
         def shares(grams: Floats, whitening: Floats, random: np.random.Generator | None) -> Floats:
             parts = self.overlap.common(random) / self.overlap.sizes[:, None]
             game = replace(self, denoised=grams, whitening=whitening, parts=parts).game()
             return rough_shares(game, self.terms)
 
-        return noise_errors(self.received, self.denoised, shares, progress)
+        centre = shares(self.denoised, self.whitening, None)
+        by_noise = noise_errors(self.received, self.denoised, centre, shares, progress)
+        return np.hypot(by_noise, self._unseen(centre))
+
+    def _unseen(self, shares: Floats) -> Floats:
+        """(M,) the error that even exact pairs would leave."""
+        rivalry = rivalries(self.parts)
+        total = rivalry.sum(axis=1)
+        squares = (UNSEEN * shares * (total - rivalry.max(axis=1)) / (1 + total)) ** 2
+        # Shares sum to 1, so each feels the others' errors too.
+        errors: Floats = np.sqrt((1 - shares) ** 2 * squares + shares**2 * (squares.sum() - squares))
+        return errors
 
     def notes(self, valuation: Valuation) -> tuple[list[Note], list[list[Note]]]:
         warnings, flags = super().notes(valuation)
-        return warnings, [[*a, *b] for a, b in zip(flags, self.overlap_flags(), strict=True)]
+        of_scale = self.received.mechanism.scaling.flags(self.received.transcript)
+        every = zip(flags, of_scale, self.overlap_flags(), strict=True)
+        return warnings, [[*chain(*own)] for own in every]
 
     def overlap_flags(self) -> list[list[Note]]:
         """Both providers of a pair get one, since the study cannot know who had the rows first."""
@@ -111,9 +120,8 @@ class GramPool(PrivatePool):
 def _overlap(received: Received) -> Overlap:
     layout, moments, noise = received.last.layout, received.moments, received.gram_noise
     sizes = traces_of(layout, received.grams, noise) * layout.unit / LENGTH**2
-    crowding = moments.rows.sum() - received.mechanism.shape.counts(received.shapes).sum()
+    crowding = moments.rows - received.mechanism.shape.counts(received.shapes)
     error = math.hypot(moments.rows_error, received.shape_noise / (COUNT * LENGTH**2))
-    error *= math.sqrt(len(sizes))
     return Overlap(
         received.sketches, noise / sketch.LONGEST, sizes, received.cells, crowding, error
     )

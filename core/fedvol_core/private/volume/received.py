@@ -13,6 +13,8 @@ from fedvol_core.private.volume import sketch
 from fedvol_core.private.volume.mechanism import CellSums, Mechanism
 from fedvol_core.utilities.scale import Profile
 
+SURE = 3  # deviations of the noise
+
 
 @dataclass(frozen=True)
 class Received:
@@ -58,9 +60,10 @@ class Received:
         return np.clip(self.mechanism.shape.counts(self.shapes), 1, self.moments.rows)
 
     def profile(self, provider: int, name: str) -> Profile:
-        """All its figures are estimates, and its rows are the distinct ones."""
-        rows, cells = self.moments.rows[provider], self.cells[provider]
-        return Profile(name, self.moments.moments(provider), round(rows), round(cells))
+        """All its figures are estimates. Copies that noise could explain are taken as none."""
+        moments, copies = self.moments, self.moments.copies[provider]
+        rows = moments.rows[provider] + copies * (copies > SURE * moments.tally_error)
+        return Profile(name, moments.moments(provider), round(rows), round(self.cells[provider]))
 
 
 def cell_sums(asked: Asked) -> CellSums:
