@@ -37,7 +37,7 @@ class PrivateMode(Mode):
         self.privacy = Privacy.of(terms)
         script = PredictionScript if utility_of(terms).is_judged else GramScript
         self.script: Script = script(terms)
-        self.topics = self.script.topics
+        self.topics, self.matches_cells = self.script.topics, self.script.finds_overlap
 
     def _collecting(self) -> tuple[Round, ...]:
         first = self.topics[0]

@@ -15,6 +15,13 @@ class Script(ABC):
 
     # In the order of asking. The first needs no figures, and the last is asked as often as it may.
     topics: tuple[Topic, ...]
+    finds_overlap = False
+
+    def check_terms(self) -> None:  # noqa: B027
+        """Raise InputError if no tables could give shares worth their noise."""
+
+    def check_rows(self, rows: int, name: str) -> None:  # noqa: B027
+        """The same for a provider with so many distinct rows, before it sends anything."""
 
     @abstractmethod
     def next_question(self, transcript: Transcript) -> Question | None:

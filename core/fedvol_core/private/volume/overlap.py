@@ -30,6 +30,7 @@ LEVELS = np.append(0, np.geomspace(2e-3, 30, 60))
 # What is believed before the sketches are read.
 UNCROWDED = 0.7  # the chance that no two rows of a table share a cell
 CROWDING_SPREAD = 0.5  # how far one table's crowding strays from the level, as a part of it
+STRAY = 0.02  # the chance of any other crowding, for each factor of e
 # Tables meet each other about as their own rows do if they are alike, and less if they are not.
 ALIKE, ALIKE_LEVELS, UNLIKE_LEVELS = 0.5, 0.2, 1.0  # that chance, and deviations of the logarithm
 UNRELATED = 0.1  # the chance that the one says nothing of the other
@@ -37,8 +38,27 @@ RESOLD = 0.1  # the chance that some pair shares more than the level, by any amo
 LEAST_ODDS = 0.1  # of that, for one pair; much less could not bear on a 95% interval
 # How far one pair strays from the level: a little always, and more the further the level lies under
 # that within tables, since the tables must then differ.
-ALIKE_SPREAD, UNLIKE_SPREAD = 0.25, 0.45
+ALIKE_SPREAD, UNLIKE_SPREAD = 0.25, 0.35
 _MOST_PAIRS = 5_000  # that are asked for the level
+
+
+@dataclass(frozen=True)
+class Crowding:
+    """One account of how many rows chance has put in a cell with another of their own table."""
+
+    rows: Floats  # (M,)
+    error: float
+    chance: float  # that this account is the right one
+
+    def belief(self, sizes: Floats, cells: Floats) -> Floats:
+        """The chance of each of `LEVELS` being that at which the rows of one table meet."""
+        loads = np.maximum(LEVELS[:, None] * sizes / sizes.max(), 1e-12)
+        expected = (np.expm1(loads) / loads - 1) * cells
+        error = np.hypot(self.error, CROWDING_SPREAD * expected)
+        fit = np.exp(-(((self.rows - expected) / error) ** 2) / 2) / error
+        fit += STRAY / (np.abs(self.rows) + self.error)
+        prior = np.where(LEVELS == 0, UNCROWDED, (1 - UNCROWDED) / (len(LEVELS) - 1))
+        return _chances(np.log(prior) + np.log(fit).sum(axis=1))
 
 
 @dataclass(frozen=True)
@@ -49,8 +69,7 @@ class Overlap:
     noise: float  # σ
     sizes: Floats  # (M,) N
     cells: Floats  # (M,)
-    crowding: Floats  # (M,) how many more distinct rows than cells each table has
-    crowding_error: float
+    crowdings: tuple[Crowding, ...]
 
     def common(self, random: np.random.Generator | None = None) -> Floats:
         """(M, M) the best estimate, or with `random` one truth that the sketches allow."""
@@ -144,13 +163,9 @@ class Overlap:
 
     @cached_property
     def _belief_within(self) -> Floats:
-        """The chance of each of `LEVELS` being that at which the rows of one table meet."""
-        loads = np.maximum(LEVELS[:, None] * self.sizes / self.sizes.max(), 1e-12)
-        expected = (np.expm1(loads) / loads - 1) * self.cells
-        error = np.hypot(self.crowding_error, CROWDING_SPREAD * expected)
-        prior = np.where(LEVELS == 0, UNCROWDED, (1 - UNCROWDED) / (len(LEVELS) - 1))
-        misfit = ((self.crowding - expected) / error) ** 2 / 2 + np.log(error)
-        return _chances(np.log(prior) - misfit.sum(axis=1))
+        beliefs = [one.chance * one.belief(self.sizes, self.cells) for one in self.crowdings]
+        total: Floats = np.sum(beliefs, axis=0)
+        return total
 
     @cached_property
     def _within(self) -> float:

@@ -18,8 +18,9 @@ from fedvol_core.private.volume import sketch
 from fedvol_core.private.volume.denoising import denoised, traces_of
 from fedvol_core.private.volume.game import OverlapGame, rivalries
 from fedvol_core.private.volume.noise_error import noise_errors
-from fedvol_core.private.volume.overlap import Overlap
+from fedvol_core.private.volume.overlap import Crowding, Overlap
 from fedvol_core.private.volume.received import Received
+from fedvol_core.private.volume.refusals import is_discrete
 from fedvol_core.utilities.volume import Volumes
 
 LARGE_OVERLAP = 0.25  # of the cells that chance would leave unshared
@@ -27,6 +28,9 @@ MOST_NAMED = 5
 # Pairs do not tell which cells three providers hold. So a provider's weight may be off by this
 # much of the part that its rivals take from it, not counting the greatest.
 UNSEEN = 0.15
+# The chance that a table's equal rows met by chance, as whole numbers do, and were not copied.
+COPIES_BY_CHANCE = 0.4
+_ROUNDING = 0.5  # of a count, which matters only without noise
 
 
 @dataclass(frozen=True)
@@ -92,7 +96,9 @@ class GramPool(PrivatePool):
         total = rivalry.sum(axis=1)
         squares = (UNSEEN * shares * (total - rivalry.max(axis=1)) / (1 + total)) ** 2
         # Shares sum to 1, so each feels the others' errors too.
-        errors: Floats = np.sqrt((1 - shares) ** 2 * squares + shares**2 * (squares.sum() - squares))
+        errors: Floats = np.sqrt(
+            (1 - shares) ** 2 * squares + shares**2 * (squares.sum() - squares)
+        )
         return errors
 
     def notes(self, valuation: Valuation) -> tuple[list[Note], list[list[Note]]]:
@@ -120,8 +126,11 @@ class GramPool(PrivatePool):
 def _overlap(received: Received) -> Overlap:
     layout, moments, noise = received.last.layout, received.moments, received.gram_noise
     sizes = traces_of(layout, received.grams, noise) * layout.unit / LENGTH**2
-    crowding = moments.rows - received.mechanism.shape.counts(received.shapes)
-    error = math.hypot(moments.rows_error, received.shape_noise / (COUNT * LENGTH**2))
-    return Overlap(
-        received.sketches, noise / sketch.LONGEST, sizes, received.cells, crowding, error
+    distinct = moments.rows - received.mechanism.shape.counts(received.shapes)
+    error = math.hypot(moments.rows_error, received.shape_noise / (COUNT * LENGTH**2), _ROUNDING)
+    chance = 1 if is_discrete(received.mechanism.terms) else COPIES_BY_CHANCE
+    crowdings = (
+        Crowding(distinct, error, 1 - chance),
+        Crowding(distinct + moments.copies, math.hypot(error, moments.tally_error), chance),
     )
+    return Overlap(received.sketches, noise / sketch.LONGEST, sizes, received.cells, crowdings)

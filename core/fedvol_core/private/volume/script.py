@@ -6,7 +6,7 @@ import numpy as np
 
 from fedvol_core.private.questions import Asked, Question
 from fedvol_core.private.script import Script, Transcript
-from fedvol_core.private.volume import sketch
+from fedvol_core.private.volume import refusals, sketch
 from fedvol_core.private.volume.denoising import whitening_for
 from fedvol_core.private.volume.mechanism import Mechanism
 from fedvol_core.private.volume.overlap import FEWEST_BUCKETS
@@ -17,9 +17,17 @@ from fedvol_core.utilities.scale import Profile, Scale
 
 
 class GramScript(Script):
+    finds_overlap = True
+
     def __init__(self, terms: Terms) -> None:
         self.mechanism = Mechanism(terms)
         self.topics = self.mechanism.topics
+
+    def check_terms(self) -> None:
+        refusals.check_cells(self.mechanism.terms)
+
+    def check_rows(self, rows: int, name: str) -> None:
+        refusals.check_rows(self.mechanism, rows, name)
 
     def next_question(self, transcript: Transcript) -> Question | None:
         mechanism, latest = self.mechanism, transcript[-1]
