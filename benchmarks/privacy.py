@@ -5,23 +5,27 @@ A run plays a whole study's questions and sums, with seeded noise in place of Op
 
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from benchmarks.prediction.data import federation
 from benchmarks.valuation_data import DATA, housing
+from fedvol.analysis.forecast import forecasts
 from fedvol.analysis.private_replay import AddNoise, replayed
 from fedvol_client.summary import Table
 from fedvol_core.arrays import Floats
 from fedvol_core.games import shares_of, value
 from fedvol_core.private.mode import PrivateMode
-from fedvol_core.private.pool import PrivatePool
+from fedvol_core.private.volume.pool import GramPool
 from fedvol_core.reference.pooled import pooled_shares
 from fedvol_core.terms import parse_terms
+from fedvol_core.utilities.cells import cell_of
 
 Random = np.random.Generator
 Tables = Sequence[Floats]
@@ -54,8 +58,10 @@ class Study:
             for name, rows in zip(names, tables, strict=True)
         }
 
-    def run(self, seed: int) -> PrivatePool:
-        return replayed(PrivateMode(self.terms), self.tables, seeded_noise(seed))
+    def run(self, seed: int) -> GramPool:
+        pool = replayed(PrivateMode(self.terms), self.tables, seeded_noise(seed))
+        assert isinstance(pool, GramPool)
+        return pool
 
     def pooled(self) -> Floats:
         return pooled_shares(self.rows, self.terms)
@@ -77,7 +83,7 @@ class Case:
                 pooled = study.pooled()
             found = value(study.run(seed))
             errors.append(np.abs(found.shares - pooled))
-            stated.append(np.hypot(found.noise_error, found.approximation_error))
+            stated.append(found.noise_error)
         return np.array(errors), np.array(stated)
 
 
@@ -104,12 +110,12 @@ def resold(random: Random, rows: int, part: float = 1) -> Tables:
     return [first, second, third, np.vstack([first[:taken], own[taken:]])]
 
 
-def lacking(random: Random, categories: int) -> Tables:
+def lacking(random: Random, categories: int, rows: int = 1_000) -> Tables:
     """Three numbers and a category, of which two of the four tables have only the first half."""
     held = [categories, categories, categories // 2, categories // 2]
     return [
         np.hstack([numbers, np.eye(categories)[random.integers(count, size=len(numbers)), 1:]])
-        for numbers, count in zip(normal(random, [1_000] * 4, 3), held, strict=True)
+        for numbers, count in zip(normal(random, [rows] * 4, 3), held, strict=True)
     ]
 
 
@@ -136,10 +142,12 @@ CASES = {
         partial(lacking, categories=50), settings={"categories": 50}
     ),
     "Two normal columns": Case(partial(normal, width=2)),
+    "Ten yes/no columns": Case(lambda random: [1.0 * (t > 0.4) for t in normal(random, width=10)]),
     "A year": Case(partial(with_column, change=lambda x: np.rint(2015 + 3 * x))),
     "A column with 10⁶ added": Case(partial(with_column, change=lambda x: x + 1e6)),
     "A column in units of 10⁻⁹": Case(partial(with_column, change=lambda x: x * 1e-9)),
 }
+REAL = [name for name, case in CASES.items() if not case.is_drawn]
 
 
 def accuracy() -> None:
@@ -167,8 +175,46 @@ def overlap() -> None:
         for seed in range(runs):
             pool = Study(tables(np.random.default_rng([seed, 2]))).run(seed)
             found += pool.shared_cells().any()
-            flagged += any(pool.overlap_flags())  # type: ignore[attr-defined]
+            flagged += any(pool.overlap_flags())
         _row(name, str(runs), str(found), str(flagged))
+
+
+def cells() -> None:
+    """How far shares lie from shares of distinct cells, where holders split a cell equally."""
+    _row("Federation", "Money that lies elsewhere", "Largest distance")
+    for name in REAL:
+        study = Study(CASES[name].tables(np.random.default_rng(0)))
+        pooled = np.vstack(study.rows)
+        mean, deviation = pooled.mean(axis=0), pooled.std(axis=0)
+        held = [
+            set(map(bytes, cell_of((rows - mean) / deviation, study.terms.omega)))
+            for rows in study.rows
+        ]
+        holders = Counter(chain(*held))
+        of_cells = [sum(1 / holders[cell] for cell in own) / len(holders) for own in held]
+        distance = np.abs(study.pooled() - of_cells)
+        _row(name, f"{distance.sum() / 2:.1%}", f"{distance.max():.4f}")
+
+
+def forecast() -> None:
+    """What the provider of the median size is told beforehand."""
+    _row("Federation", "Forecast")
+    for name in REAL:
+        study = Study(CASES[name].tables(np.random.default_rng(0)))
+        tables = sorted(study.tables.values(), key=lambda table: table.rows)
+        told = {one.epsilon: one.noise_error for one in forecasts(tables[len(tables) // 2])}
+        _row(name, f"{told[3]:.4f}")
+
+
+def wide() -> None:
+    """On both sides of the rows that a client asks for under wide terms."""
+    _row("Categories", "Rows", "Largest error", "Interval")
+    for categories, rows in ((100, 1_200), (200, 1_000), (200, 2_400)):
+        tables = partial(lacking, categories=categories, rows=rows)
+        case = Case(tables, is_drawn=False, settings={"categories": categories})
+        errors, stated = case.errors(range(5))
+        largest = np.median(errors.max(axis=1))
+        _row(str(categories), f"{rows:,}", f"{largest:.3f}", f"{np.median(stated):.3f}")
 
 
 def random_pixels(random: Random, **settings: Any) -> float:
@@ -227,7 +273,9 @@ def _row(*cells: str) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
-BENCHMARKS = {work.__name__: work for work in (accuracy, overlap, floor, many)}
+BENCHMARKS = {
+    work.__name__: work for work in (accuracy, overlap, cells, forecast, wide, floor, many)
+}
 
 
 def main(names: list[str]) -> None:

@@ -7,11 +7,13 @@ import numpy as np
 
 from fedvol.analysis.private_replay import transcript_of
 from fedvol_client.summary import Table
+from fedvol_core.arrays import Floats
 from fedvol_core.errors import InputError
 from fedvol_core.modes import mode_of
 from fedvol_core.private.mode import PrivateMode
 from fedvol_core.private.pool import is_payable
 from fedvol_core.private.questions import Answered
+from fedvol_core.private.volume.mechanism import CellSums
 from fedvol_core.utilities import utility_of
 
 EPSILONS = (0.5, 1.0, 3.0, 8.0)
@@ -38,9 +40,12 @@ def forecasts(table: Table) -> list[Forecast]:
     if len(names) < 2:
         names = [*map(str, range(ASSUMED_PROVIDERS)), *([judge] if judge else [])]
     paid = np.array([name != judge for name in names])
-    own = transcript_of(mode, {"": table})
+    try:
+        own = transcript_of(mode, {"": table})
+    except InputError:  # the table alone has no range in some column
+        return []
     questions = [one.asked.question for one in own[1:]]
-    answers = [one.answers.repeat(len(names), axis=0) for one in own]
+    answers = [_of_tables_like(one, len(names)) for one in own]
 
     found = []
     for epsilon in sorted({*EPSILONS, mode.privacy.epsilon}):
@@ -53,3 +58,12 @@ def forecasts(table: Table) -> list[Forecast]:
         error = float(np.sqrt(np.mean(errors**2)))
         found.append(Forecast(epsilon, len(errors), error, is_payable(error, len(errors))))
     return found
+
+
+def _of_tables_like(own: Answered, count: int) -> Floats:
+    """(count, size) one table's sums again and again, but with sketches of other cells."""
+    answers, sums = own.answers.repeat(count, axis=0), own.asked.sums
+    if isinstance(sums, CellSums) and sums.buckets:
+        signs = np.random.default_rng(0).choice([-1, 1], (count, sums.buckets))
+        answers[:, -sums.buckets :] *= signs
+    return answers
