@@ -25,6 +25,7 @@ nav:
       - explanation/worked-example.md
       - explanation/method.md
       - explanation/valuation.md
+      - explanation/private-variety.md
       - explanation/prediction.md
       - explanation/security.md
       - explanation/aggregate-release.md

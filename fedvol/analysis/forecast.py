@@ -61,9 +61,8 @@ def forecasts(table: Table) -> list[Forecast]:
 
 
 def _of_tables_like(own: Answered, count: int) -> Floats:
-    """(count, size) one table's sums again and again, but with sketches of other cells."""
+    """(count, size) one table's sums again and again, but with sketches that show no overlap."""
     answers, sums = own.answers.repeat(count, axis=0), own.asked.sums
     if isinstance(sums, CellSums) and sums.buckets:
-        signs = np.random.default_rng(0).choice([-1, 1], (count, sums.buckets))
-        answers[:, -sums.buckets :] *= signs
+        answers[:, -sums.buckets :] = 0
     return answers

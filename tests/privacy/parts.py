@@ -1,6 +1,7 @@
 """What the tests of the private study share."""
 
 import dataclasses
+import zlib
 from contextlib import suppress
 from functools import cache
 from unittest.mock import patch
@@ -117,3 +118,13 @@ def seeded_noise(seed):
     """Stands in for OpenDP where a test is about accuracy, and must give the same every time."""
     random = np.random.default_rng(seed)
     return lambda sums, noise: sums + np.rint(random.normal(scale=noise.scale, size=len(sums)))
+
+
+def fixed_noise():
+    """Within it, each answer of a whole study gets noise that its own sums seed."""
+
+    def added(sums, noise):
+        seed = zlib.crc32(sums.tobytes())
+        return seeded_noise(seed)(sums, noise).astype(np.int64)
+
+    return patch("fedvol_client.private.outbox.with_noise", added)

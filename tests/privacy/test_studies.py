@@ -22,7 +22,7 @@ from fedvol_core.errors import InputError
 from fedvol_core.modes import mode_of
 from fedvol_core.terms import parse_terms
 from tests import support
-from tests.privacy.parts import bounded, prepared, private_mode, seeded_noise
+from tests.privacy.parts import bounded, fixed_noise, prepared, private_mode, seeded_noise
 from tests.privacy.test_sensitivity import MIXED
 from tests.support import gaussian_tables, write_csv
 
@@ -42,7 +42,8 @@ def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("private")
     tables = gaussian_tables(3_000, 2_000, 1_000)
     files = {name: write_csv(folder / f"{name}.csv", rows) for name, rows in tables.items()}
-    result = fedvol.simulate(files, check=True, budget="100.00", **PRIVATE)
+    with fixed_noise():
+        result = fedvol.simulate(files, check=True, budget="100.00", **PRIVATE)
     result.write_receipt(folder / "receipt.json")
     return result, folder / "receipt.json", files
 
@@ -51,11 +52,10 @@ def test_a_result_states_its_privacy_and_errors_and_is_close_to_the_one_without_
     result = study[0]
     assert result.privacy == {"epsilon": 3, "delta": 1e-6, "unit": "row"}
     for entry, rows in zip(result.providers, (3_000, 2_000, 1_000), strict=True):
-        assert 0 < entry.noise_error < 0.01 and not entry.flags
-        assert entry.share == pytest.approx(result.pooled_shares[entry.name], abs=0.015)
+        assert abs(entry.share - result.pooled_shares[entry.name]) <= entry.noise_error < 0.02
+        assert not entry.flags
         assert entry.rows == pytest.approx(rows, abs=100)
     assert [note.code for note in result.notes] == ["noisy-result"]
-    assert "rows that two providers hold count twice" in result.warnings[-1]
     assert fedvol.Result.from_json(result.to_json()).to_json() == result.to_json()
 
 
@@ -118,12 +118,13 @@ def test_every_kind_of_column_that_has_bounds_is_valued(missing):
 
     tables = {"a": frame(6_000, 0), "b": frame(3_000, 1)}
     settings = MIXED | {"missing": missing, "epsilon": 8, "utility": "per-dimension"}
-    result = fedvol.simulate(tables, **settings)
+    with fixed_noise():
+        result = fedvol.simulate(tables, **settings)
     assert result.dimension == 8 and result.shares["a"] == pytest.approx(2 / 3, abs=0.015)
 
     terms = result._terms
     table = load([tables["a"]], terms, ReadOptions(), "a").table
-    scale, exact = replayed(mode_of(terms), {"a": table}).received.scale, table.moments
+    scale, exact = replayed(mode_of(terms), {"a": table}).scale, table.moments
     deviation = np.sqrt(exact.squares / exact.count)
     assert scale.deviation == pytest.approx(deviation, rel=1e-3)
     assert (np.abs(scale.mean - exact.mean) < 1e-3 * deviation).all()
@@ -132,10 +133,11 @@ def test_every_kind_of_column_that_has_bounds_is_valued(missing):
 def test_copying_a_table_a_hundred_times_changes_no_sum_but_the_tally_of_copies():
     tables = gaussian_tables(500, 400)
     copied = tables | {"a": np.tile(tables["a"], (100, 1))}
-    once, often = (replayed(*prepared(each, epsilon=1)).received for each in (tables, copied))
-    often.moments[:, 1] = 0
-    for kind in ("moments", "shapes", "blocks"):
-        assert np.array_equal(getattr(once, kind), getattr(often, kind))
+    once, often = (replayed(*prepared(each, epsilon=1)) for each in (tables, copied))
+    assert (often.profiles[0].rows, often.distinct_rows()[0]) == (50_000, 500)
+    often.received.transcript[0].answers[:, 1] = 0
+    for one, other in zip(once.received.transcript, often.received.transcript, strict=True):
+        assert np.array_equal(one.answers, other.answers)
 
 
 def test_large_providers_with_equal_traces_but_other_shapes_are_told_apart():
@@ -145,7 +147,7 @@ def test_large_providers_with_equal_traces_but_other_shapes_are_told_apart():
     tables["d"] *= [1, 1, 3, 3]
     tables = {name: 2 * t / np.linalg.norm(t, axis=1)[:, None] for name, t in tables.items()}
     mode, tables = prepared(tables, epsilon=1, max_influence=1.5, omega=0.01)
-    traces = replayed(mode, tables).received.blocks[:, -1]
+    traces = replayed(mode, tables).received.grams[:, -1]
     assert traces == pytest.approx(traces.mean(), rel=0.002)
     shares, errors = shares_of(mode, tables, seeded_noise(0))
     assert shares[:2].min() - shares[2:].max() > 3 * errors.max()

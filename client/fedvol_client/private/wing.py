@@ -35,6 +35,7 @@ class PrivateWing(Wing):
                 f"The table of {quoted(name)} cannot join a study with a budget. {words(padding)} "
                 f"Remove the copies, and any imputed or augmented rows.{visits} Nothing was sent."
             )
+        PrivateMode(table.terms).script.check_rows(table.distinct_rows, name)
 
     def rehearse(self, table: Table, name: str) -> list[str]:
         self.check_table(table, name)

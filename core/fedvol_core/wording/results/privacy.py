@@ -7,8 +7,8 @@ from fedvol_core.wording.table import says
 def _noisy_result(epsilon: float) -> str:
     return (
         f"Providers added noise for privacy (epsilon = {epsilon:g}). Each share has a noise error, "
-        "the counts are estimates, and rows that two providers hold count twice. The checks for "
-        "cheating need exact figures, so they were not run."
+        "and the counts are estimates. The noise hides small overlaps, and all but plain signs of "
+        "cheating."
     )
 
 

@@ -1,0 +1,77 @@
+"""Overlap and refusals in a private study of variety, as its users meet them."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import fedvol
+from fedvol.render.report import render
+from fedvol_client.private.sums import TableSums
+from fedvol_core.errors import InputError
+from fedvol_core.feasibility import check_study
+from fedvol_core.terms import parse_terms
+from tests.privacy.parts import fixed_noise
+from tests.support import gaussian_tables
+
+YES_OR_NO = {"kind": "boolean"}
+
+
+@pytest.fixture(scope="module")
+def tables():
+    own = gaussian_tables(6_000, 6_000, columns=5)
+    return own | {"reseller": own["a"]}
+
+
+@pytest.fixture(scope="module")
+def result(tables):
+    with fixed_noise():
+        return fedvol.simulate(tables, epsilon=3, check=True)
+
+
+def test_a_reseller_splits_the_share_of_its_source_and_both_are_flagged(result):
+    assert result.pooled_shares == pytest.approx({"a": 0.25, "b": 0.5, "reseller": 0.25}, abs=0.01)
+    assert result.shares == pytest.approx(result.pooled_shares, abs=0.02)
+    for name, peer in (("a", "reseller"), ("reseller", "a")):
+        (entry,) = (one for one in result.providers if one.name == name)
+        (flag,) = (one for one in entry.flags if one.code == "large-overlap")
+        assert flag.facts["peers"][0]["name"] == peer and entry.shared_cells > 4_500
+    assert "Closest pairs" in render(result)
+
+
+def test_a_buyer_who_owns_the_source_is_not_sold_the_copy(result):
+    choice = result.choose(own="a", pick=1)
+    assert choice.best.names == ("b",)
+    assert not any("not matched" in warning for warning in choice.warnings)
+
+
+def test_verify_repeats_the_shares_and_the_overlap(result, tables, tmp_path):
+    result.write_receipt(tmp_path / "receipt.json")
+    assert fedvol.verify(tmp_path / "receipt.json", tables).verified
+
+
+def terms_with(*columns, **settings):
+    column = {f"x{number}": one for number, one in enumerate(columns)}
+    usual = {"name": "test", "providers": ["a", "b", "c"], "columns": [*column], "column": column}
+    return parse_terms(usual | settings)
+
+
+@pytest.mark.parametrize("columns", [[YES_OR_NO] * 4, [{}], [{"categories": [*"abcdef"]}] * 2])
+def test_terms_with_few_possible_cells_are_refused_only_for_private_variety(columns):
+    with pytest.raises(InputError, match=r"possible cells.*Add columns"):
+        check_study(terms_with(*columns))
+    check_study(terms_with(*columns, trust_coordinator=True))
+    check_study(terms_with(*columns, {}, {}))
+    check_study(terms_with(*columns, YES_OR_NO, target=f"x{len(columns)}"))
+
+
+def test_200_categories_are_refused_before_any_sum_is_taken(monkeypatch):
+    random, kinds = np.random.default_rng(0), [f"kind {number}" for number in range(200)]
+    frames = {
+        name: pl.DataFrame({"x": random.normal(size=1_000), "kind": random.choice(kinds, 1_000)})
+        for name in "ab"
+    }
+    monkeypatch.delattr(TableSums, "exact")
+    with pytest.raises(InputError, match=r'too wide.*group the 200 categories of "kind"'):
+        fedvol.simulate(
+            frames, epsilon=3, columns=["x", "kind"], column={"kind": {"categories": kinds}}
+        )
