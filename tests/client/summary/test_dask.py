@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 
 import fedvol
-from fedvol.analysis.private_replay import replayed
+from fedvol.analysis.private_replay import transcript_of
 from fedvol_client.loaded import load
 from fedvol_client.reading import ReadOptions
 from fedvol_client.summary.outofcore import cluster as cluster_module
@@ -186,9 +186,9 @@ def test_the_cluster_gives_the_private_mode_the_same_sums(cluster, tmp_path):
     rows = np.random.default_rng(0).normal(size=(6_000, 3)).round(1)
     frame = pl.DataFrame(rows, schema=["x1", "x2", "x3"])
     folder, mode = partitioned(tmp_path, frame[:4_000], frame[2_000:]), private_mode(3)
-    received = []
+    sums = []
     for dask in (None, cluster.scheduler_address):
         with load([folder], mode.terms, ReadOptions(), "a", dask=dask) as loaded:
-            received.append(replayed(mode, {"a": loaded.table}).received)
-    for kind in ("moments", "shapes", "blocks"):
-        assert np.array_equal(*(getattr(one, kind) for one in received))
+            transcript = transcript_of(mode, {"a": loaded.table})
+        sums.append(np.hstack([answered.answers for answered in transcript]))
+    assert transcript[-1].asked.sums.buckets and np.array_equal(*sums)

@@ -145,11 +145,15 @@ class Overlap:
     def _belief(self) -> Floats:
         """The chance of each of `LEVELS`. A pair that is found says nothing more of them."""
         pairs, logs = evenly(np.arange(len(self._readings)), _MOST_PAIRS), np.log(self._prior())
+        # Pairs that share cells err together, which inflates the variance of their mean reading.
+        cosine = math.tanh(max(self._readings.sum(), 0) / max(len(self._readings), 1))
+        together = ((1 + (len(self.sizes) - 1) * cosine) / (1 + cosine)) ** 2
+        inflation = 1 + (together - 1) * len(pairs) / max(len(self._readings), 1)
         for number, level in enumerate(LEVELS):
             expected, spread = self._by_chance(level, pairs)
             error = np.hypot(spread, self._error)
             off = np.minimum((self._readings[pairs] - expected) / error, self._threshold)
-            logs[number] -= (off**2 / 2 + np.log(error)).sum()
+            logs[number] -= (off**2 / 2 + np.log(error)).sum() / inflation
         return _chances(logs)
 
     def _prior(self) -> Floats:
