@@ -31,12 +31,8 @@ class Pool(ABC):
         """(M, w, w) each provider's own Gram matrix, of the utility's features."""
 
     @abstractmethod
-    def _volume_game(self) -> Game:
-        """The game of the two volume utilities."""
-
-    @abstractmethod
-    def _prediction_game(self) -> Game:
-        """The judges' games."""
+    def game(self) -> Game:
+        """The game of the terms' utility."""
 
     @abstractmethod
     def with_errors(self, game: Game, valuation: Valuation, work: Work) -> Valuation:
@@ -82,11 +78,6 @@ class Pool(ABC):
         every = np.zeros(len(self.profiles))
         every[self.paid] = amounts
         return every
-
-    def game(self) -> Game:
-        """The game of the terms' utility."""
-        is_judged = utility_of(self.terms).is_judged
-        return self._prediction_game() if is_judged else self._volume_game()
 
     def with_terms(self, **changes: Any) -> Self:
         """The same summaries under other settings of the valuation."""

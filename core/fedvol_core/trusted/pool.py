@@ -27,11 +27,8 @@ ROUGH = 0.25  # of the mean share: an approximation error that is worth a warnin
 class TrustedPool(Ledger, Pool):
     """A ledger, as valuation sees it."""
 
-    def _volume_game(self) -> Game:
-        return TrustedVolumeGame(self)
-
-    def _prediction_game(self) -> Game:
-        return PredictionGame(self)
+    def game(self) -> Game:
+        return PredictionGame(self) if utility_of(self.terms).is_judged else TrustedVolumeGame(self)
 
     def shared_cells(self) -> Ints:
         return self.overlap.shared_cells(len(self.profiles))

@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fedvol_core.arrays import Floats
-from fedvol_core.errors import InputError
 from fedvol_core.games import Game, Valuation
 from fedvol_core.games.prediction.game import PredictionGame
 from fedvol_core.games.prediction.outcomes import judge_warnings, outcome_flags
@@ -50,10 +49,7 @@ class PredictionPool(PrivatePool):
     def possible_grams(self, random: np.random.Generator) -> Floats:
         return self.tables.draw(random.standard_normal)
 
-    def _volume_game(self) -> Game:
-        raise InputError("A private study of prediction sends nothing that measures variety.")
-
-    def _prediction_game(self) -> ExpectedGame:
+    def game(self) -> ExpectedGame:
         pairs = Prediction(self.terms).fits_each(len(self.profiles)) // 2
         return ExpectedGame(self, self.tables.opposite_draws(self.terms.seed, pairs))
 
@@ -79,7 +75,7 @@ class PredictionPool(PrivatePool):
 
     def _errors(self, progress: Callable[[float], None]) -> tuple[Floats, Floats, float, Floats]:
         """Each share's noise error and data error, the score's, and the draws' semivalues."""
-        game = self._prediction_game()
+        game = self.game()
         exact, resampled, scores = [], [], []
         for done, (possible, other_sample) in enumerate(self._draws(self.terms.seed, DRAWS)):
             progress(done / DRAWS)

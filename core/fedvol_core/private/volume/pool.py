@@ -59,14 +59,11 @@ class GramPool(PrivatePool):
     def grams(self) -> Floats:
         return self.denoised
 
-    def _volume_game(self) -> Game:
+    def game(self) -> Game:
         rivalry = rivalries(self.parts)
         grand = np.tensordot(1 / (1 + rivalry.sum(axis=1)), self.denoised, 1)
         volumes = Volumes(self.terms, self.scale, grand, self.whitening)
         return OverlapGame(volumes, self.denoised, self.received.cells, rivalry)
-
-    def _prediction_game(self) -> Game:
-        raise NotImplementedError
 
     @property
     def repeats_error(self) -> float:
