@@ -179,10 +179,10 @@ def test_a_table_that_was_read_twice_is_flagged():
     assert flag.facts == pytest.approx({"rows": 1000, "distinct_rows": 500}, abs=100)
 
 
-@pytest.mark.parametrize(("loss", "value"), [("dropped", np.nan), ("clipped", 9)])
+@pytest.mark.parametrize(("loss", "value"), [("dropped", np.nan), ("clipped", 5)])
 def test_a_table_that_is_mostly_lost_is_flagged(loss, value):
     x = Z.copy()
-    x[0, :300] = value
+    x[0, :300] = value + np.abs(x[0, :300])
     own, *others = flags(x, column={"x": {"min": -4, "max": 4}}, max_dropped=1)
     assert [flag.facts["losses"] for flag in own if flag.code == "rows-lost"] == [[loss]]
     assert not any(others)
