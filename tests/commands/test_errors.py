@@ -73,6 +73,7 @@ def test_a_used_invitation_is_refused_and_its_first_user_carries_on(study, tmp_p
         study.invitations["a"],
         study.files["a"],
         "--yes",
+        "--trust-coordinator",
         "--state",
         tmp_path / "other",
     ]

@@ -20,10 +20,7 @@ def test_every_term_has_one_row():
 
 
 def test_every_plain_default_is_the_codes():
-    terms, checked = (
-        parse_terms({"name": "test", "columns": ["x"]}),
-        0,
-    )
+    terms, checked = parse_terms({"name": "test", "columns": ["x"], "target": "y"}), 0
     for key, default in ROWS:
         if plain := re.fullmatch(r' `("[\w-]+"|[\d.]+|true|false|\[.*])` ', default):
             value = getattr(terms, key.strip("`"))

@@ -25,9 +25,9 @@ from fedvol_client.session.invitation import Invitation
 from fedvol_client.session.state import State
 from fedvol_client.site.policy import Policy
 from fedvol_core.errors import InputError, printable, quoted
-from fedvol_core.private.accounting import Privacy, epsilon_of
 from fedvol_core.protocol.keys import verifying_key
 from fedvol_core.terms.columns import folded
+from fedvol_core.terms.zcdp import epsilon_of, rho_of
 from fedvol_io.files import write_private
 from fedvol_io.stored import read_stored, stored_bytes
 
@@ -59,7 +59,7 @@ class Charge:
 
     @property
     def rho(self) -> float:
-        return Privacy(self.epsilon, self.delta, "row").rho if self.epsilon and self.delta else 0.0
+        return rho_of(self.epsilon, self.delta) if self.epsilon and self.delta else 0.0
 
 
 @dataclass(frozen=True)
