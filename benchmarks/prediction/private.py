@@ -1,6 +1,7 @@
 """Prediction under noise. Seeded Gaussian noise of the same scale stands in for OpenDP's."""
 
 from itertools import product
+from unittest import mock
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from fedvol.analysis.private_replay import replayed
 from fedvol_core.arrays import Floats
 from fedvol_core.games import shapley, shares_of, value
 from fedvol_core.private.mode import PrivateMode
+from fedvol_core.private.prediction.estimates import MOST_EASE, Estimator
 from fedvol_core.private.prediction.pool import PredictionPool
 from tests.privacy.parts import seeded_noise
 from tests.support import table_of, terms_of
@@ -23,11 +25,14 @@ JUDGES = {"Named": True, "Peers": False}
 
 
 def pool_of(tables: Tables, seed: int | None, **settings: object) -> PredictionPool:
-    """A study with no bounds, by default at ε = 3. With no seed there is no noise."""
+    """A study with no bounds, by default at ε = 3. With no seed: no noise, and the widest caps."""
     usual = {"epsilon": 3, "judge": JUDGE if JUDGE in tables else "peers"}
     terms = terms_of(tables, **settings_for(tables) | usual | settings)
     own = {name: table_of([rows], terms) for name, rows in tables.items()}
-    return replayed(PrivateMode(terms), own, None if seed is None else seeded_noise(seed))
+    if seed is not None:
+        return replayed(PrivateMode(terms), own, seeded_noise(seed))
+    with mock.patch.object(Estimator, "ease", MOST_EASE):
+        return replayed(PrivateMode(terms), own)
 
 
 def agreement_of(one: Split, epsilon: float | None, draws: range = DRAWS) -> Floats:

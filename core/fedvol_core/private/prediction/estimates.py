@@ -8,6 +8,7 @@ import numpy as np
 
 from fedvol_core import limits
 from fedvol_core.arrays import Floats
+from fedvol_core.private.accounting import Privacy
 from fedvol_core.private.grams import COUNT, LENGTH, GramSums
 from fedvol_core.private.prediction.histograms import Margins
 from fedvol_core.private.prediction.matrices import (
@@ -20,6 +21,7 @@ from fedvol_core.private.prediction.matrices import (
 )
 from fedvol_core.private.prediction.scores import LikelyScores
 from fedvol_core.private.prediction.sums import (
+    HISTOGRAMS,
     SCORE_UNIT,
     SQUARE_UNIT,
     Histograms,
@@ -37,7 +39,7 @@ from fedvol_core.utilities.prediction import PENALTY, score_units
 # many root mean squares. Both bias a fit, so both are eased where the tables outweigh the noise.
 LONGEST, FARTHEST = 0.85, 2.1
 AMPLE, MOST_EASE = 15.0, 4.0  # rows for each feature and unit of noise, from which caps are eased
-SOFTNESS = 0.2  # a variance added before whitening: what the penalty holds back stays short
+SOFTNESS = 0.5  # a variance added before whitening: what the penalty holds back stays short
 CONSTANT, TARGET = 0.15, 0.2  # parts of a whitened vector's squared length
 LEAST_WEIGHT = 0.5  # of an average row
 SQUARES_VARY = 0.4  # how far a mean squared residual lies from what is expected, as a part of that
@@ -93,9 +95,11 @@ class Estimator:
     @cached_property
     def ease(self) -> float:
         """How many times wider than their tightest the caps are."""
-        layout, _, noise = self._answered(Histograms)
-        plenty = np.median(self.sizes.rows) / self.topics.inputs * layout.sensitivity
-        return float(np.clip(np.sqrt(plenty / (noise + LEAST) / AMPLE), 1, MOST_EASE))
+        terms, part = self.topics.terms, HISTOGRAMS * self.topics.scaling.rest
+        # The noise that the terms call for, so that a forecast from exact sums has the same caps.
+        noise = Privacy.of(terms).noise(part, sensitivity=1).scale
+        plenty = np.median(self.sizes.rows) / self.topics.inputs / noise
+        return float(np.clip(np.sqrt(plenty / AMPLE), 1, MOST_EASE))
 
     @cached_property
     def _target_units(self) -> Floats:
