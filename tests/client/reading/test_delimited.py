@@ -1,11 +1,15 @@
 import csv
 import io
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from fedvol_client.reading import ReadOptions, ReadReport, limits, read_table
+from fedvol_client.reading.formats import textfile
+from fedvol_client.reading.formats.body import Body
+from fedvol_core.errors import InputError
 from tests.support import trusted_terms
 
 CLEAN = "name,a,b\nx,1234.5,-2\ny,3,0.25\n"
@@ -159,3 +163,29 @@ def test_lines_and_totals_are_tracked_across_chunks(read, monkeypatch, size):
     text = CLEAN + '"p\nq\nr",1,2\n\nz,1,2\n'
     assert 'line 9, column "b"' in read.error(text + "z,1,x\n")
     assert len(read(text + "Total,1239.5,2.25\n")) == 4
+
+
+def test_taking_plain_rows_at_once_changes_nothing(read, monkeypatch):
+    plain = ["1,2,x", "-3.5, 4,", '"5",6,"y, z"', "7,,x"]
+    odd = ["", "Mean,1,", "SD,2,", "Note: a b,,", "a b,,", "# c", "8,9", "1,2,3,4", ",,", "---"]
+    odd += ['1,2,"p\nq"', '1,2,"', "high,1,x"]
+    random, outcomes = np.random.default_rng(0), set()
+
+    def outcome(text, options):
+        try:
+            return str(read(text, options=options, missing="mean").tolist()), read.report.routine
+        except InputError as error:
+            return str(error)
+
+    for case in range(120):
+        lines = list(random.choice(plain, 30))
+        for line in random.choice(odd, case % 3):
+            lines.insert(int(random.choice([30, random.integers(30)])), line)
+        text, options = "\n".join(["a,b,c", *lines]), {"skip_bottom": [None, None, 0, 2][case % 4]}
+        monkeypatch.setattr(textfile, "_BLOCK", int(random.integers(20, 200)))
+        quick = outcome(text, options)
+        with monkeypatch.context() as patch:
+            patch.setattr(Body, "_take_plain", lambda *_: 0)
+            assert outcome(text, options) == quick
+        outcomes.add(type(quick))
+    assert outcomes == {str, tuple}

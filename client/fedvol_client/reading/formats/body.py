@@ -6,9 +6,10 @@ more row can get a file refused, but cannot make it fit another guess.
 
 import csv
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,7 +17,7 @@ import polars as pl
 
 from fedvol_client.reading import limits
 from fedvol_client.reading.formats.header import Row, is_filler
-from fedvol_client.reading.formats.skipping import FOOTNOTE, Placed, Skipper
+from fedvol_client.reading.formats.skipping import FOOTNOTE, Placed, Skipper, is_plain
 from fedvol_client.reading.formats.textfile import TextFile
 from fedvol_client.reading.raw import Chunk
 from fedvol_client.reading.values.labels import first_cell, is_figure
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 # In order of preference: where commas and semicolons both fit, the commas are decimal.
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 NO_SEPARATOR = "\x1f"  # for a table of one column
+_PIECE = 1 << 12  # values held as Python strings, few enough for the processor's cache
 
 # What database shells and DOS programs put under a table.
 _FOOTER = re.compile(r"\([0-9]+ rows?(?: affected)?\)|\x1a")
@@ -68,33 +70,47 @@ class Body:
         self.options = skipper.wanted.options
         self.report = skipper.table.report
         self.names = skipper.width - dialect.row_names
+        self._cells: list[str] = []  # the latest values, row after row
+        self._places: list[int] = []  # the lines of the chunk's rows
 
     def chunks(self, positions: Sequence[int], _rows: int) -> Iterator[Chunk]:
-        positions = [position + self.dialect.row_names for position in positions]
+        cells, places, width = self._cells, self._places, self.skipper.width
+        is_regular, count = width == self.dialect.width, max(1, limits.TEXT_VALUES // width)
         rows = self.skipper.data_rows(self._rows())
-        width, count = self.skipper.width, max(1, limits.TEXT_VALUES // self.skipper.width)
-        is_regular = width == self.dialect.width
         while True:
-            places: list[int] = []
-            cells: list[str] = []
-            for place, row in islice(rows, count):
+            pieces = []
+            for place, row in rows:
                 places.append(place)
                 cells += row if is_regular and len(row) == width else self._completed(row, place)
+                if len(places) >= count:
+                    break
+                if len(cells) >= _PIECE:
+                    pieces.append(pl.Series(cells, dtype=pl.String))
+                    cells.clear()
             if not places:
                 return
-            columns = [pl.Series(cells[at::width], dtype=pl.String) for at in positions]
+            values = pl.concat([*pieces, pl.Series(cells, dtype=pl.String)], rechunk=True)
+            columns = [values.gather_every(width, at + self.dialect.row_names) for at in positions]
             yield Chunk([column.replace("", None) for column in columns], np.array(places))
+            del cells[:], places[:]
 
     def _rows(self) -> Iterator[Placed]:
-        """Every row, with [] for one that holds no values."""
+        """Every row that the skipper must see, with [] for one that holds no values."""
         dialect, place = self.dialect, self.dialect.first_line
         taken: list[str] = []  # the lines of the row being read
+        ahead: deque[str] = deque()  # the rest of their block
+        is_tried = False  # whether `_take_plain` has seen that block
 
         def lines() -> Iterator[str]:
+            nonlocal is_tried
+            above = dialect.first_line - 1
             # The empty line at the end shows a quoted value that is still open.
-            for line in chain(islice(self.file.lines(), dialect.first_line - 1, None), [""]):
-                taken.append(line)
-                yield line
+            for block in chain(self.file.blocks(), [[""]]):
+                ahead.extend(block[above:])
+                above, is_tried = max(0, above - len(block)), False
+                while ahead:
+                    taken.append(ahead.popleft())
+                    yield taken[-1]
 
         is_guess = not (dialect.headed or self.options.separator) and self.names > 1
         try:
@@ -108,12 +124,38 @@ class Body:
                 if row and is_guess:
                     self._check_separator("".join(taken), place)
                 yield place, row
+                is_through = place in self._places[-1:]  # so the skipper holds no row back
                 place += len(taken)
                 taken.clear()
+                if is_through and not (is_tried or is_guess):
+                    is_tried = True
+                    place += self._take_plain(ahead, place)
         except csv.Error as error:
             raise InputError(
                 f"{self.file.label}, line {place}: {error}. Check the quotation marks there."
             ) from error
+
+    def _take_plain(self, lines: deque[str], place: int) -> int:
+        """If each line is a row that no check could touch, add them at once. Returns how many.
+
+        This only saves time. The last line stays, since the skipper looks at the row above a note.
+        """
+        dialect, width = self.dialect, self.skipper.width
+        if dialect.row_names or width != dialect.width:
+            return 0
+        try:
+            rows = list(split_lines(lines, dialect.separator))
+        except csv.Error:  # which is met again at its own line
+            return 0
+        is_regular = len(rows) == len(lines) and set(map(len, rows)) == {width}
+        if not (is_regular and all(map(is_plain, rows))):
+            return 0
+        self._cells += chain.from_iterable(rows[:-1])
+        self._places += range(place, place + len(rows) - 1)
+        last = lines.pop()
+        lines.clear()
+        lines.append(last)
+        return len(rows) - 1
 
     def _holds_no_values(self, row: Row) -> bool:
         if row and row[0].startswith("#") and len(row) < self.skipper.named:

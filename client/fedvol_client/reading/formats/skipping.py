@@ -8,6 +8,7 @@ Every other doubt is a question for the site, which an option answers.
 import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 
 from fedvol_client.reading import limits
 from fedvol_client.reading.formats.header import Header, Row, is_filler
@@ -31,6 +32,19 @@ Placed = tuple[int, Row]  # a row after its line or row number
 FOOTNOTE = re.compile(
     r"[*†‡©]|(?:sources?|notes?|nb|quelle|anmerkung|fuente|legend|key) ?:", re.IGNORECASE
 )
+
+
+def is_plain(row: Row) -> bool:
+    """True only if nothing about a full row could mark it as a note, a statistic or a rule."""
+    first = row[0]
+    if " " in first and not "".join(row[1:]).strip():
+        return False
+    return (first[-1:].isdigit() and first[0] in "0123456789-") or _is_plain_start(first)
+
+
+@lru_cache(maxsize=1 << 10)
+def _is_plain_start(cell: str) -> bool:
+    return cell[:1].isalnum() and not FOOTNOTE.match(cell) and not statistic_of([cell, "0"])
 
 
 class Skipper:
