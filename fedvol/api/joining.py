@@ -20,7 +20,13 @@ from fedvol_client.row_counts import keep_counts
 from fedvol_client.session.invitation import Invitation, read_invitation
 from fedvol_client.session.outbox import Declined
 from fedvol_client.session.provider_key import read_provider_key
-from fedvol_client.session.snapshots import erase_snapshots, erasing_when_useless, snapshot_of
+from fedvol_client.session.snapshots import (
+    erase_leftovers,
+    erase_snapshots,
+    erasing_when_shut_out,
+    erasing_when_useless,
+    snapshot_of,
+)
 from fedvol_client.session.state import State, default_root
 from fedvol_client.session.user import User, WarningUser
 from fedvol_client.site.approval import check_approval
@@ -172,6 +178,7 @@ def take_part(
     spill = state.folder / "spill"
     if snapshot and dask:
         raise InputError("A snapshot is kept on this machine, so it cannot go with dask.")
+    erase_leftovers(state)
     copy = snapshot_of(state, sources, reading)
     if snapshot is None:
         snapshot = not dask and (copy.exists() or any(map(is_database, sources)))
@@ -227,7 +234,9 @@ def leave_study(
     exchange: Path | None = None,
 ) -> None:
     """Tell the coordinator, and log that as any message is logged. `confirm` may raise first."""
+    erase_leftovers(state)
     if not state.has("state.json"):
+        erase_snapshots(state)
         raise InputError(
             f"{state.root} has not joined {quoted(invitation.terms.name)}. Pass the --state folder "
             "that joined it. If you never did, the coordinator has nothing of yours, and the "
@@ -243,7 +252,8 @@ def leave_study(
             state.write("messages/leave.bin", b"")
             state.log("leave", "messages/leave.bin", b"")
             transport.credential, transport.on_retry = state.record.credential, on_retry
-            transport.leave()
+            with erasing_when_shut_out(state):
+                transport.leave()
             if transport.is_connected:
                 state.log_delivery(b"")
             erase_snapshots(state)

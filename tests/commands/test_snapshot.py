@@ -3,7 +3,8 @@
 import os
 import re
 import sqlite3
-from contextlib import closing
+import tempfile
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import pytest
@@ -31,7 +32,7 @@ def kept():
 
 
 def test_a_table_that_changes_gives_the_result_of_the_rows_that_enrolled(study, live):
-    expected = fedvol.simulate(study.tables).providers[0].share
+    expected = fedvol.simulate(study.tables, trust_coordinator=True).providers[0].share
     study.tables["a"] = live
     study.step("a")
     assert [path.stat().st_mode & 0o777 for path in kept()] == [0o600, 0o600]
@@ -49,6 +50,20 @@ def test_a_file_has_a_snapshot_only_on_request_and_leaving_erases_it(study):
     assert kept()
     fedvol.leave(study.invitations["b"])
     assert kept() == []
+
+
+@pytest.mark.parametrize("has_joined", [False, True])
+def test_leaving_removes_the_rows_that_a_killed_run_left(study, tmp_path, monkeypatch, has_joined):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    (left := tmp_path / "fedvol-scratch-0/files").mkdir(parents=True)
+    if has_joined:
+        study.step("a")
+        assert not left.exists()
+        left.mkdir(parents=True)
+    (left / "t.csv").write_text("x1\n1\n")
+    with nullcontext() if has_joined else pytest.raises(fedvol.InputError, match="not joined"):
+        fedvol.leave(study.invitations["a"])
+    assert not left.parent.exists()
 
 
 def test_a_table_that_is_refused_leaves_no_snapshot(study, live):

@@ -15,6 +15,7 @@ from fedvol_client.session.state import State
 from fedvol_core.errors import InputError
 from fedvol_core.protocol.keys import digest
 from fedvol_core.protocol.refusal import Code, Refusal
+from fedvol_io.scratch import remove_abandoned
 
 _FOLDER = "snapshots"
 # What a coordinator answers once the study is deleted, or the provider removed from it.
@@ -37,10 +38,28 @@ def snapshot_of(state: State, sources: Sequence[Source], options: ReadOptions) -
     return Snapshot(state.folder / _FOLDER / digest(origin.encode()).hex()[:12])
 
 
+def erase_leftovers(state: State) -> None:
+    """The copies of rows that killed runs left."""
+    remove_abandoned()
+    remove_abandoned(state.folder / _FOLDER)
+
+
 def erase_snapshots(state: State) -> None:
     """Once the study has ended for this provider."""
+    remove_abandoned()
     if (state.folder / _FOLDER).is_dir():
         shutil.rmtree(state.folder / _FOLDER)
+
+
+@contextmanager
+def erasing_when_shut_out(state: State) -> Iterator[None]:
+    """Around leaving: a study that no longer knows the provider has ended for it too."""
+    try:
+        yield
+    except Refusal as refusal:
+        if refusal.code in _SHUT_OUT:
+            erase_snapshots(state)
+        raise
 
 
 @contextmanager
