@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.measuring import FEDVOL, PYTHON, Child, Usage, quickest, report, report_ratio, run
-from benchmarks.sources import postgres
+from benchmarks.sources import formats, postgres
 
 WORKLOAD = [*PYTHON, "-m", "benchmarks.workloads"]
 COLUMNS = 16
@@ -226,5 +226,5 @@ class _Relay:
 BENCHMARKS = {
     w.__name__: w
     for w in (simulate, private, crowd, embeddings, large, coordinator, grams, page, start,
-              postgres)
+              formats, postgres)
 }  # fmt: skip

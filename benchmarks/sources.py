@@ -1,14 +1,18 @@
-"""Reading from a database server."""
+"""Reading from files of every format, and from a database server."""
 
 import json
 import tempfile
 from pathlib import Path
 
-from benchmarks.measuring import FEDVOL, report, run
+from benchmarks.measuring import FEDVOL, PYTHON, report, run
 from tests.client.reading import postgres as servers
 
 COLUMNS = 8
 POSTGRES_ROWS = 10_000_000
+
+
+def formats() -> None:
+    print(run(*PYTHON, "-m", "benchmarks.formats").output, end="")
 
 
 def postgres() -> None:
