@@ -40,7 +40,7 @@ _OPTIONS = (
     ),
     click.option(
         "--date-numbers",
-        type=click.Choice(["unix", "unix-ms", "julian"]),
+        type=click.Choice(["unix", "unix-ms", "julian", "excel"]),
         help="What a number in a column of dates counts.",
     ),
     click.option("--drop-flags", is_flag=True, help="Read 13.2 p, as Eurostat writes it, as 13.2."),

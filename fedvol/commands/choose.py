@@ -17,6 +17,7 @@ from fedvol.render.terminal import working
 @click.option("--own", multiple=True, metavar="NAME...", help="Providers whose data you have.")
 @click.option("--pick", type=int, metavar="K", help="Buy from exactly K sellers.")
 @click.option("--prices", type=FILE, help="The sellers' prices, in lines such as audi,1200.50.")
+@click.option("--encoding", metavar="NAME", help="The encoding of the prices, such as cp1250.")
 @click.option("--spend", metavar="AMOUNT", help="Spend at most this sum.")
 @click.option("--point-worth", metavar="AMOUNT", help="What 0.01 of R² is worth to you.")
 @json_option
@@ -27,6 +28,7 @@ def command(
     own: tuple[str, ...],
     pick: int | None,
     prices: Path | None,
+    encoding: str | None,
     spend: str | None,
     point_worth: str | None,
     as_json: bool,
@@ -40,7 +42,7 @@ def command(
         raise click.UsageError(f"Got an extra argument, {more_own[0]!r}. Is --own missing?")
     with working("fetching-result"):
         result = _result(source, connect)
-    asked = None if prices is None else read_prices(prices, result.terms.get("currency"))
+    asked = None if prices is None else read_prices(prices, result.terms.get("currency"), encoding)
     with working("choosing"):
         choice = result.choose(
             own=own + more_own, pick=pick, prices=asked, spend=spend, point_worth=point_worth

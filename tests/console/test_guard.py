@@ -116,6 +116,19 @@ def test_a_large_upload_is_refused_in_words(manager):
     assert page.code == 413 and "at most 20 MiB" in page.text
 
 
+def test_a_damaged_zip_is_refused_in_words(manager):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_LZMA) as archive:
+        archive.writestr("t.csv", "a,b\n" + "1,2\n" * 50)
+    data = packed.getvalue()
+    page = manager.upload("sample.zip", data[:44] + b"\xff" * 8 + data[52:])
+    assert page.code < 500 and "sample.zip is damaged" in page.text
+
+
+def test_a_sample_with_too_many_columns_is_refused_before_they_are_examined(manager):
+    text = ",".join(f"c{number}" for number in range(5000)) + "\n" + ",".join(["1.5"] * 5000)
+    assert "has 5,000 columns" in manager.upload("sample.csv", text.encode()).text
+
+
 NAMES = ["<script>", '"><img src=x>', "../{{7*7}}?#", "=1+1"]
 
 

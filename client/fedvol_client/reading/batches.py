@@ -9,7 +9,8 @@ import polars as pl
 
 from fedvol_client.reading import limits
 from fedvol_client.reading.formats.arrays import with_target
-from fedvol_client.reading.matching import Wanted, name_key
+from fedvol_client.reading.formats.redcap import has_forms
+from fedvol_client.reading.matching import Wanted
 from fedvol_client.reading.options import ReadOptions
 from fedvol_client.reading.raw import CellError, Chunk, ColumnError, RawTable, refuse
 from fedvol_client.reading.report import ReadReport
@@ -26,13 +27,6 @@ from fedvol_core.terms.columns import Column
 Features = tuple[Floats, Bools | None, Bools | None]
 
 _CACHED_VALUES = 1 << 15
-# In an export with one of these, a row belongs to one form or event, and is blank for others.
-_REDCAP_COLUMNS = {
-    "redcap_repeat_instrument",
-    "redcap_event_name",
-    "repeat instrument",
-    "event name",
-}
 
 
 def batch_width(terms: Terms) -> int:
@@ -100,7 +94,7 @@ def kept_batches(
     sentinels = [Sentinels(each, numbers_of(each.real_values, each)) for each in wanted.columns]
     for table in open_tables(sources, wanted, label, report.sources):
         labels.append(table.label)
-        is_redcap = not _REDCAP_COLUMNS.isdisjoint(map(name_key, table.names))
+        is_redcap = has_forms(table)
         for columns in table_features(table, wanted, sentinels):
             rows = len(columns[0][0])
             counted = np.ones(rows, bool)

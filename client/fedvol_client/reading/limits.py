@@ -1,6 +1,7 @@
 """The stated limits of a provider's files, and the size of the pieces they are read in."""
 
 MAX_COLUMNS = 20_000
+MAX_CANDIDATES = 4096  # columns of a file, if fedvol is to choose among them
 MAX_LINE = 16 << 20  # characters
 MAX_STREAMED_BYTES = 256 << 30  # a compressed text file, unpacked
 MAX_LOADED_BYTES = 2 << 30  # a workbook, .npz archive or JSON array, unpacked: these load whole
@@ -12,6 +13,8 @@ MAX_MAGNITUDE = 1e145  # the squares of as many rows as a study allows still hav
 
 BATCH_BYTES = 64 << 20
 TEXT_VALUES = 1 << 20  # of a text file, in one chunk
+# A statistics file that can only be read from its top comes in large chunks, and in only so many.
+PASS_VALUES, MOST_PASSES = 32 << 20, 4
 HEAD_ROWS = 100  # where a header is looked for
 TAIL_ROWS = 100  # footnotes and statistics that may end a table
 HANDFUL = 5  # different values, without which a file does not show how it writes numbers or dates

@@ -10,7 +10,7 @@ from fedvol_core.errors import InputError, quoted
 _CHOICES = {
     "decimal": (".", ","),
     "date_order": ("dmy", "mdy"),
-    "date_numbers": ("unix", "unix-ms", "julian"),
+    "date_numbers": ("unix", "unix-ms", "julian", "excel"),
     "percent": ("number", "fraction"),
     "hidden_rows": ("read", "skip"),
     "row_names": (True, False),

@@ -5,13 +5,14 @@ Every party reads the terms, so a profile holds no value that only a few rows or
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from fedvol_client.reading.batches import table_features
 from fedvol_client.reading.doubts import may_be_classes
+from fedvol_client.reading.formats.redcap import main_rows
 from fedvol_client.reading.matching import Wanted, name_key
 from fedvol_client.reading.options import ReadOptions
 from fedvol_client.reading.report import MOST_CLASSES
@@ -107,9 +108,15 @@ def measure(
     few = _read(sources, options, plain) if plain else []
     counted = [*few, *(each for each in profiles if each.kind == "category")]
     names = [each.name for each in counted] + ([person] if person else [])
-    wanted, frames = Wanted(options, [Column(name) for name in names]), []
+    plainly = Wanted(options)
+    words = [each.name for each in counted[len(few) :]]  # in a statistics file, these are labels
+    labels = [
+        *options.labels,
+        *(name for name in words if not plainly.is_among(name, options.codes)),
+    ]
+    wanted, frames = Wanted(replace(options, labels=labels), [Column(name) for name in names]), []
     most = _PROFILED_VALUES // (10 * max(1, len(names)))
-    for table in open_tables(sources, wanted, "The sample", []) if counted else ():
+    for table in map(main_rows, open_tables(sources, wanted, "The sample", [])) if counted else ():
         positions = [found[0] for found in wanted.locate(table)]
         for chunk in table.chunks(positions, most):
             own, ids = chunk.columns[: len(counted)], chunk.columns[len(counted) :]
@@ -142,7 +149,7 @@ def _read(sources: Sequence[Source], options: ReadOptions, found: list[Profile])
     wanted = Wanted(options, columns)
     most = _PROFILED_VALUES // sum(column.width for column in columns)
     parts: list[list[Floats]] = [[] for _ in found]
-    for table in open_tables(sources, wanted, "The sample", []):
+    for table in map(main_rows, open_tables(sources, wanted, "The sample", [])):
         rows = 0
         for chunk in table_features(table, wanted):
             for part, (values, _, _) in zip(parts, chunk, strict=True):

@@ -33,7 +33,7 @@ from fedvol_client.reading.formats.databases import (
 )
 from fedvol_client.reading.formats.delimited import open_delimited
 from fedvol_client.reading.formats.records import open_records
-from fedvol_client.reading.formats.statistics import open_statistics, statistics_format
+from fedvol_client.reading.formats.statistics.files import open_statistics, statistics_format
 from fedvol_client.reading.formats.textfile import TextFile, not_text
 from fedvol_client.reading.formats.workbook import open_workbook
 from fedvol_client.reading.matching import Wanted

@@ -8,7 +8,8 @@ import pyreadstat
 import pytest
 from numpy.testing import assert_array_equal
 
-from fedvol_client.reading import limits
+from fedvol.api.drafting.settings import DraftOptions, draft_terms
+from fedvol_client.reading import ReadOptions, limits
 from fedvol_core.terms.columns import days
 from tests.support import fedvol as command
 
@@ -46,11 +47,14 @@ def test_a_code_is_found_in_a_long_column_and_across_files(read):
     assert "has -9" in read.error([frame(part, [-9]) for part in np.split(WEIGHTS, 6)], "a")
 
 
-def test_the_last_day_of_the_calendar_is_a_code(read):
-    text = "a\n9999-12-31\n" + "".join(f"2021-03-{day:02}\n" for day in range(1, 31))
-    assert '--missing-values "a=9999-12-31"' in read.error(text, "a", column=DATES)
-    assert len(read(text, "a", {"missing_values": {"a": ["9999-12-31"]}}, column=DATES)) == 30
-    assert len(read(text, "a", {"real_values": {"a": ["9999-12-31"]}}, column=DATES)) == 31
+@pytest.mark.parametrize("code", ["1900-01-01", "0001-01-01", "9999-09-09"])
+def test_a_date_may_be_a_code(read, code):
+    text = f"a\n{code}\n" + "".join(f"2021-03-{day:02}\n" for day in range(1, 31))
+    assert f'--missing-values "a={code}"' in read.error(text, "a", column=DATES)
+    assert len(read(text, "a", {"missing_values": {"a": [code]}}, column=DATES)) == 30
+    assert len(read(text, "a", {"real_values": {"a": [code]}}, column=DATES)) == 31
+    assert len(read(text.replace(code, "9999-12-31"), "a", column=DATES)) == 31
+    assert "repeats 9999-12-31" in read.report.assumptions[0]
 
 
 def test_a_site_explains_a_code_on_the_command_line(read):
@@ -106,6 +110,13 @@ def test_categories_that_fit_codes_and_labels_differently_are_asked_about(read, 
     assert rows[:, 0].tolist() == [1, 0] and rows[0, 1] != rows[1, 1]
 
 
+def test_a_draft_names_labels_and_not_their_codes(tmp_path):
+    values = {"a": np.tile(WEIGHTS, 2), "sex": [1.0, 2] * 60}
+    path = saved(tmp_path, "dta", values, variable_value_labels={"sex": {1: "male", 2: "female"}})
+    settings = draft_terms([path], ReadOptions(), DraftOptions()).settings
+    assert settings["column"]["sex"]["categories"] == ["male", "female"]
+
+
 JULY = dt.date(2020, 7, 1)
 SAS_DAY, SPSS_SECOND = (
     (JULY - dt.date(1960, 1, 1)).days,
@@ -153,13 +164,18 @@ def test_a_bad_byte_in_a_label_stops_only_a_study_that_uses_it(read, tmp_path):
 
 @pytest.mark.parametrize(
     ("kind", "settings"),
-    [("xport", {"file_format_version": 5}), ("xport", {}), ("sav", {"row_compress": True})],
+    [
+        ("xport", {"file_format_version": 5}),
+        ("xport", {}),
+        ("sav", {"row_compress": True}),
+        ("por", {}),
+    ],
 )
 def test_a_statistics_file_gives_every_row_once(read, tmp_path, monkeypatch, kind, settings):
     monkeypatch.setattr(limits, "BATCH_BYTES", 7 * 8)
-    monkeypatch.setattr("fedvol_client.reading.formats.statistics._PASS_VALUES", 3)
+    monkeypatch.setattr(limits, "PASS_VALUES", 3)
     path = saved(tmp_path, kind, {"a": WEIGHTS, "z": ["x", "yy"] * 30}, **settings)
-    assert_array_equal(read(path, "a")[:, 0], WEIGHTS)
+    assert read(path, "a")[:, 0] == pytest.approx(WEIGHTS, rel=1e-12)
 
 
 def test_redcaps_rows_of_other_forms_are_not_lost_rows(read):
@@ -167,6 +183,17 @@ def test_redcaps_rows_of_other_forms_are_not_lost_rows(read):
     text = f"record_id,redcap_repeat_instrument,a,b\n{rows}6,,,1\n"
     assert read(text, person="record_id")[:, 0].tolist() == [1, 2, 3, 4, 5]
     assert (read.report.rows_read, read.report.missing) == (6, {"a": 1})
+
+
+@pytest.mark.parametrize(("weight", "columns"), [("{}", ["weight"]), ("", ["dose"])])
+def test_a_draft_from_redcap_takes_the_main_form_if_that_has_values(read, weight, columns):
+    rows = "".join(
+        f"{n},,{weight.format(kg)},,\n{n},drugs,,{kg / 2},a\n{n},drugs,,{kg / 4},\n"
+        for n, kg in enumerate(WEIGHTS)
+    )
+    path = read.write(f"record_id,redcap_repeat_instrument,weight,dose,route\n{rows}")
+    asked = DraftOptions(person="record_id")
+    assert draft_terms([path], ReadOptions(), asked).settings["columns"] == columns
 
 
 def test_eurostats_flags_are_dropped_on_request(read):

@@ -213,11 +213,12 @@ def test_any_name_may_be_a_word_of_sql_or_the_files_own(read, server, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("counting", "value"), [("unix", -129_600), ("unix-ms", -129_600_000), ("julian", 2_440_586.0)]
+    ("counting", "value"),
+    [("unix", -129_600), ("unix-ms", -129_600_000), ("julian", 2_440_586.0), ("excel", 25_567.5)],
 )
 def test_sqlites_dates_may_be_numbers(read, tmp_path, counting, value):
     path, dates = tmp_path / "t", {"a": {"kind": "date"}}
-    sqlite(path, f"CREATE TABLE t (a); INSERT INTO t VALUES ({value}), ('1970-01-02')")
+    sqlite(path, f"CREATE TABLE t (a); INSERT INTO t VALUES ({value}), (19700102)")
     assert "--date-numbers" in read.error(path, "a", column=dates)
     assert read(path, "a", {"date_numbers": counting}, column=dates).tolist() == [[-1.5], [1]]
 

@@ -38,8 +38,13 @@ _RUN_TOGETHER = re.compile(r"^([0-9]{1,2})([a-z]{3})([0-9]{4})(?:[: ]|$)")
 _ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ].*)?|[12][0-9]{7}(?:T.*)?")
 _COUNT = re.compile(r"-?[0-9]+(?:\.[0-9]*)?(?:e[+-]?[0-9]{1,2})?")
 # For --date-numbers: how many make a day, and how many days there are before 1970.
-_COUNTS = {"unix": (86_400, 0.0), "unix-ms": (86_400_000, 0.0), "julian": (1, 2_440_587.5)}
-_COUNT_HINT = " If it counts seconds since 1970, pass --date-numbers unix."
+_COUNTS = {
+    "unix": (86_400, 0.0),
+    "unix-ms": (86_400_000, 0.0),
+    "julian": (1, 2_440_587.5),
+    "excel": (1, 25_569.0),
+}
+_COUNT_HINT = " If it counts seconds or days, pass --date-numbers unix, unix-ms, julian or excel."
 _FIRST_DAY, _LAST_DAY = -719_162, 2_932_896  # of the years 1 to 9999
 
 
@@ -145,8 +150,9 @@ class DateParser:
         return np.asarray(values.to_numpy(), dtype=np.float64)
 
     def _read(self, text: str) -> float | None:
-        if not (self.counting and _COUNT.fullmatch(text)):
-            return read_date(text, self.order or "dmy")
+        written = read_date(text, self.order or "dmy")  # as 20190314 may be, in another column
+        if written is not None or not (self.counting and _COUNT.fullmatch(text)):
+            return written
         a_day, before = _COUNTS[self.counting]
         day = float(text) / a_day - before
         return day if _FIRST_DAY <= day < _LAST_DAY + 1 else None

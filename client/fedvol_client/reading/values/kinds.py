@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
+from fedvol_client.reading import limits
 from fedvol_client.reading.matching import Wanted, name_key
 from fedvol_client.reading.raw import RawTable
 from fedvol_client.reading.values.categories import BOOLEANS
@@ -20,6 +21,7 @@ from fedvol_client.reading.values.identifiers import (
 )
 from fedvol_client.reading.values.numbers import look_numeric, widened, without_missing
 from fedvol_core.arrays import Floats
+from fedvol_core.errors import InputError
 from fedvol_core.terms.columns import Kind
 
 _SAMPLE_ROWS = 20_000
@@ -105,6 +107,11 @@ def look_at(
     table: RawTable, wanted: Wanted, seen: dict[str, Seen], only: Collection[str] | None = None
 ) -> None:
     """Add what `table` shows to `seen`, whose keys are `name_key`s of the terms' spellings."""
+    if only is None and len(table.names) > limits.MAX_CANDIDATES:
+        raise InputError(
+            f"{table.label} has {len(table.names):,} columns, and fedvol chooses among at most "
+            f"{limits.MAX_CANDIDATES:,}. Keep only those to value, or name them in the terms."
+        )
     own = [wanted.spelling(name) for name in table.names]
     columns = {name_key(name): (at, name) for at, name in enumerate(own) if name}
     unsettled = {}

@@ -117,13 +117,20 @@ def _apart(levels: Floats, counts: Ints, kind: str) -> tuple[int, bool]:
                 part = 0 if most >= COMMON else 0.05 if most > 1 else 0.4
                 reach = max(part * spread, (1.5 if rest[0] else 2) * abs(rest[1] - rest[0]))
             if gap > reach:
-                # Beside a few values that are no numbered answers, 88 or 98 may well be one more.
-                return count, varied or rest.min() <= 1 or not 9 < max(ends) < 99
+                return count, not _may_be_meant(ends, rest, kind)
         elif varied and counts[:count].min() > 1 and gap > spread:
             return count, False
         if kind == "number" and counts[count] >= COMMON and _is_off_scale(ends, rest):
             return count, True
     return 0, False
+
+
+def _may_be_meant(ends: list[float], rest: Floats, kind: str) -> bool:
+    """Whether values that are written like codes have another usual meaning."""
+    if kind == "date":  # 9999-12-31 ends what has not ended yet
+        return all(end > rest[0] and as_written(end, kind).endswith("-12-31") for end in ends)
+    # Beside a few values that are no numbered answers, 88 or 98 is often one more.
+    return bool(len(rest) < FEWEST_LEVELS and rest.min() > 1 and 9 < max(ends) < 99)
 
 
 def _is_off_scale(ends: list[float], rest: Floats) -> bool:

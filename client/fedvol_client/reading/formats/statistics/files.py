@@ -1,4 +1,4 @@
-"""The files of SPSS, Stata and SAS, with their value labels and declared missing codes."""
+"""Opens a statistics file, and reads its rows in chunks."""
 
 import io
 import math
@@ -9,15 +9,15 @@ from typing import Any
 
 import polars as pl
 
+from fedvol_client.reading import limits
+from fedvol_client.reading.formats.statistics.labelled import unlabelled
+from fedvol_client.reading.formats.statistics.periods import in_time, unit_of
 from fedvol_client.reading.matching import Wanted
 from fedvol_client.reading.raw import Chunk, RawTable, needs_extra, series_of
-from fedvol_client.reading.values.labelled import unlabelled
-from fedvol_client.reading.values.periods import in_time, unit_of
 from fedvol_core.errors import InputError, printable, quoted
 
 _CHUNK_VALUES = 4 << 20  # they arrive as Python objects, of about 32 bytes each
-# A file that can only be read from its top is read in larger chunks, and in at most so many.
-_PASS_VALUES, _MOST_PASSES = 32 << 20, 4
+_ALL_ROWS = 2**31 - 1
 _SAS_MAGIC = bytes(12) + bytes.fromhex("c2ea8160b31411cfbd92080009c7318c181f1011")
 _XPORT_RECORD, _XPORT_MEMBER = 80, b"HEADER RECORD*******MEMB"
 _XPORT_ROWS = b"HEADER RECORD*******OBS"
@@ -81,7 +81,8 @@ def open_statistics(path: Path, label: str, kind: str, wanted: Wanted) -> RawTab
     def chunks(positions: Sequence[int], rows: int) -> Iterator[Chunk]:
         start, rows = 0, max(1, min(rows, _CHUNK_VALUES // len(positions)))
         if not file.can_skip:
-            rows = max(_PASS_VALUES // len(positions), file.length // _MOST_PASSES + 1)
+            rows = max(limits.PASS_VALUES // len(positions), file.length // limits.MOST_PASSES + 1)
+            rows = rows if file.length else _ALL_ROWS  # a portable file has no count
         while not file.length or start < file.length:
             columns = rows_from(positions, start, rows)
             if count := len(columns[0]):
