@@ -9,13 +9,16 @@ from benchmarks.prediction import (
     buyers,
     cheating,
     discrete,
+    embeddings,
     errors,
+    prices,
+    private,
     speed,
 )
 
 PARTS = {
     part.__name__.rpartition(".")[2]: part.main
-    for part in (agreement, buyers, cheating, errors, discrete, speed)
+    for part in (agreement, buyers, prices, cheating, errors, discrete, embeddings, private, speed)
 }
 
 if unknown := set(sys.argv[1:]) - set(PARTS):

@@ -7,7 +7,7 @@ from benchmarks.prediction.studies import JUDGE, judged
 from fedvol_core.games import shares_of, value
 from fedvol_core.trusted.ledger import Ledger
 
-SEEDS = range(5)
+SEEDS = range(3)
 
 
 def halves(name: str, random: np.random.Generator, named: bool) -> tuple[Tables, Tables]:

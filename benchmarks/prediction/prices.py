@@ -6,8 +6,9 @@ import numpy as np
 
 from benchmarks.prediction.buyers import SAMPLE, markets
 from benchmarks.prediction.data import Tables
+from benchmarks.prediction.private import pool_of
 from benchmarks.prediction.retraining import scores
-from benchmarks.prediction.studies import judged, private
+from benchmarks.prediction.studies import JUDGE, judged
 from fedvol_core.arrays import Floats
 from fedvol_core.games import Pool
 from tests.analysis.studies import result_of
@@ -18,7 +19,7 @@ LEAST_PRICE, MOST_PRICE, SPEND = 500, 1_500, 4_000
 Study = Callable[[Tables, Floats], Pool]
 STUDIES: dict[str, Study] = {
     "Trusted": judged,
-    "ε = 3": lambda sellers, sample: private(sellers, sample, epsilon=3),
+    "ε = 3": lambda sellers, sample: pool_of(sellers | {JUDGE: sample}, SEED),
 }
 
 

@@ -99,13 +99,12 @@ class CoalitionGame:
             logs: Floats = np.log(np.maximum(self(base) + gain, 0))
         return logs
 
-    def _margins(self, members: Bools, places: Ints) -> Floats:
-        """What the provider at each of these places adds to the other members."""
-        each = np.arange(len(members)) == places[:, None]
+    def _losses(self, members: Bools, places: Ints) -> Floats:
+        """What a coalition loses without the member at each of these places."""
+        rests = members & (np.arange(len(members)) != places[:, None])
         if not self._judged:
-            return self(members | each) - self(members & ~each)
-        pairs = zip(members & ~each, members | each, strict=True)
-        return np.array([np.exp(self._logs_from(a, b[None])[0]) - self(a)[0] for a, b in pairs])
+            return self(members) - self(rests)
+        return np.array([np.exp(self._logs_from(r, members[None])[0]) - self(r)[0] for r in rests])
 
     def _members(self, names: Iterable[str]) -> Bools:
         positions = {name: index for index, name in enumerate(self.providers)}

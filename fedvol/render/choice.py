@@ -89,9 +89,9 @@ def _print_sellers(choice: Choice) -> None:
 
 
 def most_to_pay_note(choice: Choice) -> str:
-    if choice.recommended and choice.recommended.names:
-        return "The most to pay for a seller is what it adds to the other recommended sellers."
-    return "The most to pay holds for buying from one seller only: a second one adds less."
+    if choice.sellers[0].price is not None:
+        return "Above the most to pay for a seller, you do better with the others at their prices."
+    return "The most to pay holds for one seller only. Give prices to allow for the others."
 
 
 def _print_sets(choice: Choice) -> None:

@@ -9,7 +9,7 @@ import pytest
 from sklearn.linear_model import Ridge
 
 import fedvol
-from benchmarks.prediction.studies import private
+from benchmarks.prediction.private import pool_of
 from fedvol.analysis import coalitions
 from fedvol.analysis.buying import search
 from tests.analysis.studies import quick_result, result_of, run, validate
@@ -68,13 +68,20 @@ def test_errors_are_the_spread_over_other_samples_of_the_buyers_rows(result, mon
 
 
 def test_noise_widens_the_errors():
-    *sellers, (_, sample) = tables(judged=1000).items()
-    noisy = result_of(private(dict(sellers), sample, epsilon=1, model="linear"))
+    noisy = result_of(pool_of(tables(judged=1000), seed=0, judge="buyer", model="linear"))
     plain, found = (
         one.choose(pick=1, prices={"large": 1, "small": 1}).runners_up[0].gap_error * one.score
         for one in (study(judged=1000), noisy)
     )
     assert found > 2 * plain
+
+
+def test_a_large_error_is_no_reason_to_give_up_much(result):
+    unsure, drawn = dataclasses.replace(result), result.game._drawn
+    vars(unsure)["game"] = dataclasses.replace(result.game, _drawn=lambda sets: 100 * drawn(sets))
+    choice = unsure.choose(prices={"small": 300, "tiny": 100}, pick=1)
+    assert choice.recommended.names == ("small",)
+    assert choice.runners_up[0].gap < choice.runners_up[0].gap_error / 1.96
 
 
 def test_nothing_is_recommended_if_the_gain_could_be_chance(result):
@@ -89,12 +96,20 @@ def test_with_a_points_worth_the_set_that_gains_most_is_recommended(result, poin
 
     every = [s for size in range(5) for s in itertools.combinations(PRICES, size)]
     choice = result.choose(prices=PRICES, point_worth=point)
-    bought = choice.recommended.names
-    assert bought == max(every, key=lambda s: money(s) - sum(map(PRICES.get, s)))
+    bought, gains = choice.recommended.names, {s: money(s) - sum(map(PRICES.get, s)) for s in every}
+    assert bought == max(gains, key=gains.get)
     for seller in choice.sellers:
-        adds = money({*bought, seller.name}) - money({*bought} - {seller.name})
-        assert float(seller.most_to_pay) == pytest.approx(max(adds, 0), abs=0.01)
+        with_it = max(gain for names, gain in gains.items() if seller.name in names)
+        without = max(gain for names, gain in gains.items() if seller.name not in names)
+        most = max(PRICES[seller.name] + with_it - without, 0)
+        assert float(seller.most_to_pay) == pytest.approx(most, abs=0.01)
         assert (seller.most_to_pay >= seller.price) == (seller.name in bought)
+
+
+def test_a_seller_is_worth_about_the_price_of_one_that_does_as_well(result):
+    sellers = {s.name: s for s in result.choose(prices=PRICES, point_worth=100).sellers}
+    assert sellers["large"].adds * result.score * 100 * 100 > 7000
+    assert 300 < sellers["large"].most_to_pay < 350
 
 
 def test_without_prices_the_most_to_pay_is_for_one_seller(result):

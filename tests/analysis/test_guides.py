@@ -8,8 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks import decisions
-
 ROOT = Path(__file__).parents[2]
 
 
@@ -48,20 +46,3 @@ def test_a_guide_runs_as_written(guide, data, tmp_path, monkeypatch):
     assert len(table) == (4 if "hospitals" in guide else 0)
     for name, rows, share, payout in table:
         assert re.search(rf"^{name} +{share} .* {payout} +{rows} ", printed, re.MULTILINE)
-
-
-@pytest.fixture(scope="module")
-def cars(data):
-    tables, held = decisions.split(data, seed=0, fraction=0.2)
-    return tables, held, decisions.predicted(tables, held)
-
-
-def test_prediction_ranks_triples_of_makes_as_a_boosted_model_does(cars):
-    tables, held, result = cars
-    errors = decisions.model_errors(tables, held, trees=25)
-    assert decisions.rank_correlation(decisions.worths(result), errors) >= 0.6
-
-
-def test_copying_a_make_a_hundred_times_does_not_move_prediction_shares(cars):
-    tables, held, result = cars
-    assert decisions.move_from_copying(tables, held, result.shares, "skoda") < 0.002

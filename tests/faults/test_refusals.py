@@ -159,13 +159,13 @@ def test_bad_blocks(world, right):
     assert study.finish() == right
 
 
-def test_blocks_with_a_target_must_count_the_cells_that_were_sent(world):
+def test_blocks_with_a_target_must_count_the_rows_that_were_sent(world):
     study = world.study(target="x5", utility="prediction").reach(Phase.BLOCKS)
     good = pb.BlockList.FromString(pb.Signed.FromString(held(study, "a").chunk.data).payload)
     grams = np.frombuffer(good.grams).copy()
     grams[0] += 100
     message = signer(study)(changed(good, grams=grams.tobytes()))
-    refused(world, Code.INVALID_ARGUMENT, "other cells", submit, study, UPLOAD_BLOCKS, message)
+    refused(world, Code.INVALID_ARGUMENT, "other rows", submit, study, UPLOAD_BLOCKS, message)
     assert sum(study.finish().values()) == pytest.approx(1)
 
 

@@ -17,7 +17,7 @@ class Seller:
     adds: float  # to what the buyer owns, if bought alone
     price: Decimal | None
     adds_to_best: float | None  # what the best set loses without it; None if it is not in that
-    most_to_pay: Decimal | None  # for what it adds to the buyer's and the other recommended data
+    most_to_pay: Decimal | None  # above this price the buyer does better without it
     most_to_pay_error: Decimal | None
 
 

@@ -9,13 +9,16 @@ import numpy as np
 
 from fedvol.analysis.analysed import AnalysedResult
 from fedvol.analysis.buying.choice import Basket, Choice, Seller
+from fedvol.analysis.buying.gains import Gains
 from fedvol.analysis.buying.market import ROUNDING, Market
 from fedvol.analysis.buying.search import Search
-from fedvol_core.arrays import Bools, Floats
+from fedvol_core.arrays import Bools
 from fedvol_core.errors import InputError, listed, quoted
 from fedvol_core.results.payout import amount_of, cents_of
 
 NOTABLE_ERROR = 0.01  # of all shares together
+# Of R². However large its error, a gap is the loss to expect; and noise makes gaps look smaller.
+WIDEST_TIE, WIDEST_NOISY_TIE = 0.02, 0.005
 
 Amount = Decimal | str | int | float
 
@@ -37,21 +40,26 @@ def choose(
             "that out, or run the study with a target."
         )
     point = None if point_worth is None else cents_of(point_worth, "The worth of a point")
-    rate = None if point is None else point * 100 * (result.score or 1)  # cents for a value of 1
     market = _market(result, own, prices)
-    chosen = best = np.zeros(len(market.places), dtype=np.bool_)
+    count = None if pick is None else _count(pick, len(market.places))
+    gains = None if point is None else Gains(market, point * 100 * (result.score or 1), count)
+    # With no prices, nothing is known of the buyer's alternatives.
+    by_gain = gains if market.has_prices else None
+    best = np.zeros(len(market.places), dtype=np.bool_)
     baskets: list[Basket] = []
     method: Literal["exact", "greedy"] | None = None
     evaluations = 0
-    if pick is not None or spend is not None or (prices is not None and rate is not None):
-        search = _search(result, market, pick, spend)
+    if count or spend is not None or by_gain:
+        logs, power = (by_gain or market).logs, 1 / result._utility.growth(result.dimension)
+        limit = _limit(market, count, spend)
+        search = Search(logs, market.cents, limit, count, market.game._work, power)
         method, evaluations = "exact" if search.run() else "greedy", search.evaluations
-        best, chosen = _best_and_recommended(result, market, search, rate)
+        best, chosen = _best_and_recommended(result, market, search, by_gain)
         others = search.top[(search.top != best).any(axis=1)] if method == "exact" else []
         baskets = market.baskets(np.array([best, chosen, *others]))
 
     own_value = market.game.value(*own)
-    sellers = _sellers(market, own_value, best, chosen, rate)
+    sellers = _sellers(market, own_value, best, gains)
     advice = _advice(result, baskets[0], baskets[1], sellers, own_value) if baskets else []
     return Choice(
         study=result.study,
@@ -102,23 +110,19 @@ def _market(
     return Market(game, owned, np.array(places), np.array(cents), prices is not None)
 
 
-def _search(
-    result: AnalysedResult, market: Market, pick: int | None, spend: Amount | None
-) -> Search:
+def _limit(market: Market, count: int | None, spend: Amount | None) -> int:
     cents = market.cents
-    count = None if pick is None else _count(pick, len(cents))
     limit = int(cents.sum()) if spend is None else cents_of(spend, "The sum to spend")
     if count and (least := int(np.sort(cents)[:count].sum())) > limit:
         raise InputError(
             f"The cheapest {count:,} of the sellers cost {amount_of(least):,}, which is more than "
             "the sum to spend. Pick fewer, or spend more."
         )
-    power = 1 / result._utility.growth(result.dimension)
-    return Search(market.logs, cents, limit, count, market.game._work, power)
+    return limit
 
 
 def _best_and_recommended(
-    result: AnalysedResult, market: Market, search: Search, rate: float | None
+    result: AnalysedResult, market: Market, search: Search, gains: Gains | None
 ) -> tuple[Bools, Bools]:
     def cleaned(one: Bools) -> Bools:
         return one if search.count else market.without_harm(one)
@@ -131,33 +135,26 @@ def _best_and_recommended(
         if np.diff(np.exp(market.logs(np.array([nothing, best]))))[0] <= ROUNDING:
             best = nothing
     best = cleaned(best)
-    if rate is not None and market.has_prices:
-        return best, cleaned(market.most_gainful(bargains, rate))
-    return best, cleaned(market.cheapest_tie(best, bargains))
+    if gains:
+        return best, cleaned(gains.most_gainful)
+    widest = WIDEST_NOISY_TIE if result._mode.adds_noise else WIDEST_TIE
+    return best, cleaned(market.cheapest_tie(best, bargains, widest / (result.score or 1)))
 
 
 def _sellers(
-    market: Market, own_value: float, best: Bools, chosen: Bools, rate: float | None
+    market: Market, own_value: float, best: Bools, gains: Gains | None
 ) -> tuple[Seller, ...]:
-    count, inside = len(best), np.flatnonzero(best)
-    alone = market.logs(np.eye(count, dtype=np.bool_))
-    lost = dict(zip(inside.tolist(), market.margins(best, inside).tolist(), strict=True))
-
-    def in_money(values: Floats | None) -> Sequence[Decimal | None]:
-        if rate is None or values is None:
-            return [None] * count
-        return [amount_of(round(max(rate * value, 0))) for value in values.tolist()]
-
-    most = in_money(None if rate is None else market.margins(chosen, np.arange(count)))
-    errors = in_money(None if rate is None else market.margin_errors(chosen))
+    alone = market.logs(np.eye(len(best), dtype=np.bool_))
+    lost = dict(zip(np.flatnonzero(best).tolist(), market.losses(best).tolist(), strict=True))
+    most, errors = gains.most_to_pay() if gains else (None, None)
     return tuple(
         Seller(
             name=market.game.providers[market.places[index]],
             adds=float(np.exp(alone[index]) - own_value),
             price=amount_of(int(market.cents[index])) if market.has_prices else None,
             adds_to_best=lost.get(index),
-            most_to_pay=most[index],
-            most_to_pay_error=errors[index],
+            most_to_pay=None if most is None else amount_of(round(most[index])),
+            most_to_pay_error=None if errors is None else amount_of(round(errors[index])),
         )
         for index in np.argsort(-alone, kind="stable").tolist()
     )

@@ -30,37 +30,31 @@ class Market:
         """(K,) the logarithms of the sets' values, with what the buyer owns."""
         return self.game._logs_from(self.owned, self._with_owned(sets))
 
-    def margins(self, chosen: Bools, sellers: Ints) -> Floats:
-        """What each of these sellers adds to the rest of `chosen`, on the same judges."""
-        return self.game._margins(self._with_owned(chosen[None])[0], self.places[sellers])
+    def losses(self, chosen: Bools) -> Floats:
+        """What `chosen` loses without each of its sellers, on the same judges."""
+        return self.game._losses(self._with_owned(chosen[None])[0], self.places[chosen])
 
-    def margin_errors(self, chosen: Bools) -> Floats | None:
-        """(n,) the errors of all sellers' `margins`."""
-        drawn = self._drawn(np.vstack([chosen, chosen ^ np.eye(len(chosen), dtype=np.bool_)]))
-        return None if drawn is None else _error(drawn[:, 1:] - drawn[:, :1])
+    def gap_errors(self, these: Bools, those: Bools) -> Floats | None:
+        """(K,) the errors of the differences between two sets' values, pair by pair."""
+        if (drawn := self._drawn(np.vstack([these, those]))) is None:
+            return None
+        return _error(drawn[:, : len(these)] - drawn[:, len(these) :])
 
     def without_harm(self, chosen: Bools) -> Bools:
         """Two sets of peers can have other judges. This drops sellers who, on the same, harm."""
         chosen = chosen.copy()
-        while len(inside := np.flatnonzero(chosen)):
-            if (margins := self.margins(chosen, inside)).min() >= -ROUNDING:
-                break
-            chosen[inside[margins.argmin()]] = False
+        while chosen.any() and (losses := self.losses(chosen)).min() < -ROUNDING:
+            chosen[np.flatnonzero(chosen)[losses.argmin()]] = False
         return chosen
 
-    def cheapest_tie(self, best: Bools, bargains: Bools) -> Bools:
-        """The first of the bargains that cannot be told from `best`, if that costs less."""
+    def cheapest_tie(self, best: Bools, bargains: Bools, widest: float) -> Bools:
+        """The first of the bargains that ties with `best`, by a gap of at most `widest`."""
         sets = np.vstack([bargains[bargains @ self.cents < best @ self.cents], best])
-        if len(sets) == 1 or (drawn := self._drawn(sets)) is None:
+        if len(sets) == 1 or (errors := self.gap_errors(sets, best[None])) is None:
             return best
-        values, errors = np.exp(self.logs(sets)), _error(drawn[:, -1:] - drawn)
-        found: Bools = sets[np.argmax(values[-1] - values <= errors / STANDARD_ERRORS)]
-        return found
-
-    def most_gainful(self, bargains: Bools, cents_a_value: float) -> Bools:
-        """The set whose worth to the buyer exceeds its cost by most."""
-        gains = cents_a_value * np.exp(self.logs(bargains)) - bargains @ self.cents
-        found: Bools = bargains[gains.argmax()]
+        values = np.exp(self.logs(sets))
+        ties = values[-1] - values <= np.minimum(errors / STANDARD_ERRORS, widest)
+        found: Bools = sets[ties.argmax()]
         return found
 
     def baskets(self, sets: Bools) -> list[Basket]:

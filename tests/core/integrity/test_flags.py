@@ -1,10 +1,12 @@
 import json
+import re
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fedvol_core.errors import InputError
 from fedvol_core.results.result import Flag
 from fedvol_core.trusted.flags import flag_providers
 from fedvol_core.trusted.flags.pairs import in_common
@@ -247,5 +249,9 @@ def test_degenerate_studies_get_well_formed_flags(draws, providers, width, targe
         kinds = [draws.draw(st.just(name) | kind) for name in usual]
         tables[f"p{number}"] = np.column_stack([COLUMNS[name](rng, rows) for name in kinds])
     terms = {"target": f"x{width + 1}", "utility": "prediction"} if target else {}
-    found = flagged(tables, min_group=1, missing="mean", merge_radius=radius, **terms)
+    try:
+        found = flagged(tables, min_group=1, missing="mean", merge_radius=radius, **terms)
+    except InputError as refusal:  # the valuation gives it first, so no flags are asked for
+        assert target and re.search("nothing to (value|predict)", str(refusal))
+        return
     assert providers > 1 or not found
