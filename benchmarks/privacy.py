@@ -142,7 +142,9 @@ CASES = {
         partial(lacking, categories=50), settings={"categories": 50}
     ),
     "Two normal columns": Case(partial(normal, width=2)),
-    "Ten yes/no columns": Case(lambda random: [1.0 * (t > 0.4) for t in normal(random, width=10)]),
+    "Ten yes/no columns": Case(
+        lambda random: [np.heaviside(t - 0.4, 0) for t in normal(random, width=10)]
+    ),
     "A year": Case(partial(with_column, change=lambda x: np.rint(2015 + 3 * x))),
     "A column with 10⁶ added": Case(partial(with_column, change=lambda x: x + 1e6)),
     "A column in units of 10⁻⁹": Case(partial(with_column, change=lambda x: x * 1e-9)),
@@ -174,7 +176,7 @@ def overlap() -> None:
         found = flagged = 0
         for seed in range(runs):
             pool = Study(tables(np.random.default_rng([seed, 2]))).run(seed)
-            found += pool.shared_cells().any()
+            found += bool(pool.shared_cells().any())
             flagged += any(pool.overlap_flags())
         _row(name, str(runs), str(found), str(flagged))
 

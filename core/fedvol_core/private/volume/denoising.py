@@ -37,9 +37,9 @@ def traces_of(layout: GramSums, sums: Floats, noise: float) -> Floats:
     summed, sent = np.einsum("mii->m", layout.matrices(sums)), sums[:, -1] / (TRACE * layout.unit)
     # The diagonal measures the trace too, with this many times the variance of the figure sent.
     worse = layout.width * (TRACE / DIAGONAL) ** 2
-    return np.maximum(
-        (worse * sent + summed) / (worse + 1), FLOOR * layout.deviation(noise) + _LEAST
-    )
+    least = FLOOR * layout.deviation(noise) + _LEAST
+    traces: Floats = np.maximum((worse * sent + summed) / (worse + 1), least)
+    return traces
 
 
 def denoised(layout: GramSums, sums: Floats, noise: float, floor: float) -> Floats:

@@ -8,7 +8,7 @@ whose central cells everyone holds, better than taking the holders of a cell to 
 
 import numpy as np
 
-from fedvol_core.arrays import Floats, Ints
+from fedvol_core.arrays import Bools, Floats, Ints
 from fedvol_core.games.volume.game import VolumeGame
 from fedvol_core.utilities import packed
 from fedvol_core.utilities.volume import Volumes
@@ -27,7 +27,7 @@ class OverlapGame(VolumeGame):
     def __init__(self, volumes: Volumes, grams: Floats, cells: Floats, rivalry: Floats) -> None:
         self._own = volumes.whitened(grams)
         super().__init__(volumes, self._own / (1 + rivalry.sum(axis=1)), cells)
-        self._is_rival = rivalry.any(axis=1)
+        self._is_rival: Bools = rivalry.sum(axis=1) > 0
         self._rivalry = rivalry[np.ix_(self._is_rival, self._is_rival)]
         self.work += self._rivalry.size // 16  # a product of matrices is quick
         self.steps_work += (_PAIR_WORK + len(self._own) / 32) * self._rivalry.size

@@ -98,17 +98,20 @@ class Overlap:
 
     @cached_property
     def _smaller(self) -> Floats:
-        return np.minimum(*self.sizes[np.array(self._pairs)])
+        smaller: Floats = np.minimum(*self.sizes[np.array(self._pairs)])
+        return smaller
 
     @cached_property
     def _larger(self) -> Floats:
-        return np.maximum(*self.sizes[np.array(self._pairs)])
+        larger: Floats = np.maximum(*self.sizes[np.array(self._pairs)])
+        return larger
 
     @cached_property
     def _unit(self) -> Floats:
         """(P,) the common cells that would give a cosine of 1."""
         lengths = np.sqrt(self.sizes + self.sketches.shape[1] * self.noise**2)
-        return np.multiply(*lengths[np.array(self._pairs)])
+        unit: Floats = np.multiply(*lengths[np.array(self._pairs)])
+        return unit
 
     @cached_property
     def _readings(self) -> Floats:
@@ -163,7 +166,8 @@ class Overlap:
         unlike = np.exp(-((above / UNLIKE_LEVELS) ** 2) / 2) * (above <= 0)
         given = ALIKE * alike / alike.sum(axis=0) + (1 - ALIKE) * unlike / unlike.sum(axis=0)
         related = np.append(within[0], given @ within[1:])
-        return (1 - UNRELATED) * related + UNRELATED / len(LEVELS)
+        prior: Floats = (1 - UNRELATED) * related + UNRELATED / len(LEVELS)
+        return prior
 
     @cached_property
     def _belief_within(self) -> Floats:
@@ -214,7 +218,8 @@ def _met(small: Floats, large: Floats, rate: float) -> Floats:
     """
     if not rate:
         return np.zeros(len(small))
-    return small - np.log1p(-np.exp(rate * (small - large)) * np.expm1(-rate * small)) / rate
+    met: Floats = small - np.log1p(-np.exp(rate * (small - large)) * np.expm1(-rate * small)) / rate
+    return met
 
 
 def _reading(cosines: Floats) -> Floats:

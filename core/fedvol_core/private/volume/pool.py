@@ -74,7 +74,7 @@ class GramPool(PrivatePool):
         return np.minimum(common, common.T)
 
     def shared_cells(self) -> Ints:
-        shared = (1 - np.prod(1 - self.parts, axis=1)) * self.received.cells
+        shared: Floats = (1 - np.prod(1 - self.parts, axis=1)) * self.received.cells
         return np.rint(shared).astype(np.int64)
 
     def noise_errors(self, progress: Callable[[float], None] = lambda done: None) -> Floats:
