@@ -111,7 +111,9 @@ def test_a_study_on_the_cluster_gives_the_local_shares(cluster, tmp_path):
             )
         )
         shares = federation.result("test").shares
-    assert shares == pytest.approx(fedvol.simulate(tables, **SETTINGS).shares, abs=1e-12)
+    assert shares == pytest.approx(
+        fedvol.simulate(tables, trust_coordinator=True, **SETTINGS).shares, abs=1e-12
+    )
 
 
 def test_the_work_survives_the_death_of_a_worker(cluster, tmp_path):

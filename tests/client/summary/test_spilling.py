@@ -157,7 +157,7 @@ def test_a_simulation_that_fails_does_not_read_the_other_tables_to_their_end(
 def test_a_client_that_spills_and_restarts_every_round_gets_the_same_shares(monkeypatch, tmp_path):
     frame = awkward_frame()
     tables = {"a": frame[:3_500], "b": frame[2_000:]}
-    expected = fedvol.simulate(tables, **SETTINGS).shares
+    expected = fedvol.simulate(tables, trust_coordinator=True, **SETTINGS).shares
     monkeypatch.setattr("fedvol_client.summary.outofcore.grouping.PART_BYTES", 16_000)
     monkeypatch.setattr(workspace, "MEMORY_BYTES", 0)
     with fedvol.Federation() as federation:
