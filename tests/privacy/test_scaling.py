@@ -172,6 +172,15 @@ def test_equal_providers_are_seldom_flagged(rows):
     assert sum(map(bool, flags(np.exp(normal(rows, 100) / 2)))) <= 3
 
 
+def test_equal_providers_are_seldom_flagged_where_noise_alone_makes_large_differences():
+    scaling = scaling_of(columns=[f"x{n}" for n in range(16)])
+    rows = np.random.default_rng(0).normal(size=(150, 300, 16))
+    tables = [table_of([own], scaling.terms) for own in rows]
+    assert (
+        np.mean([*map(bool, scaling.flags(scale_rounds(scaling, tables, seeded_noise(0))))]) <= 0.05
+    )
+
+
 def test_a_table_that_was_read_twice_is_flagged():
     twice = pl.concat([pl.DataFrame({"x": Z[0], "y": normal(seed=1)[0]})] * 2)
     (flag,), *others = flags([twice, *Z[1:]])

@@ -24,7 +24,7 @@ from fedvol_core.results.flagging import (
     roughly,
 )
 
-FALSE_ALARMS = 0.03  # at most this part of equal providers is flagged for its columns
+FALSE_MEANS, FALSE_SPREADS = 0.01, 0.03  # the parts of equal providers that noise may flag for each
 ERRORS = 3.5  # of room for a count, and for the fit of a conversion
 FAR_MEAN = 1.5  # typical deviations
 # A skewed column's mean is near 0 for its spread, so other units move it less. There this many
@@ -108,9 +108,11 @@ def _odd(layout: MomentSums, found: Estimates) -> Iterator[tuple[int, Note]]:
     yardstick = np.sqrt(np.maximum(spread.typical - hidden, spread.typical / 4))
     shift = (mean.own - mean.typical) / yardstick
     ratio = np.sqrt(spread.own / spread.typical)
-    sure = -NormalDist().inv_cdf(FALSE_ALARMS / len(numbers))
+    # Noise can take a mean far to either side, but seldom a variance far down: it has a floor.
+    sure_of_mean = -NormalDist().inv_cdf(FALSE_MEANS / len(numbers) / 2)
+    sure = -NormalDist().inv_cdf(FALSE_SPREADS / len(numbers))
     far = np.clip(np.abs(mean.typical) / yardstick / 2, FAR_SMALL_MEAN, FAR_MEAN)
-    far_mean = (np.abs(shift) > far) & (mean.errors_apart > sure)
+    far_mean = (np.abs(shift) > far) & (mean.errors_apart > sure_of_mean)
     far_spread = (np.maximum(ratio, 1 / ratio) > FAR_SPREAD) & (spread.errors_apart > sure)
     far_spread &= (ratio < 1) | (variance > sure * found.variance_error[:, numbers])
 
