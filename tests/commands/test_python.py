@@ -52,7 +52,8 @@ def test_check_says_whether_a_table_meets_the_terms(study):
     rows = study.tables["a"]
     assert fedvol.check(rows, invitation=study.invitations["a"]).obstacle is None
     assert "min_group" in fedvol.check(rows, min_group=500, trust_coordinator=True).obstacle
-    assert fedvol.check(rows) and not (unmet := fedvol.check(rows, min_group=500))
+    unmet = fedvol.check(rows, min_group=500, trust_coordinator=True)
+    assert fedvol.check(rows) and not unmet
     assert str(unmet).startswith("Rows read") and str(unmet).endswith(unmet.obstacle)
     assert fedvol.check(study.files["a"]).to_dict()["rows"] == len(rows)
     with pytest.raises(fedvol.InputError, match="holds its own terms"):
