@@ -10,11 +10,7 @@ from statistics import NormalDist
 import numpy as np
 
 from fedvol_core.arrays import Floats
-from fedvol_core.limits import HEAVY_LOSS
-from fedvol_core.notes import Note
-from fedvol_core.private.scaling.estimates import Estimates
-from fedvol_core.private.scaling.moments import MomentSums
-from fedvol_core.results.flagging import (
+from fedvol_core.games.flagging import (
     HEAVY_COPYING,
     MEDIAN_TO_DEVIATION,
     PLUS,
@@ -23,6 +19,10 @@ from fedvol_core.results.flagging import (
     first_named,
     roughly,
 )
+from fedvol_core.limits import HEAVY_LOSS
+from fedvol_core.notes import Note
+from fedvol_core.private.scaling.estimates import Estimates
+from fedvol_core.private.scaling.moments import MomentSums
 
 FALSE_MEANS, FALSE_SPREADS = 0.01, 0.03  # the parts of equal providers that noise may flag for each
 ERRORS = 3.5  # of room for a count, and for the fit of a conversion

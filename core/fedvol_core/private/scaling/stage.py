@@ -7,6 +7,7 @@ import numpy as np
 
 from fedvol_core.arrays import Floats
 from fedvol_core.errors import InputError, listed
+from fedvol_core.games.flagging import roughly
 from fedvol_core.notes import Note
 from fedvol_core.private.accounting import Privacy
 from fedvol_core.private.questions import Answered, Asked, Question, Sums, Topic, split
@@ -16,7 +17,6 @@ from fedvol_core.private.scaling.histograms import MOST_EDGES, HistogramSums
 from fedvol_core.private.scaling.moments import UNIT, MomentSums
 from fedvol_core.private.scaling.ranges import MAGNITUDES, STANDS_OUT, ZERO, Search
 from fedvol_core.protocol.wire import require
-from fedvol_core.results.flagging import roughly
 from fedvol_core.terms import Terms
 from fedvol_core.terms.columns import Column
 from fedvol_core.utilities.scale import Scale

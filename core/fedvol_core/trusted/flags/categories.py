@@ -7,8 +7,8 @@ whole dimension of the volume. So relabelling a few rows can double a share.
 import numpy as np
 
 from fedvol_core.arrays import Floats
+from fedvol_core.games.flagging import first_named
 from fedvol_core.notes import Note
-from fedvol_core.results.flagging import first_named
 from fedvol_core.trusted.flags.overview import Findings, Overview
 
 RARE = 0.02  # of the others' rows

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from fedvol_core.arrays import Bools, Floats, Ints, offsets
+from fedvol_core.games.flagging import roughly
 from fedvol_core.notes import Note
-from fedvol_core.results.flagging import roughly
 from fedvol_core.trusted.flags.overview import Findings, Overview
 from fedvol_core.trusted.ledger import COARSE_GRIDS
 

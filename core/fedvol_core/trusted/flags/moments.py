@@ -5,8 +5,7 @@ import math
 import numpy as np
 
 from fedvol_core.arrays import Bools, Floats
-from fedvol_core.notes import Note
-from fedvol_core.results.flagging import (
+from fedvol_core.games.flagging import (
     MEDIAN_TO_DEVIATION,
     PLUS,
     SLIPS,
@@ -14,6 +13,7 @@ from fedvol_core.results.flagging import (
     first_named,
     roughly,
 )
+from fedvol_core.notes import Note
 from fedvol_core.trusted.flags.overview import Findings, Overview
 
 FEWEST_VALUES = 10

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from fedvol_core.arrays import Bools, Floats, Ints, evenly
+from fedvol_core.games.flagging import HEAVY_COPYING
 from fedvol_core.notes import Note
-from fedvol_core.results.flagging import HEAVY_COPYING
 from fedvol_core.trusted.census import kept_only
 from fedvol_core.trusted.ledger import Ledger
 from fedvol_core.utilities import utility_of

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from fedvol_core.arrays import Bools, Floats, Ints, spans, totals
+from fedvol_core.games.flagging import MOST_NAMED, first_named
 from fedvol_core.notes import Note
-from fedvol_core.results.flagging import MOST_NAMED, first_named
 from fedvol_core.trusted import resale
 from fedvol_core.trusted.flags.overview import Findings, Overview
 from fedvol_core.trusted.ledger import Overlap

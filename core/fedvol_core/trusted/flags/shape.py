@@ -10,7 +10,7 @@ from itertools import combinations
 import numpy as np
 
 from fedvol_core.arrays import Bools, Floats, Ints
-from fedvol_core.results.flagging import roughly
+from fedvol_core.games.flagging import roughly
 from fedvol_core.trusted.flags.overview import Findings, Overview
 
 RIDGE = 1e-3  # keeps collinear and locally constant columns comparable
