@@ -65,6 +65,7 @@ def conclude(
         privacy=privacy_entry(terms),
         score=valuation.scoring.score if valuation.scoring else None,
         score_error=valuation.scoring.score_error if valuation.scoring else 0.0,
+        size=sum(entry.size for entry in providers),
         measured_part=split.measured_part,
         providers=providers,
     )

@@ -44,6 +44,7 @@ def add_paid_shares(result: Any) -> None:
     entries, budget = result["providers"], float(result["terms"]["budget"] or 0)
     # In a provider's own copy, only its payout shows what the others' negative shares took.
     claims = max(sum(max(entry["share"], 0) for entry in entries), 1)
+    result["size"] = result["rows"]
     for entry in entries:
         kinds = ("sampling_error", "merge_error", "noise_error", "data_error")
         error, payout = math.hypot(*(entry.get(kind) or 0 for kind in kinds)), entry["payout"]

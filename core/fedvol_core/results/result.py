@@ -96,6 +96,7 @@ class Outcome:
     privacy: Mapping[str, Any] | None = field(default=None, kw_only=True)
     score: float | None = field(default=None, kw_only=True)
     score_error: float = field(default=0.0, kw_only=True)  # from the noise: half a 95% interval
+    size: int = field(kw_only=True)  # of all paid providers
     # The part of the budget that differences in measured value decide.
     measured_part: float = field(default=1.0, kw_only=True)
 
@@ -144,7 +145,7 @@ class Outcome:
                 )
             if "notes" not in values:
                 earlier.add_codes_and_facts(values)
-            if "measured_part" not in values:
+            if "size" not in values:
                 earlier.add_paid_shares(values)
             return cls(**vars(msgspec.convert(values, Outcome)))
         except InputError:

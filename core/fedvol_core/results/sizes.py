@@ -64,4 +64,5 @@ def _median_of_others(values: Floats) -> Floats:
     if len(values) == 1:
         return np.full(1, np.inf)
     ordered, middle = np.sort(values), (len(values) - 1) // 2
-    return np.where(values > ordered[middle], ordered[middle], ordered[middle + 1])
+    found: Floats = np.where(values > ordered[middle], ordered[middle], ordered[middle + 1])
+    return found

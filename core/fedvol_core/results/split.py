@@ -1,4 +1,7 @@
-"""How a budget is split: a base, a part by size, and the rest by value."""
+"""How a budget is split: a base, a part by size, and the rest by value.
+
+A negative share of variety counts as 0. docs/reference/results.md gives the whole rule.
+"""
 
 from dataclasses import dataclass
 
@@ -6,7 +9,9 @@ import numpy as np
 
 from fedvol_core.arrays import Floats
 from fedvol_core.games import Pool, Valuation
+from fedvol_core.games.prediction.resampling import data_error
 from fedvol_core.results.sizes import sizes_of
+from fedvol_core.results.steadying import Steadying
 from fedvol_core.terms import Terms
 from fedvol_core.utilities import utility_of
 
@@ -33,11 +38,19 @@ def starts_from_size(terms: Terms) -> bool:
 
 
 def split_of(pool: Pool, valuation: Valuation) -> Split:
-    """By the terms. Negative shares count as 0, and the others are scaled to make up for it."""
-    terms, sizes = pool.terms, sizes_of(pool)
-    rest = terms.value_part
+    """By the terms, and the same on every machine."""
+    terms, sizes, rest = pool.terms, sizes_of(pool), pool.terms.value_part
     base = np.full(len(sizes), terms.equal_part / len(sizes))
     by_size = terms.rows_part * sizes / sizes.sum()
-    claims = np.maximum(valuation.shares[pool.paid], 0)
-    error = valuation.error[pool.paid] / claims.sum()
-    return Split(sizes, base, by_size, rest * claims / claims.sum(), rest * error, rest)
+    if not (valuation.scoring and starts_from_size(terms)):
+        claims = np.maximum(valuation.shares[pool.paid], 0)
+        error = valuation.error[pool.paid] / claims.sum()
+        return Split(sizes, base, by_size, rest * claims / claims.sum(), rest * error, rest)
+
+    values, redrawn = valuation.scoring.values, valuation.scoring.redrawn
+    rule = Steadying(sizes, redrawn)
+    moves = rest * rule.moves(values)
+    error = data_error(map(rule.moves, values + redrawn - redrawn.mean(axis=0)))
+    error = rest * np.hypot(error, valuation.sampling_error[pool.paid])
+    moved = float(np.abs(moves).sum() / 2)
+    return Split(sizes, base, by_size + rest * rule.by_size, moves, error, moved)

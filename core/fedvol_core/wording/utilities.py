@@ -49,7 +49,7 @@ def _prediction(terms: Terms) -> Description:
         where = "for the other providers' rows"
         worth = (
             f"{model}, and scored by its R² on the table of each provider outside the group. Every "
-            "provider has an equal pot, which goes to the others by how much they help on its "
+            "provider has an equal say, and credits the others by how much they help on its "
             "table. So no table scores itself."
         )
     discloses = (

@@ -152,7 +152,7 @@ def test_a_negative_share_is_reported_signed():
     assert valuation.shares[2] < -0.01
     assert valuation.shares.sum() == pytest.approx(1)
     assert codes(valuation) == [[], [], ["negative-share"]]
-    assert "payouts count it as 0" in warning(valuation, "negative")
+    assert "no payout is below 0" in warning(valuation, "negative")
 
 
 def test_shares_that_the_blocks_leave_rough_are_warned_of():

@@ -31,13 +31,13 @@ WHY_NEGATIVE = {
 
 @says("negative-share")
 def _negative_share(share: float, cause: str) -> str:
-    return f"Its share is negative{WHY_NEGATIVE[cause]}. It is paid nothing."
+    return f"Its share is negative{WHY_NEGATIVE[cause]}."
 
 
 @says("near-identical-table")
 def _near_identical_table() -> str:
     return (
-        "Its table differs from a block of another provider's in only a few cells, so the "
+        "Its table differs from a part of another provider's in only a few rows, so the "
         "coordinator could work out the rows that make the difference."
     )
 

@@ -7,9 +7,9 @@ from fedvol_core.wording.table import says
 @says("peers-as-judges")
 def _peers_as_judges() -> str:
     return (
-        "The providers judge one another, and every name brings a pot. So this needs vetted, "
-        "independent providers: one that enrols under two names, or has a friend as a judge, "
-        'gains. If anyone holds a trusted sample, name it instead: judge = "NAME".'
+        "The providers judge one another, and each has an equal say. So they must be vetted and "
+        "independent: one that enrols under two names, or has a friend as a judge, gains. "
+        'If anyone holds a trusted sample, name it instead: judge = "NAME".'
     )
 
 
@@ -27,12 +27,12 @@ def _judges_unhelped(judges: int, of: int) -> str:
     if judges == of:
         return (
             f"No provider's data predicts {'the' if of == 1 else 'any'} judge's rows better than "
-            "the judge's own average does. The shares are equal for want of anything better: do "
-            "not pay or buy by them."
+            "the judge's own average does. The shares are equal for want of anything better, "
+            "so do not buy by them."
         )
     return (
         f"For {judges:,} of the {of:,} judges, no other provider's data predicts better than that "
-        "judge's own average. Such a judge divides its pot equally."
+        "judge's own average. Such a judge counts the others equally."
     )
 
 
@@ -41,7 +41,7 @@ def _model_shrunk(features: int, wanted: int, rows: int, linear: bool) -> str:
     return (
         f"The model has {features:,} features instead of {wanted:,}"
         f"{', and is linear' if linear else ''}, because the smallest table has fewer than "
-        f"{rows:,} rows. A wide Gram matrix of few rows would give them away."
+        f"{rows:,} rows. The sums for a larger model would give so few rows away."
     )
 
 
@@ -58,7 +58,6 @@ def _unusual_target_relation(target: str, ratio: float) -> str:
     else:
         how = f"about {ratio:g} times as strongly as"
         cause = (
-            "Rows picked by their target do this, and so does a number in other units, or a "
-            "population in which the target varies more."
+            "Rows picked by their target do this, and so does a population in which it varies more."
         )
     return f"In its table, {quoted(target)} follows the columns {how} at the others. {cause}"

@@ -16,7 +16,7 @@ def _noisy_result(epsilon: float) -> str:
 def _too_noisy_to_pay(error: float, part: float, fit_for_choosing: bool) -> str:
     choosing = " The order of the shares is still a guide for choosing." * fit_for_choosing
     return (
-        f"The noise errors are too wide to pay by: the largest is {error:.3f}, over {part:.0%} of "
-        f"an average share.{choosing} A new study with a larger epsilon or fewer columns would "
-        "narrow them, and would spend more privacy."
+        f"The noise errors are too wide to pay by the shares alone: the largest is {error:.3f}, "
+        f"over {part:.0%} of an average share.{choosing} A new study with a larger epsilon or "
+        "fewer columns would narrow them, and would spend more privacy."
     )

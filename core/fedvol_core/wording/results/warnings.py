@@ -49,10 +49,7 @@ def _utilities_disagree(gap: float) -> str:
 
 @says("some-share-negative")
 def _some_share_negative() -> str:
-    return (
-        "At least one share is negative. It is reported as it is; payouts count it as 0 and scale "
-        "the others to the budget."
-    )
+    return "At least one share is negative. It is reported as it is, but no payout is below 0."
 
 
 @says("unsteady-shares")
@@ -61,7 +58,7 @@ def _unsteady_shares(cause: str, value: str) -> str:
         return (
             "All the data together predicts no better than chance would, though some of it "
             "may. The shares go to the providers that help, but another sample could change "
-            "them completely, so do not pay by them. `fedvol choose` finds the best set."
+            "them completely, so they are no basis for pay. `fedvol choose` finds the best set."
         )
     found = {
         "cancel": "Positive and negative values mostly cancel",
@@ -109,4 +106,4 @@ def _small_providers_gain(
 
 @says("cells-not-matched")
 def _cells_not_matched() -> str:
-    return "Cells were not matched, so rows that two providers hold count twice."
+    return "The tables were not compared, so rows that two providers hold count twice."

@@ -1,0 +1,1 @@
+"""How steady and how fair the payouts are: the tables of docs/evaluation/payouts.md."""
