@@ -53,6 +53,7 @@ nav:
       - reference/protocol.md
   - Evaluation:
       - evaluation/prediction.md
+      - evaluation/payouts.md
       - evaluation/privacy.md
       - evaluation/integrity.md
       - evaluation/valuation.md

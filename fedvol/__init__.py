@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from fedvol.api.drafting.template import draft
     from fedvol.api.federation import Federation
     from fedvol.api.joining import join, leave, relay
+    from fedvol.api.noise_trial import simulate_noise
     from fedvol.api.operator import Operator
     from fedvol.api.result import Result
     from fedvol.api.simulation import simulate
@@ -41,6 +42,7 @@ __all__ = [
     "robust_volume",
     "robustness",
     "simulate",
+    "simulate_noise",
     "verify",
     "volume",
     "write_salt",
@@ -51,6 +53,7 @@ _HOMES = {
     "fedvol.api.checking": ("check", "verify", "write_salt"),
     "fedvol.api.federation": ("Federation",),
     "fedvol.api.simulation": ("simulate",),
+    "fedvol.api.noise_trial": ("simulate_noise",),
     "fedvol.api.joining": ("join", "leave", "relay"),
     "fedvol.api.operator": ("Operator",),
     "fedvol.api.drafting.template": ("draft",),

@@ -7,7 +7,13 @@ from typing import Any, Self
 
 from fedvol.analysis.coalitions import MOST_LISTED_PROVIDERS, CoalitionGame
 from fedvol.analysis.record import ResultRecord
-from fedvol.analysis.sensitivity import Variation, column_variations, utility_variations
+from fedvol.analysis.sensitivity import (
+    Variation,
+    by_distinct_rows,
+    column_variations,
+    judge_variations,
+    utility_variations,
+)
 from fedvol_core.errors import InputError
 from fedvol_core.games import Pool
 from fedvol_core.results.evidence import leavers, pool_from
@@ -55,15 +61,19 @@ class AnalysedResult(ResultRecord):
 
     @cached_property
     def sensitivity(self) -> tuple[Variation, ...]:
-        """The shares under each other utility and, for the operator, without each column."""
+        """The shares under other utilities and, for the operator, other judges and columns."""
         if self._variations is not None:
             return self._variations
-        columns = column_variations(self._pool) if self._has_pool else []
-        return (*utility_variations(self), *columns)
+        found = [*utility_variations(self)]
+        if self._has_pool and self._utility.is_judged:
+            found += [*judge_variations(self._pool, self.shares), by_distinct_rows(self._pool)]
+        return (*found, *(column_variations(self._pool) if self._has_pool else []))
 
     def with_sensitivity(self, *more: Variation) -> Self:
         """A copy that shows `sensitivity`, and `more`, when it is printed or written as JSON."""
-        return dataclasses.replace(self, _variations=(*self.sensitivity, *more))
+        measured = {one.kind for one in more if one.shares}  # these replace estimates
+        kept = [one for one in self.sensitivity if one.kind not in measured]
+        return dataclasses.replace(self, _variations=(*kept, *more))
 
     def to_dict(self) -> dict[str, Any]:
         """The result as JSON values. The operator's lists the coalitions of a small study."""

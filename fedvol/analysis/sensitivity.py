@@ -1,19 +1,22 @@
 """How the shares move under other terms that the parties might as well have chosen."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from fedvol_core.errors import FedvolError, InputError, quoted
 from fedvol_core.games import Pool, cost, shares_of
 from fedvol_core.results.result import Outcome
 from fedvol_core.terms import Terms
+from fedvol_core.terms.terms import PEERS
 
-COLUMNS_WORK = 10 * cost.SECOND  # for all columns together
-COLUMN_TOLERANCE = 0.05  # of the mean share, where shares are sampled
+WORK = 10 * cost.SECOND  # for all columns together, and again for all judges
+MOST_JUDGES = 8
+TOLERANCE = 0.05  # of the mean share, where shares are sampled
 OMEGA_FACTORS = (0.5, 2.0)
 
-Kind = Literal["utility", "column", "omega", "missing"]
+Kind = Literal["utility", "judge", "variety", "column", "omega", "missing"]
+MEASURED, BY_DISTINCT_ROWS = "measured", "distinct rows"  # how variety is found
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class Variation:
     def label(self) -> str:
         if self.kind == "column":
             return f"without {quoted(self.setting)}"
+        if self.kind == "variety":
+            return "variety instead" + f", as by {self.setting}" * (self.setting != MEASURED)
         return f"{self.kind} = {self.setting if self.kind == 'omega' else quoted(self.setting)}"
 
 
@@ -63,23 +68,67 @@ def column_variations(pool: Pool) -> Iterator[Variation]:
     }
     if len(varying) < 2:
         return
-    game, names = pool.game(), pool.names
-    tolerance = max(pool.terms.tolerance or 0, COLUMN_TOLERANCE / game.players)
-    pool = pool.with_terms(method="auto", tolerance=tolerance, max_evaluations=None)
+    others = {column: pool.without_features(features) for column, features in varying.items()}
+    for column, found in _tried(pool, others):
+        yield _variation("column", column, found, [pool.names[index] for index in pool.paid])
+
+
+def judge_variations(pool: Pool, agreed: Mapping[str, float]) -> Iterator[Variation]:
+    """The peers in place of a named judge, and each of the largest providers as the only judge.
+
+    A provider that judges keeps its agreed share, and the others divide the rest.
+    """
+    rows = {profile.name: profile.rows for profile in pool.profiles}
+    judges = sorted(agreed, key=rows.__getitem__, reverse=True)[:MOST_JUDGES]
+    judges = [PEERS] * (pool.terms.judge != PEERS) + judges * (len(agreed) > 2)
+    for judge, found in _tried(pool, {name: pool.with_terms(judge=name) for name in judges}):
+        kept = {judge: agreed[judge]} if judge in agreed else {}
+        other = _variation("judge", judge, found, [name for name in agreed if name != judge])
+        if other.shares and (total := sum(other.shares.values())) > 0:
+            rest = (1 - sum(kept.values())) / total
+            scaled = {name: share * rest for name, share in other.shares.items()} | kept
+            yield replace(other, shares={name: scaled[name] for name in agreed})
+        else:
+            reason = other.reason or "Only the agreed judge's table helps that judge."
+            yield Variation("judge", judge, None, reason=reason)
+
+
+def by_distinct_rows(pool: Pool) -> Variation:
+    """A study of prediction measures no variety, which pays about as distinct rows do."""
+    distinct = pool.distinct_rows()[pool.paid]
+    names = [pool.names[index] for index in pool.paid]
+    shares = dict(zip(names, (distinct / distinct.sum()).tolist(), strict=True))
+    return Variation("variety", BY_DISTINCT_ROWS, shares, 0.0)
+
+
+_Found = tuple[dict[str, float], float] | str  # shares and their largest error, or why not
+
+
+def _tried(pool: Pool, others: Mapping[str, Pool]) -> Iterator[tuple[str, _Found]]:
+    """Value pools like this one, as many as `WORK` allows."""
+    game = pool.game()
+    tolerance = max(pool.terms.tolerance or 0, TOLERANCE / game.players)
     # However little it is allowed, a valuation sets its game up and takes the fewest samples.
     least = (2 * game.players + 20) * game.work
     least += min(game.exact_work, cost.FEWEST_SAMPLES * game.sample_work)
-    for position, (column, features) in enumerate(varying.items(), 1):
-        if position * least > COLUMNS_WORK:
-            yield Variation("column", column, None, reason="Not tried: it would take too long.")
+    for position, (setting, other) in enumerate(others.items(), 1):
+        if position * least > WORK:
+            yield setting, "Not tried: it would take too long."
             continue
+        quick = other.with_terms(method="auto", tolerance=tolerance, max_evaluations=None)
         try:
-            found, errors = shares_of(pool.without_features(features), COLUMNS_WORK / len(varying))
+            shares, errors = shares_of(quick, WORK / len(others))
         except InputError as error:
-            yield Variation("column", column, None, reason=str(error))
+            yield setting, str(error)
         else:
-            shares = {names[index]: float(found[index]) for index in pool.paid}
-            yield Variation("column", column, shares, float(errors.max()))
+            yield setting, (dict(zip(pool.names, shares.tolist(), strict=True)), errors.max())
+
+
+def _variation(kind: Kind, setting: str, found: _Found, names: Sequence[str]) -> Variation:
+    if isinstance(found, str):
+        return Variation(kind, setting, None, reason=found)
+    shares, error = found
+    return Variation(kind, setting, {name: shares[name] for name in names}, float(error))
 
 
 def column_features(terms: Terms) -> dict[str, list[int]]:
@@ -94,11 +143,13 @@ def column_features(terms: Terms) -> dict[str, list[int]]:
 def rerun_variations(
     result: Outcome, has_gaps: bool, rerun: Callable[[Mapping[str, Any]], Outcome]
 ) -> Iterator[Variation]:
-    """What needs the rows: ω, and missing values if any. `rerun` simulates with terms changed."""
+    """What needs the rows. `rerun` simulates with some terms changed."""
     changes: list[tuple[Kind, str, dict[str, Any]]] = [
         ("omega", f"{omega:g}", {"omega": omega})
         for omega in (factor * result.terms["omega"] for factor in OMEGA_FACTORS)
     ]
+    if result._utility.is_judged:  # where rows count, whatever omega is
+        changes = [("variety", MEASURED, _for_variety(result._terms))]
     if has_gaps:
         other = "drop" if result.terms["missing"] == "mean" else "mean"
         changes.append(("missing", other, {"missing": other, "max_dropped": 1}))
@@ -110,6 +161,17 @@ def rerun_variations(
         else:
             largest = max(one.sampling_error + one.noise_error for one in found.providers)
             yield Variation(kind, setting, found.shares, largest)
+
+
+def _for_variety(terms: Terms) -> dict[str, Any]:
+    """The terms of a paid study of the same columns' variety, without the target or a judge."""
+    unset = dict.fromkeys(("target", "judge", "model", "utility"))
+    return unset | {
+        "columns": [column.name for column in terms.columns],
+        "column": {column.name: column.to_mapping() for column in terms.columns},
+        "names": [*terms.names],
+        "budget": terms.budget or 1,
+    }
 
 
 def ranges(result: Outcome, variations: Sequence[Variation]) -> dict[str, tuple[float, float]]:

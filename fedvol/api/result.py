@@ -11,6 +11,7 @@ from fedvol.analysis.buying.choice import Choice
 from fedvol.analysis.buying.choosing import Amount, choose
 from fedvol.receipts.receipt import read_evidence, starts_as_receipt, write_receipt
 from fedvol.render import export
+from fedvol.render.explaining import statement_text
 from fedvol.render.printing import notebook_html, result_text
 from fedvol_core.errors import InputError
 from fedvol_io.files import read_small
@@ -53,7 +54,9 @@ class Result(AnalysedResult):
         """A Polars frame with one row for each provider, and the columns of `write_csv`."""
         import polars as pl  # the operator's commands need none
 
-        return pl.DataFrame(export.table_of(self), schema_overrides={"payout": pl.Decimal(20, 2)})
+        table = export.table_of(self)
+        amounts = {name: pl.Decimal(20, 2) for name in table if name.startswith("payout")}
+        return pl.DataFrame(table, schema_overrides=amounts)
 
     def write_csv(self, path: str | PathLike[str]) -> None:
         """Write each provider's share, errors, payout, counts and flags for a spreadsheet."""
@@ -66,6 +69,18 @@ class Result(AnalysedResult):
         from fedvol.render.report import render  # needs the extra
 
         export.write_text(Path(path), render(self))
+
+    def statement(self, provider: str) -> str:
+        """What one provider gets and why, as text that shows no other's figures."""
+        return statement_text(self, provider)
+
+    def write_statement(self, provider: str, path: str | PathLike[str]) -> None:
+        """Write that provider's statement as an HTML page. Needs the report extra."""
+        export.check_report_extra()
+        export.check_writable(Path(path))
+        from fedvol.render.report import render_statement  # needs the extra
+
+        export.write_text(Path(path), render_statement(self, provider))
 
     def write_receipt(self, path: str | PathLike[str]) -> None:
         """Write the signed result and its evidence, which `verify` can check offline."""

@@ -52,8 +52,9 @@ def simulate(
 
     `check=True` adds `pooled_shares`, computed the plain way from all the rows; under `epsilon`
     they are the shares of the same study without noise. With `sensitivity=True`, the result's
-    `sensitivity` also holds the shares under other values of omega and the other treatment of
-    missing values, which takes a further study for each. What had to be assumed in reading a table,
+    `sensitivity` also holds the shares under other values of omega (for a `target`, under variety
+    instead) and the other treatment of missing values. Each takes a further study.
+    What had to be assumed in reading a table,
     and the columns and rows left out, are raised as warnings.
     """
     settings, options = settings_from(study, terms), options_of(reading)
@@ -77,12 +78,18 @@ def run_simulation(
     """The result, and each table as it was read."""
     user = user or User()
     result, loaded = _run_once(tables, settings, reading, check, user)
+
+    def rerun(change: Mapping[str, object]) -> Result:
+        kept = result.shares if "judge" in change else tables
+        changed = {key: value for key, value in {**settings, **change}.items() if value is not None}
+        return run_simulation({name: tables[name] for name in kept}, changed, reading)[0]
+
     if sensitivity:
         user.status(Note("valuing-other-terms"))
         reruns = rerun_variations(
             result,
             has_gaps=any(any(one.report.missing.values()) for one in loaded.values()),
-            rerun=lambda change: run_simulation(tables, {**settings, **change}, reading)[0],
+            rerun=rerun,
         )
         result = result.with_sensitivity(*reruns)
     return result, loaded

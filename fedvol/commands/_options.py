@@ -30,12 +30,14 @@ provider_state = click.option(
 
 def bundle(name: str, make: Command, *options: Decorator) -> Decorator:
     """Options that reach a command's function as one argument, which `make` builds from them."""
-    keys = inspect.signature(make).parameters
+    keys = inspect.signature(make).parameters.keys()
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def bundled(**given: Any) -> Any:
-            return command(**{name: make(**{key: given.pop(key) for key in keys})}, **given)
+            return command(
+                **{name: make(**{key: given.pop(key) for key in keys & given.keys()})}, **given
+            )
 
         decorated: Command = bundled
         for option in reversed(options):

@@ -14,6 +14,7 @@ from fedvol.render.printing import print_result
 from fedvol.render.terminal import say, working
 from fedvol_client.row_counts import RowCounts
 from fedvol_core.errors import FedvolError, InputError
+from fedvol_io.files import file_name
 
 _OPTIONS = (
     json_option,
@@ -29,6 +30,7 @@ class Outputs:
     report: Path | None = None
     csv: Path | None = None
     receipt: Path | None = None
+    statements: Path | None = None
 
     def check(self) -> None:
         """Fail before any work if a file cannot be written, or would replace a table."""
@@ -45,7 +47,10 @@ class Outputs:
             export.check_replaceable(self.receipt, "--receipt", _is_receipt)
         if self.report:
             export.check_replaceable(self.report, "--report", export.is_report)
+        if self.report or self.statements:
             export.check_report_extra()
+        if folder := self.statements:
+            export.check_writable(folder / "statement.html" if folder.exists() else folder)
 
     def emit(self, result: Result, counts: Mapping[str, RowCounts] | None = None) -> None:
         """Print the result and write the files. `counts` are of the tables that were read here."""
@@ -63,6 +68,21 @@ class Outputs:
 
                 export.write_text(self.report, render(result, counts))
             say(f"Wrote {self.report}.", stderr=True)
+        if self.statements:
+            with working("writing-report"):
+                _write_statements(result, self.statements, counts)
+            say(f"Wrote a statement for each provider in {self.statements}.", stderr=True)
+
+
+def _write_statements(result: Result, folder: Path, counts: Mapping[str, RowCounts] | None) -> None:
+    from fedvol.render.report import statements  # needs the extra, and is slow to load
+
+    paths = [folder / f"{file_name(name)}.html" for name in result.shares]
+    for path in paths:
+        export.check_replaceable(path, "--statements", export.is_report)
+    folder.mkdir(exist_ok=True)
+    for path, page in zip(paths, statements(result, result.shares, counts), strict=True):
+        export.write_text(path, page)
 
 
 def _is_receipt(path: Path) -> bool:
@@ -73,3 +93,14 @@ def _is_receipt(path: Path) -> bool:
 
 
 output_options = bundle("outputs", Outputs, *_OPTIONS)
+operator_output_options = bundle(
+    "outputs",
+    Outputs,
+    *_OPTIONS,
+    click.option(
+        "--statements",
+        type=click.Path(file_okay=False, path_type=Path),
+        metavar="FOLDER",
+        help="Write a page for each provider, which shows no other's figures.",
+    ),
+)

@@ -1,16 +1,26 @@
+from collections.abc import Mapping
 from pathlib import Path
 
 import click
 
+from fedvol.api.noise_trial import try_noise
 from fedvol.api.simulation import run_simulation
 from fedvol.api.study_file import settings_from, with_target_kind
-from fedvol.commands._options import columns_option, omega_option, study_option, target_kind_option
-from fedvol.commands._outputs import Outputs, output_options
+from fedvol.commands._options import (
+    columns_option,
+    comma_list,
+    omega_option,
+    study_option,
+    target_kind_option,
+)
+from fedvol.commands._outputs import Outputs, operator_output_options
 from fedvol.commands._providers import named_files
 from fedvol.commands._reading import reading_options
+from fedvol.render.noise_trial import print_noise_effects
 from fedvol.render.terminal import TerminalUser
 from fedvol_client.reading import ReadOptions
 from fedvol_client.row_counts import RowCounts
+from fedvol_core.errors import InputError
 
 
 @click.command("simulate")
@@ -27,9 +37,16 @@ from fedvol_client.row_counts import RowCounts
 @click.option(
     "--sensitivity",
     is_flag=True,
-    help="Also vary the utility, the columns, omega and the treatment of missing values.",
+    help="Also vary the utility, the judge, the columns, omega and missing values.",
 )
-@output_options
+@click.option(
+    "--sizes",
+    metavar="N,N",
+    callback=comma_list,
+    help="Take the files as a sample, and show how far noise would move the payouts of sites "
+    "with so many rows. Each may be NAME=N.",
+)
+@operator_output_options
 @reading_options
 def command(
     files: tuple[str, ...],
@@ -37,6 +54,7 @@ def command(
     target_kind: str | None,
     check: bool,
     sensitivity: bool,
+    sizes: list[str] | None,
     outputs: Outputs,
     reading: ReadOptions,
     **terms: object,
@@ -51,6 +69,28 @@ def command(
     settings, tables = settings_from(study, terms), named_files(files)
     if target_kind:
         settings = with_target_kind(settings, target_kind)
+    if sizes:
+        if check or sensitivity or outputs != Outputs(outputs.as_json):
+            raise InputError("--sizes gives no result to check or save. It goes only with --json.")
+        sample = [source for sources in tables.values() for source in sources]
+        with TerminalUser(log_status=False) as user:
+            found, agreed = try_noise(sample, _sites(sizes), settings, reading, user)
+        print_noise_effects(found, agreed, outputs.as_json)
+        return
     with TerminalUser(log_status=False) as user:
         result, loaded = run_simulation(tables, settings, reading, check, user, sensitivity)
     outputs.emit(result, {name: RowCounts.of(one) for name, one in loaded.items()})
+
+
+def _sites(sizes: list[str]) -> Mapping[str, int] | list[int]:
+    names, numbers = zip(*(size.rpartition("=")[::2] for size in sizes), strict=True)
+    if not all(number.isdecimal() for number in numbers) or len(set(names) - {""}) not in (
+        0,
+        len(names),
+    ):
+        raise InputError(
+            "--sizes takes each site's rows, such as 300,120,90, or each with a name of its own, "
+            "such as north=300,south=120."
+        )
+    rows = [*map(int, numbers)]
+    return dict(zip(names, rows, strict=True)) if all(names) else rows

@@ -18,6 +18,7 @@ from fedvol.console.guard import Guard
 from fedvol.console.pages import actions, creating, invitations, results, studies
 from fedvol.render import report, status
 from fedvol.render.figures import percent
+from fedvol.render.paying import basis_sentence
 from fedvol.render.scores import score_sentence
 from fedvol_client.transport.interface import Unreachable
 from fedvol_core.errors import FedvolError
@@ -54,7 +55,7 @@ def create_app(connect: Callable[[], Operator], url: str, key: str) -> Flask:
         "style": Markup(style),
         "script": Markup(script),
         "money": money,
-        "error_of": report.facts.error_of,
+        "basis_sentence": basis_sentence,
         "is_loopback": is_loopback,
         "score_sentence": score_sentence,
         "status": status,

@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
 from fedvol.analysis.analysed import AnalysedResult
 from fedvol.analysis.sensitivity import column_features, lists_everyone
 from fedvol.render.figures import percent
-from fedvol.render.scores import score_reasons
-from fedvol_core.errors import quoted
+from fedvol.render.paying import basis_sentence, conclusion, pays
+from fedvol.render.scores import model_sentence, score_reasons, score_sentence
+from fedvol_core.errors import InputError, listed, printable, quoted
 from fedvol_core.results.evidence import owner_of
-from fedvol_core.results.result import ProviderResult
+from fedvol_core.results.result import Outcome, ProviderResult
 
 # Smaller differences than these explain too little to be worth a sentence.
 NOTABLE_FRACTION = 0.03
@@ -40,6 +41,31 @@ def own_entry(result: AnalysedResult) -> ProviderResult | None:
     if result._evidence and (name := owner_of(result._evidence)):
         return next((entry for entry in result.providers if entry.name == name), None)
     return None if lists_everyone(result) else next(iter(result.providers), None)
+
+
+def copy_for(result: AnalysedResult, name: str) -> AnalysedResult:
+    """The signed fields with only this provider's entry: nothing that shows another's figures."""
+    if not (own := tuple(entry for entry in result.providers if entry.name == name)):
+        raise InputError(
+            f"This result has no entry for {quoted(name)}. It lists {listed([*result.shares])}."
+        )
+    signed = {field.name: getattr(result, field.name) for field in fields(Outcome)}
+    return replace(AnalysedResult(**signed), providers=own)
+
+
+def statement_text(result: AnalysedResult, name: str) -> str:
+    """A provider's statement in plain text."""
+    copy = copy_for(result, name)
+    (entry,), known = copy.providers, row_summaries(result)
+    paragraphs = [
+        " ".join(conclusion(copy, entry)),
+        basis_sentence(copy) if pays(copy._terms) else "",
+        f"{score_sentence(copy)} {model_sentence(copy)}".strip(),
+        *(f"- {text}" for text in reasons(copy, entry, {n: known[n] for n in known if n == name})),
+        *(f"Flag: {flag.message}" for flag in entry.flags),
+        *(f"Warning: {warning}" for warning in copy.warnings),
+    ]
+    return "\n\n".join(map(printable, filter(None, paragraphs)))
 
 
 def row_summaries(result: AnalysedResult) -> dict[str, RowSummary]:
@@ -83,11 +109,9 @@ def reasons(
     everyone, summary = lists_everyone(result), known.get(entry.name)
     if everyone and len(result.providers) == 1:
         return ["It is the only provider."]
-    causes = [*_evening(result, entry)]
-    if not entry.noise_error:
-        causes += [*_repeats(result, entry, everyone), *_overlap(result, entry, everyone)]
     if result._utility.is_judged:
-        return [*score_reasons(result, entry), *(text for _, text in causes)]
+        return score_reasons(result, entry)
+    causes = [*_evening(result, entry)]
     if entry.noise_error:
         points = percent(entry.noise_error, 2).removesuffix("%")
         noisy = (
@@ -95,6 +119,7 @@ def reasons(
             "Its counts and columns are known only with noise, so they are not used to explain it."
         )
         return [*(text for _, text in causes), noisy]
+    causes += [*_repeats(result, entry, everyone), *_overlap(result, entry, everyone)]
     if result._utility.fits:  # a stored result of regression
         return [text for _, text in causes]
     if summary:

@@ -30,6 +30,7 @@ COLUMNS = (
     "flags",
 )
 SCORES = ("data_error", "score_alone", "score_added")
+PAY = ("error", "size", "paid_share", "paid_error")
 # Without this mark, Excel reads UTF-8 as the machine's own code page.
 BYTE_ORDER_MARK = "\ufeff"
 # Of the report, and of the page that `join --dry-run --report` writes.
@@ -55,6 +56,11 @@ def table_of(result: "Outcome") -> dict[str, list[object]]:
         table["noise_error"] = [p.noise_error for p in result.providers]
     if result.score is not None:
         table |= {name: [getattr(p, name) for p in result.providers] for name in SCORES}
+    table |= {name: [getattr(p, name) for p in result.providers] for name in PAY}
+    if result.terms.get("budget"):
+        table["payout_error"] = [p.payout_error for p in result.providers]
+        for part in ("base", "size", "value"):
+            table[f"payout_{part}"] = [getattr(p.payout_parts, part) for p in result.providers]
     return table
 
 

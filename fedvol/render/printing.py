@@ -8,8 +8,8 @@ import click
 from fedvol.analysis.analysed import AnalysedResult
 from fedvol.analysis.sensitivity import largest_move, ranges
 from fedvol.render.explaining import own_entry, reasons, row_summaries
-from fedvol.render.figures import percent
-from fedvol.render.scores import judge_sentence, score_sentence
+from fedvol.render.paying import basis_sentence, conclusion, pays
+from fedvol.render.scores import judge_sentence, model_sentence, score_sentence
 from fedvol.render.terminal import print_table, say, table_text
 from fedvol_core.errors import printable
 from fedvol_core.results.result import ProviderResult
@@ -33,17 +33,13 @@ def print_result(result: AnalysedResult, as_json: bool) -> None:
     else:
         say(f"{headline(result)}\n", style="bold")
         if result.providers:
-            columns = _columns(result)
-            cells = ([cell(p) for cell in columns.values()] for p in result.providers)
-            print_table([*columns], cells)
+            print_table(*_table(result))
         else:
             say(judge_sentence(result))
-        for sentence in _scores(result):
+        for sentence in _legend(result):
             say(f"\n{sentence}")
         if own := own_entry(result):
-            rows, share = percent(own.rows / result.rows), percent(own.share)
-            about = "about " if result._mode.adds_noise else ""
-            say(f"\n{own.name} has {about}{rows} of the rows and a share of {share}.")
+            say(f"\n{' '.join(conclusion(result, own))}")
             for reason in reasons(result, own, row_summaries(result)):
                 say(f"- {reason}")
         if result._variations is not None and result.providers:
@@ -54,10 +50,8 @@ def print_result(result: AnalysedResult, as_json: bool) -> None:
 
 def result_text(result: AnalysedResult) -> str:
     """The table of shares, followed by any warnings and flags."""
-    columns = _columns(result)
-    rows = ([cell(p) for cell in columns.values()] for p in result.providers)
-    notes = "\n".join(map(printable, [*_scores(result), *_notes(result)]))
-    return f"{printable(headline(result))}\n\n{table_text([*columns], rows)}\n\n{notes}".rstrip()
+    notes = "\n".join(map(printable, [*_legend(result), *_notes(result)]))
+    return f"{printable(headline(result))}\n\n{table_text(*_table(result))}\n\n{notes}".rstrip()
 
 
 def headline(result: AnalysedResult) -> str:
@@ -69,14 +63,23 @@ def headline(result: AnalysedResult) -> str:
     )
 
 
-def _scores(result: AnalysedResult) -> list[str]:
-    if result.score is None:
-        return []
-    legend = (
-        '"alone" is the score of one provider\'s data, and "adds" what the others\' score gains '
-        'with it. "± data" is how far a share would move with other samples of the same sizes.'
-    )
-    return [score_sentence(result), *([legend] if result.providers else [])]
+def _legend(result: AnalysedResult) -> list[str]:
+    """What a reader needs beside the table."""
+    found = [] if result.score is None else [f"{score_sentence(result)} {model_sentence(result)}"]
+    causes = {
+        "other samples of the same sizes": result.score is not None,
+        "the noise added for privacy": result._mode.adds_noise,
+        "valuing only some groups of providers": result.method == "sampled",
+        "summaries standing in for rows": result.approximate,
+    }
+    if result.providers and (named := [cause for cause, holds in causes.items() if holds]):
+        found.append(
+            f"An error allows for {' and for '.join(named)}. The figure beside it would move by "
+            "less, about nine times in ten."
+        )
+    if result.providers and pays(result._terms):
+        found.append(basis_sentence(result))
+    return found
 
 
 def _notes(result: AnalysedResult) -> list[str]:
@@ -84,36 +87,37 @@ def _notes(result: AnalysedResult) -> list[str]:
     return [f"Warning: {warning}" for warning in result.warnings] + flags
 
 
-def _columns(result: AnalysedResult) -> dict[str, Callable[[ProviderResult], str]]:
-    pooled = result.pooled_shares
-    columns: dict[str, Callable[[ProviderResult], str]] = {
-        "provider": lambda p: p.name,
-        "share": lambda p: f"{p.share:.4f}",
-    }
-    if result._mode.adds_noise:
-        columns["± noise"] = lambda p: f"{p.noise_error:.4f}"
-    if result.score is not None:
-        columns["± data"] = lambda p: f"{p.data_error or 0:.3f}"
-    if result.method == "sampled":
-        columns["± sampling"] = lambda p: f"{p.sampling_error:.1e}"
-    if result.approximate:
-        columns["± merging"] = lambda p: f"{p.merge_error:.1e}"
+def _columns(result: AnalysedResult) -> list[tuple[str, Callable[[ProviderResult], str]]]:
+    terms, pooled, is_noisy = result._terms, result.pooled_shares, result._mode.adds_noise
+    columns: list[tuple[str, Callable[[ProviderResult], str]]] = [
+        ("provider", lambda p: p.name),
+        ("share", lambda p: f"{p.share:.4f}"),
+        ("error", lambda p: f"{p.error:.4f}"),
+    ]
     if pooled:
-        columns["without noise" if result._mode.adds_noise else "pooled"] = lambda p: (
-            f"{pooled[p.name]:.4f}"
-        )
-        columns["difference"] = lambda p: f"{p.share - pooled[p.name]:+.1e}"
-    if result.score is not None:
-        columns["alone"] = lambda p: f"{p.score_alone or 0:.1%}"
-        columns["adds"] = lambda p: f"{p.score_added or 0:+z.1%}"
-    if result.terms.get("budget"):
-        columns[with_currency("payout", result.terms.get("currency"))] = lambda p: f"{p.payout:,}"
-    about = "about " if result._mode.adds_noise else ""
-    columns["people" if result.terms.get("person") else "rows"] = lambda p: f"{about}{p.rows:,}"
-    columns["cells"] = lambda p: f"{about}{p.cells:,}"
-    if result._mode.matches_cells:
-        columns["shared"] = lambda p: f"{p.shared_cells:,}"
-    return columns
+        columns += [
+            ("without noise" if is_noisy else "pooled", lambda p: f"{pooled[p.name]:.4f}"),
+            ("difference", lambda p: f"{p.share - pooled[p.name]:+.1e}"),
+        ]
+    if terms.budget:
+        columns += [
+            (with_currency("payout", terms.currency), lambda p: f"{p.payout:,}"),
+            ("error", lambda p: f"{p.payout_error:,.0f}"),
+        ]
+    elif pays(terms):
+        columns += [
+            ("paid share", lambda p: f"{p.paid_share:.4f}"),
+            ("error", lambda p: f"{p.paid_error:.4f}"),
+        ]
+    unit = "people" if terms.person else "rows"
+    return [*columns, (unit, lambda p: f"{'about ' * is_noisy}{p.rows:,}")]
+
+
+def _table(result: AnalysedResult) -> tuple[list[str], list[list[str]]]:
+    """The headings, and a row for each provider."""
+    columns = _columns(result)
+    rows = [[figure(entry) for _, figure in columns] for entry in result.providers]
+    return [heading for heading, _ in columns], rows
 
 
 def _print_sensitivity(result: AnalysedResult) -> None:
@@ -141,10 +145,12 @@ def _print_sensitivity(result: AnalysedResult) -> None:
             ([name, *(f"{x:.4f}" for x in (agreed[name], *extremes[name]))] for name in agreed),
         )
     say("")
-    if any(one.kind == "column" for one in variations):
+    if any(one.kind == "judge" and one.setting in agreed for one in variations):
+        say("A provider that stands in as the judge keeps its agreed share.")
+    if result.score is None and any(one.kind == "column" for one in variations):
         say("With a column left out, cells stay as they were.")
     if error := max((one.sampling_error or 0 for one in variations), default=0):
-        say(f"These shares are sampled, with errors of up to {error:.1e}.")
+        say(f"Sampling or noise gives these shares errors of up to {error:.1e}.")
     for one in variations:
         if one.reason:
             say(f"No shares for {one.label}. {one.reason}")
@@ -154,13 +160,13 @@ def notebook_html(result: AnalysedResult) -> str:
     def text(value: str) -> str:
         return escape(printable(value))
 
-    columns = _columns(result)
-    head = "".join(f"<th>{text(name)}</th>" for name in columns)
+    headings, rows = _table(result)
+    head = "".join(f"<th>{text(name)}</th>" for name in headings)
     body = "".join(
-        f"<tr>{''.join(f'<td>{text(cell(p))}</td>' for cell in columns.values())}</tr>"
-        for p in result.providers[:MOST_NOTEBOOK_ROWS]
+        f"<tr>{''.join(f'<td>{text(figure)}</td>' for figure in row)}</tr>"
+        for row in rows[:MOST_NOTEBOOK_ROWS]
     )
-    notes = [*_scores(result), *_notes(result)]
+    notes = [*_legend(result), *_notes(result)]
     if len(notes) > MOST_NOTEBOOK_ROWS:
         notes[MOST_NOTEBOOK_ROWS:] = [f"{len(notes) - MOST_NOTEBOOK_ROWS:,} more are not shown."]
     if (hidden := len(result.providers) - MOST_NOTEBOOK_ROWS) > 0:

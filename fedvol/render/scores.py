@@ -1,15 +1,14 @@
 """The scores of a judged study, in words that need no statistics."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 
 from fedvol.render.figures import percent
 from fedvol_core.errors import quoted
 from fedvol_core.results.result import Outcome, ProviderResult
+from fedvol_core.terms import Terms
 
 # A change in R² smaller than this shows as 0.0 points.
 NO_CHANGE = 0.0005
-# Judges are named if one gives a provider over this many times as much of its pot as another.
-NOTABLE_PART = 1.25
 
 
 def score_sentence(result: Outcome) -> str:
@@ -21,11 +20,31 @@ def score_sentence(result: Outcome) -> str:
     data = "all the providers' data" if judge else "all the other providers' data"
     if not result.score:
         return f"For {where}, a model built from {data} predicts {target} no better than a guess."
+    error = f" (± {percent(result.score_error)} for the noise)" if result.score_error else ""
     return (
-        f"For {where}, a model built from {data} predicts {target} with {percent(result.score)} "
+        f"For {where}, a model built from {data} predicts {target} with "
+        f"{percent(result.score)}{error} "
         f"less squared error{'' if judge else ', on average,'} than always guessing the mean "
         "there. That is its score (R²): 0% is no better than the guess, and 100% is perfect."
     )
+
+
+def fitted_terms(result: Outcome) -> Terms:
+    """The terms, with the model that was really fitted: small tables may force the linear one."""
+    shrunk = (note.facts["linear"] for note in result.notes if note.code == "model-shrunk")
+    if result._utility.is_judged and (any(shrunk) or not result._utility.features.can_flatten):
+        return replace(result._terms, model="linear")
+    return result._terms
+
+
+def model_sentence(result: Outcome) -> str:
+    """Which model the scores are of. Nothing if the utility is not judged."""
+    if result.score is None:
+        return ""
+    is_linear = fitted_terms(result).model == "linear"
+    kind = "a linear one" if is_linear else "a flexible one, in which a column's effect may bend"
+    features = f"{result.dimension:,} feature{'s' * (result.dimension != 1)}"
+    return f"The model fitted was {kind}: a ridge regression on {features}."
 
 
 def judge_sentence(result: Outcome) -> str:
@@ -59,21 +78,4 @@ def score_reasons(result: Outcome, entry: ProviderResult) -> list[str]:
             "The others together score the same without it, so it is paid for what it adds to "
             "smaller groups."
         )
-    if entry.helps:
-        found += _judges(entry.helps)
-    if entry.data_error:
-        found.append(
-            "With other samples of the same sizes, its share would nine times in ten be within "
-            f"{points(entry.data_error)} of this one."
-        )
     return found
-
-
-def _judges(helps: Mapping[str, float]) -> list[str]:
-    most, least = max(helps, key=helps.__getitem__), min(helps, key=helps.__getitem__)
-    if helps[most] <= NOTABLE_PART * helps[least]:
-        return [f"It gets about {percent(helps[most], 0)} of every other provider's pot."]
-    return [
-        f"It gets most from {quoted(most)} ({percent(helps[most], 0)} of that provider's pot), "
-        f"and least from {quoted(least)} ({percent(helps[least], 0)})."
-    ]

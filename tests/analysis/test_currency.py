@@ -14,7 +14,7 @@ from tests.support import gaussian_tables
 @pytest.fixture(scope="module")
 def result():
     return fedvol.simulate(
-        gaussian_tables(60, 50), budget="1200.00", currency="CHF", merge_radius=0
+        gaussian_tables(60, 50), budget="1200.00", currency="CHF", match_cells=False
     )
 
 
@@ -22,7 +22,12 @@ def test_printing_a_result_gives_its_table_and_warnings(result):
     heading, _, columns, _, first, *_ = str(result).splitlines()
     assert heading.startswith("simulation: exact Shapley") and "payout (CHF)" in columns
     entry = result.providers[0]
-    assert first.split()[:3] == ["a", f"{entry.share:.4f}", f"{entry.payout:,}"]
+    assert first.split()[:4] == [
+        "a",
+        f"{entry.share:.4f}",
+        f"{entry.error:.4f}",
+        f"{entry.payout:,}",
+    ]
     assert f"Warning: {result.warnings[0]}" in str(result)
 
 

@@ -17,7 +17,7 @@ from jsonschema import ValidationError
 
 from fedvol import InputError, Result
 from fedvol.commands._outputs import Outputs
-from fedvol.render.export import COLUMNS, inert
+from fedvol.render.export import COLUMNS, inert, table_of
 from fedvol_core.results.payout import payouts
 from tests.analysis.studies import NAMES, run, validate, with_sensitivity
 from tests.support import gaussian_tables, write_csv
@@ -69,7 +69,10 @@ def test_ordinary_names_are_left_alone():
 
 def test_a_frame_has_the_columns_of_the_csv(awkward, market):
     frame = awkward.result.to_frame()
-    assert frame.columns == [*COLUMNS]
+    assert frame.columns == [*table_of(awkward.result)]
+    assert frame.columns[: len(COLUMNS)] == [*COLUMNS]
+    parts = frame["payout_base"] + frame["payout_size"] + frame["payout_value"]
+    assert parts.to_list() == frame["payout"].to_list()
     assert frame["provider"].to_list() == NAMES
     assert frame["payout"].sum() == Decimal("1000.01")
     assert market.to_frame()["payout"].null_count() == 9

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -15,8 +16,22 @@ def words(text):
     return " ".join(text.split())
 
 
+@pytest.fixture
+def serve():
+    """Runs a guide's command for the coordinator on a free port, until the test ends."""
+    with ExitStack() as stack:
+
+        def start(command):
+            arguments = [*command.split(), "--listen", "127.0.0.1:0"]
+            server = stack.enter_context(subprocess.Popen(arguments, stderr=subprocess.PIPE))
+            stack.callback(server.terminate)
+            assert any(b"listening" in line for line in server.stderr)
+
+        yield start
+
+
 @pytest.mark.parametrize("guide", ["hospitals.md", "buying.md"])
-def test_a_guide_runs_as_written(guide, data, tmp_path, monkeypatch):
+def test_a_guide_runs_as_written(guide, data, tmp_path, monkeypatch, serve):
     (folder := tmp_path / "main").mkdir()
     (folder / "examples").symlink_to(ROOT / "examples")
     (tmp_path / "shared").mkdir()
@@ -28,7 +43,9 @@ def test_a_guide_runs_as_written(guide, data, tmp_path, monkeypatch):
     examples = "".join(path.read_text() for path in (ROOT / "examples").glob("*.toml"))
     printed, compared = "", 0
     for (language, text), (_, following) in zip(blocks, [*blocks[1:], ("", "")], strict=True):
-        if language == "sh":
+        if text.startswith("fedvol serve"):
+            serve(text)
+        elif language == "sh":
             done = subprocess.run(["sh", "-ec", text], capture_output=True, text=True)
             assert done.returncode == (2 if following.startswith("Error:") else 0), done.stderr
             printed = done.stdout + done.stderr
@@ -41,8 +58,3 @@ def test_a_guide_runs_as_written(guide, data, tmp_path, monkeypatch):
             assert language == "python"
             exec(text, {})
     assert compared >= 2
-    # Errors are estimates, so the guide's table of payouts leaves them out.
-    table = re.findall(r"^\| (\w+) \| (\d+) \| (0\.\d+) \| ([\d,.]+) \|$", page, re.MULTILINE)
-    assert len(table) == (4 if "hospitals" in guide else 0)
-    for name, rows, share, payout in table:
-        assert re.search(rf"^{name} +{share} .* {payout} +{rows} ", printed, re.MULTILINE)

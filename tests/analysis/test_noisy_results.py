@@ -15,7 +15,7 @@ def test_the_table_the_frame_and_the_report_show_the_noise(tmp_path):
 
     result.write_report(path := tmp_path / "report.html")
     page = " ".join(path.read_text().split())
-    assert "ε = 3 and δ = 1e-06, for any one row" in page
+    assert "privacy, with epsilon 3" in page
     assert "the counts are estimates" in page
     assert "not differential privacy" not in page
     assert "withheld" not in page

@@ -53,23 +53,6 @@ def test_a_statement_counts_the_table_that_was_valued_on_every_run(fedvol_federa
     assert counts_in(page) == {"used": "93"}
 
 
-@pytest.fixture(scope="module")
-def spoiled():
-    """Seller c follows the opposite rule."""
-    tables = gaussian_tables(100, 1000, 100, 200, columns=2)
-    for name, slope in {"a": 1, "b": 1, "c": -1, "d": 1}.items():
-        tables[name][:, 1] = slope * tables[name][:, 0]
-    terms = {"target": "x2", "judge": "d", "model": "linear", "omega": 0.001, "min_group": 1}
-    return fedvol.simulate(tables, **terms, budget=1000)
-
-
-def test_a_payout_below_the_share_is_explained_beside_it(spoiled, awkward):
-    best = max(spoiled.providers, key=lambda p: p.share)
-    assert best.payout < 1000 * best.share - 1
-    assert 'id="scaled"' in render(spoiled)
-    assert 'id="scaled"' not in render(awkward.copies["=1+1"])
-
-
 def test_a_pick_says_when_fewer_sellers_or_none_are_better():
     tables = gaussian_tables(400, 400, 400, 400)
     for name, slope in {"a": 1, "b": 3, "c": -1, "d": 1}.items():

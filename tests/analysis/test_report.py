@@ -146,7 +146,7 @@ def test_join_writes_a_statement_with_rows_read_and_dropped(show, fedvol_federat
     table, path = write_csv(tmp_path / "a.csv", tables["a"]), tmp_path / "statement.html"
     command = ["join", invitations["a"], table, "--yes", "--trust-coordinator", "--report", path]
     run(*command, "--dry-run")  # whose page the statement may replace
-    while "a has 60.8% of the rows" not in run(*command, "--no-wait").stdout:
+    while "It holds 60.8% of the rows" not in run(*command, "--no-wait").stdout:
         fedvol.join(invitations["b"], tables["b"], wait=False, trust_coordinator=True)
     page = show(path.read_text("utf-8"))
     assert texts(page, "#rows td:not(.text)")[:4] == ["100", "7", "0", "93"]
@@ -193,7 +193,7 @@ def test_a_prediction_with_a_negative_share_reads_well(show):
     page = show(render(fedvol.simulate(tables, **terms)))
     share, *rest = texts(page, "#shares tbody tr:last-child td")
     assert share.startswith("−")
-    assert "0.00" in rest
+    assert float(rest[1]) < 1
     assert 'predict "x2"' in page.locator(".lead").inner_text()
     assert_reads_well(page)
 

@@ -36,7 +36,7 @@ def test_the_operator_gets_columns_and_a_provider_only_its_own_other_share(awkwa
 
 
 def test_columns_that_would_take_too_long_are_listed_as_not_tried(monkeypatch):
-    monkeypatch.setattr(sensitivity, "COLUMNS_WORK", 1)
+    monkeypatch.setattr(sensitivity, "WORK", 1)
     variations = [*column_variations(ledger_of(gaussian_tables(30, 30)))]
     assert [(one.shares, one.reason[:9]) for one in variations] == [(None, "Not tried")] * 3
 
@@ -50,9 +50,9 @@ def test_simulate_varies_omega_and_missing_values_by_running_again(tmp_path):
     found = {(one["kind"], one["setting"]): one["shares"]["b"] for one in values["sensitivity"]}
     kept = {"a": tables["a"], "b": tables["b"][10:]}
     for key, ledger in {
-        ("omega", "0.05"): ledger_of(kept, omega=0.05),
-        ("omega", "0.2"): ledger_of(kept, omega=0.2),
-        ("missing", "mean"): ledger_of(tables, missing="mean"),
+        ("omega", "0.05"): ledger_of(kept, omega=0.05, min_group=1),
+        ("omega", "0.2"): ledger_of(kept, omega=0.2, min_group=1),
+        ("missing", "mean"): ledger_of(tables, missing="mean", min_group=1),
     }.items():
         assert found[key] == pytest.approx(value(ledger).shares[1])
 
@@ -60,10 +60,10 @@ def test_simulate_varies_omega_and_missing_values_by_running_again(tmp_path):
 def test_many_providers_are_sampled_to_within_the_tolerance(monkeypatch):
     ledger = ledger_of(gaussian_tables(*range(20, 72, 2)))
     first = next(column_variations(ledger))
-    assert first.sampling_error <= sensitivity.COLUMN_TOLERANCE / 26
+    assert first.sampling_error <= sensitivity.TOLERANCE / 26
 
     tighter = first.sampling_error / 2
-    monkeypatch.setattr(sensitivity, "COLUMN_TOLERANCE", 26 * tighter)
+    monkeypatch.setattr(sensitivity, "TOLERANCE", 26 * tighter)
     second = next(column_variations(ledger))
     assert second.sampling_error <= tighter
     assert second.shares == pytest.approx(first.shares, abs=2 * first.sampling_error)

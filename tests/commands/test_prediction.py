@@ -49,11 +49,11 @@ def test_a_judge_is_not_paid_and_sees_no_share(judged, tmp_path):
     assert verify(receipt, p1=judged.files["p1"])["mismatches"] == []
 
 
-def test_a_statement_shows_the_share_with_its_data_error(judged, tmp_path):
+def test_a_statement_shows_the_share_with_its_error(judged, tmp_path):
     judged.finish()
     entry, page = judged.federation.result(judged.name).providers[0], tmp_path / "p0.html"
     run("join", judged.invitations["p0"], judged.files["p0"], "--yes", "--report", page)
-    assert f"{entry.share:.2%} <small>± {entry.data_error:.2%}" in page.read_text()
+    assert f"{entry.share:.2%} <small>± {entry.error:.2%}" in page.read_text()
 
 
 def test_verify_holds_providers_and_the_judge_to_their_rows(judged, tmp_path):

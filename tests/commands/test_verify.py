@@ -17,6 +17,7 @@ from fedvol_client.trusted import blocks, inbox
 from fedvol_core.protocol import wire
 from fedvol_protos import documents_pb2 as pb
 from fedvol_protos import operator_pb2
+from tests.core.test_payouts import patients
 from tests.support import fedvol, gaussian_tables, write_csv
 
 
@@ -314,3 +315,25 @@ def test_a_deliverys_own_noisy_copies_are_a_suspicion(make_study):
         if "copies of its" in one
     )
     assert found.startswith('"b"')
+
+
+def test_verify_finds_the_payouts_of_a_prediction_again(make_study):
+    tables = patients(np.random.default_rng(0), a=150, b=300, c=200)
+    study = make_study(tables, target="x4", budget="100.00", equal_part=0.3, publish="all")
+    receipt = receipt_of(study)
+    assert not mismatches(receipt)
+
+    def swap(entries):
+        """Every figure still follows from the others, and the shares are as they were."""
+        paid = ("paid_share", "paid_parts", "payout", "payout_parts")
+        first, second = ({key: entry[key] for key in paid} for entry in entries[:2])
+        entries[0].update(second)
+        entries[1].update(first)
+
+    assert '"b" is due 0.' in mismatches(signed_again(study, receipt, swap))
+    for change, phrase in (
+        (lambda entries: entries[1].update(size=900), '"b" has the size 300'),
+        (lambda entries: entries[1]["paid_parts"].update(base=0.2), "with a base of 0.1"),
+        (lambda entries: entries[1]["payout_parts"].update(base="20.00"), "parts of the payout"),
+    ):
+        assert phrase in mismatches(signed_again(study, receipt, change))

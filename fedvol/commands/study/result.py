@@ -3,7 +3,7 @@ import shlex
 import click
 
 from fedvol.commands._operator import Connect, operator_options
-from fedvol.commands._outputs import Outputs, output_options
+from fedvol.commands._outputs import Outputs, operator_output_options
 from fedvol.receipts.receipt import lacks_submissions
 from fedvol.render.terminal import say, working
 from fedvol_core.wording.retention import receipt_reminder
@@ -12,8 +12,8 @@ from fedvol_core.wording.retention import receipt_reminder
 @click.command()
 @click.argument("name")
 @operator_options()
-@click.option("--sensitivity", is_flag=True, help="Also vary the utility and the columns.")
-@output_options
+@click.option("--sensitivity", is_flag=True, help="Also vary the utility, judge and columns.")
+@operator_output_options
 def result(name: str, connect: Connect, sensitivity: bool, outputs: Outputs) -> None:
     """Print a finished study's result."""
     outputs.check()

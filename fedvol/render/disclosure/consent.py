@@ -4,11 +4,11 @@ import textwrap
 
 from fedvol.render.disclosure.leaving import promise_of, what_leaves, what_leaves_each_site
 from fedvol.render.disclosure.promises import Promise
+from fedvol.render.paying import payment_rule
 from fedvol_client.session.invitation import Invitation
 from fedvol_core.errors import listed, printable, quoted
 from fedvol_core.terms import Terms
 from fedvol_core.utilities import utility_of
-from fedvol_core.wording.money import money
 from fedvol_core.wording.retention import erasure
 from fedvol_core.wording.utilities import describe_utility
 
@@ -43,7 +43,7 @@ def terms_entries(invitation: Invitation, most: int) -> Entries:
         )
     entries += [("Share", _share(invitation)), ("Result", _result(terms))]
     if terms.budget:
-        entries.append(("Budget", money(terms.budget, terms.currency)))
+        entries.append(("Budget", payment_rule(terms)))
     if terms.enrol_by:
         entries.append(("Enrol by", f"{terms.enrol_by:%Y-%m-%d %H:%M} UTC"))
     if terms.deadline:

@@ -3,27 +3,53 @@
 The page is made from the result alone, so a provider's can show only what its copy holds.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import jinja2
 from markupsafe import Markup
 
 from fedvol.analysis.analysed import AnalysedResult
 from fedvol.analysis.sensitivity import largest_move, lists_everyone
-from fedvol.render.explaining import own_entry
+from fedvol.render.explaining import RowSummary, copy_for, own_entry, row_summaries
 from fedvol.render.figures import percent
+from fedvol.render.paying import basis_sentence, pays
 from fedvol.render.report import charts, facts, wording
-from fedvol.render.scores import judge_sentence, score_sentence
+from fedvol.render.scores import fitted_terms, judge_sentence, model_sentence, score_sentence
 from fedvol_client.row_counts import RowCounts
 from fedvol_core.errors import printable
+from fedvol_core.results.result import ProviderResult
 from fedvol_core.wording.money import money, with_currency
 
 
 def render(result: AnalysedResult, counts: Mapping[str, RowCounts] | None = None) -> str:
     """The page. `counts` are of the tables that were read on this machine, by provider."""
-    terms = result._terms
-    entries = facts.entries_of(result, counts or {})
-    own = own_entry(result)
+    return _page(result, own_entry(result), counts or {}, row_summaries(result))
+
+
+def render_statement(
+    result: AnalysedResult, name: str, counts: Mapping[str, RowCounts] | None = None
+) -> str:
+    """The page for one provider, with no other's figures, whatever `publish` says."""
+    return next(statements(result, [name], counts))
+
+
+def statements(
+    result: AnalysedResult, names: Iterable[str], counts: Mapping[str, RowCounts] | None = None
+) -> Iterator[str]:
+    """`render_statement` for each name."""
+    known = row_summaries(result)
+    for name in names:
+        copy, own = copy_for(result, name), {name: known[name]} if name in known else {}
+        yield _page(copy, copy.providers[0], counts or {}, own)
+
+
+def _page(
+    result: AnalysedResult,
+    own: ProviderResult | None,
+    counts: Mapping[str, RowCounts],
+    known: Mapping[str, RowSummary],
+) -> str:
+    terms, entries = fitted_terms(result), facts.entries_of(result, counts, known)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__),
         autoescape=True,
@@ -53,6 +79,8 @@ def render(result: AnalysedResult, counts: Mapping[str, RowCounts] | None = None
         spread=None if result._utility.is_judged else facts.spread_of(entries),
         helping=facts.helping_of(entries),
         score_sentence=score_sentence(result),
+        model_sentence=model_sentence(result),
+        basis_sentence=basis_sentence(result) if pays(terms) else "",
         judge_sentence=judge_sentence(result),
         flags=facts.flags_of(entries),
         variations=result.sensitivity,

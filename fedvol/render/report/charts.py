@@ -30,7 +30,7 @@ MOST_NAMED_POINTS = 8
 def shares(entries: Sequence[ProviderFacts]) -> Markup:
     names = [entry.name for entry in entries]
     share, rows = np.array([(e.share, e.of_rows) for e in entries]).T
-    errors = np.array([e.widest_error for e in entries])
+    errors = np.array([e.result.error for e in entries])
     description = "Each provider's share beside its share of the rows"
     if len(entries) > FEW:
         with chart(description, 4.4) as drawn:
@@ -63,7 +63,9 @@ def helping(grid: Corner) -> Markup:
     def text(value: float) -> str:
         return "" if np.isnan(value) else f"{value:.0%}"
 
-    return _heatmap("The part of each judge's pot that a provider gets", grid, depth, colours, text)
+    return _heatmap(
+        "The part of each judge's say that goes to a provider", grid, depth, colours, text
+    )
 
 
 def _two_figures(

@@ -7,7 +7,8 @@ import numpy as np
 
 from fedvol.analysis.analysed import AnalysedResult
 from fedvol.analysis.sensitivity import ranges
-from fedvol.render.explaining import reasons, row_summaries
+from fedvol.render.explaining import RowSummary, reasons
+from fedvol.render.paying import conclusion
 from fedvol_client.row_counts import RowCounts
 from fedvol_core.arrays import Floats
 from fedvol_core.results.result import ProviderResult
@@ -24,7 +25,7 @@ class ProviderFacts:
 
     result: ProviderResult
     of_rows: float
-    error: float
+    conclusion: Sequence[str]
     least: float  # under any variation
     most: float
     spread: Mapping[str, float]
@@ -34,11 +35,6 @@ class ProviderFacts:
     @property
     def name(self) -> str:
         return self.result.name
-
-    @property
-    def widest_error(self) -> float:
-        """For where one error stands alone beside the share."""
-        return max(self.error, self.result.data_error or 0.0)
 
     @property
     def share(self) -> float:
@@ -72,14 +68,11 @@ class Overlaps:
     shared: float  # the fraction of the providers' cells that another occupies too
 
 
-def error_of(provider: ProviderResult) -> float:
-    """Of a share, from sampling, approximation and noise together."""
-    return provider.sampling_error + provider.merge_error + provider.noise_error
-
-
-def entries_of(result: AnalysedResult, counts: Mapping[str, RowCounts]) -> list[ProviderFacts]:
+def entries_of(
+    result: AnalysedResult, counts: Mapping[str, RowCounts], known: Mapping[str, RowSummary]
+) -> list[ProviderFacts]:
     """Largest share first."""
-    known, extremes = row_summaries(result), ranges(result, result.sensitivity)
+    extremes = ranges(result, result.sensitivity)
     entries = []
     for provider in sorted(result.providers, key=lambda provider: -provider.share):
         name = provider.name
@@ -87,7 +80,7 @@ def entries_of(result: AnalysedResult, counts: Mapping[str, RowCounts]) -> list[
             ProviderFacts(
                 result=provider,
                 of_rows=provider.rows / result.rows,
-                error=error_of(provider),
+                conclusion=conclusion(result, provider),
                 least=extremes[name][0],
                 most=extremes[name][1],
                 spread=known[name].spread if name in known else {},

@@ -3,13 +3,13 @@
 from fedvol.analysis.analysed import AnalysedResult
 from fedvol.render.disclosure.leaving import what_leaves_each_site
 from fedvol.render.figures import percent
+from fedvol.render.paying import payment_rule
 from fedvol_core.errors import listed, quoted
 from fedvol_core.modes import mode_of
-from fedvol_core.results.result import ProviderResult
+from fedvol_core.results.split import starts_from_size
 from fedvol_core.terms import Terms
 from fedvol_core.terms.columns import Column
 from fedvol_core.utilities import utility_of
-from fedvol_core.wording.money import money
 from fedvol_core.wording.utilities import describe_utility
 
 _VALUES = {
@@ -58,22 +58,14 @@ def accuracy(result: AnalysedResult) -> str:
         )
     if result.score is not None:
         sentences.append(
-            "The tables are themselves samples. With others of the same sizes, a share would nine "
-            "times in ten move by less than the figure given for it."
+            "The tables are themselves samples. With others of the same sizes, a share or a payout "
+            "would nine times in ten move by less than its error."
         )
     if result.pooled_shares:
         gap = max(abs(share - result.pooled_shares[n]) for n, share in result.shares.items())
         against = "the same study without noise" if noise else "the pooled rows"
         sentences.append(f"Checked against {against}, the largest gap is {_size(gap)} points.")
     return " ".join(sentences)
-
-
-def payout_is_scaled(entry: ProviderResult, terms: Terms) -> bool:
-    """Whether another's negative share has cost this provider more than rounding could."""
-    if not terms.budget or entry.payout is None:
-        return False
-    budget = float(terms.budget)
-    return entry.share * budget - float(entry.payout) > 0.01 + 1e-9 * budget
 
 
 def _size(fraction: float) -> str:
@@ -85,8 +77,7 @@ def plain_terms(terms: Terms) -> list[tuple[str, str]]:
     found = [
         ("Worth", _utility(terms)),
         ("Share", f"A provider's share is {_VALUES[terms.value]}."),
-        ("Cells", _cells(terms)),
-        ("Overlap", _overlap(terms)),
+        *_counting(terms),
         ("Missing values", _missing(terms)),
         ("Privacy", what_leaves_each_site(terms)[0]),
         (
@@ -100,15 +91,18 @@ def plain_terms(terms: Terms) -> list[tuple[str, str]]:
         people = f"One row stands for each value of {quoted(terms.person)}, so rows are people."
         found.append(("People", people))
     if terms.budget:
-        found.append(
-            (
-                "Payment",
-                f"{money(terms.budget, terms.currency)} is split in proportion to the shares, "
-                "a negative one counting "
-                "as 0. Cents left over go to the largest remainders, so the sum is exact.",
-            )
-        )
+        found.append(("Payment", payment_rule(terms)))
     return found
+
+
+def _counting(terms: Terms) -> list[tuple[str, str]]:
+    is_noisy = mode_of(terms).adds_noise
+    if not (starts_from_size(terms) or (is_noisy and utility_of(terms).fits)):
+        return [("Cells", _cells(terms)), ("Overlap", _overlap(terms))]
+    text = (
+        "Every row counts in the model, also one that is repeated or that another provider holds."
+    )
+    return [("Rows", text + " A far row counts for less than in full." * is_noisy)]
 
 
 def _utility(terms: Terms) -> str:
@@ -125,10 +119,6 @@ def _utility(terms: Terms) -> str:
 
 
 def _cells(terms: Terms) -> str:
-    if mode_of(terms).adds_noise and utility_of(terms).fits:
-        text = "Rows are not grouped into cells, so a copy of a row counts again"
-        text += " under another person's identifier." if terms.person else "."
-        return f"{text} A far row counts for less than in full."
     text = f"Rows are placed on a grid whose cells are {terms.omega:g} standard deviations wide. "
     text += (
         f"Further rows in a cell count for less and less (α = {terms.alpha:g})."
