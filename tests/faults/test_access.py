@@ -111,9 +111,10 @@ def test_a_provider_reads_only_its_own_documents(world):
 
 
 def rows_of_others(world, study, position):
-    """All that the store holds but for one provider's rows and the row of its study."""
+    """All in the store but one provider's rows, its study's row and that study's date to erase."""
     rows, own = world.contents(), study.invitations["a"].study_id
     documents = [row for row in rows["documents"] if (row[1], row[3]) != (own, position)]
+    documents = [row for row in documents if row[1:3] != (own, "erase at")]
     return (
         documents,
         [row for row in rows["chunks"] if row[0] in {document[0] for document in documents}],

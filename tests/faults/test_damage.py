@@ -124,6 +124,15 @@ def test_a_damaged_gram_matrix_holds_up_only_its_study_which_can_be_deleted(worl
     assert back_up(world.state, world.folder / "backup") == 1
 
 
+def test_a_damaged_date_to_erase_is_logged_and_holds_up_no_other_study(world, right, caplog):
+    world.study(name="spoilt", trust_coordinator=True).finish()
+    with closing(sqlite3.connect(world.state / STORE)) as db, db:
+        date = "SELECT id FROM documents WHERE kind = 'erase at'"
+        db.execute(f"UPDATE chunks SET data = zeroblob(length(data)) WHERE document = ({date})")
+    assert world.study(trust_coordinator=True).finish() == right
+    assert caplog.text.count('"erase at" of the study "spoilt"') == 1
+
+
 def test_a_client_with_a_flipped_bit_sends_nothing_new_and_draws_no_noise(world, monkeypatch):
     study = world.study(overlapping(90, 70), epsilon=8, **bounded(5))
     study.roots["a"] = world.folder / "sound"

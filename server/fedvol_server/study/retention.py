@@ -5,10 +5,12 @@ transaction.
 """
 
 import time
+from functools import cache
 
 from fedvol_core.protocol.phases import Phase
 from fedvol_protos import documents_pb2 as pb
 from fedvol_server import events
+from fedvol_server.storage.damage import Damaged
 from fedvol_server.storage.documents import Kind
 from fedvol_server.storage.store import Store, Study
 from fedvol_server.study import lifecycle
@@ -44,15 +46,22 @@ def is_erased(store: Store, study: Study) -> bool:
 
 def erase_due(store: Store) -> list[str]:
     """Erase the submissions whose days are up, and return the ids of their studies."""
-    due = [
-        study_id
-        for study_id in store.documents.studies_with(Kind.ERASE_AT)
-        if float(store.documents.get(study_id, Kind.ERASE_AT)) <= time.time()
-    ]
-    for study in filter(None, map(store.study, due)):
-        _erase(store, study)
-        events.info("submissions-erased", study=study.id)
-    return due
+    erased = []
+    for study_id in store.documents.studies_with(Kind.ERASE_AT):
+        try:
+            is_due = float(store.documents.get(study_id, Kind.ERASE_AT)) <= time.time()
+            if is_due and (study := store.study(study_id)):
+                _erase(store, study)
+                events.info("submissions-erased", study=study_id)
+                erased.append(study_id)
+        except Damaged as damage:  # which must hold up no other study
+            _log_once(study_id, str(damage))
+    return erased
+
+
+@cache
+def _log_once(study_id: str, cause: str) -> None:
+    events.error("study-awaits-store", study=study_id, cause=cause)
 
 
 def _erase(store: Store, study: Study) -> None:
