@@ -99,6 +99,20 @@ class CoalitionGame:
             logs: Floats = np.log(np.maximum(self(base) + gain, 0))
         return logs
 
+    def _levelled_logs(self, sets: Bools) -> Floats:
+        """(K,) `_logs`, with lone peers fit to compare with larger coalitions.
+
+        A lone peer lacks one judge, itself, and would look best if that judge is hard to please. So
+        it is taken as a part of what everyone scores with the remaining judges.
+        """
+        logs, lone = self._logs(sets), sets.sum(axis=1) == 1
+        if self._judged and lone.any():
+            ease = self._judged(np.ones_like(sets[:1]))[:, 0]
+            others = ((ease.sum() - ease) / (len(ease) - 1))[sets[lone].argmax(axis=1)]
+            ratio = np.divide(ease.mean(), others, out=np.ones_like(others), where=others > 0)
+            logs[lone] += np.log(ratio)
+        return logs
+
     def _losses(self, members: Bools, places: Ints) -> Floats:
         """What a coalition loses without the member at each of these places."""
         rests = members & (np.arange(len(members)) != places[:, None])

@@ -119,6 +119,16 @@ def test_without_prices_the_most_to_pay_is_for_one_seller(result):
     assert 0 < choice.sellers[0].most_to_pay_error < choice.sellers[0].most_to_pay / 4
 
 
+def test_a_peer_is_not_the_best_buy_for_being_hard_to_predict():
+    random = np.random.default_rng(0)
+    peers = {"a": rows(60, random)} | {name: rows(600, random) for name in "bcd"}
+    peers["a"][:, 3] += 2 * random.normal(size=60)
+    result = quick_result(peers, target="x4", model="linear")
+    choice = result.choose(prices=dict.fromkeys(peers, 1), spend=4)
+    assert (choice.sellers[0].name, choice.sellers[0].adds > 1) == ("a", True)
+    assert "a" not in choice.best.names
+
+
 @pytest.mark.parametrize("judge", ["buyer", "peers"])
 def test_json_gives_the_same_recommendation_or_says_that_it_cannot(judge, tmp_path):
     simulated = fedvol.simulate(tables(), target="x4", judge=judge, model="linear")

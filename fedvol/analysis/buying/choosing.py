@@ -40,19 +40,18 @@ def choose(
             "that out, or run the study with a target."
         )
     point = None if point_worth is None else cents_of(point_worth, "The worth of a point")
-    market = _market(result, own, prices)
-    count = None if pick is None else _count(pick, len(market.places))
-    gains = None if point is None else Gains(market, point * 100 * (result.score or 1), count)
+    market = _market(result, own, prices, pick)
+    gains = None if point is None else Gains(market, point * 100 * (result.score or 1))
     # With no prices, nothing is known of the buyer's alternatives.
     by_gain = gains if market.has_prices else None
     best = np.zeros(len(market.places), dtype=np.bool_)
     baskets: list[Basket] = []
     method: Literal["exact", "greedy"] | None = None
     evaluations = 0
-    if count or spend is not None or by_gain:
+    if market.count or spend is not None or by_gain:
         logs, power = (by_gain or market).logs, 1 / result._utility.growth(result.dimension)
-        limit = _limit(market, count, spend)
-        search = Search(logs, market.cents, limit, count, market.game._work, power)
+        limit = _limit(market, spend)
+        search = Search(logs, market.cents, limit, market.count, market.game._work, power)
         method, evaluations = "exact" if search.run() else "greedy", search.evaluations
         best, chosen = _best_and_recommended(result, market, search, by_gain)
         others = search.top[(search.top != best).any(axis=1)] if method == "exact" else []
@@ -80,7 +79,10 @@ def choose(
 
 
 def _market(
-    result: AnalysedResult, own: Sequence[str], prices: Mapping[str, Amount] | None
+    result: AnalysedResult,
+    own: Sequence[str],
+    prices: Mapping[str, Amount] | None,
+    pick: int | None,
 ) -> Market:
     game = result.game
     if gone := [name for name in own if name in result.removed]:
@@ -107,11 +109,12 @@ def _market(
         raise InputError("There is no seller to choose: every provider is owned or has no price.")
     names = (game.providers[place] for place in places)
     cents = [cents_of(prices[n], f"The price of {quoted(n)}") if prices else 1 for n in names]
-    return Market(game, owned, np.array(places), np.array(cents), prices is not None)
+    count = None if pick is None else _count(pick, len(places))
+    return Market(game, owned, np.array(places), np.array(cents), prices is not None, count)
 
 
-def _limit(market: Market, count: int | None, spend: Amount | None) -> int:
-    cents = market.cents
+def _limit(market: Market, spend: Amount | None) -> int:
+    cents, count = market.cents, market.count
     limit = int(cents.sum()) if spend is None else cents_of(spend, "The sum to spend")
     if count and (least := int(np.sort(cents)[:count].sum())) > limit:
         raise InputError(
@@ -144,7 +147,7 @@ def _best_and_recommended(
 def _sellers(
     market: Market, own_value: float, best: Bools, gains: Gains | None
 ) -> tuple[Seller, ...]:
-    alone = market.logs(np.eye(len(best), dtype=np.bool_))
+    alone = market.alone()
     lost = dict(zip(np.flatnonzero(best).tolist(), market.losses(best).tolist(), strict=True))
     most, errors = gains.most_to_pay() if gains else (None, None)
     return tuple(
@@ -210,7 +213,7 @@ def _warnings(result: AnalysedResult, considered: set[str]) -> list[str]:
     elif result._utility.is_judged and not result.game._drawn:
         warnings.append(
             "This JSON holds no errors, so a cheaper set may do as well as the best. Choose from "
-            "the study itself, or from the operator's receipt (--receipt)."
+            "the study, the operator's receipt (--receipt), or in Python the simulated result."
         )
     if not result._mode.matches_cells:
         warnings.append(

@@ -13,9 +13,9 @@ class Gains:
     be replaced cheaply is worth little, however much its data is worth alone.
     """
 
-    def __init__(self, market: Market, rate: float, count: int | None) -> None:
-        """`rate` is the cents that a value of 1 is worth. A set must have any `count` sellers."""
-        self._market, self._rate, self._count = market, rate, count
+    def __init__(self, market: Market, rate: float) -> None:
+        """`rate` is the cents that a value of 1 is worth."""
+        self._market, self._rate = market, rate
         sellers = len(market.places)
         # Until others are shown: each seller alone, and buying nothing.
         self._sets = np.array([np.eye(sellers), np.zeros((sellers, sellers))], dtype=np.bool_)
@@ -31,8 +31,8 @@ class Gains:
         """`Market.logs`, for a search that shows its sets here as it goes."""
         logs = self._market.logs(sets)
         gains = self._gains(sets, logs)
-        if self._count:
-            gains[sets.sum(axis=1) != self._count] = -np.inf
+        if count := self._market.count:
+            gains[sets.sum(axis=1) != count] = -np.inf
         for side, holds in enumerate((sets, ~sets)):
             each = np.where(holds, gains[:, None], -np.inf)
             better = each.max(axis=0) > self._most[side]

@@ -25,10 +25,18 @@ class Market:
     places: Ints  # (n,) the sellers among them
     cents: Ints  # (n,) all 1 if there are no prices
     has_prices: bool
+    count: int | None  # how many sellers a set must have
 
     def logs(self, sets: Bools) -> Floats:
         """(K,) the logarithms of the sets' values, with what the buyer owns."""
+        if self.has_prices and not (self.count or self.owned.any()):  # sets of all sizes compete
+            return self.game._levelled_logs(self._with_owned(sets))
         return self.game._logs_from(self.owned, self._with_owned(sets))
+
+    def alone(self) -> Floats:
+        """(n,) the logarithms for each seller by itself."""
+        each = np.eye(len(self.places), dtype=np.bool_)
+        return self.game._logs_from(self.owned, self._with_owned(each))
 
     def losses(self, chosen: Bools) -> Floats:
         """What `chosen` loses without each of its sellers, on the same judges."""
