@@ -307,7 +307,7 @@ def examined(table, **settings):
 def test_strays_among_dates_and_logarithms_are_quoted_as_written():
     days = [f"2021-03-{1 + row % 28:02}" for row in range(99)]
     table = pl.DataFrame({"seen": [*days, "1900-01-01"], "price": [*range(100, 199), 5_000_000]})
-    kinds = {"seen": {"kind": "date"}, "price": {"transform": "log"}}
+    kinds = {"seen": {"kind": "date", "real_values": ["1900-01-01"]}, "price": {"transform": "log"}}
     *_, seen, price = examined(table, column=kinds).warnings
     assert "1900-01-01, far from the rest, which run from 2021-03-01 to 2021-03-28" in seen
     assert "5000000, far from the rest, which run from 100 to 198" in price
