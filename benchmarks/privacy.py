@@ -7,7 +7,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -19,10 +19,11 @@ from benchmarks.valuation_data import DATA, housing
 from fedvol.analysis.forecast import forecasts
 from fedvol.analysis.private_replay import AddNoise, replayed
 from fedvol_client.summary import Table
-from fedvol_core.arrays import Floats
+from fedvol_core.arrays import Floats, strides
 from fedvol_core.games import shares_of, value
 from fedvol_core.private.mode import PrivateMode
 from fedvol_core.private.volume.pool import GramPool
+from fedvol_core.private.volume.sketch import MOST_BUCKETS
 from fedvol_core.reference.pooled import pooled_shares
 from fedvol_core.terms import parse_terms
 from fedvol_core.utilities.cells import cell_of
@@ -168,14 +169,20 @@ def accuracy() -> None:
 def overlap() -> None:
     """How often overlap is found where there is none, and where a table was resold."""
     _row("Tables", "Studies", "With overlap found", "With a flag")
-    for name, tables, runs in (
-        ("200 of 300 rows, none in common", partial(normal, sizes=[300] * 200), 100),
-        ("4 of 1,000 rows, none in common", partial(normal, sizes=[1_000] * 4), 100),
-        *((f"4 of {n:,} rows, one resold", partial(resold, rows=n), 40) for n in (250, 500, 1_000)),
-    ):
+    # With so many tables, finding their ranges would take most of the time.
+    bounds = {"column": {f"x{number}": {"min": -5, "max": 5} for number in range(6)}}
+    cases: list[tuple[str, Callable[[Random], Tables], int, dict[str, Any]]] = [
+        ("4 of 1,000 rows, none in common", partial(normal, sizes=[1_000] * 4), 100, {}),
+        *(
+            (f"4 of {rows:,} rows, one resold", partial(resold, rows=rows), 20, {})
+            for rows in (250, 500, 1_000)
+        ),
+        ("200 of 300 rows, none in common", partial(normal, sizes=[300] * 200), 100, bounds),
+    ]
+    for name, tables, runs, settings in cases:
         found = flagged = 0
         for seed in range(runs):
-            pool = Study(tables(np.random.default_rng([seed, 2]))).run(seed)
+            pool = Study(tables(np.random.default_rng([seed, 2])), **settings).run(seed)
             found += bool(pool.shared_cells().any())
             flagged += any(pool.overlap_flags())
         _row(name, str(runs), str(found), str(flagged))
@@ -271,12 +278,26 @@ def many() -> None:
         _row(str(width), f"{np.count_nonzero(pool.shared_cells()):,}", f"{seconds:.0f}")
 
 
+def sketching() -> None:
+    """A client's processor time for its last sums over 500,000 × 16 rows."""
+    random = np.random.default_rng(0)
+    cells, counts = random.integers(-30, 30, (500_000, 16)) * 1.0, np.ones(500_000, dtype=np.int64)
+    last = Study(normal(random, width=16)).run(0).received.last
+    _row("Buckets", "Processor seconds")
+    for buckets in (0, MOST_BUCKETS):
+        sums, start = replace(last, buckets=buckets), time.process_time()
+        for some in strides(*cells.shape):
+            sums.of(cells[some], counts[some])
+        _row(f"{buckets:,}", f"{time.process_time() - start:.2f}")
+
+
 def _row(*cells: str) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
 BENCHMARKS = {
-    work.__name__: work for work in (accuracy, overlap, cells, forecast, wide, floor, many)
+    work.__name__: work
+    for work in (accuracy, overlap, cells, forecast, wide, floor, many, sketching)
 }
 
 
