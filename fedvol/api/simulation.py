@@ -6,7 +6,6 @@ from typing import Unpack
 
 import numpy as np
 
-from fedvol.analysis.private_replay import replayed
 from fedvol.analysis.sensitivity import rerun_variations
 from fedvol.api.federation import Federation
 from fedvol.api.keywords import TermKeywords
@@ -22,10 +21,7 @@ from fedvol_client.session.user import User, WarningUser, tell_choices
 from fedvol_core.arrays import Floats
 from fedvol_core.errors import InputError, quoted
 from fedvol_core.feasibility import check_study
-from fedvol_core.games import shares_of
-from fedvol_core.modes import mode_of
 from fedvol_core.notes import Note
-from fedvol_core.private.mode import PrivateMode
 from fedvol_core.reference.pooled import check_poolable, pooled_shares
 from fedvol_core.terms import Terms, simulated_terms
 from fedvol_core.threads import one_blas_thread
@@ -50,12 +46,11 @@ def simulate(
     prediction. With `epsilon` or `trust_coordinator=True` this rehearses such a study. With neither
     it values the rows as they are: no noise, nothing withheld, no least size, and no receipt.
 
-    `check=True` adds `pooled_shares`, computed the plain way from all the rows; under `epsilon`
-    they are the shares of the same study without noise. With `sensitivity=True`, the result's
-    `sensitivity` also holds the shares under other values of omega (for a `target`, under variety
-    instead) and the other treatment of missing values. Each takes a further study.
-    What had to be assumed in reading a table,
-    and the columns and rows left out, are raised as warnings.
+    `check=True` adds `pooled_shares`, computed the plain way from all the rows. With
+    `sensitivity=True`, the result's `sensitivity` also holds the shares under other values of omega
+    (for a `target`, under variety instead) and the other treatment of missing values. Each takes a
+    further study. What had to be assumed in reading a table, and the columns and rows left out, are
+    raised as warnings.
     """
     settings, options = settings_from(study, terms), options_of(reading)
     named = tables if by is None else split_by(tables, by, options)
@@ -147,9 +142,5 @@ def _run_once(
 
 
 def _yardstick(loaded: Mapping[str, Loaded], terms: Terms) -> Floats:
-    """The shares of the pooled rows, or in a private study those without noise."""
-    if isinstance(mode := mode_of(terms), PrivateMode):
-        pool = replayed(mode, {n: one.table for n, one in loaded.items()})
-        return shares_of(pool)[0]
     rows = [np.repeat(*one.table.in_memory(), axis=0) for one in loaded.values()]
     return pooled_shares(rows, terms)

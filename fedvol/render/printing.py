@@ -96,7 +96,7 @@ def _columns(result: AnalysedResult) -> list[tuple[str, Callable[[ProviderResult
     ]
     if pooled:
         columns += [
-            ("without noise" if is_noisy else "pooled", lambda p: f"{pooled[p.name]:.4f}"),
+            ("pooled", lambda p: f"{pooled[p.name]:.4f}"),
             ("difference", lambda p: f"{p.share - pooled[p.name]:+.1e}"),
         ]
     if terms.budget:

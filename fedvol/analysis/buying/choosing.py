@@ -220,6 +220,8 @@ def _warnings(result: AnalysedResult, considered: set[str]) -> list[str]:
             "Cells were not matched, so a seller gets full value for rows that you or another "
             "seller already have."
         )
+    elif result._mode.adds_noise:
+        warnings.append("The noise hides small overlaps, so a seller gets full value for those.")
     if not result._utility.fits:
         warnings.append(
             "Volume measures diversity, not fitness for a task. To choose data for predicting a "

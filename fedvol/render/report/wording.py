@@ -63,8 +63,9 @@ def accuracy(result: AnalysedResult) -> str:
         )
     if result.pooled_shares:
         gap = max(abs(share - result.pooled_shares[n]) for n, share in result.shares.items())
-        against = "the same study without noise" if noise else "the pooled rows"
-        sentences.append(f"Checked against {against}, the largest gap is {_size(gap)} points.")
+        sentences.append(
+            f"Checked against the pooled rows, the largest gap is {_size(gap)} points."
+        )
     return " ".join(sentences)
 
 
@@ -149,7 +150,8 @@ def _overlap(terms: Terms) -> str:
     if not mode_of(terms).matches_cells:
         return "Cells are not compared, so rows that two providers hold count twice."
     credit = "none is missed for it" if terms.value == "leave-one-out" else "they split the credit"
-    return f"A cell that several providers occupy counts once, and {credit}."
+    seen = " The noise hides small overlaps." if mode_of(terms).adds_noise else ""
+    return f"A cell that several providers occupy counts once, and {credit}.{seen}"
 
 
 def plain_columns(terms: Terms) -> dict[str, list[str]]:
