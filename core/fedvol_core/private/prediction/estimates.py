@@ -38,9 +38,9 @@ from fedvol_core.utilities.prediction import PENALTY, score_units
 # A row's vector is shortened to this many times the mean squared length, and its residual to so
 # many root mean squares. Both bias a fit, so both are eased where the tables outweigh the noise.
 LONGEST, FARTHEST = 0.85, 2.1
-AMPLE, MOST_EASE = 15.0, 4.0  # rows for each feature and unit of noise, from which caps are eased
+AMPLE, MOST_EASE = 30.0, 4.0  # rows for each feature and unit of noise, from which caps are eased
 SOFTNESS = 0.5  # a variance added before whitening: what the penalty holds back stays short
-CONSTANT, TARGET = 0.15, 0.2  # parts of a whitened vector's squared length
+CONSTANT, TARGET = 0.3, 0.2  # parts of a whitened vector's squared length
 LEAST_WEIGHT = 0.5  # of an average row
 SQUARES_VARY = 0.4  # how far a mean squared residual lies from what is expected, as a part of that
 

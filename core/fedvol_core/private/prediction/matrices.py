@@ -16,7 +16,7 @@ from fedvol_core.arrays import Floats
 Normal = Callable[[tuple[int, ...]], Floats]  # draws standard normal numbers in a shape
 
 _KAPPAS = np.geomspace(1e-4, 1, 13)
-THINNEST = 0.02  # of the mean eigenvalue: a direction that is guessed empty may hold so much
+THINNEST = 0.003  # of the mean eigenvalue: a direction that is guessed empty may hold so much
 LEAST = 1e-9  # an eigenvalue or a variance that stands for 0
 
 
