@@ -5,11 +5,15 @@ import pytest
 
 import fedvol
 from benchmarks.prediction import private
+from benchmarks.prediction.data import split
 from benchmarks.prediction.private import pool_of
 from benchmarks.prediction.studies import judged
+from fedvol.analysis.forecast import forecasts
 from fedvol_core.games import shares_of, value
+from fedvol_core.utilities.projection import projected
 from tests import support
 from tests.core.prediction.tasks import tables_of
+from tests.core.prediction.test_embeddings import CLASSES, clients
 
 
 def with_judge(tables):
@@ -33,6 +37,21 @@ def test_without_noise_the_sums_give_the_shares_of_a_fit_to_the_rows():
     assert shares_of(pool_of(tables, None, model="linear"))[0] == pytest.approx(
         shares_of(judged(tables, model="linear"))[0], abs=0.002
     )
+
+
+def test_at_the_default_epsilon_the_shares_stay_near_a_trusted_studys(data):
+    one = split("stroke", seed=0)
+    trusted = shares_of(judged(one.tables, one.held_out))[0][:8]
+    noisy = shares_of(pool_of(one.tables | {"judge": one.held_out}, 0))[0][:8]
+    rows = np.array([len(table) for table in one.tables.values()])
+    assert abs(noisy - trusted).sum() / 2 < 0.12 < abs(rows / rows.sum() - trusted).sum() / 2
+
+
+def test_one_table_forecasts_the_noise_error_of_a_study_of_tables_like_it():
+    tables = dict(zip("abcd", np.split(tables_of(4_000)["p0"], 4), strict=True))
+    pool = pool_of(tables, 0)
+    expected = {one.epsilon: one for one in forecasts(support.table_of([tables["a"]], pool.terms))}
+    assert expected[3].noise_error == pytest.approx(pool.noise_errors().mean(), rel=0.5)
 
 
 def test_a_constant_added_to_one_peers_target_moves_no_share():
@@ -70,6 +89,16 @@ def test_no_row_of_a_rare_outcome_is_cut_so_each_tables_rate_is_kept():
     means = pool.grams()[:, 0, -1] / pool.grams()[:, 0, 0]
     rates = pool.scale.mean[-1] + pool.scale.deviation[-1] * means
     assert rates == pytest.approx([rows[:, -1].mean() for rows in tables.values()], abs=0.04)
+
+
+def test_of_sites_with_embeddings_one_with_random_labels_gets_little():
+    tables = {
+        name: np.c_[projected(x, 16), y[:, None] == CLASSES[1:]]
+        for name, (x, y) in clients(5, rows=2_000).items()
+    }
+    column = {"e": {"dimensions": 16}, "y": {"categories": CLASSES.tolist()}}
+    cheat, *honest = shares_of(pool_of(tables, 0, columns=["e"], target="y", column=column))[0]
+    assert cheat < min(honest) / 4
 
 
 def test_a_site_with_random_classes_gets_little_and_is_flagged():
@@ -133,9 +162,10 @@ def test_a_study_of_people_prints_its_scores_error_and_can_be_verified_and_chose
     assert result.privacy["unit"] == "person"
     assert result.providers[0].rows == pytest.approx(2_000, abs=100)
     assert 0 < result.score_error < 0.3
+    assert "for the noise" in str(result)
     assert len(result.choose(pick=1).sellers) == 3
     result.write_report(page := tmp_path / "report.html")
-    assert "p2" in page.read_text()
+    assert "for the noise" in page.read_text()
 
     result.write_receipt(receipt := tmp_path / "receipt.json")
     assert fedvol.verify(receipt, {file.stem: file for file in files}).verified

@@ -53,17 +53,6 @@ class PredictionPool(PrivatePool):
         pairs = Prediction(self.terms).fits_each(len(self.profiles)) // 2
         return ExpectedGame(self, self.tables.opposite_draws(self.terms.seed, pairs))
 
-    def redrawn(self, seed: int, count: int = DRAWS) -> Iterator[PredictionGame]:
-        """Games that differ from the study's by both noise and sampling. The seed fixes them."""
-        return (resampled for _, resampled in self._draws(seed, count))
-
-    def _draws(self, seed: int, count: int) -> Iterator[tuple[PredictionGame, PredictionGame]]:
-        """The game of tables that the providers might have had, and of another sample of those."""
-        game, random = PredictionGame(self), np.random.default_rng(seed)
-        for _ in range(count):
-            tables = self._possible(game.scores, random)
-            yield game.with_tables(tables), game.with_tables(Resampler(tables).draw(random))
-
     def with_errors(self, game: Game, valuation: Valuation, work: Work) -> Valuation:
         assert valuation.scoring
         noise, data, score, drawn = self._errors(work.progress)
@@ -75,10 +64,13 @@ class PredictionPool(PrivatePool):
 
     def _errors(self, progress: Callable[[float], None]) -> tuple[Floats, Floats, float, Floats]:
         """Each share's noise error and data error, the score's, and the draws' semivalues."""
-        game = self.game()
+        game, random = self.game(), np.random.default_rng(self.terms.seed)
         exact, resampled, scores = [], [], []
-        for done, (possible, other_sample) in enumerate(self._draws(self.terms.seed, DRAWS)):
+        for done in range(DRAWS):
             progress(done / DRAWS)
+            tables = self._possible(game.scores, random)
+            possible = game.with_tables(tables)
+            other_sample = game.with_tables(Resampler(tables).draw(random))
             exact.append(rough_values(possible, self.terms))
             resampled.append(rough_values(other_sample, self.terms))
             scores.append(possible.score)
