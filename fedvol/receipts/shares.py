@@ -69,6 +69,11 @@ def split_faults(known: Authentic, pool: Pool, valuation: Valuation) -> Iterator
     if known.terms.is_from_earlier_release:  # `payout_faults` holds those against the shares
         return
     split, sampling = split_of(pool, valuation), _between_samplings(known, valuation)
+    if not abs(split.measured_part - known.outcome.measured_part) <= RELATIVE + sampling.sum():
+        yield (
+            f"Measured differences decide {split.measured_part:.6f} of the budget, but the result "
+            f"says {known.outcome.measured_part:.6f}."
+        )
     for entry in known.outcome.providers:
         at, name = known.outcome._paid.index(entry.name), quoted(entry.name)
         due = np.array([split.base[at], split.by_size[at], split.by_value[at]])
