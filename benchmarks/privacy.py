@@ -15,12 +15,11 @@ from typing import Any
 import numpy as np
 
 from benchmarks.prediction.data import federation
-from benchmarks.valuation_data import DATA, housing
-from fedvol.analysis.forecast import forecasts
+from benchmarks.valuation_data import DATA
 from fedvol.analysis.private_replay import AddNoise, replayed
 from fedvol_client.summary import Table
 from fedvol_core.arrays import Floats, strides
-from fedvol_core.games import shares_of, value
+from fedvol_core.games import value
 from fedvol_core.private.mode import PrivateMode
 from fedvol_core.private.volume.pool import GramPool
 from fedvol_core.private.volume.sketch import MOST_BUCKETS
@@ -111,12 +110,12 @@ def resold(random: Random, rows: int, part: float = 1) -> Tables:
     return [first, second, third, np.vstack([first[:taken], own[taken:]])]
 
 
-def lacking(random: Random, categories: int, rows: int = 1_000) -> Tables:
+def lacking(random: Random, categories: int) -> Tables:
     """Three numbers and a category, of which two of the four tables have only the first half."""
     held = [categories, categories, categories // 2, categories // 2]
     return [
         np.hstack([numbers, np.eye(categories)[random.integers(count, size=len(numbers)), 1:]])
-        for numbers, count in zip(normal(random, [rows] * 4, 3), held, strict=True)
+        for numbers, count in zip(normal(random, [1_000] * 4, 3), held, strict=True)
     ]
 
 
@@ -205,77 +204,18 @@ def cells() -> None:
         _row(name, f"{distance.sum() / 2:.1%}", f"{distance.max():.4f}")
 
 
-def forecast() -> None:
-    """What the provider of the median size is told beforehand."""
-    _row("Federation", "Forecast")
-    for name in REAL:
-        study = Study(CASES[name].tables(np.random.default_rng(0)))
-        tables = sorted(study.tables.values(), key=lambda table: table.rows)
-        told = {one.epsilon: one.noise_error for one in forecasts(tables[len(tables) // 2])}
-        _row(name, f"{told[3]:.4f}")
-
-
-def wide() -> None:
-    """On both sides of the rows that a client asks for under wide terms."""
-    _row("Categories", "Rows", "Largest error", "Interval")
-    for categories, rows in ((100, 1_200), (200, 1_000), (200, 2_400)):
-        tables = partial(lacking, categories=categories, rows=rows)
-        case = Case(tables, is_drawn=False, settings={"categories": categories})
-        errors, stated = case.errors(range(5))
-        largest = np.median(errors.max(axis=1))
-        _row(str(categories), f"{rows:,}", f"{largest:.3f}", f"{np.median(stated):.3f}")
-
-
-def random_pixels(random: Random, **settings: Any) -> float:
-    """The share of a table of random pixels, beside four as large of real digits."""
-    digits = np.loadtxt(DATA / "optdigits" / "optdigits.tes", delimiter=",")[:, :64]
-    honest = np.array_split(random.permutation(digits), 4)
-    pixels = random.integers(17, size=honest[0].shape).astype(np.float64)
-    return float(_shares([pixels, *honest], random, settings)[0])
-
-
-def added_noise(random: Random, **settings: Any) -> float:
-    """What one of four random parts of California gains by a tenth more rows, all made up."""
-    own, *others = np.array_split(random.permutation(housing()), 4)
-    made_up = random.normal(own.mean(axis=0), 3 * own.std(axis=0), (len(own) // 10, own.shape[1]))
-    honest, padded = (
-        _shares([rows, *others], random, settings)[0] for rows in (own, np.vstack([own, made_up]))
-    )
-    return float(padded / honest - 1)
-
-
-def _shares(tables: Tables, random: Random, settings: dict[str, Any]) -> Floats:
-    study = Study(tables, budget=1_000, **settings)
-    if study.terms.trust_coordinator:
-        return study.pooled()
-    return shares_of(study.run(int(random.integers(2**32))))[0]
-
-
-def floor() -> None:
-    _row("Terms besides a budget", "Share of random pixels", "Gain from rows of noise")
-    trusted = {"trust_coordinator": True, "merge_radius": 0}
-    for name, settings in (
-        ("None", {}),
-        ("Trusted", trusted),
-        ("No floor", trusted | {"floor": 0}),
-    ):
-        share, gain = (
-            np.median([cheat(np.random.default_rng(seed), **settings) for seed in range(5)])
-            for cheat in (random_pixels, added_noise)
-        )
-        _row(name, f"{share:.3f}", f"{gain:.1%}")
-
-
 def many() -> None:
     """The coordinator's time for 1,000 providers, from their answers to shares and errors."""
-    _row("Columns", "Providers that overlap", "Processor seconds")
+    _row("Columns", "Providers that overlap", "Processor seconds", "Sampling error", "Noise error")
     for width in (16, 2):
         random = np.random.default_rng(0)
         pool = Study(normal(random, random.integers(200, 600, 1_000).tolist(), width)).run(0)
         start = time.process_time()
-        value(pool)
+        found = value(pool)
         seconds = time.process_time() - start
-        _row(str(width), f"{np.count_nonzero(pool.shared_cells()):,}", f"{seconds:.0f}")
+        rivals = np.count_nonzero(pool.shared_cells())
+        errors = (f"{np.median(one):.1e}" for one in (found.sampling_error, found.noise_error))
+        _row(str(width), f"{rivals:,}", f"{seconds:.0f}", *errors)
 
 
 def sketching() -> None:
@@ -295,10 +235,7 @@ def _row(*cells: str) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
-BENCHMARKS = {
-    work.__name__: work
-    for work in (accuracy, overlap, cells, forecast, wide, floor, many, sketching)
-}
+BENCHMARKS = {work.__name__: work for work in (accuracy, overlap, cells, many, sketching)}
 
 
 def main(names: list[str]) -> None:

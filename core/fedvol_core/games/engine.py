@@ -62,7 +62,7 @@ def _bare(pool: Pool, game: Game, found: Solution) -> Valuation:
     if (constant := np.flatnonzero(pool.scale.deviation[: terms.grid_width] == 0)).size:
         names = [terms.features[index] for index in constant]
         warnings.append(Note("constant-columns", {"columns": names}))
-    if found.error.max() > (tolerance := tolerance_of(terms, game.players)):
+    if found.error.max() > (tolerance := tolerance_of(terms, game.players, game.tolerance)):
         facts = {"evaluations": found.evaluations, "tolerance": tolerance}
         warnings.append(Note("sampling-stopped", facts))
     return Valuation(

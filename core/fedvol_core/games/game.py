@@ -10,6 +10,7 @@ from fedvol_core.games import cost
 from fedvol_core.games.semivalues import Semivalue
 
 MOST_CUBE_BITS = 13  # bounds the memory of a task, however cheap each coalition is
+MEAN_SHARE_TOLERANCE = 0.01  # the default tolerance, as a part of the mean share
 
 
 class Samples(NamedTuple):
@@ -43,6 +44,7 @@ class Game(ABC):
     rows: int
     dimension: int  # the directions or features in which tables are valued
     work: float  # of one coalition, as `cost` counts it
+    tolerance = MEAN_SHARE_TOLERANCE
     # Whether row j is a game of all but player j. It must then be 0 wherever j is a member.
     among_peers = False
 

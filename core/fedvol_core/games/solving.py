@@ -8,7 +8,7 @@ import numpy as np
 
 from fedvol_core.arrays import Floats
 from fedvol_core.games import cost
-from fedvol_core.games.game import Game
+from fedvol_core.games.game import MEAN_SHARE_TOLERANCE, Game
 from fedvol_core.games.sampling import Neighbours, estimates
 from fedvol_core.games.semivalues import contributions, members_of, semivalue_of
 from fedvol_core.games.work import UNWATCHED, Work
@@ -22,7 +22,6 @@ EXACT_PART = 1 / 6
 # The first round fits the control variates. It has so many samples, or more if that gives the
 # players fewer values than this between them, unless that is too much work.
 FIRST_SAMPLES, FIRST_VALUES, FIRST_WORK = 64, 4096, 5 * cost.SECOND
-MEAN_SHARE_TOLERANCE = 0.01  # the default tolerance, as a part of the mean share
 
 
 @dataclass(frozen=True)
@@ -33,9 +32,9 @@ class Solution:
     evaluations: int
 
 
-def tolerance_of(terms: Terms, players: int) -> float:
+def tolerance_of(terms: Terms, players: int, part: float = MEAN_SHARE_TOLERANCE) -> float:
     """The sampling error to stop at."""
-    return terms.tolerance or MEAN_SHARE_TOLERANCE / players
+    return terms.tolerance or part / players
 
 
 def solve(game: Game, terms: Terms, work: Work = UNWATCHED, allowance: float = 0) -> Solution:
@@ -60,7 +59,7 @@ def solve(game: Game, terms: Terms, work: Work = UNWATCHED, allowance: float = 0
     most = _affordable(game, allowance)
     if terms.max_evaluations:
         most = (terms.max_evaluations - sampler.first_evaluations) // sampler.evaluations
-    tolerance = tolerance_of(terms, game.players)
+    tolerance = tolerance_of(terms, game.players, game.tolerance)
     rounds = estimates(game, sampler, terms.seed, min(first, most), most, tolerance, work)
     found = next(rounds)
     if exact_work <= found.needed * game.sample_work:

@@ -14,6 +14,8 @@ from fedvol_core.utilities import packed
 from fedvol_core.utilities.volume import Volumes
 
 _PAIR_WORK = 3  # for each two overlapping players, along one order
+# Among so many rivals each sample is slow, and the overlap's own error is far over this tolerance.
+MANY_RIVALS, ROUGH_TOLERANCE = 200, 0.05
 
 
 def rivalries(parts: Floats) -> Floats:
@@ -31,6 +33,8 @@ class OverlapGame(VolumeGame):
         self._rivalry = rivalry[np.ix_(self._is_rival, self._is_rival)]
         self.work += self._rivalry.size // 16  # a product of matrices is quick
         self.steps_work += (_PAIR_WORK + len(self._own) / 32) * self._rivalry.size
+        if len(self._rivalry) > MANY_RIVALS:
+            self.tolerance = ROUGH_TOLERANCE
 
     def held(self, members: Floats) -> tuple[Floats, Floats]:
         weights = members.copy()
