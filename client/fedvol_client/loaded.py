@@ -110,7 +110,8 @@ def load(
         table.close()
         raise
     clipped = max(report.clipped.values(), default=0)
-    return Loaded(replace(table, dropped=report.rows_dropped, clipped=clipped), report)
+    table = replace(table, dropped=report.rows_dropped, blank=report.rows_blank, clipped=clipped)
+    return Loaded(table, report)
 
 
 def _clipped(report: ReadReport) -> dict[str, float]:

@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 
 import fedvol
+from fedvol_client.loaded import load
 from fedvol_client.reading import ReadOptions, ReadReport, read_table
+from fedvol_client.reading.snapshot import Snapshot
 from fedvol_core.terms import parse_terms
+from tests.privacy.parts import moves, private_mode
 
 BOUNDS = {"age": {"min": 0, "max": 100}, "dose": {"min": 0, "max": 50}}
 TERMS = {"columns": [*BOUNDS], "column": BOUNDS, "epsilon": 3}
@@ -75,3 +78,42 @@ def test_a_refused_table_sends_nothing_and_an_accepted_one_keeps_its_format(
     assert [*state.rglob("audit.jsonl")]
     (saved,) = state.rglob("reading-*.txt")
     assert "semicolons" in saved.read_text() and "decimal commas" in saved.read_text()
+
+
+NAMES_ALONE = [f"Ann {chr(65 + n)};;;;\n" for n in range(20)]
+EMPTY_RECORDS = ['{"age": 30, "dose": 1}\n'] * 9 + ['{"age": null}\n'] * 20
+# Rows with no value, which one more row turns from skipped into dropped or the reverse.
+BLANKS = {
+    "notes.csv": (["name;id;age;dose;note\n", *LINES, *NAMES_ALONE], LINES[0]),
+    "forms.jsonl": (EMPTY_RECORDS, '{"age": 31, "dose": 2, "redcap_event_name": "a"}\n'),
+}
+
+
+@pytest.mark.parametrize("name", BLANKS)
+@pytest.mark.parametrize("is_copied", [False, True])
+def test_one_row_does_not_change_how_many_others_are_tallied_as_dropped(tmp_path, name, is_copied):
+    mode, (lines, added) = private_mode(2, **TERMS, max_dropped=1), BLANKS[name]
+
+    def table_of(lines):
+        (path := tmp_path / name).write_text("".join(lines))
+        copy = Snapshot(tmp_path / str(len(lines))) if is_copied else None
+        if copy:
+            load([path], mode.terms, ReadOptions(), "a", snapshot=copy)
+            copy.keep()
+        return load([path], mode.terms, ReadOptions(), "a", snapshot=copy).table
+
+    tables, sums = (table_of(lines), table_of([*lines, added])), mode.admit()[0].sums
+    assert {table.dropped for table in tables} == {0, 20}
+    assert moves(mode, {"moments": sums}, *tables)["moments"] <= 1
+
+
+def test_a_last_row_with_an_empty_embedding_is_read_as_it_would_be_among_others(tmp_path):
+    column = {"ward": {"categories": ["north", "south"]}, "scan": {"dimensions": 2}}
+    lines = ["name;id;ward;scan\n", *(f"p;{n};north;[{n}, 1]\n" for n in range(9))]
+    lines += ["\n", "Ann;;south;[]\n"]
+
+    def count(lines):
+        (path := tmp_path / "scans.csv").write_text("".join(lines))
+        return len(rows_of(path, columns=[*column], column=column, missing="mean"))
+
+    assert count([*lines, lines[1]]) == count(lines) + 1

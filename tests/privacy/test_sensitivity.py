@@ -12,7 +12,14 @@ from fedvol_client.reading import ReadOptions
 from fedvol_core import limits
 from fedvol_core.private import grams
 from fedvol_core.utilities.influence import Bound
-from tests.privacy.parts import exact_sums, honest_sums, hostile_sums, moves, private_mode
+from tests.privacy.parts import (
+    exact_sums,
+    honest_figures,
+    honest_sums,
+    hostile_sums,
+    moves,
+    private_mode,
+)
 from tests.support import table_of
 
 KINDS = {
@@ -134,3 +141,17 @@ def test_a_row_that_is_both_a_copy_and_clipped_or_is_dropped_stays_within_the_bo
 
     assert move(corner) == pytest.approx(1) and move(corner) <= 1
     assert 0 < move([math.nan, 0, 0]) < 0.2
+
+
+@pytest.mark.parametrize("study", ["no bounds", "linear"])
+def test_no_row_stops_a_program_that_has_numpy_raise_on_underflow(study):
+    """With a huge deviation, only a value very near the mean underflows."""
+    mode = private_mode(3, **STUDIES[study])
+    figures, last = honest_figures(mode.terms), mode.topics[-1]
+    aimed = np.concatenate([[48_000 + 1e-9, 0, 0], [1e300] * 3, figures[last.name][6:]])
+    sums = honest_sums(mode) | {last.name: last.sums(aimed)}
+    table = table_of([np.array([[48_000, 1e-300, 0], [1, 2, 3]])], mode.terms)
+    usual = exact_sums(mode, table, sums)
+    with np.errstate(all="raise"):
+        strict = exact_sums(mode, table, sums)
+    assert all(np.array_equal(usual[topic], strict[topic]) for topic in sums)

@@ -42,7 +42,8 @@ class TableSums:
             parts, width = self._cells(sums.grid), len(table.terms.features)
             done = table.workspace.run(_cell_sums, ((part, sums, width) for part in parts))
         pieces = (found for _, found in counted(done, len(parts), "forming-grams", table.status))
-        return reduce(np.add, pieces, sums.of_losses(table.dropped, table.clipped))
+        # Whether a row with no value is dropped, or skipped as a note, can depend on other rows.
+        return reduce(np.add, pieces, sums.of_losses(table.dropped - table.blank, table.clipped))
 
     def _cells(self, scale: Scale) -> list[Stored]:
         """Parts that hold each occupied cell once."""
@@ -65,7 +66,9 @@ def _row_sums(part: Columns, sums: Sums) -> tuple[list[Columns], Ints]:
     rows, counts = part
     total = np.zeros(sums.size, dtype=np.int64)
     for some in strides(len(rows), min(rows.shape[1], _WIDEST_STRIDE)):
-        total += sums.of(rows[some], counts[some])
+        # A program may have NumPy raise on underflow, which a question could aim at one value.
+        with np.errstate(all="ignore"):
+            total += sums.of(rows[some], counts[some])
     return [], total
 
 
@@ -81,7 +84,8 @@ def _place_rows(part: Columns, scale: Scale, omega: float) -> tuple[list[Columns
     cells = np.zeros((count, width + width % 2), dtype=np.int32)  # they are hashed two at a time
     hashes = np.empty(count, dtype=np.uint64)
     for some in strides(count, width):
-        cells[some, :width] = cells_of(rows[some], scale, omega)
+        with np.errstate(all="ignore"):
+            cells[some, :width] = cells_of(rows[some], scale, omega)
         hashes[some] = row_hashes(cells[some].view(np.uint64))
     first = Groups.of(hashes, cells.view(np.uint64)).leaders
     return [(hashes[first], cells.take(first, axis=0))], range_offsets(hashes[first])

@@ -97,10 +97,13 @@ def kept_batches(
         is_redcap = has_forms(table)
         for columns in table_features(table, wanted, sentinels):
             rows = len(columns[0][0])
-            counted = np.ones(rows, bool)
-            if is_redcap and not (counted := _filled(columns[: len(terms.read_columns)])).all():
-                table.report.count("other-forms-skipped", rows - int(counted.sum()))
-                rows = int(counted.sum())  # the others are not kept either
+            counted, filled = np.ones(rows, bool), _filled(columns[: len(terms.read_columns)])
+            blank = rows - int(filled.sum())
+            if is_redcap and blank:
+                table.report.count("other-forms-skipped", blank)
+                counted, rows = filled, rows - blank  # the others are not kept either
+            else:
+                report.rows_blank += blank
             keep = _kept(columns, terms)
             for column, (_, gaps, clipped) in zip(wanted.columns, columns, strict=True):
                 if gaps is not None:
@@ -122,8 +125,9 @@ def kept_batches(
 
 def _filled(columns: list[Features]) -> Bools:
     """Which rows have any value."""
-    whole = np.zeros(len(columns[0][0]), bool)
-    gaps = [whole if missing is None else missing for _, missing, _ in columns]
+    gaps = [missing for _, missing, _ in columns if missing is not None]
+    if len(gaps) < len(columns):
+        return np.ones(len(columns[0][0]), bool)
     return np.asarray(~np.logical_and.reduce(gaps))
 
 

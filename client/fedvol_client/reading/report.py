@@ -68,6 +68,7 @@ class ReadReport:
     clipped: dict[str, int] = field(default_factory=dict)
     sources: list[SourceReport] = field(default_factory=list)
     targets: set[float] = field(default_factory=set)  # enough to tell whether they may be classes
+    rows_blank: int = 0  # those of the dropped rows that have no value at all
 
     def see_targets(self, values: Floats) -> None:
         if len(self.targets) <= MOST_CLASSES:
@@ -77,6 +78,7 @@ class ReadReport:
         """Take in the report on another part of the same table."""
         self.rows_read += part.rows_read
         self.rows_dropped += part.rows_dropped
+        self.rows_blank += part.rows_blank
         self.sources += part.sources
         self.targets |= part.targets
         for whole, counts in ((self.missing, part.missing), (self.clipped, part.clipped)):

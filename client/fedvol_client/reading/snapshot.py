@@ -33,6 +33,7 @@ class _About:
     missing: dict[str, int]
     clipped: dict[str, int]
     sha256: str = ""  # of the rows; release 0.2.0 kept none
+    rows_blank: int = 0
 
 
 class Snapshot:
@@ -84,7 +85,7 @@ class Snapshot:
                 file.flush()
                 os.fsync(file.fileno())
         counts = (report.rows_read, report.rows_dropped, report.missing, report.clipped)
-        about = _About(taken, width, *counts, written.hexdigest())
+        about = _About(taken, width, *counts, written.hexdigest(), report.rows_blank)
         write_private(self._draft / _ABOUT, stored_bytes(about, FORMAT, checked=True))
 
     def _read(self, width: int, report: ReadReport) -> Iterator[Floats]:
@@ -96,7 +97,7 @@ class Snapshot:
         source = SourceReport(str(self.folder))
         source.note("snapshot-read", taken=about.taken)
         counts = (about.rows_read, about.rows_dropped, about.missing, about.clipped)
-        report.add(ReadReport(*counts, [source]))
+        report.add(ReadReport(*counts, [source], rows_blank=about.rows_blank))
         step = max(1, limits.BATCH_BYTES // (8 * width))
         with path.open("rb") as file:
             while (values := np.fromfile(file, "<f8", step * width)).size:

@@ -41,6 +41,7 @@ class Table:
     withheld_for: tuple[str, ...] = ()  # the columns that singled them out
     alone: Sequence[Floats] = ()  # (n, d) distinct rows that were withheld for standing alone
     dropped: int = 0  # rows that lacked a value
+    blank: int = 0  # those of them that had no value at all
     clipped: int = 0  # rows that lay beyond a bound, in the column with the most
 
     @classmethod

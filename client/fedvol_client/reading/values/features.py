@@ -68,13 +68,11 @@ def may_hold(column: Column, cell: str) -> bool:
     key = level_key(cell)
     if key in MISSING or key in (level_key(str(value)) for value in column.missing_values):
         return True
-    if column.kind in ("text", "category", "boolean") or is_figure(cell):
+    if column.kind in ("text", "category", "boolean", "embedding") or is_figure(cell):
         return True
     if column.kind == "date":
         return (read_date(key, "dmy"), read_date(key, "mdy")) != (None, None)
-    if not re.search(r"\d", key):
-        return False
-    return column.kind == "embedding" or bool(look_numeric(without_missing(pl.Series([cell])))[0])
+    return bool(re.search(r"\d", key) and look_numeric(without_missing(pl.Series([cell])))[0])
 
 
 def _unfit(values: pl.Series) -> str:
