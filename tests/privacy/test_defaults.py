@@ -9,9 +9,11 @@ import pytest
 
 import fedvol
 from fedvol.receipts.receipt import read_evidence
+from fedvol.render.disclosure.leaving import promise_of
 from fedvol_client.private import noise
 from fedvol_core.private.accounting import Noise
 from fedvol_core.results.evidence import pool_from
+from tests.privacy.parts import private_mode
 
 COLUMNS = ["age", "weight", "height", "outcome"]
 PATIENT = np.array([71, 93.4, 181.2, 1])
@@ -109,3 +111,10 @@ def test_a_simulation_withholds_rows_only_when_it_rehearses_a_trusted_study(data
     assert plain.shares == pytest.approx(plain.pooled_shares, abs=1e-9)
     rehearsed = fedvol.simulate(tables, trust_coordinator=True)
     assert sum(one.rows for one in rehearsed.providers) < 300
+
+
+def test_the_promise_of_a_private_study_names_what_gets_no_noise():
+    promise = promise_of(private_mode(2).terms)
+    assert "within the limits" in promise.guarantee[0]
+    for unnoised in ("take part", "how long", "checks before joining", "may quote a row"):
+        assert any(unnoised in limit for limit in promise.limits)

@@ -20,7 +20,7 @@ def promise(terms: Terms, has_provider_key: bool) -> Promise:
         "Every figure about your table gets random noise on this machine, before it leaves. The "
         f"study is differentially private, with epsilon {privacy.epsilon:g} and delta "
         f"{privacy.delta:g}, for any one {whom}. That holds whatever the operator and the other "
-        "providers do or know, so you need not trust them.",
+        "providers do or know, within the limits listed below.",
         epsilon_in_words(privacy.epsilon, privacy.delta, unit),
     ]
     limits = [
@@ -31,6 +31,8 @@ def promise(terms: Terms, has_provider_key: bool) -> Promise:
         "how common an outcome is, is learnt.",
         "It does not hide whether you take part or stop, nor how long your answers take, which "
         "depends on the table. Every party reads the terms, with their bounds and categories.",
+        "The checks before joining add no noise, and terms can make one row tip them. Warnings and "
+        "refusals may quote a row, so do not pass them on.",
         "Keep the state folder until the study ends. If it is lost or rolled back and you join "
         "again, new noise is drawn, and the epsilon is spent a second time.",
     ]
@@ -43,9 +45,10 @@ def promise(terms: Terms, has_provider_key: bool) -> Promise:
     limits.insert(0, f"{several}, multiply epsilon by their number; delta grows too.")
     return Promise(
         guarantee,
-        "Estimates of how many rows you have, how each column is spread, how the columns go "
-        "together, and how much you have in common with other providers. They are close if your "
-        "table is large. Also the result.",
+        "Estimates of how many rows you have; how many are copies, lack a value, or were dropped "
+        "or clipped; how each column is spread; how the columns go together; and how much you "
+        "have in common with other providers. They are close if your table is large. Also the "
+        "result.",
         "Estimates of the same for all tables together, and their own result.",
         limits,
         "A message's size depends only on the terms and on noisy totals that were sent before.",
