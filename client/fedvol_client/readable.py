@@ -101,7 +101,8 @@ def _sample(message: pb.CellReport, terms: Terms, most: int | None) -> Iterator[
 def _noisy(message: Any, terms: Terms, most: int | None) -> Iterator[str]:
     sums = np.frombuffer(message.noisy_sums, dtype="<i8")
     shown = sums[: most and 2 * most].tolist()
-    yield f"{len(sums):,} sums with noise added, as whole numbers in a fixed unit:"
+    topic = f" ({message.topic})" if isinstance(message, pb.NoisyAnswer) else ""
+    yield f"{len(sums):,} sums with noise added{topic}, as whole numbers in a fixed unit:"
     for start in range(0, len(shown), 5):
         yield " ".join(f"{value:>15}" for value in shown[start : start + 5])
     yield from _rest(len(sums), len(shown), "sums")

@@ -11,8 +11,10 @@ import fedvol
 from fedvol.receipts.receipt import read_evidence
 from fedvol.render.disclosure.leaving import promise_of
 from fedvol_client.private import noise
+from fedvol_client.readable import describe
 from fedvol_core.private.accounting import Noise
 from fedvol_core.results.evidence import pool_from
+from fedvol_protos import documents_pb2 as pb
 from tests.privacy.parts import private_mode
 
 COLUMNS = ["age", "weight", "height", "outcome"]
@@ -118,3 +120,10 @@ def test_the_promise_of_a_private_study_names_what_gets_no_noise():
     assert "within the limits" in promise.guarantee[0]
     for unnoised in ("take part", "how long", "checks before joining", "may quote a row"):
         assert any(unnoised in limit for limit in promise.limits)
+
+
+def test_a_spelled_out_answer_names_its_topic():
+    answer = pb.NoisyAnswer(topic="shape", noisy_sums=bytes(32)).SerializeToString()
+    signed = pb.Signed(payload=answer).SerializeToString()
+    lines = describe("answer", signed, private_mode(2).terms, None)
+    assert next(lines).startswith("4 sums with noise added (shape)")
