@@ -221,7 +221,7 @@ def many() -> None:
 def sketching() -> None:
     """A client's processor time for its last sums over 500,000 × 16 rows."""
     random = np.random.default_rng(0)
-    cells, counts = random.integers(-30, 30, (500_000, 16)) * 1.0, np.ones(500_000, dtype=np.int64)
+    cells, counts = random.integers(-30, 30, (500_000, 16)).astype(float), np.ones(500_000, int)
     last = Study(normal(random, width=16)).run(0).received.last
     _row("Buckets", "Processor seconds")
     for buckets in (0, MOST_BUCKETS):
