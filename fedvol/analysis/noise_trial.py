@@ -12,17 +12,17 @@ import numpy as np
 from fedvol.analysis.private_replay import AddNoise, replayed
 from fedvol_client.summary import Table
 from fedvol_core.arrays import Floats, Ints
-from fedvol_core.games import value
+from fedvol_core.games.engine import bare_value, value
 from fedvol_core.private.accounting import Noise
 from fedvol_core.private.mode import PrivateMode
 from fedvol_core.results.payout import part_of, payouts
-from fedvol_core.results.split import split_of
+from fedvol_core.results.split import split_of, starts_from_size
 from fedvol_core.terms import Terms
 from fedvol_core.utilities import utility_of
 
-RUNS = 10
-NORMAL_95 = 1.96
-MOST_TURN = np.pi / 4  # at which a row that comes again is as much another as itself
+RUNS = 20
+# How far a row that comes again is turned towards another. Less would leave near copies.
+TURNS = (np.pi / 8, np.pi / 4)
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class NoiseEffect:
     name: str
     rows: int
     paid_share: float  # without noise
-    paid_move: float  # noise moves it by less, about 19 times in 20
+    paid_move: float  # noise moved it no further in all runs but one
     payout: Decimal | None
     payout_move: Decimal | None
 
@@ -47,14 +47,13 @@ def noise_effects(
 
     def paid(add_noise: AddNoise | None) -> Floats:
         pool = replayed(mode, tables, add_noise)
-        return split_of(pool, value(pool)).paid
+        return split_of(pool, value(pool) if starts_from_size(terms) else bare_value(pool)).paid
 
     exact, noisy = paid(None), []
     for run in range(RUNS):
         progress(run / RUNS)
         noisy.append(paid(seeded_noise(random)))
-    typical = np.sqrt(np.square(np.array(noisy) - exact).mean(axis=0))
-    moves, budget = (NORMAL_95 * typical).tolist(), terms.budget
+    moves, budget = np.sort(np.abs(np.array(noisy) - exact), axis=0)[-2].tolist(), terms.budget
     amounts = payouts(budget, exact.tolist()) if budget else [None] * len(exact)
     names = [name for name in sizes if name != utility_of(terms).judge]
     return [
@@ -85,7 +84,7 @@ def _rows_like(sample: Table, count: int, random: np.random.Generator) -> Floats
     is_flag = (np.isin(rows, (0, 1)) | np.isnan(rows)).all(axis=0)
     flags, numbers = np.column_stack([np.ones(len(rows)), filled[:, is_flag]]), filled[:, ~is_flag]
     left = numbers - flags @ np.linalg.lstsq(flags, numbers)[0]
-    turn = random.uniform(-MOST_TURN, MOST_TURN, (len(again), 1))
+    turn = random.uniform(*TURNS, (len(again), 1))
     other = left[random.integers(len(rows), size=len(again))]
     made[len(order) :, ~is_flag] += (np.cos(turn) - 1) * left[again] + np.sin(turn) * other
     return random.permutation(made)

@@ -35,9 +35,9 @@ def simulate_noise(
     """Show how far a private study's noise would move each payout, before any site joins.
 
     `sizes` gives each site's rows, by name or in the order of the terms' providers, a named judge
-    included. Tables of those sizes are made from `sample`, and valued without noise and ten times
+    included. Tables of those sizes are made from `sample`, and valued without noise and 20 times
     with it. Each paid site gets its `name`, `rows`, `paid_share` and `payout` without noise, and
-    the `paid_move` and `payout_move` within which noise keeps those about 19 times in 20.
+    the `paid_move` and `payout_move` within which noise kept those 19 times.
     Terms that trust the coordinator are tried as if they did not.
     """
     settings = settings_from(study, terms)

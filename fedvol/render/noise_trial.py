@@ -30,6 +30,6 @@ def print_noise_effects(effects: Sequence[NoiseEffect], terms: Terms, as_json: b
         ([one.name, f"{one.rows:,}", *pair] for one, pair in zip(effects, figures, strict=True)),
     )
     say(
-        "\nNoise stays within these figures about 19 times in 20. Sites whose rows differ from "
+        "\nNoise stayed within each figure in 19 of 20 trials. Sites whose rows differ from "
         "one another can be moved further, since noise hides such differences."
     )

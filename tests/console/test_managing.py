@@ -105,7 +105,7 @@ BOUNDED = {"column": {f"x{n}": {"min": -5, "max": 5} for n in (1, 2, 3)}}
 @pytest.mark.parametrize(
     ("settings", "paid", "words"),
     [
-        ({"utility": "prediction", "target": "x3", "judge": "d"}, 3, "With other samples"),
+        ({"utility": "prediction", "target": "x3", "judge": "d"}, 3, "of the same sizes"),
         ({"epsilon": 3, **BOUNDED}, 4, "Flagged Not checked"),
     ],
     ids=["prediction", "private"],

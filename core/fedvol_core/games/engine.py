@@ -48,9 +48,14 @@ def value(
 
 def shares_of(pool: Pool, allowance: float = 0) -> tuple[Floats, Floats]:
     """(M,) shares and their sampling errors, without the cost of the rest of a valuation."""
-    game = pool.game()
-    valuation = _bare(pool, game, solve(game, pool.terms, UNWATCHED, allowance))
+    valuation = bare_value(pool, allowance)
     return valuation.shares, valuation.sampling_error
+
+
+def bare_value(pool: Pool, allowance: float = 0) -> Valuation:
+    """A valuation with no scores, and no error but that of sampling."""
+    game = pool.game()
+    return _bare(pool, game, solve(game, pool.terms, UNWATCHED, allowance))
 
 
 def _bare(pool: Pool, game: Game, found: Solution) -> Valuation:
