@@ -20,7 +20,7 @@ from tests.privacy.parts import seeded_noise
 from tests.support import table_of, terms_of
 
 EPSILONS = (3, 8)
-DRAWS, COVER_SEEDS = range(5), range(3)
+DRAWS, COVER_SEEDS = range(5), range(3, 6)
 JUDGES = {"Named": True, "Peers": False}
 
 

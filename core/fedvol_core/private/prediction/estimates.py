@@ -152,20 +152,19 @@ class Estimator:
         fit = np.vstack([mean[:split] @ slopes - mean[split:], -slopes, np.eye(len(slopes.T))])
         fit = fit @ self._target_units
         square = np.trace(fit.T @ (pooled / rows + blur) @ fit) + LEAST
-        cap = max(FARTHEST * self.ease * np.sqrt(square), self._farthest_class)
+        cap = max(FARTHEST * self.ease * np.sqrt(square), self._between_classes)
         return whitening, fit / (whitening[0, 0] * cap)
 
     @property
-    def _farthest_class(self) -> float:
-        """How far the rarest class lies from the mean target; 0 for a number.
+    def _between_classes(self) -> float:
+        """How far apart two classes lie; 0 for a number.
 
-        A lower cap would cut every row of a rare outcome, and so its signal as much as its noise.
+        A lower cap would cut the rows of a rare outcome, and shelter those with a wrong one.
         """
         if not has_levels(self.topics.terms.read_columns[-1]):
             return 0.0
-        scale, targets = self._answered(Histograms)[0].scale, self.topics.targets
-        classes = (np.eye(targets + 1)[:, 1:] - scale.mean[-targets:]) / scale.deviation[-targets:]
-        return float(np.linalg.norm(classes @ self._target_units, axis=1).max())
+        deviation = self._answered(Histograms)[0].scale.deviation[-1]
+        return float(np.linalg.norm(self._target_units[-1]) / deviation)
 
     def tables(self) -> LikelyTables:
         layout, sums, noise = self._answered(Residuals)

@@ -25,7 +25,7 @@ from fedvol_core.utilities.prediction import Prediction, Scores
 DRAWS = 24
 # The caps weigh rows unequally, which no draw shows. That lowers an R² by up to the first of these
 # times √(R²(1 - R²)), and moves a provider's part of it by up to the second times as much.
-CAPS_ON_SCORE, CAPS_ON_SHARE = 0.13, 1 / 3
+CAPS_ON_SCORE, CAPS_ON_SHARE = 0.17, 0.25
 _NORMAL_95 = 1.96
 
 
