@@ -16,6 +16,7 @@ from fedvol.analysis.private_replay import transcript_of
 from fedvol_client.loaded import load
 from fedvol_client.reading import ReadOptions
 from fedvol_client.summary.outofcore import cluster as cluster_module
+from fedvol_client.summary.outofcore import worker, workspace
 from fedvol_core.errors import FedvolError, InputError
 from tests.client.summary.samples import SETTINGS, awkward_frame, sent, terms_with
 from tests.privacy.parts import private_mode
@@ -123,6 +124,23 @@ def test_the_work_survives_the_death_of_a_worker(cluster, tmp_path):
         victim = max(held, key=lambda worker: len(held[worker]))
         os.kill(client.run(os.getpid)[victim], 9)
         assert sent(remote.table) == sent(here().table)
+
+
+def test_pieces_that_workers_have_spilled_and_moved_give_the_same_bits(cluster, tmp_path):
+    def set_room(size):
+        workspace.MEMORY_BYTES = size
+
+    def spilled():
+        return sum(space.spilled for space in worker._SPACES.values())
+
+    here, there = both(cluster, partitioned(tmp_path, *awkward_frame().iter_slices(1_300)))
+    with distributed.Client(cluster, set_as_default=False) as client:
+        client.run(set_room, 0)
+        with there() as remote:
+            assert sum(client.run(spilled).values()) > 8 * remote.table.distinct_rows
+            client.replicate([part.ranges[0][0].piece for part in remote.table.parts[::2]])
+            assert sent(remote.table) == sent(here().table)
+        client.run(set_room, workspace.MEMORY_BYTES)
 
 
 def test_each_task_checks_the_version_of_its_worker(cluster):

@@ -4,17 +4,28 @@ Workers get the study's token keys, and Dask trusts whatever they send back, so 
 as trusted as the client itself.
 """
 
-import itertools
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
+from uuid import uuid4
 
-from fedvol_client.summary.outofcore.workspace import Answer, Columns, Stored, Task, joined_columns
+from fedvol_client.summary.outofcore import worker
+from fedvol_client.summary.outofcore.workspace import Answer, Columns, Stored, Task
 from fedvol_core.errors import FedvolError, first_line
 from fedvol_io.dask import CONNECT_SECONDS, PATIENCE_SECONDS, Cluster, on_version
 
-_WAVE = 64  # jobs handed to the scheduler at once; their answers wait in memory
+_AHEAD = 3  # jobs under way for each thread of the cluster; their rows wait in memory
+# Dask's name for the tasks of its own shuffles, which an idle worker never takes from another.
+_STAYS_PUT = "split-shuffle"
+
+
+@dataclass(frozen=True)
+class _Handle:
+    piece: Any  # a future
+    holder: str  # the worker that made it. If it has moved since, that only costs time.
 
 
 class ClusterWorkspace:
@@ -22,6 +33,7 @@ class ClusterWorkspace:
         self._cluster = Cluster(address, CONNECT_SECONDS)
         self._client, self._where = self._cluster.client, self._cluster.where
         self._distributed = self._cluster.distributed
+        self._table = uuid4().hex
 
     @property
     def threads(self) -> int:
@@ -31,27 +43,35 @@ class ClusterWorkspace:
     def run(
         self, task: Task[Answer], jobs: Iterable[tuple[Any, ...]]
     ) -> Iterator[tuple[list[Stored], Answer]]:
-        jobs = iter(jobs)
+        step, most, pending = uuid4().hex, _AHEAD * self.threads, deque[tuple[Any, Any]]()
         with self._failing_clearly():
-            while wave := list(itertools.islice(jobs, max(_WAVE, 4 * self.threads))):
-                started = [self._start(task, job) for job in wave]
-                for outcome, brief in started:
-                    lengths, answer = self._result(brief)
-                    # A future of its own for each, so that one can be freed before another.
-                    kept = [self._submit(_kept, outcome, kind) for kind in range(len(lengths))]
-                    yield list(map(Stored.whole, kept, lengths)), answer
+            for job in jobs:
+                arguments = [self._joined(one) if isinstance(one, Stored) else one for one in job]
+                work = (self._cluster.version, worker.run, self._table, step, task, *arguments)
+                outcome = self._client.submit(on_version, *work, pure=False)
+                pending.append((outcome, self._beside(worker.brief, outcome)))
+                if len(pending) > most:
+                    yield self._finished(*pending.popleft())
+            while pending:
+                yield self._finished(*pending.popleft())
 
-    def _start(self, task: Task[Answer], job: tuple[Any, ...]) -> tuple[Any, Any]:
-        arguments = [self._joined(one) if isinstance(one, Stored) else one for one in job]
-        outcome = self._submit(on_version, self._cluster.version, task, *arguments)
-        return outcome, self._submit(_brief, outcome)
+    def _finished(self, outcome: Any, brief: Any) -> tuple[list[Stored], Any]:
+        holder, lengths, answer = self._result(brief)
+        # A future of its own for each, so that one can be freed before another.
+        pieces = [self._beside(worker.kept, outcome, kind) for kind in range(len(lengths))]
+        return list(map(Stored.whole, (_Handle(one, holder) for one in pieces), lengths)), answer
 
     def _joined(self, stored: Stored) -> Any:
-        # Each range is cut out on the worker that holds it, so that only the range travels.
-        return self._submit(joined_columns, [self._submit(_cut, *one) for one in stored.ranges])
+        """One task on each worker cuts out all the ranges that it holds, and only those travel."""
+        by_holder = defaultdict(list)
+        for place, (handle, start, stop) in enumerate(stored.ranges):
+            by_holder[handle.holder].append((handle.piece, (place, start, stop)))
+        cuts = [self._beside(worker.cut, *zip(*own, strict=True)) for own in by_holder.values()]
+        return self._client.submit(worker.joined, cuts, pure=False)
 
-    def _submit(self, function: Any, *arguments: Any) -> Any:
-        return self._client.submit(function, *arguments, pure=False)
+    def _beside(self, function: Any, *arguments: Any) -> Any:
+        """Run a task where the pieces among its arguments lie. Dask does not know their size."""
+        return self._client.submit(function, *arguments, key=f"{_STAYS_PUT}-{uuid4().hex}")
 
     def _result(self, future: Any) -> Any:
         while True:
@@ -64,8 +84,11 @@ class ClusterWorkspace:
 
     def fetch(self, stored: Stored) -> Columns:
         with self._failing_clearly():
-            pieces = [self._submit(_cut, *one) for one in stored.ranges]
-            return joined_columns([self._result(piece) for piece in pieces])
+            pieces = [
+                self._beside(worker.cut, [handle.piece], [(place, start, stop)])
+                for place, (handle, start, stop) in enumerate(stored.ranges)
+            ]
+            return worker.joined([self._result(piece) for piece in pieces])
 
     @contextmanager
     def _failing_clearly(self) -> Iterator[None]:
@@ -84,16 +107,3 @@ class ClusterWorkspace:
 
     def close(self) -> None:
         self._cluster.close()
-
-
-def _brief(outcome: tuple[list[Columns], Answer]) -> tuple[list[int], Answer]:
-    kept, answer = outcome
-    return [len(columns[0]) for columns in kept], answer
-
-
-def _kept(outcome: tuple[list[Columns], object], kind: int) -> Columns:
-    return outcome[0][kind]
-
-
-def _cut(columns: Columns, start: int, stop: int) -> Columns:
-    return tuple(column[start:stop] for column in columns)

@@ -7,7 +7,7 @@ import tempfile
 import threading
 import weakref
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -94,6 +94,8 @@ class LocalWorkspace:
     killed.
     """
 
+    folder_option = "--state"  # with which a user chooses `folder`
+
     def __init__(
         self, folder: Path | None = None, threads: int | None = None, may_spill: bool = True
     ) -> None:
@@ -104,23 +106,23 @@ class LocalWorkspace:
         self._threads = threads or min(MOST_THREADS, processors())
         self._lock = threading.Lock()
         self._held = weakref.WeakSet[_Held]()
-        self._files = weakref.WeakSet[_SpillFile]()
+        self._files = weakref.WeakValueDictionary[Hashable, _SpillFile]()
 
     def run(
         self, task: Task[Answer], jobs: Iterable[tuple[Any, ...]]
     ) -> Iterator[tuple[list[Stored], Answer]]:
-        # Each step has a file of its own, so that its space is freed once the next has read it.
-        files: dict[int, _SpillFile] = {}
+        step = object()
 
         def work(job: tuple[Any, ...]) -> tuple[list[Stored], Answer]:
             kept, answer = task(*(self.fetch(a) if isinstance(a, Stored) else a for a in job))
-            return [self._keep(columns, files, kind) for kind, columns in enumerate(kept)], answer
+            return [self.keep(columns, (step, kind)) for kind, columns in enumerate(kept)], answer
 
         yield from _in_threads(work, iter(jobs), self._threads)
         if self.spilled:
             return_freed_memory()
 
-    def _keep(self, columns: Columns, files: dict[int, "_SpillFile"], kind: int) -> Stored:
+    def keep(self, columns: Columns, step: Hashable) -> Stored:
+        """Each step spills to a file of its own, whose space is freed once the next has read it."""
         held = _Held(columns)
         try:
             with self._lock:
@@ -128,13 +130,12 @@ class LocalWorkspace:
                     self._held.add(held)
                     return Stored.whole(held, len(columns[0]))
                 self.spilled += held.size
-                if kind not in files:
-                    files[kind] = _SpillFile(self._folder)
-                    self._files.add(files[kind])
-            return Stored.whole(_Spilled(files[kind], columns), len(columns[0]))
+                if (file := self._files.get(step)) is None:
+                    file = self._files[step] = _SpillFile(self._folder)
+            return Stored.whole(_Spilled(file, columns), len(columns[0]))
         except OSError as error:
             folder = printable(str(self._folder or tempfile.gettempdir()))
-            choice = "--state" if self._folder else "TMPDIR"
+            choice = self.folder_option if self._folder else "TMPDIR"
             raise FedvolError(
                 f"The table is too large for memory, and {folder} cannot take it: "
                 f"{error.strerror or error}. It needs about 30 bytes for each value of the table. "
@@ -153,7 +154,7 @@ class LocalWorkspace:
         return columns
 
     def close(self) -> None:
-        for file in list(self._files):
+        for file in list(self._files.values()):
             file.close()
         if self.spilled and self._folder:
             with suppress(OSError):  # it is not ours alone if it has files with names
