@@ -100,18 +100,22 @@ class GramSums:
             again, more = q[copied].astype(np.int64), counts[copied].astype(np.int64) - 1
             gram += (again.T * more) @ again
             total += int(more.sum())
-        rows, columns = np.triu_indices(self.width)
+        rows, columns = self._triangle
         last = COUNT * LENGTH**2 * total if self.is_shape else TRACE * np.trace(gram)
         return np.append(gram[rows, columns] * self._weights, last)
 
     @cached_property
+    def _triangle(self) -> tuple[Ints, Ints]:
+        return np.triu_indices(self.width)
+
+    @cached_property
     def _weights(self) -> Ints:
-        rows, columns = np.triu_indices(self.width)
+        rows, columns = self._triangle
         return np.where(rows == columns, DIAGONAL, OFF_DIAGONAL)
 
     def matrices(self, sums: Floats) -> Floats:
         """(M, w, w) Gram matrices of the shortened, whitened vectors, for (M, size) sums."""
-        rows, columns = np.triu_indices(self.width)
+        rows, columns = self._triangle
         grams = np.empty((len(sums), self.width, self.width))
         entries = sums[:, :-1] / (self._weights * self.unit)
         grams[:, rows, columns] = grams[:, columns, rows] = entries
@@ -119,7 +123,7 @@ class GramSums:
 
     def sums_of(self, grams: Floats, counts: Floats) -> Floats:
         """The reverse of `matrices` and `counts`."""
-        rows, columns = np.triu_indices(self.width)
+        rows, columns = self._triangle
         traces = TRACE * self.unit * np.einsum("mii->m", grams)
         last = COUNT * LENGTH**2 * counts if self.is_shape else traces
         return np.column_stack([self.unit * grams[:, rows, columns] * self._weights, last])

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from fedvol_core.arrays import Floats, Ints
+from fedvol_core.arrays import Floats, Ints, totals
 from fedvol_core.private.questions import Sums, split
 from fedvol_core.private.scaling.moments import UNIT
 from fedvol_core.protocol.wire import require
@@ -82,8 +82,7 @@ class HistogramSums(Sums):
             values = rows[:, starts[place] : starts[place + 1]]
             width = values.shape[1]
             each = None if weights is None else weights.repeat(width)
-            found, _ = np.histogram(values.ravel(), [-np.inf, *edges, np.inf], weights=each)
-            sums.append(UNIT // width * np.append(found, width * total - found.sum()))
+            sums.append(UNIT // width * _binned(values.flatten(), edges, each))
         return np.concatenate(sums)
 
     def pooled(self, sums: Floats, noise: float) -> tuple[float, float, dict[int, Histogram]]:
@@ -98,3 +97,13 @@ class HistogramSums(Sums):
                 edges, counts[:-1] / unit, counts[-1] / unit, noise / unit
             )
         return rows[0] / self.row_weight, noise / self.row_weight, histograms
+
+
+def _binned(values: Floats, edges: Floats, weights: Ints | None) -> Ints:
+    """(k + 2,) the counts of a `Histogram`, and then its gaps. It may reorder the (n,) values."""
+    limits = np.concatenate([edges, [np.nan]])  # NumPy sorts NaN after every number
+    if weights is not None:
+        return totals(limits.searchsorted(values, side="right"), weights, len(limits) + 1)
+    values.sort()
+    ends = np.concatenate([[0], values.searchsorted(limits), [len(values)]])
+    return ends[1:] - ends[:-1]
