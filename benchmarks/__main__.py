@@ -9,17 +9,22 @@ import subprocess
 import sys
 import traceback
 
-from benchmarks.data_path import BENCHMARKS
+from benchmarks.speed.cluster import cluster
+from benchmarks.speed.served import coordinator, grams, large
+from benchmarks.speed.simulations import crowd, embeddings, page, private, simulate, start, trusted
+from benchmarks.speed.sources import formats, postgres
 
+WHOLE = (private, crowd, large, cluster, simulate, trusted, embeddings, page, start)
+BENCHMARKS = {work.__name__: work for work in (*WHOLE, coordinator, grams, formats, postgres)}
 # Named here because importing them would load NumPy, whose memory every child would then report.
-VALUATION = ("exact", "dealt", "auto", "threads", "memory", "wide", "thousand", "sampled")
+VALUATION = ("exact", "dealt", "auto", "threads", "memory", "thousand", "sampled")
 
 
 def ran(name: str) -> bool:
     if name in VALUATION:
         # These compare processor times, which idle threads would swell.
         one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-        command = [sys.executable, "-m", "benchmarks.valuation", name]
+        command = [sys.executable, "-m", "benchmarks.speed.valuation", name]
         return subprocess.run(command, env=one_thread).returncode == 0
     try:
         BENCHMARKS[name]()
@@ -37,4 +42,5 @@ def main(names: list[str]) -> None:
         sys.exit(f"Could not run: {', '.join(failed)}.")
 
 
-main(sys.argv[1:])
+if __name__ == "__main__":
+    main(sys.argv[1:])

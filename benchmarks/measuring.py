@@ -53,6 +53,11 @@ class Child:
         """Bytes in memory now."""
         return int(psutil.Process(self._process.pid).memory_info().rss)
 
+    def processor(self) -> float:
+        """Seconds so far."""
+        times = psutil.Process(self._process.pid).cpu_times()
+        return times.user + times.system
+
     def stop(self) -> Usage:
         self._process.terminate()
         return self.wait()

@@ -1,6 +1,6 @@
 """How long the console's pages take with 200 studies, one of which has 1,000 providers.
 
-Run from the repository's root: python -m benchmarks.console
+Run from the repository's root: python -m benchmarks.speed.console
 Times are processor seconds of the console and the coordinator together, with gRPC between them.
 """
 

@@ -1,12 +1,13 @@
-"""What the data path's benchmarks run in processes of their own.
+"""What the benchmarks run in processes of their own.
 
-python -m benchmarks.workloads NAME ARGUMENT...
+python -m benchmarks.speed.workloads NAME ARGUMENT...
 """
 
 import json
 import sys
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 OMEGA = 0.1
 
@@ -27,6 +28,20 @@ def write(path: str, rows: str, columns: str, seed: str) -> None:
             yield pl.DataFrame(dict(zip(names, values, strict=True)))
 
     register_io_source(frames, schema=dict.fromkeys(names, pl.Float64)).sink_parquet(path)
+
+
+def parts(folder: str, files: str, rows: str, columns: str) -> None:
+    """A folder of such files."""
+    Path(folder).mkdir()
+    for seed in range(int(files)):
+        write(f"{folder}/{seed:04}.parquet", rows, columns, str(seed))
+
+
+def await_workers(address: str, count: str) -> None:
+    from distributed import Client
+
+    with Client(address, timeout=60) as client:
+        client.wait_for_workers(int(count), timeout=60)
 
 
 def cars(folder: str, providers: str, rows: str) -> None:
@@ -63,26 +78,27 @@ def gaussian(providers: int, rows: int, columns: int) -> dict[str, object]:
     }
 
 
-def crowd(providers: str) -> None:
+def crowd(providers: str, mode: str) -> None:
     """Prints the seconds that a study of many providers takes, and its error over a mean share."""
     from fedvol import simulate
 
     count = int(providers)
     tables = gaussian(count, 1_000, 8)
+    terms = {"private": {"epsilon": 3}, "trusted": {"trust_coordinator": True}}[mode]
     start, processor = time.perf_counter(), time.process_time()
-    result = simulate(tables, tolerance=0.05 / count)
+    result = simulate(tables, tolerance=0.05 / count, **terms)
     took = [time.perf_counter() - start, time.process_time() - processor]
     entries = json.loads(result.to_json())["providers"]
     print(json.dumps([*took, max(entry["sampling_error"] for entry in entries) * count]))
 
 
-def wide(side: str) -> None:
-    """Prints the seconds that 10 × 20,000 × 384 take in "fedvol" or in "numpy"."""
+def wide(side: str, rows: str) -> None:
+    """Prints the seconds that ten tables of 384 columns take in "fedvol" or in "numpy"."""
     import numpy as np
 
     from fedvol import simulate
 
-    tables = gaussian(10, 20_000, 384)
+    tables = gaussian(10, int(rows), 384)
     start, processor = time.perf_counter(), time.process_time()
     if side == "fedvol":
         simulate(tables)
@@ -96,7 +112,6 @@ def wide(side: str) -> None:
 def clients(folder: str, rows: str) -> None:
     """Every client that has an invitation in `folder`, all at once, on Gaussian rows."""
     from concurrent.futures import ThreadPoolExecutor
-    from pathlib import Path
 
     import numpy as np
 
@@ -123,7 +138,7 @@ def clients(folder: str, rows: str) -> None:
 
 def exact() -> None:
     """Prints the processor seconds of an exact valuation of 20 providers' overlapping cars."""
-    from benchmarks.valuation import ledger, seconds
+    from benchmarks.speed.valuation import ledger, seconds
     from benchmarks.valuation_data import drawn_cars
     from fedvol_core.games import value
 
@@ -132,5 +147,5 @@ def exact() -> None:
 
 
 if __name__ == "__main__":
-    workloads = {work.__name__: work for work in (write, cars, polars, crowd, wide, clients, exact)}
-    workloads[sys.argv[1]](*sys.argv[2:])
+    workloads = write, parts, await_workers, cars, polars, crowd, wide, clients, exact
+    {work.__name__: work for work in workloads}[sys.argv[1]](*sys.argv[2:])

@@ -1,6 +1,6 @@
 """The valuation's speed, memory and accuracy, each beside its yardstick and its target.
 
-Run from the repository's root: python -m benchmarks.valuation [NAME...]
+Run from the repository's root: python -m benchmarks.speed.valuation [NAME...]
 Times are processor time, so set OPENBLAS_NUM_THREADS=1 to keep idle threads out of them.
 """
 
@@ -18,15 +18,11 @@ import numpy as np
 
 from benchmarks.measuring import PYTHON, Child, report, run
 from benchmarks.valuation_data import MAKES, cars, drawn_cars, housing
-from fedvol.analysis.private_replay import replayed
-from fedvol_client.private.noise import with_noise
 from fedvol_core.arrays import Floats
-from fedvol_core.games import shapley, shares_of, value
-from fedvol_core.private.mode import PrivateMode
-from fedvol_core.private.pool import PrivatePool
+from fedvol_core.games import shapley, value
 from fedvol_core.trusted.pool import TrustedPool
 from tests.core.valuation.studies import worths
-from tests.support import ledger_of, table_of, terms_of
+from tests.support import ledger_of
 
 
 def ledger(tables: Iterable[Floats], **settings: object) -> TrustedPool:
@@ -83,7 +79,7 @@ def auto() -> None:
 
 
 def threads() -> None:
-    workload = [*PYTHON, "-m", "benchmarks.workloads", "exact"]
+    workload = [*PYTHON, "-m", "benchmarks.speed.workloads", "exact"]
     with Child(*PYTHON, "-c", "while True: pass"):
         ours, theirs = (
             float(run("env", f"OPENBLAS_NUM_THREADS={count}", *workload).output)
@@ -102,19 +98,6 @@ def memory() -> None:
     report("Exact, 24 providers", figure, "under 2 GiB", peak < 2**31)
 
 
-def wide() -> None:
-    tables = gaussian(10, 20_000, 384)
-    study = ledger(tables)
-
-    def plain() -> None:
-        grams = [table.T @ table for table in tables]
-        for number in range(1024):
-            np.linalg.cholesky(grams[number % 10])
-
-    what = "10 providers of 384 columns (valuation only), beside Gram matrices and Cholesky"
-    report_ratio(what, seconds(lambda: value(study)), seconds(plain), 5)
-
-
 def thousand() -> None:
     for columns in (8, 4):
         study = ledger(gaussian(1000, 1000, columns), tolerance=0.05 / 1000)
@@ -125,17 +108,6 @@ def thousand() -> None:
         what = f"1,000 providers, {columns} columns ({len(study.overlap.set_size):,} holder sets)"
         figure = f"±{100 * error:.2g}% of the mean share in {took:.1f} s"
         report(what, figure, "±5% in under 10 s", error <= 0.05 and took < 10)
-
-
-def private() -> None:
-    tables = {f"p{number}": table for number, table in enumerate(gaussian(1000, 500, 8))}
-    bounds = {f"x{number + 1}": {"min": -6, "max": 6} for number in range(8)}
-    terms = terms_of(tables, epsilon=3, column=bounds)
-    own = {name: table_of([rows], terms) for name, rows in tables.items()}
-    pool = PrivatePool.of(*replayed(PrivateMode(terms), own, with_noise))
-    plain, whole = (seconds(partial(work, pool), repeats=1) for work in (shares_of, value))
-    figure = f"{plain:.1f} s for the shares, {whole:.1f} s with their noise errors"
-    report("1,000 private providers, 8 columns", figure, "under 30 s", whole < 30)
 
 
 def shapiq_errors(values: Floats, seeds: int) -> dict[str, float]:
@@ -183,9 +155,7 @@ def sampled() -> None:
         report(what, f"intervals cover {covered:.1%}", "90 to 99%", 0.9 <= covered <= 0.99)
 
 
-BENCHMARKS = {
-    w.__name__: w for w in (exact, dealt, auto, threads, memory, wide, thousand, private, sampled)
-}
+BENCHMARKS = {w.__name__: w for w in (exact, dealt, auto, threads, memory, thousand, sampled)}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
