@@ -31,7 +31,7 @@ from fedvol_client.session.state import State, default_root
 from fedvol_client.session.user import User, WarningUser
 from fedvol_client.site.approval import check_approval
 from fedvol_client.site.policy import Policy, read_policy
-from fedvol_client.site.spending import Bill, source_names
+from fedvol_client.site.spending import Bill, source_marks
 from fedvol_client.transport.calls import Calls
 from fedvol_client.transport.interface import Transport
 from fedvol_client.transport.link import GrpcLink, Route
@@ -173,7 +173,7 @@ def take_part(
         wing_of(terms).check_without_trust(terms)
     if exchange and not reading.model_folder:
         require_downloaded(terms.columns)
-    bill = Bill(state, invitation, policy, source_names(sources, reading))
+    bill = Bill(state, invitation, policy, source_marks(sources, reading))
     bill.check()
     spill = state.folder / "spill"
     if snapshot and dask:

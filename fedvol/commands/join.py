@@ -22,7 +22,7 @@ from fedvol_client.row_counts import kept_counts
 from fedvol_client.session.provider_key import read_provider_key
 from fedvol_client.site.approval import approval_digest, check_approval
 from fedvol_client.site.policy import read_policy
-from fedvol_client.site.spending import Bill, source_names
+from fedvol_client.site.spending import Bill, source_marks
 from fedvol_core.errors import InputError
 from fedvol_core.modes import mode_of
 from fedvol_io.files import file_name
@@ -97,7 +97,7 @@ def command(
                 check_doubts(files, terms, reading, loaded.report, name)
                 if options["approved"] is not None:
                     check_approval(options["approved"], invitation, loaded.table)
-                bill = Bill(folder, invitation, policy, source_names(files, reading))
+                bill = Bill(folder, invitation, policy, source_marks(files, reading))
                 _dry_run(bill, loaded, bool(key), outputs.report, user)
             return
         outputs.check()

@@ -9,10 +9,10 @@ import pytest
 
 import fedvol
 from fedvol.render.disclosure.audit import spending_lines
-from fedvol_client.site.spending import ACCOUNT, Charge, Spending, source_names
+from fedvol_client.site.spending import ACCOUNT, Charge, Spending, source_marks
 from tests.analysis.studies import run
 from tests.commands.test_site_decides import audit, was_contacted
-from tests.support import write_csv
+from tests.support import gaussian_tables, write_csv
 
 pytestmark = pytest.mark.usefixtures("real")
 
@@ -41,17 +41,32 @@ def test_with_no_policy_a_file_stops_at_a_total_of_ten(make_study, policy):
     with pytest.raises(fedvol.InputError, match=r"s0-a.csv. Of that, 9\.\d+ is .*epsilon = 11 in"):
         join(studies[8], file)
     with pytest.raises(fedvol.InputError, match="is spent"):
-        join(studies[8], [studies[8].files["a"], file], policy=policy('population = "p"'))
+        join(studies[8], [studies[8].files["b"], file], policy=policy('population = "p"'))
     assert not was_contacted(studies[8])
     join(studies[8], file, policy=policy("total_epsilon = 11"))
-    join(other := make_study(name="other", epsilon=3))
+    join(other := make_study(gaussian_tables(150, 90), name="other", epsilon=3))
     totals = [(one["source"], len(one["charges"])) for one in audit("--spent")]
     assert totals == [(str(file), 9), (str(other.files["a"]), 1)]
 
 
+@pytest.mark.parametrize("in_folder", [False, True])
+def test_a_renamed_file_keeps_its_account(make_study, tmp_path, in_folder):
+    first, second, third = (make_study(name=name, epsilon=6) for name in ("s1", "s2", "s3"))
+    old, new = tmp_path / "old.csv", tmp_path / "new.csv"
+    if in_folder:
+        old.mkdir()
+    write_csv(old / "part.csv" if in_folder else old, first.tables["a"])
+    join(first, old)
+    join(second, old.rename(new))
+    write_csv(new / "part.csv" if in_folder else new, first.tables["a"][1:])
+    with pytest.raises(fedvol.InputError, match=r"old.csv. Of that, 8\.\d+ is spent"):
+        join(third, new)
+    join(third, third.files["b"])
+
+
 def test_each_table_of_a_database_has_its_own_account():
     def names(**options):
-        return source_names(["postgresql://db/ward"], fedvol.ReadOptions(**options))
+        return source_marks(["postgresql://db/ward"], fedvol.ReadOptions(**options))
 
     assert names(table="Stays") == names(table="stays") != names(table="labs")
     assert names(query="select 1") == names(query="SELECT  1")

@@ -139,7 +139,7 @@ def test_a_client_with_a_flipped_bit_sends_nothing_new_and_draws_no_noise(world,
     study.run("b")
     back_up(world.state, world.folder / "early")
     with (state := study.state("a")).locked():
-        Bill(state, study.invitations["a"], read_policy(None), ("a.csv",)).charge()
+        Bill(state, study.invitations["a"], read_policy(None), {"a.csv": "a"}).charge()
     sent = set()
 
     def recording(rpc, request, send):

@@ -1,18 +1,20 @@
 """The account of the privacy that a state folder has spent.
 
-It goes by the population that the site's policy names, or else by each source of the table, and
-never by the rows: a changed table opens no new account. The studies' ρ are added up. That bound
-holds even if each study is chosen in the light of the last, as long as the limit was set before
-(Feldman and Zrnic, "Individual Privacy Accounting via a Rényi Filter", NeurIPS 2021). A study is
-charged in full before its first message is made, and is never refunded.
+It goes by the population that the site's policy names, or else by each source of the table. A
+file is known by its path and by how it begins, so neither new rows nor a new name opens an account.
+The studies' ρ are added up. That bound holds even if each study is chosen in the light of the last,
+as long as the limit was set before (Feldman and Zrnic, "Individual Privacy Accounting via a Rényi
+Filter", NeurIPS 2021). A study is charged in full before its first message is made, and is never
+refunded.
 """
 
 import math
 import os
 import tempfile
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -25,7 +27,7 @@ from fedvol_client.session.invitation import Invitation
 from fedvol_client.session.state import State
 from fedvol_client.site.policy import Policy
 from fedvol_core.errors import InputError, printable, quoted
-from fedvol_core.protocol.keys import verifying_key
+from fedvol_core.protocol.keys import digest, verifying_key
 from fedvol_core.terms.columns import folded
 from fedvol_core.terms.zcdp import epsilon_of, rho_of
 from fedvol_io.files import write_private
@@ -36,6 +38,7 @@ ACCOUNT = "privacy-account.json"  # beside the studies' folders, so that it outl
 TOTAL_EPSILON = 10.0  # unless the policy sets another
 TOTAL_DELTA = 1e-6  # at which every total is stated, whatever the studies' own
 _IN_MEMORY = "tables given in Python"  # they have no name, so they share one account
+_OPENING_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,7 @@ class Charge:
     delta: Annotated[float, Meta(ge=1e-15, le=1e-3)] | None
     unit: str | None
     sources: tuple[str, ...] = ()  # release 0.2.0 kept none
+    known_as: dict[str, str] = field(default_factory=dict)  # the source for each name and mark
 
     def __post_init__(self) -> None:
         if (self.epsilon is None) != (self.delta is None):
@@ -113,16 +117,42 @@ def _population(charge: Charge) -> str:
     return folded(charge.population or "")
 
 
-def source_names(sources: Sequence[Source], options: ReadOptions) -> tuple[str, ...]:
-    """Each file or database table. A query counts against its whole database."""
+def source_marks(sources: Sequence[Source], options: ReadOptions) -> dict[str, str]:
+    """The name of each file or database table, and what it is known by under another name.
+
+    A query counts against its whole database.
+    """
     table = f", table {folded(options.table)}" if options.table else ""
-    names = (
-        printable(f"{source if is_url(source) else Path(source).resolve()}{table}")
-        if isinstance(source, str | os.PathLike)
-        else _IN_MEMORY
-        for source in sources
-    )
-    return tuple(dict.fromkeys(names))
+    marks = {}
+    for source in sources:
+        if not isinstance(source, str | os.PathLike):
+            marks[_IN_MEMORY] = _IN_MEMORY
+            continue
+        place = source if is_url(source) else Path(source).resolve()
+        opening = _opening(place) if isinstance(place, Path) else b""
+        name = printable(f"{place}{table}")
+        marks[name] = digest(opening + table.encode()).hex() if opening else name
+    return marks
+
+
+def _opening(path: Path) -> bytes:
+    """The first bytes of a file, or of a folder's largest. Reading says what is wrong with it."""
+    files = filter(Path.is_file, [path, *sorted(path.rglob("*"))])
+    with suppress(OSError):
+        if largest := max(files, key=lambda file: file.stat().st_size, default=None):
+            with largest.open("rb") as stream:
+                return stream.read(_OPENING_BYTES)
+    return b""
+
+
+def _accounts(marks: Mapping[str, str], charges: Sequence[Charge]) -> dict[str, str]:
+    """For each source's name and mark, the name under which it was first charged."""
+    known = {key: name for one in charges for key, name in one.known_as.items()}
+    found = {}
+    for name, mark in marks.items():
+        found[name] = known.get(name, known.get(mark, name))
+        found[mark] = known.get(mark, found[name])
+    return found
 
 
 def federation_mark(coordinator_key: bytes) -> Path:
@@ -140,7 +170,7 @@ class Bill:
     state: State
     invitation: Invitation
     policy: Policy
-    sources: tuple[str, ...]
+    marks: Mapping[str, str]  # from `source_marks`
 
     def check(self) -> None:
         """Raise InputError if the study would take a total over its limit."""
@@ -169,13 +199,19 @@ class Bill:
         key = verifying_key(bytes.fromhex(record.signing_key)).hex()
         now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
         cost = terms.epsilon, terms.delta, terms.unit if terms.epsilon else None
-        new = Charge(key, now, terms.name, record.provider, population, *cost, self.sources)
+        known = _accounts(self.marks, charges)
+        sources = tuple(dict.fromkeys(known.values()))
+        new = Charge(key, now, terms.name, record.provider, population, *cost, sources, known)
         # A study that began with no policy moves to the population that is named now.
         own = [one for one in charges if one.key == key]
         same = [one for one in own if not population or _population(one) in ("", _population(new))]
         if same:
-            sources = tuple(dict.fromkeys([*same[0].sources, *new.sources]))
-            new = replace(same[0], population=same[0].population or population, sources=sources)
+            new = replace(
+                same[0],
+                population=same[0].population or population,
+                sources=tuple(dict.fromkeys([*same[0].sources, *sources])),
+                known_as=same[0].known_as | known,
+            )
             after = [new if one is same[0] else one for one in charges]
         else:
             after = [*charges, new]
