@@ -4,7 +4,6 @@ from fedvol_core import limits
 from fedvol_core.errors import InputError
 from fedvol_core.games import check_feasible
 from fedvol_core.modes import mode_of
-from fedvol_core.private.mode import PrivateMode
 from fedvol_core.terms import Terms
 from fedvol_core.terms.columns import Column, owners_of
 from fedvol_core.utilities import utility_of
@@ -29,5 +28,4 @@ def check_study(terms: Terms) -> None:
     # Not in parse_terms, which must still open a stored study whose aliases clash.
     owners_of([*terms.read_columns, *([Column(terms.person)] if terms.person else [])])
     check_feasible(terms)
-    if isinstance(mode := mode_of(terms), PrivateMode):
-        mode.script.check_terms()
+    mode_of(terms).check_terms()

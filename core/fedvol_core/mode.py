@@ -57,6 +57,9 @@ class Mode(ABC):
     def __init__(self, terms: Terms) -> None:
         self.terms = terms
 
+    def check_terms(self) -> None:  # noqa: B027
+        """Raise InputError if no study in this mode could finish under the terms."""
+
     @abstractmethod
     def _collecting(self) -> tuple[Round, ...]:
         """The rounds from enrolment to the last message of a provider."""

@@ -10,6 +10,7 @@ from fedvol_client.site.history import read_participation
 from fedvol_core.errors import ProtocolError
 from fedvol_core.modes import mode_of
 from fedvol_core.protocol.phases import Phase, Stage
+from fedvol_core.terms import parse_terms
 from fedvol_protos import documents_pb2 as pb
 from fedvol_protos import operator_pb2, provider_pb2
 from tests.faults.world import World, overlapping
@@ -191,3 +192,10 @@ def test_phases_and_stages_are_those_of_the_protocol():
 def test_a_phase_with_a_higher_number_need_not_be_later():
     assert int(Phase.REVIEW) > int(Phase.DONE) and not Phase.REVIEW.has_ended
     assert Phase.VALUING < Phase.REVIEW < Phase.DONE and pb.PHASE_SHAPE < Phase.BLOCKS
+
+
+@every_mode
+def test_the_messages_are_declared_before_any_provider_is_named(settings):
+    columns = [f"x{n}" for n in range(1, 6)]
+    given = {"name": "check", "columns": columns, "trust_coordinator": "epsilon" not in settings}
+    assert "enrolment" in mode_of(parse_terms(given | settings)).messages

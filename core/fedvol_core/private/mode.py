@@ -39,6 +39,9 @@ class PrivateMode(Mode):
         self.script: Script = script(terms)
         self.topics, self.matches_cells = self.script.topics, self.script.finds_overlap
 
+    def check_terms(self) -> None:
+        self.script.check_terms()
+
     def _collecting(self) -> tuple[Round, ...]:
         first = self.topics[0]
         sums = Item("noisy-sums", "noisy", ("noisy_sums",), first.most_sums)

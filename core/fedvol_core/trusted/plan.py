@@ -78,8 +78,9 @@ class Layout:
 
 
 def most_blocks(gram_width: int, providers: int) -> int:
-    """How many blocks one provider may be asked for."""
-    return min(limits.MAX_BLOCKS, limits.MAX_GRAM_BYTES // (8 * gram_width**2 * providers))
+    """How many blocks one provider may be asked for. Terms for `check` may name no provider."""
+    each = limits.MAX_GRAM_BYTES // max(providers, 1)
+    return min(limits.MAX_BLOCKS, each // (8 * gram_width**2))
 
 
 def plan_study(
