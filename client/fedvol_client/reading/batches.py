@@ -100,7 +100,9 @@ def kept_batches(
             counted, filled = np.ones(rows, bool), _filled(columns[: len(terms.read_columns)])
             blank = rows - int(filled.sum())
             if is_redcap and blank:
-                table.report.count("other-forms-skipped", blank)
+                table.report.count(
+                    "Rows of REDCap's other forms or events, which have none of the columns", blank
+                )
                 counted, rows = filled, rows - blank  # the others are not kept either
             else:
                 report.rows_blank += blank

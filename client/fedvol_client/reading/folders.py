@@ -13,7 +13,7 @@ from fedvol_client.reading import limits
 from fedvol_client.reading.matching import name_key
 from fedvol_client.reading.raw import Chunk, RawTable
 from fedvol_client.reading.report import SourceReport
-from fedvol_core.errors import InputError, printable
+from fedvol_core.errors import InputError, listed, printable
 
 _TABLE_SUFFIXES = frozenset(
     {".csv", ".tsv", ".tab", ".psv", ".data", ".dat", ".jsonl", ".ndjson", ".npy", ".npz"}
@@ -69,7 +69,7 @@ def tables_in(folder: Path, reports: list[SourceReport]) -> list[Path | Partitio
         )
     if rest:
         reports.append(report := SourceReport(printable(str(folder))))
-        report.note("files-unread", folder=report.label, files=rest)
+        report.note(f"In {report.label}, {listed(rest)} went unread.")
     return tables
 
 
@@ -140,7 +140,7 @@ def add_partition_columns(table: RawTable, partition: Partition) -> None:
 
     table.names = [*table.names, *(name for name, _ in added)]
     table.chunks, table.head = with_added, None
-    table.report.note("partition-columns", columns=table.names[width:])
+    table.report.note(f"It takes {listed(table.names[width:])} from the names of its folders.")
 
 
 def _raise(error: OSError) -> None:

@@ -78,7 +78,7 @@ class Wanted:
             if found[index] and name_key(own := table.names[found[index][0]]) != name_key(
                 column.name
             ):
-                table.report.note("column-renamed", own=own, column=column.name)
+                table.report.note(f"Its column {quoted(own)} is read as {quoted(column.name)}.")
         absent = [index for index, positions in enumerate(found) if not positions]
         if absent and not self._by_position(table, found, absent):
             raise self._miss(table, [self.columns[index].name for index in absent])
@@ -97,7 +97,8 @@ class Wanted:
         for index, width in zip(absent, widths, strict=True):
             found[index] = list(range(start, start + width))
             start += width
-        table.report.note("columns-by-position", columns=[column.name for column in columns])
+        names = listed([column.name for column in columns])
+        table.report.note(f"Its columns have no names and are taken in order as {names}.")
         return True
 
     def _miss(self, table: RawTable, absent: list[str]) -> InputError:

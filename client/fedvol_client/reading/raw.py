@@ -59,7 +59,7 @@ class RawTable:
     def __post_init__(self) -> None:
         check_width(self.label, len(self.names))
         self.report = SourceReport(self.label)
-        self.report.note("read-as", source=self.label, form=self.form)
+        self.report.note(f"{self.label} is read as {self.form}.")
 
 
 class SheetChoice(InputError):

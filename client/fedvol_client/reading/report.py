@@ -1,13 +1,12 @@
 """The report on how a provider's sources were read."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from fedvol_core.arrays import Floats
-from fedvol_core.notes import Note
-from fedvol_core.wording import words
 
 MOST_CLASSES = 30  # a target of more whole numbers than this is taken for a quantity
 
@@ -32,30 +31,29 @@ class Extent:
 
 @dataclass
 class SourceReport:
-    """How one file, folder or frame was read. `fedvol_core.wording.reading` words its codes."""
+    """How one file, folder or frame was read."""
 
     label: str
-    notes: list[Note] = field(default_factory=list)  # they quote no value
-    guesses: list[Note] = field(default_factory=list)  # they may
+    notes: list[str] = field(default_factory=list)  # they quote no value
+    counts: Counter[str] = field(default_factory=Counter)  # nor do these
+    assumptions: list[str] = field(default_factory=list)  # they may
     extents: dict[str, Extent] = field(default_factory=dict)  # by column
 
-    def note(self, code: str, **facts: object) -> None:
+    def note(self, sentence: str) -> None:
         """Record something routine, once."""
-        if (note := Note(code, facts)) not in self.notes:
-            self.notes.append(note)
+        if sentence not in self.notes:
+            self.notes.append(sentence)
 
-    def count(self, code: str, count: int, **facts: object) -> None:
-        """Add to the `count` of a routine note."""
-        for at, note in enumerate(self.notes):
-            if note == Note(code, facts | {"count": note.facts.get("count")}):
-                self.notes[at] = Note(code, facts | {"count": note.facts["count"] + count})
-                return
-        self.notes.append(Note(code, facts | {"count": count}))
+    def count(self, what: str, count: int) -> None:
+        self.counts[what] += count
 
-    def assume(self, code: str, **facts: object) -> None:
-        """Record a guess that could move a share, once."""
-        if (guess := Note(code, {"source": self.label, **facts})) not in self.guesses:
-            self.guesses.append(guess)
+    def assume(self, clause: str, label: str = "") -> None:
+        """Record once a guess that could move a share. It names the option that overrides it."""
+        if (sentence := f"In {label or self.label}, {clause}") not in self.assumptions:
+            self.assumptions.append(sentence)
+
+    def __str__(self) -> str:
+        return " ".join([*self.notes, *(f"{what}: {n:,}." for what, n in self.counts.items())])
 
 
 @dataclass
@@ -90,16 +88,11 @@ class ReadReport:
         return sum((report.extents.get(column, Extent()) for report in self.sources), Extent())
 
     @property
-    def guesses(self) -> list[Note]:
-        """What the user should confirm."""
-        return [guess for report in self.sources for guess in report.guesses]
-
-    @property
     def routine(self) -> list[str]:
-        """How each source was read, in words."""
-        return [" ".join(map(words, report.notes)) for report in self.sources]
+        """How each source was read."""
+        return [str(report) for report in self.sources]
 
     @property
     def assumptions(self) -> list[str]:
-        """The guesses, in words."""
-        return [words(guess) for guess in self.guesses]
+        """What the user should confirm."""
+        return [sentence for report in self.sources for sentence in report.assumptions]

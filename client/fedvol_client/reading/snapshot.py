@@ -95,7 +95,9 @@ class Snapshot:
         if not fits or about.sha256 not in ("", _digest_of(path)):
             raise FedvolError(f"The snapshot {path} is damaged. {_WAY_OUT}")
         source = SourceReport(str(self.folder))
-        source.note("snapshot-read", taken=about.taken)
+        source.note(
+            f"The rows come from the snapshot of {about.taken}, not the source as it is now."
+        )
         counts = (about.rows_read, about.rows_dropped, about.missing, about.clipped)
         report.add(ReadReport(*counts, [source], rows_blank=about.rows_blank))
         step = max(1, limits.BATCH_BYTES // (8 * width))

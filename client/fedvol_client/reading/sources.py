@@ -39,7 +39,7 @@ from fedvol_client.reading.formats.workbook import open_workbook
 from fedvol_client.reading.matching import Wanted
 from fedvol_client.reading.raw import RawTable, refusing_bad_zip
 from fedvol_client.reading.report import SourceReport
-from fedvol_core.errors import InputError, nearest, printable, quoted
+from fedvol_core.errors import InputError, listed, nearest, printable, quoted
 from fedvol_io.scratch import scratch_folder
 
 
@@ -102,7 +102,10 @@ def open_tables(
             for option in _CHOOSING_ROWS:
                 asked = getattr(wanted.options, option) not in (None, 0, "read")
                 if asked and option not in table.obeys:
-                    table.report.assume("assumed-all-rows", option=option)
+                    table.report.assume(
+                        f"every row is read, because --{option.replace('_', '-')} does not apply "
+                        "to its format. If some of its rows must not count, export it without them."
+                    )
             yield table
 
 
@@ -251,7 +254,7 @@ def _open_zipped(path: Path, label: str, wanted: Wanted, folder: Path) -> RawTab
     if isinstance(tables[0], Partition):
         add_partition_columns(table, tables[0])
     if rest:
-        table.report.note("files-unread", folder=label, files=rest)
+        table.report.note(f"In {label}, {listed(rest)} went unread.")
     return table
 
 

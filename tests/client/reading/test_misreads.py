@@ -170,10 +170,9 @@ def test_what_a_workbook_hides_is_not_read_silently(read, tmp_path):
         book.get_worksheet_by_name("now").set_row(1, options={"hidden": True})
     assert 'no column "c"' in read.error(path, "abc")
     assert read(path).tolist() == ROWS
-    assert [guess.code for guess in read.report.guesses] == [
-        "assumed-bottom",
-        "assumed-hidden-rows",
-    ]
+    bottom, hidden = read.report.assumptions
+    assert "the last row is skipped as notes" in bottom
+    assert "one hidden row is read" in hidden
     assert read(path, options={"hidden_rows": "skip"}).tolist() == ROWS[1:]
 
 

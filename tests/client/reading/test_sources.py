@@ -153,7 +153,7 @@ def test_an_option_that_cannot_choose_a_formats_rows_says_so(read, tmp_path, opt
     pl.DataFrame({"a": [1, 2], "b": [3, 4]}).write_parquet(tmp_path / "t")
     assert len(read(tmp_path / "t", options=option)) == 2
     (assumption,) = read.report.assumptions
-    assert f"read whole, because --{next(iter(option)).replace('_', '-')}" in assumption
+    assert f"every row is read, because --{next(iter(option)).replace('_', '-')}" in assumption
 
 
 def test_a_query_cannot_change_the_database(read, database):

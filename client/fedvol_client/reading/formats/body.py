@@ -159,7 +159,7 @@ class Body:
 
     def _holds_no_values(self, row: Row) -> bool:
         if row and row[0].startswith("#") and len(row) < self.skipper.named:
-            self.report.note("comments-skipped")
+            self.report.note("Lines of comment, which start with #, are skipped.")
             return True
         if row and row[0][:1].isalnum():
             return False
@@ -208,7 +208,10 @@ class Body:
         if not self._fits(row) or (is_short and FOOTNOTE.match(first_cell(row))):
             raise self._misfit(row, line)
         if len(row) < self.dialect.width and not self.options.short_rows:
-            self.report.assume("assumed-short-rows")
+            self.report.assume(
+                "rows with too few values are taken to have left off empty ones at the end. Pass "
+                "--short-rows to confirm, or --no-short-rows to have them refused."
+            )
         return [*row[:width], *[""] * (width - len(row))]
 
     def _misfit(self, row: Row, line: int) -> InputError:

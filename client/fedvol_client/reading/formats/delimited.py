@@ -85,7 +85,10 @@ def open_delimited(file: TextFile, wanted: Wanted) -> RawTable:
     skipper.check_header(header, reading.rows, reading.lines, rivals)
     describe(header, reading.lines, "line", table.report)
     if dialect.row_names and options.row_names is None:
-        table.report.assume("assumed-row-names")
+        table.report.assume(
+            "each row has one value more than the header, and the first is taken as the row's "
+            "name, as R writes it. Pass --row-names to confirm."
+        )
     return table
 
 

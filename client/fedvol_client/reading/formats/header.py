@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fedvol_client.reading.matching import Wanted
 from fedvol_client.reading.report import SourceReport
 from fedvol_client.reading.values.labels import is_figure, is_label
-from fedvol_core.errors import InputError
+from fedvol_core.errors import InputError, listed
 
 Row = Sequence[str]
 
@@ -172,10 +172,17 @@ def headerless(label: str) -> InputError:
 def describe(header: Header, places: Sequence[int], unit: str, report: SourceReport) -> None:
     """Record a header, given each row's line or row number."""
     if header.row is None:
-        report.note("no-header")
+        report.note("It has no header, so its columns take the names given.")
         return
-    report.note("header-found", place=f"{unit} {places[header.row]}")
-    if header.guessed_rows:
-        report.assume("assumed-header-rows", count=1 + header.guessed_rows)
+    report.note(f"Its header is on {unit} {places[header.row]}.")
+    if more := header.guessed_rows:
+        rows = "row under the header is" if more == 1 else f"{more} rows under the header are"
+        report.assume(
+            f"the {rows} skipped as part of it. Pass --header-rows {more + 1} to confirm, or "
+            "--header-rows 1 to read all that follows the header as data."
+        )
     if header.replaced and list(header.replaced) != header.names:
-        report.assume("assumed-order", header=list(header.replaced), names=header.names)
+        report.assume(
+            f"the columns headed {listed(header.replaced)} are taken in order as "
+            f"{listed(header.names)}. To match them by name, pass --rename instead of --names."
+        )

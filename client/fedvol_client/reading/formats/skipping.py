@@ -123,7 +123,7 @@ class Skipper:
                 if len(last) > count:
                     yield last.popleft()
         if last:
-            self.table.report.note("bottom-skipped", count=len(last))
+            self.table.report.note(f"Rows skipped at the end: {len(last):,}.")
 
     def _above_ending(self, rows: Iterable[Placed]) -> Iterator[Placed]:
         """The ending is the notes, and the statistics from the first that surely is one."""
@@ -163,8 +163,12 @@ class Skipper:
             if labels[self._statistic(row)] > 1:
                 raise self._question(place, row, "a statistic")
         if ending:
-            first = first_cell(ending[0][1])
-            self.table.report.assume("assumed-bottom", count=len(ending), first=first)
+            which = "row is" if len(ending) == 1 else f"{len(ending)} rows are"
+            self.table.report.assume(
+                f"the last {which} skipped as notes or statistics, from "
+                f"{quoted(first_cell(ending[0][1]))}. Pass --skip-bottom {len(ending)} to confirm, "
+                "or --skip-bottom 0 to read every row as data."
+            )
 
     def _statistic(self, row: Row) -> str:
         """The row's label, if it is such as Mean or SD and is no declared category. Or ""."""

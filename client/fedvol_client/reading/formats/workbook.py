@@ -50,7 +50,10 @@ def open_workbook(path: Path, label: str, wanted: Wanted) -> RawTable:
             hidden = hidden_rows(path, sheet)
         table = _sheet_table(book, sheet, label, wanted, hidden)
         if rivals:
-            table.report.assume("assumed-sheet", sheet=sheet, others=rivals)
+            table.report.assume(
+                f"only the sheet {quoted(sheet)} is read, though most of its columns are on "
+                f"{listed(rivals)} too. Pass --sheet to confirm, or put all rows on one sheet."
+            )
         return table
     except fastexcel.FastExcelError as error:
         if value := re.search(r"cell error value '(#[^']{1,20})'", str(error)):
@@ -141,7 +144,9 @@ def _sheet_table(
     table.may_hold_totals = options.skip_bottom is None
     table.obeys = ("skip_top", "skip_bottom")
     if hidden is None:
-        table.report.note("hidden-rows-unknown")
+        table.report.note(
+            "Any hidden or filtered rows are read too: only in .xlsx can they be told apart."
+        )
     else:
         table.obeys += ("hidden_rows",)
     skipper, places = Skipper(table, wanted), range(1, len(cells) + 2)
@@ -157,11 +162,16 @@ def _sheet_table(
 def _shown(rows: Ints, hidden: list[int], options: ReadOptions, report: SourceReport) -> Ints:
     """The indices `rows`, without the hidden ones if the site skips those."""
     unseen = np.isin(rows + 1, hidden)
-    if unseen.any() and options.hidden_rows == "skip":
-        report.note("hidden-rows-skipped", count=int(unseen.sum()))
+    count = int(unseen.sum())
+    if count and options.hidden_rows == "skip":
+        report.note(f"Hidden rows skipped: {count:,}.")
         return rows[~unseen]
-    if unseen.any() and options.hidden_rows is None:
-        report.assume("assumed-hidden-rows", count=int(unseen.sum()))
+    if count and options.hidden_rows is None:
+        which = "one hidden row is" if count == 1 else f"{count:,} hidden rows are"
+        report.assume(
+            f"{which} read with the rest. Pass --hidden-rows skip to read only what the sheet "
+            "shows, or --hidden-rows read to confirm."
+        )
     return rows
 
 

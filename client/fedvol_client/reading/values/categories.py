@@ -95,17 +95,25 @@ class CategoryParser:
             refuse(texts == commonest, self._undeclared(commonest))
         if not self.doubted:
             self.doubted = True
-            self.report.assume("assumed-unlisted", column=self.column.name, value=commonest)
+            self.report.assume(
+                f"the column {quoted(self.column.name)} has a few values that the terms do not "
+                f"list, such as {quoted(commonest)}. They count as missing. If one means a listed "
+                "value, spell it so."
+            )
 
     def _note_undeclared(self, strangers: pl.Series, rows: int) -> None:
-        facts = {"column": self.column.name, "other": self.column.other}
-        self.report.count("undeclared-values", len(strangers), **facts)
+        name, other = quoted(self.column.name), quoted(self.column.other)
+        self.report.count(f"Undeclared values of {name} that count as {other}", len(strangers))
         counts = strangers.alias("value").value_counts()
         text, count = counts.sort("count", "value", descending=[True, False]).row(0)
         if count >= max(COMMON_ROWS, COMMON_PART * rows) and not self.doubted:
             self.doubted = True
             levels = [level for level in self.column.categories if level != self.column.other]
-            self.report.assume("assumed-other", value=text, levels=levels, **facts)
+            self.report.assume(
+                f"the column {name} often has {quoted(text)}, which is not declared and counts as "
+                f"{other}. If it means a declared category ({listed(levels)}), spell it so."
+                + ("" if text.isascii() else " If its letters look wrong, pass --encoding.")
+            )
 
     def _undeclared(self, text: str) -> str:
         if self.column.kind == "boolean":

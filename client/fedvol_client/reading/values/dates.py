@@ -12,6 +12,7 @@ from fedvol_client.reading.raw import refuse
 from fedvol_client.reading.report import SourceReport
 from fedvol_client.reading.values.numbers import MICROSECONDS_A_DAY
 from fedvol_core.arrays import Floats
+from fedvol_core.errors import quoted
 from fedvol_core.terms.columns import days
 
 _MONTHS = {
@@ -173,6 +174,7 @@ class DateParser:
                 self._witnesses.add(int(day))
                 if len(self._witnesses) >= HANDFUL:
                     self._is_settled = True
-                    self.report.note("date-order", column=self.column, order=self.order)
+                    first = "day" if self.order == "dmy" else "month"
+                    self.report.note(f"Dates in {quoted(self.column)} have the {first} first.")
                     return []
         return unclear

@@ -157,7 +157,10 @@ class ColumnReader:
             extent = Extent(low, high, float(present.sum()), present.size)
         self.report.extents[name] = self.report.extents.get(name, Extent()) + extent
         if kind == "number" and are_compact_dates(present[:, 0], low, high):
-            self.report.assume("assumed-no-dates", column=name)
+            self.report.assume(
+                f"the column {quoted(name)} is read as numbers, though they look like dates such "
+                'as 20190314. If they are, give it kind = "date" in the terms.'
+            )
         if kind in ("number", "date") and self.sentinels:
             self.sentinels.add(present[:, 0], self.labels.get(name, {}))
 

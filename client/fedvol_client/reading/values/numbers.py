@@ -10,6 +10,7 @@ from fedvol_client.reading.options import ReadOptions
 from fedvol_client.reading.raw import CellError, first, refuse
 from fedvol_client.reading.report import SourceReport
 from fedvol_core.arrays import Floats
+from fedvol_core.errors import quoted
 from fedvol_core.terms.columns import Column
 
 MISSING = frozenset(
@@ -186,14 +187,16 @@ class NumberParser:
         refuse(~self._bare.str.contains(_NUMBER[mark]), lambda row: self._fault(row, mark))
         digits = self._bare.str.replace_all(_GROUPS[mark], "").str.replace(",", ".", literal=True)
         if mark == ",":
-            self.report.note("decimal-commas")
+            self.report.note("Numbers have decimal commas.")
         if (digits.str.starts_with("-") & self._trimmed.str.contains(r"^[^-−]*[-)][^0-9]*$")).any():
-            self.report.note("accountants-minus", column=self.name)
+            self.report.note(f"In {quoted(self.name)}, (12) and 12- are read as -12.")
         values = widened(self._in_units(digits).cast(pl.Float64))
         if self.below_limit == "refuse":
             return values
         if beyond := int(self._trimmed.str.contains(_BEYOND_LIMIT).sum()):
-            self.report.count("beyond-limit", beyond, column=self.name, below=self.below_limit)
+            read = f"<2.5 is read as {1.25 if self.below_limit == 'half' else 2.5} and >90 as 90"
+            what = f"Values of {quoted(self.name)} beyond a limit of measurement, where {read}"
+            self.report.count(what, beyond)
         below = self._trimmed.str.contains("^[<≤]").fill_null(False).to_numpy()
         return np.where(below, values / 2, values) if self.below_limit == "half" else values
 
@@ -223,7 +226,12 @@ class NumberParser:
             refuse(either & ~has_comma, _AMBIGUOUS)
         style.mark = mark
         if mark in texts[row] and not self._shows_mark:
-            self.report.assume("assumed-decimal", column=self.name, example=texts[row], mark=mark)
+            taken, other = ("point", "comma") if mark == "." else ("comma", "point")
+            self.report.assume(
+                f"the column {quoted(self.name)} has values such as {texts[row]}, which are read "
+                f"as decimals. Pass --decimal {other} if they are thousands, or --decimal {taken} "
+                "to confirm."
+            )
 
     def _fault(self, row: int, mark: str) -> str:
         value = self._bare[row : row + 1]
@@ -257,10 +265,16 @@ class NumberParser:
         self._check_units(units, digits)
         if self.unit != "%":
             if self.unit:
-                self.report.note("currency-ignored", column=self.name, currency=self.unit)
+                self.report.note(
+                    f"The {self.unit} in {quoted(self.name)} is ignored, not converted."
+                )
             return digits
         if choice is None:
-            self.report.assume("assumed-percent", column=self.name)
+            self.report.assume(
+                f"the column {quoted(self.name)} has percent signs, and 12% is read as 12. Pass "
+                "--percent fraction if the other providers have 0.12, as a workbook does, or "
+                "--percent number to confirm."
+            )
         if choice != "fraction":
             return digits
         # Moving the exponent gives the same float as the fraction written out; dividing may not.

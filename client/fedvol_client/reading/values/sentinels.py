@@ -79,8 +79,13 @@ class Sentinels:
             finding = f"has {found}, apart from its other values, which run from {low} to {high}"
             raise self._question(label, finding, sorted(codes))
         if strays:
-            facts = {"column": name, "kind": kind, "values": sorted(strays)}
-            report.assume("assumed-no-code", source=label, **facts)
+            found = self._written(sorted(strays))
+            report.assume(
+                f"the column {quoted(name)} repeats {found}, far from its other values, and this "
+                'is valued as data. If it means "not known", empty those cells, or give the column '
+                f"missing_values = [{found}] in the terms. Its real_values confirm it.",
+                label,
+            )
 
     def _written(self, values: Sequence[float] | Floats, gap: str = ", ") -> str:
         return gap.join(as_written(value, self.column.kind) for value in values)

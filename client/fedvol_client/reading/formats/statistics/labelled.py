@@ -41,12 +41,16 @@ def unlabelled(
         if _key(read[code]) in gaps or others & {_key(code), _key(text)}:
             read[code] = None
     if by_label:
-        table.report.note("labels-read", column=name)
+        table.report.note(f"The codes in {quoted(name)} are read as their labels.")
     elif column and column.kind in ("number", "date"):
         table.labels[column.name] = {c: t for c, t in answers.items() if not isinstance(c, str)}
         is_stated = wanted.is_among(name, wanted.options.codes)
         if not (is_stated or (answers.keys() - {0, 1}).isdisjoint(values)):
-            table.report.assume("assumed-codes", column=name, labels=_meanings(answers))
+            table.report.assume(
+                f"the column {quoted(name)} is read as numbers, though the file labels them "
+                f'{listed(_meanings(answers), 20)}. If a code means "not known", list it in the '
+                f"column's missing_values in the terms. Pass --codes {quoted(name)} to confirm."
+            )
     return [read.get(value, value) for value in values]
 
 
