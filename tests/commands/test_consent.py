@@ -14,6 +14,7 @@ from fedvol.analysis.preflight import preflight
 from fedvol.render.disclosure.leaving import what_leaves_each_site
 from fedvol_client.loaded import load
 from fedvol_client.transport.link import GrpcLink
+from fedvol_core.errors import InputError
 from fedvol_core.terms import parse_terms
 from fedvol_protos.operator_pb2 import STAGE_ENROLLED, STAGE_INVITED, STAGE_LEFT
 from tests.support import fedvol, gaussian_tables, trusted_terms, write_csv
@@ -154,6 +155,16 @@ def test_a_table_a_few_rows_from_one_that_was_sent_is_refused(make_study, width)
     make_study(first_columns(tables), name="same").step("a")
     make_study(first_columns(gaussian_tables(400, 100, columns=6, seed=1)), name="new").step("a")
     make_study(first_columns(grown), name="private", epsilon=3).step("a")
+
+
+def test_a_damaged_tally_lets_no_near_repeat_through(make_study, tmp_path):
+    tables = gaussian_tables(400, 100)
+    make_study(tables, name="first").step("a", state=tmp_path / "state")
+    (tally,) = tmp_path.glob("state/*/tally-*")
+    tally.write_bytes(b"\x7f" + tally.read_bytes()[1:])
+    second = make_study(tables | {"a": tables["a"][1:]}, name="second")
+    with pytest.raises(InputError, match="only a few rows"):
+        second.step("a", state=tmp_path / "state")
 
 
 def test_equal_samples_of_one_column_are_not_taken_for_one_table(make_study):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from fedvol_client.session.logs import is_as_written
 from fedvol_client.session.state import State
 from fedvol_client.site.history import read_participation, study_folders
 from fedvol_client.summary import Table
@@ -31,7 +32,7 @@ def check_no_repeat(state: State, table: Table) -> None:
     """Raise InputError if this state folder has answered for all but a few of these rows."""
     studies, ours = set(), None
     for terms, moments, tally in _sent(state.root):
-        # Other settings make other numbers of the same row, and earlier releases kept no tally.
+        # Other settings make other numbers of the same row, and a tally may be missing or damaged.
         if tally is None or _reading(terms) != _reading(table.terms):
             is_near = _moments_are_near(table, terms.features, moments)
         else:
@@ -85,8 +86,9 @@ def _sent(root: Path) -> Iterator[tuple[Terms, Moments, Ints | None]]:
                 enrolment = wire.parse(pb.Enrolment, wire.parse(pb.Signed, data).payload)
                 moments = codec.read_moments(enrolment, len(past.terms.features))
                 path = folder / _tally_file(entry.file)
-                is_kept = path.is_file() and path.stat().st_size == 8 * _BUCKETS
-                yield past.terms, moments, np.fromfile(path, "<i8") if is_kept else None
+                tally = path.read_bytes() if path.is_file() else b""
+                is_whole = len(tally) == 8 * _BUCKETS and is_as_written(folder, path.name, tally)
+                yield past.terms, moments, np.frombuffer(tally, "<i8") if is_whole else None
 
 
 def _moments_are_near(table: Table, features: tuple[str, ...], theirs: Moments) -> bool:
