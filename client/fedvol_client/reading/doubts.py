@@ -17,6 +17,7 @@ from fedvol_client.reading.sources import Source, open_tables
 from fedvol_client.reading.values.identifiers import (
     are_serial_numbers,
     are_whole,
+    is_one_persons,
     is_site_name,
     names_a_person,
 )
@@ -80,7 +81,8 @@ def repeating_identifier(sources: Sequence[Source], wanted: Wanted, label: str) 
                 if (rows := rows + len(chunk.places)) >= _MOST_ROWS:
                     break
     for key, parts in hashes.items():
-        if parts and 2 < (values := pl.concat(parts)).n_unique() < len(values):
+        fewest = 1 if is_one_persons(names[key]) else 3  # or it may be a trial's number, or a flag
+        if parts and fewest <= (values := pl.concat(parts)).n_unique() < len(values):
             return names[key]
     return None
 
@@ -106,6 +108,10 @@ def _likely_identifiers(table: RawTable, wanted: Wanted, known: Collection[str])
 def _seems_personal(name: str, values: pl.Series) -> bool:
     if names_a_person(name):
         return True
+    # A name alone may be a product's, but a person's has two words.
+    is_name = name_key(name) == "name" and values.dtype == pl.String
+    if is_one_persons(name) or (is_name and values.str.contains(r"^$|\S[ ,]+\S").all()):
+        return values.drop_nulls().n_unique() < 0.75 * values.count()  # some share a name
     if ID_WORD.search(name):  # one with few values is a product's or a doctor's
         return values.n_unique() >= max(20, len(values) / 20)
     numbers = plain_numbers(values) if values.dtype != pl.Binary else np.empty(0)

@@ -33,10 +33,35 @@ def test_an_identifier_that_repeats_stops_a_site_until_someone_says_what_it_is()
     check(years, parse_terms(settings), not_person=["patient id"])
 
 
+@pytest.mark.parametrize(
+    ("name", "people"),
+    [("Patient Name", ["Ann"]), ("Name", ["A B", "C D", "E F"]), ("pt_id", [1, 2])],
+)
+def test_a_few_people_with_many_rows_stop_a_site_and_stay_out_of_a_draft(name, people):
+    frame = pl.DataFrame({name: np.repeat(people, 120 // len(people)), "x": X})
+    frame = frame.with_columns(diagnosis=np.repeat(["HIV", "flu"], [40, 80]))
+    with pytest.raises(InputError, match=f'--not-person "{name}"'):
+        check([frame], parse_terms({"name": "s", "columns": ["x"]}))
+    assert "HIV" not in fedvol.draft(frame)
+
+
+def test_two_people_of_one_name_stop_nobody():
+    frame = pl.DataFrame({"name": [f"person {n % 115}" for n in range(120)], "x": X})
+    assert repeating_identifier([frame], Wanted(ReadOptions()), "") is None
+
+
+def test_a_draft_values_no_name_of_staff_or_kin_and_no_long_number_that_was_drawn():
+    random, names = np.random.default_rng(0), ["Ann Lee", "Bo Ray"] * 60
+    words = dict.fromkeys(["GP name", "next_of_kin", "Consultant"], names)
+    numbers = {"accession": random.integers(1e8, 9e8, 120), "cost": random.integers(1, 1e8, 120)}
+    assert 'columns = ["x", "cost"]' in fedvol.draft(pl.DataFrame({"x": X} | words | numbers))
+
+
 def test_join_stops_before_it_sends_anything(tmp_path):
     frame = pl.DataFrame({"mrn": np.arange(120) // 2, "x": X})
     with fedvol.Federation() as federation:
-        invitation = federation.create_study(name="s", providers=["a", "b"], columns=["x"])["a"]
+        terms = {"name": "s", "providers": ["a", "b"], "columns": ["x"], "omega": 0.02}
+        invitation = federation.create_study(**terms)["a"]
         with pytest.raises(InputError, match="--not-person"):
             fedvol.join(invitation, frame, state=tmp_path / "state", wait=False)
     assert not [*tmp_path.rglob("*.bin")]

@@ -20,10 +20,11 @@ _PERSON = re.compile(
     rf"|(?:record|study|trial|case|nhs|chi|account|medical record|randomi[sz]ation) ?{_CODE}"
     r"|id|pid|eid|mrn|ssn"
 )
+_ONE_PERSON = re.compile(rf"(?:{_SOMEONE}|full) ?name|{_SOMEONE} ?{_CODE}")
 _PERSONAL = re.compile(
-    rf"(?:(?:{_SOMEONE}|first|last|full|given|family|middle|sur|fore) ?)*name|initials"
-    r"|(?:.* )?(?:e ?mail|address|post(?:al)? ?code|zip(?: ?code)?)"
-    rf"|(?:tele)?phone(?: ?{_CODE})?"
+    r".*name|initials|(?:.* )?(?:e ?mail|address|post(?:al)? ?code|zip(?: ?(?:code|\d))?)"
+    r"|(?:.* )?(?:consultant|doctor|physician|surgeon|clinician|next of kin)"
+    rf"|(?:(?:tele)?phone|mobile)(?: ?{_CODE})?"
 )
 _SITE = re.compile(
     r"(?:(?:study|trial) ?)?(?:site|hosp|hospital|cent(?:re|er)|clinic|facility|provider)"
@@ -39,6 +40,11 @@ def _words(name: str) -> str:
 def names_a_person(name: str) -> bool:
     """Whether a column is called as those are that say whose row it is."""
     return bool(_PERSON.fullmatch(_words(name))) and not is_site_name(name)
+
+
+def is_one_persons(name: str) -> bool:
+    """Whether it is called as a whole name is, or a patient's number: never as a trial's is."""
+    return bool(_ONE_PERSON.fullmatch(_words(name)))
 
 
 def is_site_name(name: str) -> bool:
@@ -66,8 +72,11 @@ def are_serial_numbers(name: str, whole: Floats) -> bool:
         return False
     gap = np.median(np.diff(distinct))
     if len(distinct) == rows:
-        # Measurements that lie this close together would coincide about ten times or more.
-        return bool(gap <= rows / 30)
+        # Measurements that lie this close together would coincide about ten times or more. Nor
+        # do they vary this much, and yet all have the same seven or more digits.
+        low, high = distinct[0], distinct[-1]
+        is_drawn = 1e6 <= low < high / 1.5 and len(f"{low:.0f}") == len(f"{high:.0f}")
+        return bool(gap <= rows / 30 or is_drawn)
     # Long numbers that count up, with several rows each. From 1e9 they are seconds since 1970.
     is_long = distinct[0] >= 1e4 and distinct[-1] < 1e9
     return bool(is_long and gap == 1 and (np.diff(whole) >= 0).mean() > 0.99)
