@@ -130,7 +130,7 @@ class Operator:
 
     def invite(
         self,
-        name: str,
+        name: str | StudyStatus,
         provider: str,
         days: float | None = None,
         *,
@@ -138,13 +138,14 @@ class Operator:
     ) -> Invitation:
         """Replace a provider's invitation. Its old invitation and credential stop working.
 
-        `days` and `invitations` are as for `create`.
+        `days` and `invitations` are as for `create`. To invite many, pass the study's `status` in
+        place of its name, so that it is not fetched again for each.
         """
-        study = self.status(name)
+        study = self.status(name) if isinstance(name, str) else name
         made = self._invitation(study.study_id, provider, study.terms_json, study.terms, days)
         if invitations is not None:
             check_room_for_replacement(Path(invitations), provider, study.study_id)
-        request = pb.InviteProviderRequest(name=name, invitee=_invitee(made))
+        request = pb.InviteProviderRequest(name=study.name, invitee=_invitee(made))
         self._call("InviteProvider", request, pb.InviteProviderResponse)
         if invitations is not None:
             save_invitation(made, Path(invitations))

@@ -1,7 +1,7 @@
 """Settings for a new study, drafted from a sample or a data dictionary."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from fedvol_client.reading import ReadOptions, Source
@@ -83,10 +83,18 @@ class Draft:
         return made | ({"column": columns} if columns else {})
 
 
-def draft_terms(sample: Sequence[Source], reading: ReadOptions, asked: DraftOptions) -> Draft:
-    """Terms that `parse_terms` accepts, for rows like `sample` or as a dictionary describes."""
-    declared = None
-    if asked.dictionary is not False:
+def draft_terms(
+    sample: Sequence[Source],
+    reading: ReadOptions,
+    asked: DraftOptions,
+    dictionary: Sequence[Profile] = (),
+) -> Draft:
+    """Terms that `parse_terms` accepts, for rows like `sample` or as a dictionary describes.
+
+    A `dictionary` that has been read already takes the place of `sample`.
+    """
+    declared: list[Profile] | None = [replace(each) for each in dictionary]
+    if not declared and asked.dictionary is not False:
         declared = read_dictionary(sample, reading, insist=bool(asked.dictionary))
     profiles = declared or profile(sample, reading)
     person = _named(profiles, asked.person, "to identify people by") if asked.person else None

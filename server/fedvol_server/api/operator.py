@@ -142,6 +142,12 @@ class OperatorApi:
                         "cancel it.",
                     )
                 departures.drop(self._store, study, provider, Departure("removed", request.reason))
+            elif request.reason != departures.departure_of(self._store, provider).reason:
+                raise Refusal(
+                    Code.FAILED_PRECONDITION,
+                    f"{quoted(provider.name)} is out of the study already, and the reason that "
+                    "was given cannot be changed.",
+                )
         events.info("provider-removed", study=study.id, provider=provider.position)
         self._coordinator.changed(study.id)
         return pb.RemoveProviderResponse()
@@ -231,13 +237,10 @@ class OperatorApi:
         return study
 
     def _provider(self, study: Study, name: str) -> Provider:
-        providers = {provider.name: provider for provider in self._store.providers(study)}
-        if name not in providers:
-            raise Refusal(
-                Code.NOT_FOUND,
-                f"The study has no provider {quoted(name)}. It has {listed([*providers])}.",
-            )
-        return providers[name]
+        if provider := self._store.provider_named(study.id, name):
+            return provider
+        names = listed([provider.name for provider in self._store.providers(study)])
+        raise Refusal(Code.NOT_FOUND, f"The study has no provider {quoted(name)}. It has {names}.")
 
     def _result_id(self, study: Study) -> str:
         head = self._store.documents.head(study.id, Kind.VERDICT)

@@ -181,6 +181,9 @@ class Store:
     def provider_at(self, study_id: str, position: int) -> Provider | None:
         return next(iter(self._providers("study = ? AND position = ?", study_id, position)), None)
 
+    def provider_named(self, study_id: str, name: str) -> Provider | None:
+        return next(iter(self._providers("study = ? AND name = ?", study_id, name)), None)
+
     def invited_with(self, digest: bytes) -> Provider | None:
         return next(iter(self._providers("invitation = ?", digest)), None)
 
