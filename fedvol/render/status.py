@@ -8,26 +8,32 @@ from fedvol.render.terminal import print_table, say
 from fedvol_core.errors import listed, quoted
 from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_core.results.departures import Departure
+from fedvol_core.utilities import utility_of
+from fedvol_core.utilities.prediction import FEWEST_PEERS
 from fedvol_core.wording.retention import receipt_reminder
 
 _PHASES = {
     Phase.ENROL: "waiting for providers to enrol",
-    Phase.KEY: "waiting for a provider to draw the study secret",
-    Phase.CELLS: "waiting for cells",
-    Phase.PLANNING: "making the plan",
-    Phase.SHAPE: "waiting for shapes",
-    Phase.QUESTIONS: "waiting for answers",
-    Phase.BLOCKS: "waiting for blocks",
+    Phase.PLANNING: "preparing the next round",
     Phase.REVIEW: "waiting for your review",
 }
+_STAGES = {Stage.SENT_BLOCKS: "sent everything"} | dict.fromkeys(
+    (Stage.SENT_CELLS, Stage.SENT_SHAPE, Stage.ANSWERED), "sent a part"
+)
 
 
 def standing(study: StudySummary) -> str:
-    """A phrase for what the study is doing, such as "waiting for cells"."""
-    phase = _PHASES.get(study.phase, study.phase.name.lower())
+    """A phrase for what the study is doing. It names no round of the protocol."""
+    usual = "waiting for summaries" if study.phase.is_collecting else study.phase.name.lower()
+    phase = _PHASES.get(study.phase, usual)
     if study.phase is Phase.VALUING:
         phase = f"valuing ({study.progress:.0%})"
     return f"blocked while {phase}" if study.blocked or study.expired_invitations else phase
+
+
+def stage_words(stage: Stage) -> str:
+    """How far a provider has come, in words that hold in either mode."""
+    return _STAGES.get(stage, stage.name.lower())
 
 
 def provider_remark(study: StudyStatus, provider: ProviderStatus) -> str:
@@ -58,9 +64,10 @@ def next_step(study: StudyStatus) -> str:
     if study.phase.is_broken_off:
         return "It has no result. Delete it to free its name, and to erase whatever it still holds."
     if study.can_publish:
+        remove = "remove any provider that should not be paid, "
         return (
-            "Only you can see the result so far. Read its flags and warnings, remove any provider "
-            "that should not be paid, and then publish it."
+            "Only you can see the result so far. Read its flags and warnings, "
+            f"{remove * any(map(study.can_remove, study.present))}and then publish it."
         )
     if study.phase is Phase.DONE:
         fetched = "The result is published, and every provider has fetched it."
@@ -90,15 +97,33 @@ def _waiting(study: StudyStatus) -> str:
     return f"Waiting for {listed(awaited)}. A provider whose client has stopped must join again."
 
 
+def why_not_removable(study: StudyStatus, provider: str) -> str:
+    """Why a running study cannot go on without a provider that is in it, and what to do instead."""
+    utility = utility_of(study.terms)
+    why = "a study needs at least two providers"
+    if provider == utility.judge:
+        why = "it is the judge, and every share rests on its sample"
+    elif utility.is_judged and not utility.judge:
+        why = f"the providers judge one another, which takes at least {FEWEST_PEERS} of them"
+    return (
+        f"{quoted(provider)} cannot be left out, because {why}. If you doubt its data, ask it "
+        "first. If the data is wrong, cancel this study and start another like it, with corrected "
+        "data or with other providers."
+    )
+
+
 def effect_of_removing(study: StudyStatus, provider: str) -> str:
     """What would follow from removing a provider now."""
     erased = f"What {quoted(provider)} sent is erased, and it gets no share."
     if study.phase is Phase.ENROL:
         return erased
     if study.phase < Phase.SHAPE:
-        return f"{erased} The others send their cells again, on a scale without its rows."
+        return f"{erased} The others send their summaries again."
     again = "are valued again, and " if study.can_publish else ""
-    return f"{erased} The others {again}repeat no round. The pooled scale still includes its rows."
+    return (
+        f"{erased} The others {again}need not repeat anything. Its rows still count in the "
+        "averages and spreads by which the columns are scaled."
+    )
 
 
 def effect_of_inviting(study: StudyStatus, provider: str) -> str:
@@ -113,10 +138,10 @@ def effect_of_inviting(study: StudyStatus, provider: str) -> str:
         )
     else:
         effect = (
-            "The scale is fixed, so it can finish only with the state folder and the rows that it "
-            "joined with. If either is lost, remove it from the study."
+            "It can finish only with the state folder and the rows that it joined with. If either "
+            "is lost, remove it from the study."
         )
-    return f"The old invitation and credential of {quoted(provider)} no longer work. {effect}"
+    return f"The old invitation of {quoted(provider)} no longer works. {effect}"
 
 
 def print_studies(studies: Sequence[StudySummary]) -> None:
@@ -146,7 +171,12 @@ def print_status(study: StudyStatus) -> None:
         say(f"Roster fingerprint: {study.roster_fingerprint}")
     say("")
     rows = (
-        [one.name, shown["stage"], shown["last_seen"] or "never", provider_remark(study, one)]
-        for one, shown in zip(study.providers, values["providers"], strict=True)
+        [
+            one.name,
+            stage_words(one.stage),
+            moment(one.last_seen) or "never",
+            provider_remark(study, one),
+        ]
+        for one in study.providers
     )
     print_table(["provider", "stage", "last seen", "note"], rows, left=range(4))

@@ -55,7 +55,7 @@ def what_leaves_each_site(terms: Terms) -> list[str]:
             "personal data, and have an agreement that covers it.",
         ]
     paragraphs += [text for kind, text in _FURTHER.items() if kind in reveals]
-    if mode.matches_cells:
+    if mode.matches_cells and not mode.adds_noise:
         paragraphs.append("The operator learns how much any two sites have in common.")
     if not terms.person:
         paragraphs.append(

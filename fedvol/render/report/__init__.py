@@ -21,26 +21,34 @@ from fedvol_core.results.result import ProviderResult
 from fedvol_core.wording.money import money, with_currency
 
 
-def render(result: AnalysedResult, counts: Mapping[str, RowCounts] | None = None) -> str:
+def render(
+    result: AnalysedResult, counts: Mapping[str, RowCounts] | None = None, is_draft: bool = False
+) -> str:
     """The page. `counts` are of the tables that were read on this machine, by provider."""
-    return _page(result, own_entry(result), counts or {}, row_summaries(result))
+    return _page(result, own_entry(result), counts or {}, row_summaries(result), is_draft)
 
 
 def render_statement(
-    result: AnalysedResult, name: str, counts: Mapping[str, RowCounts] | None = None
+    result: AnalysedResult,
+    name: str,
+    counts: Mapping[str, RowCounts] | None = None,
+    is_draft: bool = False,
 ) -> str:
     """The page for one provider, with no other's figures, whatever `publish` says."""
-    return next(statements(result, [name], counts))
+    return next(statements(result, [name], counts, is_draft))
 
 
 def statements(
-    result: AnalysedResult, names: Iterable[str], counts: Mapping[str, RowCounts] | None = None
+    result: AnalysedResult,
+    names: Iterable[str],
+    counts: Mapping[str, RowCounts] | None = None,
+    is_draft: bool = False,
 ) -> Iterator[str]:
     """`render_statement` for each name."""
     known = row_summaries(result)
     for name in names:
         copy, own = copy_for(result, name), {name: known[name]} if name in known else {}
-        yield _page(copy, copy.providers[0], counts or {}, own)
+        yield _page(copy, copy.providers[0], counts or {}, own, is_draft)
 
 
 def _page(
@@ -48,6 +56,7 @@ def _page(
     own: ProviderResult | None,
     counts: Mapping[str, RowCounts],
     known: Mapping[str, RowSummary],
+    is_draft: bool,
 ) -> str:
     terms, entries = fitted_terms(result), facts.entries_of(result, counts, known)
     environment = jinja2.Environment(
@@ -68,6 +77,7 @@ def _page(
     return environment.get_template("page.html").render(
         result=result,
         terms=terms,
+        is_draft=is_draft,
         entries=entries,
         own=next((entry for entry in entries if entry.result is own), None),
         everyone=lists_everyone(result),

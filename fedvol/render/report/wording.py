@@ -1,6 +1,7 @@
 """The terms and the method in plain words."""
 
 from fedvol.analysis.analysed import AnalysedResult
+from fedvol.analysis.sensitivity import Variation
 from fedvol.render.disclosure.leaving import what_leaves_each_site
 from fedvol.render.figures import percent
 from fedvol.render.paying import payment_rule
@@ -9,8 +10,9 @@ from fedvol_core.modes import mode_of
 from fedvol_core.results.split import starts_from_size
 from fedvol_core.terms import Terms
 from fedvol_core.terms.columns import Column
+from fedvol_core.terms.terms import PEERS
 from fedvol_core.utilities import utility_of
-from fedvol_core.wording.utilities import describe_utility
+from fedvol_core.wording.utilities import describe_utility, utility_title
 
 _VALUES = {
     "shapley": "what it adds, averaged over every order in which the providers could have joined "
@@ -21,7 +23,7 @@ _VALUES = {
     "so that the shares sum to 100%",
     "leave-one-out": "what all the others lose without it, scaled so that the shares sum to 100%",
 }
-_MOST_CATEGORIES = 12
+_BELOW_LIMIT = {"limit": "as 2.5", "half": "as half of that, 1.25"}
 
 
 def points(difference: float) -> str:
@@ -29,6 +31,17 @@ def points(difference: float) -> str:
     if abs(difference) < 1e-6:
         return "0"
     return ("+" if difference > 0 else "") + percent(difference).removesuffix("%")
+
+
+def variation_label(variation: Variation) -> str:
+    """What was changed, without the names of terms."""
+    setting = variation.setting
+    return {
+        "utility": f"by {utility_title(setting)}",
+        "judge": "judged by one another" if setting == PEERS else f"judged by {quoted(setting)}",
+        "omega": f"cells {setting} deviations wide",
+        "missing": "rows with gaps dropped" if setting == "drop" else "gaps filled with the mean",
+    }.get(variation.kind, variation.label)
 
 
 def measure(terms: Terms) -> str:
@@ -89,8 +102,20 @@ def plain_terms(terms: Terms) -> list[tuple[str, str]]:
         ),
     ]
     if terms.person:
-        people = f"One row stands for each value of {quoted(terms.person)}, so rows are people."
+        people = (
+            f"Each value of {quoted(terms.person)} is a person, and only one of a person's rows is "
+            "used. A row with no such value is dropped."
+        )
         found.append(("People", people))
+    if terms.names:
+        names = listed(terms.names, len(terms.names))
+        found.append(("Headings", f"A file with no headings is read as the columns {names}."))
+    if terms.trust_coordinator:
+        withheld = (
+            f"Each summary covers at least {terms.min_group:,} distinct rows. A row that one would "
+            "single out is withheld, and earns nothing."
+        )
+        found.append(("Withheld rows", withheld))
     if terms.budget:
         found.append(("Payment", payment_rule(terms)))
     return found
@@ -120,7 +145,10 @@ def _utility(terms: Terms) -> str:
 
 
 def _cells(terms: Terms) -> str:
-    text = f"Rows are placed on a grid whose cells are {terms.omega:g} standard deviations wide. "
+    text = (
+        "Nearly equal rows are grouped into a cell, which is "
+        f"{terms.omega:g} standard deviations wide in each column. "
+    )
     text += (
         f"Further rows in a cell count for less and less (α = {terms.alpha:g})."
         if terms.alpha
@@ -141,9 +169,7 @@ def _missing(terms: Terms) -> str:
     if terms.missing != "drop":
         return "A missing value is taken as the pooled mean, so it adds no spread."
     text = "A row with a missing value is dropped."
-    if not mode_of(terms).adds_noise:  # otherwise the rows may not stop a client
-        text += f" A table may lose up to {percent(terms.max_dropped, 0)} of its rows that way."
-    return text
+    return f"{text} A table may lose up to {percent(terms.max_dropped, 0)} of its rows that way."
 
 
 def _overlap(terms: Terms) -> str:
@@ -168,7 +194,7 @@ def plain_columns(terms: Terms) -> dict[str, list[str]]:
 def _plain_column(column: Column) -> str:
     settings = column.to_mapping()
     parts = [
-        f"one of {listed(column.categories, _MOST_CATEGORIES)}"
+        f"one of {listed(column.categories, len(column.categories))}"
         if column.is_category
         else {
             "number": "a number",
@@ -185,10 +211,20 @@ def _plain_column(column: Column) -> str:
     ]
     if bounds:
         parts.append(f"clipped to {' and '.join(bounds)}")
+    if column.is_category:
+        parts.append(
+            f"anything else counts as {quoted(column.other) if column.other else 'missing'}"
+        )
+    if column.below_limit in _BELOW_LIMIT:
+        parts.append(f"a result such as <2.5 is read {_BELOW_LIMIT[column.below_limit]}")
     if column.transform == "log":
         parts.append("taken as its logarithm")
     if column.missing_values:
         parts.append(f"missing where it is {' or '.join(map(_plain, column.missing_values))}")
+    if column.real_values:
+        parts.append(f"a true value where it is {' or '.join(map(_plain, column.real_values))}")
+    if column.aliases:
+        parts.append(f"also found under the heading {listed(column.aliases, len(column.aliases))}")
     return "; ".join(parts)
 
 
