@@ -10,7 +10,7 @@ FROM python:3.11-slim-bookworm
 # A new volume takes its owner from the folder that it is mounted on.
 RUN groupadd --gid 10001 fedvol \
     && useradd --uid 10001 --gid 10001 --home-dir /var/lib/fedvol --shell /usr/sbin/nologin fedvol \
-    && install -d -o 10001 -g 10001 -m 700 /var/lib/fedvol /invitations
+    && install -d -o 10001 -g 10001 -m 700 /var/lib/fedvol /var/lib/fedvol-console /invitations
 COPY --from=build /opt/fedvol /opt/fedvol
 ENV PATH=/opt/fedvol/bin:$PATH FEDVOL_STATE=/var/lib/fedvol/provider
 USER 10001:10001

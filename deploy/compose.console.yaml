@@ -18,9 +18,11 @@ services:
       - --url=http://127.0.0.1:7434
     environment:
       MPLCONFIGDIR: /tmp/matplotlib
+      FEDVOL_STATE: /var/lib/fedvol-console
     network_mode: service:coordinator
     volumes:
       - coordinator:/var/lib/fedvol:ro
+      - console:/var/lib/fedvol-console
     read_only: true
     tmpfs: [/tmp]
     cap_drop: [ALL]
@@ -29,3 +31,6 @@ services:
     depends_on:
       coordinator:
         condition: service_healthy
+
+volumes:
+  console:  # drafts of new studies

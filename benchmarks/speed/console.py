@@ -47,12 +47,30 @@ def measure(state: Path, study_id: str) -> None:
             )
 
 
+def invite_again(state: Path) -> None:
+    """Making new invitations for every provider should take time in step with their number."""
+    seconds = {}
+    with Server(state, "127.0.0.1:0"), Operator(state) as operator:
+        visitor = Visitor(create_app(lambda: Operator(state), URL, KEY)).log_in()
+        for count in (10, PROVIDERS // 10, PROVIDERS):  # the first only warms up
+            names = [f"site {number}" for number in range(count)]
+            made = operator.create(name=f"{count} again", providers=names, columns=["a", "b"])
+            form = visitor.get(f"/studies/{made[0].study_id}/invite")
+            start = time.process_time()
+            page = visitor.submit(form, provider=names)
+            seconds[count] = time.process_time() - start
+            assert f"Download {count:,} invitations" in page.text
+    few, many = seconds[PROVIDERS // 10], seconds[PROVIDERS]
+    print(f"inviting {PROVIDERS:,} again: {many:.1f} s, {many / few:.1f} times as long as a tenth")
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         world = World(Path(folder))
         study_id = fill(world)
         world.close()
         measure(world.state, study_id)
+        invite_again(world.state)
 
 
 if __name__ == "__main__":

@@ -2,32 +2,38 @@
 
 import base64
 import hashlib
+import secrets
 from collections.abc import Callable
 from importlib.resources import files
 
 import jinja2
-from flask import Flask, render_template
+from flask import Flask, render_template, request
 from flask.typing import ResponseReturnValue
 from flask_wtf.csrf import CSRFError
 from markupsafe import Markup
 from werkzeug.exceptions import HTTPException
 
 from fedvol.api.operator import Operator
-from fedvol.console import context, wording
+from fedvol.console import context, posting, wording
 from fedvol.console.guard import Guard
 from fedvol.console.pages import actions, creating, invitations, results, studies
+from fedvol.console.plain import plain
 from fedvol.render import report, status
+from fedvol.render.disclosure.leaving import what_leaves_each_site
 from fedvol.render.figures import percent
-from fedvol.render.paying import basis_sentence
+from fedvol.render.paying import basis_sentence, conclusion
 from fedvol.render.scores import score_sentence
+from fedvol_client.session.state import default_root
 from fedvol_client.transport.interface import Unreachable
 from fedvol_core.errors import FedvolError
 from fedvol_core.protocol.endpoint import is_loopback
+from fedvol_core.terms.defaults import DEFAULT_EPSILON
 from fedvol_core.wording.money import money
 
 MAX_UPLOAD_BYTES = 20 << 20
 _MAX_FORM_BYTES = 4 << 20  # the most providers with the longest names, percent-encoded
 
+_WAS_DOWN = "The coordinator did not answer. Your answers are kept, so try again."
 _EXPLANATIONS = {
     404: "There is no such page. If it was a study's, the study may have been deleted.",
     413: f"The console takes at most {MAX_UPLOAD_BYTES >> 20} MiB at a time. A few thousand rows "
@@ -56,6 +62,11 @@ def create_app(connect: Callable[[], Operator], url: str, key: str) -> Flask:
         "script": Markup(script),
         "money": money,
         "basis_sentence": basis_sentence,
+        "conclusion": conclusion,
+        "what_leaves_each_site": what_leaves_each_site,
+        "usual_epsilon": DEFAULT_EPSILON,
+        "sent": posting.sent,
+        "nonce": lambda: secrets.token_hex(8),
         "is_loopback": is_loopback,
         "score_sentence": score_sentence,
         "status": status,
@@ -63,14 +74,14 @@ def create_app(connect: Callable[[], Operator], url: str, key: str) -> Flask:
         "report": report.wording,
         "upload_limit": MAX_UPLOAD_BYTES,
     }
-    app.jinja_env.filters |= {"percent": percent, "number": "{:,}".format}
+    app.jinja_env.filters |= {"percent": percent, "number": "{:,}".format, "plain": plain}
     policy = (
         f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
         "img-src data:; connect-src 'self'; form-action 'self'; frame-ancestors 'none'; "
         "base-uri 'none'"
     )
     Guard(app, url, key, policy)
-    context.attach(app, connect)
+    context.attach(app, connect, default_root() / "console-drafts")
     for module in (studies, actions, invitations, results, creating):
         app.register_blueprint(module.pages)
     app.register_error_handler(FedvolError, _refused)
@@ -83,9 +94,13 @@ def _digest(text: str) -> str:
 
 
 def _refused(error: FedvolError) -> ResponseReturnValue:
-    if isinstance(error, Unreachable):
+    is_down = isinstance(error, Unreachable)
+    if request.method == "POST":
+        return posting.back(FedvolError(_WAS_DOWN) if is_down else error)
+    if is_down:
         return render_template("down.html", message=str(error)), 503
-    return render_template("error.html", title="That cannot be done", message=str(error)), 409
+    message = plain(str(error))
+    return render_template("error.html", title="That cannot be done", message=message), 409
 
 
 def _failed(error: HTTPException) -> ResponseReturnValue:

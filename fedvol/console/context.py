@@ -6,15 +6,20 @@ from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Generic, TypeVar
 
 from flask import Flask, Response, abort, current_app, g, send_file
+from werkzeug.datastructures import MultiDict
 
 from fedvol.analysis.status import ProviderStatus, StudyStatus
 from fedvol.api.operator import NoSuchName, Operator
 from fedvol.api.result import Result
-from fedvol.console.sources import TermsSource
+from fedvol.console.drafts import Drafts
+from fedvol.console.plain import plain_result
+from fedvol.console.sources import Upload
 from fedvol_client.session.invitation import Invitation
+from fedvol_core.errors import FedvolError
 
 _PATIENCE = 1.0  # seconds: a page says at once that the coordinator is down
 
@@ -45,20 +50,33 @@ class Recent(Generic[Value]):
             self._values.pop(key, None)
 
 
+@dataclass(frozen=True)
+class Sent:
+    """A form as it was posted, and why it was refused, if it was."""
+
+    form: "MultiDict[str, str]" = field(default_factory=MultiDict)
+    error: FedvolError | None = None
+
+
 @dataclass
 class Memory:
-    """All that the console keeps. It is lost when the console stops."""
+    """All that the console keeps. Only the drafts outlast it."""
 
     connect: Callable[[], Operator]
+    drafts: Drafts
     names: dict[str, str] = field(default_factory=dict)  # of studies, by id
     # By study id and provider. The coordinator keeps only a digest of each token.
     invitations: dict[str, dict[str, Invitation]] = field(default_factory=dict)
-    sources: Recent[TermsSource] = field(default_factory=lambda: Recent(8))
+    uploads: Recent[Upload] = field(default_factory=lambda: Recent(8))  # by draft
+    sent: Recent[Sent] = field(default_factory=lambda: Recent(32))
+    # By the digest of a form: the address that it led to, and what was said there.
+    done: Recent[tuple[str, str]] = field(default_factory=lambda: Recent(32))
+    acting: threading.Lock = field(default_factory=threading.Lock)
     results: Recent[Result] = field(default_factory=lambda: Recent(2))
 
 
-def attach(app: Flask, connect: Callable[[], Operator]) -> None:
-    app.extensions["fedvol"] = Memory(connect)
+def attach(app: Flask, connect: Callable[[], Operator], drafts: Path) -> None:
+    app.extensions["fedvol"] = Memory(connect, Drafts(drafts))
 
     @app.teardown_request
     def disconnect(error: BaseException | None) -> None:
@@ -100,13 +118,13 @@ def provider_of(study: StudyStatus, place: int) -> ProviderStatus:
 
 
 def figures_of(study: StudyStatus) -> Result:
-    """The present result without its evidence. It is kept, since a large study's is slow to fetch.
+    """The present result to show, without evidence. It is kept, since it may be slow to fetch.
 
     Evidence is never kept: the coordinator erases it when a provider leaves or its days are up.
     """
     key = study.study_id + study.result_id
     if (result := memory().results.get(key)) is None:
-        result = replace(operator().result(study.name), _evidence=None)
+        result = plain_result(replace(operator().result(study.name), _evidence=None))
         if study.has_result:
             memory().results.put(key, result)
     return result

@@ -6,6 +6,7 @@
 """
 
 import hashlib
+import re
 import secrets
 import time
 from urllib.parse import urlsplit
@@ -26,6 +27,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "X-Frame-Options": "DENY",
 }
+_DRAFT = re.compile("/new/[0-9a-f]{32}")
 _LOOPBACK_NAMES = {"localhost", "127.0.0.1", "::1"}
 
 
@@ -50,6 +52,7 @@ class Guard:
             SESSION_COOKIE_SAMESITE="Lax",
             SESSION_COOKIE_SECURE=secure,
             WTF_CSRF_TIME_LIMIT=None,  # a token lasts as long as its log-in
+            WTF_CSRF_SSL_STRICT=False,  # it wants a Referer, which proxies strip; Origin is checked
         )
         app.before_request(self._admit)
         app.after_request(self._add_headers)
@@ -86,7 +89,9 @@ class Guard:
             session.clear()
             session["login"] = secrets.token_urlsafe(32)
         self._logins[session["login"]] = time.time() + LOGIN_SECONDS
-        return redirect(url_for("studies.index"), 303)
+        # The log-in page stands at the address that was asked for, and a draft is taken up there.
+        draft = _DRAFT.search(request.referrer or "")
+        return redirect(draft[0] if draft else url_for("studies.index"), 303)
 
     def _log_out(self) -> ResponseReturnValue:
         self._logins.pop(session["login"], None)

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from wtforms import BooleanField, Form, IntegerField, SelectChoice, SelectField, StringField
 from wtforms.validators import Optional
@@ -11,31 +12,46 @@ from wtforms.validators import Optional
 from fedvol.api.drafting.settings import Draft, DraftOptions, draft_terms
 from fedvol.api.study_file import settings_from
 from fedvol_client.reading import ReadOptions
-from fedvol_core.errors import InputError
+from fedvol_client.reading.dictionary.table import read_dictionary
+from fedvol_client.reading.profile import Profile
+from fedvol_core.errors import InputError, quoted
 from fedvol_core.terms import Terms, parse_terms
 from fedvol_io.files import file_name
 from fedvol_io.scratch import scratch_folder
 
+# What a budget changes by default in a trusted study, so that cheating pays less.
+_PROTECTIONS = ("utility", "max_influence", "floor", "merge_radius")
 
-def _choices(**labels: str) -> list[SelectChoice]:
-    return [SelectChoice(*pair) for pair in ({"": "Find out from the file"} | labels).items()]
+
+def _choice(label: str, **labels: str) -> SelectField:
+    choices = [SelectChoice(*pair) for pair in ({"": "Find out from the file"} | labels).items()]
+    return SelectField(label, choices=choices)
 
 
 class Reading(Form):
     """The `ReadOptions` that a message about an uploaded table may ask for, by their names."""
 
-    sheet = StringField("Sheet of the workbook")
-    encoding = StringField("Encoding, such as gbk")
-    decimal = SelectField("Decimal mark", choices=_choices(point="1.5", comma="1,5"))
-    date_order = SelectField("Dates", choices=_choices(dmy="Day first", mdy="Month first"))
-    percent = SelectField("12% means", choices=_choices(number="12", fraction="0.12"))
-    header_rows = IntegerField("Rows of headings", [Optional()])
-    skip_bottom = IntegerField("Rows to skip at the end", [Optional()])
-    short_rows = BooleanField("Rows may end early")
+    sheet = StringField("Which sheet holds it?")
+    encoding = StringField("What is its encoding, such as cp1250 or gbk?")
+    decimal = _choice("How is one and a half written?", point="1.5", comma="1,5")
+    date_order = _choice("What comes first in a date?", dmy="The day", mdy="The month")
+    percent = _choice("What does 12% stand for?", number="12", fraction="0.12")
+    skip_top = IntegerField("How many rows stand above the headings?", [Optional()])
+    header_rows = IntegerField("How many rows of headings are there?", [Optional()])
+    skip_bottom = IntegerField("How many rows at the end are not data?", [Optional()])
+    short_rows = BooleanField("Rows leave off empty values at their end")
 
     def options(self) -> ReadOptions:
         given = self.data.items()
         return ReadOptions(**{k: value for k, value in given if value != "" and value is not False})
+
+    def asked_for(self, message: str) -> list[str]:
+        """The fields that a message names as options, and those that are filled in."""
+        return [
+            one.name
+            for one in self
+            if f"--{one.name.replace('_', '-')}" in message or any(one.raw_data or ())
+        ]
 
 
 @dataclass(frozen=True)
@@ -44,6 +60,11 @@ class Upload:
 
     name: str
     data: bytes = field(repr=False)
+    reading: ReadOptions = field(default_factory=ReadOptions)
+
+    @property
+    def is_terms(self) -> bool:
+        return self.name.lower().endswith(".toml")
 
     @contextmanager
     def as_file(self) -> Iterator[Path]:
@@ -55,40 +76,53 @@ class Upload:
                 yield path
             except InputError as error:
                 # The user knows the file by its name alone.
-                error.args = (str(error).replace(str(path), self.name),)
+                error.args = (str(error).replace(str(path), quoted(self.name)),)
                 raise
 
 
 @dataclass(frozen=True)
-class TableSource:
-    """A data dictionary or a sample."""
-
-    upload: Upload
-    reading: ReadOptions
-    is_sample: bool = False
-
-    def draft(self, asked: DraftOptions) -> Draft:
-        with self.upload.as_file() as path:
-            return draft_terms([path], self.reading, asked)
-
-
-@dataclass(frozen=True)
-class TermsSource:
-    """`terms` fill the form in at first. With a `table`, the answers draft them anew."""
+class Source:
+    """Either the `settings` of terms that exist, or the `columns` of a dictionary or a sample."""
 
     label: str
-    terms: Terms
-    table: TableSource | None = None
-    left_out: tuple[str, ...] = ()  # the table's columns that cannot be valued
+    settings: dict[str, Any] = field(default_factory=dict)
+    columns: list[Profile] = field(default_factory=list)
+    is_sample: bool = False
+    repeating: str = ""  # a sample's column that looks like an identifier, and repeats
+
+    @property
+    def terms(self) -> Terms | None:
+        return parse_terms({"name": "study"} | self.settings) if self.settings else None
+
+    def draft(self, asked: DraftOptions, sample: Upload | None) -> Draft:
+        """A sample is read again, since what it may name depends on who counts as a person."""
+        if not sample:
+            return draft_terms([], ReadOptions(), asked, self.columns)
+        with sample.as_file() as path:
+            return draft_terms([path], sample.reading, asked)
 
 
-def source_from_upload(upload: Upload, reading: ReadOptions) -> TermsSource:
-    if upload.name.lower().endswith(".toml"):
-        with upload.as_file() as path:
-            terms = parse_terms({"name": "study"} | settings_from(path, {}), upload.name)
-        return TermsSource(f"the terms in {upload.name}", terms)
-    draft = TableSource(upload, reading).draft(DraftOptions())
-    table = TableSource(upload, reading, is_sample=not draft.from_dictionary)
-    kind = "sample" if table.is_sample else "data dictionary"
-    terms = parse_terms(draft.settings)
-    return TermsSource(f"the {kind} {upload.name}", terms, table, tuple(draft.left_out))
+def source_from_upload(upload: Upload) -> Source:
+    with upload.as_file() as path:
+        if upload.is_terms:
+            settings = settings_from(path, {})
+            parse_terms({"name": "study"} | settings, quoted(upload.name))
+            return Source(f"the terms in {upload.name}", settings)
+        if declared := read_dictionary([path], upload.reading):
+            return Source(f"the data dictionary {upload.name}", columns=declared)
+        draft = draft_terms([path], upload.reading, DraftOptions(dictionary=False))
+    return Source(
+        f"the sample {upload.name}",
+        columns=[replace(column, levels=()) for column in draft.profiles],
+        is_sample=True,
+        repeating=draft.values.get("person", ""),
+    )
+
+
+def source_from_study(terms: Terms) -> Source:
+    settings = terms.to_mapping()
+    if terms.trust_coordinator and not terms.budget:
+        # What it left unset stays unset, so that a budget that is added now brings its defaults.
+        settings |= {k: None for k in _PROTECTIONS if getattr(terms, k) == getattr(Terms, k)}
+    parse_terms(settings, "that study's terms")
+    return Source(f"the study {terms.name}", settings)

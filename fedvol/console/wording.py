@@ -1,17 +1,27 @@
 """Phrases that only the console needs. Those about a study's state are in `fedvol.render`."""
 
+import re
 import time
 from collections.abc import Container
 
 from fedvol.analysis.status import ProviderStatus, StudyStatus, StudySummary
-from fedvol.render.status import provider_remark
-from fedvol_core.modes import mode_of
+from fedvol.console.plain import plain
+from fedvol.render.status import provider_remark, stage_words
 from fedvol_core.protocol.phases import Phase, Stage
+from fedvol_core.results.result import Outcome
 from fedvol_core.terms import Terms
+from fedvol_core.terms.defaults import DEFAULT_EPSILON
 from fedvol_core.wording.retention import erasure
+from fedvol_io.files import file_name
 
-_STAGES = {Stage.INVITED: "Not yet enrolled", Stage.SENT_BLOCKS: "Sent everything"}
-_STEPS = {Phase.ENROL: "Enrolment", Phase.KEY: "Secret", Phase.PLANNING: "Plan"}
+# Warnings that only say how the study was run. Any other may bear on paying.
+_ROUTINE = ("noisy-result", "constant-columns", "collinear-columns", "model-shrunk")
+
+
+def slug(name: str) -> str:
+    """A name for a download that no browser respells, and that no shell needs quotes for."""
+    words = re.findall(r"\w+", re.sub("['’]", "", name))
+    return file_name("-".join(words)[:48].strip("-") or "unnamed").replace("%", "_")
 
 
 def moment(seconds: float) -> str:
@@ -39,21 +49,35 @@ def sentence_case(text: str) -> str:
 
 
 def stage(stage: Stage) -> str:
-    return _STAGES.get(stage, stage.name.replace("_", " ").capitalize())
+    return "Not yet enrolled" if stage is Stage.INVITED else sentence_case(stage_words(stage))
 
 
 def remark(study: StudyStatus, provider: ProviderStatus) -> str:
     expires = provider.invitation_expires
-    if expires and not provider.declined and study.can_invite(provider.name):
+    if provider.declined:
+        return f"Declined: {plain(provider.declined)}"
+    if expires and study.can_invite(provider.name):
         return f"Invitation {'expired' if expires < time.time() else 'expires'} {moment(expires)}"
     return sentence_case(provider_remark(study, provider))
 
 
 def steps(terms: Terms) -> list[tuple[Phase, str]]:
-    """The phases of a study with these terms, from the first to the last, with their labels."""
-    phases = {round.phase for round in mode_of(terms).rounds} | {Phase.VALUING, Phase.DONE}
-    phases = phases | {Phase.REVIEW} if terms.review else phases - {Phase.REVIEW}
-    return [(phase, _STEPS.get(phase, phase.name.capitalize())) for phase in sorted(phases)]
+    """The steps that a manager sees, each with the first phase that it covers."""
+    review = [(Phase.REVIEW, "Review")] if terms.review else []
+    first = [(Phase.ENROL, "Enrolment"), (Phase.KEY, "Summaries"), (Phase.VALUING, "Valuing")]
+    return [*first, *review, (Phase.DONE, "Published")]
+
+
+def warnings(result: Outcome, routine: bool) -> list[str]:
+    """Either those that may bear on paying, or the others."""
+    pairs = zip(result.notes, result.warnings, strict=True)
+    return [text for note, text in pairs if (note.code in _ROUTINE) == routine]
+
+
+def protection(terms: Terms) -> str:
+    if not terms.epsilon:
+        return "Not private: the sites must trust the operator"
+    return "Private" + ", but less than is recommended" * (terms.epsilon > DEFAULT_EPSILON)
 
 
 def tone(study: StudySummary) -> str:

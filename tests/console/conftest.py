@@ -14,6 +14,14 @@ def keep():
 
 
 @pytest.fixture
+def page(browser):
+    from tests.console.browsing import tab_in  # only these tests need Playwright
+
+    with tab_in(browser) as tab:
+        yield tab
+
+
+@pytest.fixture
 def world(tmp_path):
     made = World(tmp_path)
     yield made

@@ -9,6 +9,7 @@ from werkzeug.datastructures import MultiDict
 
 from fedvol import Operator
 from fedvol.console.app import create_app
+from fedvol_core.terms import KEYS
 from tests.server.network.parts import running, until
 from tests.support import FEDVOL
 
@@ -20,10 +21,26 @@ pressure,number,0,300,
 weight,number,0,400,
 ward,category,,,medical|surgical
 """
+PLAIN = {"name": "pilot", "providers": "north\r\n south \r\n\r\neast"}
+PLAIN |= {"use": "variety", "several": "no", "paid": "no"}
+_UNSEEN = ("csrf_token", "once")
+_TECHNICAL = re.compile(
+    rf"--[a-z]+|`|\b[a-z]+_[a-z_]+\b|\b(?:{'|'.join(KEYS)}) = |\b(?:omega|alpha|secret|blocks?|plan"
+    r"|shapes?|gram|tokens?|credential|first provider|sent cells|for cells|traceback)\b",
+    re.IGNORECASE,
+)
 
 
-def console_of(world):
-    app = create_app(lambda: Operator(world.state, world), URL, KEY)
+def technical_words(html):
+    """Names of terms, options and steps of the protocol. What is to be passed on may have them."""
+    body = BeautifulSoup(html, "html.parser").body
+    for aside in body.select("script, pre, svg, bdi, option"):
+        aside.decompose()
+    return _TECHNICAL.findall(body.get_text(" "))
+
+
+def console_of(world, url=URL):
+    app = create_app(lambda: Operator(world.state, world), url, KEY)
     app.testing = True  # so that a fault is raised, and not shown as a page
     return app
 
@@ -35,7 +52,7 @@ def address(study, rest=""):
 class Page:
     def __init__(self, response):
         self.response, self.code = response, response.status_code
-        self.path = response.request.path
+        self.path = response.request.full_path.removesuffix("?")
         self.html = BeautifulSoup(response.data, "html.parser")
 
     @property
@@ -66,7 +83,7 @@ class Page:
         return values
 
     def answers(self):
-        return {name: values for name, values in self.form().lists() if name != "csrf_token"}
+        return {name: values for name, values in self.form().lists() if name not in _UNSEEN}
 
 
 class Visitor:
@@ -90,9 +107,9 @@ class Visitor:
             values.setlist(name, value if isinstance(value, list) else [value])
         return Page(self.open(page.path, "POST", data=values, headers={"Origin": URL}))
 
-    def upload(self, name, text, **typed):
+    def upload(self, name, text, page=None):
         data = text if isinstance(text, bytes) else text.encode()
-        return self.submit(self.get("/new"), file=(io.BytesIO(data), name), **typed)
+        return self.submit(page or self.get("/new"), file=(io.BytesIO(data), name))
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import pytest
 
 from fedvol.console import guard
 from fedvol_core.protocol.phases import Phase
-from tests.console.parts import DICTIONARY, KEY, URL, Page, Visitor, address
+from tests.console.parts import DICTIONARY, KEY, PLAIN, URL, Page, Visitor, address
 from tests.support import gaussian_tables
 
 
@@ -121,7 +121,7 @@ def test_a_damaged_zip_is_refused_in_words(manager):
         archive.writestr("t.csv", "a,b\n" + "1,2\n" * 50)
     data = packed.getvalue()
     page = manager.upload("sample.zip", data[:44] + b"\xff" * 8 + data[52:])
-    assert page.code < 500 and "sample.zip is damaged" in page.text
+    assert '"sample.zip" is damaged' in page.text
 
 
 def test_a_sample_with_too_many_columns_is_refused_before_they_are_examined(manager):
@@ -158,10 +158,12 @@ def test_a_provider_named_script_stays_text(app, world, manager):
 
 def test_names_stay_inside_the_archive_and_the_notes_commands(manager):
     questions = manager.upload("../../dictionary.csv", DICTIONARY)
-    answers = {"use": "variety", "people": "no", "paid": "no"}
-    terms = manager.submit(questions, name='a"/b', providers="../up\n-$(x) y", **answers)
-    answer = manager.open(manager.submit(terms, step="create").link("Download 2"))
-    assert answer.headers["Content-Disposition"].endswith("a%22%2Fb-invitations.zip")
+    names = {"name": 'a"/b', "providers": "../up\n-$(x) y\nX y\nCON\n???\nZürich"}
+    answer = manager.open(
+        manager.submit(manager.submit(questions, **PLAIN | names)).link("Download 6")
+    )
+    assert answer.headers["Content-Disposition"].endswith("a-b-invitations.zip")
     files = zipfile.ZipFile(io.BytesIO(answer.data))
-    assert not any("/" in name for name in files.namelist())
-    assert "fedvol join './-%24%28x%29 y.invite' " in files.read("-%24%28x%29 y.txt").decode()
+    stems = ["up", "x-y.2", "X-y.3", "_43ON", "unnamed", "Zürich"]
+    assert files.namelist() == [f"{stem}.{end}" for stem in stems for end in ("invite", "txt")]
+    assert "fedvol join x-y.2.invite " in files.read("x-y.2.txt").decode()

@@ -46,7 +46,9 @@ def test_only_an_invitation_that_still_works_is_offered(world, manager, tmp_path
     study = world.study()  # as from a command, or before the console last started
     study.step("a")
     assert manager.get(address(study, "/invitations.zip")).code == 410
-    page = confirm(manager, manager.get(address(study)), "Make new invitations")
+    page = confirm(
+        manager, manager.get(address(study)), "Make new invitations", provider=["a", "b", "c"]
+    )
     assert "Download 2 invitations" in page.text
     assert study.status.present["a"].stage is Stage.ENROLLED
 
@@ -73,14 +75,17 @@ def test_replacing_an_expired_invitation_spares_those_that_still_work(world, man
 def test_a_result_that_changed_since_it_was_shown_is_not_published(world, manager):
     study = world.study(review=True).reach(Phase.REVIEW)
     shown = manager.get(address(study, "/result"))
-    assert "unpublished" in manager.open(shown.link("draft")).headers["Content-Disposition"]
+    assert "DRAFT" in manager.open(shown.link("draft")).headers["Content-Disposition"]
+    documents = [address(study, rest) for rest in ("/report", "/providers/0/statement")]
+    assert all(manager.get(path).texts(".draft") for path in documents)
+    form = manager.get(shown.link("Publish"))
     study.calls("c").leave()
     world.work()
-    refused = confirm(manager, shown, "Publish")
-    assert (refused.code, study.phase) == (409, Phase.REVIEW)
-    again = manager.get(refused.link("Go back"))
+    again = manager.submit(form)
+    assert "has changed" in again.text and study.phase is Phase.REVIEW
     assert again.texts("#shares tbody bdi") == ["a", "b"] and "Leave out" not in again.text
     confirm(manager, again, "Publish")
+    assert not any(manager.get(path).texts(".draft") for path in documents)
     receipt = json.loads(manager.open(address(study, "/receipt.json")).data)
     assert {one["name"]: one["share"] for one in receipt["result"]["providers"]} == study.finish()
 
@@ -105,8 +110,12 @@ BOUNDED = {"column": {f"x{n}": {"min": -5, "max": 5} for n in (1, 2, 3)}}
 @pytest.mark.parametrize(
     ("settings", "paid", "words"),
     [
-        ({"utility": "prediction", "target": "x3", "judge": "d"}, 3, "of the same sizes"),
-        ({"epsilon": 3, **BOUNDED}, 4, "Flagged Not checked"),
+        (
+            {"utility": "prediction", "target": "x3", "judge": "d"},
+            3,
+            "less squared error",
+        ),
+        ({"epsilon": 3, **BOUNDED}, 4, "Providers added noise"),
     ],
     ids=["prediction", "private"],
 )
@@ -133,9 +142,34 @@ def test_a_pool_that_predicts_nothing_is_not_said_to_be_worth_everything(world, 
 
 
 def test_a_refusal_keeps_the_reason_that_was_typed(world, manager):
-    study = world.study(gaussian_tables(60, 60))
-    page = manager.submit(manager.get(address(study, "/providers/0/remove")), reason="Too late")
-    assert "two providers" in page.texts(".refusal")[0] and page.form()["reason"] == "Too late"
+    reason = "Too late. " * 500
+    page = manager.submit(manager.get(address(world.study(), "/providers/0/remove")), reason=reason)
+    assert "at most" in page.texts(".refusal")[0] and page.form()["reason"] == reason
+
+
+def test_a_warning_that_bears_on_paying_stands_above_publish(world, manager):
+    study = world.study(tables_of(300, 300, 300), target="x4", review=True, budget="10")
+    text = manager.get(address(study.reach(Phase.REVIEW), "/result")).text
+    assert text.index("they must be vetted") < text.index("Publish Read the report")
+
+
+def test_a_form_that_comes_twice_acts_once(world, manager):
+    study = world.study()
+    form = manager.get(address(study, "/providers/0/invite"))
+    manager.submit(form)
+    first = manager.open(address(study, "/providers/0/invitation")).data
+    assert "Download the invitation" in manager.submit(form).text
+    assert manager.open(address(study, "/providers/0/invitation")).data == first
+    world.operator.cancel("test")
+    form = manager.get(address(study, "/delete"))
+    assert all("is deleted" in manager.submit(form).text for _ in range(2))
+
+
+def test_inviting_many_again_fetches_the_study_no_more_often_than_for_one(world, manager):
+    form, calls = manager.get(address(world.study(), "/invite")), []
+    world.around = lambda rpc, request, send: calls.append(rpc) or send(request)
+    manager.submit(form, provider=["a", "b", "c"])
+    assert calls == ["GetStudy", *["InviteProvider"] * 3, "GetStudy"]
 
 
 def test_a_failed_study_is_tried_again(world, manager, monkeypatch):
@@ -153,13 +187,13 @@ def test_an_old_page_cannot_cancel_a_new_study_of_the_same_name(world, manager):
     old_form = manager.get(page.link("Cancel the study"))
     assert "is deleted" in confirm(manager, manager.submit(old_form), "Delete the study").text
     successor = world.study()
-    assert (manager.submit(old_form).code, successor.phase) == (404, Phase.ENROL)
+    assert (manager.submit(old_form, once="anew").code, successor.phase) == (404, Phase.ENROL)
 
 
 def test_an_unfetched_result_is_deleted_only_on_a_second_say(world, manager):
     page = manager.get(address(world.study().reach(Phase.DONE)))
-    assert confirm(manager, page, "Delete the study").code == 409
-    assert confirm(manager, page, "Delete the study", force="on").code == 200
+    assert confirm(manager, page, "Delete the study").texts(".refusal")
+    assert confirm(manager, page, "Delete the study", force="on").path == "/"
     assert world.operator.studies() == []
 
 

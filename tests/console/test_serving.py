@@ -51,17 +51,19 @@ def test_a_study_is_created_through_nginx_with_tls(state, tmp_path, client, keep
     assert client.get(link).url == f"{url}/"
     assert [cookie.secure for cookie in client.cookies] == [True]
 
-    client.headers.update({"Origin": url, "Referer": f"{url}/new"})
+    client.headers.update({"Origin": url})
     token = {"csrf_token": re.search('csrf_token" value="(.*?)"', client.get(url).text)[1]}
     too_large = client.post(f"{url}/new", token, files={"file": ("a.csv", b"0" * (20 << 20))})
     assert "at most 20 MiB" in too_large.text
     questions = client.post(f"{url}/new", token, files={"file": ("a.csv", DICTIONARY)})
-    answers = {"name": "pilot", "providers": "a\nb", "use": "variety", "columns": "age"}
-    answers |= token | {"people": "no", "paid": "no", "step": "create"}
+    answers = {"name": "pilot", "providers": "a\nb", "use": "variety", "columns": ["age", "weight"]}
+    answers |= token | {"several": "no", "paid": "no", "privacy": "private"}
     foreign = client.post(questions.url, answers, headers={"Origin": f"http://127.0.0.1:{port}"})
     with Operator(state) as operator:
         assert (foreign.status_code, operator.studies()) == (403, [])
-        assert "Download 2 invitations" in client.post(questions.url, answers).text
+        terms = client.post(questions.url, answers)
+        shown = {"shown": re.search('shown" value="(.*?)"', terms.text)[1]}
+        assert "Download 2 invitations" in client.post(terms.url, token | shown).text
         assert [study.name for study in operator.studies()] == ["pilot"]
     assert "POST /new" in log.read_text() and link.partition("key=")[2] not in log.read_text()
 

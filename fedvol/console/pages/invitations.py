@@ -1,24 +1,23 @@
 """Invitations to download, each with a note for the site that receives it."""
 
 import io
-import shlex
 import time
 import zipfile
+from collections import Counter
 from collections.abc import Iterable
-from pathlib import Path
+from functools import lru_cache
 
 from flask import Blueprint, Response, abort
 
 from fedvol.analysis.status import StudyStatus
-from fedvol.api.invitations import invitation_path
 from fedvol.console import wording
 from fedvol.console.context import download, memory, provider_of, study_of
+from fedvol.render.disclosure.leaving import what_leaves_each_site
 from fedvol.render.report.wording import measure
 from fedvol_client.session.invitation import Invitation
 from fedvol_core.errors import listed, quoted
 from fedvol_core.protocol.phases import Stage
 from fedvol_core.wording.money import money
-from fedvol_io.files import file_name
 
 pages = Blueprint("invitations", __name__, url_prefix="/studies/<study_id>")
 
@@ -59,14 +58,13 @@ def lacking_invitations(study: StudyStatus) -> list[str]:
 def covering_note(invitation: Invitation) -> str:
     """A letter to the site. It holds no secret."""
     terms, file = invitation.terms, _file(invitation)
-    argument = shlex.quote(f"./{file}" if file.startswith("-") else file)
     columns = listed([*filter(None, [terms.person]), *(c.name for c in terms.read_columns)], 40)
     trust = " --trust-coordinator" * terms.trust_coordinator
     fund = f" The shares divide {money(terms.budget, terms.currency)}." if terms.budget else ""
     paragraphs = [
         f"You are invited to the data valuation study {quoted(terms.name)}, as the provider "
-        f"{quoted(invitation.provider)}. Your table stays on your machine: the program fedvol "
-        "reads it there and sends summaries.",
+        f"{quoted(invitation.provider)}.",
+        what_leaves_each_site(terms)[0],
         f"A share measures {measure(terms)}.{fund}",
         *(f"{heading}: {text}" for heading, text in wording.arrangements(terms)),
         f"You need fedvol, the file {file} that comes with this note, and a table with the "
@@ -74,10 +72,10 @@ def covering_note(invitation: Invitation) -> str:
         f"{invitation.coordinator.address}.",
         "1. See the terms and what would leave your machine. This sends nothing, and writes a page "
         "for your privacy officer.",
-        f"   fedvol join {argument} YOUR-TABLE --dry-run --report disclosure.html",
+        f"   fedvol join {file} YOUR-TABLE --dry-run --report disclosure.html",
         "2. Take part. It asks for your consent first, then waits for the other providers and "
         "shows your result. If it is stopped, run it again.",
-        f"   fedvol join {argument} YOUR-TABLE{trust}",
+        f"   fedvol join {file} YOUR-TABLE{trust}",
         f"The invitation works once, until {wording.moment(invitation.expires)}. Whoever holds it "
         "can take your place, so keep it private.",
     ]
@@ -107,7 +105,9 @@ def archive(study_id: str) -> Response:
         for one in usable.values():
             files.writestr(_file(one), one.to_bytes())
             files.writestr(_note_file(one), covering_note(one))
-    return download(data.getvalue(), f"{file_name(study.name)}-invitations.zip", "application/zip")
+    return download(
+        data.getvalue(), f"{wording.slug(study.name)}-invitations.zip", "application/zip"
+    )
 
 
 def _invitation(study_id: str, place: int) -> Invitation:
@@ -116,8 +116,19 @@ def _invitation(study_id: str, place: int) -> Invitation:
 
 
 def _file(invitation: Invitation) -> str:
-    return invitation_path(Path(), invitation.provider).name
+    return f"{file_stems(invitation.terms.providers)[invitation.provider]}.invite"
 
 
 def _note_file(invitation: Invitation) -> str:
-    return f"{file_name(invitation.provider)}.txt"
+    return f"{file_stems(invitation.terms.providers)[invitation.provider]}.txt"
+
+
+@lru_cache(maxsize=4)
+def file_stems(providers: tuple[str, ...]) -> dict[str, str]:
+    """What each provider's files are called. Two that would be called alike are numbered."""
+    slugs = {name: wording.slug(name) for name in providers}
+    counts = Counter(map(str.casefold, slugs.values()))
+    return {
+        name: slug if counts[slug.casefold()] == 1 else f"{slug}.{number}"
+        for number, (name, slug) in enumerate(slugs.items(), 1)
+    }

@@ -7,15 +7,18 @@ from flask.typing import ResponseReturnValue
 
 from fedvol.analysis.buying.choice import Choice
 from fedvol.analysis.status import StudyStatus
-from fedvol.console.context import download, figures_of, operator, study_of
+from fedvol.console.context import download, figures_of, operator, provider_of, study_of
+from fedvol.console.pages.invitations import file_stems
 from fedvol.console.pages.paging import page_of
+from fedvol.console.plain import plain, plain_result
+from fedvol.console.posting import back, sent
+from fedvol.console.wording import slug
 from fedvol.receipts.receipt import receipt_bytes
 from fedvol.render import export
 from fedvol.render.choice import grounds, most_to_pay_note, shown_sets
-from fedvol.render.report import render
+from fedvol.render.report import render, render_statement
 from fedvol_core.errors import InputError
 from fedvol_core.results.payout import cents_of
-from fedvol_io.files import file_name
 
 pages = Blueprint("results", __name__, url_prefix="/studies/<study_id>")
 
@@ -26,8 +29,8 @@ _drawing = threading.Lock()  # Matplotlib's settings are global
 
 def _file(study: StudyStatus, ending: str) -> str:
     """So that nobody pays by a file whose figures could still change."""
-    mark = "-unpublished" if study.can_publish else ""
-    return f"{file_name(study.name)}{mark}-{ending}"
+    mark = "-DRAFT" if study.can_publish else ""
+    return f"{slug(study.name)}{mark}-{ending}"
 
 
 @pages.get("/result")
@@ -36,7 +39,7 @@ def result(study_id: str) -> ResponseReturnValue:
     if not study.has_result:
         return redirect(url_for("studies.study", study_id=study_id), 303)
     found = figures_of(study)
-    entries = sorted(found.providers, key=lambda entry: -entry.share)
+    entries = sorted(found.providers, key=lambda entry: -entry.paid_share)
     flagged = [entry for entry in entries if entry.flags]
     if only_flagged := "flagged" in request.args:
         entries = flagged
@@ -47,7 +50,7 @@ def result(study_id: str) -> ResponseReturnValue:
         page=page_of(entries, lambda entry: entry.name),
         flagged=flagged,
         only_flagged=only_flagged,
-        largest=max(found.shares.values()),
+        largest=max(entry.paid_share for entry in found.providers),
         places={one.name: place for place, one in enumerate(study.providers)},
     )
 
@@ -55,12 +58,25 @@ def result(study_id: str) -> ResponseReturnValue:
 @pages.get("/report")
 def report(study_id: str) -> Response:
     study = study_of(study_id)
-    found = operator().result(study.name)
+    found = plain_result(operator().result(study.name))
     with _drawing:
-        page = render(found)
+        page = render(found, is_draft=study.can_publish)
+    return _document(page, _file(study, "report.html"))
+
+
+@pages.get("/providers/<int:place>/statement")
+def statement(study_id: str, place: int) -> Response:
+    name = provider_of(study := study_of(study_id), place).name
+    found = plain_result(operator().result(study.name))
+    with _drawing:
+        page = render_statement(found, name, is_draft=study.can_publish)
+    return _document(page, _file(study, f"{file_stems(study.terms.providers)[name]}.html"))
+
+
+def _document(page: str, file: str) -> Response:
     response = Response(page, mimetype="text/html")
     if "download" in request.args:
-        response = download(page.encode(), _file(study, "report.html"), "text/html")
+        response = download(page.encode(), file, "text/html")
     response.headers["Content-Security-Policy"] = _REPORT_POLICY
     return response
 
@@ -81,13 +97,15 @@ def receipt(study_id: str) -> Response:
 
 @pages.route("/choose", methods=["GET", "POST"])
 def choose(study_id: str) -> ResponseReturnValue:
+    if request.method == "POST":
+        return back()
     study = study_of(study_id)
     # Fields go by a provider's place in the terms, which a later removal does not move.
     shares = figures_of(study).shares
     names = {str(n): one.name for n, one in enumerate(study.providers) if one.name in shares}
     errors: dict[str, str] = {}
-    choice = _choice(study, names, errors) if request.method == "POST" else None
-    page = render_template(
+    choice = _choice(study, names, errors) if sent().form else None
+    return render_template(
         "choose.html",
         study=study,
         names=names,
@@ -98,12 +116,11 @@ def choose(study_id: str) -> ResponseReturnValue:
         shown_sets=shown_sets,
         most_to_pay_note=most_to_pay_note,
     )
-    return page, 400 if errors else 200
 
 
 def _choice(study: StudyStatus, names: dict[str, str], errors: dict[str, str]) -> Choice | None:
     """What the form asks for, or None with `errors` filled in by field."""
-    form = request.form
+    form = sent().form
 
     def amount(field: str, what: str) -> str | None:
         text = form.get(field, "").strip()
@@ -129,5 +146,5 @@ def _choice(study: StudyStatus, names: dict[str, str], errors: dict[str, str]) -
             own=own, pick=pick, prices=prices or None, spend=spend, point_worth=point_worth
         )
     except InputError as error:
-        errors["spend" if spend else "pick"] = str(error)
+        errors["spend" if spend else "pick"] = plain(str(error))
         return None

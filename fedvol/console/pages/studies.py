@@ -5,11 +5,12 @@ from collections import Counter
 from flask import Blueprint, Response, render_template
 
 from fedvol.api.study_file import write_settings
-from fedvol.console.context import download, operator, provider_of, study_of
+from fedvol.console.context import download, figures_of, memory, operator, provider_of, study_of
 from fedvol.console.pages.invitations import covering_note, lacking_invitations, usable_invitations
 from fedvol.console.pages.paging import page_of
+from fedvol.console.wording import slug, stage
+from fedvol.render.explaining import reasons
 from fedvol_core.utilities import utility_of
-from fedvol_io.files import file_name
 
 pages = Blueprint("studies", __name__)
 
@@ -21,7 +22,8 @@ def index() -> str:
         key=lambda study: (not study.needs_attention, study.phase.has_ended, -study.created),
     )
     page = page_of(studies, lambda study: study.name)
-    return render_template("studies.html", studies=studies, page=page)
+    drafts = [*memory().drafts.unfinished()]
+    return render_template("studies.html", studies=studies, page=page, drafts=drafts)
 
 
 @pages.get("/studies/<study_id>")
@@ -37,7 +39,7 @@ def study(study_id: str) -> str:
         "study.html",
         study=study,
         page=page_of(rows, lambda row: row[1].name),
-        stages=Counter(one.stage for one in study.providers),
+        stages=Counter(map(stage, sorted(one.stage for one in study.providers))),
         awaited=awaited,
         judge=utility_of(study.terms).judge,
         invitations=usable_invitations(study),
@@ -50,11 +52,16 @@ def provider(study_id: str, place: int) -> str:
     study = study_of(study_id)
     provider = provider_of(study, place)
     invitation = usable_invitations(study).get(provider.name)
+    result = figures_of(study) if study.has_result else None
+    entry = result and next((one for one in result.providers if one.name == provider.name), None)
     return render_template(
         "provider.html",
         study=study,
         provider=provider,
         place=place,
+        result=result,
+        entry=entry,
+        reasons=reasons(result, entry, {}) if result and entry else [],
         invitation=invitation,
         note=covering_note(invitation) if invitation else "",
     )
@@ -64,4 +71,4 @@ def provider(study_id: str, place: int) -> str:
 def terms(study_id: str) -> Response:
     study = study_of(study_id)
     text = write_settings(study.terms)
-    return download(text.encode(), f"{file_name(study.name)}.toml", "application/toml")
+    return download(text.encode(), f"{slug(study.name)}.toml", "application/toml")

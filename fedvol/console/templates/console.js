@@ -1,9 +1,9 @@
-// Keeps a page up to date. Every page also works without this.
+// Keeps a page up to date, and what is typed into it. Every page also works without this.
 const PAUSE = 2000, PATIENCE = 15000;  // milliseconds
 const main = document.querySelector("main");
 const connection = document.getElementById("connection");
 const markupOf = parent => [...parent.children].map(part => part.outerHTML);
-let shown = markupOf(main);
+let shown = markupOf(main), isLeaving = false;
 
 function say(text, isTrouble) {
   connection.className = !text ? "" : isTrouble ? "refusal" : "unseen";
@@ -28,13 +28,20 @@ function update(fresh) {
 async function refresh() {
   const stale = "This page shows what was last known, and will catch up by itself.";
   try {
-    const options = {headers: {"X-Refresh": "1"}, signal: AbortSignal.timeout(PATIENCE)};
+    const method = "waiting" in main.dataset ? "HEAD" : "GET";
+    const options = {method, headers: {"X-Refresh": "1"}, signal: AbortSignal.timeout(PATIENCE)};
     const answer = await fetch(location.href, options);
     if (answer.status === 503) {
       if ("live" in main.dataset) say(`The coordinator is down. ${stale}`, true);
     } else if (answer.status >= 500) {
       say(`The console is not answering. ${stale}`, true);
+    } else if (answer.headers.get("Content-Disposition")?.startsWith("attachment")) {
+      // A file replaces no page, so another page is opened, and that one fetches it.
+      sessionStorage.setItem("file", location.href);
+      isLeaving = true;
+      location.replace(main.dataset.waiting);
     } else if (!answer.ok || "waiting" in main.dataset) {
+      isLeaving = true;
       location.reload();
     } else {
       const page = new DOMParser().parseFromString(await answer.text(), "text/html");
@@ -52,7 +59,36 @@ for (const input of document.querySelectorAll("input[data-limit]")) {
   });
 }
 
-while ("live" in main.dataset || "waiting" in main.dataset) {
+// What is typed stays in the browser until the console has it, which changes the form's data-keep.
+for (const form of document.querySelectorAll("form[data-keep]")) {
+  const key = form.dataset.draft ?? location.pathname, revision = form.dataset.keep;
+  const kept = JSON.parse(localStorage.getItem(key));
+  const fields = [...form.querySelectorAll("input:not([type=hidden]), select, textarea")];
+  const isTick = field => ["checkbox", "radio"].includes(field.type);
+  const nameOf = field => isTick(field) ? `${field.name}=${field.value}` : field.name;
+  const stateOf = field => isTick(field) ? "checked" : "value";
+  if (kept?.revision !== revision) localStorage.removeItem(key);
+  else for (const field of fields) field[stateOf(field)] = kept.typed[nameOf(field)] ?? field[stateOf(field)];
+  form.addEventListener("input", () => {
+    const typed = Object.fromEntries(fields.map(field => [nameOf(field), field[stateOf(field)]]));
+    localStorage.setItem(key, JSON.stringify({revision, typed}));
+  });
+}
+document.querySelector("[data-forget]")?.addEventListener("click", () => localStorage.clear());
+addEventListener("pageshow", event => event.persisted && location.reload());
+
+for (const button of document.querySelectorAll("[data-tick-all]")) {
+  button.hidden = false;
+  button.addEventListener("click", () => {
+    for (const box of button.form.querySelectorAll("[type=checkbox]")) box.checked = true;
+  });
+}
+
+const file = sessionStorage.getItem("file");
+sessionStorage.removeItem("file");
+if (file) addEventListener("load", () => location.assign(file));
+
+while (!isLeaving && ("live" in main.dataset || "waiting" in main.dataset)) {
   await new Promise(wake => setTimeout(wake, PAUSE));
   if (!document.hidden) await refresh();
 }
