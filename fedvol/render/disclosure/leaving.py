@@ -13,7 +13,7 @@ _IN_EVERY_MODE = {"identity": "Your name in the study, and public keys.", "bindi
 _FURTHER = {
     "keyed": "Each site also sends a code for each group of similar rows, with their count.",
     "salted": "Each site also sends a sealed fingerprint of its table, to check a later delivery "
-    "by. It tells nothing until the site hands over its secret salt.",
+    "by. It tells nothing until the site chooses to unseal it.",
 }
 _YES_OR_NO = ("losses",)  # items whose figures are not numbers
 
