@@ -33,7 +33,6 @@ _STUDY_KEYS = (
 )
 _PREDICTION_KEYS = ("missing", "omega", "merge_radius", "min_group", "match_cells", "model")
 _JUDGE = "(validation)"
-_INDICATORS = ("boolean", "category")
 
 
 def compare(
@@ -143,9 +142,8 @@ class _Run:
         settings = self._kept(_PREDICTION_KEYS)
         settings |= {"utility": "prediction", "target": terms.target_name}
         # Indicators must not be given ramps.
-        kinds = [column.kind for column in terms.read_columns for _ in column.features]
-        flags = [n for n, k in zip(terms.features, kinds, strict=True) if k in _INDICATORS]
-        settings["column"] = {name: {"kind": "boolean"} for name in flags}
+        levels = (name for one in terms.read_columns if one.has_levels for name in one.features)
+        settings["column"] = {name: {"kind": "boolean"} for name in levels}
         return self._federated("PSV", slice(None), settings, self.pool.validation)
 
     def _federated(

@@ -6,7 +6,7 @@ import pytest
 from benchmarks.privacy import CASES, Study, normal, resold
 from fedvol_core.games import shares_of, value
 from fedvol_core.private.volume.game import rivalries
-from fedvol_core.private.volume.overlap import Crowding, Overlap
+from fedvol_core.private.volume.overlap import Crowding, EstimatedOverlap
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,7 @@ def test_200_providers_with_nothing_in_common_are_seldom_found_to_overlap():
     for _ in range(40):
         sketches = random.normal(0, np.sqrt(300 / 32 + noise**2), (200, 32))
         crowding = Crowding(random.normal(0, 16, 200), 16, 1)
-        found += Overlap(sketches, noise, sizes, sizes, (crowding,)).common().any()
+        found += EstimatedOverlap(sketches, noise, sizes, sizes, (crowding,)).common().any()
     assert found <= 2
 
 

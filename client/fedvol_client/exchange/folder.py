@@ -21,7 +21,7 @@ _MESSAGE = re.compile(r"([0-9]{2,6})-[a-z]+\.message")
 _REPLY = re.compile(r"([0-9]{2,6})\.answer")
 
 
-class Damaged(InputError):
+class DamagedFile(InputError):
     """A carried file is not as it was written."""
 
 
@@ -59,14 +59,14 @@ def packed(message: Message) -> bytes:
 
 
 def read_packed(path: Path, kind: type[wire.M]) -> wire.M:
-    """The message in a carried file. Raises Damaged unless it fits the digest before it."""
+    """The message in a carried file. Raises DamagedFile unless it fits the digest before it."""
     data = read_small(path, "a carried file", MAX_FILE_BYTES)
     body = data[_DIGEST_BYTES:]
     try:
         wire.require(digest(body) == data[:_DIGEST_BYTES], "The digest differs.")
         return wire.parse(kind, body)
     except ProtocolError:
-        raise Damaged(
+        raise DamagedFile(
             f"{path} is damaged, or was only partly copied. Copy it again, and run this again: "
             "nothing is lost."
         ) from None

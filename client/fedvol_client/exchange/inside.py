@@ -119,7 +119,7 @@ class Exchange:
             raise InputError(f"{self._folder} is not a folder. Give --exchange a folder.")
         ours = self._invitation.study_id, self._invitation.provider
         for path in files.messages_in(self._folder):
-            with suppress(files.Damaged):  # if it is needed, it is written again
+            with suppress(files.DamagedFile):  # if it is needed, it is written again
                 found = files.read_packed(path, Parcel)
                 if (found.study_id, found.provider) != ours:
                     raise InputError(
@@ -133,7 +133,7 @@ class Exchange:
             return None
         try:
             return files.read_packed(self._state.folder / name, Parcel)
-        except files.Damaged:
+        except files.DamagedFile:
             raise self._state.damaged(name) from None
 
     def _send(self, parcel: Parcel, challenge: bytes | None) -> None:

@@ -180,7 +180,7 @@ def _newest(folder: Path) -> Parcel:
     if files.message_name(newest) != paths[0].name:
         raise InputError(f"{paths[0]} has been renamed. Copy the folder again, with its names.")
     for path in paths[1:]:
-        with suppress(files.Damaged):  # it is not needed
+        with suppress(files.DamagedFile):  # it is not needed
             other = files.read_packed(path, Parcel)
             if (other.study_id, other.provider) != (newest.study_id, newest.provider):
                 raise InputError(

@@ -24,7 +24,7 @@ from fedvol_core.errors import InputError, listed, quoted
 from fedvol_core.terms import Terms
 from fedvol_core.terms.columns import Column
 
-Features = tuple[Floats, Bools | None, Bools | None]
+FeatureBatch = tuple[Floats, Bools | None, Bools | None]
 
 _CACHED_VALUES = 1 << 15
 
@@ -125,7 +125,7 @@ def kept_batches(
         each.check(_whole(labels, label), report.sources[-1])
 
 
-def _filled(columns: list[Features]) -> Bools:
+def _filled(columns: list[FeatureBatch]) -> Bools:
     """Which rows have any value."""
     gaps = [missing for _, missing, _ in columns if missing is not None]
     if len(gaps) < len(columns):
@@ -149,7 +149,7 @@ def check_losses(labels: Sequence[str], label: str, report: ReadReport, terms: T
 
 def table_features(
     table: RawTable, wanted: Wanted, sentinels: Sequence[Sentinels] = ()
-) -> Iterator[list[Features]]:
+) -> Iterator[list[FeatureBatch]]:
     """For each chunk of `table`, every wanted column's features."""
     located = wanted.locate(table)
     style = NumberStyle(wanted.options, table.point_is_usual, table.report)
@@ -175,7 +175,7 @@ def table_features(
 
 def _features(
     reader: ColumnReader | PersonReader, table: RawTable, name: str, chunk: Chunk
-) -> Features:
+) -> FeatureBatch:
     try:
         is_words = isinstance(reader, PersonReader) or reader.column.kind == "text"
         if table.guessed_encoding and is_words and reader.parts[0].dtype == pl.String:
@@ -196,7 +196,7 @@ def _features(
         ) from None
 
 
-def _kept(columns: list[Features], terms: Terms) -> Bools | None:
+def _kept(columns: list[FeatureBatch], terms: Terms) -> Bools | None:
     """Which rows stay, or None for all."""
     gaps = [missing for _, missing, _ in columns]
     if terms.missing == "drop":

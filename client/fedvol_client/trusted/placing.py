@@ -84,7 +84,6 @@ def _merged(
     z: Floats, gaps: Bools, counts: Ints, terms: Terms, status: Status
 ) -> tuple[Floats, Ints]:
     """The kept rows and their counts. A gap does not keep two rows apart."""
-    gaps[:, terms.grid_width :] = False
     if gaps.any():
         z = np.where(gaps, np.nan, z)
     percent = -1
@@ -118,6 +117,5 @@ def _with_emptied(cells: Cells, occupied: Bytes) -> Cells:
 
 def _sampled_features(terms: Terms, scale: Scale) -> Ints:
     """A few features, spread over those to which noise can be added."""
-    kinds = [column.kind for column in terms.columns for _ in column.features]
-    numeric = ~np.isin(kinds, ("category", "boolean")) & (scale.deviation[: len(kinds)] > 0)
-    return evenly(np.flatnonzero(numeric), SAMPLE_WIDTH)
+    numeric = (scale.deviation > 0) & [not column.has_levels for column in terms.feature_columns]
+    return evenly(np.flatnonzero(numeric[: terms.grid_width]), SAMPLE_WIDTH)

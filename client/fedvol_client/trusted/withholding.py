@@ -83,12 +83,13 @@ def _withheld_from(table: Table) -> Table:
         done = workspace.run(_without, jobs.values())
         for index, ((part,), outline) in zip(jobs, done, strict=True):
             parts[index], outlines[index] = part, outline
-    column_of = [column.name for column in terms.read_columns for _ in column.features]
     return replace(
         table,
         outlines=outlines,
         withheld=table.rows - sum(outline.rows for outline in outlines),
-        withheld_for=tuple(dict.fromkeys(column_of[feature] for feature in sorted(singling))),
+        withheld_for=tuple(
+            dict.fromkeys(terms.feature_columns[at].name for at in sorted(singling))
+        ),
         alone=alone,
     )
 

@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 
+from fedvol_core.arrays import Floats, Ints
+
 HEAVY_COPYING = 2.0  # rows per distinct row, over what is to be expected
 MOST_NAMED = 5  # columns or peers in one flag
 LADDER = np.array([1, 1.1, 1.2, 1.5, 2, 3, 5, 7, 10])
@@ -29,6 +31,14 @@ SLIPS: tuple[tuple[float, float, tuple[str, ...]], ...] = (
     *((1 / times, -plus / times, (b, a)) for a, b, times, plus in CONVERSIONS),
 )
 TIMES, PLUS = np.array([slip[:2] for slip in SLIPS]).T
+
+
+def expected_repeats(repeats: Floats, rows: Floats | Ints) -> Floats:
+    """(M,) the rows per distinct row that are usual, or that a table's size explains."""
+    # The lower median, so that of two providers the one that copies does not set the norm.
+    usual = np.quantile(repeats, 0.5, method="lower")
+    # With few possible rows, as in a questionnaire, repeats grow in step with a table's size.
+    return np.maximum(usual, 1 + np.quantile((repeats - 1) / rows, 0.5, method="lower") * rows)
 
 
 def first_named(names: list[str], key: str = "columns") -> dict[str, object]:

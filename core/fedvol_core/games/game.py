@@ -90,5 +90,5 @@ class Game(ABC):
         return (self.players + 1) * self.work + cost.CALL
 
     def sampler(self, semivalue: Semivalue) -> Sampler | None:
-        """Its own way of being sampled, if it has a better one than `sampling.Neighbours`."""
+        """Its own way of being sampled, if it has a better one than `sampling.FlipSampler`."""
         return None

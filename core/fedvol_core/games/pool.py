@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 
 from fedvol_core.arrays import Floats, Ints
-from fedvol_core.errors import InputError
 from fedvol_core.games.game import Game
 from fedvol_core.games.valuation import Valuation
 from fedvol_core.games.work import Work
@@ -85,9 +84,6 @@ class Pool(ABC):
 
     def without_features(self, indices: Iterable[int]) -> Self:
         """With these of `Terms.features` treated as constant. Cells stay as they were."""
-        left_out, width = np.array(list(indices), dtype=np.int64), self.terms.grid_width
-        if ((left_out < 0) | (left_out >= width)).any():
-            raise InputError(f"Only features 0 to {width - 1} can be left out, never the target.")
         deviation = self.scale.deviation.copy()
-        deviation[left_out] = 0.0
+        deviation[list(indices)] = 0.0
         return replace(self, scale=Scale(self.scale.mean, deviation))

@@ -28,7 +28,7 @@ TASK_VALUES, GROUP_VALUES = 1 << 15, 1 << 22
 MOST_GROUPS = 256
 
 
-class Neighbours(Sampler):
+class FlipSampler(Sampler):
     """For any game: a random coalition, and those that differ from it in one player.
 
     Each difference is what one player adds to some others. Weighted by the inverse of the chance of

@@ -9,7 +9,7 @@ import numpy as np
 from fedvol_core.arrays import Floats
 from fedvol_core.games import cost
 from fedvol_core.games.game import MEAN_SHARE_TOLERANCE, Game
-from fedvol_core.games.sampling import Neighbours, estimates
+from fedvol_core.games.sampling import FlipSampler, estimates
 from fedvol_core.games.semivalues import contributions, members_of, semivalue_of
 from fedvol_core.games.work import UNWATCHED, Work
 from fedvol_core.terms import Terms
@@ -55,7 +55,7 @@ def solve(game: Game, terms: Terms, work: Work = UNWATCHED, allowance: float = 0
     if exact_work <= max(EXACT_PART * min(allowance, ALLOWANCE), first * game.sample_work):
         return _exact(game, terms, work)
 
-    sampler = work.part(0, 0).here(lambda: game.sampler(semivalue) or Neighbours(game, semivalue))
+    sampler = work.part(0, 0).here(lambda: game.sampler(semivalue) or FlipSampler(game, semivalue))
     most = _affordable(game, allowance)
     if terms.max_evaluations:
         most = (terms.max_evaluations - sampler.first_evaluations) // sampler.evaluations

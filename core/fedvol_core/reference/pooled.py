@@ -29,7 +29,7 @@ CellMeans = Callable[[Coalition], tuple[Floats, Floats]]  # the means, and the r
 def pooled_shares(tables: Sequence[Floats], terms: Terms) -> Floats:
     """Each table's share under the terms. Tables are (n, features), with NaN for missing."""
     check_poolable(len(tables))
-    standardised, deviation = _standardised(tables, terms)
+    standardised, deviation = _standardised(tables)
     if utility_of(terms).is_judged:
         weight = partial(_weight, terms=terms)
         rows = [np.nan_to_num(z) for z in standardised]
@@ -73,8 +73,8 @@ def _weight(others: int, providers: int, terms: Terms) -> float:
     )
 
 
-def _standardised(tables: Sequence[Floats], terms: Terms) -> tuple[list[Floats], Floats]:
-    """Each table's z, and the pooled deviations. A gap stays NaN, unless it is in the target."""
+def _standardised(tables: Sequence[Floats]) -> tuple[list[Floats], Floats]:
+    """Each table's z, and the pooled deviations. A gap stays NaN."""
     distinct = [_distinct(table)[0] for table in tables]
     pool = np.ma.masked_invalid(np.vstack(distinct))
     mean, deviation = pool.mean(axis=0).filled(0), pool.std(axis=0).filled(0)
@@ -82,8 +82,6 @@ def _standardised(tables: Sequence[Floats], terms: Terms) -> tuple[list[Floats],
     for rows in distinct:
         varies |= np.ma.ptp(np.ma.masked_invalid(rows), axis=0).filled(0) > 2.0**-48 * np.abs(mean)
     standardised = [(table - mean) / np.where(varies, deviation, np.inf) for table in tables]
-    for z in standardised:
-        z[:, terms.grid_width :] = np.nan_to_num(z[:, terms.grid_width :])
     return standardised, np.where(varies, deviation, 0.0)
 
 
@@ -99,7 +97,7 @@ def _cells(tables: Sequence[Floats], terms: Terms) -> CellMeans:
     distinct, which = _distinct(np.vstack(tables))
 
     def cell_of(z: Floats) -> Ints:
-        keys = np.floor(np.nan_to_num(z[:, : terms.grid_width]) / terms.omega + 2.0**-16) + 0.0
+        keys = np.floor(np.nan_to_num(z) / terms.omega + 2.0**-16) + 0.0
         return _distinct(keys)[1]
 
     cells = cell_of(distinct)

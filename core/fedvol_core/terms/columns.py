@@ -98,6 +98,11 @@ class Column:
         """Whether the features are 0/1 indicators of which at most one is set."""
         return bool(self.categories)
 
+    @property
+    def has_levels(self) -> bool:
+        """Whether it is a category, or a yes or no."""
+        return self.kind in ("category", "boolean")
+
     def to_mapping(self) -> dict[str, object]:
         """The settings that differ from the defaults, as JSON values that `parse_column` reads."""
         settings = {key: getattr(self, key) for key in KEYS}

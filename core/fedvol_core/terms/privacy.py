@@ -53,7 +53,7 @@ def _check_bounds(columns: tuple[Column, ...], where: str) -> None:
             "vary with the texts that are embedded with it. Embed each text yourself, and declare "
             f"an embedding. Otherwise: {_OR_TRUST}"
         )
-    numbers = [column for column in columns if column.kind not in ("boolean", "category")]
+    numbers = [column for column in columns if not column.has_levels]
     for column in numbers:
         given = [bound for bound in (column.min, column.max) if bound is not None]
         size = max(map(abs, given), default=0.0)

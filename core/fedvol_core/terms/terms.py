@@ -143,6 +143,11 @@ class Terms:
         """Names of the numbers in a parsed row; those of the target, if any, are the last."""
         return tuple(name for column in self.read_columns for name in column.features)
 
+    @cached_property
+    def feature_columns(self) -> tuple[Column, ...]:
+        """The column of each of `features`."""
+        return tuple(column for column in self.read_columns for _ in column.features)
+
     @property
     def protects_nobody(self) -> bool:
         """Whether these are a simulation's terms that rehearse neither mode."""

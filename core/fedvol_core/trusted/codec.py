@@ -12,6 +12,7 @@ from fedvol_core.trusted.ledger import COARSE_GRIDS, Overlap
 from fedvol_core.trusted.plan import Assignment, Layout
 from fedvol_core.trusted.resale import SAMPLE_CELLS
 from fedvol_core.trusted.tokens import TOKEN_BYTES, Cells, halves
+from fedvol_core.utilities import packed
 from fedvol_core.utilities.scale import Moments, Scale
 from fedvol_protos import documents_pb2 as pb
 
@@ -173,21 +174,17 @@ def read_shape(shape: pb.Shape, width: int) -> Floats:
 
 def write_grams(grams: Floats) -> bytes:
     """The upper triangles of (B, w, w) matrices."""
-    rows, columns = np.triu_indices(grams.shape[1])
-    return grams[:, rows, columns].astype("<f8").tobytes()
+    return packed.pack(grams).T.astype("<f8").tobytes()
 
 
 def _read_grams(data: bytes, count: int, width: int) -> Floats:
-    upper = np.triu_indices(width)
     require(
-        len(data) == 8 * count * len(upper[0]),
+        len(data) == 8 * count * packed.entries(width),
         f"The blocks must be {count} upper triangles of {width} by {width} matrices.",
     )
-    packed = np.frombuffer(data, dtype="<f8").reshape(count, -1)
-    require((np.abs(packed) <= LARGEST_MEAN).all(), "A Gram matrix has a value that is not finite.")
-    grams = np.empty((count, width, width))
-    grams[:, upper[0], upper[1]] = grams[:, upper[1], upper[0]] = packed
-    return grams
+    upper = np.frombuffer(data, dtype="<f8").reshape(count, -1)
+    require((np.abs(upper) <= LARGEST_MEAN).all(), "A Gram matrix has a value that is not finite.")
+    return packed.unpack(upper.T, width)
 
 
 def write_whitening(context: bytes, matrix: Floats) -> bytes:

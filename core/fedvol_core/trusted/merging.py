@@ -11,7 +11,7 @@ A gap is no sign that two rows differ, so rows are compared on the features that
 the squared radius cut in proportion. Those with fewer gaps take their turns first, so a copy with
 values blanked merges into its original.
 
-`Neighbours` only proposes pairs. Each decision is made by `_squared_length`, which rounds alike on
+`NearPairs` only proposes pairs. Each decision is made by `_squared_length`, which rounds alike on
 every machine.
 """
 
@@ -20,7 +20,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fedvol_core.arrays import Floats, Ints, offsets, totals
-from fedvol_core.trusted.neighbours import Neighbours
+from fedvol_core.trusted.neighbours import NearPairs
 
 # These affect the speed and the memory, never the result.
 PAIRS_PER_ROW = 16  # a run with more neighbours than this is halved rather than listed
@@ -38,16 +38,14 @@ def merge_rows(
 ) -> tuple[Floats, Ints]:
     """The rows kept out of standardised (n, d) `z`, and the sum of `counts` merged into each.
 
-    Distance is Euclidean over the first `width` features, in which NaN is a gap. Any later feature
-    (a target) becomes its mean over the distinct rows that lie at exactly the kept row's place.
+    Distance is Euclidean over the first `width` features, in which NaN is a gap.
     """
     if radius <= 0 or not len(z):
         return z, counts
     order = _turns(z, width)
-    places, counts = _one_row_per_place(z[order], counts[order], width)
-    cover = _Cover(places[:, :width], radius, progress)
-    kept = cover.keep(np.arange(len(places)))
-    return places[kept], totals(cover.merged_into, counts, len(places))[kept]
+    cover = _Cover(z[order, :width], radius, progress)
+    kept = cover.keep(np.arange(len(z)))
+    return z[order[kept]], totals(cover.merged_into, counts[order], len(z))[kept]
 
 
 def _squared_length(vectors: Floats) -> Floats:
@@ -73,26 +71,12 @@ def _turns(z: Floats, width: int) -> Ints:
     return order[np.argsort(gaps[order], kind="stable")] if gaps.any() else order
 
 
-def _one_row_per_place(z: Floats, counts: Ints, width: int) -> tuple[Floats, Ints]:
-    """Join neighbouring rows of `z` that differ in the target alone."""
-    gaps = np.isnan(z[:, :width])
-    differs = (z[1:, :width] != z[:-1, :width]) & ~(gaps[1:] & gaps[:-1])
-    first = np.append(True, differs.any(axis=1))
-    if first.all():
-        return z, counts
-    place = np.cumsum(first) - 1
-    places = z[first]
-    for column in range(width, z.shape[1]):
-        places[:, column] = np.bincount(place, weights=z[:, column]) / np.bincount(place)
-    return places, totals(place, counts, len(places))
-
-
 class _Cover:
-    """The greedy cover of distinct points, whose indices are their turns."""
+    """The greedy cover of points, whose indices are their turns."""
 
     def __init__(self, points: Floats, radius: float, progress: Callable[[float], None]) -> None:
         self.points, self.radius, self.progress = points, radius, progress
-        self.neighbours = Neighbours(points, radius)
+        self.neighbours = NearPairs(points, radius)
         self.merged_into = np.arange(len(points))
 
     def keep(self, run: Ints) -> Ints:

@@ -39,7 +39,7 @@ class _Box:
     part: float  # of the whole search
 
 
-class Neighbours:
+class NearPairs:
     """A search among (n, d) `points`. It may propose a pair twice, or one a little too far."""
 
     def __init__(self, points: Floats, radius: float) -> None:

@@ -76,10 +76,9 @@ def block_bound(terms: Terms, whitening: Floats | None) -> Bound | None:
 
 
 def fills_gaps(terms: Terms) -> bool:
-    """Whether step 3 gives a gap the value that its row predicts. A target would leak into it."""
-    all_on_grid = terms.grid_width == len(terms.features)
+    """Whether step 3 gives a gap the value that its row predicts."""
     is_bounded = bool(terms.max_influence) and not terms.epsilon  # a private study fills none
-    return is_bounded and terms.missing == "mean" and all_on_grid
+    return is_bounded and terms.missing == "mean"
 
 
 def whitening_of(shape: Floats, cells: float, floor: float = 0.0) -> Floats:

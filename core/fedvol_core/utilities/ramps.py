@@ -123,7 +123,7 @@ def _ramp(z: Floats, start: Floats | float, end: Floats | float) -> Floats:
 
 def ramps_of(terms: Terms, knots: tuple[float, ...], with_products: bool) -> Ramps:
     """The features with ramps between these knots. Embeddings and text stay as they are."""
-    columns = [column for column in terms.columns for _ in column.features]
+    columns = terms.feature_columns[: terms.grid_width]
     ramped = [index for index, column in enumerate(columns) if not column.dimensions]
     ramps = tuple(
         (index, start, end)

@@ -111,10 +111,9 @@ def study_scale(providers: Sequence[Moments], terms: Terms) -> Scale:
     counts = np.array([own.count for own in providers])
     means = np.array([own.mean for own in providers])
     squares = np.array([own.squares for own in providers])
-    columns = [column for column in terms.read_columns for _ in column.features]
-    for feature, column in enumerate(columns):
+    for feature, column in enumerate(terms.feature_columns):
         has = counts[:, feature] > 0
-        is_open = column.kind not in ("boolean", "category") and None in (column.min, column.max)
+        is_open = not column.has_levels and None in (column.min, column.max)
         if not (is_open and has.any()):
             continue
         mean = means[has, feature]

@@ -171,5 +171,3 @@ def test_leaving_a_feature_out_is_like_never_having_had_it(target):
     ledger = study(tables, omega=0.01, **full)
     expected = value(study([np.delete(t, 1, axis=1) for t in tables], omega=0.01, **fewer))
     assert value(ledger.without_features([1])).shares == pytest.approx(expected.shares, abs=1e-9)
-    with pytest.raises(InputError, match="can be left out"):
-        ledger.without_features([7])

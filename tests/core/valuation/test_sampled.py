@@ -6,7 +6,7 @@ import pytest
 from fedvol_core.errors import InputError
 from fedvol_core.games import check_feasible, solving, value
 from fedvol_core.games.game import Samples
-from fedvol_core.games.sampling import Neighbours, cross_fit
+from fedvol_core.games.sampling import FlipSampler, cross_fit
 from fedvol_core.games.semivalues import semivalue_of
 from fedvol_core.games.volume.orders import Orders
 from fedvol_core.wording import words
@@ -210,6 +210,6 @@ def test_the_sampler_for_any_game_is_unbiased(kind, judge):
     tables = with_target(unequal(5, 2))
     pool = study(tables, utility="prediction", target="x3", judge=judge, model="linear", value=kind)
     game = pool.game()
-    drawn = Neighbours(game, semivalue_of(pool.terms)).draw(np.random.default_rng(0), 2000).values
+    drawn = FlipSampler(game, semivalue_of(pool.terms)).draw(np.random.default_rng(0), 2000).values
     miss = np.abs(drawn.mean(axis=0) - solving.solve(game, pool.terms).values)
     assert (miss <= 4 * drawn.std(axis=0) / math.sqrt(len(drawn)) + 1e-12).all()

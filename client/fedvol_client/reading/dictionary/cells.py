@@ -27,14 +27,14 @@ _CODE = re.compile(r"-?[0-9.]+|\w{1,2}|[A-Z0-9_]{1,8}")
 _QUOTED = re.compile(r"[\"“](.*)[\"”]")
 _LONGEST = 200  # characters, of a range or a value in which a pattern is sought
 
-Bound = float | date
+End = float | date
 
 
 class Unclear(Exception):
     """What is wrong with a cell, and the way out. It follows the cell in a message."""
 
 
-def bound(text: str, kind: str, options: ReadOptions) -> Bound:
+def bound(text: str, kind: str, options: ReadOptions) -> End:
     """A number or a date that can be read in only one way."""
     text = text.strip().replace("−", "-")
     if (read := _date(text, options) if kind == "date" else _number(text, options)) is None:
@@ -61,7 +61,7 @@ def _date(text: str, options: ReadOptions) -> date | None:
     return moment if days[0] % 1 else moment.date()
 
 
-def span(text: str, kind: str, options: ReadOptions, unit: str = "") -> dict[str, Bound]:
+def span(text: str, kind: str, options: ReadOptions, unit: str = "") -> dict[str, End]:
     """The min and max of a range such as 18-110, or of an open one. Empty if it is none."""
     text = text.removesuffix(unit).strip("[]() ")
     ways = [

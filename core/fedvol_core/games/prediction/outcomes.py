@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from fedvol_core.arrays import Floats
+from fedvol_core.games.flagging import MEDIAN_TO_DEVIATION
 from fedvol_core.notes import Note
 from fedvol_core.utilities.prediction import Scores, centred
 from fedvol_core.utilities.scale import Scale
@@ -22,7 +23,6 @@ FAR = 3.5  # standard errors
 SMALLEST_CHANGE = 1 / 3  # of the typical slope
 # With a typical slope below this, the others' tables predict one another too badly to judge by.
 LEAST_SLOPE = 0.3
-MAD_TO_DEVIATION = 1.4826  # for Gaussian values
 
 
 def outcome_flags(
@@ -42,7 +42,7 @@ def outcome_flags(
         others = np.delete(slopes, provider)
         typical = np.median(others)
         if even is None:  # a number's slope differs between honest populations
-            error = max(error, MAD_TO_DEVIATION * np.median(np.abs(others - typical)))
+            error = max(error, MEDIAN_TO_DEVIATION * np.median(np.abs(others - typical)))
         far = abs(slope - typical) > max(FAR * error, SMALLEST_CHANGE * typical)
         if far and typical > LEAST_SLOPE:
             # One digit, or two from 1 up: more would tell the provider the others' slope.
@@ -57,7 +57,7 @@ def _even_chance(scores: Scores, scale: Scale) -> Floats | None:
     mean, deviation = scale.mean[terms.grid_width :], scale.deviation[terms.grid_width :]
     # A column of 0 and 1 may be read as numbers. Its variance gives it away.
     is_binary = np.allclose(deviation**2, mean * (1 - mean), atol=0)
-    if not (is_binary or terms.read_columns[-1].kind in ("boolean", "category")):
+    if not (is_binary or terms.read_columns[-1].has_levels):
         return None
     z = (1 / (len(mean) + 1) - mean) / np.where(deviation > 0, deviation, np.inf)
     even: Floats = z @ scores.basis[inputs:, inputs:]

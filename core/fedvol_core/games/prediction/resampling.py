@@ -31,13 +31,13 @@ def data_error(shares: Iterable[Floats]) -> Floats:
     return errors
 
 
-def redrawn(game: PredictionGame, seed: int, count: int = RESAMPLES) -> Iterator[PredictionGame]:
-    """The games of so many other samples of the same sizes. The seed fixes them."""
+def redrawn(game: PredictionGame, seed: int) -> Iterator[PredictionGame]:
+    """The games of other samples of the same sizes. The seed fixes them."""
     tables, random = Resampler(game.scores.tables), np.random.default_rng(seed)
-    return (game.with_tables(tables.draw(random)) for _ in range(count))
+    return (game.with_tables(tables.draw(random)) for _ in range(RESAMPLES))
 
 
-def rejudged(pool: Pool, count: int = RESAMPLES) -> Iterator[PredictionGame]:
+def rejudged(pool: Pool, count: int) -> Iterator[PredictionGame]:
     """What a buyer might find instead: the sellers' own rows, scored on other samples."""
     game, random = PredictionGame(pool), np.random.default_rng(pool.terms.seed)
     for _ in range(count):

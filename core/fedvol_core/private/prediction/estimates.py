@@ -28,7 +28,6 @@ from fedvol_core.private.prediction.sums import (
     Pilot,
     Residuals,
     Topics,
-    has_levels,
 )
 from fedvol_core.private.prediction.tables import LikelyTables
 from fedvol_core.private.questions import Sums
@@ -161,7 +160,7 @@ class Estimator:
 
         A lower cap would cut the rows of a rare outcome, and shelter those with a wrong one.
         """
-        if not has_levels(self.topics.terms.read_columns[-1]):
+        if not self.topics.terms.read_columns[-1].has_levels:
             return 0.0
         deviation = self._answered(Histograms)[0].scale.deviation[-1]
         return float(np.linalg.norm(self._target_units[-1]) / deviation)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fedvol_core.arrays import Floats
 from fedvol_core.private.prediction.matrices import joined, power
-from fedvol_core.private.prediction.sums import BIN, EDGES, Histograms, has_levels
+from fedvol_core.private.prediction.sums import BIN, EDGES, Histograms
 from fedvol_core.utilities import Features
 
 EMPTY = 2.0  # deviations of the noise, under which a bin may be empty
@@ -33,7 +33,7 @@ class Margins:
         within = np.repeat(same_column[None], len(sums), axis=0)
         for column, own, bins in layout.columns:
             z = np.zeros((bins.stop - bins.start, len(features.inputs)))
-            if has_levels(column):
+            if column.has_levels:
                 levels = np.eye(len(z))[:, 1:]
                 z[:, own] = (levels - layout.scale.mean[own]) / layout.scale.deviation[own]
             else:

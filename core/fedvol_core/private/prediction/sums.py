@@ -50,7 +50,7 @@ class Histograms(Sums):
         ends = accumulate(column.width for column in self.terms.read_columns)
         for column, end in zip(self.terms.read_columns, ends, strict=True):
             if not column.dimensions:
-                bins = column.width + 1 if has_levels(column) else len(EDGES) - 1
+                bins = column.width + 1 if column.has_levels else len(EDGES) - 1
                 found.append((column, slice(end - column.width, end), slice(start, start + bins)))
                 start += bins
         return found
@@ -72,17 +72,13 @@ class Histograms(Sums):
         z, sums = standardised(rows, self.scale), np.zeros(self.size, dtype=np.int64)
         sums[:2] = self.row_weight * len(rows), self.row_weight * (counts.sum() - len(rows))
         for column, own, bins in self.columns:
-            if has_levels(column):
+            if column.has_levels:
                 is_set = rows[:, own] > 0.5
                 place = is_set.any(axis=1) * (1 + is_set.argmax(axis=1))
             else:
                 place = np.searchsorted(EDGES[1:-1], z[:, own.start], side="right")
             np.add.at(sums[bins], place, BIN * counts.astype(np.int64))
         return sums
-
-
-def has_levels(column: Column) -> bool:
-    return column.kind in ("category", "boolean")
 
 
 @dataclass(frozen=True)

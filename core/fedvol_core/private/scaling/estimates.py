@@ -70,7 +70,7 @@ class Estimates:
         return Moments(count, self.mean[table], count * self.variance[table])
 
 
-def pooled_scale(layout: MomentSums, sums: Floats, noise: float) -> Scale:
+def estimated_scale(layout: MomentSums, sums: Floats, noise: float) -> Scale:
     """The scale for M tables' (M, size) sums. Noise hides whether a column is constant."""
     pooled = Estimates.of(layout, sums.sum(axis=0, keepdims=True), noise * math.sqrt(len(sums)))
     return Scale(pooled.mean[0], np.sqrt(pooled.variance[0]))

@@ -16,6 +16,7 @@ from fedvol_core.games.flagging import (
     PLUS,
     SLIPS,
     TIMES,
+    expected_repeats,
     first_named,
     roughly,
 )
@@ -61,10 +62,7 @@ def _lost(found: Estimates, rows: Floats) -> Iterator[tuple[int, Note]]:
 def _copied(found: Estimates, rows: Floats) -> Iterator[tuple[int, Note]]:
     distinct = np.maximum(rows - np.maximum(found.copies, 0), 1)
     repeats = rows / distinct
-    usual = np.quantile(repeats, 0.5, method="lower")
-    # With few possible rows, as in a questionnaire, repeats grow in step with a table's size.
-    by_chance = 1 + np.quantile((repeats - 1) / rows, 0.5, method="lower") * rows
-    expected = np.maximum(usual, by_chance)
+    expected = expected_repeats(repeats, rows)
     # Halfway to the limit, so that noise does not hide a table that was read just twice.
     heavy = repeats > (1 + HEAVY_COPYING) / 2 * expected
     sure = found.copies - ERRORS * found.tally_error > rows * (1 - 1 / expected)

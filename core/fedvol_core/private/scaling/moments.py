@@ -42,8 +42,7 @@ class MomentSums(Sums):
     @cached_property
     def numbers(self) -> Ints:
         """The features that can have more than two values."""
-        kinds = np.array([column.kind for column in self.terms.read_columns])
-        return np.flatnonzero(~np.isin(kinds, ["category", "boolean"])[self.column])
+        return np.flatnonzero([not column.has_levels for column in self.terms.feature_columns])
 
     @cached_property
     def middle(self) -> Floats:

@@ -11,7 +11,7 @@ from fedvol_core.games.flagging import roughly
 from fedvol_core.notes import Note
 from fedvol_core.private.accounting import Privacy
 from fedvol_core.private.questions import Answered, Asked, Question, Sums, Topic, split
-from fedvol_core.private.scaling.estimates import Estimates, pooled_scale
+from fedvol_core.private.scaling.estimates import Estimates, estimated_scale
 from fedvol_core.private.scaling.flags import flags_of
 from fedvol_core.private.scaling.histograms import MOST_EDGES, HistogramSums
 from fedvol_core.private.scaling.moments import UNIT, MomentSums
@@ -97,7 +97,7 @@ class Scaling:
         layout, sums, noise = self.moments(transcript)
         if random:
             sums = sums + random.normal(scale=noise, size=sums.shape)
-        return pooled_scale(layout, sums, noise)
+        return estimated_scale(layout, sums, noise)
 
     def estimates(self, transcript: Sequence[Answered]) -> Estimates:
         """Each provider's counts and moments, with their errors."""

@@ -62,7 +62,7 @@ class Crowding:
 
 
 @dataclass(frozen=True)
-class Overlap:
+class EstimatedOverlap:
     """Among M providers. Arrays of the shape (P,) have an entry for each pair."""
 
     sketches: Floats  # (M, K)

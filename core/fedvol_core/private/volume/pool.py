@@ -18,7 +18,7 @@ from fedvol_core.private.volume import sketch
 from fedvol_core.private.volume.denoising import denoised, traces_of
 from fedvol_core.private.volume.game import OverlapGame, rivalries
 from fedvol_core.private.volume.noise_error import noise_errors
-from fedvol_core.private.volume.overlap import Crowding, Overlap
+from fedvol_core.private.volume.overlap import Crowding, EstimatedOverlap
 from fedvol_core.private.volume.received import Received
 from fedvol_core.private.volume.refusals import is_discrete
 from fedvol_core.utilities.volume import Volumes
@@ -38,7 +38,7 @@ class GramPool(PrivatePool):
     received: Received
     denoised: Floats  # (M, w, w)
     whitening: Floats
-    overlap: Overlap
+    overlap: EstimatedOverlap
     parts: Floats  # (M, M) the part of each provider that each other one holds
 
     @classmethod
@@ -120,7 +120,7 @@ class GramPool(PrivatePool):
         return flags
 
 
-def _overlap(received: Received) -> Overlap:
+def _overlap(received: Received) -> EstimatedOverlap:
     layout, moments, noise = received.last.layout, received.moments, received.gram_noise
     sizes = traces_of(layout, received.grams, noise) * layout.unit / LENGTH**2
     distinct = moments.rows - received.mechanism.shape.counts(received.shapes)
@@ -130,4 +130,6 @@ def _overlap(received: Received) -> Overlap:
         Crowding(distinct, error, 1 - chance),
         Crowding(distinct + moments.copies, math.hypot(error, moments.tally_error), chance),
     )
-    return Overlap(received.sketches, noise / sketch.LONGEST, sizes, received.cells, crowdings)
+    return EstimatedOverlap(
+        received.sketches, noise / sketch.LONGEST, sizes, received.cells, crowdings
+    )

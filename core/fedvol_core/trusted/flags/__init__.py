@@ -19,7 +19,7 @@ from fedvol_core.notes import Note
 from fedvol_core.trusted.flags.categories import category_flags
 from fedvol_core.trusted.flags.crowding import crowding_flags
 from fedvol_core.trusted.flags.moments import moment_flags
-from fedvol_core.trusted.flags.overview import Findings, Overview
+from fedvol_core.trusted.flags.overview import Flags, Overview
 from fedvol_core.trusted.flags.pairs import pair_flags
 from fedvol_core.trusted.flags.shape import shape_flags
 from fedvol_core.trusted.flags.small_providers import small_providers
@@ -54,7 +54,7 @@ def flag_providers(ledger: Ledger, shares: Floats) -> list[list[Note]]:
     return flags
 
 
-def _task_flags(overview: Overview) -> Findings:
+def _task_flags(overview: Overview) -> Flags:
     """A rare category earns volume, but nothing from a judge."""
     ledger = overview.ledger
     if not isinstance(utility := utility_of(ledger.terms), Prediction):

@@ -9,14 +9,14 @@ import numpy as np
 from fedvol_core.arrays import Floats
 from fedvol_core.games.flagging import first_named
 from fedvol_core.notes import Note
-from fedvol_core.trusted.flags.overview import Findings, Overview
+from fedvol_core.trusted.flags.overview import Flags, Overview
 
 RARE = 0.02  # of the others' rows
 FAVOURED = 3.0  # its rate, over the others'
 CHANCE = 0.01  # that a provider sampled like the others is flagged
 
 
-def category_flags(overview: Overview) -> Findings:
+def category_flags(overview: Overview) -> Flags:
     if not overview.indicator.any():
         return
     from scipy.special import bdtrc

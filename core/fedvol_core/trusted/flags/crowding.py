@@ -7,7 +7,7 @@ import numpy as np
 from fedvol_core.arrays import Bools, Floats, Ints, offsets
 from fedvol_core.games.flagging import roughly
 from fedvol_core.notes import Note
-from fedvol_core.trusted.flags.overview import Findings, Overview
+from fedvol_core.trusted.flags.overview import Flags, Overview
 from fedvol_core.trusted.ledger import COARSE_GRIDS
 
 FEWEST_CELLS = 30  # below this, counts of cells are too noisy to compare
@@ -54,7 +54,7 @@ class Occupancy:
         return math.log(cells), (lone * max(1 - lone / size, 0) + LEAST_VARIANCE) / cells**2
 
 
-def crowding_flags(overview: Overview) -> Findings:
+def crowding_flags(overview: Overview) -> Flags:
     copier = overview.copiers()
     for provider in np.flatnonzero(copier).tolist():
         rows, distinct = int(overview.rows[provider]), int(overview.distinct[provider])

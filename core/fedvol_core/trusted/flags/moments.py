@@ -14,7 +14,7 @@ from fedvol_core.games.flagging import (
     roughly,
 )
 from fedvol_core.notes import Note
-from fedvol_core.trusted.flags.overview import Findings, Overview
+from fedvol_core.trusted.flags.overview import Flags, Overview
 
 FEWEST_VALUES = 10
 FAR_MEAN = 2.0  # typical deviations
@@ -73,7 +73,7 @@ class Contrast:
         return np.where(self.known.sum(axis=0) > 2, deviation, 0)
 
 
-def moment_flags(overview: Overview) -> Findings:
+def moment_flags(overview: Overview) -> Flags:
     usual = Contrast(overview)
     shift, log_ratio = np.abs(usual.shift), np.abs(usual.log_ratio)
     shift_scatter = usual.scatter(shift)

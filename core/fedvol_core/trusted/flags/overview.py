@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from fedvol_core.arrays import Bools, Floats, Ints, evenly
-from fedvol_core.games.flagging import HEAVY_COPYING
+from fedvol_core.games.flagging import HEAVY_COPYING, expected_repeats
 from fedvol_core.notes import Note
 from fedvol_core.trusted.census import kept_only
 from fedvol_core.trusted.ledger import Ledger
 from fedvol_core.utilities import utility_of
 
-Findings = Iterator[tuple[int, Note]]  # a provider's index, and a flag for it
+Flags = Iterator[tuple[int, Note]]  # a provider's index, and a flag for it
 
 PANEL = 8  # peers that stand for all the others where a comparison is costly
 SHAPE_WIDTH = 32  # features on which tables' shapes are compared
@@ -35,8 +35,8 @@ class Overview:
         squares = np.array([profile.moments.squares for profile in profiles])
         self.deviation: Floats = np.sqrt(squares / np.maximum(self.count, 1))  # unscaled
 
-        self.columns = [column for column in terms.read_columns for _ in column.features]  # (d,)
-        self.indicator: Bools = np.array([c.kind in ("category", "boolean") for c in self.columns])
+        self.columns = terms.feature_columns
+        self.indicator: Bools = np.array([column.has_levels for column in self.columns])
         # Rare categories come and go by chance, which says nothing of a table's shape.
         numeric = np.flatnonzero((ledger.scale.deviation > 0) & ~self.indicator)
         # Where the fit is judged, an odd shape earns nothing, and the matrices may not show it.
@@ -51,8 +51,7 @@ class Overview:
 
         Bounded blocks hide the very rows that flags look for, so the shapes stand in for them.
         """
-        blocks = self.ledger.blocks
-        places = utility_of(self.ledger.terms).features.places[self.shape_features]
+        blocks, places = self.ledger.blocks, self.shape_features
         sums = np.zeros((self.size, len(places), len(places)))
         np.add.at(sums, blocks.owner, blocks.gram[:, places[:, None], places])
         for provider, profile in enumerate(self.ledger.profiles):
@@ -63,11 +62,7 @@ class Overview:
     def copiers(self) -> Bools:
         """(M,) who has far more rows per distinct row than is usual, or than its size explains."""
         repeats = self.rows / self.distinct
-        # The lower median, so that of two providers the one that copies does not set the norm.
-        usual = np.quantile(repeats, 0.5, method="lower")
-        # With few possible rows, as in a questionnaire, repeats grow in step with a table's size.
-        by_chance = 1 + np.quantile((repeats - 1) / self.rows, 0.5, method="lower") * self.rows
-        copiers: Bools = repeats >= HEAVY_COPYING * np.maximum(usual, by_chance)
+        copiers: Bools = repeats >= HEAVY_COPYING * expected_repeats(repeats, self.rows)
         return copiers
 
     @cached_property

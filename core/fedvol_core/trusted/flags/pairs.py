@@ -8,7 +8,7 @@ from fedvol_core.arrays import Bools, Floats, Ints, spans, totals
 from fedvol_core.games.flagging import MOST_NAMED, first_named
 from fedvol_core.notes import Note
 from fedvol_core.trusted import resale
-from fedvol_core.trusted.flags.overview import Findings, Overview
+from fedvol_core.trusted.flags.overview import Flags, Overview
 from fedvol_core.trusted.ledger import Overlap
 
 LARGE_OVERLAP = 0.25  # of the cells that chance would leave unshared
@@ -24,7 +24,7 @@ WIDE_SET = 1 / 16
 CHUNK_VALUES = 1 << 22  # in one temporary array: 32 MiB
 
 
-def pair_flags(overview: Overview) -> Findings:
+def pair_flags(overview: Overview) -> Flags:
     overlap, names = overview.overlap, [profile.name for profile in overview.ledger.profiles]
     even_cells = overlap.pattern_cells * overlap.pattern_even
     shared = in_common(overlap, overlap.set_cells, overview.size)

@@ -11,7 +11,7 @@ import numpy as np
 
 from fedvol_core.arrays import Bools, Floats, Ints
 from fedvol_core.games.flagging import roughly
-from fedvol_core.trusted.flags.overview import Findings, Overview
+from fedvol_core.trusted.flags.overview import Flags, Overview
 
 RIDGE = 1e-3  # keeps collinear and locally constant columns comparable
 
@@ -73,7 +73,7 @@ def _log_ratios(own: Floats, other: Floats) -> Floats:
     return np.log(np.maximum(np.linalg.eigvalsh(whitening.T @ own @ whitening), 1e-12))
 
 
-def shape_flags(overview: Overview, shares: Floats, displaced: Bools) -> Findings:
+def shape_flags(overview: Overview, shares: Floats, displaced: Bools) -> Flags:
     """`displaced` marks the providers whose means are far from the others'."""
     width = len(overview.shape_features)
     fewest = max(FEWEST_CELLS, CELLS_PER_COLUMN * width)

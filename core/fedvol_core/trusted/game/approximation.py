@@ -10,7 +10,7 @@ import numpy as np
 
 from fedvol_core.arrays import Floats, Ints, totals
 from fedvol_core.games.semivalues import semivalue_of
-from fedvol_core.trusted.game.parts import Parts
+from fedvol_core.trusted.game.parts import BlockParts
 from fedvol_core.trusted.game.volume import TrustedVolumeGame
 from fedvol_core.trusted.ledger import Ledger
 
@@ -83,7 +83,7 @@ class _Mixing:
     holder, and holders mix it with different kinds, so their blocks' totals say much about it.
     """
 
-    def __init__(self, ledger: Ledger, parts: Parts, assumed: Floats) -> None:
+    def __init__(self, ledger: Ledger, parts: BlockParts, assumed: Floats) -> None:
         self._parts, self._assumed, cells = parts, assumed, ledger.blocks.part_cells
         uneven, whole = _uneven(ledger)[parts.set], ledger.overlap.set_cells[parts.set]
         # The plan keeps a kind in one piece, so the size of a part usually tells which it is.
@@ -119,7 +119,7 @@ class _Mixing:
 class _Field:
     """Means of a sum over parts when each provider is present with chance q, for (Q,) chances."""
 
-    def __init__(self, ledger: Ledger, parts: Parts, chances: Floats) -> None:
+    def __init__(self, ledger: Ledger, parts: BlockParts, chances: Floats) -> None:
         overlap = ledger.overlap
         self._parts, self._sets, self._q = parts, len(overlap.set_size), chances[:, None]
         sizes, size_index = np.unique(overlap.set_size, return_inverse=True)

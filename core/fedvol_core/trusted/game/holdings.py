@@ -3,7 +3,7 @@
 import numpy as np
 
 from fedvol_core.arrays import Floats, Ints, spans, totals
-from fedvol_core.trusted.game.parts import WORKSPACE, Parts, Sparse
+from fedvol_core.trusted.game.parts import WORKSPACE, BlockParts, Sparse
 from fedvol_core.trusted.game.precedence import Claims
 from fedvol_core.trusted.game.rho import Rho
 from fedvol_core.trusted.ledger import Ledger
@@ -32,7 +32,7 @@ class Holdings:
     `members` is always (M, K): 1.0 where a provider is in a coalition, else 0.0.
     """
 
-    def __init__(self, ledger: Ledger, parts: Parts, grams: Floats) -> None:
+    def __init__(self, ledger: Ledger, parts: BlockParts, grams: Floats) -> None:
         """`grams` is (E, B): the packed entries of each block."""
         overlap = ledger.overlap
         self.providers = len(ledger.profiles)
@@ -62,7 +62,7 @@ class Holdings:
         blocks, block = np.unique(parts.block[shared], return_inverse=True)
         sets, set_index = np.unique(parts.set[shared], return_inverse=True)
         self.shared_grams = grams.take(blocks, axis=1)
-        self.parts = Parts(
+        self.parts = BlockParts(
             block, parts.owner[shared], set_index, parts.fraction[shared], parts.holders[shared]
         )
         self.sets = len(sets)

@@ -39,7 +39,7 @@ class Sparse:
 
 
 @dataclass(frozen=True)
-class Parts:
+class BlockParts:
     """Parts of blocks. Each is taken to have a `fraction` of its block's Gram matrix."""
 
     block: Ints  # ascending
@@ -48,17 +48,17 @@ class Parts:
     fraction: Floats
     holders: Ints  # in its set
 
-    def where(self, chosen: Bools) -> "Parts":
-        return Parts(*(array[chosen] for array in vars(self).values()))
+    def where(self, chosen: Bools) -> "BlockParts":
+        return BlockParts(*(array[chosen] for array in vars(self).values()))
 
 
-def parts_of(ledger: Ledger) -> Parts:
+def block_parts(ledger: Ledger) -> BlockParts:
     """Every part of every block. Where a block has several, their weights are fitted."""
     blocks = ledger.blocks
     fraction = _fractions(blocks.part_block, blocks.part_cells.astype(np.float64))
     holders = ledger.overlap.set_size[blocks.part_set]
     owner = blocks.owner[blocks.part_block]
-    parts = Parts(blocks.part_block, owner, blocks.part_set, fraction, holders)
+    parts = BlockParts(blocks.part_block, owner, blocks.part_set, fraction, holders)
     if len(parts.block) == len(blocks.owner):
         return parts
     weights = _fitted_weights(ledger, parts)
@@ -70,7 +70,7 @@ def _fractions(block: Ints, amounts: Floats) -> Floats:
     return fractions
 
 
-def _fitted_weights(ledger: Ledger, parts: Parts) -> Floats:
+def _fitted_weights(ledger: Ledger, parts: BlockParts) -> Floats:
     """(K,) the mean weight of each part's cells: their squared length, once whitened.
 
     Cells that many hold tend to lie near the centre, so a first guess is a power of their number
@@ -99,7 +99,7 @@ def _fitted_weights(ledger: Ledger, parts: Parts) -> Floats:
     return weights[parts.set]
 
 
-def grand_weights(ledger: Ledger, parts: Parts) -> Floats:
+def grand_weights(ledger: Ledger, parts: BlockParts) -> Floats:
     """(B,) each block's weight in the grand coalition."""
     if ledger.largest_holder_counts:
         weights = parts.fraction * ledger.is_largest(parts.set, parts.owner)

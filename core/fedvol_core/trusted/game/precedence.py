@@ -11,7 +11,7 @@ A *claim* is one provider's kept cells of one holder set that has a larger holde
 import numpy as np
 
 from fedvol_core.arrays import Floats, Ints, offsets, spans
-from fedvol_core.trusted.game.parts import Parts, Sparse
+from fedvol_core.trusted.game.parts import BlockParts, Sparse
 from fedvol_core.trusted.game.rho import Rho
 from fedvol_core.trusted.ledger import Ledger
 
@@ -19,7 +19,7 @@ from fedvol_core.trusted.ledger import Ledger
 class Claims:
     """`members` is always (M, K): 1.0 where a provider is in a coalition, else 0.0."""
 
-    def __init__(self, ledger: Ledger, parts: Parts, grams: Floats, rho: Rho) -> None:
+    def __init__(self, ledger: Ledger, parts: BlockParts, grams: Floats, rho: Rho) -> None:
         """`parts` are those with a larger holder, and `grams` is (E, B) for all blocks."""
         overlap, self._providers = ledger.overlap, len(ledger.profiles)
         sets, part_set = np.unique(parts.set, return_inverse=True)

@@ -11,7 +11,7 @@ from fedvol_core.games.volume.game import VolumeGame
 from fedvol_core.trusted.game.chains import Chains, chain_work
 from fedvol_core.trusted.game.cube import Cube, cube_plan
 from fedvol_core.trusted.game.holdings import Holdings, by_owner
-from fedvol_core.trusted.game.parts import grand_weights, parts_of
+from fedvol_core.trusted.game.parts import block_parts, grand_weights
 from fedvol_core.trusted.ledger import Ledger
 from fedvol_core.utilities.volume import Volumes
 
@@ -23,7 +23,7 @@ class TrustedVolumeGame(VolumeGame):
         blocks = ledger.blocks
         if not len(blocks.owner):
             raise InputError("There is nothing to value: no provider has any rows.")
-        self.parts = parts_of(ledger)
+        self.parts = block_parts(ledger)
         weights = grand_weights(ledger, self.parts)
         grand = np.tensordot(weights, blocks.gram, 1)
         volumes = Volumes(ledger.terms, ledger.scale, grand, ledger.whitening)

@@ -60,7 +60,7 @@ def _takes_labels(column: Column, labels: Labels, name: str, source: str) -> boo
     if column.kind == "number":
         texts = pl.Series(list(differing.values()), dtype=pl.String).str.strip_chars()
         by_label = by_code = int(look_numeric(texts).sum())
-    elif column.kind in ("category", "boolean"):
+    elif column.has_levels:
         declared = codes_of(column).keys() - {level_key(column.other or "")}
         by_label = sum(_key(text) in declared for text in differing.values())
         by_code = sum(_key(code) in declared for code in differing)
