@@ -12,32 +12,43 @@ from fedvol_core.errors import FedvolError, InputError, printable
 from fedvol_io.scratch import remove_abandoned
 
 COMMANDS = {
-    "audit": (
-        "audit:command",
-        "Print this provider's consents, its messages and the privacy that it has spent.",
-    ),
-    "backup": ("backup:command", "Copy a coordinator's state folder, even while it runs."),
-    "check": ("check:command", "See how your table is read, and whether it meets the terms."),
-    "choose": ("choose:command", "Show what each seller adds, and the best set to buy."),
-    "compare": ("compare:command", "Set fedvol's shares beside the paper's baselines."),
-    "console": ("console:command", "Run studies from a browser."),
-    "demo": ("demo:command", "Run three studies on made-up tables."),
-    "doctor": ("doctor:command", "Find out why this machine cannot reach a coordinator."),
-    "join": ("join:command", "Take part in a study with your table."),
-    "keygen": ("keygen:command", "Make a key for providers to share among themselves."),
-    "leave": ("leave:command", "Leave a study, and have your submissions erased."),
-    "relay": ("relay:command", "Deliver the messages of a provider that has no network."),
-    "salt": ("salt:command", "Write the salt that proves your delivered rows to be those valued."),
-    "serve": ("serve:command", "Run a coordinator."),
-    "simulate": ("simulate:command", "Value tables on this machine, as a federation would."),
-    "study": ("study:command", "Create and manage the studies of a running coordinator."),
-    "verify": ("verify:command", "Check a receipt, and delivered rows against it."),
+    "On one machine": {
+        "demo": ("demo:command", "Run three studies on made-up tables."),
+        "simulate": ("simulate:command", "Value tables on this machine, as a federation would."),
+        "compare": ("compare:command", "Set fedvol's shares beside the paper's baselines."),
+    },
+    "For providers": {
+        "check": ("check:command", "See how your table is read, and whether it meets the terms."),
+        "join": ("join:command", "Take part in a study with your table."),
+        "audit": (
+            "audit:command",
+            "Print this provider's consents, its messages and the privacy that it has spent.",
+        ),
+        "leave": ("leave:command", "Leave a study, and have your submissions erased."),
+        "salt": (
+            "salt:command",
+            "Write the salt that proves your delivered rows to be those valued.",
+        ),
+        "doctor": ("doctor:command", "Find out why this machine cannot reach a coordinator."),
+        "relay": ("relay:command", "Deliver the messages of a provider that has no network."),
+        "keygen": ("keygen:command", "Make a key for providers to share among themselves."),
+    },
+    "For operators": {
+        "serve": ("serve:command", "Run a coordinator."),
+        "study": ("study:command", "Create and manage the studies of a running coordinator."),
+        "console": ("console:command", "Run studies from a browser."),
+        "backup": ("backup:command", "Copy a coordinator's state folder, even while it runs."),
+    },
+    "For those who pay": {
+        "choose": ("choose:command", "Show what each seller adds, and which set to buy."),
+        "verify": ("verify:command", "Check a receipt, and delivered rows against it."),
+    },
 }
 
 
 @click.group(
     cls=LazyGroup,
-    table=COMMANDS,
+    headings=COMMANDS,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="fedvol")

@@ -104,7 +104,7 @@ class Preflight:
             ("Dropped", dropped),
             ("Clipped", by_column(values["clipped"]) or "0"),
             *([("Left out", further)] if terms.person else []),
-            ("Withheld", withheld),
+            *([("Withheld", withheld)] if terms.trust_coordinator else []),
             ("Used", f"{values['rows']:,}, of which {values['distinct_rows']:,} distinct"),
         ]
 
@@ -147,7 +147,7 @@ def preflight(loaded: Loaded, name: str) -> Preflight:
             counts = counts[counts > 0]
             occupancy.append(GridTrial(omega, len(counts), int(np.count_nonzero(counts == 1))))
     elif table.rows:
-        warnings.append("The table is too large to be examined for outliers or on other grids.")
+        warnings.append("The table is too large to be examined for outliers.")
     obstacle = None
     try:
         risks = wing_of(terms).rehearse(table, name)

@@ -6,13 +6,14 @@ from typing import Any
 
 import click
 
+Commands = Mapping[str, tuple[str, str]]  # each one's "module:name", and its help's first sentence
+
 
 class LazyGroup(click.Group):
-    """`table` gives each command's "module:name" and the first sentence of its help."""
-
-    def __init__(self, *args: Any, table: Mapping[str, tuple[str, str]], **given: Any) -> None:
+    def __init__(self, *args: Any, headings: Mapping[str, Commands], **given: Any) -> None:
         super().__init__(*args, **given)
-        self.table = table
+        self.headings = headings
+        self.table = {name: entry for part in headings.values() for name, entry in part.items()}
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.table)
@@ -24,5 +25,6 @@ class LazyGroup(click.Group):
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl([(name, summary) for name, (_, summary) in self.table.items()])
+        for heading, part in self.headings.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name, summary) for name, (_, summary) in part.items()])

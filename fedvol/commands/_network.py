@@ -4,21 +4,23 @@ from pathlib import Path
 
 import click
 
+from fedvol.commands._help import option_under
 from fedvol.commands._options import FILE, bundle
 from fedvol_client.transport.link import Route
 
-proxy_option = click.option(
+_option = option_under("Network")
+proxy_option = _option(
     "--proxy",
     metavar="URL",
     help="An HTTP proxy, as http://HOST:PORT, or `none`. Default: $HTTPS_PROXY.",
 )
-ca_option = click.option(
+ca_option = _option(
     "--ca",
     type=FILE,
     envvar="FEDVOL_CA",
     help="Also trust this CA, such as a TLS-inspecting firewall's. Default: $FEDVOL_CA.",
 )
-exchange_option = click.option(
+exchange_option = _option(
     "--exchange",
     type=click.Path(path_type=Path),
     metavar="DIR",

@@ -8,13 +8,14 @@ from typing import Any
 import click
 
 from fedvol.api.operator import Operator
+from fedvol.commands._help import option_under
 from fedvol.commands._network import ca_option, proxy_option
 from fedvol.commands._options import FOLDER, Decorator, bundle
 
 Connect = Callable[[], Operator]
 
 _state = click.option("--state", type=FOLDER, metavar="DIR", help="The coordinator's state folder.")
-_credential = click.option(
+_credential = option_under("Network")(
     "--credential",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="On another machine, instead of --state: a file that `fedvol study credential` wrote.",

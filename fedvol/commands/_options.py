@@ -8,6 +8,8 @@ from typing import Any
 
 import click
 
+from fedvol.commands._help import option_under
+
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
@@ -61,11 +63,15 @@ columns_option = click.option(
     callback=comma_list,
     help="The columns to value. Default: common numeric ones.",
 )
-target_kind_option = click.option(
+finer_option = option_under("Finer terms")
+target_kind_option = finer_option(
     "--target-kind",
     type=click.Choice(["category", "number"]),
     help="Whether a target of a few whole numbers is classes or a quantity.",
 )
-omega_option = click.option(
-    "--omega", type=float, metavar="W", help="A cell's side, in deviations. Default: 0.1."
+omega_option = finer_option(
+    "--omega",
+    type=float,
+    metavar="W",
+    help="Rows within about W deviations count once. Default: 0.1.",
 )

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from fedvol.api.result import Result
+from fedvol.commands._help import option_under
 from fedvol.commands._options import FILE, bundle, json_option
 from fedvol.receipts.receipt import read_evidence, starts_as_receipt, write_receipt
 from fedvol.render import export
@@ -16,11 +17,12 @@ from fedvol_client.row_counts import RowCounts
 from fedvol_core.errors import FedvolError, InputError
 from fedvol_io.files import file_name
 
+_saving = option_under("Saving the result")
 _OPTIONS = (
     json_option,
-    click.option("--report", type=FILE, help="Write a page that explains the result (HTML)."),
-    click.option("--csv", type=FILE, help="Write the shares and payouts for a spreadsheet."),
-    click.option("--receipt", type=FILE, help="Write the signed result and its evidence."),
+    _saving("--report", type=FILE, help="Write a page that explains the result (HTML)."),
+    _saving("--csv", type=FILE, help="Write the shares and payouts for a spreadsheet."),
+    _saving("--receipt", type=FILE, help="Write the signed result and its evidence."),
 )
 
 
@@ -97,7 +99,7 @@ operator_output_options = bundle(
     "outputs",
     Outputs,
     *_OPTIONS,
-    click.option(
+    _saving(
         "--statements",
         type=click.Path(file_okay=False, path_type=Path),
         metavar="FOLDER",

@@ -7,76 +7,76 @@ from typing import Any
 
 import click
 
+from fedvol.commands._help import READING, option_under
 from fedvol.commands._options import bundle
 from fedvol_client.reading import ReadOptions
 from fedvol_client.reading.formats.databases import is_url, refuse_password
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
+_option = option_under(READING)
 _OPTIONS = (
-    click.option("--names", metavar="A,B,...", help="Column names for a file with no header."),
-    click.option(
+    _option("--names", metavar="A,B,...", help="Column names for a file with no header."),
+    _option(
         "--rename",
         multiple=True,
         metavar="OLD=NEW",
         help="Read the file's column OLD as the terms' column NEW. May be repeated.",
     ),
-    click.option(
+    _option(
         "--not-person",
         multiple=True,
         metavar="COLUMN",
         help="This column repeats, but does not identify people. May be repeated.",
     ),
-    click.option("--sheet", metavar="NAME", help="The sheet of a workbook, by name or number."),
-    click.option("--array", metavar="NAME", help="The array of an .npz archive."),
-    click.option("--separator", metavar="CHAR", help="What separates values, such as ';' or tab."),
-    click.option("--encoding", metavar="NAME", help="A text file's encoding, such as cp1250."),
-    click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark."),
-    click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read 03/04/2021."),
-    click.option(
+    _option("--sheet", metavar="NAME", help="The sheet of a workbook, by name or number."),
+    _option("--array", metavar="NAME", help="The array of an .npz archive."),
+    _option("--separator", metavar="CHAR", help="What separates values, such as ';' or tab."),
+    _option("--encoding", metavar="NAME", help="A text file's encoding, such as cp1250."),
+    _option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark."),
+    _option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read 03/04/2021."),
+    _option(
         "--percent",
         type=click.Choice(["number", "fraction"]),
         help="Whether 12% is 12 (the default) or 0.12.",
     ),
-    click.option(
+    _option(
         "--date-numbers",
         type=click.Choice(["unix", "unix-ms", "julian", "excel"]),
         help="What a number in a column of dates counts.",
     ),
-    click.option("--drop-flags", is_flag=True, help="Read 13.2 p, as Eurostat writes it, as 13.2."),
+    _option("--drop-flags", is_flag=True, help="Read 13.2 p, as Eurostat writes it, as 13.2."),
     *(
-        click.option(name, multiple=True, metavar=metavar, help=f"{text}. May be repeated.")
+        _option(name, multiple=True, metavar=metavar, help=f"{text}. May be repeated.")
         for name, metavar, text in (
             ("--missing-values", "COLUMN=A,B", 'Values that mean "not known"'),
-            ("--real-values", "COLUMN=A,B", "Values that only look like such codes"),
+            ("--real-values", "COLUMN=A,B", "Values that only look like codes for that"),
             ("--labels", "COLUMN", "Read a statistics file's column by its value labels"),
-            ("--codes", "COLUMN", "Read it by its codes"),
+            ("--codes", "COLUMN", "Read such a column by its codes"),
         )
     ),
-    click.option("--skip-top", type=int, metavar="N", help="Skip N lines above the header."),
-    click.option("--header-rows", type=int, metavar="N", help="The header takes N rows."),
-    click.option("--skip-bottom", type=int, metavar="N", help="Skip the last N rows, and no more."),
-    click.option(
+    _option("--skip-top", type=int, metavar="N", help="Skip N lines above the header."),
+    _option("--header-rows", type=int, metavar="N", help="The header takes N rows."),
+    _option("--skip-bottom", type=int, metavar="N", help="Skip the last N rows, and no more."),
+    _option(
         "--row-names/--no-row-names",
         default=None,
         help="Whether rows start with a name that the header lacks, as R writes them.",
     ),
-    click.option(
+    _option(
         "--short-rows/--no-short-rows",
         default=None,
         help="Whether rows may leave off empty values at their end.",
     ),
-    click.option(
-        "--hidden-rows", type=click.Choice(["read", "skip"]), help="A sheet's hidden rows."
-    ),
-    click.option("--table", metavar="NAME", help="The table or view of a database."),
-    click.option("--query", metavar="SQL", help="A query of a database, instead of a table."),
-    click.option(
+    _option("--hidden-rows", type=click.Choice(["read", "skip"]), help="A sheet's hidden rows."),
+    _option("--table", metavar="NAME", help="The table or view of a database."),
+    _option("--query", metavar="SQL", help="A query of a database, instead of a table."),
+    _option(
         "--password-file",
         type=click.Path(exists=True, dir_okay=False),
         help="A file with the database's password, instead of FEDVOL_DB_PASSWORD.",
     ),
-    click.option(
+    _option(
         "--model-folder",
         type=click.Path(exists=True, file_okay=False),
         help="A local copy of the terms' text encoder, used instead of a download.",

@@ -17,7 +17,7 @@ from fedvol_core.errors import FedvolError, printable, quoted
 @click.command("audit")
 @click.argument("invite", type=FILE, required=False)
 @provider_state
-@click.option("--full", is_flag=True, help="Print every token and number, not just the first few.")
+@click.option("--full", is_flag=True, help="Print every number, not just the first few.")
 @click.option(
     "--spent", is_flag=True, help="Print only the privacy spent on each file or population."
 )

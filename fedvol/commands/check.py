@@ -6,17 +6,17 @@ import click
 
 from fedvol.analysis.preflight import Preflight
 from fedvol.api.checking import check_table
+from fedvol.commands._help import HeadedCommand
 from fedvol.commands._options import FILE, json_option
 from fedvol.commands._reading import SOURCE, reading_options
 from fedvol.render import forecast
 from fedvol.render.terminal import TerminalUser, print_table, say
 from fedvol_client.reading import ReadOptions
 from fedvol_core.errors import InputError
-from fedvol_core.modes import mode_of
 from fedvol_core.wording.assumptions import as_written
 
 
-@click.command("check")
+@click.command("check", cls=HeadedCommand)
 @click.argument("files", nargs=-1, required=True, metavar="FILE...", type=SOURCE)
 @click.option("--study", type=FILE, help="Check against this file of terms.")
 @click.option("--invite", type=FILE, help="Check against this invitation's terms.")
@@ -59,7 +59,7 @@ def _print(checked: Preflight) -> None:
     say("")
     for label, text in checked.account():
         say(f"{label:<10} {text}")
-    if checked.occupancy:
+    if checked.occupancy and table.terms.trust_coordinator:  # its rules count cells
         say("\nOn this table's own scale (a study uses the pooled one):\n")
         rows = (
             [
@@ -80,4 +80,4 @@ def _print(checked: Preflight) -> None:
         say(f"Warning: {warning}", style="yellow")
     if not checked.obstacle:
         margin = f": about {checked.cells:,} cells, and min_group is {table.terms.min_group:,}"
-        say(f"The terms can be met{'' if mode_of(table.terms).adds_noise else margin}.")
+        say(f"The terms can be met{margin * table.terms.trust_coordinator}.")

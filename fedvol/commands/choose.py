@@ -4,13 +4,14 @@ import click
 
 from fedvol.analysis.prices import read_prices
 from fedvol.api.result import Result, read_result
+from fedvol.commands._help import HeadedCommand
 from fedvol.commands._operator import Connect, operator_options
 from fedvol.commands._options import FILE, json_option
 from fedvol.render.choice import print_choice
 from fedvol.render.terminal import working
 
 
-@click.command("choose")
+@click.command("choose", cls=HeadedCommand)
 @click.argument("source", metavar="RESULT-OR-STUDY")
 @click.argument("more_own", nargs=-1, metavar="")
 @operator_options(required=False)

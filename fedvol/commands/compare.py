@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from fedvol.api.study_file import settings_from
+from fedvol.commands._help import HeadedCommand
 from fedvol.commands._options import (
     columns_option,
     comma_list,
@@ -29,7 +30,7 @@ MEANINGS = {
 }
 
 
-@click.command("compare")
+@click.command("compare", cls=HeadedCommand)
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @click.option("--target", required=True, metavar="COLUMN", help="The column to predict.")
 @click.option(

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import click
 
+from fedvol.commands._help import HeadedCommand
 from fedvol.commands._operator import Connect, operator_options
 from fedvol.commands._options import FILE
 from fedvol.render.terminal import say
 from fedvol_core.errors import FedvolError
 
 
-@click.command("console")
+@click.command("console", cls=HeadedCommand)
 @operator_options()
 @click.option(
     "--listen",

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from fedvol.commands._help import HeadedCommand
 from fedvol.commands._network import network_options
 from fedvol.commands._options import FILE, json_option
 from fedvol_client.session.invitation import read_invitation
@@ -15,7 +16,7 @@ from fedvol_core.errors import printable
 _COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
 
 
-@click.command("doctor")
+@click.command("doctor", cls=HeadedCommand)
 @click.argument("invite", type=FILE)
 @network_options
 @json_option

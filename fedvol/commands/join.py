@@ -6,6 +6,7 @@ import click
 
 from fedvol.analysis.preflight import preflight
 from fedvol.api.joining import opened, take_part
+from fedvol.commands._help import HeadedCommand, option_under
 from fedvol.commands._joining import Joiner
 from fedvol.commands._network import exchange_option, network_options
 from fedvol.commands._options import FILE, provider_state
@@ -27,44 +28,46 @@ from fedvol_core.errors import InputError
 from fedvol_core.modes import mode_of
 from fedvol_io.files import file_name
 
+_site = option_under("Your site's approval")
+_trusted = option_under("In a study that is not private")
+_running = option_under("Long studies and large tables")
 
-@click.command("join")
+
+@click.command("join", cls=HeadedCommand)
 @click.argument("invite", type=FILE)
 @click.argument("files", nargs=-1, required=True, metavar="FILE...", type=SOURCE)
-@provider_state
-@click.option("--yes", is_flag=True, help="Agree to the terms without being asked.")
-@click.option(
-    "--trust-coordinator",
-    is_flag=True,
-    help="Allow a study that is not private, and sends exact summaries. --yes is not enough.",
-)
 @click.option("--dry-run", is_flag=True, help="Send nothing; write a page of what would leave.")
-@click.option(
+@click.option("--yes", is_flag=True, help="Agree to the terms without being asked.")
+@provider_state
+@output_options
+@_site(
     "--policy",
     "policy_file",
     type=FILE,
     help="What your site accepts, whatever the terms say. Default: $FEDVOL_POLICY.",
 )
-@click.option("--approved", metavar="DIGEST", help="Refuse other terms or rows than a dry run's.")
-@click.option("--review", is_flag=True, help="Show each message, and ask before sending it.")
-@click.option("--no-wait", is_flag=True, help="Do what can be done now, and exit.")
-@click.option("--again", is_flag=True, help="Call the coordinator though a result is saved.")
-@click.option("--provider-key", type=FILE, help="The providers' shared key (`fedvol keygen`).")
-@click.option(
+@_site("--approved", metavar="DIGEST", help="Refuse other terms or rows than a dry run's.")
+@_site("--review", is_flag=True, help="Show each message, and ask before sending it.")
+@_running("--no-wait", is_flag=True, help="Do what can be done now, and exit.")
+@_running("--again", is_flag=True, help="Call the coordinator though a result is saved.")
+@_running(
+    "--snapshot/--no-snapshot",
+    default=None,
+    help="Keep a private copy of the rows until the study ends. A database's are kept by default.",
+)
+@_running("--dask", metavar="ADDRESS", help="Summarise Parquet files on your Dask cluster.")
+@network_options
+@exchange_option
+@_trusted(
+    "--trust-coordinator", is_flag=True, help="Agree to send exact summaries. --yes is not enough."
+)
+@_trusted("--provider-key", type=FILE, help="The providers' shared key (`fedvol keygen`).")
+@_trusted(
     "--accept-min-group",
     type=click.IntRange(min=1),
     metavar="N",
     help="Accept terms whose min_group is as low as N.",
 )
-@click.option("--dask", metavar="ADDRESS", help="Summarise Parquet files on your Dask cluster.")
-@click.option(
-    "--snapshot/--no-snapshot",
-    default=None,
-    help="Keep a private copy of the rows until the study ends. A database's are kept by default.",
-)
-@output_options
-@exchange_option
-@network_options
 @reading_options
 def command(
     invite: Path,

@@ -12,7 +12,8 @@ from fedvol_client.session.provider_key import write_provider_key
 def command(file: Path) -> None:
     """Make a key for providers to share among themselves.
 
-    With it, a coordinator that forges the roster still cannot learn the keys behind cell tokens.
+    It is for trusted studies. With it, a coordinator that forges the roster still cannot test
+    guesses of rows.
     """
     write_provider_key(file)
     say(

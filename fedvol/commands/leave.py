@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from fedvol.api.joining import leave_study, opened
+from fedvol.commands._help import HeadedCommand
 from fedvol.commands._network import exchange_option, network_options
 from fedvol.commands._options import FILE, provider_state
 from fedvol.render.terminal import TerminalUser
@@ -11,7 +12,7 @@ from fedvol_client.transport.link import Route
 from fedvol_core.errors import quoted
 
 
-@click.command("leave")
+@click.command("leave", cls=HeadedCommand)
 @click.argument("invite", type=FILE)
 @provider_state
 @click.option("--yes", is_flag=True, help="Leave without being asked.")

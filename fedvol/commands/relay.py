@@ -3,12 +3,13 @@ from pathlib import Path
 import click
 
 from fedvol.api.joining import relay_folder
+from fedvol.commands._help import HeadedCommand
 from fedvol.commands._network import network_options
 from fedvol.render.terminal import TerminalUser
 from fedvol_client.transport.link import Route
 
 
-@click.command("relay")
+@click.command("relay", cls=HeadedCommand)
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
 @click.option("--no-wait", is_flag=True, help="Deliver, and exit even if no reply is ready.")
 @network_options

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from fedvol.commands._help import HeadedCommand, option_under
 from fedvol.commands._options import FILE, coordinator_state
 from fedvol_io.memory import share_one_heap
 from fedvol_server import events
@@ -16,8 +17,11 @@ from fedvol_server.transport.addresses import reach_warning
 from fedvol_server.transport.server import Server
 from fedvol_server.transport.tls import PublicTls
 
+_tls = option_under("A public certificate")
+_service = option_under("Running as a service")
 
-@click.command("serve")
+
+@click.command("serve", cls=HeadedCommand)
 @coordinator_state
 @click.option(
     "--listen",
@@ -29,26 +33,20 @@ from fedvol_server.transport.tls import PublicTls
 @click.option(
     "--address", metavar="HOST:PORT", help="Where providers reach it, if not where it listens."
 )
-@click.option(
-    "--tls-cert", type=FILE, help="Your own certificate for --address, with its chain (PEM)."
-)
-@click.option("--tls-key", type=FILE, help="The key of --tls-cert (PEM).")
-@click.option(
-    "--behind-proxy", is_flag=True, help="A proxy at --address shows its own certificate."
-)
-@click.option(
-    "--tls-ca", type=FILE, help="The CA of your or the proxy's certificate, if it is not public."
-)
-@click.option("--metrics", metavar="HOST:PORT", help="Serve /metrics and /healthz here, over HTTP.")
-@click.option("--dask", metavar="ADDRESS", help="Value on the cluster of this Dask scheduler.")
-@click.option(
+@_tls("--tls-cert", type=FILE, help="Your own certificate for --address, with its chain (PEM).")
+@_tls("--tls-key", type=FILE, help="The key of --tls-cert (PEM).")
+@_tls("--behind-proxy", is_flag=True, help="A proxy at --address shows its own certificate.")
+@_tls("--tls-ca", type=FILE, help="The CA of your or the proxy's certificate, if it is not public.")
+@_service("--metrics", metavar="HOST:PORT", help="Serve /metrics and /healthz here, over HTTP.")
+@_service("--dask", metavar="ADDRESS", help="Value on the cluster of this Dask scheduler.")
+@_service(
     "--log-format",
     type=click.Choice(["text", "json"]),
     default="text",
     show_default=True,
     help="The form of the log, on standard error.",
 )
-@click.option(
+@_service(
     "--log-level",
     type=click.Choice(["debug", "info", "warning"]),
     default="info",

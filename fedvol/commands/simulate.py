@@ -6,6 +6,7 @@ import click
 from fedvol.api.noise_trial import try_noise
 from fedvol.api.simulation import run_simulation
 from fedvol.api.study_file import settings_from, with_target_kind
+from fedvol.commands._help import HeadedCommand, option_under
 from fedvol.commands._options import (
     columns_option,
     comma_list,
@@ -22,31 +23,33 @@ from fedvol_client.reading import ReadOptions
 from fedvol_client.row_counts import RowCounts
 from fedvol_core.errors import InputError
 
+_closer = option_under("A closer look")
 
-@click.command("simulate")
+
+@click.command("simulate", cls=HeadedCommand)
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @study_option
 @columns_option
-@omega_option
 @click.option("--target", metavar="COLUMN", help="Value the tables for predicting this column.")
-@target_kind_option
 @click.option(
     "--judge", metavar="NAME", help="The table that scores the predictions. Default: the peers."
 )
-@click.option("--check", is_flag=True, help="Compare with the shares computed from pooled rows.")
-@click.option(
+@operator_output_options
+@_closer("--check", is_flag=True, help="Compare with the shares computed from pooled rows.")
+@_closer(
     "--sensitivity",
     is_flag=True,
-    help="Also vary the utility, the judge, the columns, omega and missing values.",
+    help="Also show the shares under other terms.",
 )
-@click.option(
+@_closer(
     "--sizes",
     metavar="N,N",
     callback=comma_list,
     help="Take the files as a sample, and show how far noise would move the payouts of sites "
     "with so many rows. Each may be NAME=N.",
 )
-@operator_output_options
+@omega_option
+@target_kind_option
 @reading_options
 def command(
     files: tuple[str, ...],
@@ -61,9 +64,9 @@ def command(
 ) -> None:
     """Value tables on this machine, as a federation would.
 
-    Each FILE is one provider, named by its stem or as NAME=FILE. The real coordinator and clients
-    run over loopback TLS. The rows are valued as they are, unless the terms set epsilon or
-    trust_coordinator to rehearse such a study. Only a rehearsal can write a receipt.
+    Each FILE is one provider, named by its stem or as NAME=FILE. With no options, this gives the
+    paper's value of the rows as they are. Terms with epsilon or trust_coordinator rehearse a real
+    study instead, and only that can write a receipt.
     """
     outputs.check()
     settings, tables = settings_from(study, terms), named_files(files)

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import click
 
+from fedvol.commands._help import HeadedCommand
 from fedvol.commands._options import FILE, json_option
 from fedvol.commands._providers import named_files
 from fedvol.commands._reading import reading_options
@@ -18,7 +19,7 @@ _STYLES = {
 }
 
 
-@click.command("verify")
+@click.command("verify", cls=HeadedCommand)
 @click.argument("receipt", type=FILE)
 @click.argument("files", nargs=-1, metavar="[NAME=FILE]...")
 @click.option(

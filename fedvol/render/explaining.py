@@ -170,8 +170,8 @@ def _repeats(result: AnalysedResult, entry: ProviderResult, everyone: bool) -> I
     counted = "count for less" if result.terms["alpha"] else "add next to nothing"
     against = f", against {percent(others, 0)} of the others' rows" if everyone else ""
     text = (
-        f"Its {entry.rows:,} rows fill {entry.cells:,} cells, so {percent(own, 0)} repeat or "
-        f"closely resemble another of its rows{against}. Such rows {counted}."
+        f"Of its {entry.rows:,} rows, {percent(own, 0)} repeat or closely resemble another of its "
+        f"rows{against}. Such rows {counted}."
     )
     yield -1 if own > others else 1, text
 
@@ -185,13 +185,13 @@ def _overlap(result: AnalysedResult, entry: ProviderResult, everyone: bool) -> I
     if -NOTABLE_IN_OTHERS <= own - others <= NOTABLE_FRACTION:
         return
     credit = (
-        "Nobody is missed for a cell that another has."
+        "Nobody is missed for a row that another has."
         if result.terms["value"] == "leave-one-out"
-        else "The holders of a cell split the credit for it."
+        else "Those who hold a row split the credit for it."
     )
     text = (
-        f"It shares {entry.shared_cells:,} of its {entry.cells:,} cells ({percent(own, 0)}) with "
-        f"other providers{against}. {credit}"
+        f"It shares {entry.shared_cells:,} of its {entry.cells:,} different rows "
+        f"({percent(own, 0)}) with other providers{against}. {credit}"
     )
     yield -1 if own > others else 1, text
 

@@ -72,10 +72,12 @@ def conclusion(result: Outcome, entry: ProviderResult) -> list[str]:
         error = f", give or take {percent(entry.paid_error)}" if entry.paid_error else ""
         base, size, value = (percent(abs(part)) for part in astuple(entry.paid_parts))
     way = "less" if entry.paid_parts.value < 0 else "plus"
+    parts = f"That is a base of {base}, plus {size} for its size, {way} {value}"
+    if not (entry.paid_parts.base or entry.paid_parts.size):
+        parts = "All of it is"
     return [
         f"{entry.name} gets {amount}{error}.",
-        f"That is a base of {base}, plus {size} for its size, {way} {value} for the measured value "
-        "of its data.",
+        f"{parts} for the measured value of its data.",
         _against_rows(result, entry, "it gets", _causes(result, entry)),
     ]
 

@@ -148,7 +148,7 @@ def _print_sensitivity(result: AnalysedResult) -> None:
     if any(one.kind == "judge" and one.setting in agreed for one in variations):
         say("A provider that stands in as the judge keeps its agreed share.")
     if result.score is None and any(one.kind == "column" for one in variations):
-        say("With a column left out, cells stay as they were.")
+        say("With a column left out, rows that differ only in it still count apart.")
     if error := max((one.sampling_error or 0 for one in variations), default=0):
         say(f"Sampling or noise gives these shares errors of up to {error:.1e}.")
     for one in variations:

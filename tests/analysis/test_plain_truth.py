@@ -81,7 +81,7 @@ def test_unmatched_cells_are_not_shown_as_no_overlap(capsys):
     assert "rows that you or another seller already have" in " ".join(choice.warnings)
     print_result(result, as_json=False)
     assert "shared" not in capsys.readouterr().out
-    assert "Shared cells" not in render(result)
+    assert "Shared rows" not in render(result)
 
 
 def test_a_sum_that_buys_nothing_is_not_blamed_on_the_data(market, capsys):

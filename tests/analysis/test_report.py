@@ -95,9 +95,9 @@ def test_the_page_shows_the_figures_of_the_result(show, report, awkward):
         assert {*map(percent, figures)} <= set(texts(page, "#alone svg text"))
     assert "1,000.01" in texts(page, "#shares tfoot td")
     assert texts(page, "#pairs td") == ["100", f"{100 / 431:.1%}", f"{100 / 217:.1%}"]
-    assert "cells stay as they were" in page.locator("#sensitivity").inner_text()
+    assert "still count apart" in page.locator("#sensitivity").inner_text()
     why = page.locator(".card", has_text=NAMES[2]).inner_text()
-    assert "450 rows fill 150 cells" in why
+    assert "Of its 450 rows, 67% repeat" in why
     assert 'more spread than the pool in "=2+2"' in why
 
 

@@ -6,7 +6,6 @@ python -m tests.docs.reference
 import dataclasses
 import inspect
 import re
-from collections import Counter
 from functools import cached_property
 from pathlib import Path
 
@@ -15,18 +14,23 @@ import click
 import fedvol
 from fedvol.analysis.status import ProviderStatus, StudyStatus, StudySummary
 from fedvol.cli import cli
+from fedvol.commands._help import READING, sections
 from fedvol.receipts.checking import Verification
 
 FOLDER = Path(__file__).resolve().parents[2] / "docs/reference"
 MARK = "<!-- `make reference` writes this page from the code. Edit the code, not the page. -->"
-SHARED_BY = 4  # an option of this many commands is described once
+SHARED = ("Saving the result", "Network", READING)  # the headings that are described once
 RETURNED = (StudySummary, StudyStatus, ProviderStatus, Verification)
 
 COMMANDS_OPENING = """# Commands
 
 Every command takes `--help`. A result goes to standard output, and everything else to standard
 error. The exit status is 0 on success, 2 if a file, an option or the terms are at fault, and 1
-for any other failure."""
+for any other failure. `--json` prints JSON and nothing else.
+
+A provider's `--state DIR` is where its keys and sent messages are kept: by default `$FEDVOL_STATE`,
+or else its app folder. An operator's names the coordinator's state folder. Other options that
+several commands share [stand at the end](#saving-the-result)."""
 PYTHON_OPENING = """# Python reference
 
 These names, all at the top level of `fedvol`, are the whole interface. The
@@ -41,13 +45,6 @@ def pages():
 
 def _joined(*blocks):
     return "\n\n".join(filter(None, blocks))
-
-
-def _table(headings, rows):
-    if not rows:
-        return ""
-    lines = [headings, ["---"] * len(headings), *rows]
-    return "\n".join(f"| {' | '.join(c.replace('|', ' or ') for c in line)} |" for line in lines)
 
 
 def _leaves(words, command):
@@ -66,35 +63,36 @@ def _prose(text):
     return "`".join(parts)
 
 
-def _options(command):
-    context = click.Context(command)
-    records = (
-        one.get_help_record(context) for one in command.params if isinstance(one, click.Option)
-    )
-    return [(f"`{flags}`", _prose(" ".join(text.split()))) for flags, text in records]
+def _usage(words, command, shared):
+    """The usage, with those options by name that are not described below it."""
+    pieces = command.collect_usage_pieces(click.Context(command))[1:]
+    return "```text\n" + " ".join(filter(None, [words, *pieces, *shared])) + "\n```"
+
+
+def _listed(records):
+    lines = (f"- `{flags}`: {_prose(' '.join(text.split()))}" for flags, text in records)
+    return "\n".join(lines)
 
 
 def _commands_page():
-    commands = dict(_leaves("fedvol", cli))
-    uses = Counter(row for command in commands.values() for row in _options(command))
-    shared = [row for row, count in uses.items() if count >= SHARED_BY]
-    index = [
-        (f"[`{words}`](#{words.replace(' ', '-')})", command.help.splitlines()[0])
-        for words, command in commands.items()
-    ]
-    blocks = [MARK, COMMANDS_OPENING, _table(["Command", "What it does"], index)]
-    for words, command in commands.items():
-        usage = " ".join([words, *command.collect_usage_pieces(click.Context(command))]).strip()
-        rows = _options(command)
-        also = ", ".join(f"`{row[0].strip('`').split()[0]}`" for row in rows if row in shared)
-        blocks += [
-            f"## {words}",
-            f"```text\n{usage}\n```",
-            _prose(command.help),
-            _table(["Option", "Meaning"], [row for row in rows if row not in shared]),
-            also and f"[Shared options](#shared-options): {also}.",
-        ]
-    return _joined(*blocks, "## Shared options", _table(["Option", "Meaning"], shared)) + "\n"
+    blocks, shared = [MARK, COMMANDS_OPENING], {heading: {} for heading in SHARED}
+    for words, command in _leaves("fedvol", cli):
+        own, named = [], []
+        for heading, records in sections(click.Context(command)).items():
+            for flags, text in records:
+                name = flags.split()[0]
+                if heading in SHARED:
+                    shared[heading][flags] = text
+                    named.append("[READING...]" if heading == READING else f"[{name}]")
+                elif name in ("--state", "--json"):
+                    named.append(f"[{name}]")
+                elif name != "--help":
+                    own.append((flags, text))
+        usage = _usage(words, command, dict.fromkeys(named))
+        blocks += [f"## {words}", usage, _prose(command.help), _listed(own)]
+    for heading, records in shared.items():
+        blocks += [f"## {heading}", _listed(records.items())]
+    return _joined(*blocks) + "\n"
 
 
 def _signature(name, function):
@@ -104,10 +102,7 @@ def _signature(name, function):
         if one.name not in ("self", "cls") and not one.name.startswith("_")
     ]
     text = re.sub(r"<[^>]*>+", "...", str(inspect.Signature(parameters)))
-    text = text.replace("'", '"')  # as `ruff format` wants it, which also reads the manual
-    if len(name + text) > 88:
-        text = "(\n    " + ",\n    ".join(text[1:-1].split(", ")) + ",\n)"
-    return f"```python\n{name}{text}\n```"
+    return f"`{name}{text}`".replace("'", '"')
 
 
 def _fields(kind):
@@ -134,24 +129,17 @@ def _class_blocks(kind):
     name, returned = kind.__name__, kind in RETURNED
     made_by_users = not (returned or kind is fedvol.Result or issubclass(kind, Exception))
     blocks = [_signature(name, kind) if made_by_users else "", inspect.getdoc(kind)]
-    attributes = _fields(kind) if returned and dataclasses.is_dataclass(kind) else []
-    methods = []
+    members = _fields(kind) if returned and dataclasses.is_dataclass(kind) else []
     for member_name, member in _members(kind, inherited=not returned):
-        doc = inspect.getdoc(member) or ""
-        if isinstance(member, property | cached_property):
-            attributes.append((f"`{member_name}`", " ".join(doc.split())))
-        else:
-            methods += [f"### {name}.{member_name}", _signature(member_name, member), doc]
-    return [*blocks, _table(["Attribute", "Meaning"], attributes), *methods]
+        is_method = inspect.isroutine(member) and not isinstance(member, cached_property)
+        shown = _signature(member_name, member) if is_method else f"`{member_name}`"
+        members.append((shown, " ".join((inspect.getdoc(member) or "").split())))
+    return [*blocks, "\n".join(f"- {shown}: {doc}".rstrip(": ") for shown, doc in members)]
 
 
 def _python_page():
     things = {name: getattr(fedvol, name) for name in sorted(fedvol.__all__, key=str.lower)}
-    index = [
-        (f"[`{name}`](#{name.lower()})", inspect.getdoc(thing).splitlines()[0])
-        for name, thing in things.items()
-    ]
-    blocks = [MARK, PYTHON_OPENING, _table(["Name", "What it is or does"], index)]
+    blocks = [MARK, PYTHON_OPENING]
     for name, thing in (things | {kind.__name__: kind for kind in RETURNED}).items():
         blocks.append(f"## {name}")
         if isinstance(thing, type):

@@ -57,7 +57,7 @@ def terms_with(*columns, **settings):
 
 @pytest.mark.parametrize("columns", [[YES_OR_NO] * 4, [{}], [{"categories": [*"abcdef"]}] * 2])
 def test_terms_with_few_possible_cells_are_refused_only_for_private_variety(columns):
-    with pytest.raises(InputError, match=r"possible cells.*Add columns"):
+    with pytest.raises(InputError, match=r"different rows.*Add columns"):
         check_study(terms_with(*columns))
     check_study(terms_with(*columns, trust_coordinator=True))
     check_study(terms_with(*columns, {}, {}))

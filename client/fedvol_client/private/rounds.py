@@ -84,7 +84,7 @@ class PrivateRounds(Rounds):
             f"The question is not the one that this provider has answered. {_NEW_STUDY}",
         )
         self._submit("answer", file_of(asked.name), epoch, lambda: answer)
-        self._user.tell(f"Sent sums with noise ({asked.question.topic}).")
+        self._user.tell(f"Sent totals with noise added ({asked.question.topic}).")
 
     @cached_property
     def _sums(self) -> TableSums:

@@ -9,6 +9,7 @@ from click.core import ParameterSource
 
 from fedvol.api.invitations import invitation_path
 from fedvol.api.operator import MOST_INVITATION_DAYS, Operator
+from fedvol.commands._help import HeadedCommand
 from fedvol.commands._operator import Connect, operator_options
 from fedvol.commands._options import FILE, FOLDER, coordinator_state, json_option
 from fedvol.render.status import effect_of_inviting
@@ -39,7 +40,7 @@ _days = click.option(
 )
 
 
-@click.command()
+@click.command(cls=HeadedCommand)
 @click.argument("terms_file", type=FILE, metavar="STUDY.toml")
 @operator_options()
 @_invitations
@@ -54,7 +55,7 @@ def create(
     _hand_out(made, invitations, as_json)
 
 
-@click.command()
+@click.command(cls=HeadedCommand)
 @click.argument("name")
 @click.argument("provider")
 @operator_options()
@@ -67,8 +68,8 @@ def invite(
     """Replace a provider's invitation.
 
     Use it when an invitation expired or went astray, a credential leaked, or a provider lost its
-    state folder or changed its data. The old invitation and credential stop working. Once the plan
-    is made, the provider's data can no longer change.
+    state folder or changed its data. The old invitation and credential stop working. Once all have
+    enrolled, or in a trusted study once the plan is made, its data can no longer change.
     """
     with connect() as operator:
         made = operator.invite(name, provider, days, invitations=invitations)
@@ -76,7 +77,7 @@ def invite(
         say(effect_of_inviting(operator.status(name), provider), stderr=True)
 
 
-@click.command()
+@click.command(cls=HeadedCommand)
 @click.argument("name")
 @click.argument("provider")
 @operator_options()
@@ -100,7 +101,7 @@ def remove(name: str, provider: str, connect: Connect, reason: str, as_json: boo
         _report(operator, name, sentence, as_json)
 
 
-@click.command()
+@click.command(cls=HeadedCommand)
 @click.argument("name")
 @operator_options()
 @click.option(
@@ -122,7 +123,7 @@ def publish(name: str, connect: Connect, result_id: str | None, as_json: bool) -
         _report(operator, name, f"{sentence} {reminder}".strip(), as_json)
 
 
-@click.command()
+@click.command(cls=HeadedCommand)
 @click.argument("name")
 @operator_options()
 @json_option
@@ -138,7 +139,7 @@ def retry(name: str, connect: Connect, as_json: bool) -> None:
         _report(operator, name, sentence, as_json)
 
 
-@click.command()
+@click.command(cls=HeadedCommand)
 @click.argument("name")
 @operator_options()
 @json_option
@@ -150,7 +151,7 @@ def cancel(name: str, connect: Connect, as_json: bool) -> None:
         _report(operator, name, f"Cancelled {quoted(name)}.", as_json)
 
 
-@click.command()
+@click.command(cls=HeadedCommand)
 @click.argument("name")
 @operator_options()
 @click.option("--force", is_flag=True, help="Erase it though a provider lacks its result.")
@@ -162,7 +163,7 @@ def delete(name: str, connect: Connect, force: bool, as_json: bool) -> None:
     click.echo(json.dumps({"deleted": name}) if as_json else f"Erased {quoted(name)}.")
 
 
-@click.command()
+@click.command(cls=HeadedCommand)
 @click.argument("file", type=FILE)
 @coordinator_state
 def credential(file: Path, state: Path) -> None:

@@ -2,6 +2,7 @@ import shlex
 
 import click
 
+from fedvol.commands._help import HeadedCommand
 from fedvol.commands._operator import Connect, operator_options
 from fedvol.commands._outputs import Outputs, operator_output_options
 from fedvol.receipts.receipt import lacks_submissions
@@ -9,7 +10,7 @@ from fedvol.render.terminal import say, working
 from fedvol_core.wording.retention import receipt_reminder
 
 
-@click.command()
+@click.command(cls=HeadedCommand)
 @click.argument("name")
 @operator_options()
 @click.option("--sensitivity", is_flag=True, help="Also vary the utility, judge and columns.")

@@ -9,6 +9,7 @@ import click
 
 from fedvol.api.operator import NoSuchName
 from fedvol.api.study_file import write_settings
+from fedvol.commands._help import HeadedCommand
 from fedvol.commands._operator import Connect, operator_options
 from fedvol.commands._options import json_option
 from fedvol.render.status import print_status, print_studies
@@ -19,7 +20,7 @@ from fedvol_core.errors import InputError
 WATCH_SECONDS = 1.0
 
 
-@click.command("list")
+@click.command("list", cls=HeadedCommand)
 @operator_options()
 @json_option
 def list_studies(connect: Connect, as_json: bool) -> None:
@@ -32,7 +33,7 @@ def list_studies(connect: Connect, as_json: bool) -> None:
         print_studies(studies)
 
 
-@click.command()
+@click.command(cls=HeadedCommand)
 @click.argument("name")
 @operator_options()
 @click.option("--watch", is_flag=True, help="Show each change until it ends or needs review.")
@@ -53,7 +54,7 @@ def status(name: str, connect: Connect, watch: bool, as_json: bool) -> None:
         print_status(study)
 
 
-@click.command()
+@click.command(cls=HeadedCommand)
 @click.argument("name")
 @operator_options()
 def terms(name: str, connect: Connect) -> None:

@@ -102,9 +102,7 @@ def overlaps(grid: Corner) -> Markup:
 
     # Against the largest, but a few cells in common should still look like few.
     depth = grid.values / max(0.25, float(np.nan_to_num(grid.values).max()))
-    return _heatmap(
-        "The part of each provider's cells that another has", grid, depth, colours, text
-    )
+    return _heatmap("The part of each provider's rows that another has", grid, depth, colours, text)
 
 
 def spread(grid: Corner) -> Markup:

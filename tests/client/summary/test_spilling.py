@@ -127,7 +127,7 @@ def test_long_work_reports_its_progress(little_memory, tmp_path):
     with loaded(tmp_path, status=lambda note: heard.append(words(note))) as one:
         sent(one.table)
     assert "Reading the table (5,000 rows)." in heard
-    for step in ("Finding distinct rows", "Placing rows in cells", "Checking blocks"):
+    for step in ("Finding distinct rows", "Finding rows that are nearly equal", "Checking blocks"):
         assert heard.index(f"{step} (50%).") < heard.index(f"{step} (100%).")
 
 

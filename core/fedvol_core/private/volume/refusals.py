@@ -28,12 +28,11 @@ def check_cells(terms: Terms) -> None:
         levels = max(NUMBER_SPAN / terms.omega, 2)
         cells *= column.width + 1 if is_listed else levels ** min(column.width, 8)
     if cells < FEWEST_CELLS:
-        finer = "" if is_discrete(terms) else ", or set a smaller omega"
         raise InputError(
-            f"These columns have only about {cells:,.0f} possible cells. Tables would fill much "
+            f"These columns allow only about {cells:,.0f} different rows. Tables would hold much "
             "the same ones, so a private study of variety would measure mostly its own noise: it "
-            f"needs {FEWEST_CELLS}. Add columns of numbers{finer}. Or name a target, to value the "
-            "rows for predicting it."
+            f"needs {FEWEST_CELLS}. Add columns of numbers. Or name a target, to value the rows "
+            "for predicting it."
         )
 
 

@@ -11,7 +11,7 @@ def _worth_zero_alone(
     columns: list[str], dimensions_spanned: int, dimension: int, too_few_cells: bool
 ) -> str:
     if too_few_cells:
-        cause = f"it has fewer cells than the {dimension} dimensions of {listed(columns)}"
+        cause = f"it has fewer different rows than the {dimension} dimensions of {listed(columns)}"
     else:
         cause = f"its rows are constant or collinear in {listed(columns)}"
     return (
@@ -45,8 +45,8 @@ def _near_identical_table() -> str:
 @says("heavy-copying")
 def _heavy_copying(rows: int, distinct_rows: int) -> str:
     return (
-        f"Only {distinct_rows:,} of its {rows:,} rows are distinct. Exact copies earn next to "
-        "nothing, but may mean that a file was read twice or the table padded."
+        f"Only {distinct_rows:,} of its {rows:,} rows are distinct. That may mean that a file was "
+        "read twice, or that the table is padded."
     )
 
 
@@ -72,9 +72,9 @@ def _large_overlap(cells: int, peers: list[dict[str, Any]], more: int) -> str:
     first, *others = [peer["name"] for peer in peers]
     also = f", and many with {_listed(others, more)}" if others else ""
     return (
-        f"It shares {peers[0]['shared_cells']:,} of its {cells:,} cells with {quoted(first)}, far "
-        f"more than chance explains{also}. They split the value of those rows; the study cannot "
-        "know who had them first."
+        f"It shares {peers[0]['shared_cells']:,} of its {cells:,} different rows with "
+        f"{quoted(first)}, far more than chance explains{also}. The study cannot know who had "
+        "them first."
     )
 
 
@@ -165,7 +165,7 @@ def _unusual_spread(
 def _value_in_few_rows(distinct_rows: int, only_peer: bool, ratio: float | None = None) -> str:
     if ratio:
         return (
-            f"On average a cell of its table is worth about {_figure(ratio)} times one of the "
+            f"On average a row of its table is worth about {_figure(ratio)} times one of the "
             "others', yet it covers no more ground. Its share may rest on a few extreme rows, "
             f"or on added noise.{_either(only_peer)}"
         )
