@@ -9,29 +9,32 @@ nav:
   - Tutorial: tutorial.md
   - Guides:
       - guides/provider.md
+      - guides/privacy-officer.md
+      - guides/hospitals.md
+      - guides/buying.md
+      - guides/operator.md
+      - guides/console.md
       - guides/databases.md
       - guides/networks.md
       - guides/enclave.md
-      - guides/privacy-officer.md
-      - guides/console.md
-      - guides/hospitals.md
-      - guides/variety.md
-      - guides/buying.md
-      - guides/operator.md
       - guides/deploy.md
       - guides/recovery.md
       - guides/python.md
-  - Explanation:
-      - explanation/worked-example.md
+  - How a study works:
+      - explanation/security.md
       - explanation/method.md
-      - explanation/valuation.md
       - explanation/private-variety.md
       - explanation/prediction.md
-      - explanation/security.md
-      - explanation/aggregate-release.md
-      - privacy.md
       - explanation/integrity.md
+      - privacy.md
       - architecture.md
+  - Trusted studies:
+      - trusted/summaries.md
+      - trusted/risks.md
+      - trusted/example.md
+      - trusted/worked-example.md
+      - trusted/merging.md
+      - trusted/accuracy.md
   - Reference:
       - reference/glossary.md
       - reference/terms.md
@@ -46,18 +49,14 @@ nav:
       - reference/codes.md
       - reference/receipts.md
       - reference/valuation.md
-      - reference/merging.md
       - reference/coordinator.md
-      - reference/connections.md
       - reference/storage.md
       - reference/protocol.md
   - Evaluation:
+      - evaluation/privacy.md
       - evaluation/prediction.md
       - evaluation/payouts.md
-      - evaluation/privacy.md
       - evaluation/integrity.md
-      - evaluation/valuation.md
-      - evaluation/removal.md
       - evaluation/paper.md
       - evaluation/performance.md
       - evaluation/reliability.md

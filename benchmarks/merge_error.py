@@ -26,7 +26,7 @@ MANY = (15, 15, 40, 200)
 ORDERS = 400  # along which the two games of many providers are compared
 UTILITIES = ("volume", "per-dimension")
 MERGING = {"merge_radius": 0.4}
-PAYMENT = MERGING | {"max_influence": 0.25, "omega": 0.05}
+PAYMENT = {"budget": "1"}
 FIVE = ("audi", "bmw", "ford", "skoda", "toyota")
 
 Drawn = tuple[str, list[Floats], dict[str, Any]]
@@ -59,7 +59,7 @@ def studies(rng: np.random.Generator) -> Iterator[Drawn]:
         merged = samples(some(houses, 20000, 6), 200, 2000), makers([0, 1, 2, 3, 4])
         yield "`merge_radius = 0.4`", merged[turn % 2], MERGING
         yield "The same, small tables", samples(some(houses, 20000, 6), 60, 200), MERGING
-        yield "The same, with the other terms for payment", merged[1 - turn % 2], PAYMENT
+        yield "With a budget", merged[1 - turn % 2], PAYMENT
     every_car = np.vstack(makes)
     for providers in MANY:
         kind = f"{providers} providers"
@@ -199,7 +199,7 @@ def copies() -> None:
         {"whole": both, "half": first, "fresh": fresh},
         {"whole": both, "half": first, "other half": second, "fresh": fresh},
     ):
-        ledger = ledger_of(tables, utility="per-dimension", **PAYMENT)
+        ledger = ledger_of(tables, **PAYMENT)
         found, pooled = value(ledger), pooled_shares([*tables.values()], ledger.terms)
         for name, *figures in zip(
             tables, found.shares, found.approximation_error, pooled, strict=True

@@ -10,17 +10,22 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks.valuation_data import MAKES, cars, housing, wine
+from fedvol.analysis.private_replay import replayed, transcript_of
 from fedvol.receipts.replay import replayed_ledger
 from fedvol_client.trusted.placing import grids_of
 from fedvol_core.arrays import Floats
-from fedvol_core.games import value
+from fedvol_core.games import Pool, value
+from fedvol_core.private.mode import PrivateMode
+from fedvol_core.private.questions import Answered
 from fedvol_core.results.departures import distorted_columns
-from fedvol_core.utilities.scale import pooled_scale
+from fedvol_core.utilities.scale import study_scale
 from tests.support import ledger_of, table_of, terms_of
 
-STUDIES = 10  # of each data set and each slip, for each seed
+STUDIES = 2  # of each data set and each slip, for each seed
 SLIPS = (1, 1.1, 2.2, 1000)  # factors on one of its columns; mistakes of unit, or none
 PROVIDERS = 5
+
+Tables = dict[str, Floats]
 
 
 def federations(rng: np.random.Generator) -> Iterator[list[Floats]]:
@@ -33,16 +38,23 @@ def federations(rng: np.random.Generator) -> Iterator[list[Floats]]:
             yield [rng.permutation(sites[i])[: rng.integers(200, 1000)] for i in chosen]
 
 
-def effect(tables: list[Floats], utility: str) -> tuple[bool, float]:
-    """Whether the result warns, and the largest move of a share, when the last table goes."""
-    named = {f"p{number}": rows for number, rows in enumerate(tables[:-1])}
-    terms = terms_of(named, utility=utility)
-    *staying, gone = (table_of([rows.copy()], terms) for rows in tables)
-    own = dict(zip(named, staying, strict=True))
-    scale = pooled_scale([table.moments for table in (*staying, gone)])
-    ledger = replayed_ledger(own, grids_of(own, scale), scale)
-    afresh = value(ledger_of(named, utility=utility)).shares
-    return bool(distorted_columns(ledger)), float(np.abs(value(ledger).shares - afresh).max())
+def trusted(tables: Tables) -> tuple[Pool, Pool]:
+    """The pool that is left when the last table goes, and that of a new study without it."""
+    staying = dict([*tables.items()][:-1])
+    terms = terms_of(staying, budget="1")
+    own = {name: table_of([rows.copy()], terms) for name, rows in tables.items()}
+    scale = study_scale([table.moments for table in own.values()], terms)
+    own.popitem()
+    return replayed_ledger(own, grids_of(own, scale), scale), ledger_of(staying, budget="1")
+
+
+def private(tables: Tables) -> tuple[Pool, Pool]:
+    """The same with no noise, which would hide the difference."""
+    mode = PrivateMode(terms_of(tables, epsilon=3, budget="1"))
+    own = {name: table_of([rows.copy()], mode.terms) for name, rows in tables.items()}
+    kept = [Answered(one.asked, one.answers[:-1]) for one in transcript_of(mode, own)]
+    own.popitem()
+    return mode.script.pool([*own], kept), replayed(mode, own)
 
 
 def main(seeds: list[int]) -> None:
@@ -52,13 +64,16 @@ def main(seeds: list[int]) -> None:
             for slip in SLIPS:
                 slipped = tables[-1].copy()
                 slipped[:, rng.integers(slipped.shape[1])] *= slip
-                for utility in ("volume", "per-dimension"):
-                    warned, move = effect([*tables[:-1], slipped], utility)
-                    moves.setdefault((utility, warned), []).append(move)
-    print("utility        warned  studies  median move  95th percentile  largest")
-    for (utility, warned), found in sorted(moves.items()):
+                named = {f"p{n}": rows for n, rows in enumerate([*tables[:-1], slipped])}
+                for study in (private, trusted):
+                    left, afresh = study(named)
+                    move = np.abs(value(left).shares - value(afresh).shares).max()
+                    warned = bool(distorted_columns(left))
+                    moves.setdefault((study.__name__, warned), []).append(float(move))
+    print("study    warned  studies  median move  95th percentile  largest")
+    for (kind, warned), found in sorted(moves.items()):
         median, high, most = np.quantile(found, [0.5, 0.95, 1])
-        print(f"{utility:15}{warned!s:6}{len(found):9}{median:13.4f}{high:17.4f}{most:9.4f}")
+        print(f"{kind:9}{warned!s:6}{len(found):9}{median:13.4f}{high:17.4f}{most:9.4f}")
 
 
 if __name__ == "__main__":

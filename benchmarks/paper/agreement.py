@@ -72,25 +72,12 @@ def report(results: dict[str, Agreement], figures: Path) -> dict[str, str]:
             theirs = [result.published[method][i] for method in METHODS]
             axis.plot(places, theirs, "k_", ms=9, label="" if i else "published")
         axis.set(title=SETTINGS[setting], xticks=range(len(METHODS)), xticklabels=METHODS)
-        rows += [_row(setting, m, ours[m], result.published[m], result) for m in METHODS[:4]]
-        start = "VLSV, random start"
-        rows.append(_row(setting, start, result.random_start, result.published["VLSV"], result))
-        rows.append(_row(setting, "LOO", ours["LOO"], result.published["LOO"], result))
+        ours["VLSV, random start"] = result.random_start
+        rows.append([SETTINGS[setting], *(_gap(m, ours[m], result) for m in ours)])
     page.save(figure, figures / "paper-agreement.png")
-    header = ["Setting", "Method", "Ours", "Published", "Largest gap", "r with our RVSV"]
-    return {"agreement": page.table(header, rows)}
+    return {"agreement": page.table(["Setting", *METHODS, "VLSV, random start"], rows)}
 
 
-def _row(
-    setting: str, method: str, ours: Floats, published: list[float], result: Agreement
-) -> list[str]:
-    digits = 6 if method in ("RVSV", "VSV") else 3
-    correlation = result.comparison.correlations["RVSV"][method.partition(",")[0]]
-    return [
-        SETTINGS[setting] if method == METHODS[0] else "",
-        method,
-        page.joined(ours, digits),
-        page.joined(published, digits),
-        page.joined([np.abs(ours - published).max()], digits),
-        page.joined([np.nan if correlation is None else correlation], 2),
-    ]
+def _gap(method: str, ours: Floats, result: Agreement) -> str:
+    gap = np.abs(ours - result.published[method.partition(",")[0]]).max()
+    return page.joined([gap], 6 if method in ("RVSV", "VSV") else 3)

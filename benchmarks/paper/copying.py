@@ -77,25 +77,11 @@ def report(result: Copying, figures: Path) -> dict[str, str]:
         axis.xaxis.set_major_formatter("{x:g}")
     page.save(figure, figures / "paper-copying.png")
 
-    reviews = []
-    for m, method in enumerate(METHODS):
-        row = [method]
-        for moment, ours in (("before", result.before), ("after", result.after)):
-            published = result.published.get(method, {}).get(moment, [np.nan])
-            row += [page.joined(ours["TripAdvisor"][m]), page.joined(published)]
-        reviews.append(row)
-    return {
-        "tripadvisor": page.table(["Method", "Before", "Published", "After", "Published"], reviews),
-        "copying": _changes(
-            {n: (result.before[n][:, -1], result.after[n][:, -1]) for n in result.before}
-        ),
-        "sweep": _changes({name: (sweep[0], sweep[-1]) for name, sweep in result.sweep.items()}),
-    }
-
-
-def _changes(changes: dict[str, tuple[Floats, Floats]]) -> str:
     rows = (
-        [name, *(page.joined(pair).replace("/", "→") for pair in zip(*change, strict=True))]
-        for name, change in changes.items()
+        [
+            name,
+            *(f"{a:.3f} → {b:.3f}" for a, b in zip(before[:, -1], after[:, -1], strict=True)),
+        ]
+        for (name, before), after in zip(result.before.items(), result.after.values(), strict=True)
     )
-    return page.table(["Data", *METHODS], rows)
+    return {"copying": page.table(["Data", *METHODS], rows)}

@@ -86,22 +86,11 @@ def report(results: dict[str, Floats], figures: Path) -> dict[str, str]:
             # With all eight kept, every order gives the same fit.
             rows.append([name, kind, *_summary(errors[:, :, e, :-1].mean(axis=2))])
     page.save(figure, figures / "paper-performance.png")
-    header = [
-        "Data",
-        "Error",
-        "Highest / random / lowest kept",
-        "Lowest − highest",
-        "Random − highest",
-        "Draws in which highest beats lowest",
-    ]
+    header = ["Data", "Error", "Lowest − highest", "Random − highest"]
     return {"performance": page.table(header, rows)}
 
 
 def _summary(errors: Floats) -> list[str]:
     highest, lowest, random = errors.T
-    gaps = [interval(other - highest) for other in (lowest, random)]
-    return [
-        page.joined(map(np.mean, (highest, random, lowest))),
-        *(f"{mean:+.3f} ± {half:.3f}" for mean, half in gaps),
-        f"{(highest < lowest).sum()} of {len(errors)}",
-    ]
+    gaps = (interval(other - highest) for other in (lowest, random))
+    return [f"{mean:+.3f} ± {half:.3f}" for mean, half in gaps]

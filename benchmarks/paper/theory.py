@@ -8,10 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.paper import data as sets
 from benchmarks.paper import page
 from fedvol.research import robustness
-from fedvol.research.baselines import least_squares, paper_scale, squared_error
+from fedvol.research.baselines import least_squares, squared_error
 from fedvol_core.arrays import Floats
 from fedvol_core.games import shapley
 from fedvol_core.utilities.cells import (
@@ -37,7 +36,6 @@ class Theory:
     smallest_margin: float
     smallest_default_robustness: float
     dishonest: dict[tuple[str, int, float], Floats]  # by way of copying, d, ω: (mean or centre,)
-    shares: dict[tuple[float, float | None], Floats]  # by ω and α: (3,)
     trials: int
 
 
@@ -121,9 +119,6 @@ def measure(data: Path, trials: int = 500) -> Theory:
     rng = np.random.default_rng(0)
     few = range(max(trials // 10, 1))
     margins = np.array([[robustness_margin(alpha, rng) for _ in few] for alpha in ALPHAS])
-    points = sets.hartmann_points(data, "ascending")
-    tables = list(map(paper_scale(points).standardise, points))
-    settings = [(omega, None) for omega in (*OMEGAS, 2.0)] + [(0.1, a) for a in ALPHAS[1:]]
     return Theory(
         agreement={
             (kind, d): np.array([agreement(kind, d, n, trials, rng) for n in SIZES])
@@ -140,7 +135,6 @@ def measure(data: Path, trials: int = 500) -> Theory:
             case: np.median([dishonest_inflation(*case, rng) for _ in few], axis=0)
             for case in itertools.product(("outermost", "noisy"), (2, 6), (0.1, 1.0))
         },
-        shares={setting: pooled_shares(tables, *setting) for setting in settings},
         trials=trials,
     )
 
@@ -173,13 +167,6 @@ def report(theory: Theory, figures: Path) -> dict[str, str]:
             (
                 [ways[way], d, f"{omega:g}", page.joined(ratios, 2)]
                 for (way, d, omega), ratios in theory.dishonest.items()
-            ),
-        ),
-        "settings": page.table(
-            ["ω", "α", "RVSV"],
-            (
-                [f"{omega:g}", alpha or "default", page.joined(shares)]
-                for (omega, alpha), shares in theory.shares.items()
             ),
         ),
     }

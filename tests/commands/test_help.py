@@ -35,7 +35,7 @@ def leaves(group):
         yield from leaves(command) if isinstance(command, click.Group) else [command]
 
 
-@pytest.mark.parametrize("command", leaves(cli), ids=lambda command: command.name)
+@pytest.mark.parametrize("command", [*leaves(cli)], ids=lambda command: command.name)
 def test_help_opens_with_a_few_options_and_has_the_rest_under_headings(command):
     context = click.Context(command)
     found, shown = sections(context), command.get_help(context)

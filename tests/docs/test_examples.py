@@ -13,7 +13,7 @@ from fedvol_client.site.spending import ACCOUNT
 from tests.conftest import ROOT
 from tests.support import fedvol
 
-GUIDE = (ROOT / "docs/guides/variety.md").read_text(encoding="utf-8")
+GUIDE = (ROOT / "docs/trusted/example.md").read_text(encoding="utf-8")
 
 
 def block(name):

@@ -50,6 +50,9 @@ def test_the_tutorial_ends_with_the_whole_fund_paid_out(tmp_path):
     for words in (flag, "epsilon = 3", "shares of robust volume"):
         assert words in log.read_text(), log.read_text()
 
+    printed = "".join(path.read_text() for path in (log, *tmp_path.glob("*.log")))
+    assert not re.findall(r"(?i).*\b(?:cells?|omega|blocks?|pots?|releases?)\b.*", printed)
+
     with (tmp_path / "payouts.csv").open(encoding="utf-8-sig") as file:
         payouts = {row["provider"]: Decimal(row["payout"]) for row in csv.DictReader(file)}
     assert list(payouts) == ["city", "coast", "valley"]

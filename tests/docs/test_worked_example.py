@@ -9,7 +9,7 @@ import pytest
 from tests.conftest import ROOT
 from tests.support import ledger_of
 
-PAGE = (ROOT / "docs/explanation/worked-example.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/trusted/worked-example.md").read_text(encoding="utf-8")
 
 
 def test_the_worked_examples_blocks_values_and_shares_are_a_real_studys():

@@ -87,7 +87,7 @@ def test_the_network_features_lose_only_their_dead_columns(data, name, features)
     assert sets.network_features(data, name).shape[1] == features + 1
 
 
-def test_the_propositions_hold_on_random_tables(data, expected, tmp_path):
+def test_the_propositions_hold_on_random_tables(data, tmp_path):
     found = theory.measure(data, trials=20)
     for kind in ("normal", "uniform"):
         assert (found.agreement[kind, 1] == 1).all()
@@ -97,8 +97,6 @@ def test_the_propositions_hold_on_random_tables(data, expected, tmp_path):
     assert found.tracking[5][theory.OMEGAS.index(0.1)] < 1e-3
     by_means, by_centres = found.dishonest["outermost", 2, 1.0]
     assert by_means > 1.02 > by_centres
-    published = expected["published"]["hartmann"]["ascending"]["RVSV"]
-    assert found.shares[0.1, None] == pytest.approx(published, abs=1e-5)
     check_report(theory, found, tmp_path)
 
 

@@ -1,4 +1,4 @@
-"""From a pool to shares, in either mode. docs/explanation/valuation.md gives the definitions."""
+"""From a pool to shares, in either mode. docs/explanation/method.md gives the definitions."""
 
 from fedvol_core.games.cost import check_feasible
 from fedvol_core.games.engine import shares_of, value

@@ -16,7 +16,7 @@ from fedvol_core.utilities.scale import study_scale
 Cause = Literal["removed", "left", "late"]  # by the operator; of its own will; under `enrol_by`
 
 # A scale is far off if a deviation is wrong by this factor, or a mean by this many deviations.
-# docs/evaluation/removal.md gives how far shares move on either side of these.
+# docs/evaluation/integrity.md gives how far shares move on either side of these.
 FAR_FACTOR, FAR_DEVIATIONS = 1.25, 0.1
 
 

@@ -29,7 +29,8 @@ def with_volumes(
     """`valuation` with both utilities' shares, the volumes, and their warnings and flags."""
     by_utility = dict(zip(game.volumes.names, map(normalised, found.values), strict=True))
     warnings = [*valuation.warnings, *_column_warnings(pool, game, found, work)]
-    if np.ptp([*by_utility.values()], axis=0).max() > UTILITY_GAP:
+    gap = np.ptp([*by_utility.values()], axis=0).max()
+    if pool.terms.utility == "volume" and gap > UTILITY_GAP:  # the other is the remedy
         warnings.append(Note("utilities-disagree", {"gap": UTILITY_GAP}))
     values = found.values[game.volumes.paid]
     if np.abs(values).sum() > CANCELLED * values.sum():
