@@ -39,7 +39,7 @@ def variation_label(variation: Variation) -> str:
     return {
         "utility": f"by {utility_title(setting)}",
         "judge": "judged by one another" if setting == PEERS else f"judged by {quoted(setting)}",
-        "omega": f"cells {setting} deviations wide",
+        "omega": f"rows within {setting} deviations count as equal",
         "missing": "rows with gaps dropped" if setting == "drop" else "gaps filled with the mean",
     }.get(variation.kind, variation.label)
 
@@ -124,7 +124,7 @@ def plain_terms(terms: Terms) -> list[tuple[str, str]]:
 def _counting(terms: Terms) -> list[tuple[str, str]]:
     is_noisy = mode_of(terms).adds_noise
     if not (starts_from_size(terms) or (is_noisy and utility_of(terms).fits)):
-        return [("Cells", _cells(terms)), ("Overlap", _overlap(terms))]
+        return [("Similar rows", _cells(terms)), ("Overlap", _overlap(terms))]
     text = (
         "Every row counts in the model, also one that is repeated or that another provider holds."
     )
@@ -145,19 +145,16 @@ def _utility(terms: Terms) -> str:
 
 
 def _cells(terms: Terms) -> str:
-    text = (
-        "Nearly equal rows are grouped into a cell, which is "
-        f"{terms.omega:g} standard deviations wide in each column. "
-    )
+    text = f"Rows within about {terms.omega:g} standard deviations in each column count as equal. "
     text += (
-        f"Further rows in a cell count for less and less (α = {terms.alpha:g})."
+        f"Further equal rows count for less and less (α = {terms.alpha:g})."
         if terms.alpha
-        else "Further rows in a cell add next to nothing, so exact copies do not pay."
+        else "Further equal rows add next to nothing, so exact copies do not pay."
     )
     if terms.merge_radius:
         text += f" A provider's rows within {terms.merge_radius:g} deviations are merged first."
     if most := terms.max_influence:
-        text += f" No cell counts for more than {_times(most)}an average one."
+        text += f" No row counts for more than {_times(most)}an average one."
     return text
 
 
@@ -174,10 +171,10 @@ def _missing(terms: Terms) -> str:
 
 def _overlap(terms: Terms) -> str:
     if not mode_of(terms).matches_cells:
-        return "Cells are not compared, so rows that two providers hold count twice."
+        return "The tables are not compared, so rows that two providers hold count twice."
     credit = "none is missed for it" if terms.value == "leave-one-out" else "they split the credit"
     seen = " The noise hides small overlaps." if mode_of(terms).adds_noise else ""
-    return f"A cell that several providers occupy counts once, and {credit}.{seen}"
+    return f"A row that several providers hold counts once, and {credit}.{seen}"
 
 
 def plain_columns(terms: Terms) -> dict[str, list[str]]:
