@@ -19,7 +19,6 @@ from fedvol_client.session.user import User
 from fedvol_core.errors import InputError
 from fedvol_core.notes import Note
 from fedvol_core.terms import parse_terms
-from fedvol_core.wording import words
 
 
 def check(
@@ -57,7 +56,7 @@ def check_table(
         settings, notes = complete_terms({name: sources}, settings_from(study, keywords), reading)
         terms = parse_terms({"name": "check"} | settings)
         for note in notes:
-            user.tell(words(note))
+            user.tell(note.sentence)
     elif study is None and not keywords:
         invited = read_invitation(Path(invitation))
         name, terms = invited.provider, invited.terms

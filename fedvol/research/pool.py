@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from fedvol.research.baselines import paper_scale
 from fedvol_client.reading import ReadOptions, ReadReport, Source, complete_terms, read_table
+from fedvol_client.reading.completion import Choice
 from fedvol_client.summary.people import one_row_each
 from fedvol_core.arrays import Floats
 from fedvol_core.errors import InputError, listed, quoted
-from fedvol_core.notes import Note
 from fedvol_core.terms import Terms, simulated_terms
 from fedvol_core.utilities.scale import Scale
 
@@ -26,7 +26,7 @@ class PooledRows:
     tables: list[Floats]
     validation: Floats | None
     scale: Scale
-    notes: list[Note]
+    notes: list[Choice]
     warnings: list[str]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
+from typing import NamedTuple
 
 import polars as pl
 
@@ -15,27 +16,39 @@ from fedvol_client.reading.values.features import as_text
 from fedvol_client.reading.values.kinds import Seen, examine, look_at, sample
 from fedvol_client.reading.values.models import DEFAULT_MODEL, USUAL_REVISIONS
 from fedvol_client.reading.values.text import load_encoder
-from fedvol_core.errors import InputError, quoted
-from fedvol_core.notes import Note
+from fedvol_core.errors import InputError, listed, quoted
 from fedvol_core.terms import KEYS
 from fedvol_core.terms.columns import Column, level_key
 from fedvol_core.terms.defaults import COMPONENTS
 from fedvol_core.terms.fields import Fields
-from fedvol_core.wording import words
 
 Tables = Mapping[str, Sequence[Source]]
 Settings = dict[str, dict[str, object]]
 
 _ROWS_AT_A_TIME = 1 << 18
 _KIND_KEYS = ("kind", "categories", "dimensions", "model", "transform")
+_REASONS_TO_LEAVE = {
+    "not-everywhere": "not in every file (--rename maps other spellings)",
+    "beside-matrix": "not part of the archive's matrix",
+    "identifier": "an identifier, a name or a site's code (name such a column to value it)",
+    "empty": "empty",
+    "not-numeric": "not numeric (name such a column to value it)",
+}
+
+
+class Choice(NamedTuple):
+    """Something that was filled in where the terms are silent."""
+
+    sentence: str
+    left_out: str = ""  # if it leaves columns out, why: a key of `_REASONS_TO_LEAVE`
 
 
 def complete_terms(
     tables: Tables, settings: Mapping[str, object], options: ReadOptions
-) -> tuple[dict[str, object], list[Note]]:
+) -> tuple[dict[str, object], list[Choice]]:
     """Raw `settings` with columns, evident kinds and encoders filled in; and what was decided."""
     fields = Fields(settings, KEYS, "the terms")
-    completed, notes = dict(settings), list[Note]()
+    completed, choices = dict(settings), list[Choice]()
     given = settings.get("column") or {}
     if not isinstance(given, Mapping) or not all(isinstance(v, Mapping) for v in given.values()):
         fields.refuse("column", "a table for each column, such as [column.age]")
@@ -48,11 +61,10 @@ def complete_terms(
         if pair.unnamed > COMPONENTS and not (columns or names or options.names):
             completed["columns"] = columns = ["X"]
             each["X"] = {"dimensions": pair.unnamed} | each.get("X", {})
-            facts = {"column": "X", "kind": "embedding", "dimensions": pair.unnamed}
-            notes.append(Note("kind-chosen", facts))
+            choices.append(Choice(f'Reading "X" as lists of {pair.unnamed} numbers.'))
     if not columns:
         person = fields.text("person")
-        columns, names = _common_columns(tables, each, target, person, names, options, notes)
+        columns, names = _common_columns(tables, each, target, person, names, options, choices)
         completed["columns"] = columns
     elif not names and target in columns[:-1]:
         # The terms move the target to the end, which must not reorder an array's columns.
@@ -62,18 +74,18 @@ def complete_terms(
     if names:
         completed["names"] = names
     every = list(dict.fromkeys([*(c for c in columns if c != target), *filter(None, [target])]))
-    _fill_kinds(tables, every, each, names, options, notes)
+    _fill_kinds(tables, every, each, names, options, choices)
     if target and _lacks_classes(each.get(target, {})):
-        _fill_classes(tables, target, each, names, options, notes)
+        _fill_classes(tables, target, each, names, options, choices)
     for name, values in each.items():
         if values.get("kind") == "text" or values.get("model"):
-            notes += pin_encoder(name, values, options)
+            choices += pin_encoder(name, values, options)
     if each:
         completed["column"] = each
-    return completed, notes
+    return completed, choices
 
 
-def pin_encoder(name: str, values: dict[str, object], options: ReadOptions) -> list[Note]:
+def pin_encoder(name: str, values: dict[str, object], options: ReadOptions) -> list[Choice]:
     """Add a text column's model, revision, fingerprint and dimensions, where they are absent."""
     if values.get("fingerprint") and values.get("dimensions") and values.get("model"):
         return []
@@ -84,8 +96,8 @@ def pin_encoder(name: str, values: dict[str, object], options: ReadOptions) -> l
         values["revision"] = encoder.revision
     values |= {"model": model, "fingerprint": encoder.fingerprint}
     values.setdefault("dimensions", encoder.dimensions)
-    facts = {"column": name, "model": model, "fingerprint": encoder.fingerprint}
-    return [Note("encoder-pinned", facts)]
+    pinning = f"Embedding {quoted(name)} with {model}, whose fingerprint is {encoder.fingerprint}."
+    return [Choice(pinning)]
 
 
 def _plain(name: str, each: Settings) -> Column:
@@ -108,7 +120,7 @@ def _fill_kinds(
     each: Settings,
     names: list[str],
     options: ReadOptions,
-    notes: list[Note],
+    choices: list[Choice],
 ) -> None:
     """Give each column with no kind the one that the tables show."""
     undecided = [name for name in columns if _lacks_kind(each.get(name, {}))]
@@ -131,8 +143,8 @@ def _fill_kinds(
             each[name] = own | {"kind": finding.kind}
         else:
             continue
-        facts = {"column": name, "kind": finding.kind, "dimensions": finding.dimensions}
-        notes.append(Note("kind-chosen", facts))
+        held = f"lists of {finding.dimensions} number" if finding.dimensions else finding.kind
+        choices.append(Choice(f"Reading {quoted(name)} as {held}s."))
 
 
 def _fill_classes(
@@ -141,7 +153,7 @@ def _fill_classes(
     each: Settings,
     names: list[str],
     options: ReadOptions,
-    notes: list[Note],
+    choices: list[Choice],
 ) -> None:
     """List the classes of a target of words, or of one that the terms call a category."""
     own = each.get(target, {})
@@ -158,7 +170,7 @@ def _fill_classes(
     keys = {level_key(str(gap)) for gap in gaps} if isinstance(gaps, list | tuple) else set()
     if texts and (classes := [c for c in classes_of(texts) if level_key(c) not in keys]):
         each[target] = own | {"categories": classes}
-        notes.append(Note("classes-chosen", {"column": target, "classes": classes}))
+        choices.append(Choice(f"Reading {quoted(target)} as one of the classes {listed(classes)}."))
 
 
 def _lacks_classes(values: Mapping[str, object]) -> bool:
@@ -178,7 +190,7 @@ def _common_columns(
     person: str | None,
     names: list[str],
     options: ReadOptions,
-    notes: list[Note],
+    choices: list[Choice],
 ) -> tuple[list[str], list[str]]:
     """The columns to value, and the names for sources that have none."""
     declared = [_plain(name, each) for name in dict.fromkeys([*each, *filter(None, [target])])]
@@ -199,7 +211,7 @@ def _common_columns(
     if not files:
         columns = [f"x{index + 1}" for index in range(next(iter(arrays), 0))]
         columns = [name for name in columns if name != person]
-        notes.append(Note("array-columns-chosen", {"count": len(columns)}))
+        choices.append(Choice(f"Valuing the arrays' {len(columns)} columns."))
         return columns, names
     columns, reasons = [], dict[str, list[str]]()
     for column in seen.values():
@@ -211,16 +223,16 @@ def _common_columns(
         else:
             reasons.setdefault(reason, []).append(column.name)
     left = [
-        Note("columns-left-out", {"columns": group, "reason": reason})
+        Choice(f"Leaving out {listed(group, 20)}: {_REASONS_TO_LEAVE[reason]}.", reason)
         for reason, group in reasons.items()
     ]
     valued = [name for name in columns if name != target]
     if not valued:
         raise InputError(
-            " ".join(["The tables have no numeric column in common.", *map(words, left)])
+            " ".join(["The tables have no numeric column in common.", *(c.sentence for c in left)])
             + " Name the columns in the terms, and map other spellings with --rename."
         )
-    notes += [Note("columns-chosen", {"columns": valued}), *left]
+    choices += [Choice(f"Valuing the columns {listed(valued, 40)}."), *left]
     # Files that use an array's own names, x1, x2, ..., match it by name whatever their order.
     if arrays and not names and not all(GENERATED_NAME.fullmatch(name_key(c)) for c in columns):
         names = first_names if len(first_names) in arrays else columns

@@ -7,7 +7,6 @@ from fedvol_core.errors import printable
 from fedvol_core.mode import Mode
 from fedvol_core.notes import Note
 from fedvol_core.protocol.phases import Phase
-from fedvol_core.wording import words
 from fedvol_protos import provider_pb2
 
 
@@ -63,13 +62,13 @@ def waiting_for(standing: provider_pb2.PollResponse, mode: Mode) -> Note:
     return Note("waiting-for-providers", facts)
 
 
-def tell_choices(notes: Sequence[Note], user: User) -> None:
+def tell_choices(choices: Sequence[tuple[str, str]], user: User) -> None:
     """Pass on what `complete_terms` decided."""
-    for note in notes:
-        if note.code != "columns-left-out":
-            user.tell(words(note))
-        elif note.facts["reason"] == "not-everywhere":
+    for sentence, left_out in choices:
+        if not left_out:
+            user.tell(sentence)
+        elif left_out == "not-everywhere":
             # Such a column may be misspelt in one file, and the shares differ without it.
-            user.warn(words(note))
+            user.warn(sentence)
         else:
-            user.left_out(words(note))
+            user.left_out(sentence)

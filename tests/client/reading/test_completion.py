@@ -11,13 +11,12 @@ from numpy.testing import assert_array_equal
 from fedvol.commands._reading import reading_options
 from fedvol_client.reading import ReadOptions, complete_terms
 from fedvol_core.errors import InputError
-from fedvol_core.wording import words
 
 
 def complete(*sources, **settings):
     tables = {f"site {index}": [source] for index, source in enumerate(sources)}
     completed, notes = complete_terms(tables, settings, ReadOptions())
-    return completed, [words(note) for note in notes]
+    return completed, [note.sentence for note in notes]
 
 
 def test_the_common_numeric_columns_are_taken_and_the_rest_are_named(read):

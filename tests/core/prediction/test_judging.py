@@ -179,7 +179,7 @@ def test_peers_are_told_not_to_pay_for_a_target_that_is_noise():
     for seed in range(6):
         random = np.random.default_rng(seed)
         found = value(study({f"p{i}": random.normal(size=(900, 4)) for i in range(5)}))
-        assert any("do not pay" in words(note) for note in found.warnings)
+        assert any("no basis for pay" in words(note) for note in found.warnings)
 
 
 def test_harm_that_outweighs_help_is_warned_of_though_no_share_is_negative():

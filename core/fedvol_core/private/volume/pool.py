@@ -10,6 +10,7 @@ import numpy as np
 
 from fedvol_core.arrays import Floats, Ints
 from fedvol_core.games import Game, Valuation
+from fedvol_core.games.flagging import LARGE_OVERLAP, MOST_NAMED
 from fedvol_core.games.solving import rough_shares
 from fedvol_core.notes import Note
 from fedvol_core.private.grams import COUNT, LENGTH
@@ -23,8 +24,6 @@ from fedvol_core.private.volume.received import Received
 from fedvol_core.private.volume.refusals import is_discrete
 from fedvol_core.utilities.volume import Volumes
 
-LARGE_OVERLAP = 0.25  # of the cells that chance would leave unshared
-MOST_NAMED = 5
 # Pairs do not tell which cells three providers hold. So a provider's weight may be off by this
 # much of the part that its rivals take from it, not counting the greatest.
 UNSEEN = 0.15

@@ -5,13 +5,12 @@ import math
 import numpy as np
 
 from fedvol_core.arrays import Bools, Floats, Ints, spans, totals
-from fedvol_core.games.flagging import MOST_NAMED, first_named
+from fedvol_core.games.flagging import LARGE_OVERLAP, MOST_NAMED, first_named
 from fedvol_core.notes import Note
 from fedvol_core.trusted import resale
 from fedvol_core.trusted.flags.overview import Flags, Overview
 from fedvol_core.trusted.ledger import Overlap
 
-LARGE_OVERLAP = 0.25  # of the cells that chance would leave unshared
 FEWEST_SHARED = 10
 SAME_CELLS = 0.9  # of the smaller table's cells
 LOOK_ALIKE_CHANCE = 0.005  # that an honest provider has a look-alike in the study
