@@ -27,7 +27,9 @@ def frame(*parts):
     [
         *((WEIGHTS, codes) for codes in ([-9], [-9999], [999], [-9, -8, 9999])),
         *((SCALE, codes) for codes in ([7, 9], [9], [-9], [97, 98, 99])),
-        *((np.arange(60.0) % 5 + 1, codes) for codes in ([7, 9], [-1], [98])),
+        *((np.arange(60.0) % 5 + 1, codes) for codes in ([7, 9], [-1], [98], [-9, -8, -7, -2, -1])),
+        *((SCALE + 1, codes) for codes in ([6, 7, 8, 9], [95, 96, 97, 98, 99])),
+        (np.arange(60.0) % 11, [55, 66, 77, 88, 99]),
     ],
 )
 @pytest.mark.parametrize("count", [1, 30])
@@ -39,6 +41,13 @@ def test_a_code_stops_the_reading_until_it_is_explained(read, monkeypatch, value
         assert len(read(table, "a", {setting: {"a": codes}}, max_dropped=1)) == rows
         assert len(read(table, "a", column={"a": {setting: codes}}, max_dropped=1)) == rows
         assert read.report.assumptions == []
+
+
+def test_codes_are_found_beside_a_scale_that_thins_out_or_is_centred_on_0(read):
+    assert "has 7, 9," in read.error(
+        frame(np.repeat([0, 1, 2, 3, 7, 9], [90, 20, 8, 5, 3, 3])), "a"
+    )
+    assert "has -9," in read.error(frame(np.arange(70) % 7 - 3, [-9, -9]), "a")
 
 
 def test_a_code_is_found_in_a_long_column_and_across_files(read):

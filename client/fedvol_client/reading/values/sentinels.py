@@ -16,18 +16,18 @@ from fedvol_core.terms.columns import Column, level_key
 from fedvol_core.wording.assumptions import as_written
 
 FEWEST_VALUES = 20
-MOST_CODES = 3  # at each end, as in -7, -8 and -9
+MOST_CODES = 5  # at each end, as in -1, -2, -7, -8 and -9
 FEWEST_LEVELS = 10  # among fewer distinct values, a wide gap means little
-COMMON = 10  # rows at the top of a scale, which show that it ends there and does not tail off
+COMMON = 10  # rows at or over the top of a scale, which show that it does not tail off
 _KEPT = 16  # distinct values at each end
 _SAMPLE = 4096
 
 # What codebooks use: -1, -9, -99, -9999, 99, 998, 888, 999.9 and the like.
-_CODE = re.compile(r"-[1-9]|9|-?(?:9+[6-9]|8{2,}|7{2,})|-?9{2,}\.9+")
+_CODE = re.compile(r"-[1-9]|9|-?(?:9+[5-9]|8{2,}|7{2,}|6{2,}|5{2,})|-?9{2,}\.9+")
 _DATE_CODE = re.compile(r"(?:9...|...[01]|1753)-01-01|(?:9...|..99|..00)-12-3[01]|9999-..-..")
 _NO_ANSWER = re.compile(
-    r"\b(?:refus|declin|missing|unknown|inapplicable|no (?:answer|response)|do(?:n.?t| not) know"
-    r"|not (?:known|stated|applicable|asked|answered|ascertained|recorded)|n/a\b|dk\b)",
+    r"\b(?:refus|declin|prefer not|missing|unknown|inapplicable|no (?:answer|response)|n/a\b|dk\b"
+    r"|do(?:n.?t| not) know|not (?:known|stated|applicable|asked|answered|ascertained|recorded))",
     re.IGNORECASE,
 )
 
@@ -116,7 +116,7 @@ def _apart(levels: Floats, counts: Ints, kind: str) -> tuple[int, bool]:
         varied = len(rest) >= FEWEST_LEVELS
         pattern = _DATE_CODE if kind == "date" else _CODE
         if all(pattern.fullmatch(as_written(value, kind)) for value in ends):
-            reach = spread / 2 if varied and most > 1 else 2 * spread
+            reach = spread / 2 if most > 1 and (varied or max(ends) < 0) else 2 * spread
             # A negative code among positive values needs less, though more than their own steps.
             if kind == "number" and max(ends) < 0 <= rest.min():
                 part = 0 if most >= COMMON else 0.05 if most > 1 else 0.4
@@ -125,7 +125,7 @@ def _apart(levels: Floats, counts: Ints, kind: str) -> tuple[int, bool]:
                 return count, not _may_be_meant(ends, rest, kind)
         elif varied and counts[:count].min() > 1 and gap > spread:
             return count, False
-        if kind == "number" and counts[count] >= COMMON and _is_off_scale(ends, rest):
+        if kind == "number" and counts[: count + 1].sum() >= COMMON and _is_off_scale(ends, rest):
             return count, True
     return 0, False
 
@@ -141,4 +141,4 @@ def _may_be_meant(ends: list[float], rest: Floats, kind: str) -> bool:
 def _is_off_scale(ends: list[float], rest: Floats) -> bool:
     """Whether falling values are codes such as 9 and 7, and then the steps of a scale."""
     is_scale = rest[-1] in (0, 1) and bool((np.diff(rest) == -1).all())
-    return is_scale and set(ends) <= {7, 8, 9} and ends[-1] - rest[0] >= (2 if 9 in ends else 3)
+    return is_scale and set(ends) <= {6, 7, 8, 9} and ends[-1] - rest[0] >= (2 if 9 in ends else 3)
