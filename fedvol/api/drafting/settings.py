@@ -12,6 +12,7 @@ from fedvol_client.reading.matching import Wanted, name_key
 from fedvol_client.reading.profile import COMMON_PART, COMMON_PEOPLE, Profile, measure, profile
 from fedvol_core.errors import InputError, listed, quoted
 from fedvol_core.terms import Terms, parse_terms
+from fedvol_core.terms.columns import Column
 
 DRAFTED_EPSILON = 3
 _MOST_MISSING = 0.5  # of a column that is valued unasked
@@ -103,7 +104,8 @@ def draft_terms(
     insisted = _choose(profiles, target, asked)
     whose = person.name if person else None
     if not declared:
-        whose = whose or repeating_identifier(sample, Wanted(reading), "The sample")
+        valued = Wanted(reading, [Column(each.name) for each in insisted])
+        whose = whose or repeating_identifier(sample, valued, "The sample")
         chosen = [each for each in profiles if not each.left_out and each.name != whose]
         measure(sample, reading, chosen, whose)
         for each in chosen:
@@ -239,7 +241,8 @@ def _draft_rows(draft: Draft, used: list[Profile], whose: str | None, is_named: 
         why = "This column is neither valued nor sent. One row stands for each person."
         draft.put("person", whose, draft.advice or why, example=not is_named)
     why = 'A row with a missing value is dropped ("drop") or takes the pooled mean ("mean").'
-    too_many = sum(each.missing for each in used) > Terms.max_dropped
+    # Other sites may have more gaps than the sample.
+    too_many = sum(each.missing for each in used) > Terms.max_dropped / 2
     draft.put("missing", "mean" if too_many else "drop", why)
 
 

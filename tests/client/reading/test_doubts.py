@@ -45,6 +45,16 @@ def test_a_few_people_with_many_rows_stop_a_site_and_stay_out_of_a_draft(name, p
     assert "HIV" not in fedvol.draft(frame)
 
 
+def test_a_name_that_a_draft_is_told_to_include_is_no_persons():
+    frame = pl.DataFrame({"name": ["Lux Black", "Black SUV"] * 60, "x": X})
+    assert 'categories = ["Lux Black", "Black SUV"]' in fedvol.draft(frame, include=["name"])
+
+
+def test_a_draft_leaves_room_for_sites_with_more_gaps_than_its_sample():
+    frame = pl.DataFrame({"x": X, "y": np.where(np.arange(120) < 18, np.nan, -X)})
+    assert 'missing = "mean"' in fedvol.draft(frame)
+
+
 def test_two_people_of_one_name_stop_nobody():
     frame = pl.DataFrame({"name": [f"person {n % 115}" for n in range(120)], "x": X})
     assert repeating_identifier([frame], Wanted(ReadOptions()), "") is None
