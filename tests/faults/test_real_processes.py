@@ -10,13 +10,13 @@ from contextlib import ExitStack
 import pytest
 from msgspec import structs
 
-from benchmarks import endurance
 from fedvol.api.operator import Operator
 from fedvol.commands.study.watch import WATCH_SECONDS
 from fedvol_client.transport.link import GrpcLink
 from fedvol_core.protocol.keys import digest
 from fedvol_core.protocol.phases import Phase
 from fedvol_server.transport.server import Server
+from tests.faults import crowds
 from tests.faults.soak import Soak
 from tests.faults.soak_studies import check_draws
 from tests.faults.world import World, wait_until
@@ -90,11 +90,11 @@ def test_a_watch_follows_a_live_backup_a_stop_and_a_restore_to_the_end(tmp_path,
 
 def test_many_studies_run_at_once_and_leave_nothing_behind(tmp_path):
     with Server(tmp_path / "state", "127.0.0.1:0", durable=False) as server:
-        assert endurance.many_at_once(server.state, tmp_path, 5, providers=3) < 1e-9
+        assert crowds.many_at_once(server.state, tmp_path, 5, providers=3) < 1e-9
         coordinator = server.coordinator
         wait_until(lambda: not (coordinator.worker._jobs or coordinator._held))
 
 
 def test_an_upload_may_be_larger_than_a_grpc_message(tmp_path):
     with Server(tmp_path / "state", "127.0.0.1:0", durable=False) as server:
-        assert endurance.large_upload(server.state, tmp_path, 210_000) * 20 > 4 << 20
+        assert crowds.large_upload(server.state, tmp_path, 210_000) * 20 > 4 << 20
