@@ -15,9 +15,9 @@ CACHED_VALUES = 1 << 16
 _LOOP_VALUES = 1 << 10  # enough to hide what starting one of NumPy's inner loops costs
 
 
-def strides(rows: int, width: int) -> Iterator[slice]:
+def strides(rows: int, width: int, values: int = CACHED_VALUES) -> Iterator[slice]:
     """Ranges of rows short enough that several passes over one stay in the processor's cache."""
-    step = max(1, CACHED_VALUES // width)
+    step = max(1, values // width)
     return (slice(start, start + step) for start in range(0, rows, step))
 
 

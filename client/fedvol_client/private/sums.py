@@ -24,6 +24,7 @@ from fedvol_core.utilities.scale import Scale
 
 # Wider rows come in longer pieces than fit the cache, or their products would be slow.
 _WIDEST_STRIDE = 64
+_STRIDE_VALUES = 1 << 17  # more than usual, since each piece takes dozens of calls to NumPy
 
 
 class TableSums:
@@ -65,7 +66,7 @@ def _same(one: Scale, other: Scale) -> bool:
 def _row_sums(part: Columns, sums: Sums) -> tuple[list[Columns], Ints]:
     rows, counts = part
     total = np.zeros(sums.size, dtype=np.int64)
-    for some in strides(len(rows), min(rows.shape[1], _WIDEST_STRIDE)):
+    for some in strides(len(rows), min(rows.shape[1], _WIDEST_STRIDE), _STRIDE_VALUES):
         # A program may have NumPy raise on underflow, which a question could aim at one value.
         with np.errstate(all="ignore"):
             total += sums.of(rows[some], counts[some])

@@ -105,5 +105,5 @@ def _binned(values: Floats, edges: Floats, weights: Ints | None) -> Ints:
     if weights is not None:
         return totals(limits.searchsorted(values, side="right"), weights, len(limits) + 1)
     values.sort()
-    ends = np.concatenate([[0], values.searchsorted(limits), [len(values)]])
+    ends: Ints = np.concatenate([[0], values.searchsorted(limits), [len(values)]])
     return ends[1:] - ends[:-1]

@@ -88,7 +88,9 @@ class MomentSums(Sums):
         for indicators in self.terms.category_slices:  # only the first that is set counts
             own = x[:, indicators]
             own[:] = np.where(np.isnan(own), np.nan, (own > 0) & (np.cumsum(own > 0, axis=1) == 1))
-        squares = 2 * np.square(x if len(self.numbers) == x.shape[1] else x[:, self.numbers]) - 1
+        squares = np.square(x if len(self.numbers) == x.shape[1] else x[:, self.numbers])
+        squares *= 2
+        squares -= 1
         lacking = np.zeros(len(self.ranges))
         if (gaps := np.isnan(x)).any():
             starts = np.flatnonzero(np.diff(self.column, prepend=-1))
@@ -100,8 +102,8 @@ class MomentSums(Sums):
         sums = [
             np.array([self.row_weight * weights.sum(), TALLY * (counts.sum() - len(rows)), 0, 0]),
             UNIT * lacking[: self.gap_counts],
-            weights @ np.rint(UNIT * x),
-            weights @ np.rint(UNIT * squares),
+            weights @ _in_units(x),
+            weights @ _in_units(squares),
         ]
         return np.concatenate(sums).astype(np.int64)
 
@@ -116,3 +118,9 @@ class MomentSums(Sums):
         ends = np.cumsum([1, TALLIES, self.gap_counts, len(self.column)])
         weights = self.row_weight, TALLY, UNIT, UNIT, UNIT
         return [part / w for part, w in zip(np.split(sums, ends, axis=1), weights, strict=True)]
+
+
+def _in_units(values: Floats) -> Floats:
+    """Rounded to whole multiples of 1 / UNIT, and counted in those. It works in place."""
+    values *= UNIT
+    return np.rint(values, out=values)
