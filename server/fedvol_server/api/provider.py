@@ -56,7 +56,7 @@ class ProviderApi:
                 and not store.holder_of(request.credential_digest),
                 "The credential's digest must be 32 bytes, and new.",
             )
-            terms_json, terms = store.terms_json(study.id), lifecycle.terms_of(store, study)
+            terms_json, terms = store.terms_json(study.id), store.terms(study.id)
             checks.check_enrolment(request.enrolment, study.id, provider.name, terms_json, terms)
             if provider.stage is Stage.INVITED:
                 provider.stage = Stage.ENROLLED

@@ -100,7 +100,7 @@ def _key(store: Store, study: Study, provider: Provider) -> Check:
 
 
 def _cells(store: Store, study: Study, provider: Provider) -> Check:
-    terms, sender = lifecycle.terms_of(store, study), lifecycle.enrolment_of(store, provider)
+    terms, sender = store.terms(study.id), lifecycle.enrolment_of(store, provider)
 
     def check(data: bytearray) -> Derived:
         report = wire.consume(pb.CellReport, data)
@@ -135,7 +135,7 @@ def _cells(store: Store, study: Study, provider: Provider) -> Check:
 
 def _shape(store: Store, study: Study, provider: Provider) -> Check:
     """The sender's one Gram matrix must be possible for its moments and cells, and in bounds."""
-    terms, sender = lifecycle.terms_of(store, study), lifecycle.enrolment_of(store, provider)
+    terms, sender = store.terms(study.id), lifecycle.enrolment_of(store, provider)
     scale, summary = _scale(store, study), _summary(store, provider)
 
     def check(data: bytearray) -> Derived:
@@ -150,7 +150,7 @@ def _shape(store: Store, study: Study, provider: Provider) -> Check:
 
 def _blocks(store: Store, study: Study, provider: Provider) -> Check:
     """The blocks must answer the sender's plan, and be possible for its moments and cells."""
-    terms, sender = lifecycle.terms_of(store, study), lifecycle.enrolment_of(store, provider)
+    terms, sender = store.terms(study.id), lifecycle.enrolment_of(store, provider)
     scale, summary = _scale(store, study), _summary(store, provider)
     plan = store.documents.get(study.id, Kind.PLAN, provider.position)
     whitening = store.documents.get(study.id, Kind.WHITENING)
@@ -175,7 +175,7 @@ def _blocks(store: Store, study: Study, provider: Provider) -> Check:
 
 def _scale(store: Store, study: Study) -> Scale:
     roster = pb.Roster.FromString(store.documents.get(study.id, Kind.ROSTER))
-    return codec.read_scale(roster, len(lifecycle.terms_of(store, study).features))
+    return codec.read_scale(roster, len(store.terms(study.id).features))
 
 
 def _summary(store: Store, provider: Provider) -> pb.CellSummary:

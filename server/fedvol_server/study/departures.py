@@ -31,7 +31,7 @@ def obstacle(store: Store, study: Study, going: Sequence[Provider]) -> str:
         return retired
     positions = {provider.position for provider in going}
     staying = [one.name for one in store.present(study) if one.position not in positions]
-    return obstacle_to_going_on(lifecycle.terms_of(store, study), staying)
+    return obstacle_to_going_on(store.terms(study.id), staying)
 
 
 def drop(store: Store, study: Study, provider: Provider, departure: Departure) -> None:
@@ -78,7 +78,7 @@ def keep_time(store: Store, study: Study) -> None:
     """Close enrolment, and end the study, if the terms' times for these have passed."""
     if not is_overdue(study):
         return
-    terms = lifecycle.terms_of(store, study)
+    terms = store.terms(study.id)
     if terms.enrol_by and study.deadline == terms.enrol_by.timestamp():
         when = _spelt(study.deadline)
         study.deadline = terms.deadline.timestamp() if terms.deadline else None

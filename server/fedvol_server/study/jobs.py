@@ -61,7 +61,7 @@ class Job:
 
 def plan(store: Store, job: Job) -> None:
     with job.transaction(store) as study:
-        terms, providers = lifecycle.terms_of(store, study), store.present(study)
+        terms, providers = store.terms(study.id), store.present(study)
         evidence = lifecycle.evidence_of(store, study)
     profiles = [TrustedMode(terms).profile(evidence, sent) for sent in evidence.submissions]
     lists = (_cells(store, job, provider) for provider in providers)
@@ -93,7 +93,7 @@ def value_study(store: Store, job: Job, signing_key: bytes, executor: Executor |
     with job.transaction(store) as study:
         providers = store.present(study)
         gone = {p.name: departure_of(store, p) for p in store.providers(study) if p.stage.is_gone}
-        terms = lifecycle.terms_of(store, study)
+        terms = store.terms(study.id)
 
     def read_evidence() -> pb.Evidence:
         with job.transaction(store) as unchanged:

@@ -5,14 +5,9 @@ from fedvol_core.mode import Mode
 from fedvol_core.modes import mode_of
 from fedvol_core.protocol.keys import roster_context
 from fedvol_core.protocol.phases import Phase, Stage
-from fedvol_core.terms import Terms
 from fedvol_protos import documents_pb2 as pb
 from fedvol_server.storage.documents import Kind, answer_kind
 from fedvol_server.storage.store import Provider, Store, Study
-
-
-def terms_of(store: Store, study: Study) -> Terms:
-    return store.terms(study.id)
 
 
 def mode_in(store: Store, study: Study) -> Mode:

@@ -24,11 +24,11 @@ _KEPT = {Kind.VERDICT, Kind.EVIDENCE, Kind.DEPARTURE, Kind.FETCHED, *_ISSUED}
 
 def note_submission(store: Store, study: Study) -> None:
     """Start the days of an unpublished study again."""
-    _erase_in(store, study, lifecycle.terms_of(store, study).idle_days)
+    _erase_in(store, study, store.terms(study.id).idle_days)
 
 
 def note_publication(store: Store, study: Study) -> None:
-    terms = lifecycle.terms_of(store, study)
+    terms = store.terms(study.id)
     # Sites were promised by earlier releases that the days run from the last submission.
     if not (terms.is_from_earlier_release or is_erased(store, study)):
         _erase_in(store, study, terms.retention_days)
@@ -66,7 +66,7 @@ def _log_once(study_id: str, cause: str) -> None:
 
 def _erase(store: Store, study: Study) -> None:
     if not (stored := store.documents.get(study.id, Kind.EVIDENCE)):
-        days = lifecycle.terms_of(store, study).idle_days
+        days = store.terms(study.id).idle_days
         reason = f"Nothing was submitted for {days} days, so all that was is erased."
         lifecycle.end(store, study, Phase.EXPIRED, reason)
         return
