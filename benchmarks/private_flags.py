@@ -25,6 +25,7 @@ def datasets():
     yield "Used cars", np.vstack([*cheats.makes(DATA).values()])
     for name in ("weather", "heart attack", "stroke"):
         yield name.capitalize(), np.vstack([*federation(name).values()])[:, :-1]
+    yield "Six normal columns, centred on 0", np.random.default_rng(1).normal(size=(20_000, 6))
 
 
 def flags(rows, terms, seed, slipped=None):

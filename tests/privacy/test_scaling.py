@@ -105,13 +105,25 @@ def test_too_many_columns_for_the_rows_get_advice_at_the_site_and_after_one_roun
         scale_rounds(scaling, [table_of([rows], scaling.terms)] * 4, seeded_noise(0))
 
 
+def test_a_site_hears_that_two_hundred_rows_in_all_are_too_few_for_six_ranges():
+    terms = scaling_of(columns=[f"x{n + 1}" for n in range(6)], providers=[*"abcd"]).terms
+    (advice,) = wing_of(terms).advice(table_of([normal(6, 50)], terms))
+    assert "about 500 rows in all" in advice
+
+
+def test_noise_seldom_makes_up_a_tail():
+    runs = [played(normal(150, seed=seed), seed) for seed in range(20)]
+    ends = np.abs([scaling.moments(transcript)[0].ranges for scaling, transcript in runs])
+    assert np.mean(ends > 5) < 0.03
+
+
 def test_rounds_that_are_not_needed_are_not_asked():
     def topics(*given, **settings):
         return [answered.asked.question.topic for answered in played(*given, **settings)[1]]
 
     bounds = {name: {"min": -4, "max": 4} for name in "xy"}
     assert topics(Z, column=bounds) == ["moments"]
-    assert topics(normal(20_000, 2)) == ["magnitudes", "ranges", "moments"]
+    assert topics(normal(20_000, 2)) == ["magnitudes", "moments"]
     assert topics(Z) == ["magnitudes", "ranges", "ranges", "moments"]
     assert scaling_of(column=bounds).rest > scaling_of().rest
 

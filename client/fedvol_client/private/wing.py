@@ -45,7 +45,8 @@ class PrivateWing(Wing):
         """A site knows only its own size, so it cannot refuse terms that are too wide for it."""
         (first,), providers = PrivateMode(table.terms).admit(), max(len(table.terms.providers), 2)
         if wide := too_wide(first, providers * table.rows, providers):
-            return [f"If the other tables are like yours, the study will end early. {wide}"]
+            fate = "the study will end early, or give only rough shares"
+            return [f"If the other tables are like yours, {fate}. {wide}"]
         if _has_one_target(table):
             return [
                 f"Your table has one value of {quoted(table.terms.target_name)} throughout. If the "

@@ -22,6 +22,7 @@ MAGNITUDES: Floats = np.concatenate([-_SIZES[::-1], _SIZES])
 
 STANDS_OUT = 4.5  # errors
 _IN_A_TAIL = 1.25  # errors, which the bins of a tail must hold on average
+_TAIL_DOUBT = 2.0  # errors more, in all: a tail that noise made up would drown the variance
 CLEAR = 6.0  # errors: a count that no chance explains
 PRECISE = 0.02  # the relative error of a variance that is not worth another round
 _MOST = 0.8  # of the rows
@@ -149,8 +150,8 @@ class Search:
         held, (first, final) = self._outstanding.copy(), np.flatnonzero(self._occupied)[[0, -1]]
         # A thin tail shows only over several bins. Follow it as far as the evidence grows.
         for tail in (np.arange(first)[::-1], np.arange(final + 1, len(held))):
-            evidence = np.cumsum(np.append(0, last.counts[tail] / last.error - _IN_A_TAIL))
-            held[tail[: evidence.argmax()]] = True
+            evidence = np.cumsum(last.counts[tail] / last.error - _IN_A_TAIL)
+            held[tail[: np.append(_TAIL_DOUBT, evidence).argmax()]] = True
         starts, ends = _bins(last)
         pad = _PAD * (high - low)
         return self._within(starts[held].min(initial=low - pad), ends[held].max(initial=high + pad))

@@ -61,9 +61,10 @@ class Scaling:
         if "moments" in asked:
             return None
         if len(asked) == 1 and isinstance(sums := transcript[0].asked.sums, HistogramSums):
-            answers = transcript[0].answers
-            rows = answers[:, 0].sum() / sums.row_weight
-            if advice := too_wide(transcript[0].asked, rows, len(answers)):
+            first = transcript[0]
+            rows, error, _ = sums.pooled(first.answers, first.asked.noise.scale)
+            most = max(rows, 0) + STANDS_OUT * error
+            if advice := too_wide(first.asked, most, len(first.answers)):
                 raise InputError(f"Only its first question was asked. {advice}")
         searches = self._searches(transcript)
         rough = {place: one for place, one in searches.items() if one.is_rough}
@@ -165,12 +166,11 @@ class Scaling:
 
 
 def too_wide(first: Asked, rows: float, providers: int) -> str | None:
-    """Advice, if about so many rows in all are surely too few to find the columns' ranges."""
+    """Advice, if so many rows in all are too few to find the columns' ranges."""
     if not isinstance(first.sums, HistogramSums):
         return None
-    noise = first.noise.scale * math.sqrt(providers)
-    fewest = FEWEST_ROWS * noise / UNIT
-    if max(rows, 0) + STANDS_OUT * noise / first.sums.row_weight >= fewest:
+    fewest = FEWEST_ROWS * first.noise.scale * math.sqrt(providers) / UNIT
+    if rows >= fewest:
         return None
     return (
         f"To find the ranges of {len(first.sums.edges):,} columns under this noise, the tables "
