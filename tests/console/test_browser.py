@@ -125,6 +125,10 @@ def test_a_manager_goes_from_an_empty_coordinator_to_published_private_payouts(
     look(page, "payout")
     statement = download(page, "Download its statement", tmp_path).read_text()
     assert f"{payouts['Porto']:,}" in statement and f"{payouts['Lyon']:,}" not in statement
+    press(page, "Read its statement")
+    expect(page.locator(".kicker")).to_have_text("Provider's statement")
+    look(page, "statement")
+    page.go_back()
     page.go_back()
     press(page, "Choose sellers")
     page.get_by_label("A number of sellers").fill("2")

@@ -242,6 +242,16 @@ def test_on_a_phone_an_errors_link_and_the_report_show_what_they_are_for(page, c
         expect(payout).to_be_in_viewport(ratio=1)
 
 
+def test_a_copied_study_asks_again_for_trust_and_offers_its_judge(page, console, world):
+    study = world.study(name="last year", target="x5", judge="a")
+    page.goto(console.url + address(study))
+    press(page, "Start another like it")
+    press(page, "Continue with this study", "button")
+    expect(page.locator("#judge")).to_have_value("a")
+    expect(page.locator("#accept_trust")).not_to_be_checked()
+    look(page, "copied")
+
+
 def test_a_target_of_a_few_whole_numbers_is_asked_about(page, console, world):
     rows = "".join(f"{n * 7 % 101}.5,{n % 3 + 1}\n" for n in range(120))
     start(page, "grades", "rows.csv", f"size,grade\n{rows}", use="prediction", target="size")
