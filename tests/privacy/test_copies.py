@@ -25,10 +25,19 @@ COLUMNS = [f"x{number}" for number in range(1, 7)]
         noisy(ROWS, 9, 0.01, RANDOM(0)),
         noisy(ROWS, 0.2, 0.05, RANDOM(0)),
         noisy(ROWS[:40], 100, 0.05, RANDOM(0)),
+        np.column_stack([PADDED[:, 0], np.tile(ROWS[:, 1:], (10, 1))]),
         gapped(ROWS, 0.2, RANDOM(0)),
         gapped(ROWS, 9, RANDOM(0)),
     ],
-    ids=["ten", "ten close", "a fifth more", "a hundred", "some with gaps", "ten with gaps"],
+    ids=[
+        "ten",
+        "ten close",
+        "a fifth more",
+        "a hundred",
+        "one column",
+        "some with gaps",
+        "ten with gaps",
+    ],
 )
 def test_near_copies_are_refused(padded):
     assert is_refused(padded) and not is_refused(ROWS)

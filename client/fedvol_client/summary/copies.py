@@ -49,9 +49,13 @@ def copied_parts(table: Table, rows_count: bool) -> dict[str, float]:
     # A clump too large to see past shows in a thinner sample.
     samples = [*neighbours_in_samples(table, Probes(rows[:wanted], scale.mean, unit))]
     cell = None if rows_count else table.terms.omega
-    unlikely = _is_unlikely_twice(rows, counts, table.rows)
+    chances = _chances(rows, counts)
+    unlikely = chances.prod(axis=1) * table.rows < UNLIKELY
+    # Honest rows that differ in one column alone, as cars of a model do, clump by nature. That
+    # excuses no row which is unlikely twice even without its rarest value.
+    is_rare = np.sort(chances[:wanted])[:, 1:].prod(axis=1) * table.rows < UNLIKELY
     equal = (samples[-1].distance == 0).sum(axis=1) * unlikely[:wanted]
-    near = [_near_parts(sample, cell) for sample in samples]
+    near = [_near_parts(sample, cell, is_rare) for sample in samples]
     # In few columns rows crowd, and a crowd hides clumps. Its outskirts still show them.
     outskirts = near[-1][samples[-1].distance[:, -1] > 2 * NEAR]
     near += [outskirts] if len(outskirts) >= FEWEST_OUTSIDE else []
@@ -70,7 +74,7 @@ def _at_least(parts: Floats) -> float:
     return max(0.0, float(parts.mean() - ERRORS * parts.std() / np.sqrt(len(parts))))
 
 
-def _near_parts(found: Neighbours, cell: float | None) -> Floats:
+def _near_parts(found: Neighbours, cell: float | None, is_rare: Bools) -> Floats:
     """(P,) k / (k + 1) for a probe with k near copies, less what chance gives."""
     distance, differing, k = found.distance[:, :-1], found.differing[:, :-1], np.arange(1, NEAREST)
     real = np.isfinite(distance)
@@ -78,8 +82,9 @@ def _near_parts(found: Neighbours, cell: float | None) -> Floats:
     with np.errstate(divide="ignore", invalid="ignore"):
         jumps = np.nan_to_num(k * np.log(found.distance[:, 1:] / distance), posinf=0)
     dimensions = np.log(2) / np.maximum(np.median(jumps, axis=1, keepdims=True), 1e-9)
-    # Honest rows that differ in one column alone, as cars of a model do, clump by nature.
-    close = (distance <= NEAR * np.sqrt(differing)) & (differing > 1)
+    close = (distance <= NEAR * np.sqrt(differing)) & (
+        differing >= np.where(is_rare, 1, 2)[:, None]
+    )
     close = np.logical_and.accumulate(close, axis=1)
     rarity = JUMP + 2 * np.log(k)
     ends_clump = close & (np.minimum(dimensions, differing) * jumps > rarity)
@@ -91,12 +96,11 @@ def _near_parts(found: Neighbours, cell: float | None) -> Floats:
     return beyond_chance
 
 
-def _is_unlikely_twice(rows: Floats, counts: Ints, total: int) -> Bools:
-    """For each of some distinct rows, whether chance would hardly give it again among `total`."""
-    expected = np.full(len(rows), np.log(total))
-    for column in rows.T:
+def _chances(rows: Floats, counts: Ints) -> Floats:
+    """For (n, d) distinct rows, the chance that another row has each value. It is 1 for a gap."""
+    chances = np.ones(rows.shape)
+    for at, column in enumerate(rows.T):
         values = np.unique(column, return_inverse=True)[1]
         alike = np.bincount(values, counts)[values] - counts + 1
-        expected += np.where(np.isnan(column), 0, np.log(alike / (counts.sum() - counts + 1)))
-    unlikely: Bools = expected < np.log(UNLIKELY)
-    return unlikely
+        chances[:, at] = np.where(np.isnan(column), 1, alike / (counts.sum() - counts + 1))
+    return chances
