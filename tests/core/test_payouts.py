@@ -119,8 +119,18 @@ def test_where_nothing_can_be_predicted_pay_goes_by_size_alone():
 def test_values_that_are_beyond_doubt_are_paid_as_they_are(values, shares):
     values = np.array(values)
     draws = values + np.random.default_rng(0).normal(0, 1e-6, (8, *values.shape))
-    rule = Steadying(np.array([100.0, 5000, 900]), draws)
+    rule = Steadying(np.array([100.0, 5000, 900]), np.zeros(3, bool), draws)
     assert rule.by_size + rule.moves(values) == pytest.approx(shares, abs=1e-4)
+
+
+@pytest.mark.parametrize("flagged", [[3], [0, 3], [0, 1, 2, 3]])
+def test_a_flagged_table_gets_no_more_than_its_share_however_uncertain_that_is(flagged):
+    values = np.array([[0.35, 0.3, 0.3, 0.05]])
+    draws = values + np.random.default_rng(0).normal(0, 0.15, (32, 1, 4))
+    rules = [Steadying(np.ones(4), np.isin(range(4), which), draws) for which in ([], flagged)]
+    free, held = (rule.by_size + rule.moves(values) for rule in rules)
+    assert free[3] > 0.1
+    assert (held[3], held.sum()) == pytest.approx((0.05, 1))
 
 
 def test_terms_that_an_earlier_release_stored_still_pay_by_the_shares():

@@ -3,6 +3,7 @@
 A negative share of variety counts as 0. docs/reference/results.md gives the whole rule.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,8 @@ import numpy as np
 from fedvol_core.arrays import Floats
 from fedvol_core.games import Pool, Valuation
 from fedvol_core.games.prediction.resampling import data_error
+from fedvol_core.notes import Note
+from fedvol_core.results.result import Flag
 from fedvol_core.results.sizes import sizes_of
 from fedvol_core.results.steadying import Steadying
 from fedvol_core.terms import Terms
@@ -37,6 +40,11 @@ def starts_from_size(terms: Terms) -> bool:
     return utility_of(terms).is_judged and not terms.is_from_earlier_release
 
 
+def is_held_to_its_share(flags: Iterable[Note | Flag]) -> bool:
+    """Whether a table's target goes with its columns far less than elsewhere."""
+    return any(one.code == "unusual-target-relation" and one.facts["ratio"] < 1 for one in flags)
+
+
 def split_of(pool: Pool, valuation: Valuation) -> Split:
     """By the terms, and the same on every machine."""
     terms, sizes, rest = pool.terms, sizes_of(pool), pool.terms.value_part
@@ -48,7 +56,8 @@ def split_of(pool: Pool, valuation: Valuation) -> Split:
         return Split(sizes, base, by_size, rest * claims / claims.sum(), rest * error, rest)
 
     values, redrawn = valuation.scoring.values, valuation.scoring.redrawn
-    rule = Steadying(sizes, redrawn)
+    flagged = np.array([*map(is_held_to_its_share, pool.notes(valuation)[1])])
+    rule = Steadying(sizes, flagged[pool.paid], redrawn)
     moves = rest * rule.moves(values)
     error = data_error(map(rule.moves, values + redrawn - redrawn.mean(axis=0)))
     error = rest * np.hypot(error, valuation.sampling_error[pool.paid])

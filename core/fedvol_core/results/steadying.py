@@ -3,11 +3,14 @@
 A small table's share is mostly luck. So take the *gap* between each signed value and what size
 alone would earn, and keep the part of it that its error e allows: τ² / (τ² + e²) if true gaps have
 the deviation τ, or nearly all if it is many errors wide.
+
+That gives a table the benefit of the doubt that it is like the others. Wrong outcomes show far more
+clearly in the target's slope than in a value, so a table whose slope is flagged loses that benefit.
 """
 
 import numpy as np
 
-from fedvol_core.arrays import Floats
+from fedvol_core.arrays import Bools, Floats
 from fedvol_core.games.prediction.game import LEAST_SCORE
 from fedvol_core.games.prediction.resampling import TAILS
 
@@ -24,8 +27,9 @@ _TINY = LEAST_SCORE**2
 class Steadying:
     """J judges and P players. Among peers each judge divides an equal pot among the others."""
 
-    def __init__(self, sizes: Floats, redrawn: Floats) -> None:
-        """For (P,) sizes, and the (K, J, P) semivalues of other samples and noise."""
+    def __init__(self, sizes: Floats, flagged: Bools, redrawn: Floats) -> None:
+        """For (P,) sizes and flags, and the (K, J, P) semivalues of other samples and noise."""
+        self._flagged = flagged
         judges, players = redrawn.shape[1:]
         start = sizes**SIZE_POWER * (1 - np.eye(players) if judges > 1 else np.ones((1, 1)))
         self._start = start / start.sum(axis=1, keepdims=True)
@@ -54,11 +58,24 @@ class Steadying:
         claims = np.maximum(self._start + kept * gaps / totals, np.minimum(self._start, least))
         # A judge whose total is within its own error of 0 pays by size.
         trust = np.maximum(1 - self._total_variances / totals**2, 0) * (totals > 2 * LEAST_SCORE)
-        pots = claims / claims.sum(axis=1, keepdims=True)
-        moves: Floats = (trust * (pots - self._start)).mean(axis=0)
+        moves = (trust * (_pots(claims) - self._start)).mean(axis=0)
+        capped: Floats = moves + self._capping(self.by_size + moves, values)
+        return capped
+
+    def _capping(self, paid: Floats, values: Floats) -> Floats:
+        """(P,) the moves that pay a flagged table no more than its share, and the rest its loss."""
+        shares = _pots(np.maximum(values, _TINY * self._start)).mean(axis=0)
+        cuts = np.maximum(paid - shares, 0) * self._flagged
+        takers = paid * (cuts == 0)
+        moves: Floats = cuts.sum() * takers / (takers.sum() + _TINY) - cuts
         return moves
 
     def _gaps(self, values: Floats) -> tuple[Floats, Floats]:
         """Each judge's (..., J, 1) sum of positive values, and the (..., J, P) gaps."""
         totals = np.maximum(values, 0).sum(axis=-1, keepdims=True) + LEAST_SCORE
         return totals, values - self._start * totals
+
+
+def _pots(claims: Floats) -> Floats:
+    parts: Floats = claims / claims.sum(axis=1, keepdims=True)
+    return parts
