@@ -54,7 +54,9 @@ class Outputs:
         if folder := self.statements:
             export.check_writable(folder / "statement.html" if folder.exists() else folder)
 
-    def emit(self, result: Result, counts: Mapping[str, RowCounts] | None = None) -> None:
+    def emit(
+        self, result: Result, counts: Mapping[str, RowCounts] | None = None, is_draft: bool = False
+    ) -> None:
         """Print the result and write the files. `counts` are of the tables that were read here."""
         print_result(result, self.as_json)
         if self.receipt:
@@ -68,23 +70,30 @@ class Outputs:
             with working("writing-report"):
                 from fedvol.render.report import render  # needs the extra, and is slow to load
 
-                export.write_text(self.report, render(result, counts))
+                export.write_text(self.report, render(result, counts, is_draft))
             say(f"Wrote {self.report}.", stderr=True)
         if self.statements:
             with working("writing-report"):
-                _write_statements(result, self.statements, counts)
+                _write_statements(result, self.statements, counts, is_draft)
             say(f"Wrote a statement for each provider in {self.statements}.", stderr=True)
 
 
-def _write_statements(result: Result, folder: Path, counts: Mapping[str, RowCounts] | None) -> None:
+def _write_statements(
+    result: Result, folder: Path, counts: Mapping[str, RowCounts] | None, is_draft: bool
+) -> None:
     from fedvol.render.report import statements  # needs the extra, and is slow to load
 
     paths = [folder / f"{file_name(name)}.html" for name in result.shares]
     for path in paths:
         export.check_replaceable(path, "--statements", export.is_report)
     folder.mkdir(exist_ok=True)
-    for path, page in zip(paths, statements(result, result.shares, counts), strict=True):
+    for path, page in zip(paths, statements(result, result.shares, counts, is_draft), strict=True):
         export.write_text(path, page)
+    # A page from before its provider was left out would still promise money.
+    for path in (folder / f"{file_name(name)}.html" for name in result.removed):
+        if path.is_file() and export.is_report(path):
+            path.unlink()
+            say(f"Deleted {path}, since the study went on without that provider.", stderr=True)
 
 
 def _is_receipt(path: Path) -> bool:

@@ -54,8 +54,11 @@ def test_a_review_survives_a_kill_and_ends_in_published_payouts(tmp_path, monkey
         assert "waiting for your review" in run("study list --credential key").stdout
         assert join("a") is None
 
+        run("study result fund --credential key --statements pages")
+        assert "Do not pay by it" in (tmp_path / "pages/c.html").read_text()
         assert "valued again" in run("study remove fund c --reason Late. --credential key").stdout
-        shown = run("study result fund --credential key")
+        shown = run("study result fund --credential key --statements pages")
+        assert sorted(page.stem for page in (tmp_path / "pages").iterdir()) == ["a", "b"]
         assert "payout (EUR)" in shown.stdout and "no provider has it" in shown.stderr
         assert join("a") is None
         run(re.search("fedvol (study publish .*)", shown.stderr)[1] + " --credential key")

@@ -23,7 +23,7 @@ def result(name: str, connect: Connect, sensitivity: bool, outputs: Outputs) -> 
     if sensitivity:
         with working("valuing-other-terms"):
             found = found.with_sensitivity()
-    outputs.emit(found)
+    outputs.emit(found, is_draft=study.can_publish)
     is_whole = not (found._evidence and lacks_submissions(found._evidence))
     if is_whole and not outputs.receipt and (reminder := receipt_reminder(study.terms)):
         say(f"{reminder} Pass --receipt FILE.", stderr=True)
