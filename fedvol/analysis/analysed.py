@@ -66,7 +66,7 @@ class AnalysedResult(ResultRecord):
             return self._variations
         found = [*utility_variations(self)]
         if self._has_pool and self._utility.is_judged:
-            found += [*judge_variations(self._pool, self.shares), by_distinct_rows(self._pool)]
+            found += [*judge_variations(self._pool, self), by_distinct_rows(self._pool, self)]
         return (*found, *(column_variations(self._pool) if self._has_pool else []))
 
     def with_sensitivity(self, *more: Variation) -> Self:

@@ -1,12 +1,16 @@
-"""How the shares move under other terms that the parties might as well have chosen."""
+"""How shares and payouts move under other terms that the parties might as well have chosen."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from fedvol_core.errors import FedvolError, InputError, quoted
-from fedvol_core.games import Pool, cost, shares_of
+from fedvol_core.games import Pool, cost
+from fedvol_core.games.engine import bare_value, value
+from fedvol_core.games.prediction.game import PredictionGame
+from fedvol_core.games.prediction.resampling import RESAMPLES
 from fedvol_core.results.result import Outcome
+from fedvol_core.results.split import split_of, starts_from_size
 from fedvol_core.terms import Terms
 from fedvol_core.terms.terms import PEERS
 
@@ -17,6 +21,7 @@ OMEGA_FACTORS = (0.5, 2.0)
 
 Kind = Literal["utility", "judge", "variety", "column", "omega", "missing"]
 MEASURED, BY_DISTINCT_ROWS = "measured", "distinct rows"  # how variety is found
+_Parts = dict[str, float]  # by provider
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,7 @@ class Variation:
     shares: dict[str, float] | None
     sampling_error: float | None = None  # the largest of any share, noise included; None if unknown
     reason: str | None = None
+    paid_shares: dict[str, float] | None = None  # of the budget, if there is one and time allows
 
     @property
     def label(self) -> str:
@@ -46,7 +52,7 @@ def utility_variations(result: Outcome) -> Iterator[Variation]:
     for utility in others:
         shares = {p.name: p.shares_by_utility[utility] for p in result.providers}
         if any(shares.values()):
-            yield Variation("utility", utility, shares, error)
+            yield Variation("utility", utility, shares, error, paid_shares=_paid(result, shares))
         else:
             reason = "The providers' values do not add up to anything positive."
             if not lists_everyone(result):  # a result writes 0 for both
@@ -69,66 +75,92 @@ def column_variations(pool: Pool) -> Iterator[Variation]:
     if len(varying) < 2:
         return
     others = {column: pool.without_features(features) for column, features in varying.items()}
-    for column, found in _tried(pool, others):
-        yield _variation("column", column, found, [pool.names[index] for index in pool.paid])
+    yield from _tried("column", pool, others)
 
 
-def judge_variations(pool: Pool, agreed: Mapping[str, float]) -> Iterator[Variation]:
+def judge_variations(pool: Pool, result: Outcome) -> Iterator[Variation]:
     """The peers in place of a named judge, and each of the largest providers as the only judge.
 
-    A provider that judges keeps its agreed share, and the others divide the rest.
+    A provider that judges keeps its agreed share and pay, and the others divide the rest.
     """
-    rows = {profile.name: profile.rows for profile in pool.profiles}
+    rows, agreed = {profile.name: profile.rows for profile in pool.profiles}, result.shares
     judges = sorted(agreed, key=rows.__getitem__, reverse=True)[:MOST_JUDGES]
     judges = [PEERS] * (pool.terms.judge != PEERS) + judges * (len(agreed) > 2)
-    for judge, found in _tried(pool, {name: pool.with_terms(judge=name) for name in judges}):
-        kept = {judge: agreed[judge]} if judge in agreed else {}
-        other = _variation("judge", judge, found, [name for name in agreed if name != judge])
-        if other.shares and (total := sum(other.shares.values())) > 0:
-            rest = (1 - sum(kept.values())) / total
-            scaled = {name: share * rest for name, share in other.shares.items()} | kept
-            yield replace(other, shares={name: scaled[name] for name in agreed})
+    others = {name: pool.with_terms(judge=name, equal_part=0, rows_part=0) for name in judges}
+    for other in _tried("judge", pool, others):
+        judge, paid = other.setting, other.paid_shares
+        if other.shares and (shares := _beside(judge, agreed, other.shares)):
+            claims = paid and _beside(judge, _by_value(result), paid)
+            yield replace(other, shares=shares, paid_shares=_paid(result, claims))
         else:
             reason = other.reason or "Only the agreed judge's table helps that judge."
             yield Variation("judge", judge, None, reason=reason)
 
 
-def by_distinct_rows(pool: Pool) -> Variation:
+def _beside(judge: str, agreed: _Parts, found: _Parts) -> _Parts | None:
+    """The judge's agreed part, and the other agreed parts divided as `found` has them."""
+    rest = [name for name in agreed if name != judge]
+    if (total := sum(found[name] for name in rest)) <= 0:
+        return None
+    factor = sum(agreed[name] for name in rest) / total
+    return agreed | {name: factor * found[name] for name in rest}
+
+
+def by_distinct_rows(pool: Pool, result: Outcome) -> Variation:
     """A study of prediction measures no variety, which pays about as distinct rows do."""
     distinct = pool.distinct_rows()[pool.paid]
     names = [pool.names[index] for index in pool.paid]
     shares = dict(zip(names, (distinct / distinct.sum()).tolist(), strict=True))
-    return Variation("variety", BY_DISTINCT_ROWS, shares, 0.0)
+    return Variation("variety", BY_DISTINCT_ROWS, shares, 0.0, paid_shares=_paid(result, shares))
 
 
-_Found = tuple[dict[str, float], float] | str  # shares and their largest error, or why not
-
-
-def _tried(pool: Pool, others: Mapping[str, Pool]) -> Iterator[tuple[str, _Found]]:
+def _tried(kind: Kind, pool: Pool, others: Mapping[str, Pool]) -> Iterator[Variation]:
     """Value pools like this one, as many as `WORK` allows."""
     game = pool.game()
     tolerance = max(pool.terms.tolerance or 0, TOLERANCE / game.players)
     # However little it is allowed, a valuation sets its game up and takes the fewest samples.
     least = (2 * game.players + 20) * game.work
     least += min(game.exact_work, cost.FEWEST_SAMPLES * game.sample_work)
+    with_pay, with_errors = bool(pool.terms.budget), False
+    if with_pay and starts_from_size(pool.terms):  # its errors take many more games
+        each = least + 2 * RESAMPLES * PredictionGame(pool).exact_work
+        with_pay = with_errors = len(others) * each <= WORK
     for position, (setting, other) in enumerate(others.items(), 1):
         if position * least > WORK:
-            yield setting, "Not tried: it would take too long."
+            yield Variation(kind, setting, None, reason="Not tried: it would take too long.")
             continue
         quick = other.with_terms(method="auto", tolerance=tolerance, max_evaluations=None)
         try:
-            shares, errors = shares_of(quick, WORK / len(others))
+            found = value(quick) if with_errors else bare_value(quick, WORK / len(others))
         except InputError as error:
-            yield setting, str(error)
-        else:
-            yield setting, (dict(zip(pool.names, shares.tolist(), strict=True)), errors.max())
+            yield Variation(kind, setting, None, reason=str(error))
+            continue
+        names = [quick.names[index] for index in quick.paid]
+        shares, paid = dict(zip(names, found.shares[quick.paid].tolist(), strict=True)), None
+        if with_pay:
+            paid = dict(zip(names, split_of(quick, found).paid.tolist(), strict=True))
+        yield Variation(kind, setting, shares, float(found.sampling_error.max()), paid_shares=paid)
 
 
-def _variation(kind: Kind, setting: str, found: _Found, names: Sequence[str]) -> Variation:
-    if isinstance(found, str):
-        return Variation(kind, setting, None, reason=found)
-    shares, error = found
-    return Variation(kind, setting, {name: shares[name] for name in names}, float(error))
+def _fixed(result: Outcome) -> _Parts:
+    """What `equal_part` and `rows_part` pay each provider, of the budget."""
+    terms = result._terms
+    base = terms.equal_part / len(result._paid)
+    return {p.name: base + terms.rows_part * p.size / result.size for p in result.providers}
+
+
+def _by_value(result: Outcome) -> _Parts:
+    """The rest of each paid share."""
+    fixed = _fixed(result)
+    return {p.name: p.paid_share - fixed[p.name] for p in result.providers}
+
+
+def _paid(result: Outcome, claims: _Parts | None) -> _Parts | None:
+    """The paid shares if all but the fixed parts went in proportion to the positive `claims`."""
+    if not (claims and result._terms.budget and lists_everyone(result)):
+        return None
+    rate = result._terms.value_part / (sum(max(claim, 0) for claim in claims.values()) or 1)
+    return {name: fixed + rate * max(claims[name], 0) for name, fixed in _fixed(result).items()}
 
 
 def column_features(terms: Terms) -> dict[str, list[int]]:
@@ -160,7 +192,9 @@ def rerun_variations(
             yield Variation(kind, setting, None, reason=str(error))
         else:
             largest = max(one.sampling_error + one.noise_error for one in found.providers)
-            yield Variation(kind, setting, found.shares, largest)
+            yield Variation(
+                kind, setting, found.shares, largest, paid_shares=_paid(result, _by_value(found))
+            )
 
 
 def _for_variety(terms: Terms) -> dict[str, Any]:
@@ -174,13 +208,32 @@ def _for_variety(terms: Terms) -> dict[str, Any]:
     }
 
 
-def ranges(result: Outcome, variations: Sequence[Variation]) -> dict[str, tuple[float, float]]:
-    """Each provider's least and greatest share, the agreed one included."""
-    every = [result.shares, *(one.shares for one in variations if one.shares)]
-    return {name: (min(s[name] for s in every), max(s[name] for s in every)) for name in every[0]}
+@dataclass(frozen=True)
+class Comparison:
+    """Each provider's figure as agreed, and under each variation that has one, by its label."""
 
+    agreed: _Parts
+    tried: dict[str, _Parts]
+    is_money: bool  # the figures are payouts, or else shares
 
-def largest_move(result: Outcome, shares: Mapping[str, float]) -> tuple[str, float]:
-    """Whose share differs most from the agreed one, and by how much, with its sign."""
-    moves = ((p.name, shares[p.name] - p.share) for p in result.providers)
-    return max(moves, key=lambda move: abs(move[1]))
+    @classmethod
+    def of(cls, result: Outcome, variations: Sequence[Variation], in_money: bool = True) -> Self:
+        """Of the payouts if they are wanted and every variation has them."""
+        shares = {one.label: one.shares for one in variations if one.shares}
+        paid = {one.label: one.paid_shares for one in variations if one.paid_shares}
+        if not (in_money and paid and len(paid) == len(shares)):
+            return cls(result.shares, shares, is_money=False)
+        budget = float(result._terms.budget or 1)
+        agreed = {p.name: float(p.payout or 0) for p in result.providers}
+        tried = {label: {n: budget * one[n] for n in one} for label, one in paid.items()}
+        return cls(agreed, tried, is_money=True)
+
+    def extremes(self, name: str) -> tuple[float, float]:
+        """A provider's least and greatest figure, the agreed one included."""
+        every = [one[name] for one in (self.agreed, *self.tried.values())]
+        return min(every), max(every)
+
+    def largest_move(self, label: str) -> tuple[str, float]:
+        """Whose figure differs most from the agreed one, and by how much, with its sign."""
+        moves = ((name, self.tried[label][name] - self.agreed[name]) for name in self.agreed)
+        return max(moves, key=lambda move: abs(move[1]))

@@ -1,10 +1,11 @@
 """What providers are paid and why, in words that need no statistics."""
 
-from dataclasses import astuple
+from collections.abc import Callable
+from decimal import Decimal
 
 from fedvol.render.figures import percent
-from fedvol_core.results.result import Outcome, ProviderResult
-from fedvol_core.results.split import starts_from_size
+from fedvol_core.results.result import Amount, Outcome, Parts, ProviderResult
+from fedvol_core.results.split import is_held_to_its_share, starts_from_size
 from fedvol_core.terms import Terms
 from fedvol_core.wording.money import money
 
@@ -65,21 +66,38 @@ def conclusion(result: Outcome, entry: ProviderResult) -> list[str]:
         ]
     if entry.payout_parts:
         amount = f"{money(entry.payout, terms.currency)} of {money(terms.budget, terms.currency)}"
-        error = f", give or take {entry.payout_error:,}" if entry.payout_error else ""
-        base, size, value = (f"{abs(part):,}" for part in astuple(entry.payout_parts))
+        error = f"{Decimal(f'{entry.payout_error:.2g}'):,f}" if entry.payout_error else ""
+        parts = _parts(entry.payout_parts, lambda part: f"{abs(part):,}")
     else:
         amount = f"{percent(entry.paid_share)} of the money"
-        error = f", give or take {percent(entry.paid_error)}" if entry.paid_error else ""
-        base, size, value = (percent(abs(part)) for part in astuple(entry.paid_parts))
-    way = "less" if entry.paid_parts.value < 0 else "plus"
-    parts = f"That is a base of {base}, plus {size} for its size, {way} {value}"
-    if not (entry.paid_parts.base or entry.paid_parts.size):
-        parts = "All of it is"
-    return [
-        f"{entry.name} gets {amount}{error}.",
-        f"{parts} for the measured value of its data.",
+        error = percent(entry.paid_error) if entry.paid_error else ""
+        parts = _parts(entry.paid_parts, lambda part: percent(abs(part)))
+    sentences = [
+        f"{entry.name} gets {amount}.",
+        parts,
         _against_rows(result, entry, "it gets", _causes(result, entry)),
     ]
+    if terms.value_part and starts_from_size(terms) and is_held_to_its_share(entry.flags):
+        sentences.append(
+            "Its target is flagged, so it gets at most its share of the money that follows value."
+        )
+    if error:
+        sentences.append(f"By chance it could have got about {error} more or less.")
+    return sentences
+
+
+def _parts(parts: Parts[Amount], figure: Callable[[Amount], str]) -> str:
+    """A sentence on those that are not 0."""
+    for_value = "for the measured value of its data"
+    said = [f"a base of {figure(parts.base)}"] if parts.base else []
+    if parts.size:
+        said.append(f"{figure(parts.size)} for its size")
+    if not said:
+        return f"All of it is {for_value}."
+    if not parts.value:
+        return f"That is {', plus '.join(said)}. Measured value adds nothing and takes nothing off."
+    way = "less" if parts.value < 0 else "plus"
+    return f"That is {', plus '.join(said)}, {way} {figure(parts.value)} {for_value}."
 
 
 def _against_rows(

@@ -6,7 +6,7 @@ from html import escape
 import click
 
 from fedvol.analysis.analysed import AnalysedResult
-from fedvol.analysis.sensitivity import largest_move, ranges
+from fedvol.analysis.sensitivity import Comparison
 from fedvol.render.explaining import own_entry, reasons, row_summaries
 from fedvol.render.paying import basis_sentence, conclusion, pays
 from fedvol.render.scores import judge_sentence, model_sentence, score_sentence
@@ -122,35 +122,38 @@ def _table(result: AnalysedResult) -> tuple[list[str], list[list[str]]]:
 
 def _print_sensitivity(result: AnalysedResult) -> None:
     variations, agreed = result.sensitivity, result.shares
-    tried = {one.label: one.shares for one in variations if one.shares}
-    extremes = ranges(result, variations)
-    say("\nShares under other terms\n", style="bold")
+    found = Comparison.of(result, variations)
+    what, style = "Shares", ".4f"
+    if found.is_money:
+        what, style = with_currency("Payouts", result._terms.currency), ",.2f"
+    say(f"\n{what} under other terms\n", style="bold")
     if len(agreed) <= MOST_PROVIDERS_ACROSS:
-        least, most = ({name: pair[end] for name, pair in extremes.items()} for end in (0, 1))
-        rows = {"as agreed": agreed, **tried, "least": least, "most": most}
+        least, most = ({name: found.extremes(name)[end] for name in agreed} for end in (0, 1))
+        rows = {"as agreed": found.agreed, **found.tried, "least": least, "most": most}
         print_table(
             ["terms", *agreed],
-            ([label, *(f"{row[name]:.4f}" for name in agreed)] for label, row in rows.items()),
+            ([label, *(f"{row[name]:{style}}" for name in agreed)] for label, row in rows.items()),
         )
     else:
-        moves = {label: largest_move(result, shares) for label, shares in tried.items()}
+        moves = {label: found.largest_move(label) for label in found.tried}
         print_table(
             ["terms", "moves most", "by"],
-            ([label, name, f"{move:+.4f}"] for label, (name, move) in moves.items()),
+            ([label, name, f"{move:+{style}}"] for label, (name, move) in moves.items()),
             left=(0, 1),
         )
         say("")
+        figures = {name: (found.agreed[name], *found.extremes(name)) for name in agreed}
         print_table(
             ["provider", "as agreed", "least", "most"],
-            ([name, *(f"{x:.4f}" for x in (agreed[name], *extremes[name]))] for name in agreed),
+            ([name, *(f"{x:{style}}" for x in own)] for name, own in figures.items()),
         )
     say("")
     if any(one.kind == "judge" and one.setting in agreed for one in variations):
-        say("A provider that stands in as the judge keeps its agreed share.")
+        say("A provider that stands in as the judge stays as agreed.")
     if result.score is None and any(one.kind == "column" for one in variations):
         say("With a column left out, rows that differ only in it still count apart.")
     if error := max((one.sampling_error or 0 for one in variations), default=0):
-        say(f"Sampling or noise gives these shares errors of up to {error:.1e}.")
+        say(f"Sampling or noise gives the shares errors of up to {error:.1e}.")
     for one in variations:
         if one.reason:
             say(f"No shares for {one.label}. {one.reason}")

@@ -11,7 +11,7 @@ import pytest
 
 import fedvol
 from fedvol.render.paying import basis_sentence, conclusion
-from fedvol.render.report import render_statement
+from fedvol.render.report import render, render_statement
 from tests.analysis.studies import quick_result, run, validate, with_sensitivity
 from tests.core.test_payouts import patients
 from tests.support import gaussian_tables, write_csv
@@ -55,6 +55,16 @@ def test_a_statement_opens_with_the_amount_its_parts_and_the_main_reason(fund):
         assert f"a base of 25,000.00, plus {entry.payout_parts.size:,} for its size" in opening
         assert f"{abs(entry.payout_parts.value):,} for the measured value" in opening
     assert re.search("less than that .* helps the predictions less", fund.statement("upland"))
+    assert [name for name in fund.shares if "at most its share" in fund.statement(name)] == [
+        "upland"
+    ]
+
+
+def test_a_statement_names_no_part_that_is_zero_and_rounds_the_error(tables):
+    result = quick_result(tables, target="x4", budget="500000")
+    opening = " ".join(conclusion(result, result.providers[0]))
+    assert "base" not in opening
+    assert re.search(r"By chance it could have got about \d\d,000 more or less", opening)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +84,8 @@ def test_a_statement_shows_no_other_providers_figures_and_no_jargon(fund):
         assert f"{own.payout:,}" in shown
         assert not JARGON.search(shown)
         for other in others:
-            figures = f"{other.share:.2%}", f"{other.payout:,}", f" {other.rows:,} "
+            figures = {f"{other.share:.2%}", f"{other.payout:,}", f" {other.rows:,} "}
+            figures -= {"25,000.00"}  # everyone's base, and all that upland gets
             assert [private for private in (other.name, *figures) if private in shown] == []
     with pytest.raises(fedvol.InputError, match='no entry for "hub"'):
         fund.statement("hub")
@@ -125,6 +136,20 @@ def test_sensitivity_varies_the_judge_and_pays_for_variety_instead(fund, tables)
     assert (by_one["upland"], sum(by_one.values())) == pytest.approx((fund.shares["upland"], 1))
     assert {kind for kind, _ in found} == {"judge", "variety", "column"}
     validate(with_sensitivity(fund).to_dict(), "result")
+
+
+def test_sensitivity_shows_the_payouts_that_the_other_terms_would_give(fund, tables):
+    found = {(one.kind, one.setting): one.paid_shares for one in fund.sensitivity}
+    fewer = {name: rows[:, 1:] for name, rows in tables.items()}
+    without = quick_result(fewer, **TERMS | {"target": "x3"}, judge="hub")
+    paid = {entry.name: entry.paid_share for entry in without.providers}
+    assert found["column", "x1"] == pytest.approx(paid, abs=0.02)  # its errors are drawn anew
+    assert found["judge", "north"]["north"] == pytest.approx(fund.providers[0].paid_share)
+    for one in found.values():
+        assert sum(one.values()) == pytest.approx(1)
+        assert min(one.values()) >= 0.05  # the base
+    amount = f"{500_000 * found['column', 'x1']['north']:,.2f}"
+    assert amount in render(fund)
 
 
 def test_a_sample_shows_that_noise_moves_small_sites_payouts_more(tmp_path):

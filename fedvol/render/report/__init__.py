@@ -9,7 +9,7 @@ import jinja2
 from markupsafe import Markup
 
 from fedvol.analysis.analysed import AnalysedResult
-from fedvol.analysis.sensitivity import largest_move, lists_everyone
+from fedvol.analysis.sensitivity import Comparison, lists_everyone
 from fedvol.render.explaining import RowSummary, copy_for, own_entry, row_summaries
 from fedvol.render.figures import percent
 from fedvol.render.paying import basis_sentence, pays
@@ -94,7 +94,7 @@ def _page(
         judge_sentence=judge_sentence(result),
         flags=facts.flags_of(entries),
         variations=result.sensitivity,
-        largest_move=largest_move,
+        compared=Comparison.of(result, result.sensitivity),
         charts=charts,
         wording=wording,
     )

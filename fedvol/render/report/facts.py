@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedvol.analysis.analysed import AnalysedResult
-from fedvol.analysis.sensitivity import ranges
+from fedvol.analysis.sensitivity import Comparison
 from fedvol.render.explaining import RowSummary, reasons
 from fedvol.render.paying import conclusion
 from fedvol_client.row_counts import RowCounts
@@ -72,7 +72,7 @@ def entries_of(
     result: AnalysedResult, counts: Mapping[str, RowCounts], known: Mapping[str, RowSummary]
 ) -> list[ProviderFacts]:
     """Largest share first."""
-    extremes = ranges(result, result.sensitivity)
+    extremes = Comparison.of(result, result.sensitivity, in_money=False).extremes
     entries = []
     for provider in sorted(result.providers, key=lambda provider: -provider.share):
         name = provider.name
@@ -81,8 +81,8 @@ def entries_of(
                 result=provider,
                 of_rows=provider.rows / result.rows,
                 conclusion=conclusion(result, provider),
-                least=extremes[name][0],
-                most=extremes[name][1],
+                least=extremes(name)[0],
+                most=extremes(name)[1],
                 spread=known[name].spread if name in known else {},
                 reasons=reasons(result, provider, known),
                 counts=counts.get(name),

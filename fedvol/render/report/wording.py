@@ -53,7 +53,7 @@ def accuracy(result: AnalysedResult) -> str:
     sampling = max(provider.sampling_error for provider in result.providers)
     merging = max(provider.merge_error for provider in result.providers)
     sentences = [
-        "No sampling was needed."
+        "The computation is exact."
         if result.method == "exact"
         else f"The shares are estimated from {result.evaluations:,} groups of providers, to within "
         f"{_size(sampling)} percentage points (95% interval)."
