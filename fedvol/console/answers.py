@@ -98,7 +98,7 @@ def suggested(source: Source) -> dict[str, Any]:
             "providers": "\n".join(terms.providers),
             "judge": utility_of(terms).judge,
             "paid": "yes" if terms.budget else "no",
-            "review": source.settings.get("review", True),
+            "review": terms.review or not terms.budget,  # money may be added now
             "retention_days": terms.retention_days or "never",
             "publish": terms.publish == "all",
         }

@@ -125,4 +125,4 @@ def source_from_study(terms: Terms) -> Source:
         # What it left unset stays unset, so that a budget that is added now brings its defaults.
         settings |= {k: None for k in _PROTECTIONS if getattr(terms, k) == getattr(Terms, k)}
     parse_terms(settings, "that study's terms")
-    return Source(f"the study {terms.name}", settings)
+    return Source(f"the study {quoted(terms.name)}", settings)

@@ -276,7 +276,7 @@ def test_money_that_is_added_to_a_copied_study_brings_its_protections(manager, w
     world.study()
     questions = manager.submit(manager.get("/new"), 1)
     terms = created(manager, world, questions, name="paid", accept_trust="y", **PAID)
-    assert (terms.utility, terms.merge_radius) == ("per-dimension", 0.4)
+    assert (terms.utility, terms.merge_radius, terms.review) == ("per-dimension", 0.4, True)
 
 
 @pytest.mark.parametrize(
