@@ -12,9 +12,9 @@ from fedvol.analysis.forecast import Forecast, forecasts
 from fedvol_client.loaded import Loaded
 from fedvol_client.modes import wing_of
 from fedvol_client.summary import Table
+from fedvol_client.summary.outliers import own_outliers
 from fedvol_client.trusted.placing import own_grid
 from fedvol_core.errors import InputError, listed, printable
-from fedvol_core.trusted.flags.outliers import own_outliers
 from fedvol_core.utilities.scale import pooled_scale
 from fedvol_core.wording import words
 

@@ -13,7 +13,7 @@ from fedvol.render import forecast
 from fedvol.render.terminal import TerminalUser, print_table, say
 from fedvol_client.reading import ReadOptions
 from fedvol_core.errors import InputError
-from fedvol_core.wording.assumptions import as_written
+from fedvol_core.terms.columns import as_written
 
 
 @click.command("check", cls=HeadedCommand)

@@ -66,5 +66,4 @@ def distorted_columns(pool: Pool) -> list[str]:
         | (own.deviation > FAR_FACTOR * used.deviation)
         | (np.abs(used.mean - own.mean) > FAR_DEVIATIONS * own.deviation) & (used.deviation > 0)
     )
-    owners = [column.name for column in pool.terms.read_columns for _ in column.features]
-    return list(dict.fromkeys(owners[index] for index in np.flatnonzero(far)))
+    return list(dict.fromkeys(pool.terms.feature_columns[at].name for at in np.flatnonzero(far)))

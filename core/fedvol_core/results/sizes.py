@@ -35,11 +35,7 @@ def sizes_of(pool: Pool) -> Floats:
 
 
 def _possible_rows(terms: Terms) -> float:
-    levels = [
-        column.width + 1.0 if column.kind in ("boolean", "category") else math.inf
-        for column in terms.read_columns
-    ]
-    return math.prod(levels)
+    return math.prod(one.width + 1.0 if one.has_levels else math.inf for one in terms.read_columns)
 
 
 def _rows_for_each_distinct(filled: Floats) -> Floats:

@@ -151,6 +151,14 @@ def days(moment: date) -> float:
     return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - EPOCH) / DAY
 
 
+def as_written(value: float, kind: str) -> str:
+    """A number of a column of this kind, as a file would have it."""
+    if kind == "date":
+        with suppress(OverflowError):
+            return (EPOCH + value * DAY).date().isoformat()
+    return f"{value:.10g}"
+
+
 def parse_column(name: str, settings: object) -> Column:
     """Read a `[column.NAME]` table."""
     if not name.strip():

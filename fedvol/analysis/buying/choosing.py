@@ -11,7 +11,7 @@ from fedvol.analysis.analysed import AnalysedResult
 from fedvol.analysis.buying.choice import Basket, Choice, Seller
 from fedvol.analysis.buying.gains import Gains
 from fedvol.analysis.buying.market import ROUNDING, Market
-from fedvol.analysis.buying.search import Search
+from fedvol.analysis.buying.search import SellerSearch
 from fedvol_core.arrays import Bools
 from fedvol_core.errors import InputError, listed, quoted
 from fedvol_core.results.payout import amount_of, cents_of
@@ -51,7 +51,7 @@ def choose(
     if market.count or spend is not None or by_gain:
         logs, power = (by_gain or market).logs, 1 / result._utility.growth(result.dimension)
         limit = _limit(market, spend)
-        search = Search(logs, market.cents, limit, market.count, market.game._work, power)
+        search = SellerSearch(logs, market.cents, limit, market.count, market.game._work, power)
         method, evaluations = "exact" if search.run() else "greedy", search.evaluations
         best, chosen = _best_and_recommended(result, market, search, by_gain)
         others = search.top[(search.top != best).any(axis=1)] if method == "exact" else []
@@ -125,7 +125,7 @@ def _limit(market: Market, spend: Amount | None) -> int:
 
 
 def _best_and_recommended(
-    result: AnalysedResult, market: Market, search: Search, gains: Gains | None
+    result: AnalysedResult, market: Market, search: SellerSearch, gains: Gains | None
 ) -> tuple[Bools, Bools]:
     def cleaned(one: Bools) -> Bools:
         return one if search.count else market.without_harm(one)

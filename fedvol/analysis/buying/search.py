@@ -24,7 +24,7 @@ TIE_DIGITS = 11  # worths that agree this far differ only by rounding
 
 
 @dataclass
-class Search:
+class SellerSearch:
     """Sellers come in order of preference, which settles ties between sets of the same cost."""
 
     logs: Callable[[Bools], Floats]  # (K,) for (K, n), with what the buyer owns added

@@ -43,7 +43,7 @@ def promise(terms: Terms, has_provider_key: bool) -> Promise:
         "you trust the operator not to try. Treat the summaries as personal data.",
     ]
     coordinator = "Your row and cell counts, column means, deviations and correlations; the result."
-    if any(column.kind in ("category", "boolean") for column in terms.read_columns):
+    if any(column.has_levels for column in terms.read_columns):
         coordinator += (
             " For each category and each yes-or-no column: how many rows have it, their mean in "
             "every other column, and about how many have any two, even if that is one."

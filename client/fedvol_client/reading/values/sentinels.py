@@ -12,8 +12,7 @@ import numpy as np
 from fedvol_client.reading.report import SourceReport
 from fedvol_core.arrays import Floats, Ints
 from fedvol_core.errors import InputError, quoted
-from fedvol_core.terms.columns import Column, level_key
-from fedvol_core.wording.assumptions import as_written
+from fedvol_core.terms.columns import Column, as_written, level_key
 
 FEWEST_VALUES = 20
 MOST_CODES = 5  # at each end, as in -1, -2, -7, -8 and -9

@@ -17,16 +17,15 @@ ROWS_PER_FEATURE = 2.5
 
 def is_discrete(terms: Terms) -> bool:
     """Whether every column is a category or a yes/no, so that a cell has one possible row."""
-    return all(column.kind in ("boolean", "category") for column in terms.read_columns)
+    return all(column.has_levels for column in terms.read_columns)
 
 
 def check_cells(terms: Terms) -> None:
     """Raise InputError if the columns have so few cells that every table would fill them."""
     cells = 1.0
     for column in terms.read_columns:
-        is_listed = column.kind in ("boolean", "category")
         levels = max(NUMBER_SPAN / terms.omega, 2)
-        cells *= column.width + 1 if is_listed else levels ** min(column.width, 8)
+        cells *= column.width + 1 if column.has_levels else levels ** min(column.width, 8)
     if cells < FEWEST_CELLS:
         raise InputError(
             f"These columns allow only about {cells:,.0f} different rows. Tables would hold much "

@@ -6,13 +6,12 @@ that tail would lead one to expect.
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 import numpy as np
 
 from fedvol_core.arrays import Floats
 from fedvol_core.notes import Note
-from fedvol_core.terms.columns import DAY, EPOCH, Column
+from fedvol_core.terms.columns import Column, as_written
 
 FEWEST_VALUES = 20
 MOST_STRAYS = 0.05  # of a column's values, at each end; more are a population of their own
@@ -42,7 +41,7 @@ def own_outliers(
             continue
         if len(notes) < MOST_NOTES:
             strays = np.concatenate((values[:start], values[end:]))
-            notes.append(_note(name, strays, values[start:end], by_name.get(name)))
+            notes.append(_note(name, strays, values[start:end], by_name.get(name) or Column(name)))
         else:
             more.append(name)
     if more:
@@ -72,16 +71,10 @@ def _strays(ascending: Floats) -> int:
     return 0
 
 
-def _note(name: str, strays: Floats, rest: Floats, column: Column | None) -> Note:
+def _note(name: str, strays: Floats, rest: Floats, column: Column) -> Note:
     farthest = strays[np.abs(strays - rest[len(rest) // 2]).argmax()]
-    worst, low, high = (_as_written(value, column) for value in (farthest, rest[0], rest[-1]))
+    values = np.array([farthest, rest[0], rest[-1]])
+    values = np.exp(values) if column.transform == "log" else values
+    worst, low, high = (as_written(value, column.kind) for value in values.tolist())
     facts = {"column": name, "count": len(strays), "farthest": worst, "low": low, "high": high}
     return Note("stray-values", facts)
-
-
-def _as_written(value: float, column: Column | None) -> str:
-    if column and column.kind == "date":
-        with suppress(OverflowError):
-            return (EPOCH + float(value) * DAY).date().isoformat()
-        return f"{value:,.0f} days from 1970"
-    return f"{np.exp(value) if column and column.transform == 'log' else value:.10g}"

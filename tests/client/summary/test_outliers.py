@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fedvol_core.trusted.flags import outliers
+from fedvol_client.summary import outliers
 from fedvol_core.wording import words
 from tests.core.integrity import cheats
 
