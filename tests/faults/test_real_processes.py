@@ -71,7 +71,7 @@ def test_a_watch_follows_a_live_backup_a_stop_and_a_restore_to_the_end(tmp_path,
         assert first["phase"] == "blocks" and all(p["last_seen"] for p in first["providers"])
         assert json.loads(fedvol("backup", backup, "--state", state, "--json").stdout)["studies"]
         run("a", json.loads((state / "operator.json").read_text())["local"]["address"])
-        wait_until(lambda: "sent everything" in watch.stdout.readline())
+        wait_until(lambda: "sent blocks" in watch.stdout.readline())
         serve.send_signal(signal.SIGTERM)
         assert serve.wait() == 0
         assert "Trying again" in watch.stderr.readline()
