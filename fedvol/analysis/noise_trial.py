@@ -20,7 +20,7 @@ from fedvol_core.results.split import split_of, starts_from_size
 from fedvol_core.terms import Terms
 from fedvol_core.utilities import utility_of
 
-RUNS = 20
+RUNS, DEALS = 20, 5  # the rows are dealt to the sites anew so often, since one deal can be lucky
 # How far a row that comes again is turned towards another. Less would leave near copies.
 TURNS = (np.pi / 8, np.pi / 4)
 
@@ -31,7 +31,7 @@ class NoiseEffect:
 
     name: str
     rows: int
-    paid_share: float  # without noise
+    paid_share: float  # the mean of the runs
     paid_move: float  # noise moved it no further in all runs but one
     payout: Decimal | None
     payout_move: Decimal | None
@@ -42,23 +42,29 @@ def noise_effects(
 ) -> list[NoiseEffect]:
     """One for each paid site, if every site's rows were like the sample's."""
     random, mode = np.random.default_rng(terms.seed), PrivateMode(terms)
-    made = np.split(_rows_like(sample, sum(sizes.values()), random), np.cumsum([*sizes.values()]))
-    tables = {name: Table.of([rows], terms) for name, rows in zip(sizes, made, strict=False)}
 
-    def paid(add_noise: AddNoise | None) -> Floats:
+    def paid(tables: Mapping[str, Table], add_noise: AddNoise | None) -> Floats:
         pool = replayed(mode, tables, add_noise)
         return split_of(pool, value(pool) if starts_from_size(terms) else bare_value(pool)).paid
 
-    exact, noisy = paid(None), []
-    for run in range(RUNS):
-        progress(run / RUNS)
-        noisy.append(paid(seeded_noise(random)))
-    moves, budget = np.sort(np.abs(np.array(noisy) - exact), axis=0)[-2].tolist(), terms.budget
-    amounts = payouts(budget, exact.tolist()) if budget else [None] * len(exact)
+    noisy: list[Floats] = []
+    distances = []
+    for _ in range(DEALS):
+        made = _rows_like(sample, sum(sizes.values()), random)
+        dealt = zip(sizes, np.split(made, np.cumsum([*sizes.values()])), strict=False)
+        tables = {name: Table.of([rows], terms) for name, rows in dealt}
+        exact = paid(tables, None)
+        for _ in range(RUNS // DEALS):
+            progress(len(noisy) / RUNS)
+            noisy.append(paid(tables, seeded_noise(random)))
+            distances.append(np.abs(noisy[-1] - exact))
+    usual, moves = np.mean(noisy, axis=0).tolist(), np.sort(distances, axis=0)[-2].tolist()
+    budget = terms.budget
+    amounts = payouts(budget, usual) if budget else [None] * len(usual)
     names = [name for name in sizes if name != utility_of(terms).judge]
     return [
         NoiseEffect(name, sizes[name], share, move, amount, budget and part_of(budget, move))
-        for name, share, move, amount in zip(names, exact.tolist(), moves, amounts, strict=True)
+        for name, share, move, amount in zip(names, usual, moves, amounts, strict=True)
     ]
 
 

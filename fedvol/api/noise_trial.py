@@ -36,8 +36,8 @@ def simulate_noise(
 
     `sizes` gives each site's rows, by name or in the order of the terms' providers, a named judge
     included. Tables of those sizes are made from `sample`, and valued without noise and 20 times
-    with it. Each paid site gets its `name`, `rows`, `paid_share` and `payout` without noise, and
-    the `paid_move` and `payout_move` within which noise kept those 19 times.
+    with it. Each paid site gets its `name` and `rows`, its mean `paid_share` and `payout`, and the
+    `paid_move` and `payout_move` that noise stayed within 19 times.
     Terms that trust the coordinator are tried as if they did not.
     """
     settings = settings_from(study, terms)

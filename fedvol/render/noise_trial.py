@@ -30,6 +30,6 @@ def print_noise_effects(effects: Sequence[NoiseEffect], terms: Terms, as_json: b
         ([one.name, f"{one.rows:,}", *pair] for one, pair in zip(effects, figures, strict=True)),
     )
     say(
-        "\nNoise stayed within each figure in 19 of 20 trials. Sites whose rows differ from "
-        "one another can be moved further, since noise hides such differences."
+        "\nThe pay is the mean of 20 trials, and in 19 noise moved it no further than shown. "
+        "Sites whose rows differ from one another can be moved further, since noise hides that."
     )
