@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from fedvol_core.errors import InputError, listed, nearest, quoted
 from fedvol_core.games import Game, Pool, cost
 from fedvol_core.games.prediction.game import PredictionGame
 from fedvol_core.games.prediction.resampling import rejudged
+from fedvol_core.private.volume.pool import GramPool
 
 # A result's JSON lists every coalition's value only while that is short and quick.
 MOST_LISTED_PROVIDERS = 12
@@ -31,7 +33,7 @@ class CoalitionGame:
     _work: float = field(repr=False)  # of one coalition
     # Among peers, (M, K) for (K, M): what each judge finds a coalition worth without that judge.
     _judged: Callable[[Bools], Floats] | None = field(default=None, repr=False)
-    # Under prediction, (DRAWS, K) for (K, M): values that other samples and noise might give.
+    # (DRAWS, K) for (K, M): values that other noise, and under prediction other samples, give.
     _drawn: Callable[[Bools], Floats] | None = field(default=None, repr=False)
     _drawn_work: float = field(default=0, repr=False)
 
@@ -39,6 +41,9 @@ class CoalitionGame:
     def _of(cls, pool: Pool) -> Self:
         game, names = pool.game(), tuple(pool.profiles[index].name for index in pool.paid)
         logs = partial(_log_worth, game)
+        if isinstance(pool, GramPool):
+            drawn = partial(_noisy_worth, pool)
+            return cls(names, logs, game.worth_work, None, drawn, DRAWS * game.worth_work)
         if not isinstance(game, PredictionGame):
             return cls(names, logs, game.worth_work)
         judged = partial(_judged_worth, game) if game.among_peers else None
@@ -159,6 +164,12 @@ def _drawn_worth(pool: Pool, game: PredictionGame, coalitions: Bools) -> Floats:
     members = coalitions.T.astype(np.float64)
     drawn: Floats = np.array([other.worth(members) for other in rejudged(pool, DRAWS)])
     return (drawn / game.unit).round(DRAWN_DIGITS)
+
+
+def _noisy_worth(pool: GramPool, coalitions: Bools) -> Floats:
+    logs = [_log_worth(game, coalitions) for game in islice(pool.other_games(), DRAWS)]
+    drawn: Floats = np.exp(logs).round(DRAWN_DIGITS)
+    return drawn
 
 
 def _log_worth(game: Game, coalitions: Bools) -> Floats:

@@ -9,10 +9,12 @@ import pytest
 from sklearn.linear_model import Ridge
 
 import fedvol
+from benchmarks.payouts.studies import pool_of as paying_pool
 from benchmarks.prediction.private import pool_of
 from fedvol.analysis import coalitions
 from fedvol.analysis.buying import search
 from tests.analysis.studies import quick_result, result_of, run, validate
+from tests.support import gaussian_tables
 
 PRICES = {"large": 900, "small": 300, "tiny": 100, "wrong": 50}
 
@@ -82,6 +84,9 @@ def test_a_large_error_is_no_reason_to_give_up_much(result):
     choice = unsure.choose(prices={"small": 300, "tiny": 100}, pick=1)
     assert choice.recommended.names == ("small",)
     assert choice.runners_up[0].gap < choice.runners_up[0].gap_error / 1.96
+    assert any("could be chance" in warning for warning in choice.warnings)
+    sure = result.choose(prices={"small": 300, "tiny": 100}, pick=1)
+    assert not any("could be chance" in warning for warning in sure.warnings)
 
 
 def test_nothing_is_recommended_if_the_gain_could_be_chance(result):
@@ -149,3 +154,12 @@ def test_json_gives_the_same_recommendation_or_says_that_it_cannot(judge, tmp_pa
     choice = bare.choose(prices=PRICES, spend=2000)
     assert choice.recommended == choice.best
     assert "holds no errors" in " ".join(choice.warnings)
+
+
+def test_a_private_study_of_variety_gives_each_set_its_noise_error():
+    sellers = gaussian_tables(300, 400, 500)
+    for seed in range(3):
+        noisy = result_of(paying_pool(sellers, True, np.random.default_rng(seed)))
+        best = noisy.choose(pick=2).best
+        assert best.names == ("b", "c")
+        assert abs(best.value - 900 / 1200) < best.error < 0.1  # it is worth its part of the rows

@@ -60,6 +60,10 @@ def choose(
     own_value = market.game.value(*own)
     sellers = _sellers(market, own_value, best, gains)
     advice = _advice(result, baskets[0], baskets[1], sellers, own_value) if baskets else []
+    if baskets and chosen.any():
+        errors = market.gap_errors(chosen[None], np.zeros_like(chosen[None]))
+        if errors is not None and 0 < baskets[1].value - own_value < errors[0]:
+            advice.append("All that this set adds is within its error, so it could be chance.")
     return Choice(
         study=result.study,
         utility=result.terms["utility"],
@@ -210,14 +214,14 @@ def _warnings(result: AnalysedResult, considered: set[str]) -> list[str]:
             "An earlier release made this result. Its values make every second seller seem to "
             "help, so run the study again before you buy."
         )
-    elif result._utility.is_judged and not result.game._drawn:
+    elif (result._utility.is_judged or result._mode.adds_noise) and not result.game._drawn:
         warnings.append(
             "This JSON holds no errors, so a cheaper set may do as well as the best. Choose from "
             "the study, the operator's receipt (--receipt), or in Python the simulated result."
         )
     if not result._mode.matches_cells:
         warnings.append(
-            "Cells were not matched, so a seller gets full value for rows that you or another "
+            "The tables were not matched, so a seller gets full value for rows that you or another "
             "seller already have."
         )
     elif result._mode.adds_noise:

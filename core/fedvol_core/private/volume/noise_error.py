@@ -9,7 +9,7 @@ sketches allow. The distance is from the study's own shares, so the bias of deno
 These draws protect nothing, so they are seeded: a receipt gives the same errors again.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -32,20 +32,15 @@ _MOST_PAIRS, _ALL_PAIRS = 64, 16_384  # of opposite vectors, in one model and in
 _FITTING_STEPS = 4
 _MOST_OFFSET = 0.9  # of a second moment, the part that the mean may account for
 
-# The shares for (M, w, w) matrices and their whitening, under a drawn overlap or else the best one.
-Shares = Callable[[Floats, Floats, np.random.Generator | None], Floats]
 
-
-def noise_errors(
+def replays(
     received: Received,
     grams: Floats,
-    centre: Floats,
-    shares_of: Shares,
+    random: np.random.Generator,
     progress: Callable[[float], None],
-) -> Floats:
-    """(M,) half of a 95% interval, for a study whose denoised `grams` gave the shares `centre`."""
+) -> Iterator[tuple[Floats, Floats]]:
+    """The (M, w, w) matrices and whitening that other noise gives, for the denoised `grams`."""
     mechanism, shape = received.mechanism, received.mechanism.shape
-    random = np.random.default_rng(mechanism.terms.seed)
     vectors, cells = _fitted(received, grams, random), received.cells
     providers, count, width = vectors.shape
     draws = DRAWS if providers * count * width * (width + 50) < _WORK else FEWEST_DRAWS
@@ -53,7 +48,6 @@ def noise_errors(
     rest = received.shapes - shape.sums_of(_grams(vectors, cells, shape.bound), cells)
     misfit = grams - _grams(vectors, cells, received.last.layout.bound)
 
-    moves = []
     for draw in range(draws):
         progress(draw / draws)
         moved, regrouped = _on_another_scale(received, vectors, random)
@@ -63,9 +57,7 @@ def noise_errors(
         white = layout.whitening.T @ (_grams(moved, regrouped, layout.bound) + misfit)
         sums = random.normal(layout.sums_of(white @ layout.whitening, cells), received.gram_noise)
         found = denoised(layout, sums, received.gram_noise, mechanism.terms.floor)
-        moves.append(shares_of(found, layout.whitening, random) - centre)
-    errors: Floats = np.quantile(np.abs(moves), 0.95, axis=0, method="weibull")
-    return errors
+        yield found, layout.whitening
 
 
 def _on_another_scale(

@@ -1,7 +1,7 @@
 """The pool of denoised Gram matrices and their overlap. Nothing here bears on privacy."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Self
@@ -18,7 +18,7 @@ from fedvol_core.private.pool import PrivatePool
 from fedvol_core.private.volume import sketch
 from fedvol_core.private.volume.denoising import denoised, traces_of
 from fedvol_core.private.volume.game import OverlapGame, rivalries
-from fedvol_core.private.volume.noise_error import noise_errors
+from fedvol_core.private.volume.noise_error import replays
 from fedvol_core.private.volume.overlap import Crowding, EstimatedOverlap
 from fedvol_core.private.volume.received import Received
 from fedvol_core.private.volume.refusals import is_discrete
@@ -76,15 +76,19 @@ class GramPool(PrivatePool):
         shared: Floats = (1 - np.prod(1 - self.parts, axis=1)) * self.received.cells
         return np.rint(shared).astype(np.int64)
 
-    def noise_errors(self, progress: Callable[[float], None] = lambda done: None) -> Floats:
-        def shares(grams: Floats, whitening: Floats, random: np.random.Generator | None) -> Floats:
+    def other_games(self, progress: Callable[[float], None] = lambda done: None) -> Iterator[Game]:
+        """The games of other noise, each under another overlap that the sketches allow."""
+        random = np.random.default_rng(self.terms.seed)
+        for grams, whitening in replays(self.received, self.denoised, random, progress):
             parts = self.overlap.common(random) / self.overlap.sizes[:, None]
-            game = replace(self, denoised=grams, whitening=whitening, parts=parts).game()
-            return rough_shares(game, self.terms)
+            yield replace(self, denoised=grams, whitening=whitening, parts=parts).game()
 
-        centre = shares(self.denoised, self.whitening, None)
-        by_noise = noise_errors(self.received, self.denoised, centre, shares, progress)
-        return np.hypot(by_noise, self._unseen(centre))
+    def noise_errors(self, progress: Callable[[float], None] = lambda done: None) -> Floats:
+        centre = rough_shares(self.game(), self.terms)
+        moves = [rough_shares(game, self.terms) - centre for game in self.other_games(progress)]
+        by_noise = np.quantile(np.abs(moves), 0.95, axis=0, method="weibull")
+        errors: Floats = np.hypot(by_noise, self._unseen(centre))
+        return errors
 
     def _unseen(self, shares: Floats) -> Floats:
         """(M,) the error that even exact pairs would leave."""
