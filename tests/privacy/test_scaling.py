@@ -111,6 +111,14 @@ def test_a_site_hears_that_two_hundred_rows_in_all_are_too_few_for_six_ranges():
     assert "about 500 rows in all" in advice
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_tail_of_old_years_does_not_stretch_the_range_to_0(sign):
+    years = sign * (2020 - np.random.default_rng(0).geometric(0.3, (4, 4_000)))
+    for seed in range(6):
+        scaling, transcript = played(years, seed)
+        assert scaling.scale(transcript).deviation[0] == pytest.approx(years.std(), rel=0.25)
+
+
 def test_noise_seldom_makes_up_a_tail():
     runs = [played(normal(150, seed=seed), seed) for seed in range(20)]
     ends = np.abs([scaling.moments(transcript)[0].ranges for scaling, transcript in runs])

@@ -149,7 +149,8 @@ class Search:
         last, (low, high) = self.histograms[-1], self._core
         held, (first, final) = self._outstanding.copy(), np.flatnonzero(self._occupied)[[0, -1]]
         # A thin tail shows only over several bins. Follow it as far as the evidence grows.
-        for tail in (np.arange(first)[::-1], np.arange(final + 1, len(held))):
+        lowest, highest = _outermost(last)
+        for tail in (np.arange(lowest, first)[::-1], np.arange(final + 1, highest + 1)):
             evidence = np.cumsum(last.counts[tail] / last.error - _IN_A_TAIL)
             held[tail[: np.append(_TAIL_DOUBT, evidence).argmax()]] = True
         starts, ends = _bins(last)
@@ -198,10 +199,23 @@ def _zero_bin(histogram: Histogram) -> int:
     return int(np.searchsorted(histogram.edges, 0))
 
 
-def _bins(histogram: Histogram) -> tuple[Floats, Floats]:
-    """Where each bin starts and ends. An open one is taken to be as wide as its neighbour."""
+def _outermost(histogram: Histogram) -> tuple[int, int]:
+    """The bins that are open below and above, or that only the bin for 0 closes.
+
+    If those counted as reaching to 0, a few old years would stretch a range as far.
+    """
     edges = histogram.edges
-    return np.append(2 * edges[0] - edges[1], edges), np.append(edges, 2 * edges[-1] - edges[-2])
+    return 2 * int(edges[0] == -ZERO), len(edges) - 2 * int(edges[-1] == ZERO)
+
+
+def _bins(histogram: Histogram) -> tuple[Floats, Floats]:
+    """Where each bin starts and ends. An outermost one is taken to be as wide as its neighbour."""
+    edges, (lowest, highest) = histogram.edges, _outermost(histogram)
+    starts = np.append(2 * edges[0] - edges[1], edges)
+    ends = np.append(edges, 2 * edges[-1] - edges[-2])
+    starts[lowest] = max(starts[lowest], 2 * ends[lowest] - ends[lowest + 1])
+    ends[highest] = min(ends[highest], 2 * starts[highest] - starts[highest - 1])
+    return starts, ends
 
 
 def _for_one_value(histogram: Histogram) -> Bools:
