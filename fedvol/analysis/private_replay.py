@@ -24,7 +24,10 @@ def transcript_of(
     transcript, later = list[Answered](), list[Question]()
     while True:
         asked = mode.admit(later)[-1]
-        sums = [table.exact(asked.sums) for table in own]
+        sums = []
+        for place, table in enumerate(own):
+            earlier = [replace(one, answers=one.answers[[place]]) for one in transcript]
+            sums.append(table.exact(mode.script.for_provider(asked, earlier).sums))
         if add_noise:
             sums = [add_noise(one, asked.noise) for one in sums]
         else:

@@ -5,7 +5,7 @@ answer must look like the noise that the terms call for.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from fedvol_client.summary import Table
 from fedvol_core.arrays import Floats
 from fedvol_core.errors import listed, quoted
 from fedvol_core.private.mode import PrivateMode
-from fedvol_core.private.questions import Answered
+from fedvol_core.private.script import Script, Transcript
 from fedvol_core.protocol import wire
 from fedvol_core.results.authenticity import Authentic
 from fedvol_protos import documents_pb2 as pb
@@ -34,7 +34,7 @@ def hold_noisy_sums(
     for sent in evidence.submissions:
         if (name := sent.provider) not in tables:
             continue
-        faults = [*_sum_faults(mode.transcript(evidence, [sent]), tables[name])]
+        faults = [*_sum_faults(mode.script, mode.transcript(evidence, [sent]), tables[name])]
         findings.mismatches += [f"{quoted(name)} {fault}" for fault in faults]
         if name in salts:
             _hold_commitment(findings, sent, tables[name], salts[name], sums_fit=not faults)
@@ -79,11 +79,11 @@ def _hold_commitment(
         )
 
 
-def _sum_faults(transcript: Sequence[Answered], table: Table) -> Iterator[str]:
+def _sum_faults(script: Script, transcript: Transcript, table: Table) -> Iterator[str]:
     """A phrase for each of one provider's answers that its table and noise cannot explain."""
     own = TableSums(table)
-    for answered in transcript:
-        asked = answered.asked
+    for number, answered in enumerate(transcript):
+        asked = script.for_provider(answered.asked, transcript[:number])
         noise = (answered.answers[0] - own.exact(asked.sums)) / asked.noise.scale
         noise = noise[asked.sums.of_losses(1, 1) == 0]  # a delivery may have been tidied
         if not _could_be_noise(noise):

@@ -54,14 +54,27 @@ def test_one_table_forecasts_the_noise_error_of_a_study_of_tables_like_it():
     assert expected[3].noise_error == pytest.approx(pool.noise_errors().mean(), rel=0.5)
 
 
-def test_a_constant_added_to_one_peers_target_moves_no_share():
+@pytest.mark.parametrize("constant", [1, 10, -30])
+def test_a_constant_added_to_one_peers_target_moves_no_share(constant):
     tables = tables_of(2_000, 2_000, 1_000, 1_000, 1_500)
-    shifted = tables | {"p0": tables["p0"] + [0, 0, 0, 1]}
+    shifted = tables | {"p0": tables["p0"] + [0, 0, 0, constant]}
     before, after = (
         np.mean([shares_of(pool_of(each, seed))[0] for seed in range(3)], axis=0)
         for each in (tables, shifted)
     )
     assert after == pytest.approx(before, abs=0.005)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_peers_that_centre_their_targets_are_scored_and_verified_as_they_sent(tmp_path):
+    tables = tables_of(1_500, 1_500, 1_500)
+    unshifted = pool_of(tables, None).game().score
+    tables["p0"][:, -1] += 20
+    files = {name: support.write_csv(tmp_path / f"{name}.csv", t) for name, t in tables.items()}
+    result = fedvol.simulate(files, target="x4", epsilon=8)
+    assert result.score == pytest.approx(unshifted, abs=0.15)
+    result.write_receipt(receipt := tmp_path / "receipt.json")
+    assert fedvol.verify(receipt, files).verified
 
 
 def test_the_errors_cover_the_figures_without_noise_and_are_not_much_wider():

@@ -12,6 +12,7 @@ from fedvol_client.private.sums import TableSums
 from fedvol_client.session import inbox
 from fedvol_client.session.rounds import Rounds, file_of
 from fedvol_core.private.mode import PrivateMode, listed_in
+from fedvol_core.private.questions import Answered, Asked
 from fedvol_core.protocol import keys, wire
 from fedvol_protos import documents_pb2 as documents
 from fedvol_protos import provider_pb2 as pb
@@ -75,9 +76,12 @@ class PrivateRounds(Rounds):
             asked.name in record.drawn or [one.name for one in earlier] == record.drawn,
             f"The question does not follow those that this provider has answered. {_NEW_STUDY}",
         )
-        answer = self._drawn(
-            asked.name, lambda: outbox.answer(record, self._sums, asked, roster.context, question)
-        )
+
+        def draw() -> documents.Signed:
+            own = self._mode.script.for_provider(asked, self._own_answers(earlier))
+            return outbox.answer(record, self._sums, own, roster.context, question)
+
+        answer = self._drawn(asked.name, draw)
         answered = wire.parse(documents.NoisyAnswer, answer.payload).question_digest
         wire.require(
             answered == keys.digest(question),
@@ -86,13 +90,18 @@ class PrivateRounds(Rounds):
         self._submit("answer", file_of(asked.name), epoch, lambda: answer)
         self._user.tell(f"Sent totals with noise added ({asked.question.topic}).")
 
+    def _own_answers(self, earlier: list[Asked]) -> list[Answered]:
+        """From this provider's saved messages, so the coordinator cannot make them up."""
+        first, *later = (self._saved(_drawn_file(one.name), documents.Signed) for one in earlier)
+        return self._mode.answered(earlier, [documents.Submissions(enrolment=first, answers=later)])
+
     @cached_property
     def _sums(self) -> TableSums:
         return TableSums(self._table)
 
     def _drawn(self, asked: str, draw: Callable[[], documents.Signed]) -> documents.Signed:
         """The one noisy message for a topic and repeat, drawn now if it never was."""
-        state, name = self._state, f"drawn-{asked}.bin"
+        state, name = self._state, _drawn_file(asked)
         # If the record knows of a file that has gone missing, that is an error and no new draw.
         if asked not in state.record.drawn:
             if not state.has(name):
@@ -102,3 +111,7 @@ class PrivateRounds(Rounds):
             state.record.drawn.append(asked)
             state.save()
         return self._saved(name, documents.Signed)
+
+
+def _drawn_file(asked: str) -> str:
+    return f"drawn-{asked}.bin"

@@ -105,7 +105,13 @@ class PrivateMode(Mode):
         self, evidence: documents.Evidence, sent: Sequence[documents.Submissions]
     ) -> list[Answered]:
         """Each of the evidence's questions, with the answers in these submissions."""
-        first, *later = self.asked(evidence.questions)
+        return self.answered(self.asked(evidence.questions), sent)
+
+    def answered(
+        self, questions: Sequence[Asked], sent: Sequence[documents.Submissions]
+    ) -> list[Answered]:
+        """The same for a study's first questions."""
+        first, *later = questions
         enrolments = (wire.parse(documents.Enrolment, one.enrolment.payload) for one in sent)
         found = [Answered(first, np.array([_noisy_sums(one, first) for one in enrolments]))]
         for number, asked in enumerate(later):

@@ -11,7 +11,7 @@ Transcript = Sequence[Answered]  # every question so far, with the answers of th
 
 
 class Script(ABC):
-    """Only `topics` bears on privacy. The rest is the coordinator's work on what has left."""
+    """Only `topics` and `for_provider` bear on privacy. The rest is work on what has left."""
 
     # In the order of asking. The first needs no figures, and the last is asked as often as it may.
     topics: tuple[Topic, ...]
@@ -22,6 +22,13 @@ class Script(ABC):
 
     def check_rows(self, rows: int, name: str) -> None:  # noqa: B027
         """The same for a provider with so many distinct rows, before it sends anything."""
+
+    def for_provider(self, asked: Asked, own: Transcript) -> Asked:
+        """What a question asks of the provider whose earlier noisy answers are these.
+
+        It may change only figures, since the sensitivity holds whatever those are.
+        """
+        return asked
 
     @abstractmethod
     def next_question(self, transcript: Transcript) -> Question | None:

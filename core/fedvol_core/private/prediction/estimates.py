@@ -1,5 +1,6 @@
 """From the answers so far to the next question's figures, and in the end to each table's matrix."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
@@ -36,8 +37,8 @@ from fedvol_core.utilities.prediction import PENALTY, score_units
 
 # A row's vector is shortened to this many times the mean squared length, and its residual to so
 # many root mean squares. Both bias a fit, so both are eased where the tables outweigh the noise.
-LONGEST, FARTHEST = 0.85, 2.1
-AMPLE, MOST_EASE = 30.0, 4.0  # rows for each feature and unit of noise, from which caps are eased
+LONGEST, FARTHEST = 1.2, 1.7
+AMPLE, MOST_EASE = 25.0, 4.0  # rows for each feature and unit of noise, from which caps are eased
 SOFTNESS = 0.5  # a variance added before whitening: what the penalty holds back stays short
 CONSTANT, TARGET = 0.3, 0.2  # parts of a whitened vector's squared length
 LEAST_WEIGHT = 0.5  # of an average row
@@ -165,6 +166,13 @@ class Estimator:
         deviation = self._answered(Histograms)[0].scale.deviation[-1]
         return float(np.linalg.norm(self._target_units[-1]) / deviation)
 
+    def _uncut(self, square: float) -> float:
+        """The part of normal residuals with this mean square that lie within the cap, at 1.
+
+        Only those follow a change of the fit, so the scores are too small by that factor.
+        """
+        return 1.0 if self._between_classes else math.erf((2 * square) ** -0.5)
+
     def tables(self) -> LikelyTables:
         layout, sums, noise = self._answered(Residuals)
         (pilot, pooled), inputs, rows = self._pilot, layout.gram.width, self.sizes.rows
@@ -186,6 +194,7 @@ class Estimator:
         squares, errors = _towards(overall, squares, errors)
 
         fit = -np.linalg.solve(whitening, basis[:inputs, inputs:])
+        weights = weights * self._uncut(float(np.median(squares)))
         noisy, deviations = scores / weights[:, None, None], noise * SCORE_UNIT / weights
         variance = float(overall) / self.topics.targets
         likely = LikelyScores.of(noisy, deviations, grams.mean, rows.sum(), variance, fit)

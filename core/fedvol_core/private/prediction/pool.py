@@ -23,9 +23,10 @@ from fedvol_core.private.prediction.tables import ExpectedGame, LikelyTables
 from fedvol_core.utilities.prediction import Prediction, Scores
 
 DRAWS = 24
-# The caps weigh rows unequally, which no draw shows. That lowers an R² by up to the first of these
-# times √(R²(1 - R²)), and moves a provider's part of it by up to the second times as much.
-CAPS_ON_SCORE, CAPS_ON_SHARE = 0.17, 0.25
+# The caps weigh rows unequally, and a steep slope in a thin direction is partly taken for noise. No
+# draw shows either. They lower an R² by up to the first of these times √(R²(1 - R²)), and move a
+# provider's part of it by up to the second times as much.
+CAPS_ON_SCORE, CAPS_ON_SHARE = 0.15, 0.25
 _NORMAL_95 = 1.96
 
 

@@ -2,9 +2,9 @@
 
 If a table's own coefficients lie b from the pilot's, its scores are G·b, and luck adds a covariance
 of σ²G. A part of b is common to all tables: it is the pilot's own error. The rest differs between
-tables: in the constant, along the best fit, and in every direction. Those variances are fitted by
-likelihood, with the steps of MacKay, "Bayesian Interpolation" (1992). Each table has its own, so
-that one with wrong outcomes is not drawn back to the others.
+tables: in each coefficient, and along the best fit. Those variances are fitted by likelihood, with
+the steps of MacKay, "Bayesian Interpolation" (1992). Each table has its own for each coefficient,
+so that one with wrong outcomes, or with a steep slope of its own, is not drawn back to the others.
 """
 
 from dataclasses import dataclass
@@ -17,9 +17,9 @@ from fedvol_core.private.prediction.matrices import LEAST, Normal, power
 
 # What a part of b adds to a residual's variance, as a part of it, before any is measured. Each
 # counts as one observation, so that tables which noise hides are not taken as alike.
-COMMON, DIFFERING = 0.3, np.array([[0.06], [0.02], [0.25]])
+COMMON, CONSTANT, SLOPES, ALONG_FIT = 0.3, 0.06, 0.25, 0.02
 ALIKE = 2.0  # the observations that all tables' variance counts for, in one table's
-_STEPS = 8
+_STEPS = 12
 
 
 @dataclass(frozen=True)
@@ -43,16 +43,14 @@ class LikelyScores:
         """For noise of (M,) deviations, so many rows in all, σ², and the (p, t) pilot fit."""
         _, inputs, targets = noisy.shape
         identity, per_row = np.eye(inputs), grams.sum(axis=0) / rows
-        constant, noise = np.diag(identity[0]), (deviations[:, None, None] ** 2 + LEAST) * identity
+        noise = (deviations[:, None, None] ** 2 + LEAST) * identity
         unit = variance / np.trace(per_row)
-        common, sizes, shift = COMMON * unit, DIFFERING, np.zeros(fit.shape)
+        common, shift = np.full(inputs, COMMON * unit), np.zeros(fit.shape)
+        sizes = np.ones((len(noisy), inputs + targets))  # of each table's variances, over the guess
         for _ in range(_STEPS):
-            slopes = (identity - constant) @ (fit + shift)
-            shapes = np.array([constant, slopes @ slopes.T + LEAST * identity, identity - constant])
-            # Scaled so that a size of 1 adds σ² to the variance of an average row's residual.
-            shapes *= variance / np.tensordot(shapes, per_row)[:, None, None]
-            parts = sizes[:, :, None, None] * (grams @ shapes[:, None] @ grams)
-            prior = parts.sum(axis=0) + variance * grams
+            parts = grams @ _ways_to_differ(per_row, fit + shift)
+            parts *= np.sqrt(variance * sizes)[:, None, :]
+            prior = parts @ parts.mT + variance * grams
             precision = np.linalg.inv(prior + noise)
             pull = precision @ grams
             doubt = np.linalg.inv((grams @ pull).sum(axis=0) + identity / common)
@@ -60,12 +58,12 @@ class LikelyScores:
             left = precision @ (noisy - grams @ shift)
 
             # A variance is the squared length of its estimate, over the directions measured.
-            measured = targets * (inputs - np.trace(doubt) / common)
-            common = (np.square(shift).sum() + COMMON * unit) / (measured + 1)
-            lengths = sizes * np.einsum("kmij,mij->km", parts, left @ left.mT)
-            free = targets * np.einsum("kmij,mij->km", parts, precision - pull @ doubt @ pull.mT)
-            usual = (lengths.sum(axis=1)[:, None] + DIFFERING) / (free.sum(axis=1)[:, None] + 1)
-            sizes = (lengths + ALIKE * usual) / (free + ALIKE)
+            measured = targets * (1 - np.diag(doubt) / common)
+            usual = (np.square(shift).sum() + COMMON * unit) / (measured.sum() + 1)
+            common = (np.square(shift).sum(axis=1) + usual) / (measured + 1)
+            lengths = sizes * np.square(parts.mT @ left).sum(axis=2)
+            free = targets * (parts * ((precision - pull @ doubt @ pull.mT) @ parts)).sum(axis=1)
+            sizes = _sizes(lengths, free, slopes=slice(1, inputs))
         return cls(
             mean=grams @ shift + prior @ left,
             own=power(prior @ precision @ noise, 0.5),
@@ -77,3 +75,22 @@ class LikelyScores:
         own = self.own @ normal(self.mean.shape)
         found: Floats = self.mean + own + self.common @ normal(self.mean.shape[1:])
         return found
+
+
+def _ways_to_differ(per_row: Floats, fit: Floats) -> Floats:
+    """(p, p + t) directions of b, each as long as it is guessed to be where σ is 1."""
+    slopes = np.vstack([np.zeros_like(fit[:1]), fit[1:]])
+    each = np.full(len(fit), SLOPES / (np.trace(per_row[1:, 1:]) + LEAST))
+    each[0] = CONSTANT / per_row[0, 0]
+    along = ALONG_FIT / (np.trace(slopes.T @ per_row @ slopes) + LEAST)
+    return np.column_stack([np.diag(np.sqrt(each)), slopes * np.sqrt(along)])
+
+
+def _sizes(lengths: Floats, free: Floats, slopes: slice) -> Floats:
+    """(M, K) variances. A table's leans on all tables', and that of a slope on all slopes'."""
+    overall = np.ones(lengths.shape[1])
+    # Only halfway from the guess: noise hides the thin directions, where tables differ most.
+    overall[slopes] = np.sqrt((lengths[:, slopes].sum() + 1) / (free[:, slopes].sum() + 1))
+    usual = (lengths.sum(axis=0) + overall) / (free.sum(axis=0) + 1)
+    sizes: Floats = (lengths + ALIKE * usual) / (free + ALIKE)
+    return sizes

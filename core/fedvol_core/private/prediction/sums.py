@@ -24,7 +24,7 @@ from fedvol_core.utilities.ramps import SIX_RAMPS
 from fedvol_core.utilities.scale import Scale
 
 # Of the part of ρ that the scale leaves.
-HISTOGRAMS, PILOT, RESIDUALS = 0.17, 0.17, 0.66
+HISTOGRAMS, PILOT, RESIDUALS = 0.12, 0.11, 0.77
 
 # A number has two bins for each ramp. The outer ones also hold all that lies beyond.
 EDGES = np.interp(np.arange(0, len(SIX_RAMPS) - 0.5, 0.5), range(len(SIX_RAMPS)), SIX_RAMPS)
