@@ -72,7 +72,8 @@ def read_stored(
         raise damaged("it has no format number")
     if version > newest:
         raise InputError(
-            f"{path} is in format {version}, and this fedvol reads up to {newest}. Upgrade fedvol."
+            f"{path} is not {what} that this fedvol can read: it is in format {version}, and the "
+            f"newest known is {newest}. Upgrade fedvol, if it is the right file."
         )
     if missing := [name for name in required if name not in values]:
         raise damaged(f"it has no `{missing[0]}`")

@@ -113,7 +113,10 @@ def test_each_item_holds_as_many_figures_as_it_declares(finished):
                     len(sent[path][0]) / PACKED[path] if path in PACKED else len(sent[path])
                     for path in item.fields
                 )
-                assert figures == item.numbers * each[item.per], item.code
+                if item.reveals == "noisy":
+                    assert 0 < figures <= item.numbers, item.code
+                else:
+                    assert figures == item.numbers * each[item.per], item.code
 
 
 def test_each_upload_and_download_comes_in_the_round_that_the_table_gives(finished):

@@ -103,7 +103,8 @@ def test_the_units_of_a_column_move_no_share(ledger, tables, settings):
     assert shares == pytest.approx(value(ledger).shares, abs=1e-6)
 
 
-def test_copying_a_table_gains_next_to_nothing(ledger, tables, settings):
+@pytest.mark.parametrize("name", [name for name, kind in UTILITIES.items() if not kind.is_judged])
+def test_copying_a_table_gains_next_to_nothing_unless_rows_count(ledger, tables, settings):
     copied = [np.tile(tables[0], (10, 1)), *tables[1:]]
     assert value(study(copied, **settings)).shares[0] <= value(ledger).shares[0] + 1e-3
 

@@ -24,7 +24,9 @@ class Item:
     code: str  # such as "moments"
     reveals: Reveals
     fields: tuple[str, ...]  # dotted paths in the message, looking through signatures
-    numbers: int = 0  # how many figures about the table it holds for each `per`
+    # How many figures about the table it holds for each `per`. Of noisy ones it is the most,
+    # since the coordinator may ask for fewer.
+    numbers: int = 0
     per: Per = "message"
 
 

@@ -84,7 +84,9 @@ def _amount(message: Message, terms: Terms, cells: int) -> str:
     items, phrases = [item for item in items if item.code not in _YES_OR_NO], []
     for per in dict.fromkeys(item.per for item in items):
         phrase = f"{sum(item.numbers for item in items if item.per == per):,} numbers"
-        if per == "cell":
+        if any(item.reveals == "noisy" for item in items):
+            phrase = f"up to {phrase}"
+        elif per == "cell":
             phrase += f" for each of about {cells:,} cells"
         elif per == "block":
             most = min(max(1, cells // terms.min_group), TrustedMode(terms).most_blocks)
