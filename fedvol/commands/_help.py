@@ -6,6 +6,9 @@ from typing import Any
 
 import click
 
+Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
+
 USUAL = "Options"
 READING = "Reading files and databases"
 DESCRIBES_READING = "check"  # the one command whose help lists those options

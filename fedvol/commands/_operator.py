@@ -8,9 +8,9 @@ from typing import Any
 import click
 
 from fedvol.api.operator import Operator
-from fedvol.commands._help import option_under
+from fedvol.commands._help import Decorator, option_under
 from fedvol.commands._network import ca_option, proxy_option
-from fedvol.commands._options import FOLDER, Decorator, bundle
+from fedvol.commands._options import FOLDER, bundle
 
 Connect = Callable[[], Operator]
 

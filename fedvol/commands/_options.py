@@ -2,16 +2,12 @@
 
 import functools
 import inspect
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
-from fedvol.commands._help import option_under
-
-Command = Callable[..., Any]
-Decorator = Callable[[Command], Command]
+from fedvol.commands._help import Command, Decorator, option_under
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 FILE = click.Path(dir_okay=False, path_type=Path)
