@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Unpack
+from typing import Literal, Unpack
 
 import numpy as np
 
@@ -10,12 +10,13 @@ from fedvol.analysis.sensitivity import rerun_variations
 from fedvol.api.federation import Federation
 from fedvol.api.keywords import TermKeywords
 from fedvol.api.result import Result
-from fedvol.api.study_file import StrPath, settings_from
+from fedvol.api.study_file import StrPath, settings_from, with_target_kind
 from fedvol.api.threads import ProviderThreads
 from fedvol_client.loaded import Data, Loaded, load, options_of, sources_of
 from fedvol_client.modes import wing_of
 from fedvol_client.reading import ReadOptions, Source, complete_terms
 from fedvol_client.reading.doubts import check_target
+from fedvol_client.reading.formats.arrays import Labelled
 from fedvol_client.reading.grouping import split_by
 from fedvol_client.session.user import User, WarningUser, tell_choices
 from fedvol_core.arrays import Floats
@@ -33,6 +34,7 @@ def simulate(
     study: StrPath | None = None,
     *,
     by: str | None = None,
+    target_kind: Literal["category", "number"] | None = None,
     check: bool = False,
     sensitivity: bool = False,
     reading: ReadOptions | None = None,
@@ -43,8 +45,9 @@ def simulate(
     `tables` maps each provider's name to a path, an array or a data frame, or a list of them. Or it
     is one data frame, and `by` names the column that says which provider holds each row. `study`
     is a file of terms, and keywords such as `omega=0.1` set terms on top of it. A `target` means
-    prediction. With `epsilon` or `trust_coordinator=True` this rehearses such a study. With neither
-    it values the rows as they are: no noise, nothing withheld, no least size, and no receipt.
+    prediction, as do tables given as `(X, y)`. If it is a few whole numbers, give `target_kind`.
+    With `epsilon` or `trust_coordinator=True` this rehearses such a study. With neither it values
+    the rows as they are: no noise, nothing withheld, no least size, and no receipt.
 
     `check=True` adds `pooled_shares`, computed the plain way from all the rows. With
     `sensitivity=True`, the result's `sensitivity` also holds the shares under other values of omega
@@ -59,6 +62,11 @@ def simulate(
             'Give the tables by name, such as {"audi": frame, "bmw": "bmw.csv"}, or give one data '
             'frame and the column that names the providers, such as by="site".'
         )
+    if target_kind:
+        pairs = (s for data in named.values() for s in sources_of(data) if isinstance(s, Labelled))
+        if pair := next(pairs, None):
+            settings.setdefault("target", pair.target)
+        settings = with_target_kind(settings, target_kind)
     return run_simulation(named, settings, options, check, WarningUser(), sensitivity)[0]
 
 

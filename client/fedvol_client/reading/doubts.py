@@ -56,7 +56,8 @@ def check_target(terms: Terms, reports: Iterable[ReadReport]) -> None:
             f"The target {name} holds a few whole numbers, which may be classes or a quantity, and "
             f"the shares depend on which. The terms must say: under [column.{name}], either "
             f'categories = {classes} for classes, or kind = "number" for a quantity. '
-            "`fedvol simulate` also takes --target-kind category or --target-kind number."
+            "`fedvol simulate` also takes --target-kind category or --target-kind number, and in "
+            "Python target_kind."
         )
 
 

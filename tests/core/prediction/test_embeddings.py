@@ -74,6 +74,17 @@ def test_x_and_y_are_valued_as_their_table_is(pair):
     assert found.shares == pytest.approx(fedvol.simulate(tables, target="x4").shares)
 
 
+def test_classes_in_y_are_asked_about_and_their_numbers_move_no_share():
+    def pairs(numbers):
+        tables = tables_of(150, 200, 250).items()
+        return {n: (t[:, :3], np.array(numbers)[np.digitize(t[:, 3], [0, 1])]) for n, t in tables}
+
+    with pytest.raises(fedvol.InputError, match="target_kind"):
+        fedvol.simulate(pairs([0, 1, 2]))
+    one, other = (fedvol.simulate(pairs(n), target_kind="category") for n in ([0, 1, 2], [7, 3, 5]))
+    assert one.shares == pytest.approx(other.shares)
+
+
 def test_x_and_y_take_the_names_in_the_terms_and_must_be_equally_long():
     (rows,) = tables_of(150).values()
     terms = {"columns": ["age", "bmi", "dose"], "target": "stay", "utility": "prediction"}

@@ -191,6 +191,15 @@ def test_harm_that_outweighs_help_is_warned_of_though_no_share_is_negative():
     assert "cancel" in causes(found.warnings)
 
 
+def test_a_site_with_a_higher_rate_is_not_said_to_follow_the_columns_more_strongly():
+    random, tables = np.random.default_rng(0), {}
+    for site, level in enumerate([2.0, 0.5, 0.5, 0.5, 0.5]):
+        x = random.normal(size=(3_000, 3))
+        tables[f"p{site}"] = np.c_[x, random.logistic(level + x[:, 0] / 2) > 0]
+    flags = flag_providers(ledger := study(tables), value(ledger).shares)
+    assert not [flag for own in flags for flag in own if "target" in flag.code]
+
+
 def test_a_target_that_runs_the_other_way_is_flagged():
     tables = tables_of(*[600] * 6)
     tables["p0"] = opposite(tables["p0"])

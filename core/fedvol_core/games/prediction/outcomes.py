@@ -3,9 +3,9 @@
 For each provider, a model is fitted to everyone else's tables. The *slope* of its target on that
 model's predictions is near 1 if the target follows the columns there as it does elsewhere.
 
-A number's slope is taken about the table's own means. That of classes is taken about an even
-chance, towards which wrong labels pull both their rates and their relation to the columns. With a
-part p of a yes or no flipped, it is 1 - 2p.
+The slope is taken about the table's own means. But to find a weak one in classes, it is taken about
+an even chance, towards which wrong labels pull both their rates and their relation to the columns.
+With a part p of a yes or no flipped, it is 1 - 2p.
 """
 
 from collections.abc import Iterable, Iterator
@@ -34,21 +34,31 @@ def outcome_flags(
     """
     if len(scores.tables) < FEWEST_PROVIDERS:
         return
-    even = _even_chance(scores, scale)
+    even, possible = _even_chance(scores, scale), [*possible]
+    weak = {i: ratio for i, ratio in _far_ratios(scores, even, possible) if ratio < 1}
+    strong = {i: ratio for i, ratio in _far_ratios(scores, None, possible) if ratio > 1}
+    for provider, ratio in (strong | weak).items():
+        # One digit, or two from 1 up: more would tell the provider the others' slope.
+        rounded = float(f"{ratio:.{1 + (abs(ratio) >= 1)}g}")
+        facts = {"target": scores.utility.terms.target_name, "ratio": rounded}
+        yield provider, Note("unusual-target-relation", facts)
+
+
+def _far_ratios(
+    scores: Scores, even: Floats | None, possible: list[Floats]
+) -> Iterator[tuple[int, float]]:
+    """Each provider whose slope is far from the typical one, and the ratio of the two."""
     slopes, errors = _slopes(scores, scores.tables, even)
     if drawn := [_slopes(scores, tables, even)[0] for tables in possible]:
         errors = np.hypot(errors, np.std(drawn, axis=0))
     for provider, (slope, error) in enumerate(zip(slopes, errors, strict=True)):
         others = np.delete(slopes, provider)
         typical = np.median(others)
-        if even is None:  # a number's slope differs between honest populations
+        if even is None:  # this slope differs between honest populations
             error = max(error, MEDIAN_TO_DEVIATION * np.median(np.abs(others - typical)))
         far = abs(slope - typical) > max(FAR * error, SMALLEST_CHANGE * typical)
         if far and typical > LEAST_SLOPE:
-            # One digit, or two from 1 up: more would tell the provider the others' slope.
-            ratio = float(f"{slope / typical:.{1 + (abs(slope) >= typical)}g}")
-            facts = {"target": scores.utility.terms.target_name, "ratio": ratio}
-            yield provider, Note("unusual-target-relation", facts)
+            yield provider, float(slope / typical)
 
 
 def _even_chance(scores: Scores, scale: Scale) -> Floats | None:
