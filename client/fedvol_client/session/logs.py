@@ -26,10 +26,15 @@ def append(log: Path, entry: Mapping[str, object], durable: bool) -> None:
             os.fsync(file.fileno())
 
 
-def read_log(log: Path) -> tuple[list[dict[str, Any]], list[int]]:
-    """The sound entries, and the numbers of the damaged lines. A last half line is neither."""
+def read_log(log: Path, having: bytes = b"") -> tuple[list[dict[str, Any]], list[int]]:
+    """The sound entries, and the numbers of the damaged lines. A last half line is neither.
+
+    Lines that lack the bytes `having` are skipped, which is far quicker than checking them.
+    """
     entries, damaged = [], []
     for number, line in enumerate(log.read_bytes().split(b"\n")[:-1] if log.exists() else (), 1):
+        if having not in line:
+            continue
         try:
             entries.append(without_checksum(dict(json.loads(line))))
         except (RecursionError, TypeError, ValueError):
@@ -39,6 +44,6 @@ def read_log(log: Path) -> tuple[list[dict[str, Any]], list[int]]:
 
 def is_as_written(folder: Path, name: str, data: bytes) -> bool:
     """Whether a file has a digest that was logged for it. Releases before 0.3.0 logged none."""
-    entries = read_log(folder / DIGESTS_LOG)[0]
+    entries = read_log(folder / DIGESTS_LOG, json.dumps(name).encode())[0]
     logged = {entry.get("sha256") for entry in entries if entry.get("file") == name}
     return not logged or digest(data).hex() in logged

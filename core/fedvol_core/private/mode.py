@@ -38,6 +38,7 @@ class PrivateMode(Mode):
         script = PredictionScript if utility_of(terms).is_judged else GramScript
         self.script: Script = script(terms)
         self.topics, self.matches_cells = self.script.topics, self.script.finds_overlap
+        self._latest: tuple[bytes, list[Asked]] | None = None  # every answer is checked against it
 
     def check_terms(self) -> None:
         self.script.check_terms()
@@ -89,7 +90,10 @@ class PrivateMode(Mode):
             all(context in (None, one.context) for one in messages),
             "The questions were made for another roster.",
         )
-        return self.admit([Question(one.topic, np.array(one.figures)) for one in messages])
+        if not (latest := self._latest) or latest[0] != questions:
+            later = [Question(one.topic, np.array(one.figures)) for one in messages]
+            latest = self._latest = questions, self.admit(later)
+        return [*latest[1]]
 
     def read_answer(self, answer: documents.NoisyAnswer, questions: bytes, number: int) -> Floats:
         """The noisy sums in an answer to a question of the document, counted from 1."""
