@@ -20,7 +20,7 @@ class HeadedOption(click.Option):
         self.heading = heading
 
 
-def option_under(heading: str) -> Callable[..., Callable[[Callable[..., Any]], Callable[..., Any]]]:
+def option_under(heading: str) -> Callable[..., Decorator]:
     """A `click.option` whose options a `HeadedCommand` lists under `heading`."""
     return functools.partial(click.option, cls=HeadedOption, heading=heading)
 
