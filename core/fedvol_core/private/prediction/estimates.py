@@ -196,8 +196,8 @@ class Estimator:
         fit = -np.linalg.solve(whitening, basis[:inputs, inputs:])
         weights = weights * self._uncut(float(np.median(squares)))
         noisy, deviations = scores / weights[:, None, None], noise * SCORE_UNIT / weights
-        variance = float(overall) / self.topics.targets
-        likely = LikelyScores.of(noisy, deviations, grams.mean, rows.sum(), variance, fit)
+        variances = squares / self.topics.targets
+        likely = LikelyScores.of(noisy, deviations, grams.mean, rows.sum(), variances, fit)
         errors = np.hypot(errors, overall_error)
         return LikelyTables(np.linalg.inv(basis), grams, likely, rows * squares, rows * errors)
 

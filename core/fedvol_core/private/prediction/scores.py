@@ -37,20 +37,20 @@ class LikelyScores:
         deviations: Floats,
         grams: Floats,
         rows: float,
-        variance: float,
+        variances: Floats,
         fit: Floats,
     ) -> Self:
-        """For noise of (M,) deviations, so many rows in all, σ², and the (p, t) pilot fit."""
+        """For noise of (M,) deviations, so many rows in all, each σ², and the (p, t) pilot fit."""
         _, inputs, targets = noisy.shape
         identity, per_row = np.eye(inputs), grams.sum(axis=0) / rows
         noise = (deviations[:, None, None] ** 2 + LEAST) * identity
-        unit = variance / np.trace(per_row)
+        unit = variances.mean() / np.trace(per_row)
         common, shift = np.full(inputs, COMMON * unit), np.zeros(fit.shape)
         sizes = np.ones((len(noisy), inputs + targets))  # of each table's variances, over the guess
         for _ in range(_STEPS):
             parts = grams @ _ways_to_differ(per_row, fit + shift)
-            parts *= np.sqrt(variance * sizes)[:, None, :]
-            prior = parts @ parts.mT + variance * grams
+            parts *= np.sqrt(variances[:, None] * sizes)[:, None, :]
+            prior = parts @ parts.mT + variances[:, None, None] * grams
             precision = np.linalg.inv(prior + noise)
             pull = precision @ grams
             doubt = np.linalg.inv((grams @ pull).sum(axis=0) + identity / common)
