@@ -99,8 +99,7 @@ def _refused(error: FedvolError) -> ResponseReturnValue:
         return posting.back(FedvolError(_WAS_DOWN) if is_down else error)
     if is_down:
         return render_template("down.html", message=str(error)), 503
-    message = plain(str(error))
-    return render_template("error.html", title="That cannot be done", message=message), 409
+    return render_template("error.html", title="That cannot be done", message=str(error)), 409
 
 
 def _failed(error: HTTPException) -> ResponseReturnValue:

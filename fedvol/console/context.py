@@ -16,7 +16,6 @@ from fedvol.analysis.status import ProviderStatus, StudyStatus
 from fedvol.api.operator import NoSuchName, Operator
 from fedvol.api.result import Result
 from fedvol.console.drafts import Drafts
-from fedvol.console.plain import plain_result
 from fedvol.console.sources import Upload
 from fedvol_client.session.invitation import Invitation
 from fedvol_core.errors import FedvolError
@@ -124,7 +123,7 @@ def figures_of(study: StudyStatus) -> Result:
     """
     key = study.study_id + study.result_id
     if (result := memory().results.get(key)) is None:
-        result = plain_result(replace(operator().result(study.name), _evidence=None))
+        result = replace(operator().result(study.name), _evidence=None)
         if study.has_result:
             memory().results.put(key, result)
     return result

@@ -17,7 +17,6 @@ from wtforms import Field
 
 from fedvol.api.drafting.settings import DraftOptions
 from fedvol.console.answers import DATES, PARTS, TEXTS, Answers, suggested
-from fedvol.console.plain import plain
 from fedvol.console.sources import Source, Upload
 from fedvol_core import limits
 from fedvol_core.errors import InputError, quoted
@@ -60,12 +59,12 @@ class Questions:
                 settings, self.left_out = draft.settings, draft.left_out
         except InputError as error:
             is_target = target and quoted(target) in str(error)
-            self.errors["target" if is_target else "columns"] = plain(str(error))
+            self.errors["target" if is_target else "columns"] = str(error)
             return None
         try:
             check_study(terms := parse_terms(settings | self._settings))
         except InputError as error:
-            self.errors[TOGETHER] = plain(str(error))
+            self.errors[TOGETHER] = str(error)
             return None
         return terms
 
@@ -191,7 +190,7 @@ class Questions:
         if not (text := _text(field)):
             return None
         self.errors[field.name] = (
-            f"There is no day {quoted(text)}. Write a real one with its year, such as 30 June 2030."
+            f"Write a real day with its month and year, such as 30 June 2030, not {quoted(text)}."
         )
         for spelling in _DAY_FORMATS:
             with suppress(ValueError):

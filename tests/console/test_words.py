@@ -1,9 +1,13 @@
 """No page has the name of a term, an option or a step of the protocol."""
 
+import ast
+from pathlib import Path
+
 import pytest
 
 from fedvol.console.plain import plain
 from fedvol_core.protocol.phases import Phase
+from fedvol_core.wording import results
 from fedvol_protos import provider_pb2 as pb
 from tests.console.parts import Page, address, technical_words
 from tests.core.prediction.tasks import tables_of
@@ -52,11 +56,25 @@ def test_every_page_of_a_study_speaks_plainly_at_every_step(world, manager, sett
     } == {}
 
 
-def test_a_sites_reason_for_declining_is_shown_without_its_options(world, manager):
+def test_a_sites_reason_for_declining_is_shown_with_its_options_folded_away(world, manager):
     study, reason = world.study(), "This study is not private. Pass --trust-coordinator to agree."
     study.calls("a").decline(pb.DeclineRequest(reason=reason), study.invitations["a"].token)
     page = manager.get(address(study))
     assert "This study is not private." in page.text and technical_words(page.response.data) == []
+    page = manager.get(address(study, "/providers/0"))
+    assert page.texts("details pre") == [reason] and technical_words(page.response.data) == []
+
+
+def test_no_warning_or_flag_names_an_option_a_command_or_a_term():
+    """Pages show them whole. Most are rare, so their wording is read and not provoked."""
+    phrases = [
+        node.value
+        for file in Path(results.__file__).parent.glob("[a-z]*.py")
+        for node in ast.walk(ast.parse(file.read_text("utf-8")))
+        if isinstance(node, ast.Constant) and " " in str(node.value)
+    ]
+    assert len(phrases) > 100
+    assert [phrase for phrase in phrases if technical_words(f"<body>{phrase}")] == []
 
 
 @pytest.mark.parametrize(

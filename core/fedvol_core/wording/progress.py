@@ -64,7 +64,8 @@ def _waiting(awaited: str, names: Sequence[str], count: int, declined: Sequence[
     who = listed(names, 10)
     if count > len(names):
         who = f"{count:,} providers, among them {who},"
-    sentence = f"Waiting for {who} to {'enrol' if awaited == 'enrolment' else f'send {awaited}'}."
+    act = {"enrolment": "enrol", "answer": "answer"}.get(awaited, f"send {awaited}")
+    sentence = f"Waiting for {who} to {act}."
     if declined:
         sentence += f" {listed(declined)} declined; the operator can see why."
     return sentence

@@ -10,7 +10,6 @@ from fedvol.analysis.status import StudyStatus
 from fedvol.console.context import download, figures_of, operator, provider_of, study_of
 from fedvol.console.pages.invitations import file_stems
 from fedvol.console.pages.paging import page_of
-from fedvol.console.plain import plain, plain_result
 from fedvol.console.posting import back, sent
 from fedvol.console.wording import slug
 from fedvol.receipts.receipt import receipt_bytes
@@ -58,7 +57,7 @@ def result(study_id: str) -> ResponseReturnValue:
 @pages.get("/report")
 def report(study_id: str) -> Response:
     study = study_of(study_id)
-    found = plain_result(operator().result(study.name))
+    found = operator().result(study.name)
     with _drawing:
         page = render(found, is_draft=study.can_publish)
     return _document(page, _file(study, "report.html"))
@@ -67,7 +66,7 @@ def report(study_id: str) -> Response:
 @pages.get("/providers/<int:place>/statement")
 def statement(study_id: str, place: int) -> Response:
     name = provider_of(study := study_of(study_id), place).name
-    found = plain_result(operator().result(study.name))
+    found = operator().result(study.name)
     with _drawing:
         page = render_statement(found, name, is_draft=study.can_publish)
     return _document(page, _file(study, f"{file_stems(study.terms.providers)[name]}.html"))
@@ -146,5 +145,5 @@ def _choice(study: StudyStatus, names: dict[str, str], errors: dict[str, str]) -
             own=own, pick=pick, prices=prices or None, spend=spend, point_worth=point_worth
         )
     except InputError as error:
-        errors["spend" if spend else "pick"] = plain(str(error))
+        errors["spend" if spend else "pick"] = str(error)
         return None

@@ -70,7 +70,7 @@ def test_coarser_rounding_that_earns_a_share_is_warned_of(answers):
     tables = [p[:300].round(1), p[300:600].round(1), p[600:].round()]
     valuation = valued(tables)
     assert valuation.shares == pytest.approx(answers[4], abs=1e-3)
-    assert "components = 3" in warning(valuation, "nearly collinear")
+    assert "only 3 leading directions" in warning(valuation, "nearly collinear")
     assert valued(tables, components=3).shares == pytest.approx([1 / 3] * 3, abs=0.03)
 
 
@@ -131,8 +131,8 @@ def test_a_float32_copy_splits_one_share(abc, answers):
 
 
 def test_a_fixed_alpha_that_drowns_the_volume_is_warned_of(abc):
-    assert "alpha = 0.1" in warning(valued(abc, alpha=0.1), "drowns")
-    assert not any("drowns" in words(note) for note in valued(abc, alpha=0.001).warnings)
+    assert "(0.1)" in warning(valued(abc, alpha=0.1), "so much weight")
+    assert not any("so much weight" in words(note) for note in valued(abc, alpha=0.001).warnings)
 
 
 def test_utilities_that_disagree_are_warned_of():
@@ -142,7 +142,7 @@ def test_utilities_that_disagree_are_warned_of():
     assert valuation.shares_by_utility["per-dimension"] == pytest.approx(
         [0.89, 0.09, 0.03], abs=0.01
     )
-    assert "per-dimension" in warning(valuation, "differ by more than 0.05")
+    assert "per dimension" in warning(valuation, "differ by more than 0.05")
     assert valued(unequal(3, 2), omega=1e-4).warnings == []
 
 
@@ -156,7 +156,7 @@ def test_a_negative_share_is_reported_signed():
 
 
 def test_shares_that_the_blocks_leave_rough_are_warned_of():
-    assert "smaller omega" in warning(value(study(unequal(10, 1))), "these shares are rough")
+    assert "over 25%" in warning(value(study(unequal(10, 1))), "these shares are rough")
     close = value(study(unequal(3, 3, rows=400)))
     assert close.approximate
     assert not any("rough" in words(note) for note in close.warnings)
@@ -165,7 +165,7 @@ def test_shares_that_the_blocks_leave_rough_are_warned_of():
 def test_values_that_cancel_are_warned_of_and_their_errors_grow_with_the_shares():
     ledger = study(unequal(10, 3), omega=5, min_group=1, value="banzhaf", utility="per-dimension")
     valuation = value(ledger)
-    assert "shapley" in warning(valuation, "mostly cancel")
+    assert "Shapley" in warning(valuation, "mostly cancel")
     assert valuation.approximation_error.max() > 1
 
 
@@ -173,7 +173,7 @@ def test_leave_one_out_among_providers_that_replace_each_other_is_warned_of():
     table = default_rng(0).normal(size=(50, 2))
     valuation = valued([table, table, np.r_[table, table[:, ::-1][:1] / 9]], value="leave-one-out")
     assert valuation.shares[2] > 0.99
-    assert "shapley" in warning(valuation, "adds last")
+    assert "Shapley" in warning(valuation, "adds last")
 
 
 @pytest.mark.filterwarnings("error")

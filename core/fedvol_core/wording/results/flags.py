@@ -14,18 +14,15 @@ def _worth_zero_alone(
         cause = f"it has fewer different rows than the {dimension} dimensions of {listed(columns)}"
     else:
         cause = f"its rows are constant or collinear in {listed(columns)}"
-    return (
-        f"Alone, its volume is 0: {cause}. It still earns a share for what it adds to others. "
-        "A small ridge in the terms would give it a volume of its own."
-    )
+    return f"Alone it is worth nothing: {cause}. It still earns a share for what it adds to others."
 
 
 WHY_NEGATIVE = {
     "within-errors": ", but by less than its errors together, so its true share may well be "
     "positive",
     "worse-for-judge": ": on average, its rows make the predictions for the judge worse",
-    "shared-cells": ": on average, its rows pull the means of shared cells together, which a "
-    "smaller omega lessens",
+    "shared-cells": ": on average, its rows lie between similar rows of the others, and so make "
+    "them look less varied",
 }
 
 
@@ -53,8 +50,8 @@ def _heavy_copying(rows: int, distinct_rows: int) -> str:
 @says("near-copies")
 def _near_copies(distinct_rows: int, cells: int, cell_side: float, only_peer: bool) -> str:
     return (
-        f"Its {distinct_rows:,} distinct rows come down to {cells:,} cells of side {cell_side:g}, "
-        "far fewer than the others' tables suggest. Many may be noisy copies of one another."
+        f"Its {distinct_rows:,} distinct rows come down to {cells:,} once nearly equal ones count "
+        "as one, far fewer than the others' tables suggest. Many may be noisy copies."
         f"{_either(only_peer)}"
     )
 
@@ -62,8 +59,8 @@ def _near_copies(distinct_rows: int, cells: int, cell_side: float, only_peer: bo
 @says("scattered-rows")
 def _scattered_rows(cells: int, rows: int, ratio: float, only_peer: bool) -> str:
     return (
-        f"Its rows occupy about {_figure(ratio)} times as many cells as the same number of the "
-        f"others' rows do. It may hold more varied records, or added noise.{_either(only_peer)}"
+        f"It has about {_figure(ratio)} times as many clearly different rows as the others have "
+        f"for its size. It may hold more varied records, or added noise.{_either(only_peer)}"
     )
 
 
@@ -95,7 +92,7 @@ def _near_overlap(peers: list[str], more: int, seen_in: str) -> str:
 LOSSES = {
     "dropped": "were dropped for a missing value",
     "withheld": "were withheld because they would have been singled out",
-    "clipped": "had a value clipped to a column's min or max",
+    "clipped": "had a value clipped to a column's bounds",
 }
 
 
@@ -104,7 +101,7 @@ def _rows_lost(losses: list[str], fraction: float) -> str:
     clauses = [f"{fraction:.0%} or more of its rows {LOSSES[loss]}" for loss in losses]
     return (
         f"{', and '.join(clauses)}. Other terms might give it a clearly different share. "
-        "`fedvol check` on its table names the columns."
+        "The site can see which columns by checking its table."
     )
 
 
@@ -157,7 +154,7 @@ def _unusual_spread(
     else:
         finding = "has one value throughout, though it varies in the study."
     if ratio > 1:
-        finding += " One mistyped value can do that, and it raises a share of volume."
+        finding += " One mistyped value can do that, and it raises a share of variety."
     return f"Its {quoted(columns[0])} {finding}{_see_also(columns, more)}{_either(only_peer)}"
 
 
@@ -190,7 +187,7 @@ def _either(only_peer: bool) -> str:
 
 
 def _listed(names: list[str], more: int) -> str:
-    """`names` as a phrase, followed by the number of those that the facts leave out."""
+    """The names as a phrase, followed by the number of those that the facts leave out."""
     return f"{', '.join(map(quoted, names))} and {more} more" if more else listed(names)
 
 

@@ -9,7 +9,7 @@ def _peers_as_judges() -> str:
     return (
         "The providers judge one another, and each has an equal say. So they must be vetted and "
         "independent: one that enrols under two names, or has a friend as a judge, gains. "
-        'If anyone holds a trusted sample, name it instead: judge = "NAME".'
+        "If anyone holds a trusted sample, it would make a safer judge."
     )
 
 

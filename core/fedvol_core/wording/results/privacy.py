@@ -6,7 +6,7 @@ from fedvol_core.wording.table import says
 @says("noisy-result")
 def _noisy_result(epsilon: float) -> str:
     return (
-        f"Providers added noise for privacy (epsilon = {epsilon:g}). Each share has a noise error, "
+        f"Providers added noise for privacy (epsilon {epsilon:g}). Each share has a noise error, "
         "and the counts are estimates. Rows that two providers hold count twice under prediction, "
         "and otherwise if they are too few to see. Only plain signs of cheating get a flag."
     )

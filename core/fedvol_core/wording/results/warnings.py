@@ -24,26 +24,26 @@ def _nearly_collinear_columns(columns: list[str], move: float, components: int) 
     return (
         f"The columns {listed(columns)} are nearly collinear, and a share moves by more than "
         f"{move} without the thin directions between them. Noise or coarser rounding in those "
-        f"columns may be earning the extra share. Leave one of them out, or set components = "
-        f"{components}."
+        f"columns may be earning the extra share. Leave one of them out, or value the tables in "
+        f"only {components} leading directions."
     )
 
 
 @says("alpha-too-large")
 def _alpha_too_large(alpha: float) -> str:
     return (
-        f"alpha = {alpha:g} is more than 1 over the number of occupied cells, so the product of ρ "
-        "drowns the volume and the shares mostly count cells. Leave alpha out to get the default."
+        f"The terms give repeated rows so much weight ({alpha:g}) that the shares do "
+        "little more than count distinct rows. The default weight avoids this."
     )
 
 
 @says("utilities-disagree")
 def _utilities_disagree(gap: float) -> str:
     return (
-        f"The volume and per-dimension utilities give shares that differ by more than {gap}. "
-        '"volume" is the published measure and fits a few columns; with many it pays everyone '
-        'nearly alike. "per-dimension" grows in step with the number of distinct rows, and fits '
-        "wide tables or very unequal providers."
+        f"The two measures of variety give shares that differ by more than {gap}. Volume is the "
+        "published one and fits a few columns; with many it pays everyone nearly alike. Volume "
+        "per dimension grows in step with the number of distinct rows, and fits wide tables or "
+        "very unequal providers."
     )
 
 
@@ -58,32 +58,31 @@ def _unsteady_shares(cause: str, value: str) -> str:
         return (
             "All the data together predicts no better than chance would, though some of it "
             "may. The shares go to the providers that help, but another sample could change "
-            "them completely, so they are no basis for pay. `fedvol choose` finds the best set."
+            "them completely, so they are no basis for pay. You can still choose the best set "
+            "of sellers."
         )
     found = {
         "cancel": "Positive and negative values mostly cancel",
         "replaceable": "What each provider adds last sums to next to nothing",
     }
-    advice = "" if value == "shapley" else ' Use value = "shapley" for steadier ones.'
+    advice = "" if value == "shapley" else " Shapley values would be steadier."
     return f"{found[cause]}, so small differences decide the shares.{advice}"
 
 
 @says("sampling-stopped")
 def _sampling_stopped(evaluations: int, tolerance: float) -> str:
     return (
-        f"Sampling stopped after {evaluations:,} evaluations with some sampling_error above the "
-        f"tolerance of {tolerance:.2g}. Set a higher max_evaluations for closer shares."
+        f"Sampling stopped after {evaluations:,} sets of providers, before every share was within "
+        f"the tolerance of {tolerance:.2g}. Terms that allow more evaluations give closer shares."
     )
 
 
 @says("rough-shares")
 def _rough_shares(fraction: float) -> str:
     return (
-        f"Some merge_error exceeds {fraction:.0%} of the mean share, so these shares are rough. If "
-        "different rows fall into the same cells, a smaller omega or more columns would part them. "
-        "If providers hold copies of the same rows, a smaller min_group would help. Under "
-        "merge_radius neither helps much: rows merge only within a provider, which favours small "
-        "tables."
+        "Providers hold similar rows that their summaries cannot tell apart, so these shares are "
+        f"rough: one may be off by over {fraction:.0%} of the mean share. Look at each one's error "
+        "before you pay."
     )
 
 
@@ -93,14 +92,14 @@ def _small_providers_gain(
 ) -> str:
     if providers:  # only for the operator
         return (
-            f"{listed(providers)} keep {cells:,} cells of their {distinct_rows:,} distinct rows, "
-            f"where one provider keeps about {cells_as_one:,} of as many. Honest small providers "
-            "gain so too. Check that they are separate organisations."
+            f"{listed(providers)} keep {cells:,} of their {distinct_rows:,} distinct rows after "
+            f"merging, where one provider keeps about {cells_as_one:,} of as many. Honest small "
+            "providers gain so too. Check that they are separate organisations."
         )
     return (
-        "Some small providers keep clearly more cells than one provider does of as many rows, "
+        "Some small providers keep clearly more of their rows than one large provider would, "
         "because rows merge only within a provider. One table under several names would gain "
-        "so, as honest small tables do. `fedvol verify` on the operator's receipt names them."
+        "so, as honest small tables do. Verifying the operator's receipt names them."
     )
 
 
