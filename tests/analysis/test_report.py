@@ -27,6 +27,8 @@ COLLISIONS = """() => [...document.querySelectorAll("svg")].flatMap(svg => {
     ).map(([u]) => [t.textContent, u.textContent])),
   ];
 })"""
+SCROLLING = """() => [...document.querySelectorAll("figure, .scroll")]
+  .filter(box => box.scrollWidth > box.clientWidth).map(box => box.closest("section").id)"""
 
 
 @pytest.fixture
@@ -61,6 +63,7 @@ def assert_reads_well(page):
     assert page.evaluate("[...document.links].filter(a => !document.querySelector(a.hash))") == []
     page.set_viewport_size({"width": 390, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    assert page.evaluate(SCROLLING) == []
     # What is wider than the paper is cut off without a word.
     page.set_viewport_size({"width": 680, "height": 800})
     page.emulate_media(media="print")
@@ -77,8 +80,8 @@ def test_names_stay_text_in_the_page_and_its_charts(show, report):
     assert page.title() == f"{TERMS['name']}: valuation report"
     assert set(texts(page, "#shares bdi")) == set(NAMES)
     for section in ("split", "alone", "overlap", "spread"):
-        assert set(NAMES) <= set(texts(page, f"#{section} svg text")), section
-    assert set(COLUMNS) <= set(texts(page, "#spread svg text"))
+        assert set(NAMES) <= set(texts(page, f"#{section} figure :is(text, th)")), section
+    assert set(COLUMNS) <= set(texts(page, "#spread th"))
     assert set(texts(page, "#terms bdi")) == set(COLUMNS)
     assert_reads_well(page)
     assert printed_pages(page) <= 6
@@ -92,7 +95,7 @@ def test_the_page_shows_the_figures_of_the_result(show, report, awkward):
         assert f"{entry.payout:,}" in row
         others = [name for name in NAMES if name != entry.name]
         figures = result.game.value(entry.name), 1 - result.game.value(*others)
-        assert {*map(percent, figures)} <= set(texts(page, "#alone svg text"))
+        assert {*map(percent, figures)} <= set(texts(page, "#alone td"))
     assert "1,000.01" in texts(page, "#shares tfoot td")
     assert texts(page, "#pairs td") == ["100", f"{100 / 431:.1%}", f"{100 / 217:.1%}"]
     assert "still count apart" in page.locator("#sensitivity").inner_text()
@@ -152,7 +155,7 @@ def test_join_writes_a_statement_with_rows_read_and_dropped(show, fedvol_federat
     assert texts(page, "#rows td:not(.text)")[:4] == ["100", "7", "0", "93"]
     assert texts(page, "#shares bdi") == ["a", "b"]
     assert page.locator("#alone, #overlap").count() == 0
-    assert "b" not in texts(page, "#spread svg text")
+    assert texts(page, "#spread tbody th") == ["a"]
 
 
 def test_two_hundred_providers_make_a_page_that_can_be_read(show):
@@ -163,7 +166,7 @@ def test_two_hundred_providers_make_a_page_that_can_be_read(show):
         tables[f"Clinic {i:03}"] = np.vstack(
             [tables[f"Clinic {i:03}"], tables[f"Clinic 1{i:02}"][i:]]
         )
-    result = fedvol.simulate(tables, omega=0.001, budget="2500000", tolerance=0.01)
+    result = fedvol.simulate(tables, omega=0.001, budget="2500000", merge_radius=0, tolerance=0.01)
     html = render(result)
     assert len(html) < 1 << 20
     page = show(html)

@@ -58,7 +58,7 @@ def _prediction(terms: Terms) -> Description:
     )
     if terms.model == "flexible":
         discloses += (
-            " The matrices also show how each column is spread over up to six ranges, and how "
+            " The sums also show how each column is spread over up to six ranges, and how "
             "pairs of columns go with the rest."
         )
     return Description(f"how much each table helps to predict {target} {where}", worth, discloses)

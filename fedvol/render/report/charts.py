@@ -1,12 +1,11 @@
 """The page's charts. A few providers are drawn by name, and many as points."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
-from matplotlib.colors import Colormap, LinearSegmentedColormap
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 from matplotlib.transforms import BboxBase
 
 from fedvol.render.figures import percent
@@ -22,9 +21,11 @@ from fedvol.render.report.drawing import (
     name_rows,
 )
 from fedvol.render.report.facts import FEW, Coalitions, Corner, ProviderFacts
+from fedvol.render.report.tables import bars, heatmap
 from fedvol_core.arrays import Floats
 
 MOST_NAMED_POINTS = 8
+_BLUES = ("#f3f6f9", BLUE)
 
 
 def shares(entries: Sequence[ProviderFacts]) -> Markup:
@@ -57,14 +58,13 @@ def scores(entries: Sequence[ProviderFacts]) -> Markup:
 
 
 def helping(grid: Corner) -> Markup:
-    colours = LinearSegmentedColormap.from_list("helping", ["#f3f6f9", BLUE])
     depth = grid.values / (np.nanmax(grid.values) or 1.0)
 
     def text(value: float) -> str:
         return "" if np.isnan(value) else f"{value:.0%}"
 
-    return _heatmap(
-        "The part of each judge's say that goes to a provider", grid, depth, colours, text
+    return heatmap(
+        "The part of each judge's say that goes to a provider", grid, depth, _BLUES, text
     )
 
 
@@ -79,36 +79,22 @@ def _two_figures(
             odd[[lost.argmax(), lost.argmin(), alone.argmax()]] = np.inf
             _name_points(drawn, axes, names, alone, lost, odd)
             return drawn.svg()
-    with chart(description, 0.7 + 0.3 * len(names)) as drawn:
-        panels = drawn.figure.subplots(1, 2, sharey=True)
-        for axes, title, values in zip(panels, titles, (alone, lost), strict=True):
-            axes.barh(range(len(values)), values, 0.62, color=BLUE)
-            _write_values(axes, range(len(values)), values, values, INK)
-            axes.set_title(title)
-            name_rows(axes, names)
-            in_percent(axes.xaxis)
-            axes.margins(x=0.25)
-            low, high = axes.get_xlim()
-            ticks = MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high)
-            axes.set_xticks([tick for tick in ticks if low <= tick <= min(high, 1)])
-        return drawn.svg()
+    return bars(description, titles, names, np.column_stack([alone, lost]))
 
 
 def overlaps(grid: Corner) -> Markup:
-    colours = LinearSegmentedColormap.from_list("overlap", ["#f3f6f9", BLUE])
-
     def text(value: float) -> str:
         return "" if not value > 0 else "<1%" if value < 0.005 else f"{value:.0%}"
 
     # Against the largest, but a few cells in common should still look like few.
     depth = grid.values / max(0.25, float(np.nan_to_num(grid.values).max()))
-    return _heatmap("The part of each provider's rows that another has", grid, depth, colours, text)
+    return heatmap("The part of each provider's rows that another has", grid, depth, _BLUES, text)
 
 
 def spread(grid: Corner) -> Markup:
-    colours = LinearSegmentedColormap.from_list("spread", ["#e59a5c", "#f7f7f5", BLUE])
+    colours = ("#e59a5c", "#f7f7f5", BLUE)
     depth = np.log2(np.clip(grid.values, 0.5, 2)) / 2 + 0.5
-    return _heatmap("Spread by provider and column", grid, depth, colours, "{:.2f}×".format)
+    return heatmap("Spread by provider and column", grid, depth, colours, "{:.2f}×".format)
 
 
 def _paired_bars(
@@ -205,34 +191,3 @@ def _name_points(
             text.remove()
         if len(taken) == MOST_NAMED_POINTS:
             return
-
-
-def _heatmap(
-    description: str, grid: Corner, depth: Floats, colours: Colormap, text: Callable[[float], str]
-) -> Markup:
-    """`depth` runs from 0 to 1 along the colours. Every figure is written too."""
-    columns = labels(grid.columns)
-    longest = max(map(len, columns))
-    slanted = longest * len(columns) > 64
-    height = 0.45 + 0.3 * len(grid.rows) + 0.05 * longest * slanted
-    with chart(description, height) as drawn:
-        axes = drawn.figure.subplots()
-        across, down = np.arange(len(columns) + 1) - 0.5, np.arange(len(grid.rows) + 1) - 0.5
-        axes.pcolormesh(across, down, depth, cmap=colours, vmin=0, vmax=1, edgecolors="white", lw=1)
-        for (row, column), value in np.ndenumerate(grid.values):
-            if written := text(float(value)):
-                colour = "white" if colours(depth[row, column])[1] < 0.52 else INK
-                axes.text(column, row, written, ha="center", va="center", size=9, color=colour)
-        name_rows(axes, grid.rows)
-        axes.xaxis.tick_top()
-        axes.set_xticks(
-            range(len(columns)),
-            columns,
-            color=INK,
-            rotation=40 * slanted,
-            ha="left" if slanted else "center",
-            rotation_mode="anchor",
-        )
-        axes.tick_params(length=0)
-        axes.spines[:].set_visible(False)
-        return drawn.svg()
