@@ -3,9 +3,10 @@
 For each provider, a model is fitted to everyone else's tables. The *slope* of its target on that
 model's predictions is near 1 if the target follows the columns there as it does elsewhere.
 
-The slope is taken about the table's own means. But to find a weak one in classes, it is taken about
-an even chance, towards which wrong labels pull both their rates and their relation to the columns.
-With a part p of a yes or no flipped, it is 1 - 2p.
+A number's slope is taken about the table's own means. That of classes is taken about an even
+chance, towards which wrong labels pull both their rates and their relation to the columns. With a
+part p of a yes or no flipped, it is 1 - 2p. A high rate alone raises it, so a strong slope must
+also show about the table's own means.
 """
 
 from collections.abc import Iterable, Iterator
@@ -35,9 +36,10 @@ def outcome_flags(
     if len(scores.tables) < FEWEST_PROVIDERS:
         return
     even, possible = _even_chance(scores, scale), [*possible]
-    weak = {i: ratio for i, ratio in _far_ratios(scores, even, possible) if ratio < 1}
-    strong = {i: ratio for i, ratio in _far_ratios(scores, None, possible) if ratio > 1}
-    for provider, ratio in (strong | weak).items():
+    strong = {provider for provider, ratio in _far_ratios(scores, None, possible) if ratio > 1}
+    for provider, ratio in _far_ratios(scores, even, possible):
+        if ratio > 1 and provider not in strong:
+            continue
         # One digit, or two from 1 up: more would tell the provider the others' slope.
         rounded = float(f"{ratio:.{1 + (abs(ratio) >= 1)}g}")
         facts = {"target": scores.utility.terms.target_name, "ratio": rounded}
