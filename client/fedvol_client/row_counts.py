@@ -7,6 +7,7 @@ import msgspec
 
 from fedvol_client.loaded import Loaded
 from fedvol_client.session.state import State
+from fedvol_core.errors import FedvolError
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ def kept_counts(state: State) -> RowCounts | None:
     """Those of the table that was valued, which a later run may not have been given."""
     try:
         return msgspec.json.decode(state.read(_name(state.record.table)) or b"", type=RowCounts)
-    except (msgspec.DecodeError, RecursionError, UnicodeError):
+    except (FedvolError, msgspec.DecodeError, RecursionError, UnicodeError):
         return None  # the statement says that it lacks them
 
 
