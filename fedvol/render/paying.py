@@ -20,7 +20,7 @@ def pays(terms: Terms) -> bool:
 def payment_rule(terms: Terms) -> str:
     """How the terms split their budget."""
     by_value = (
-        "starts from size and follows the shares as far as the evidence goes"
+        "starts as pay by size, and moves towards the shares as far as they are reliable"
         if starts_from_size(terms)
         else "goes in proportion to the shares, a negative one counting as 0"
     )

@@ -172,6 +172,13 @@ def test_inviting_many_again_fetches_the_study_no_more_often_than_for_one(world,
     assert calls == ["GetStudy", *["InviteProvider"] * 3, "GetStudy"]
 
 
+def test_inviting_a_site_of_a_private_study_again_says_what_that_costs(world, manager):
+    study = world.study(epsilon=3)
+    study.step("a")
+    enrolled, absent = (manager.get(address(study, f"/providers/{n}/invite")) for n in (0, 1))
+    assert "privacy a second time" in enrolled.text and "privacy" not in absent.text
+
+
 def test_a_failed_study_is_tried_again(world, manager, monkeypatch):
     study = world.study().reach(Phase.VALUING)
     with monkeypatch.context() as broken:

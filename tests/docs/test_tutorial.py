@@ -47,7 +47,7 @@ def test_the_tutorial_ends_with_the_whole_fund_paid_out(tmp_path):
     assert status == 0, log.read_text()
     # The flag has a margin of over twenty deviations of the noise, but its figure may differ.
     (flag,) = (text.partition(" 0.3")[0] for _, kind, text in BLOCKS if kind == "text")
-    for words in (flag, "epsilon = 3", "shares of robust volume"):
+    for words in (flag, "epsilon 3", "shares of robust volume"):
         assert words in log.read_text(), log.read_text()
 
     printed = "".join(path.read_text() for path in (log, *tmp_path.glob("*.log")))

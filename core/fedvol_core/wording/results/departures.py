@@ -29,12 +29,12 @@ def _why(providers: list[str], cause: str, reason: str) -> str:
 @says("scale-includes-removed")
 def _scale_includes_removed(providers: list[str], columns: list[str]) -> str:
     effect = (
-        f"They move the scale of {listed(columns)} by enough to change the shares. If money rides "
+        f"Those move the scale of {listed(columns)} by enough to change the shares. If money rides "
         "on them, consider a new study."
         if columns
         else "A new study of the others may give different shares."
     )
     return (
-        f"The pooled scale was already made when {listed(providers)} went, so it still "
-        f"includes those rows. {effect}"
+        "The averages and spreads by which the columns are scaled were already made when "
+        f"{listed(providers)} went, so they still include those rows. {effect}"
     )

@@ -41,7 +41,7 @@ def _model_shrunk(features: int, wanted: int, rows: int, linear: bool) -> str:
     return (
         f"The model has {features:,} features instead of {wanted:,}"
         f"{', and is linear' if linear else ''}, because the smallest table has fewer than "
-        f"{rows:,} rows. The sums for a larger model would give so few rows away."
+        f"{rows:,} rows. With so few, the sums for a larger model would reveal them."
     )
 
 
