@@ -39,7 +39,7 @@ def test_the_wines_get_the_pooled_shares_under_both_utilities(data, expected):
     for utility in ("volume", "per-dimension"):
         result = fedvol.simulate(files, columns=columns, utility=utility, check=True)
         assert_right(result, expected["pooled"]["wine_quality"][utility.replace("-", "_")], 1e-6)
-    assert any("per dimension" in warning for warning in result.warnings)
+        assert any("per dimension" in text for text in result.warnings) == (utility == "volume")
 
 
 def generated(case):
