@@ -26,8 +26,10 @@ from fedvol.render.scores import score_sentence
 from fedvol_client.session.state import default_root
 from fedvol_client.transport.interface import Unreachable
 from fedvol_core.errors import FedvolError
+from fedvol_core.modes import mode_of
 from fedvol_core.protocol.endpoint import is_loopback
 from fedvol_core.terms.defaults import DEFAULT_EPSILON
+from fedvol_core.utilities import utility_of
 from fedvol_core.wording.money import money
 
 MAX_UPLOAD_BYTES = 20 << 20
@@ -64,6 +66,8 @@ def create_app(connect: Callable[[], Operator], url: str, key: str) -> Flask:
         "basis_sentence": basis_sentence,
         "conclusion": conclusion,
         "what_leaves_each_site": what_leaves_each_site,
+        "mode_of": mode_of,
+        "utility_of": utility_of,
         "usual_epsilon": DEFAULT_EPSILON,
         "sent": posting.sent,
         "nonce": lambda: secrets.token_hex(8),

@@ -7,6 +7,8 @@ from collections.abc import Container
 from fedvol.analysis.status import ProviderStatus, StudyStatus, StudySummary
 from fedvol.console.plain import plain
 from fedvol.render.status import provider_remark, stage_words
+from fedvol_core.modes import mode_of
+from fedvol_core.private.accounting import Privacy
 from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_core.results.result import Outcome
 from fedvol_core.terms import Terms
@@ -74,10 +76,13 @@ def warnings(result: Outcome, routine: bool) -> list[str]:
     return [text for note, text in pairs if (note.code in _ROUTINE) == routine]
 
 
-def protection(terms: Terms) -> str:
-    if not terms.epsilon:
-        return "Not private: the sites must trust the operator"
-    return "Private" + ", but less than is recommended" * (terms.epsilon > DEFAULT_EPSILON)
+def protection(terms: Terms) -> tuple[str, str]:
+    """A label that says how private a study is, and its style."""
+    if not mode_of(terms).adds_noise:
+        return "Not private: the sites must trust the operator", "attention"
+    if Privacy.of(terms).epsilon > DEFAULT_EPSILON:
+        return "Private, but less than is recommended", "attention"
+    return "Private", "done"
 
 
 def tone(study: StudySummary) -> str:

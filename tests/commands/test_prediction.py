@@ -163,6 +163,6 @@ def test_prediction_works_under_the_private_mode(judge):
     tables["p3"][:, 3] = np.random.default_rng(0).permutation(tables["p3"][:, 3])
     bounds = {f"x{number}": {"min": -12, "max": 12} for number in range(1, 5)}
     result = fedvol.simulate(tables, target="x4", judge=judge, epsilon=8, column=bounds)
-    assert result.dimension == 3  # the linear model
+    assert result.dimension == 18  # six ramps of each column
     assert result.shares["p3"] < result.shares["p1"] / 2
     assert all(entry.noise_error > 0 for entry in result.providers[:2])

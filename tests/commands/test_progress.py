@@ -57,7 +57,7 @@ def in_a_terminal(*arguments):
 def test_an_operators_long_work_shows_on_a_terminal_and_leaves_the_output_whole(tmp_path):
     names = [f"p{number}" for number in range(terminal.MANY_ROWS + 1)]
     terms, state = tmp_path / "study.toml", tmp_path / "state"
-    terms.write_text(f'name = "s"\ncolumns = ["x"]\nproviders = {json.dumps(names)}')
+    terms.write_text(f'name = "s"\ncolumns = ["x", "y"]\nproviders = {json.dumps(names)}')
     steps = [
         (["study", "create", terms, "--invitations", tmp_path], "Creating the study", names[-1]),
         (["study", "status", "s"], "Laying out the table", names[-1]),

@@ -108,7 +108,7 @@ def test_a_backup_with_no_room_leaves_nothing(world):
 
 def test_a_study_whose_invitations_cannot_be_saved_is_not_left_behind(tmp_path, monkeypatch):
     terms, state, folder = tmp_path / "study.toml", tmp_path / "state", tmp_path / "invitations"
-    terms.write_text('name = "x"\nproviders = ["a", "b"]\ncolumns = ["x"]')
+    terms.write_text('name = "x"\nproviders = ["a", "b"]\ncolumns = ["x", "y"]')
     replace = Path.replace
 
     def full_at_the_second(draft, target):

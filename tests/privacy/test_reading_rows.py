@@ -22,11 +22,11 @@ def study_of(tables, **settings):
     return prepared(tables, epsilon=3, column=column, **settings)
 
 
-def gram_of(mode, received):
-    """The first provider's Gram matrix of z, as it was sent."""
-    layout = mode.script.mechanism.blocks(received.whitening)
+def gram_of(received):
+    """The first provider's Gram matrix of z, as it was sent, and the scale."""
+    layout = received.last.layout
     back = np.linalg.inv(layout.whitening)
-    return back.T @ layout.matrices(received.blocks)[0] @ back
+    return back.T @ layout.matrices(received.grams)[0] @ back, received.last.scale
 
 
 def check_reading(read, truth, deviations, works_without_noise=True):
@@ -47,7 +47,7 @@ def test_a_house_with_a_typo_cannot_be_read(houses, limit):  # noqa: F811
 
     def read(noise):
         received = replayed(mode, tables, noise).received
-        gram, scale = gram_of(mode, received), received.scale
+        gram, scale = gram_of(received)
         # Every other house is at right angles to this direction.
         pattern = np.array([0, 1, -1, -1, 0, 0]) * scale.deviation
         return gram @ pattern / (pattern @ gram @ pattern) * 1000 * scale.deviation + scale.mean
@@ -61,7 +61,7 @@ def test_two_studies_one_patient_apart_do_not_give_that_patient(patients):  # no
     layout = mode.admit()[0].sums
 
     def read(noise):
-        with_patient, without, _ = replayed(mode, tables, noise).received.moments
+        with_patient, without, _ = replayed(mode, tables, noise).received.transcript[0].answers
         x = layout.parts((with_patient - without)[None])[3][0]
         return layout.middle + np.clip(x, -1, 1) * layout.reach
 
@@ -79,8 +79,8 @@ def test_five_visits_in_a_rare_class_cannot_be_read(patients, limit):  # noqa: F
 
     def read(noise):
         received = replayed(mode, tables, noise).received
-        gram, scale = gram_of(mode, received), received.scale
-        count, _, _, first, _ = (part[0] for part in layout.parts(received.moments))
+        gram, scale = gram_of(received)
+        count, _, _, first, _ = (part[0] for part in layout.parts(received.transcript[0].answers))
         sums = (first * layout.reach + count * (layout.middle - scale.mean)) / scale.deviation
         rare_sums = gram[-1] * scale.deviation[-1] + scale.mean[-1] * sums
         return (rare_sums / 5 * scale.deviation + scale.mean)[:-1]

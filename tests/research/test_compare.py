@@ -82,7 +82,7 @@ def test_units_do_not_change_the_baselines(comparison):
 
 
 def test_a_row_without_a_target_is_absent_from_every_method(comparison):
-    stray = pl.DataFrame({"a": [9.0], "y": [None], "b": [-9.0]}, schema=VALIDATION.schema)
+    stray = pl.DataFrame({"a": [8.5], "y": [None], "b": [-8.5]}, schema=VALIDATION.schema)
     found = compare(TABLES | {"small": pl.concat([TABLES["small"], stray])})
     for method in METHODS:
         assert found.shares[method] == pytest.approx(comparison.shares[method], abs=1e-9)
@@ -101,7 +101,7 @@ def test_a_gap_filled_with_the_mean_reaches_every_method():
 def test_rows_that_only_the_baselines_see_are_reported():
     tables = {name: table.with_columns(c=pl.col("a") ** 2) for name, table in TABLES.items()}
     tables["small"] = tables["small"].with_columns(c=(pl.int_range(25) == 0) * 1.0)
-    found = compare(tables, validation=None, methods=["RVSV"])
+    found = compare(tables, validation=None, methods=["RVSV"], min_group=5)
     assert any("small" in warning and "1 withheld" in warning for warning in found.warnings)
 
 

@@ -25,6 +25,7 @@ def test_all_nine_makes_are_valued_with_categories(data):
             "fuelType": {"categories": ["Diesel", "Petrol", "Hybrid"], "other": "Other"},
             "transmission": {"categories": ["Manual", "Automatic", "Semi-Auto"], "other": "Other"},
         },
+        trust_coordinator=True,
     )
     # No make has over three "Other" transmissions, so all are withheld: one feature less.
     assert_valued(result, 9, 10)

@@ -11,6 +11,7 @@ from fedvol_client.summary.neighbours import NEAREST, Neighbours, Probes, neighb
 from fedvol_client.summary.table import Table
 from fedvol_core.arrays import Bools, Floats, Ints
 from fedvol_core.notes import Note
+from fedvol_core.utilities import utility_of
 from fedvol_core.utilities.scale import pooled_scale
 
 # The part of a table that may be copies. Volume pays about by the cell. Prediction pays little for
@@ -31,7 +32,7 @@ def padding_in(table: Table) -> Note | None:
     """A note, if so many rows are copies that they would raise the table's share."""
     if not table.rows:
         return None
-    rows_count = table.terms.utility == "prediction"
+    rows_count = utility_of(table.terms).is_judged
     parts = copied_parts(table, rows_count)
     if (fraction := sum(parts.values())) <= (MOST_OF_ROWS if rows_count else MOST_OF_CELLS):
         return None

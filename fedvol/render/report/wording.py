@@ -133,7 +133,7 @@ def _counting(terms: Terms) -> list[tuple[str, str]]:
 
 def _utility(terms: Terms) -> str:
     text = describe_utility(terms).worth
-    if terms.components and terms.target:
+    if terms.components and utility_of(terms).fits:
         text += f" An embedding is projected to at most {terms.components} components."
     elif terms.components:
         text += f" At most {terms.components} main directions of the pooled data count."

@@ -111,13 +111,14 @@ def _merit(reading: _Reading, wanted: Wanted) -> tuple[float, ...]:
     if reading.naming:
         first = reading.naming[0]
         return 1, -reading.lines[first], len(reading.rows[first]) > 1, is_single
+    agreement = min(reading.agreement, 0.9)  # decimal commas split every row alike too
     if header is None:
-        return 0, 0, reading.width > 1 and reading.agreement > 0.5, reading.agreement
+        return 0, 0, reading.width > 1 and agreement > 0.5, agreement
     slack = header.row is not None and reading.separator != " "
     fits = reading.width > 1 and abs(len(header.names) - reading.width) <= slack
     count = 0 if header.row is None else wanted.count(reading.rows[header.row])
     # Under a wrong separator the true header can pass for a title, so an earlier one wins.
-    return 0, count, fits and reading.agreement > 0.5, min(reading.agreement, 0.9), -header.start
+    return 0, count, fits and agreement > 0.5, agreement, -header.start
 
 
 def _try(label: str, head: list[str], separator: str, wanted: Wanted) -> _Reading:

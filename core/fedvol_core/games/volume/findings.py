@@ -30,7 +30,8 @@ def with_volumes(
     by_utility = dict(zip(game.volumes.names, map(normalised, found.values), strict=True))
     warnings = [*valuation.warnings, *_column_warnings(pool, game, found, work)]
     gap = np.ptp([*by_utility.values()], axis=0).max()
-    if pool.terms.utility == "volume" and gap > UTILITY_GAP:  # the other is the remedy
+    paid_by = game.volumes.names[game.volumes.paid]
+    if paid_by == "volume" and gap > UTILITY_GAP:  # the other is the remedy
         warnings.append(Note("utilities-disagree", {"gap": UTILITY_GAP}))
     values = found.values[game.volumes.paid]
     if np.abs(values).sum() > CANCELLED * values.sum():
