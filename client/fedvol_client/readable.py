@@ -172,6 +172,7 @@ _SPELLERS: dict[str, Callable[[Any, Terms, int | None], Iterator[str]]] = {
     "moments": _moments,
     "shape": _shape,
     "noisy-sums": _noisy,
+    "noisy-answers": _noisy,
     "sealed-secret": _proposal,
     "cell-tokens": _cells,
     "losses": _losses,

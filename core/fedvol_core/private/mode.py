@@ -56,7 +56,7 @@ class PrivateMode(Mode):
         in_all = sum(t.repeats * t.most_sums for t in self.topics) - first.most_sums
         items = (
             binding("context", "question_digest", "topic"),
-            Item("noisy-sums", "noisy", ("noisy_sums",), in_all),
+            Item("noisy-answers", "noisy", ("noisy_sums",), in_all),
         )
         answer = Message("answer", documents.NoisyAnswer, items, SMALL + 8 * most, pb.UPLOAD_ANSWER)
         return (

@@ -53,8 +53,9 @@ def promise(terms: Terms, has_provider_key: bool) -> Promise:
         limits,
         "A message's size depends only on the terms and on noisy totals that were sent before.",
         {
-            "noisy-sums": "Counts and sums over your table, each with random noise added. "
-            f"{describe_utility(terms).discloses}",
+            "noisy-sums": "Counts and sums over your table, each with random noise added.",
+            "noisy-answers": "More such counts and sums, for each of the few questions that the "
+            f"terms allow. {describe_utility(terms).discloses}",
             "commitment": "A digest of your rows and of a random salt, to check a delivery by. It "
             "tells nothing to anyone who lacks the salt, which stays here until you hand it over.",
         },
