@@ -16,6 +16,7 @@ WORKSPACE = 1 << 20
 POWERS = tuple(-step / 4 for step in range(13))
 FITTING_ROUNDS = 10
 TRUSTED_CELLS = 200  # beyond so many, a larger block says no more about the power
+TIED = 1e-12  # two variances of logarithms this close are the same
 LIGHTEST = 1e-12  # a block's total, over the heaviest one's
 
 
@@ -90,7 +91,9 @@ def _fitted_weights(ledger: Ledger, parts: BlockParts) -> Floats:
 
     trust = np.minimum(np.bincount(parts.block, cells), TRUSTED_CELLS)
     guesses: list[Floats] = [overlap.set_size.astype(np.float64) ** power for power in POWERS]
-    weights = min(guesses, key=lambda guess: float(np.cov(misfit(guess), aweights=trust, ddof=0)))
+    spreads = np.array([np.cov(misfit(guess), aweights=trust, ddof=0) for guess in guesses])
+    # Blocks that mix their sets alike fit every power, and rounding must not choose among those.
+    weights = guesses[np.argmax(spreads <= spreads.min() + TIED)]
     weights *= np.exp(np.average(misfit(weights), weights=trust))
     copies = np.maximum(np.bincount(parts.set, cells, len(weights)), 1)
     for _ in range(FITTING_ROUNDS):
