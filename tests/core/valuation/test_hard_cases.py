@@ -8,6 +8,8 @@ from fedvol_core.reference.pooled import pooled_shares
 from fedvol_core.results.result import Flag
 from fedvol_core.wording import words
 from tests.core.valuation.studies import study, unequal, worths
+from tests.faults.world import overlapping
+from tests.support import ledger_of
 
 
 def valued(tables, **settings):
@@ -195,3 +197,12 @@ def test_a_volume_too_large_for_a_float_still_gives_shares():
     valuation = valued(np.split(default_rng(0).normal(size=(3000, 200)), 3))
     assert valuation.log_robust_volume > np.log(np.finfo(float).max)
     assert valuation.shares == pytest.approx([1 / 3] * 3)
+
+
+def test_blocks_that_mix_their_sets_alike_give_the_same_shares_under_every_secret():
+    tables = overlapping(328, 370, seed=2628034903, columns=3)
+    for rows in tables.values():
+        rows[:, 2] += rows[:, 0] + rows[:, 1]
+    ledgers = [ledger_of(tables, budget="1000") for _ in range(8)]
+    assert ledgers[0].blocks.part_cells.tolist() == [13, 143, 14, 154]  # one in twelve is shared
+    assert np.ptp([value(ledger).shares[0] for ledger in ledgers]) < 1e-9
