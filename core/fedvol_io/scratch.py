@@ -20,7 +20,8 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
 
     remove_abandoned(parent)
     with (
-        tempfile.TemporaryDirectory(prefix=_PREFIX, dir=parent) as name,
+        # Another run that tries the lock makes its file anew, and then removes the folder itself.
+        tempfile.TemporaryDirectory(prefix=_PREFIX, dir=parent, ignore_cleanup_errors=True) as name,
         filelock.FileLock(Path(name, _LOCK), thread_local=False),
     ):
         # Made under the lock, so that a folder which has it and is not locked has no owner.
@@ -40,6 +41,7 @@ def remove_abandoned(parent: Path | None = None) -> None:
 
             with suppress(OSError):  # one that is in use gives a TimeoutError
                 if files.parent.lstat().st_uid == user and not files.parent.is_symlink():
-                    with filelock.FileLock(files.parent / _LOCK, blocking=False):
+                    lock = filelock.FileLock(files.parent / _LOCK, blocking=False)
+                    with lock, suppress(FileNotFoundError):  # its owner may just have finished
                         shutil.rmtree(files)
                     shutil.rmtree(files.parent)
