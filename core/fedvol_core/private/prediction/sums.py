@@ -134,7 +134,7 @@ class Residuals(Sums):
         near = shortened(REACH * far)
         scores = q.astype(np.int64).T @ (near.astype(np.int64) * copies[:, None])
         squares = np.einsum("ij,ij->i", far, far).astype(np.int64) @ copies
-        gram = self.gram.of_integers(self.gram.integers(inputs), counts)
+        gram = self.gram.of_integers(q, counts)
         return np.concatenate([gram, SCORE * scores.ravel(), [SQUARE * squares]])
 
     def parts(self, sums: Floats) -> tuple[Floats, Floats, Floats]:
