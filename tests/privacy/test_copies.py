@@ -1,4 +1,4 @@
-"""With a budget, a private study takes no table that is padded with copies of its own rows."""
+"""With a budget, a study takes no table that is padded with copies of its own rows."""
 
 import numpy as np
 import pytest
@@ -88,17 +88,26 @@ def test_the_search_finds_the_true_neighbours_in_a_table_of_many_parts(monkeypat
     assert found.distance == pytest.approx(np.sort(every)[:, 1 : neighbours.NEAREST + 1])
 
 
-def test_every_way_in_refuses_before_anything_is_sent(fedvol_federation, tmp_path):
-    terms = {"columns": COLUMNS, "budget": "100"}
+@pytest.mark.parametrize("trusts", [False, True], ids=["private", "trusted"])
+def test_every_way_in_refuses_before_anything_is_sent(fedvol_federation, tmp_path, trusts):
+    mode = {"trust_coordinator": True} if trusts else {"epsilon": 3}
+    terms = {"columns": COLUMNS, "budget": "100", **mode}
     invitation = fedvol_federation.create_study(name="paid", providers=["a", "b"], **terms)["a"]
     state, path = tmp_path / "state", write_csv(tmp_path / "a.csv", PADDED)
     advice = "Remove the copies.*the terms lack `person`"
     with pytest.raises(fedvol.InputError, match=advice):
-        fedvol.join(invitation, PADDED, state=state, wait=False)
+        fedvol.join(invitation, PADDED, state=state, wait=False, trust_coordinator=trusts)
     with pytest.raises(fedvol.InputError, match=advice):
-        fedvol.simulate({"a": PADDED, "b": ROWS}, epsilon=3, **terms)
+        fedvol.simulate({"a": PADDED, "b": ROWS}, **terms)
     arguments = ["join", invitation, path, "--yes", "--state", state]
+    arguments += ["--trust-coordinator"] * trusts
     assert "Remove the copies" in str(CliRunner().invoke(cli, [*map(str, arguments)]).exception)
     assert "Remove the copies" in fedvol.check(PADDED, invitation=invitation).obstacle
     assert not [path for path in state.rglob("*") if path.is_file()]
-    assert fedvol.check(PADDED, columns=COLUMNS, epsilon=3)  # no money rides on it
+    assert fedvol.check(PADDED, columns=COLUMNS, **mode)  # no money rides on it
+
+
+def test_a_plain_simulation_values_a_padded_table_and_flags_it():
+    others = gaussian_tables(300, 300, 300, columns=6)
+    result = fedvol.simulate(others | {"a": PADDED}, budget="100")
+    assert [provider.name for provider in result.providers if provider.flags] == ["a"]

@@ -3,13 +3,12 @@
 from fedvol_client.private.rounds import PrivateRounds
 from fedvol_client.session.wing import Wing
 from fedvol_client.summary import Table
-from fedvol_client.summary.copies import padding_in
+from fedvol_client.summary.copies import check_not_padded
 from fedvol_core.errors import InputError, quoted
 from fedvol_core.private.mode import PrivateMode
 from fedvol_core.private.scaling.stage import too_wide
 from fedvol_core.utilities import utility_of
 from fedvol_core.utilities.scale import pooled_scale
-from fedvol_core.wording import words
 
 
 class PrivateWing(Wing):
@@ -23,18 +22,7 @@ class PrivateWing(Wing):
                 "throughout, so it cannot tell a good fit from a bad one. Give it a larger sample. "
                 "Nothing was sent."
             )
-        # Merging copies has no bounded sensitivity.
-        if table.terms.budget and (padding := padding_in(table)):
-            visits = (
-                ""
-                if table.terms.person
-                else " If they are repeated records of the same people, the terms lack `person`: "
-                "ask the operator to name the column that identifies them."
-            )
-            raise InputError(
-                f"The table of {quoted(name)} cannot join a study with a budget. {words(padding)} "
-                f"Remove the copies, and any imputed or augmented rows.{visits} Nothing was sent."
-            )
+        check_not_padded(table, name)
         PrivateMode(table.terms).script.check_rows(table.distinct_rows, name)
 
     def rehearse(self, table: Table, name: str) -> list[str]:

@@ -10,9 +10,11 @@ import numpy as np
 from fedvol_client.summary.neighbours import NEAREST, Neighbours, Probes, neighbours_in_samples
 from fedvol_client.summary.table import Table
 from fedvol_core.arrays import Bools, Floats, Ints
+from fedvol_core.errors import InputError, quoted
 from fedvol_core.notes import Note
 from fedvol_core.utilities import utility_of
 from fedvol_core.utilities.scale import pooled_scale
+from fedvol_core.wording import words
 
 # The part of a table that may be copies. Volume pays about by the cell. Prediction pays little for
 # one more row, and honest tables do repeat rows.
@@ -26,6 +28,23 @@ NEAR = 0.2  # deviations a column, at most, between a row and its near copy
 JUMP = 3.0  # the value of that exponential which ends a clump of two
 UNLIKELY = 0.01  # equal rows that a row could expect, were the columns independent
 ERRORS = 2.0  # standard errors taken off each estimate
+
+
+def check_not_padded(table: Table, name: str) -> None:
+    """Refuse copies under a budget. Merging misses some, and has no bounded sensitivity."""
+    terms = table.terms
+    # A plain simulation values the rows as they are, and a stored study keeps its rules.
+    has_mode = (terms.epsilon or terms.trust_coordinator) and not terms.is_from_earlier_release
+    if terms.budget and has_mode and (padding := padding_in(table)):
+        visits = (
+            " If they are repeated records of the same people, the terms lack `person`: "
+            "ask the operator to name the column that identifies them."
+        )
+        raise InputError(
+            f"The table of {quoted(name)} cannot join a study with a budget. {words(padding)} "
+            "Remove the copies, and any imputed or augmented rows."
+            f"{'' if terms.person else visits} Nothing was sent."
+        )
 
 
 def padding_in(table: Table) -> Note | None:

@@ -4,6 +4,7 @@ from fedvol_client.session.rounds import file_of
 from fedvol_client.session.state import State
 from fedvol_client.session.wing import Wing
 from fedvol_client.summary import Table
+from fedvol_client.summary.copies import check_not_padded
 from fedvol_client.trusted import outbox
 from fedvol_client.trusted.placing import own_grid
 from fedvol_client.trusted.repeats import check_no_repeat
@@ -33,10 +34,12 @@ class TrustedWing(Wing):
 
     def check_table(self, table: Table, name: str) -> None:
         outbox.check_size(table.distinct_rows, "distinct rows", table, name)
+        check_not_padded(table, name)
 
     def rehearse(self, table: Table, name: str) -> list[str]:
         grid = own_grid(table) if table.rows else None
         outbox.check_size(len(grid) if grid else 0, "cells", table, name)
+        check_not_padded(table, name)
         return outbox.table_risks(table, grid, pooled_scale([table.moments])) if grid else []
 
     def check_history(self, table: Table, state: State) -> None:
