@@ -16,7 +16,7 @@ from fedvol_core.protocol.keys import digest, framed
 # Polling, fetching, and submitting documents, which carry the provider's own signature.
 CARRYING = "carrying"
 
-_TICKET = re.compile(r"([0-9a-f]{32})\.([0-9]{1,9})\.(carrying|[0-9a-f]{64})\.([0-9a-f]{64})")
+TICKET = re.compile(r"([0-9a-f]{32})\.([0-9]{1,9})\.(carrying|[0-9a-f]{64})\.[0-9a-f]{64}")
 
 
 @dataclass(frozen=True)
@@ -34,23 +34,6 @@ class Issuer:
         claim = f"{self.study_id}.{self.position}.{scope}"
         key = digest(framed("ticket key", self.token_digest, self.credential_digest))
         return f"{claim}.{hmac.digest(key, framed('ticket', claim.encode()), 'sha256').hex()}"
-
-    def issued(self, ticket: "Ticket") -> bool:
-        return hmac.compare_digest(self.ticket(ticket.scope), ticket.text)
-
-
-@dataclass(frozen=True)
-class Ticket:
-    text: str
-    study_id: str
-    position: int
-    scope: str
-
-
-def read_ticket(secret: str) -> Ticket | None:
-    """The ticket that `secret` spells, unchecked; or None if it is a token or a credential."""
-    match = _TICKET.fullmatch(secret)
-    return Ticket(secret, match[1], int(match[2]), match[3]) if match else None
 
 
 def scope_of(request: Message) -> str:

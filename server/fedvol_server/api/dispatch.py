@@ -1,4 +1,4 @@
-"""What every transport does with a call: admit the caller, find the method, and word a failure."""
+"""What every transport does with a call: find the method, and word a failure."""
 
 import re
 import sqlite3
@@ -9,8 +9,6 @@ from google.protobuf.message import Message
 from fedvol_core.errors import FedvolError
 from fedvol_core.protocol.refusal import Code, Refusal
 from fedvol_server import events
-from fedvol_server.api.callers import presented_digest
-from fedvol_server.storage.store import Store
 
 UNKNOWN_SECRET = (
     "The coordinator does not know this invitation or credential: the invitation was replaced, or "
@@ -37,12 +35,3 @@ def refusal_for(error: Exception) -> Refusal:
         return Refusal(Code.UNAVAILABLE, f"The coordinator cannot use its store: {error}.")
     events.error("call-failed", error)
     return Refusal(Code.INTERNAL, "The coordinator failed. Its log says why.")
-
-
-def admit_provider(store: Store, secret: str) -> None:
-    """Refuse a secret that belongs to no provider and to no invitation."""
-    with store.transaction():
-        key = presented_digest(store, secret)
-        known = store.holder_of(key) or store.invited_with(key)
-    if not known:
-        raise Refusal(Code.UNAUTHENTICATED, UNKNOWN_SECRET)

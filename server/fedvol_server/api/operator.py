@@ -4,6 +4,8 @@ import hmac
 import math
 import re
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from fedvol_core import limits
 from fedvol_core.errors import listed, nearest, quoted
@@ -95,7 +97,7 @@ class OperatorApi:
                 why = study.reason or "Its status shows whom it waits for."
                 yet = "" if study.phase.has_ended else " yet"
                 message = f"The study {quoted(study.name)} has no result{yet}. {why}"
-                raise Refusal(Code.FAILED_PRECONDITION, message)
+                raise _out_of_order(message)
             chunk = documents.chunk(head, request.offset)
             require(chunk, "No chunk starts at that offset.")
             return pb.FetchResultResponse(chunk=chunk)
@@ -103,121 +105,103 @@ class OperatorApi:
     def invite_provider(
         self, secret: str, request: pb.InviteProviderRequest
     ) -> pb.InviteProviderResponse:
-        self.authenticate(secret)
         invitee = request.invitee
-        with self._store.transaction():
-            study = self._study(request.name)
+        with self._changing(secret, request.name) as study:
             provider = self._provider(study, invitee.provider)
             if provider.invitation != invitee.token_digest:
                 self._check_invitee(invitee)
                 if provider.stage.is_gone or (study.phase.is_broken_off and not study.failed_in):
-                    raise Refusal(
-                        Code.FAILED_PRECONDITION,
-                        f"The study is over for {quoted(provider.name)}. Create a new one.",
+                    raise _out_of_order(
+                        f"The study is over for {quoted(provider.name)}. Create a new one."
                     )
                 lifecycle.reinvite(
                     self._store, study, provider, invitee.token_digest, invitee.expires
                 )
         events.info("provider-reinvited", study=study.id, provider=provider.position)
-        self._coordinator.changed(study.id)
         return pb.InviteProviderResponse()
 
     def remove_provider(
         self, secret: str, request: pb.RemoveProviderRequest
     ) -> pb.RemoveProviderResponse:
-        self.authenticate(secret)
         require(
             len(request.reason) <= limits.MAX_REASON_LENGTH and request.reason.isprintable(),
             f"A reason is one line of at most {limits.MAX_REASON_LENGTH:,} characters.",
         )
-        with self._store.transaction():
-            study = self._study(request.name)
+        with self._changing(secret, request.name) as study:
             provider = self._provider(study, request.provider)
             if not provider.stage.is_gone:
                 _refuse_if_ended(study)
                 if obstacle := departures.obstacle(self._store, study, [provider]):
-                    raise Refusal(
-                        Code.FAILED_PRECONDITION,
+                    raise _out_of_order(
                         f"{quoted(provider.name)} cannot be removed. {obstacle} To end this study, "
-                        "cancel it.",
+                        "cancel it."
                     )
                 departures.drop(self._store, study, provider, Departure("removed", request.reason))
             elif request.reason != departures.departure_of(self._store, provider).reason:
-                raise Refusal(
-                    Code.FAILED_PRECONDITION,
+                raise _out_of_order(
                     f"{quoted(provider.name)} is out of the study already, and the reason that "
-                    "was given cannot be changed.",
+                    "was given cannot be changed."
                 )
         events.info("provider-removed", study=study.id, provider=provider.position)
-        self._coordinator.changed(study.id)
         return pb.RemoveProviderResponse()
 
     def publish_result(
         self, secret: str, request: pb.PublishResultRequest
     ) -> pb.PublishResultResponse:
-        self.authenticate(secret)
-        with self._store.transaction():
-            study = self._study(request.name)
+        with self._changing(secret, request.name) as study:
             name, present = quoted(study.name), self._result_id(study)
             if not present:
                 why = study.reason or "Its status shows what it waits for."
                 message = f"The study {name} has no result to publish. {why}"
-                raise Refusal(Code.FAILED_PRECONDITION, message)
+                raise _out_of_order(message)
             if request.result_id not in ("", present):
-                raise Refusal(
-                    Code.FAILED_PRECONDITION,
+                raise _out_of_order(
                     f"The result of {name} is not the one that you named: it changes when a "
-                    "provider leaves or is removed. Look at it again, and then publish.",
+                    "provider leaves or is removed. Look at it again, and then publish."
                 )
             if study.phase is Phase.DONE:
                 return pb.PublishResultResponse()
             review.publish(self._store, study)
         events.info("study-published", study=study.id)
-        self._coordinator.changed(study.id)
         return pb.PublishResultResponse()
 
     def retry_study(self, secret: str, request: pb.RetryStudyRequest) -> pb.RetryStudyResponse:
-        self.authenticate(secret)
-        with self._store.transaction():
-            study = self._study(request.name)
+        with self._changing(secret, request.name) as study:
             if study.failed_in:
                 lifecycle.resume(self._store, study)
                 lifecycle.advance(self._store, study)  # if it failed in ending a round
             elif study.phase.is_broken_off:
-                raise Refusal(
-                    Code.FAILED_PRECONDITION,
+                raise _out_of_order(
                     f"The study {quoted(study.name)} has ended, and its submissions are erased. "
-                    "Create a new one.",
+                    "Create a new one."
                 )
         events.info("study-retried", study=study.id)
-        self._coordinator.changed(study.id)
         return pb.RetryStudyResponse()
 
     def cancel_study(self, secret: str, request: pb.CancelStudyRequest) -> pb.CancelStudyResponse:
-        self.authenticate(secret)
-        with self._store.transaction():
-            study = self._study(request.name)
+        with self._changing(secret, request.name) as study:
             if study.phase is not Phase.CANCELLED:
                 _refuse_if_ended(study)
                 lifecycle.end(self._store, study, Phase.CANCELLED, "The operator cancelled it.")
         events.info("study-cancelled", study=study.id)
-        self._coordinator.changed(study.id)
         return pb.CancelStudyResponse()
 
     def delete_study(self, secret: str, request: pb.DeleteStudyRequest) -> pb.DeleteStudyResponse:
-        self.authenticate(secret)
-        with self._store.transaction():
-            study = self._study(request.name)
+        with self._changing(secret, request.name) as study:
             if not study.phase.has_ended:
-                raise Refusal(
-                    Code.FAILED_PRECONDITION,
-                    f"The study {quoted(study.name)} is running. Cancel it first.",
-                )
+                raise _out_of_order(f"The study {quoted(study.name)} is running. Cancel it first.")
             self._store.delete_study(study)
         self._store.compact()
         events.info("study-deleted", study=study.id)
-        self._coordinator.changed(study.id)
         return pb.DeleteStudyResponse()
+
+    @contextmanager
+    def _changing(self, secret: str, name: str) -> Iterator[Study]:
+        """A transaction on one study, after which all that waits for the study hears of it."""
+        self.authenticate(secret)
+        with self._store.transaction():
+            yield (study := self._study(name))
+        self._coordinator.changed(study.id)
 
     def _check_invitee(self, invitee: pb.Invitee) -> None:
         require(
@@ -289,9 +273,10 @@ class OperatorApi:
         return status
 
 
+def _out_of_order(message: str) -> Refusal:
+    return Refusal(Code.FAILED_PRECONDITION, message)
+
+
 def _refuse_if_ended(study: Study) -> None:
     if study.phase.has_ended and not study.failed_in:
-        raise Refusal(
-            Code.FAILED_PRECONDITION,
-            f"The study {quoted(study.name)} has already ended, and cannot change.",
-        )
+        raise _out_of_order(f"The study {quoted(study.name)} has already ended, and cannot change.")

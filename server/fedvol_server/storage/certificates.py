@@ -19,28 +19,7 @@ _AUTHORITY = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "fedvol coordina
 
 def new_authority() -> tuple[str, str]:
     """A key and its self-signed certificate, as PEM."""
-    return _authority(ec.generate_private_key(ec.SECP256R1()))
-
-
-def redated_authority(authority_key: str, authority: str) -> str | None:
-    """A new certificate for the same key, if the CA's is not valid now.
-
-    Release 0.1.0 dated it by the clock at the first start, which may have been wrong.
-    """
-    old = x509.load_pem_x509_certificate(authority.encode())
-    dates = old.not_valid_before_utc, old.not_valid_after_utc
-    if dates == AUTHORITY_DATES or dates[0] <= datetime.now(UTC) < dates[1]:
-        return None
-    return _authority(_private_key(authority_key))[1]
-
-
-def _private_key(pem: str) -> ec.EllipticCurvePrivateKey:
-    key = serialization.load_pem_private_key(pem.encode(), password=None)
-    assert isinstance(key, ec.EllipticCurvePrivateKey)
-    return key
-
-
-def _authority(key: ec.EllipticCurvePrivateKey) -> tuple[str, str]:
+    key = ec.generate_private_key(ec.SECP256R1())
     usage = x509.KeyUsage(False, False, False, False, False, True, True, False, False)
     certificate = (
         _builder(_AUTHORITY, key, *AUTHORITY_DATES)
@@ -51,14 +30,16 @@ def _authority(key: ec.EllipticCurvePrivateKey) -> tuple[str, str]:
     return _pem(key, certificate)
 
 
-def new_server_certificate(authority_key: str, life: timedelta = SERVER_LIFE) -> tuple[str, str]:
+def new_server_certificate(authority_key: str) -> tuple[str, str]:
     """A key and its certificate for the fixed server name, as PEM."""
-    signer, now = _private_key(authority_key), datetime.now(UTC)
+    signer = serialization.load_pem_private_key(authority_key.encode(), password=None)
+    assert isinstance(signer, ec.EllipticCurvePrivateKey)
+    now = datetime.now(UTC)
     subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, SERVER_NAME)])
     key = ec.generate_private_key(ec.SECP256R1())
     issuer = x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key())
     certificate = (
-        _builder(subject, key, now - CLOCK_SLACK, now + life)
+        _builder(subject, key, now - CLOCK_SLACK, now + SERVER_LIFE)
         .add_extension(x509.SubjectAlternativeName([x509.DNSName(SERVER_NAME)]), critical=False)
         .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
         .add_extension(issuer, critical=False)

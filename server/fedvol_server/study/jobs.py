@@ -97,7 +97,7 @@ def value_study(store: Store, job: Job, signing_key: bytes, executor: Executor |
 
     def read_evidence() -> pb.Evidence:
         with job.transaction(store) as unchanged:
-            return _evidence(store, unchanged, signing_key)
+            return lifecycle.evidence_of(store, unchanged)
 
     evidence, outcome = _valued(mode_of(terms), read_evidence, gone, job, executor)
     basis = [basis_of(submissions) for submissions in evidence.submissions]
@@ -113,6 +113,7 @@ def value_study(store: Store, job: Job, signing_key: bytes, executor: Executor |
         )
         return wire.signed(message, signing_key)
 
+    evidence.coordinator_key = keys.verifying_key(signing_key)
     evidence.verdict.CopyFrom(verdict(outcome, basis))
     entries = {entry.name: (entry,) for entry in outcome.providers}  # a named judge has none
     statements = {
@@ -145,9 +146,3 @@ def _valued(
     evidence = read_evidence()
     roster = [member.name for member in pb.Roster.FromString(evidence.roster).members]
     return evidence, conclude(pool, valuation, roster, gone)
-
-
-def _evidence(store: Store, study: Study, signing_key: bytes) -> pb.Evidence:
-    evidence = lifecycle.evidence_of(store, study)
-    evidence.coordinator_key = keys.verifying_key(signing_key)
-    return evidence

@@ -14,19 +14,18 @@ import grpc
 from grpc_health.v1.health import HealthServicer
 from grpc_health.v1.health_pb2 import HealthCheckResponse
 
-from fedvol_core.errors import FedvolError
 from fedvol_core.protocol.endpoint import PING_OPTIONS, Endpoint, join_address, split_address
 from fedvol_core.protocol.keys import verifying_key
 from fedvol_io.access import ACCESS, Access
 from fedvol_protos import operator_pb2, provider_pb2
 from fedvol_server import events
-from fedvol_server.api.dispatch import admit_provider
+from fedvol_server.api.callers import admit_provider
 from fedvol_server.api.operator import OperatorApi
 from fedvol_server.api.provider import ProviderApi
 from fedvol_server.storage import home
 from fedvol_server.study.coordinator import MAX_HELD_CALLS, Coordinator
 from fedvol_server.transport import open_files
-from fedvol_server.transport.addresses import check_dialable, free_hosts
+from fedvol_server.transport.addresses import check_dialable, free_host
 from fedvol_server.transport.health import health, reflection
 from fedvol_server.transport.services import Call, Gate
 from fedvol_server.transport.tls import Keyring, PublicTls
@@ -85,7 +84,8 @@ class Server:
             self._set_serving(True)
             threads = stack.enter_context(ThreadPoolExecutor(MAX_HELD_CALLS + WORKING_CALLS))
             self._server = grpc.server(threads, options=_OPTIONS)
-            port = self._bind(listen)
+            place = join_address(free_host(listen), port)
+            port = self._server.add_secure_port(place, self.keyring.credentials())
             self.listening, local = join_address(host, port), join_address(local_host, port)
             self.address = address or local
             self._write_access(
@@ -140,18 +140,6 @@ class Server:
             return f"the store cannot be used: {error}"
         return None
 
-    def _bind(self, listen: str) -> int:
-        port = split_address(listen)[1]
-        try:
-            for host in free_hosts(listen):
-                place = join_address(host, port)
-                port = self._server.add_secure_port(place, self.keyring.credentials())
-            return port
-        except RuntimeError:
-            raise FedvolError(
-                f"Cannot listen on {listen}: the port is in use. Pass another --listen HOST:PORT."
-            ) from None
-
     def _add_services(self, gate: Gate) -> None:
         admit = partial(admit_provider, self._home.store)
         operator = OperatorApi(self.coordinator, self._home.identity.operator_credential)
@@ -161,7 +149,6 @@ class Server:
                 gate.service(_OPERATOR, operator, operator.authenticate),
                 health(gate, self._health, self._stopping),
                 *reflection(gate, _SERVICES, operator.authenticate),
-                gate.fallback(),
             ]
         )
 

@@ -67,23 +67,6 @@ class Gate:
         methods = {rpc.name: unary(rpc) for rpc in service.methods}
         return grpc.method_handlers_generic_handler(service.full_name, methods)
 
-    def fallback(self) -> grpc.GenericRpcHandler:
-        """Answers methods that this version lacks. Add it last."""
-
-        def answer(requests: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
-            with self.passage("unknown", context):
-                raise Refusal(
-                    Code.UNIMPLEMENTED,
-                    f"The coordinator, which speaks protocol {PROTOCOL}, has no such call. Use the "
-                    "same version of fedvol on both sides.",
-                )
-
-        class Fallback(grpc.GenericRpcHandler):
-            def service(self, details: Any) -> "grpc.RpcMethodHandler[Any, Any]":
-                return grpc.stream_unary_rpc_method_handler(answer)
-
-        return Fallback()
-
     @contextmanager
     def passage(self, method: str, context: grpc.ServicerContext) -> Iterator[Call]:
         call, start, peer = Call(method), time.monotonic(), _address(context.peer())
@@ -135,15 +118,12 @@ def _check_protocol(context: grpc.ServicerContext) -> None:
         return
     wire.require(re.fullmatch("[0-9]{1,9}", theirs), f"`{PROTOCOL_KEY}` must be a whole number.")
     if int(theirs) != PROTOCOL:
-        newer = int(theirs) > PROTOCOL
+        way = "Upgrade fedvol on this machine."
+        if int(theirs) > PROTOCOL:
+            way = "Ask the operator to upgrade fedvol, or install the operator's version."
         raise Refusal(
             Code.UNIMPLEMENTED,
-            f"This client speaks protocol {theirs}, and the coordinator speaks {PROTOCOL}. "
-            + (
-                "Ask the operator to upgrade fedvol, or install the operator's version."
-                if newer
-                else "Upgrade fedvol on this machine."
-            ),
+            f"This client speaks protocol {theirs}, and the coordinator speaks {PROTOCOL}. {way}",
         )
 
 

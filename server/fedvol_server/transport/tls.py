@@ -67,7 +67,6 @@ class Keyring:
         self._warned: object = None
 
     def credentials(self) -> grpc.ServerCredentials:
-        """For one listening address, since each has to hear of a change."""
         shown = self._pairs()
 
         def fetch() -> Any:
@@ -111,9 +110,7 @@ class Keyring:
         return [pair for pair in (self._brought, self._own) if pair]
 
     def _issue(self) -> _Pair:
-        key, chain = certificates.new_server_certificate(
-            self._authority_key, certificates.SERVER_LIFE
-        )
+        key, chain = certificates.new_server_certificate(self._authority_key)
         return _Pair(key.encode(), chain.encode(), x509.load_pem_x509_certificate(chain.encode()))
 
     def _file_stamp(self) -> object:

@@ -1,3 +1,4 @@
+import errno
 import json
 import logging
 import signal
@@ -9,6 +10,7 @@ import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from http.client import HTTPConnection
+from unittest.mock import Mock
 
 import grpc
 import pytest
@@ -154,8 +156,7 @@ def test_another_protocol_is_refused_with_the_side_to_upgrade(
     complete(state, invitations)
 
 
-def test_an_unknown_call_or_an_oversized_one_is_refused_and_not_retried(link, state):
-    assert "same version" in str(refusal(link, "/fedvol.v2.ProviderService/Poll", b""))
+def test_an_oversized_call_is_refused_and_not_retried(link, state):
     assert refusal(link, LIST, bytes(5 << 20), access(state)[0]).code is Code.RESOURCE_EXHAUSTED
 
 
@@ -188,6 +189,15 @@ def test_a_second_server_on_the_port_is_refused(server, state, tmp_path, host):
         Server(tmp_path / "second", server.listening.replace("127.0.0.1", host))
     assert not (tmp_path / "second" / "operator.json").exists()
     assert invite(state)
+
+
+@pytest.mark.parametrize(
+    ("number", "words"), [(errno.EADDRNOTAVAIL, "not an address of"), (errno.EACCES, "above 1023")]
+)
+def test_a_server_that_cannot_listen_says_why(state, monkeypatch, number, words):
+    monkeypatch.setattr(socket, "create_server", Mock(side_effect=OSError(number, "")))
+    with pytest.raises(FedvolError, match=words):
+        Server(state, "127.0.0.1:0")
 
 
 def test_sigterm_finishes_calls_in_progress_and_turns_new_ones_away(state, keep):
