@@ -146,7 +146,7 @@ def time_flags(seeds):
     for providers, rows, width in ((1000, 100, 2), (1000, 80, 32), (10, 800, 384)):
         ledger = ledger_of({f"p{i}": rng.normal(size=(rows, width)) for i in range(providers)})
         start = time.process_time()
-        flag_providers(ledger, np.full(providers, 1 / providers))
+        flag_providers(ledger)
         taken = f"{time.process_time() - start:.1f}"
         lines.append([f"{providers:,}", str(width), f"{len(ledger.overlap.set_size):,}", taken])
     print_table(["Providers", "Columns", "Holder sets", "CPU seconds to flag"], lines)

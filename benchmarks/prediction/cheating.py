@@ -117,7 +117,7 @@ def outcome(tables: Tables) -> tuple[float, bool, float]:
     ledger = ledger_of(tables, **settings_for(tables), judge=JUDGE if JUDGE in tables else "peers")
     shares, is_cheat = shares_of(ledger)[0], np.isin([*tables], (CHEAT, SECOND))
     flagged = np.array(
-        [any(flag.code in TARGET_FLAGS for flag in own) for own in flag_providers(ledger, shares)]
+        [any(flag.code in TARGET_FLAGS for flag in own) for own in flag_providers(ledger)]
     )
     paid = np.maximum(shares, 0)
     return paid[is_cheat].sum() / paid.sum(), flagged[is_cheat].any(), flagged[~is_cheat].mean()

@@ -14,12 +14,12 @@ from fedvol_client.trusted.grid import Grid
 from fedvol_client.trusted.placing import grids_of
 from fedvol_core.arrays import Floats
 from fedvol_core.errors import FedvolError, listed, quoted
-from fedvol_core.games import Valuation, value
+from fedvol_core.games import value
 from fedvol_core.notes import Note
 from fedvol_core.protocol import wire
 from fedvol_core.results.authenticity import Authentic
 from fedvol_core.trusted import codec
-from fedvol_core.trusted.flags import flag_providers, small_providers
+from fedvol_core.trusted.flags import flag_providers
 from fedvol_core.trusted.ledger import TrustedProfile
 from fedvol_core.trusted.mode import TrustedMode
 from fedvol_core.trusted.pool import TrustedPool
@@ -95,22 +95,18 @@ def _hold_against_rows(
             "made again. A new study of the others could be checked in full."
         )
     if not findings.mismatches:
-        second_opinion(findings, known, ledger, valuation)
+        second_opinion(findings, known, ledger)
 
 
-def second_opinion(
-    findings: Findings, known: Authentic, ledger: TrustedPool, valuation: Valuation
-) -> None:
+def second_opinion(findings: Findings, known: Authentic, ledger: TrustedPool) -> None:
     """Flags that the result lacks. Another version's thresholds may differ, so none is a fault."""
-    flags = dict(zip(known.members, flag_providers(ledger, valuation.shares), strict=True))
+    flags = dict(zip(known.members, flag_providers(ledger), strict=True))
     found = [
         f"{quoted(entry.name)} earns a flag that the result does not show: {words(flag)}"
         for entry in known.outcome.providers
         for flag in flags[entry.name]
         if flag.code not in {shown.code for shown in entry.flags}
     ]
-    if gaining := small_providers(ledger):
-        found.append(words(gaining))
     for sentence in found:
         if sentence not in findings.suspicions:
             findings.suspicions.append(sentence)

@@ -76,7 +76,7 @@ def verify(
         )
         findings.suspicions += error_faults(known, valuation.noise_error)
         if isinstance(pool, TrustedPool):
-            second_opinion(findings, known, pool, valuation)
+            second_opinion(findings, known, pool)
     else:
         findings.mismatches += faults
         findings.unchecked.append(

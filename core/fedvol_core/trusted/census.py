@@ -163,32 +163,21 @@ def overlap_of(
     return Overlap(*map(np.concatenate, zip(*fields, strict=True))), group_set
 
 
-def kept_only(overlap: Overlap) -> Overlap:
-    """The overlap without the holders that have no rows left in a cell."""
-    keep = overlap.pattern_rows > 0
-    return overlap if keep.all() else _reduced(overlap, keep, overlap.pattern_holders)[0]
-
-
 def without_provider(overlap: Overlap, provider: int) -> tuple[Overlap, Ints]:
     """The overlap as if `provider` had never been there, and what each old set has become.
 
     Later providers move up by one. A set of that provider alone becomes -1.
     """
-    holders = overlap.pattern_holders
-    reduced, pattern_set = _reduced(overlap, holders != provider, holders - (holders > provider))
-    new_set = np.empty(len(overlap.set_size), dtype=np.int64)
-    new_set[overlap.pattern_set] = pattern_set
-    return reduced, new_set
-
-
-def _reduced(overlap: Overlap, keep: Bools, holders: Ints) -> tuple[Overlap, Ints]:
-    """`overlap_of` some of the patterns' holders, who are numbered as in `holders`."""
-    pattern = np.repeat(np.arange(len(overlap.pattern_set)), overlap.pattern_size)
-    size = np.bincount(pattern[keep], minlength=len(overlap.pattern_set))
-    return overlap_of(
+    keep = overlap.pattern_holders != provider
+    holders = overlap.pattern_holders[keep]
+    size = np.bincount(overlap.entry_pattern[keep], minlength=len(overlap.pattern_set))
+    reduced, pattern_set = overlap_of(
         size=size,
-        holders=holders[keep],
+        holders=holders - (holders > provider),
         rows=overlap.pattern_rows[keep],
         even=np.where(size == 1, 1, overlap.pattern_even),
         cells=overlap.pattern_cells,
     )
+    new_set = np.empty(len(overlap.set_size), dtype=np.int64)
+    new_set[overlap.pattern_set] = pattern_set
+    return reduced, new_set

@@ -48,10 +48,14 @@ class Overlap:
         """The holders of pattern 0, then those of pattern 1, and so on."""
         return self.set_holders[spans(self.set_start[self.pattern_set], self.pattern_size)]
 
-    def shared_cells(self, providers: int) -> Ints:
-        """(M,) how many of each provider's cells another provider occupies too."""
-        shared = np.repeat(self.pattern_cells * (self.pattern_size > 1), self.pattern_size)
-        return totals(self.pattern_holders, shared * (self.pattern_rows > 0), providers)
+    @cached_property
+    def entry_pattern(self) -> Ints:
+        """The pattern of each *entry*: each place in `pattern_holders` and `pattern_rows`."""
+        return np.repeat(np.arange(len(self.pattern_set)), self.pattern_size)
+
+    @cached_property
+    def entry_cells(self) -> Ints:
+        return self.pattern_cells[self.entry_pattern]
 
 
 @dataclass(frozen=True)
@@ -111,6 +115,20 @@ class Ledger:
         own = np.zeros((len(self.profiles), *self.blocks.gram.shape[1:]))
         np.add.at(own, self.blocks.owner, self.blocks.gram)
         return own
+
+    def meeting(self, first: Bools, second: Bools) -> Floats:
+        """At [a, b], the cells for which a has an entry among `first`, and b among `second`."""
+        from scipy.sparse import csr_array
+
+        overlap = self.overlap
+        holders, patterns = overlap.pattern_holders, overlap.entry_pattern
+        shape = len(self.profiles), len(overlap.pattern_set)
+        one, other = (
+            csr_array((amounts[chosen], (holders[chosen], patterns[chosen])), shape)
+            for chosen, amounts in ((first, overlap.entry_cells), (second, 1.0 * second))
+        )
+        cells: Floats = csr_array(one @ other.T).toarray()
+        return cells
 
     @property
     def largest_holder_counts(self) -> bool:

@@ -4,16 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fedvol_core.arrays import Floats, Ints
+from fedvol_core.arrays import Floats, Ints, totals
 from fedvol_core.games import Game, Pool, Valuation
 from fedvol_core.games.prediction.game import PredictionGame
 from fedvol_core.games.prediction.outcomes import judge_warnings
 from fedvol_core.games.prediction.resampling import data_error, redrawn_values
 from fedvol_core.games.work import Work
 from fedvol_core.notes import Note
-from fedvol_core.trusted.census import kept_only
-from fedvol_core.trusted.flags import flag_providers, small_providers
-from fedvol_core.trusted.flags.pairs import in_common
+from fedvol_core.trusted.flags import flag_providers
+from fedvol_core.trusted.flags.crowding import small_providers_gain
+from fedvol_core.trusted.flags.overview import Overview
 from fedvol_core.trusted.game.approximation import is_approximate, volume_error
 from fedvol_core.trusted.game.near_rows import near_rows_error
 from fedvol_core.trusted.game.volume import TrustedVolumeGame
@@ -31,11 +31,13 @@ class TrustedPool(Ledger, Pool):
         return PredictionGame(self) if utility_of(self.terms).is_judged else TrustedVolumeGame(self)
 
     def shared_cells(self) -> Ints:
-        return self.overlap.shared_cells(len(self.profiles))
+        overlap = self.overlap
+        shared = (overlap.pattern_size[overlap.entry_pattern] > 1) & (overlap.pattern_rows > 0)
+        return totals(overlap.pattern_holders, overlap.entry_cells * shared, len(self.profiles))
 
     def common_cells(self) -> Floats:
-        overlap = kept_only(self.overlap)
-        return in_common(overlap, overlap.set_cells, len(self.profiles))
+        kept = self.overlap.pattern_rows > 0
+        return self.meeting(kept, kept) * (1 - np.eye(len(self.profiles)))
 
     def with_errors(self, game: Game, valuation: Valuation, work: Work) -> Valuation:
         if isinstance(game, PredictionGame) and valuation.scoring:
@@ -61,15 +63,15 @@ class TrustedPool(Ledger, Pool):
         return errors
 
     def notes(self, valuation: Valuation) -> tuple[list[Note], list[list[Note]]]:
-        found = flag_providers(self, valuation.shares)
+        found = flag_providers(self)
         flags = [[*own, *more] for own, more in zip(valuation.flags, found, strict=True)]
         for twin in set(self.twins):
             flags[twin].append(Note("near-identical-table"))
         warnings = []
         if judge := utility_of(self.terms).judge:
             warnings += judge_warnings(flags[self.names.index(judge)])
-        if small_providers(self):
-            # Every provider reads the warnings, so the names and counts are left to `verify`.
+        merges = self.terms.merge_radius and not utility_of(self.terms).is_judged
+        if merges and small_providers_gain(Overview(self)):
             warnings.append(Note("small-providers-gain"))
         if not self.terms.match_cells:
             warnings.append(Note("cells-not-matched"))

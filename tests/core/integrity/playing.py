@@ -55,7 +55,7 @@ def outcome(tables, **settings):
     """Each provider's share, and its flags by code."""
     ledger = ledger_for(tables, **settings)
     shares = value(ledger).shares
-    flags = [{flag.code: Flag.of(flag) for flag in own} for own in flag_providers(ledger, shares)]
+    flags = [{flag.code: Flag.of(flag) for flag in own} for own in flag_providers(ledger)]
     return dict(zip(tables, shares, strict=True)), dict(zip(tables, flags, strict=True))
 
 

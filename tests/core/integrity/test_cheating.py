@@ -4,10 +4,8 @@ import numpy as np
 import pytest
 
 import fedvol
-from fedvol_core.trusted.flags import small_providers
-from fedvol_core.wording import words
 from tests.core.integrity import cheats
-from tests.core.integrity.playing import ledger_for, outcome, payment_terms, trial
+from tests.core.integrity.playing import outcome, payment_terms, trial
 
 READERS = {
     "california": cheats.housing,
@@ -59,29 +57,18 @@ def test_crude_cheats_gain_under_a_tenth_or_are_flagged(studies, name):
     assert unseen == ([SPLIT] if name == "cars" else [])
 
 
-def test_the_operator_hears_what_small_providers_gain_by_being_several(studies):
-    def note(name, sizes, **change):
+def test_the_result_warns_of_a_crowded_table_under_four_names_and_accuses_nobody(studies):
+    def warnings(name, sizes, **change):
         rows, terms = studies[name]
         tables = cheats.random_split(rows, sizes, np.random.default_rng(0))
-        return small_providers(ledger_for(tables, **terms | change))
+        found = fedvol.simulate(tables, **terms | change).warnings
+        return [warning for warning in found if "several names" in warning]
 
     split = [250] * 4 + [1000] * 3
-    assert words(note("cars", split)).startswith('"p1", "p2", "p3" and "p4" keep')
-    assert note("cars", [1000] * 4) is None
-    assert note("cars", split, merge_radius=0) is None
-    assert note("california", split) is None
-
-
-def test_the_result_warns_of_a_crowded_table_under_four_names_and_accuses_nobody(studies):
-    rows, terms = studies["cars"]
-
-    def warnings(sizes):
-        tables = cheats.random_split(rows, sizes, np.random.default_rng(0))
-        return [w for w in fedvol.simulate(tables, **terms).warnings if "several names" in w]
-
-    [warning] = warnings([250] * 4 + [1000] * 3)
+    [warning] = warnings("cars", split)
     assert '"p1"' not in warning
-    assert warnings([1000] * 4) == []
+    assert warnings("cars", [1000] * 4) == warnings("cars", split, merge_radius=0) == []
+    assert warnings("california", split) == []
 
 
 @pytest.mark.parametrize("name", READERS)

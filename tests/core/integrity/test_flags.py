@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from fedvol_core.errors import InputError
 from fedvol_core.results.result import Flag
 from fedvol_core.trusted.flags import flag_providers
-from fedvol_core.trusted.flags.pairs import in_common
 from tests.core.integrity import cheats
 from tests.support import ledger_of
 
@@ -24,10 +23,9 @@ def honest(providers=4, rows=600, width=6, seed=0):
     return {f"p{number}": 50 + 10 * table for number, table in enumerate(tables, 1)}
 
 
-def flagged(tables, shares=None, **terms):
+def flagged(tables, **terms):
     """The flags, by code, of those providers that have any."""
-    shares = np.full(len(tables), 1 / len(tables)) if shares is None else np.array(shares)
-    found = [[*map(Flag.of, own)] for own in flag_providers(ledger_of(tables, **terms), shares)]
+    found = [[*map(Flag.of, own)] for own in flag_providers(ledger_of(tables, **terms))]
     assert len(found) == len(tables)
     for flag in (flag for flags in found for flag in flags):
         json.dumps(flag.facts, allow_nan=False)
@@ -96,16 +94,16 @@ def test_an_overlap_is_flagged_when_most_providers_share_it():
     assert codes(found) == {name: {"large-overlap"} for name in ("p1", *"abcdefg")}
 
 
-def test_cells_in_common_are_counted_alike_for_narrow_and_wide_holder_sets():
+def test_cells_in_common_are_counted_for_every_pair():
     held = np.random.default_rng(0).random((80, 300)) < np.linspace(0.02, 0.4, 300)
     tables = {f"p{i}": np.flatnonzero(own)[:, None] for i, own in enumerate(held)}
-    overlap = ledger_of(tables, omega=0.001, min_group=1).overlap
+    pool = ledger_of(tables, omega=0.001, min_group=1)
     expected = held.astype(int) @ held.T * (1 - np.eye(80))
-    assert np.array_equal(in_common(overlap, overlap.set_cells, 80), expected)
+    assert np.array_equal(pool.common_cells(), expected)
 
 
-def test_noisy_copies_under_other_names_look_alike():
-    found = flagged(cheating(cheats.noisy_aliases))
+def test_noisy_copies_under_other_names_are_flagged():
+    found = flagged(cheating(cheats.noisy_aliases), merge_radius=0.4)
     assert codes(found) == {f"cheat{number}": {"near-overlap"} for number in range(1, 5)}
     assert found["cheat1"]["near-overlap"].facts["peers"] == ["cheat2", "cheat3", "cheat4"]
 
@@ -181,19 +179,13 @@ def test_stretched_rows_are_flagged_for_their_spread():
 def test_noise_that_breaks_a_correlation_is_flagged_for_what_it_earns():
     tables = honest()
     np.random.default_rng(1).shuffle(tables["p2"][:200, 1])
-    assert codes(flagged(tables)) == {"p2": {"value-in-few-rows"}}
+    assert codes(flagged(tables, max_influence=0.25)) == {"p2": {"value-in-few-rows"}}
 
 
 def test_a_few_extreme_rows_are_flagged():
     found = flagged(cheating(cheats.far_rows), min_group=1)  # or the client withholds them
     assert list(found) == ["cheat1"]
-    assert "value-in-few-rows" in found["cheat1"]
-
-
-def test_a_tiny_table_is_flagged_only_if_it_earns_much():
-    tables = honest() | {"tiny": honest(1, 25, seed=1)["p1"]}
-    assert flagged(tables, [0.24, 0.24, 0.24, 0.24, 0.04]) == {}
-    assert codes(flagged(tables, [0.1, 0.1, 0.1, 0.1, 0.6])) == {"tiny": {"value-in-few-rows"}}
+    assert "unusual-spread" in found["cheat1"]
 
 
 def test_rows_off_the_others_lattice_are_scattered():
@@ -249,6 +241,8 @@ def test_degenerate_studies_get_well_formed_flags(draws, providers, width, targe
         kinds = [draws.draw(st.just(name) | kind) for name in usual]
         tables[f"p{number}"] = np.column_stack([COLUMNS[name](rng, rows) for name in kinds])
     terms = {"target": f"x{width + 1}", "utility": "prediction"} if target else {}
+    if radius and not target:
+        terms["max_influence"] = 0.25
     try:
         found = flagged(tables, min_group=1, missing="mean", merge_radius=radius, **terms)
     except InputError as refusal:  # the valuation gives it first, so no flags are asked for

@@ -111,7 +111,7 @@ def test_seventeen_hospitals_with_four_flags_are_valued_by_their_rows():
     ledger = study(tables, **FLAGS)
     assert ledger.grams()[:, 0, 0] == pytest.approx([*map(len, tables.values())])
     assert max(profile.cells for profile in ledger.profiles) < ledger.terms.min_group
-    assert not any(flag_providers(ledger, np.full(17, 1 / 17))) and not ledger.twins
+    assert not any(flag_providers(ledger)) and not ledger.twins
 
 
 @pytest.mark.parametrize(("rare", "withheld"), [(4, 4), (5, 0)])

@@ -128,7 +128,7 @@ def test_rows_that_two_providers_hold_count_for_both_and_are_flagged(judge):
     assert found.shares == pytest.approx(pooled_shares([*tables.values()], ledger.terms), abs=1e-9)
     assert ledger.blocks.owner.tolist() == [0, 1, 2, 3]
     assert not found.approximate
-    flagged = ["large-overlap" in codes(own) for own in flag_providers(ledger, found.shares)]
+    flagged = ["large-overlap" in codes(own) for own in flag_providers(ledger)]
     assert flagged == [True, False, False, True]
 
 
@@ -196,14 +196,14 @@ def test_a_site_with_a_higher_rate_is_not_said_to_follow_the_columns_more_strong
     for site, level in enumerate([2.0, 0.5, 0.5, 0.5, 0.5]):
         x = random.normal(size=(3_000, 3))
         tables[f"p{site}"] = np.c_[x, random.logistic(level + x[:, 0] / 2) > 0]
-    flags = flag_providers(ledger := study(tables), value(ledger).shares)
+    flags = flag_providers(study(tables))
     assert not [flag for own in flags for flag in own if "target" in flag.code]
 
 
 def test_a_target_that_runs_the_other_way_is_flagged():
     tables = tables_of(*[600] * 6)
     tables["p0"] = opposite(tables["p0"])
-    flags = flag_providers(ledger := study(tables), value(ledger).shares)
+    flags = flag_providers(study(tables))
     found = [(i, flag) for i, own in enumerate(flags) for flag in own if "target" in flag.code]
     assert [(i, flag.facts["ratio"]) for i, flag in found] == [(0, pytest.approx(-0.6, abs=0.45))]
 

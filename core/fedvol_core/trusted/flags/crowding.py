@@ -4,23 +4,14 @@ import math
 
 import numpy as np
 
-from fedvol_core.arrays import Bools, Floats, Ints, offsets
+from fedvol_core.arrays import Floats, Ints, evenly
 from fedvol_core.games.flagging import roughly
 from fedvol_core.notes import Note
-from fedvol_core.trusted.flags.overview import Flags, Overview
-from fedvol_core.trusted.ledger import COARSE_GRIDS
+from fedvol_core.trusted.flags.overview import FEWEST_CELLS, Flags, Overview
+from fedvol_core.trusted.ledger import COARSE_GRIDS, Overlap
 
-FEWEST_CELLS = 30  # below this, counts of cells are too noisy to compare
-CHANCE = 2.2  # standard errors; tuned
-SCATTERED = 1.08  # cells, over a peer's for as many rows; tuned
-# Thinning a merged table leaves a few more cells than merging a thinned one: this much, in the
-# logarithm, per logarithm of the ratio of sizes. Tuned.
-MERGING_BIAS = 0.06
-# Added to the variance of a count of cells, so that a table with no lone rows has some. Tuned.
-LEAST_VARIANCE = 4
-# The variance of the median of n normal values is up to π/2 times that of their mean, and about
-# this many times for the few peers of a panel.
-MEDIAN_VARIANCE = 1.4
+PANEL = 8  # peers that stand for all the others
+SURPLUS = 1.2  # the part of its rows that a small table keeps, over that of the largest
 
 # Noisy copies show in one of two ways. All five thresholds are tuned. Where they fall into their
 # originals' cells, a table has at least CROWDED times the peers' distinct rows per cell, under
@@ -32,6 +23,17 @@ CLUMPED, FEWEST_NEIGHBOURS = 2.5, 0.2
 # Rows added to a peer's table, which errs towards expecting neighbours: no event in a sample
 # bounds their mean at 3 with 95% confidence.
 UNSEEN_NEIGHBOURS = 3
+
+SCATTERED = 1.08  # cells, over a peer's for as many rows; tuned
+CHANCE = 2.2  # standard errors; tuned
+# Thinning a merged table leaves a few more cells than merging a thinned one: this much, in the
+# logarithm, per logarithm of the ratio of sizes. Tuned.
+MERGING_BIAS = 0.06
+# Added to the variance of a count of cells, so that a table with no lone rows has some. Tuned.
+LEAST_VARIANCE = 4
+# The variance of the median of n normal values is up to π/2 times that of their mean, and about
+# this many times for the few peers of a panel.
+MEDIAN_VARIANCE = 1.4
 # A scattered table differs from every peer by at least this part of the median difference. Tuned.
 FROM_EVERY_PEER = 1 / 3
 
@@ -39,11 +41,13 @@ FROM_EVERY_PEER = 1 / 3
 class Occupancy:
     """How many of one provider's cells hold one row, two rows, and so on."""
 
-    def __init__(self, rows: Ints, cells: Ints) -> None:
-        self.rows, kind = np.unique(rows, return_inverse=True)
-        self.cells = np.bincount(kind, weights=cells)
+    def __init__(self, overlap: Overlap, provider: int) -> None:
+        own = np.flatnonzero(overlap.pattern_holders == provider)
+        own = own[overlap.pattern_rows[own] > 0]
+        self.rows, kind = np.unique(overlap.pattern_rows[own], return_inverse=True)
+        self.cells = np.bincount(kind, overlap.entry_cells[own])
         self.total = float(self.rows @ self.cells)
-        self.lone_fraction = float(self.cells[self.rows == 1].sum() / max(self.cells.sum(), 1))
+        self.lone_fraction = float(self.cells[self.rows == 1].sum() / self.cells.sum())
 
     def thinned(self, size: float) -> tuple[float, float]:
         """The logarithm of the cells that `size` of its rows would occupy, and its variance."""
@@ -55,33 +59,30 @@ class Occupancy:
 
 
 def crowding_flags(overview: Overview) -> Flags:
-    copier = overview.copiers()
-    for provider in np.flatnonzero(copier).tolist():
+    for provider in np.flatnonzero(overview.copiers).tolist():
         rows, distinct = int(overview.rows[provider]), int(overview.distinct[provider])
         yield provider, Note("heavy-copying", {"rows": rows, "distinct_rows": distinct})
 
-    occupancy = occupancies(overview)
-    comparable: Bools = ~copier & (overview.cells >= FEWEST_CELLS)
-    panel = overview.panel(comparable)
-    for provider in np.flatnonzero(overview.cells >= FEWEST_CELLS).tolist():
-        peers = panel[panel != provider]
-        if len(peers) and (flag := _near_copies(overview, occupancy, provider, peers)):
-            comparable[provider] = False
-            yield provider, flag
-    panel = overview.panel(comparable)
-    for provider in np.flatnonzero(comparable).tolist():
-        peers = panel[panel != provider]
-        if len(peers) and (flag := _scattered(overview, occupancy, provider, peers)):
-            yield provider, flag
+    occupancy = [Occupancy(overview.ledger.overlap, one) for one in range(overview.size)]
+    comparable = overview.cells >= FEWEST_CELLS
+    for look in (_near_copies, _scattered):
+        by_size = np.argsort(overview.distinct, kind="stable")
+        panel = evenly(by_size[(comparable & ~overview.copiers)[by_size]], PANEL)
+        for provider in np.flatnonzero(comparable).tolist():
+            peers = panel[panel != provider]
+            if len(peers) and (flag := look(overview, occupancy, provider, peers)):
+                comparable[provider] = False
+                yield provider, flag
 
 
-def occupancies(overview: Overview) -> list[Occupancy]:
-    overlap = overview.overlap
-    order = np.argsort(overlap.pattern_holders, kind="stable")
-    ends = offsets(np.bincount(overlap.pattern_holders, minlength=overview.size))[1:-1]
-    rows = np.split(overlap.pattern_rows[order], ends)
-    cells = np.split(np.repeat(overlap.pattern_cells, overlap.pattern_size)[order], ends)
-    return [Occupancy(*pair) for pair in zip(rows, cells, strict=True)]
+def small_providers_gain(overview: Overview) -> bool:
+    """Whether several tables keep far more of their rows, once merged, than the largest does.
+
+    The parts of one table cannot be told from honest providers of their size, so this is no flag.
+    """
+    kept, largest = overview.cells / overview.distinct, overview.distinct.argmax()
+    is_small = 2 * overview.distinct <= overview.distinct[largest]
+    return np.count_nonzero(is_small & (kept >= SURPLUS * kept[largest])) > 1
 
 
 def _cell_gaps(occupancy: list[Occupancy], provider: int, peers: Ints) -> tuple[Floats, float]:
@@ -99,48 +100,39 @@ def _cell_gaps(occupancy: list[Occupancy], provider: int, peers: Ints) -> tuple[
 def _near_copies(
     overview: Overview, occupancy: list[Occupancy], provider: int, peers: Ints
 ) -> Note | None:
-    profiles = overview.ledger.profiles
-    distinct = int(overview.distinct[provider])
+    profiles, distinct = overview.ledger.profiles, int(overview.distinct[provider])
+    # Among independent rows, a row's neighbours grow at most in step with the size of the table.
+    grids = np.array([(profiles[i].cells, *profiles[i].coarse_cells) for i in (provider, *peers)])
+    sizes = overview.rows[peers, None]  # a peer that rounds its values has copies for neighbours
+    neighbours, theirs = distinct / grids[0] - 1, (sizes + UNSEEN_NEIGHBOURS) / grids[1:] - 1
+    expected = np.median(theirs * np.maximum(distinct / sizes, 1), axis=0)
+    clumped = neighbours > np.maximum(FEWEST_NEIGHBOURS, CLUMPED * expected)
+
+    # A large honest table is crowded too, but has rows alone in its tails and thins to a peer's.
     crowding = overview.distinct / overview.cells
     lone = np.median([occupancy[peer].lone_fraction for peer in peers])
-    # A large honest table is crowded too, but has rows alone in its tails and thins to a peer's.
-    merged = (
+    gaps, error = _cell_gaps(occupancy, provider, peers)
+    clumped[0] |= (
         crowding[provider] >= CROWDED * np.median(crowding[peers])
         and occupancy[provider].lone_fraction < FEW_LONE * lone
+        and np.median(gaps) < -max(FEWER_CELLS, CHANCE * error)
     )
-    if merged:
-        gaps, error = _cell_gaps(occupancy, provider, peers)
-        merged = np.median(gaps) < -max(FEWER_CELLS, CHANCE * error)
-
-    # Among independent rows, a row's neighbours grow at most in step with the size of the table.
-    grids = np.array([(overview.cells[i], *profiles[i].coarse_cells) for i in (provider, *peers)])
-    sizes = overview.rows[peers, None]  # a peer that rounds its values has copies for neighbours
-    neighbours = distinct / np.maximum(grids[0], 1) - 1
-    theirs = (sizes + UNSEEN_NEIGHBOURS) / np.maximum(grids[1:], 1) - 1
-    expected = np.median(theirs * np.maximum(distinct / sizes, 1), axis=0)
-    clumped = np.flatnonzero(neighbours > np.maximum(FEWEST_NEIGHBOURS, CLUMPED * expected))
-    if not merged and not len(clumped):
+    if not clumped.any():
         return None
-    grid = 0 if merged else int(clumped[0])
-    cells = int(grids[0, grid])
-    side = overview.ledger.terms.omega * (1, *COARSE_GRIDS)[grid]
+    grid = int(clumped.argmax())
+    cells, side = int(grids[0, grid]), overview.ledger.terms.omega * (1, *COARSE_GRIDS)[grid]
     return overview.comparison("near-copies", distinct_rows=distinct, cells=cells, cell_side=side)
 
 
 def _scattered(
     overview: Overview, occupancy: list[Occupancy], provider: int, peers: Ints
 ) -> Note | None:
+    cells, rows = int(overview.cells[provider]), int(overview.rows[provider])
     gaps, error = _cell_gaps(occupancy, provider, peers)
     if overview.ledger.terms.merge_radius:
-        larger = np.maximum(overview.rows[provider] / overview.rows[peers], 1)
-        gaps -= MERGING_BIAS * np.log(larger)
+        gaps -= MERGING_BIAS * np.log(np.maximum(rows / overview.rows[peers], 1))
     gap = float(np.median(gaps))
     if gap < max(math.log(SCATTERED), CHANCE * error) or gaps.min() < FROM_EVERY_PEER * gap:
         return None
     ratio = roughly(math.exp(gap))
-    return overview.comparison(
-        "scattered-rows",
-        cells=int(overview.cells[provider]),
-        rows=int(overview.rows[provider]),
-        ratio=ratio,
-    )
+    return overview.comparison("scattered-rows", cells=cells, rows=rows, ratio=ratio)

@@ -76,12 +76,7 @@ def _large_overlap(cells: int, peers: list[dict[str, Any]], more: int) -> str:
 
 
 @says("near-overlap")
-def _near_overlap(peers: list[str], more: int, seen_in: str) -> str:
-    if seen_in == "means":
-        return (
-            f"Its column means are closer to those of {_listed(peers, more)} than independent "
-            "samples ever are. The tables may be noisy copies of one, or each centred on its mean."
-        )
+def _near_overlap(peers: list[str], more: int) -> str:
     return (
         f"Many of its rows lie right beside rows of {_listed(peers, more)}, far more than chance "
         "explains. They may be the same rows with a little noise added, which are paid for twice; "
@@ -159,17 +154,10 @@ def _unusual_spread(
 
 
 @says("value-in-few-rows")
-def _value_in_few_rows(distinct_rows: int, only_peer: bool, ratio: float | None = None) -> str:
-    if ratio:
-        return (
-            f"On average a row of its table is worth about {_figure(ratio)} times one of the "
-            "others', yet it covers no more ground. Its share may rest on a few extreme rows, "
-            f"or on added noise.{_either(only_peer)}"
-        )
+def _value_in_few_rows(distinct_rows: int, ratio: float, only_peer: bool) -> str:
     return (
-        f"It earns more than the typical provider with only {distinct_rows:,} distinct rows, under "
-        "a tenth as many. Its share rests on rows that are few and unlike the others'."
-        f"{_either(only_peer)}"
+        f"On average a row of its table is worth about {_figure(ratio)} times one of the others'. "
+        f"It may hold more varied records, a few extreme ones, or added noise.{_either(only_peer)}"
     )
 
 

@@ -1,7 +1,5 @@
 """A result's warnings. Every provider reads them, so they hold no figure of any one provider."""
 
-from collections.abc import Sequence
-
 from fedvol_core.errors import listed
 from fedvol_core.wording.table import says
 
@@ -87,19 +85,11 @@ def _rough_shares(fraction: float) -> str:
 
 
 @says("small-providers-gain")
-def _small_providers_gain(
-    providers: Sequence[str] = (), cells: int = 0, distinct_rows: int = 0, cells_as_one: int = 0
-) -> str:
-    if providers:  # only for the operator
-        return (
-            f"{listed(providers)} keep {cells:,} of their {distinct_rows:,} distinct rows after "
-            f"merging, where one provider keeps about {cells_as_one:,} of as many. Honest small "
-            "providers gain so too. Check that they are separate organisations."
-        )
+def _small_providers_gain() -> str:
     return (
         "Some small providers keep clearly more of their rows than one large provider would, "
         "because rows merge only within a provider. One table under several names would gain "
-        "so, as honest small tables do. Verifying the operator's receipt names them."
+        "so, as honest small tables do. Check that they are separate organisations."
     )
 
 
