@@ -11,7 +11,7 @@ MAX_SKIPPED = 10_000  # rows that an option skips at the top or the bottom
 MAX_SHEET_CELLS = 100_000_000
 MAX_MAGNITUDE = 1e145  # the squares of as many rows as a study allows still have a finite sum
 
-BATCH_BYTES = 64 << 20
+BATCH_BYTES = 16 << 20  # small enough that each batch reuses the memory of the last
 TEXT_VALUES = 1 << 20  # of a text file, in one chunk
 # A statistics file that can only be read from its top comes in large chunks, and in only so many.
 PASS_VALUES, MOST_PASSES = 32 << 20, 4

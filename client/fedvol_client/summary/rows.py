@@ -23,7 +23,6 @@ class Outline:
 
     rows: int  # copies included
     distinct_rows: int
-    moments: Moments
     digest: bytes
 
 
@@ -76,5 +75,10 @@ def merge_part(runs: Columns) -> tuple[list[Columns], Outline]:
 def outline_of(rows: Floats, counts: Ints) -> Outline:
     digest = hashlib.sha256(rows.data)
     digest.update(counts.data)
+    return Outline(int(counts.sum()), len(rows), digest.digest())
+
+
+def part_moments(part: Columns) -> tuple[list[Columns], Moments]:
+    rows = part[0]
     pieces = [moments_of(rows[some]) for some in strides(*rows.shape)] or [moments_of(rows)]
-    return Outline(int(counts.sum()), len(rows), combine(pieces), digest.digest())
+    return [], combine(pieces)

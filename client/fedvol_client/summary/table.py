@@ -99,7 +99,8 @@ class Table:
 
     @cached_property
     def moments(self) -> Moments:
-        return combine([outline.moments for outline in self.outlines])
+        """They take a pass over the rows, which a private study can often do without."""
+        return moments_in(self.parts, self.workspace)
 
     @cached_property
     def digest(self) -> str:
@@ -112,9 +113,14 @@ class Table:
         return rows, counts
 
     def close(self) -> None:
-        """Free the table's spill files or its share of a cluster. Its figures stay."""
+        """Free the table's spill files or its share of a cluster. Its counts and digest stay."""
         self.parts.clear()
         self.workspace.close()
+
+
+def moments_in(parts: Sequence[Stored], workspace: Workspace) -> Moments:
+    done = workspace.run(tasks.part_moments, ((part,) for part in parts))
+    return combine([moments for _, moments in done])
 
 
 def sorting_task(terms: Terms) -> Task[tuple[Ints, int]]:

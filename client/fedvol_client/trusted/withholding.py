@@ -11,6 +11,7 @@ import numpy as np
 from fedvol_client.summary import Table
 from fedvol_client.summary import rows as tasks
 from fedvol_client.summary.outofcore.workspace import Columns, Stored, Workspace
+from fedvol_client.summary.table import moments_in
 from fedvol_core.arrays import Floats, Ints, offsets
 from fedvol_core.errors import InputError
 from fedvol_core.limits import HEAVY_LOSS
@@ -18,7 +19,7 @@ from fedvol_core.terms import Terms
 from fedvol_core.trusted.disclosure import FEW, singled_out, with_copies, witnesses
 from fedvol_core.trusted.leverage import Spread
 from fedvol_core.utilities import utility_of
-from fedvol_core.utilities.scale import Scale, combine, pooled_scale
+from fedvol_core.utilities.scale import Scale, pooled_scale
 
 # A feature is named as part of a broken pattern if it has this much of the largest weight in it.
 _NAMED_WEIGHT = 0.2
@@ -71,7 +72,7 @@ def _withheld_from(table: Table) -> Table:
         size = sum(outline.rows for outline in outlines) if copies else starts[-1]
         # A table that is too small is declined as a whole, and nearly all its rows stand alone.
         if not features and size >= terms.min_group:
-            places, features = _alone(parts, outlines, starts, copies, workspace)
+            places, features = _alone(parts, starts, copies, workspace)
             owners = np.searchsorted(starts, places, side="right") - 1
             for owner, place in zip(owners, places - starts[owners], strict=True):
                 alone.append(workspace.fetch(parts[owner].cut(place, place + 1))[0].copy())
@@ -122,14 +123,10 @@ def _witnesses(
 
 
 def _alone(
-    parts: Sequence[Stored],
-    outlines: Sequence[tasks.Outline],
-    starts: Ints,
-    copies: bool,
-    workspace: Workspace,
+    parts: Sequence[Stored], starts: Ints, copies: bool, workspace: Workspace
 ) -> tuple[Ints, list[int]]:
     """The same for rule 4. The pooled mean is not yet known, so a gap takes the table's own."""
-    scale = pooled_scale([combine([outline.moments for outline in outlines])])
+    scale = pooled_scale([moments_in(parts, workspace)])
     jobs = ((part, scale, at, copies) for part, at in zip(parts, starts, strict=False) if len(part))
     groups = Spread.total(spread for _, spread in workspace.run(_spread, jobs)).alone()
     # The rest of a group may be ordinary once its farthest row has gone.
