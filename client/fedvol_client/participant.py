@@ -1,7 +1,8 @@
 """One provider's part in a study: do what is next, and carry on after a stop."""
 
 import math
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from fedvol_client.modes import wing_of
 from fedvol_client.session import inbox
@@ -56,15 +57,28 @@ class Participant:
 
     def run(self, wait: bool = True) -> Outcome | None:
         """Take part until there is a result. Without `wait`, return None instead of waiting."""
+        with self._at_work():
+            if not self._state.is_enrolled:
+                self._enrol()
+            self._transport.patience = math.inf if wait else SHORT_PATIENCE
+            return self._follow(wait)
+
+    def step(self) -> None:
+        """Do only the one thing that is due, if any is."""
+        with self._at_work():
+            if not self._state.is_enrolled:
+                self._enrol()
+            elif (standing := self._poll(0)).step != pb.STEP_WAIT:
+                self._take(standing)
+
+    @contextmanager
+    def _at_work(self) -> Iterator[None]:
         state = self._state
         with state.locked():
             self._transport.credential = state.credential()
             self._transport.patience, self._transport.on_retry = SHORT_PATIENCE, self._on_retry
             try:
-                if not self._state.is_enrolled:
-                    self._enrol()
-                self._transport.patience = math.inf if wait else SHORT_PATIENCE
-                return self._follow(wait)
+                yield
             except Declined as declined:
                 self._decline(declined.reason)
                 raise

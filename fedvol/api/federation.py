@@ -22,7 +22,6 @@ from fedvol_client.transport.calls import Calls
 from fedvol_client.transport.link import GrpcLink
 from fedvol_core.errors import FedvolError
 from fedvol_core.notes import Note
-from fedvol_core.protocol.phases import Phase
 from fedvol_core.terms import Terms
 from fedvol_io.access import read_access
 from fedvol_io.scratch import scratch_folder
@@ -82,8 +81,8 @@ class Federation:
         self, terms: Terms, tables: Mapping[str, Loaded], user: User, pool: ProviderThreads
     ) -> Result:
         invitations = self._operator.create(terms)
-        # One connection and a few threads serve all the clients, so that a thousand fit. Each is
-        # run whenever the study waits for it, as a provider's cron job would run it.
+        # One connection and a few threads serve all the clients, so that a thousand fit. Each
+        # takes a step whenever the study waits for it.
         with GrpcLink(invitations[0].coordinator) as link:
             clients = {
                 one.provider: Participant(
@@ -96,17 +95,9 @@ class Federation:
                 )
                 for one in invitations
             }
-
-            def run(name: str) -> None:
-                clients[name].run(wait=False)
-
-            def all_enrolled() -> bool:
-                return self._operator.status(terms.name).phase is not Phase.ENROL
-
-            pool.enrol(run, list(clients), all_enrolled)
             while (status := self._await_work(terms.name, user)).phase.is_collecting:
-                due = status.awaited
-                pool.map(run, due, Note("running-clients", {"clients": len(due)}))
+                doing = Note("running-clients", {"clients": len(status.awaited)})
+                pool.map(lambda name: clients[name].step(), status.awaited, doing)
         if not status.result_id:
             raise FedvolError(status.reason)
         return self._operator.result(terms.name)

@@ -22,12 +22,12 @@ def with_noise(sums: Ints, noise: Noise) -> Ints:
     """
     gaussian, noisy = _gaussian(noise), np.empty(len(sums), dtype=np.int64)
     for start in range(0, len(sums), _SLICE):
-        noisy[start : start + _SLICE] = gaussian(sums[start : start + _SLICE].tolist())
+        noisy[start : start + _SLICE] = gaussian(sums[start : start + _SLICE].astype(np.int64))
     return noisy
 
 
 @lru_cache(maxsize=64)  # it holds no randomness, and making it costs as much as 20 values
-def _gaussian(noise: Noise) -> Callable[[list[int]], list[int]]:
+def _gaussian(noise: Noise) -> Callable[[Ints], list[int]]:
     # Not `opendp.prelude`, which takes seconds to import what it finds of scikit-learn and others.
     from opendp import domains, measurements, metrics, mod
 

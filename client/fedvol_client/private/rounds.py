@@ -66,11 +66,11 @@ class PrivateRounds(Rounds):
         self._start_attempt(roster)
 
     def _answer(self, epoch: int) -> None:
-        roster, record = self._roster(epoch), self._state.record
-        questions = self._transport.fetch(pb.DOWNLOAD_QUESTIONS, epoch)
+        questions, record = self._transport.fetch(pb.DOWNLOAD_QUESTIONS, epoch), self._state.record
         wire.require(listed_in(questions), "The coordinator wants an answer, and asks nothing.")
-        *earlier, asked = self._mode.asked(questions, roster.context)
         question = listed_in(questions)[-1]
+        roster = self._roster(epoch, wire.parse(documents.Question, question).context)
+        *earlier, asked = self._mode.asked(questions, roster.context)
         # The proof composes the answers in the terms' order, so a skipped question stays skipped.
         wire.require(
             asked.name in record.drawn or [one.name for one in earlier] == record.drawn,

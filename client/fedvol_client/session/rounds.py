@@ -119,11 +119,17 @@ class Rounds(ABC):
                 return wire.parse(kind, data)
         raise self._state.damaged(name)
 
-    def _roster(self, epoch: int) -> inbox.CheckedRoster:
-        """The checked roster. It is fetched each time: after a restore, an epoch can be another."""
+    def _roster(self, epoch: int, context: bytes = b"") -> inbox.CheckedRoster:
+        """The checked roster, which is fetched again unless the last one has this `context`.
+
+        The epoch would not do for that: after a restore, it can be another roster's.
+        """
         self.check_rows()
-        data = self._transport.fetch(pb.DOWNLOAD_ROSTER, epoch)
         roster = self._roster_checked
+        if roster and roster.context == context:
+            data = roster.data
+        else:
+            data = self._transport.fetch(pb.DOWNLOAD_ROSTER, epoch)
         if roster is None or (roster.data, roster.message.epoch) != (data, epoch):
             roster = inbox.check_roster(data, epoch, self._invitation, self._state.record)
             self._user.tell(

@@ -24,6 +24,7 @@ import secrets
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -98,6 +99,7 @@ class State:
         self.folder = root / "-".join([*names, key])
         self._durable = durable
         self._invitation = invitation
+        self._saved: Record | None = None  # a copy of what state.json holds
         self.record = self._read()
 
     def _read(self) -> Record:
@@ -106,6 +108,7 @@ class State:
         if not path.exists():
             if any(self.folder.glob("messages/*.bin")) or any(self.folder.glob("drawn-*")):
                 raise self.damaged(_RECORD)  # new keys would not fit those messages
+            self._saved = None
             return Record(
                 invitation.terms.name, invitation.study_id, invitation.provider, terms=terms
             )
@@ -120,6 +123,7 @@ class State:
                 "A study's terms never change, so nothing was sent. Use the first invitation; for "
                 "other terms the operator must create a new study."
             )
+        self._saved = deepcopy(record)
         record.terms = terms
         return record
 
@@ -175,7 +179,9 @@ class State:
             lock.release()
 
     def save(self) -> None:
-        self.write(_RECORD, stored_bytes(self.record, FORMAT, checked=True))
+        if self.record != self._saved:
+            self.write(_RECORD, stored_bytes(self.record, FORMAT, checked=True))
+            self._saved = deepcopy(self.record)
 
     def write(self, name: str, data: bytes) -> None:
         if name != _RECORD:  # which has a checksum of its own
