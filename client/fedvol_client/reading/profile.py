@@ -18,22 +18,15 @@ from fedvol_client.reading.options import ReadOptions
 from fedvol_client.reading.report import MOST_CLASSES
 from fedvol_client.reading.sources import Source, open_tables
 from fedvol_client.reading.values.features import as_text
-from fedvol_client.reading.values.kinds import Seen, look_at
-from fedvol_client.reading.values.numbers import without_missing
+from fedvol_client.reading.values.kinds import IDENTIFIER, Seen, look_at
+from fedvol_client.reading.values.numbers import widened, without_missing
 from fedvol_client.reading.values.person import spelt_alike
 from fedvol_core.arrays import Floats
 from fedvol_core.errors import InputError
 from fedvol_core.terms.columns import Column, Kind, level_key
 
 COMMON_PEOPLE, COMMON_PART = 30, 0.02  # a value is named only if it has both
-IDENTIFIER = "an identifier, a name or a site's code"
 _PROFILED_VALUES = 20_000_000
-_REASONS = {
-    "not-everywhere": "not in every file",
-    "beside-matrix": "not part of the archive's matrix",
-    "identifier": IDENTIFIER,
-    "empty": "empty, or of a type that cannot be valued",
-}
 
 
 @dataclass
@@ -69,9 +62,8 @@ def profile(sources: Sequence[Source], options: ReadOptions) -> list[Profile]:
 
 
 def _classify(column: Seen, files: int) -> Profile:
-    name, finding, reason = column.name, column.finding, column.reason_to_leave(files)
-    left_out = _REASONS[reason] if reason else ""
-    if reason not in (None, "identifier"):
+    name, finding, left_out = column.name, column.finding, column.reason_to_leave(files)
+    if left_out not in ("", IDENTIFIER):
         return Profile(name, left_out=left_out)
     if finding.kind != "text":
         return Profile(name, finding.kind, left_out, finding.dimensions)
@@ -89,7 +81,8 @@ def classes_of(parts: Sequence[pl.Series]) -> list[str]:
 
 def _answers(values: pl.Series) -> pl.Series:
     """Trimmed texts, with null for a gap. Beside Light and Heavy, None is an answer."""
-    raw = as_text(values).str.strip_chars()
+    is_duration = isinstance(values.dtype, pl.Duration)
+    raw = as_text(pl.Series(widened(values)) if is_duration else values).str.strip_chars()
     is_none = raw.str.to_lowercase().is_in(["none", "nil"]).fill_null(False)
     return raw.zip_with(is_none, without_missing(raw))
 

@@ -58,6 +58,7 @@ _CHOOSING_ROWS = ("query", "skip_top", "skip_bottom", "hidden_rows")
 _R_SUFFIXES = (".rds", ".rda", ".rdata")
 _MARKUP = re.compile(r"\s*<(?:!doctype|\?xml|html|head|meta|style|body|div|table)\b", re.IGNORECASE)
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*["}]')
+_PRINTABLE = re.compile(rb"[ -~]{8}")  # a header may start with PAR1 too
 _STRAY_NULS = 2  # text may have a few, and other files have many
 _SHEET_EXTENT = re.compile(rb'<dimension ref="(?:[A-Z]+\d+:)?([A-Z]{1,3})(\d{1,9})"')
 
@@ -164,13 +165,7 @@ def _open_file(path: Path, label: str, wanted: Wanted, unpacked: ExitStack | Non
             f"{label} is in R's own format (RDS or RData), which fedvol does not read. In R, save "
             "the table with write.csv or arrow::write_parquet."
         )
-    return _open_by_start(path, label, start[:8], wanted, unpacked)
-
-
-def _open_by_start(
-    path: Path, label: str, start: bytes, wanted: Wanted, unpacked: ExitStack | None
-) -> RawTable:
-    if start.startswith(b"PAR1") and (not start[4:].isascii() or not start.decode().isprintable()):
+    if start.startswith(b"PAR1") and not _PRINTABLE.match(start):
         return columnar.open_parquet(path, label, wanted)
     if start.startswith((b"ARROW1\0", b"\xff\xff\xff\xff")):
         return columnar.open_arrow(path, label, is_stream=start[0] == 0xFF)

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 
+from fedvol_client.reading.values.kinds import NOT_EVERYWHERE
 from fedvol_core.errors import printable
 from fedvol_core.mode import Mode
 from fedvol_core.notes import Note
@@ -67,7 +68,7 @@ def tell_choices(choices: Sequence[tuple[str, str]], user: User) -> None:
     for sentence, left_out in choices:
         if not left_out:
             user.tell(sentence)
-        elif left_out == "not-everywhere":
+        elif left_out == NOT_EVERYWHERE:
             # Such a column may be misspelt in one file, and the shares differ without it.
             user.warn(sentence)
         else:

@@ -1,6 +1,7 @@
 """Terms drafted from a sample give none of its rows away."""
 
 import tomllib
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
@@ -98,3 +99,8 @@ def test_odd_names_stay_text():
 def test_a_drafted_text_column_pins_its_encoder(cars):
     (note, *_) = parse_terms(draft(cars[0], text=["Note"], trust_coordinator=True)).columns
     assert (note.kind, note.dimensions) == ("text", 384)
+
+
+def test_a_duration_with_few_values_is_drafted_as_a_number():
+    frame = pl.DataFrame({"stay": [timedelta(days=n % 3) for n in range(90)]})
+    assert 'columns = ["stay"]' in fedvol.draft(frame)

@@ -11,6 +11,7 @@ import xlsxwriter
 from numpy.testing import assert_array_equal
 
 from fedvol_client.reading import ReadOptions, ReadReport, expand, limits, read_batches
+from fedvol_core.errors import InputError
 from tests.support import trusted_terms
 
 WRITERS = {
@@ -208,3 +209,12 @@ def test_input_past_a_limit_is_refused(read, tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_LOADED_BYTES", 1000)
     np.savez_compressed(tmp_path / "t.npz", X=np.zeros((1000, 2)))
     assert "unpacks to" in read.error(tmp_path / "t.npz")
+
+
+@pytest.mark.parametrize(
+    "option",
+    [{"names": "ab"}, {"separator": ";;"}, {"skip_top": -1}, {"missing_values": {"a": "79"}}],
+)
+def test_an_option_of_the_wrong_type_is_named(option):
+    with pytest.raises(InputError, match=f"{next(iter(option))} must be"):
+        ReadOptions(**option)

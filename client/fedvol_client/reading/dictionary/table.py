@@ -11,12 +11,13 @@ from fedvol_client.reading.dictionary import redcap
 from fedvol_client.reading.dictionary.cells import NUMBER, Unclear, bound, codes, items, span
 from fedvol_client.reading.matching import Wanted, name_key
 from fedvol_client.reading.options import ReadOptions
-from fedvol_client.reading.profile import IDENTIFIER, Profile
+from fedvol_client.reading.profile import Profile
 from fedvol_client.reading.raw import RawTable, number_text
 from fedvol_client.reading.report import MOST_CLASSES
 from fedvol_client.reading.sources import Source, open_tables
 from fedvol_client.reading.values.categories import BOOLEANS
 from fedvol_client.reading.values.identifiers import is_identifying_name
+from fedvol_client.reading.values.kinds import IDENTIFIER
 from fedvol_core.errors import InputError, listed, quoted
 from fedvol_core.terms.columns import level_key, parse_column
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any, Self
@@ -13,10 +12,8 @@ import polars as pl
 
 from fedvol_client.reading.formats.frames import numpy_column, open_frame, open_pandas, sliced
 from fedvol_client.reading.matching import Wanted
-from fedvol_client.reading.raw import Chunk, RawTable, check_width, refusing_bad_zip
+from fedvol_client.reading.raw import RawTable, check_width, refusing_bad_zip
 from fedvol_core.errors import InputError, listed, printable, quoted
-
-_CACHED_VALUES = 1 << 15
 
 
 @contextmanager
@@ -94,21 +91,8 @@ def open_array(
             names, unnamed = [f"x{index + 1}" for index in range(width)], width
     beside = beside or {}
     table = _table(label, form, [*names, *beside], [*columns, *beside.values()], len(array))
-    if array.dtype.kind in "fiu" and not beside and not isinstance(array, np.ma.MaskedArray):
-        table.chunks = partial(_transposed_chunks, array)
     table.unnamed, table.beside = unnamed, len(beside)
     return table
-
-
-def _transposed_chunks(array: Any, positions: Sequence[int], rows: int) -> Iterator[Chunk]:
-    """Columns copied a few rows at a time; one by one, each would pull in the whole array."""
-    step = max(64, _CACHED_VALUES // array.shape[1])
-    for start in range(0, len(array), rows):
-        block = array[start : start + rows]
-        columns = np.empty((len(positions), len(block)), array.dtype)
-        for at in range(0, len(block), step):
-            columns[:, at : at + step] = block[at : at + step].T[positions]
-        yield Chunk(list(map(numpy_column, columns)), range(start + 1, start + 1 + len(block)))
 
 
 def _table(label: str, form: str, names: list[str], columns: list[Any], length: int) -> RawTable:

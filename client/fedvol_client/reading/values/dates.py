@@ -15,17 +15,8 @@ from fedvol_core.arrays import Floats
 from fedvol_core.errors import quoted
 from fedvol_core.terms.columns import days
 
-_MONTHS = {
-    spelling: number
-    for number, name in enumerate(
-        re.findall(
-            r"\w+",
-            "january february march april may june july august september october november december",
-        ),
-        start=1,
-    )
-    for spelling in (name, name[:3], name[:4])
-}
+_YEAR = "january february march april may june july august september october november december"
+_MONTHS = {name[:end]: at for at, name in enumerate(_YEAR.split(), 1) for end in (3, 4, None)}
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _PART = r"([0-9]{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?"
 _GAP = r"(?:[-/.]|[.,]? )"
@@ -78,6 +69,10 @@ def read_date(text: str, order: str) -> float | None:
         return days(datetime.fromisoformat(f"{stamp}T{hour:02}{rest or ':00'}{offset}"))
     except ValueError:
         return None
+
+
+def may_be_date(text: str) -> bool:
+    return (read_date(text, "dmy"), read_date(text, "mdy")) != (None, None)
 
 
 def are_compact_dates(numbers: Floats, low: float, high: float) -> bool:

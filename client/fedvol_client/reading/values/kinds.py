@@ -10,7 +10,7 @@ from fedvol_client.reading import limits
 from fedvol_client.reading.matching import Wanted, name_key
 from fedvol_client.reading.raw import RawTable
 from fedvol_client.reading.values.categories import BOOLEANS
-from fedvol_client.reading.values.dates import are_compact_dates, read_date
+from fedvol_client.reading.values.dates import are_compact_dates, may_be_date
 from fedvol_client.reading.values.features import is_textual, split_lists
 from fedvol_client.reading.values.identifiers import (
     are_serial_numbers,
@@ -23,6 +23,9 @@ from fedvol_client.reading.values.numbers import look_numeric, widened, without_
 from fedvol_core.arrays import Floats
 from fedvol_core.errors import InputError
 from fedvol_core.terms.columns import Kind
+
+IDENTIFIER = "an identifier, a name or a site's code"
+NOT_EVERYWHERE = "not in every file"
 
 _SAMPLE_ROWS = 20_000
 _SAMPLE_VALUES = 2_000_000
@@ -92,15 +95,15 @@ class Seen:
             key=lambda finding: (_PRECEDENCE.index(finding.kind), finding.dimensions),
         )
 
-    def reason_to_leave(self, files: int) -> str | None:
+    def reason_to_leave(self, files: int) -> str:
         """Why it is not valued unless it is asked for, whatever its kind, among `files` sources."""
         if self.files < files:
-            return "not-everywhere"
+            return NOT_EVERYWHERE
         if self.beside:
-            return "beside-matrix"
+            return "not part of the archive's matrix"
         if self.is_identifier:
-            return "identifier"
-        return None if self.finding.kind else "empty"
+            return IDENTIFIER
+        return "" if self.finding.kind else "empty, or of a type that cannot be valued"
 
 
 def look_at(
@@ -173,17 +176,10 @@ def _examine_text(texts: pl.Series) -> Finding:
     if lowered.is_in(list(BOOLEANS)).all() and not (lowered == "f").all():
         return Finding("boolean")
     head = texts.head(50)
-    if 2 * sum((read_date(t, "dmy"), read_date(t, "mdy")) != (None, None) for t in head) > len(
-        head
-    ):
+    if 2 * sum(map(may_be_date, head)) > len(head):
         return Finding("date")
     if head.str.contains(r"^[\[{(][-+0-9.eE,;\s]+[\]})]$").all():
         return _lists(split_lists(head))
-    # Numbers with their unit, such as 12 kg, are a numeric column that needs mending.
-    if 2 * texts.str.contains(r"^-?[0-9][0-9.,]* [\p{L}°/]{1,5}$").sum() > len(texts) and (
-        texts.str.extract(r" (.*)$").n_unique() <= 2 < texts.n_unique() // 10
-    ):
-        return Finding("number")
     return Finding("text")
 
 
