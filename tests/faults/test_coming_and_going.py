@@ -13,7 +13,7 @@ from fedvol_core.limits import CHUNK_BYTES
 from fedvol_core.protocol.phases import Phase
 from fedvol_core.protocol.refusal import Refusal
 from fedvol_protos import documents_pb2 as pb
-from fedvol_server.storage.documents import Kind
+from fedvol_server.storage.documents import Doc
 from tests.faults.world import RUNNING, Stopped, overlapping, undisturbed
 
 BEFORE_THE_PLAN = [phase for phase in RUNNING if phase < Phase.BLOCKS]
@@ -292,10 +292,10 @@ def test_erasing_leaves_no_stray_copy_however_the_store_has_moved_its_rows(world
     held = {position: dice.randbytes(dice.randrange(100, 1500)) for position in range(600)}
     with world.store.transaction():
         for position, data in held.items():
-            documents.put(study, Kind.CELLS, data, position)
+            documents.put(study, Doc.CELLS, data, position)
         erased = dice.sample(sorted(held), 450)
         for position in erased:
-            documents.erase(study, [Kind.CELLS], position)
+            documents.erase(study, [Doc.CELLS], position)
     disk = world.on_disk()
     assert {
         position for position, data in held.items() if data[20:40] in disk

@@ -4,11 +4,12 @@ Names hold a count and a kind, and nothing that depends on the table.
 """
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from google.protobuf.message import Message
 
-from fedvol_core.errors import InputError, ProtocolError
+from fedvol_core.errors import InputError, ProtocolError, quoted
 from fedvol_core.protocol import wire
 from fedvol_core.protocol.keys import digest
 from fedvol_io.files import read_small
@@ -52,8 +53,21 @@ def _numbered(folder: Path, pattern: re.Pattern[str]) -> dict[Path, int]:
     return {path: number for number, path in sorted(found, reverse=True)}
 
 
+def refuse_others(folder: Path, study_id: str, provider: str) -> None:
+    """A folder serves one provider in one study."""
+    for path in messages_in(folder):
+        with suppress(DamagedFile):  # whoever needs it hears of that
+            found = read_packed(path, Parcel)
+            if (found.study_id, found.provider) != (study_id, provider):
+                raise InputError(
+                    f"{path} is from another study or provider: {quoted(found.provider)} in "
+                    f"{quoted(found.study_name)}. Give each invitation an --exchange folder of its "
+                    "own. Nothing was changed or sent."
+                )
+
+
 def packed(message: Message) -> bytes:
-    """The file that holds a Parcel or an Reply. The digest in front shows a bad copy."""
+    """The file that holds a Parcel or a Reply. The digest in front shows a bad copy."""
     data = message.SerializeToString()
     return digest(data) + data
 

@@ -7,7 +7,6 @@ place of secrets, and a reply counts only with the coordinator's signature.
 
 import io
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from fedvol_client.exchange import folder as files
@@ -15,7 +14,7 @@ from fedvol_client.readable import describe
 from fedvol_client.session.invitation import Invitation
 from fedvol_client.session.state import State
 from fedvol_client.session.user import User
-from fedvol_core.errors import InputError, ProtocolError, printable, quoted
+from fedvol_core.errors import InputError, ProtocolError, printable
 from fedvol_core.modes import mode_of
 from fedvol_core.protocol import wire
 from fedvol_core.protocol.endpoint import PROTOCOL
@@ -44,8 +43,10 @@ class Exchange:
         self.on_retry: Callable[[str], None] = lambda fault: None
         self._folder, self._invitation, self._state, self._user = folder, invitation, state, user
         self._reply: tuple[pb.Briefing, Reply] | None = None
-        if folder.exists():
-            self._check_folder()
+        if folder.is_dir():
+            files.refuse_others(folder, invitation.study_id, invitation.provider)
+        elif folder.exists():
+            raise InputError(f"{folder} is not a folder. Give --exchange a folder.")
 
     def enrol(self, token: str, enrolment: bytes) -> None:
         request = pb.EnrolRequest(
@@ -113,20 +114,6 @@ class Exchange:
             digest(invitation.token.encode()),
             digest(self.credential.encode()) if enrolled else b"",
         )
-
-    def _check_folder(self) -> None:
-        if not self._folder.is_dir():
-            raise InputError(f"{self._folder} is not a folder. Give --exchange a folder.")
-        ours = self._invitation.study_id, self._invitation.provider
-        for path in files.messages_in(self._folder):
-            with suppress(files.DamagedFile):  # if it is needed, it is written again
-                found = files.read_packed(path, Parcel)
-                if (found.study_id, found.provider) != ours:
-                    raise InputError(
-                        f"{path} is from {quoted(found.provider)} in another study or under "
-                        f"another name ({quoted(found.study_name)}). Give each invitation an "
-                        "--exchange folder of its own. Nothing was changed."
-                    )
 
     def _kept(self, name: str) -> Parcel | None:
         if not self._state.has(name):

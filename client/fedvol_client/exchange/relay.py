@@ -2,7 +2,6 @@
 
 import math
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from fedvol_client.exchange import folder as files
@@ -10,7 +9,7 @@ from fedvol_client.session.user import User
 from fedvol_client.transport.calls import Calls, Link
 from fedvol_client.transport.interface import SHORT_PATIENCE
 from fedvol_client.transport.polling import SHORTEST_PAUSE, standings
-from fedvol_core.errors import InputError, ProtocolError, listed, quoted
+from fedvol_core.errors import InputError, ProtocolError, listed
 from fedvol_core.notes import Note
 from fedvol_core.protocol import wire
 from fedvol_core.protocol.endpoint import PROTOCOL, Endpoint
@@ -179,15 +178,7 @@ def _newest(folder: Path) -> Parcel:
         )
     if files.message_name(newest) != paths[0].name:
         raise InputError(f"{paths[0]} has been renamed. Copy the folder again, with its names.")
-    for path in paths[1:]:
-        with suppress(files.DamagedFile):  # it is not needed
-            other = files.read_packed(path, Parcel)
-            if (other.study_id, other.provider) != (newest.study_id, newest.provider):
-                raise InputError(
-                    f"{folder} mixes messages of {quoted(newest.provider)} in "
-                    f"{quoted(newest.study_name)} with {path.name}, which is from another study or "
-                    "provider. Keep each in a folder of its own. Nothing was sent."
-                )
+    files.refuse_others(folder, newest.study_id, newest.provider)
     # A twin is written with its message, so one without it shows a copy that stopped halfway.
     for twin in folder.glob("[0-9][0-9]*-*.txt"):
         number = twin.name.partition("-")[0]

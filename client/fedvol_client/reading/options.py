@@ -9,8 +9,9 @@ from msgspec import Meta
 
 from fedvol_client.reading.limits import MAX_SKIPPED
 from fedvol_core.errors import InputError, quoted
-from fedvol_core.terms.fields import Fields, Texts
+from fedvol_core.terms.fields import Fields
 
+_Names = Annotated[Sequence[str], Meta(description='a list of names, such as ["a", "b"]')]
 _Rows = Annotated[int, Meta(ge=0, le=MAX_SKIPPED)]
 _Values = Annotated[
     Mapping[str, Sequence[int | float | str]],
@@ -27,11 +28,11 @@ class ReadOptions:
 
     sheet: str | None = None
     array: str | None = None
-    names: Texts = ()
+    names: _Names = ()
     rename: _Renames = field(default_factory=dict)  # the file's name to the terms'
     separator: _Separator | None = None
     encoding: str | None = None
-    decimal: Literal[".", ","] | None = None
+    decimal: Literal[".", ",", "point", "comma"] | None = None
     date_order: Literal["dmy", "mdy"] | None = None
     percent: Literal["number", "fraction"] | None = None
     model_folder: str | None = None
@@ -44,11 +45,11 @@ class ReadOptions:
     table: str | None = None
     query: str | None = None
     password_file: str | None = None
-    not_person: Texts = ()  # columns that look like identifiers, and are not of people
+    not_person: _Names = ()  # columns that look like identifiers, and are not of people
     missing_values: _Values = field(default_factory=dict)  # by column
     real_values: _Values = field(default_factory=dict)
-    labels: Texts = ()  # columns of a statistics file that are read by their labels
-    codes: Texts = ()
+    labels: _Names = ()  # columns of a statistics file that are read by their labels
+    codes: _Names = ()
     date_numbers: Literal["unix", "unix-ms", "julian", "excel"] | None = None
     drop_flags: bool = False
 

@@ -12,7 +12,7 @@ from fedvol_core.terms import Terms, terms_from_json
 
 
 @dataclass(frozen=True)
-class Entry:
+class Sending:
     """One time that a message was about to be sent."""
 
     time: str
@@ -42,11 +42,11 @@ class Participation:
 
     folder: Path
     terms: Terms
-    entries: list[Entry]
+    entries: list[Sending]
     consents: list[Consent]
     damage: list[str]  # the lines of the logs that are left out
 
-    def message(self, entry: Entry) -> bytes | None:
+    def message(self, entry: Sending) -> bytes | None:
         """The bytes that were sent, unless they have since been changed or deleted."""
         path = self.folder / "messages" / Path(entry.file).name
         data = path.read_bytes() if path.is_file() else None
@@ -63,7 +63,7 @@ def read_participation(folder: Path) -> Participation:
     entries, consents = [], []
     for line in logs[MESSAGES_LOG][0]:
         with suppress(TypeError):
-            entries.append(Entry(**line, delivery=answers.get(line.get("sha256"), "saved")))
+            entries.append(Sending(**line, delivery=answers.get(line.get("sha256"), "saved")))
     for event in events:
         if event.pop("event", None) == "consent":
             with suppress(TypeError):

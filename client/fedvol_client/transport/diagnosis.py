@@ -1,21 +1,17 @@
 """Finds what stands between a provider and its coordinator. No secret of the study is sent."""
 
 import socket
-import ssl
 import time
 from collections.abc import Iterator
-from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from http.client import HTTPConnection, HTTPException
 from typing import Literal
 
-from cryptography import x509
 from grpc_health.v1.health_pb2 import HealthCheckResponse
 
 from fedvol_client.transport import causes
 from fedvol_client.transport.link import GrpcLink, Route
-from fedvol_core.errors import FedvolError, quoted
+from fedvol_core.errors import FedvolError
 from fedvol_core.limits import CHUNK_BYTES
 from fedvol_core.protocol import wire
 from fedvol_core.protocol.endpoint import PROTOCOL, TIME_KEY, Endpoint, is_loopback, split_address
@@ -107,27 +103,10 @@ def _first_hop(link: GrpcLink) -> Iterator[CheckOutcome]:
 
 
 def _explained(obstacle: causes.Obstacle, link: GrpcLink) -> CheckOutcome:
-    cause, detail = obstacle.cause, f"{obstacle} {obstacle.cause.advice}"
-    if cause == causes.UNTRUSTED:
-        with suppress(OSError, HTTPException, ValueError, x509.InvalidVersion):
-            detail = f"The certificate comes from {quoted(_issuer(link))}. {detail}"
+    cause = obstacle.cause
     # A coordinator keeps its own certificate valid by its own clock.
     by_clock = cause == causes.OUT_OF_DATE and not link.endpoint.check_host
-    return CheckOutcome("clock" if by_clock else cause.layer, "fault", detail)
-
-
-def _issuer(link: GrpcLink) -> str:
-    """Who issued the certificate that gRPC rejected. gRPC does not say."""
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    endpoint, proxy = link.endpoint, link.proxy
-    with closing(HTTPConnection((proxy or endpoint).address, timeout=SECONDS)) as hop:
-        if proxy:
-            hop.set_tunnel(endpoint.address, headers=proxy.headers)
-        hop.connect()
-        with context.wrap_socket(hop.sock, server_hostname=endpoint.server_name) as secured:
-            shown = secured.getpeercert(binary_form=True) or b""
-    return x509.load_der_x509_certificate(shown).issuer.rfc4514_string()
+    return CheckOutcome("clock" if by_clock else cause.layer, "fault", f"{obstacle} {cause.advice}")
 
 
 def _clock(skew: float) -> CheckOutcome:

@@ -12,7 +12,7 @@ import grpc
 from google.protobuf.message import Message
 
 from fedvol_client.transport.calls import Response
-from fedvol_client.transport.causes import LOGIN, UNKNOWN_NAME, Cause, Obstacle, cause_of
+from fedvol_client.transport.causes import LOGIN, UNKNOWN_NAME, Fault, Obstacle, cause_of
 from fedvol_client.transport.interface import Unavailable, Unreachable
 from fedvol_client.transport.proxies import proxy_for
 from fedvol_client.transport.trust import authorities
@@ -158,7 +158,7 @@ class GrpcLink:
             return Refusal(Code.RESOURCE_EXHAUSTED, f"A message is too large: {details}.")
         return self._obstacle(cause_of(details))  # whatever its code, this is the network's doing
 
-    def _obstacle(self, cause: Cause) -> Obstacle:
+    def _obstacle(self, cause: Fault) -> Obstacle:
         way = f" through the proxy {self.proxy.address}" if self.proxy else ""
         message = f"Cannot reach the coordinator at {self.endpoint.address}{way}: {cause.words}."
         if cause == LOGIN:  # trying again could get the account locked

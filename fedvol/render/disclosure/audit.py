@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from fedvol_client.readable import describe
-from fedvol_client.site.history import Consent, Entry, Participation
+from fedvol_client.site.history import Consent, Participation, Sending
 from fedvol_client.site.spending import TOTAL_DELTA, Spending
 from fedvol_core.errors import quoted
 
@@ -21,7 +21,7 @@ def study_lines(study: Participation, full: bool) -> Iterator[str]:
     """Consent and messages in the order of time. A message that was tried again shows once."""
     first = {(entry.kind, entry.sha256): entry for entry in reversed(study.entries)}
     messages = sorted(first.values(), key=study.entries.index)
-    both: list[Consent | Entry] = [*study.consents, *messages]
+    both: list[Consent | Sending] = [*study.consents, *messages]
     for one in sorted(both, key=lambda one: one.time):
         yield ""
         yield from _consent(one) if isinstance(one, Consent) else _message(study, one, full)
@@ -43,7 +43,7 @@ def _consent(consent: Consent) -> Iterator[str]:
         yield "    Policy: " + ", ".join(f"{k} = {v}" for k, v in consent.policy.items())
 
 
-def _message(study: Participation, entry: Entry, full: bool) -> Iterator[str]:
+def _message(study: Participation, entry: Sending, full: bool) -> Iterator[str]:
     what = _DELIVERY[entry.delivery].format(kind=entry.kind, to=entry.to)
     digest = entry.sha256[: None if full else 16]
     yield f"{entry.time}  {what}, {entry.bytes:,} bytes, SHA-256 {digest}"

@@ -18,7 +18,7 @@ from fedvol_core.results.evidence import result_id
 from fedvol_core.terms import terms_from_json
 from fedvol_protos import operator_pb2 as pb
 from fedvol_server import events
-from fedvol_server.storage.documents import Kind
+from fedvol_server.storage.documents import Doc
 from fedvol_server.storage.store import Provider, Study
 from fedvol_server.study import departures, lifecycle, review
 from fedvol_server.study.coordinator import Coordinator
@@ -92,7 +92,7 @@ class OperatorApi:
         documents = self._store.documents
         with self._store.transaction():
             study = self._study(request.name)
-            head = documents.head(study.id, Kind.EVIDENCE if request.evidence else Kind.VERDICT)
+            head = documents.head(study.id, Doc.EVIDENCE if request.evidence else Doc.VERDICT)
             if head is None:
                 why = study.reason or "Its status shows whom it waits for."
                 yet = "" if study.phase.has_ended else " yet"
@@ -227,7 +227,7 @@ class OperatorApi:
         raise Refusal(Code.NOT_FOUND, f"The study has no provider {quoted(name)}. It has {names}.")
 
     def _result_id(self, study: Study) -> str:
-        head = self._store.documents.head(study.id, Kind.VERDICT)
+        head = self._store.documents.head(study.id, Doc.VERDICT)
         return result_id(head.digest) if head else ""
 
     def _outline(self, study: Study) -> pb.StudyStatus:
@@ -268,7 +268,7 @@ class OperatorApi:
             departure = departures.departure_of(self._store, provider)
             status.departure, status.departure_reason = departure.cause, departure.reason
         elif study.phase is Phase.DONE:
-            fetched = self._store.documents.head(study.id, Kind.FETCHED, provider.position)
+            fetched = self._store.documents.head(study.id, Doc.FETCHED, provider.position)
             status.fetched_result = bool(fetched)
         return status
 

@@ -15,7 +15,7 @@ from fedvol_protos import provider_pb2 as pb
 from fedvol_server import events
 from fedvol_server.api.callers import secret_digest
 from fedvol_server.api.dispatch import UNKNOWN_SECRET
-from fedvol_server.storage.documents import EVERYONE, Kind
+from fedvol_server.storage.documents import EVERYONE, Doc
 from fedvol_server.storage.store import Provider, Store, Study
 from fedvol_server.study import checks, departures, lifecycle, retention, uploads
 from fedvol_server.study.coordinator import Coordinator
@@ -36,7 +36,7 @@ class ProviderApi:
         with store.transaction():
             study, provider = self._seen(store.invited_with(secret_digest(store, secret, request)))
             document = request.enrolment.SerializeToString()
-            stored = store.documents.head(study.id, Kind.ENROLMENT, provider.position)
+            stored = store.documents.head(study.id, Doc.ENROLMENT, provider.position)
             differs = stored and stored.digest != digest(document)
             if provider.credential == request.credential_digest:
                 if differs and not study.phase.is_frozen:
@@ -60,7 +60,7 @@ class ProviderApi:
             checks.check_enrolment(request.enrolment, study.id, provider.name, terms_json, terms)
             if provider.stage is Stage.INVITED:
                 provider.stage = Stage.ENROLLED
-                store.documents.put(study.id, Kind.ENROLMENT, document, provider.position)
+                store.documents.put(study.id, Doc.ENROLMENT, document, provider.position)
                 retention.note_submission(store, study)
             provider.credential, provider.declined = request.credential_digest, ""
             store.save_provider(provider)
@@ -114,16 +114,16 @@ class ProviderApi:
             download = lifecycle.mode_in(store, study).download(request.download)
             if download is None:
                 raise ProtocolError("There is no such kind of download.")
-            kind = Kind(download.kind)
+            kind = Doc(download.kind)
             position = EVERYONE if download.for_all else provider.position
             head = store.documents.head(study.id, kind, position)
             # During a review the result is stored, but is for the operator alone.
-            if head is None or (kind is Kind.VERDICT and study.phase is not Phase.DONE):
+            if head is None or (kind is Doc.VERDICT and study.phase is not Phase.DONE):
                 raise Refusal(Code.FAILED_PRECONDITION, f"There is no {kind} to fetch now.")
             chunk = store.documents.chunk(head, request.offset)
             require(chunk, "No chunk starts at that offset.")
-            if kind is Kind.VERDICT and request.offset + limits.CHUNK_BYTES >= head.size:
-                store.documents.put(study.id, Kind.FETCHED, b"", provider.position)
+            if kind is Doc.VERDICT and request.offset + limits.CHUNK_BYTES >= head.size:
+                store.documents.put(study.id, Doc.FETCHED, b"", provider.position)
             return pb.FetchResponse(chunk=chunk)
 
     def decline(self, secret: str, request: pb.DeclineRequest) -> pb.DeclineResponse:
@@ -172,7 +172,7 @@ class ProviderApi:
                 briefing.one_answers_for_all = bool(round.sends and not round.reaches)
                 for download in round.fetches:
                     position = EVERYONE if download.for_all else provider.position
-                    if head := store.documents.head(study.id, Kind(download.kind), position):
+                    if head := store.documents.head(study.id, Doc(download.kind), position):
                         briefing.documents.add(download=download.number, digest=head.digest)
         return pb.GetBriefingResponse(briefing=signed(briefing, self._coordinator.signing_key))
 

@@ -21,7 +21,9 @@ EVERYONE = -1  # the position of a document that belongs to the study, not to on
 _PADDING = 4096
 
 
-class Kind(StrEnum):
+class Doc(StrEnum):
+    """The kinds of document."""
+
     ENROLMENT = "enrolment"
     ROSTER = "roster"
     KEY = "key"
@@ -43,17 +45,17 @@ class Kind(StrEnum):
     FETCHED = "fetched"  # empty: it notes that a provider was sent its verdict
 
 
-_HOLLOWED = (Kind.CELLS, Kind.BLOCKS, Kind.ANSWER)  # only these may be left without contents
+_HOLLOWED = (Doc.CELLS, Doc.BLOCKS, Doc.ANSWER)  # only these may be left without contents
 
 
 def answer_kind(number: int) -> str:
     """The kind of the answers to a question, counted from 1."""
-    return f"{Kind.ANSWER} {number}"
+    return f"{Doc.ANSWER} {number}"
 
 
 def _each(kinds: Iterable[str]) -> Iterator[str]:
     for kind in kinds:
-        yield from map(answer_kind, range(1, MAX_QUESTIONS + 1)) if kind == Kind.ANSWER else [kind]
+        yield from map(answer_kind, range(1, MAX_QUESTIONS + 1)) if kind == Doc.ANSWER else [kind]
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ from fedvol_core.utilities import utility_of
 from fedvol_core.utilities.influence import SHAPE_BOUND, Bound, block_bound
 from fedvol_core.utilities.scale import Profile, Scale
 from fedvol_protos import documents_pb2 as pb
-from fedvol_server.storage.documents import Kind
+from fedvol_server.storage.documents import Doc
 from fedvol_server.storage.store import Provider, Store, Study
 from fedvol_server.study import lifecycle
 
@@ -39,7 +39,7 @@ _OTHER_ROSTER = "The document was made for another study, other terms or another
 class Derived:
     """What the coordinator keeps of a checked document, besides the document."""
 
-    documents: dict[tuple[Kind, int], bytes] = field(default_factory=dict)  # by kind and position
+    documents: dict[tuple[Doc, int], bytes] = field(default_factory=dict)  # by kind and position
     key_check: bytes = b""
 
 
@@ -91,7 +91,7 @@ def _key(store: Store, study: Study, provider: Provider) -> Check:
             checks.add(envelope.key_check)
         require(len(checks) == 1, "The envelopes must all have the same key check.")
         envelopes = {
-            (Kind.ENVELOPE, member.position): envelope.SerializeToString()
+            (Doc.ENVELOPE, member.position): envelope.SerializeToString()
             for member, envelope in zip(members, proposal.envelopes, strict=True)
         }
         return Derived(envelopes, checks.pop())
@@ -128,7 +128,7 @@ def _cells(store: Store, study: Study, provider: Provider) -> Check:
             getattr(summary, unit) >= terms.min_group,
             f"There are fewer {unit} than the terms' min_group.",
         )
-        return Derived({(Kind.CELL_SUMMARY, provider.position): report.summary.SerializeToString()})
+        return Derived({(Doc.CELL_SUMMARY, provider.position): report.summary.SerializeToString()})
 
     return check
 
@@ -152,8 +152,8 @@ def _blocks(store: Store, study: Study, provider: Provider) -> Check:
     """The blocks must answer the sender's plan, and be possible for its moments and cells."""
     terms, sender = store.terms(study.id), lifecycle.enrolment_of(store, provider)
     scale, summary = _scale(store, study), _summary(store, provider)
-    plan = store.documents.get(study.id, Kind.PLAN, provider.position)
-    whitening = store.documents.get(study.id, Kind.WHITENING)
+    plan = store.documents.get(study.id, Doc.PLAN, provider.position)
+    whitening = store.documents.get(study.id, Doc.WHITENING)
 
     def check(data: bytearray) -> Derived:
         blocks = _signed_by(pb.BlockList, data, study, sender)
@@ -174,18 +174,18 @@ def _blocks(store: Store, study: Study, provider: Provider) -> Check:
 
 
 def _scale(store: Store, study: Study) -> Scale:
-    roster = pb.Roster.FromString(store.documents.get(study.id, Kind.ROSTER))
+    roster = pb.Roster.FromString(store.documents.get(study.id, Doc.ROSTER))
     return codec.read_scale(roster, len(store.terms(study.id).features))
 
 
 def _summary(store: Store, provider: Provider) -> pb.CellSummary:
-    document = store.documents.get(provider.study, Kind.CELL_SUMMARY, provider.position)
+    document = store.documents.get(provider.study, Doc.CELL_SUMMARY, provider.position)
     return pb.CellSummary.FromString(pb.Signed.FromString(document).payload)
 
 
 def _answer(store: Store, study: Study, provider: Provider) -> Check:
     mode, sender = lifecycle.mode_in(store, study), lifecycle.enrolment_of(store, provider)
-    questions = store.documents.get(study.id, Kind.QUESTIONS)
+    questions = store.documents.get(study.id, Doc.QUESTIONS)
     number = lifecycle.question_count(store, study)
     assert isinstance(mode, PrivateMode)
 
@@ -219,9 +219,9 @@ def _check_grams(
 
 
 CHECKERS: dict[str, Callable[[Store, Study, Provider], Check]] = {
-    Kind.KEY: _key,
-    Kind.CELLS: _cells,
-    Kind.SHAPE: _shape,
-    Kind.BLOCKS: _blocks,
-    Kind.ANSWER: _answer,
+    Doc.KEY: _key,
+    Doc.CELLS: _cells,
+    Doc.SHAPE: _shape,
+    Doc.BLOCKS: _blocks,
+    Doc.ANSWER: _answer,
 }

@@ -11,14 +11,14 @@ from fedvol_core.terms import Terms
 from fedvol_core.trusted import codec
 from fedvol_protos import documents_pb2 as pb
 from fedvol_server import events
-from fedvol_server.storage.documents import Kind
+from fedvol_server.storage.documents import Doc
 from fedvol_server.storage.store import Provider, Store, Study
 from fedvol_server.study import lifecycle, retention
 
 
 def departure_of(store: Store, provider: Provider) -> Departure:
     """Why a provider that is gone went."""
-    if stored := store.documents.get(provider.study, Kind.DEPARTURE, provider.position):
+    if stored := store.documents.get(provider.study, Doc.DEPARTURE, provider.position):
         return Departure(**json.loads(stored))
     return Departure("left" if provider.stage is Stage.LEFT else "removed")
 
@@ -52,12 +52,12 @@ def drop(store: Store, study: Study, provider: Provider, departure: Departure) -
         return
     if not study.phase.is_frozen:
         lifecycle.reopen(store, study)
-    elif layout := store.documents.get(study.id, Kind.LAYOUT):
+    elif layout := store.documents.get(study.id, Doc.LAYOUT):
         # A client answers one plan, so from here on the scale and the blocks stay as they are.
         reduced = codec.read_layout(layout).without(present.index(provider.position))
-        store.documents.put(study.id, Kind.LAYOUT, codec.write_layout(reduced))
+        store.documents.put(study.id, Doc.LAYOUT, codec.write_layout(reduced))
     if study.phase is Phase.REVIEW:  # the others' submissions are valued again as they are
-        store.documents.erase(study.id, [Kind.VERDICT, Kind.EVIDENCE])
+        store.documents.erase(study.id, [Doc.VERDICT, Doc.EVIDENCE])
         study.phase = Phase.VALUING
     lifecycle.advance(store, study)
 
@@ -114,14 +114,14 @@ def _mark_gone(store: Store, provider: Provider, departure: Departure) -> None:
     provider.stage = Stage.LEFT if departure.cause == "left" else Stage.REMOVED
     provider.declined = ""
     store.save_provider(provider)
-    store.documents.erase(provider.study, Kind, provider.position)
+    store.documents.erase(provider.study, Doc, provider.position)
     stored = json.dumps(vars(departure)).encode()
-    store.documents.put(provider.study, Kind.DEPARTURE, stored, provider.position)
+    store.documents.put(provider.study, Doc.DEPARTURE, stored, provider.position)
 
 
 def _strike_from_evidence(store: Store, study: Study, provider: Provider) -> None:
-    evidence = pb.Evidence.FromString(store.documents.get(study.id, Kind.EVIDENCE))
+    evidence = pb.Evidence.FromString(store.documents.get(study.id, Doc.EVIDENCE))
     names = [submissions.provider for submissions in evidence.submissions]
     if provider.name in names:  # they are all gone once retention_days are up
         del evidence.submissions[names.index(provider.name)]
-    store.documents.put(study.id, Kind.EVIDENCE, evidence.SerializeToString())
+    store.documents.put(study.id, Doc.EVIDENCE, evidence.SerializeToString())

@@ -22,7 +22,7 @@ from fedvol_core.trusted.tokens import Cells
 from fedvol_core.utilities import utility_of
 from fedvol_protos import documents_pb2 as pb
 from fedvol_server import events
-from fedvol_server.storage.documents import Kind
+from fedvol_server.storage.documents import Doc
 from fedvol_server.storage.store import Provider, Store, Study
 from fedvol_server.study import lifecycle, review
 from fedvol_server.study.departures import departure_of
@@ -73,9 +73,9 @@ def plan(store: Store, job: Job) -> None:
             blocks = int(assignment.max()) + 1
             packed = assignment.astype("<u2").tobytes() if blocks > 1 else b""
             plan = pb.Plan(context=study.context, blocks=blocks, assignment=packed, width=width)
-            store.documents.put(study.id, Kind.PLAN, plan.SerializeToString(), provider.position)
-        store.documents.put(study.id, Kind.LAYOUT, codec.write_layout(layout))
-        store.documents.hollow(study.id, Kind.CELLS)
+            store.documents.put(study.id, Doc.PLAN, plan.SerializeToString(), provider.position)
+        store.documents.put(study.id, Doc.LAYOUT, codec.write_layout(layout))
+        store.documents.hollow(study.id, Doc.CELLS)
         following = mode_of(terms).after(study.phase)
         store.save_study(dataclasses.replace(study, phase=following, tries=0))
     events.info("study-planned", study=study.id)
@@ -83,7 +83,7 @@ def plan(store: Store, job: Job) -> None:
 
 def _cells(store: Store, job: Job, provider: Provider) -> Cells:
     with job.transaction(store):
-        data = store.documents.buffer(provider.study, Kind.CELLS, provider.position)
+        data = store.documents.buffer(provider.study, Doc.CELLS, provider.position)
     report = wire.consume(pb.CellReport, data)
     return codec.read_cells(report.list, pb.CellSummary.FromString(report.summary.payload))
 
@@ -125,10 +125,10 @@ def value_study(store: Store, job: Job, signing_key: bytes, executor: Executor |
     }
     with job.transaction(store) as study:
         put = store.documents.put
-        put(study.id, Kind.EVIDENCE, evidence.SerializeToString())
-        put(study.id, Kind.VERDICT, evidence.verdict.SerializeToString())
+        put(study.id, Doc.EVIDENCE, evidence.SerializeToString())
+        put(study.id, Doc.VERDICT, evidence.verdict.SerializeToString())
         for position, statement in statements.items():
-            put(study.id, Kind.VERDICT, statement.SerializeToString(), position)
+            put(study.id, Doc.VERDICT, statement.SerializeToString(), position)
         review.conclude_valuing(store, study)
     events.info("study-valued", study=study.id)
 

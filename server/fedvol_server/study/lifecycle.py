@@ -6,7 +6,7 @@ from fedvol_core.modes import mode_of
 from fedvol_core.protocol.keys import roster_context
 from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_protos import documents_pb2 as pb
-from fedvol_server.storage.documents import Kind, answer_kind
+from fedvol_server.storage.documents import Doc, answer_kind
 from fedvol_server.storage.store import Provider, Store, Study
 
 
@@ -16,13 +16,13 @@ def mode_in(store: Store, study: Study) -> Mode:
 
 def enrolment_of(store: Store, provider: Provider) -> pb.Enrolment:
     """A provider's stored enrolment. Its signature was checked when it arrived."""
-    document = store.documents.get(provider.study, Kind.ENROLMENT, provider.position)
+    document = store.documents.get(provider.study, Doc.ENROLMENT, provider.position)
     return pb.Enrolment.FromString(pb.Signed.FromString(document).payload)
 
 
 def question_count(store: Store, study: Study) -> int:
     """How many questions the coordinator has issued."""
-    return len(pb.Questions.FromString(store.documents.get(study.id, Kind.QUESTIONS)).questions)
+    return len(pb.Questions.FromString(store.documents.get(study.id, Doc.QUESTIONS)).questions)
 
 
 def evidence_of(store: Store, study: Study) -> pb.Evidence:
@@ -35,19 +35,19 @@ def evidence_of(store: Store, study: Study) -> pb.Evidence:
 
     evidence = pb.Evidence(
         terms_json=store.terms_json(study.id),
-        roster=get(study.id, Kind.ROSTER),
-        layout=get(study.id, Kind.LAYOUT),
-        whitening=get(study.id, Kind.WHITENING),
-        questions=get(study.id, Kind.QUESTIONS),
+        roster=get(study.id, Doc.ROSTER),
+        layout=get(study.id, Doc.LAYOUT),
+        whitening=get(study.id, Doc.WHITENING),
+        questions=get(study.id, Doc.QUESTIONS),
     )
     for provider in store.present(study):
         answers = (signed(answer_kind(number + 1), provider) for number in range(questions))
         evidence.submissions.add(
             provider=provider.name,
-            enrolment=signed(Kind.ENROLMENT, provider),
-            cell_summary=signed(Kind.CELL_SUMMARY, provider),
-            shape=signed(Kind.SHAPE, provider),
-            blocks=signed(Kind.BLOCKS, provider),
+            enrolment=signed(Doc.ENROLMENT, provider),
+            cell_summary=signed(Doc.CELL_SUMMARY, provider),
+            shape=signed(Doc.SHAPE, provider),
+            blocks=signed(Doc.BLOCKS, provider),
             answers=filter(None, answers),
         )
     return evidence
@@ -84,7 +84,7 @@ def _write_roster(store: Store, study: Study) -> None:
             name=one.provider, verifying_key=one.verifying_key, sealing_key=one.sealing_key
         )
     roster = message.SerializeToString()
-    store.documents.put(study.id, Kind.ROSTER, roster)
+    store.documents.put(study.id, Doc.ROSTER, roster)
     study.context = roster_context(study.id, store.terms_json(study.id), roster)
 
 
@@ -100,7 +100,7 @@ def reopen(store: Store, study: Study) -> None:
     if study.phase is not Phase.ENROL:
         study.epoch += 1
     study.phase, study.context, study.key_check = Phase.ENROL, b"", b""
-    store.documents.erase(study.id, set(Kind) - {Kind.ENROLMENT, Kind.DEPARTURE, Kind.ERASE_AT})
+    store.documents.erase(study.id, set(Doc) - {Doc.ENROLMENT, Doc.DEPARTURE, Doc.ERASE_AT})
     for provider in store.present(study):
         if provider.stage > Stage.INVITED:
             provider.stage, provider.declined = Stage.ENROLLED, ""
@@ -111,7 +111,7 @@ def end(store: Store, study: Study, phase: Phase, reason: str) -> None:
     """End a study with no result. Nothing that providers sent is needed any more."""
     study.phase, study.reason, study.failed_in = phase, reason, 0
     study.revision += 1
-    store.documents.erase(study.id, set(Kind) - {Kind.DEPARTURE})
+    store.documents.erase(study.id, set(Doc) - {Doc.DEPARTURE})
     store.save_study(study)
 
 
@@ -143,9 +143,9 @@ def reinvite(store: Store, study: Study, provider: Provider, token: bytes, expir
     if not frozen:
         provider.stage = Stage.INVITED
     store.save_provider(provider)
-    store.documents.erase(study.id, [Kind.FETCHED], provider.position)
+    store.documents.erase(study.id, [Doc.FETCHED], provider.position)
     if enrolled and not frozen:
-        store.documents.erase(study.id, Kind, provider.position)
+        store.documents.erase(study.id, Doc, provider.position)
         resume(store, study)
         reopen(store, study)
         store.save_study(study)

@@ -11,15 +11,15 @@ from fedvol_core.protocol.phases import Phase
 from fedvol_protos import documents_pb2 as pb
 from fedvol_server import events
 from fedvol_server.storage.damage import Damaged
-from fedvol_server.storage.documents import Kind
+from fedvol_server.storage.documents import Doc
 from fedvol_server.storage.store import Store, Study
 from fedvol_server.study import lifecycle
 
 DAY = 86_400
 
 # The result, and what a provider fetches with it. What the coordinator issued is pooled figures.
-_ISSUED = {Kind.ROSTER, Kind.WHITENING, Kind.QUESTIONS}
-_KEPT = {Kind.VERDICT, Kind.EVIDENCE, Kind.DEPARTURE, Kind.FETCHED, *_ISSUED}
+_ISSUED = {Doc.ROSTER, Doc.WHITENING, Doc.QUESTIONS}
+_KEPT = {Doc.VERDICT, Doc.EVIDENCE, Doc.DEPARTURE, Doc.FETCHED, *_ISSUED}
 
 
 def note_submission(store: Store, study: Study) -> None:
@@ -36,20 +36,20 @@ def note_publication(store: Store, study: Study) -> None:
 
 def _erase_in(store: Store, study: Study, days: int | None) -> None:
     if days:
-        store.documents.put(study.id, Kind.ERASE_AT, repr(time.time() + days * DAY).encode())
+        store.documents.put(study.id, Doc.ERASE_AT, repr(time.time() + days * DAY).encode())
 
 
 def is_erased(store: Store, study: Study) -> bool:
     """Whether the study has kept its result but lost its submissions."""
-    return store.documents.head(study.id, Kind.ERASED) is not None
+    return store.documents.head(study.id, Doc.ERASED) is not None
 
 
 def erase_due(store: Store) -> list[str]:
     """Erase the submissions whose days are up, and return the ids of their studies."""
     erased = []
-    for study_id in store.documents.studies_with(Kind.ERASE_AT):
+    for study_id in store.documents.studies_with(Doc.ERASE_AT):
         try:
-            is_due = float(store.documents.get(study_id, Kind.ERASE_AT)) <= time.time()
+            is_due = float(store.documents.get(study_id, Doc.ERASE_AT)) <= time.time()
             if is_due and (study := store.study(study_id)):
                 _erase(store, study)
                 events.info("submissions-erased", study=study_id)
@@ -65,7 +65,7 @@ def _log_once(study_id: str, cause: str) -> None:
 
 
 def _erase(store: Store, study: Study) -> None:
-    if not (stored := store.documents.get(study.id, Kind.EVIDENCE)):
+    if not (stored := store.documents.get(study.id, Doc.EVIDENCE)):
         days = store.terms(study.id).idle_days
         reason = f"Nothing was submitted for {days} days, so all that was is erased."
         lifecycle.end(store, study, Phase.EXPIRED, reason)
@@ -73,6 +73,6 @@ def _erase(store: Store, study: Study) -> None:
     evidence = pb.Evidence.FromString(stored)
     evidence.ClearField("submissions")
     evidence.ClearField("layout")
-    store.documents.erase(study.id, set(Kind) - _KEPT)
-    store.documents.put(study.id, Kind.EVIDENCE, evidence.SerializeToString())
-    store.documents.put(study.id, Kind.ERASED, b"")
+    store.documents.erase(study.id, set(Doc) - _KEPT)
+    store.documents.put(study.id, Doc.EVIDENCE, evidence.SerializeToString())
+    store.documents.put(study.id, Doc.ERASED, b"")

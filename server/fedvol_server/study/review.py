@@ -1,7 +1,7 @@
 """From a stored result to one that providers can fetch. All of it runs in a transaction."""
 
 from fedvol_core.protocol.phases import Phase
-from fedvol_server.storage.documents import Kind
+from fedvol_server.storage.documents import Doc
 from fedvol_server.storage.store import Store, Study
 from fedvol_server.study import lifecycle, retention
 
@@ -16,9 +16,9 @@ def conclude_valuing(store: Store, study: Study) -> None:
 
 def publish(store: Store, study: Study) -> None:
     """Let providers fetch the result, and erase what only valuing again would need."""
-    store.documents.hollow(study.id, Kind.BLOCKS)
-    store.documents.hollow(study.id, Kind.ANSWER)
-    store.documents.erase(study.id, [Kind.ENVELOPE, Kind.PLAN, Kind.LAYOUT])
+    store.documents.hollow(study.id, Doc.BLOCKS)
+    store.documents.hollow(study.id, Doc.ANSWER)
+    store.documents.erase(study.id, [Doc.ENVELOPE, Doc.PLAN, Doc.LAYOUT])
     retention.note_publication(store, study)
     study.phase = Phase.DONE
     store.save_study(study)

@@ -12,7 +12,7 @@ from fedvol_core.protocol.wire import require
 from fedvol_protos import documents_pb2 as pb
 from fedvol_protos.provider_pb2 import Upload
 from fedvol_server import events
-from fedvol_server.storage.documents import Head, Kind, answer_kind
+from fedvol_server.storage.documents import Doc, Head, answer_kind
 from fedvol_server.storage.store import Provider, Store, Study
 from fedvol_server.study import lifecycle, retention
 from fedvol_server.study.checks import CHECKERS, Derived
@@ -73,7 +73,7 @@ def receive(
 
 def _kind(store: Store, study: Study, sent: str) -> str:
     """What a message of the present round is stored as."""
-    return answer_kind(lifecycle.question_count(store, study)) if sent == Kind.ANSWER else sent
+    return answer_kind(lifecycle.question_count(store, study)) if sent == Doc.ANSWER else sent
 
 
 def _accept(store: Store, study: Study, provider: Provider, round: Round, derived: Derived) -> None:
@@ -83,7 +83,7 @@ def _accept(store: Store, study: Study, provider: Provider, round: Round, derive
     if round.reaches:
         provider.stage = round.reaches
     elif round.sends:  # one answers for all, and the others' unfinished uploads are of no use
-        store.documents.erase(study.id, [Kind(round.sends.kind)])
+        store.documents.erase(study.id, [Doc(round.sends.kind)])
         study.phase = lifecycle.mode_in(store, study).after(study.phase)
 
 

@@ -27,6 +27,8 @@ from tests.server.network.parts import (
 )
 from tests.support import fedvol
 
+UNTRUSTED = "tls: .*its certificate is not accepted.*--ca FILE"
+
 
 @pytest.fixture
 def server(state, keep):
@@ -99,14 +101,14 @@ def test_a_proxys_faults_are_told_apart(invitation, server, tmp_path, keep):
         assert PASSWORD not in found
 
 
-def test_tls_inspection_is_a_fault_of_tls_that_names_the_issuer(invitation, state, company, keep):
+def test_tls_inspection_is_a_fault_of_tls_that_asks_for_the_ca(invitation, state, company, keep):
     port = free_port()
     keep(nginx(state, port, *company.issue(SERVER_NAME)))
     inspected = moved(invitation, f"127.0.0.1:{port}")
-    assert fault(inspected).startswith('tls: The certificate comes from "CN=Example Company CA"')
+    assert re.match(UNTRUSTED, fault(inspected))
     assert fault(inspected, ca=company.file) == ""
     far = moved(invitation, f"{NAME}:{port}")
-    assert "CN=Example Company CA" in fault(far, proxy=keep(Relay()).address)
+    assert re.match(UNTRUSTED, fault(far, proxy=keep(Relay()).address))
 
 
 @pytest.mark.parametrize(
@@ -140,7 +142,7 @@ def test_an_address_that_leads_nowhere_does_not_hide_anothers_fault(
         return look_up("127.0.0.1", *arguments, **options) + dead
 
     monkeypatch.setattr(socket, "getaddrinfo", two)
-    assert fault(moved(invitation, f"{NAME}:{port}")).startswith("tls: The certificate comes from")
+    assert re.match(UNTRUSTED, fault(moved(invitation, f"{NAME}:{port}")))
 
 
 def test_an_expired_public_certificate_is_the_operators_to_renew(state, company, keep):

@@ -54,7 +54,7 @@ _VALUES = ("categories", "range")
 _NOTHING = ("", "-", "–", "—", "n/a")  # what people write where a heading does not apply
 _A_GAP = re.compile(r"missing|unknown|refused|not \w+|don.t know|n/?a", re.IGNORECASE)
 
-Entry = tuple[str, dict[str, str]]  # where a row is, and its cells by heading
+_Cells = tuple[str, dict[str, str]]  # where a row is, and its cells by heading
 
 
 def read_dictionary(
@@ -121,9 +121,9 @@ def _is_dictionary(table: RawTable, places: Mapping[str, int]) -> bool:
     )
 
 
-def _entries(table: RawTable, places: Mapping[str, int]) -> list[Entry]:
+def _entries(table: RawTable, places: Mapping[str, int]) -> list[_Cells]:
     """The rows that are not empty. It stops soon after `MAX_ENTRIES`."""
-    entries: list[Entry] = []
+    entries: list[_Cells] = []
     order = sorted(places, key=places.__getitem__)
     for chunk in table.chunks([places[key] for key in order], MAX_ENTRIES + 1):
         for place, *row in zip(chunk.places, *map(_texts, chunk.columns), strict=True):

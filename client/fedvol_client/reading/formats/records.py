@@ -12,7 +12,7 @@ from fedvol_client.reading.matching import Wanted, name_key
 from fedvol_client.reading.raw import Chunk, RawTable, check_width, series_of
 from fedvol_core.errors import InputError, quoted
 
-Record = tuple[int, dict[str, object]]
+_Placed = tuple[int, dict[str, object]]
 
 _NAMING_RECORDS = 1000
 
@@ -22,7 +22,7 @@ def open_records(file: TextFile, wanted: Wanted, is_array: bool) -> RawTable:
     unit = "record" if is_array else "line"
     loaded = list(_array(file)) if is_array else None
 
-    def records() -> Iterator[Record]:
+    def records() -> Iterator[_Placed]:
         for place, record in _lines(file) if loaded is None else loaded:
             if not isinstance(record, dict):
                 raise InputError(
@@ -63,7 +63,7 @@ def open_records(file: TextFile, wanted: Wanted, is_array: bool) -> RawTable:
     return RawTable(file.label, form, names, chunks, unit=unit, guessed_encoding=encoding)
 
 
-def _names(records: Iterator[Record], wanted: Wanted, label: str) -> list[str]:
+def _names(records: Iterator[_Placed], wanted: Wanted, label: str) -> list[str]:
     """Exports leave out null values, so a column may first appear far down."""
     spellings: dict[str, str] = {}
     for count, (_, record) in enumerate(records, start=1):

@@ -115,7 +115,7 @@ class DateParser:
 
     def __init__(self, column: str, options: ReadOptions, report: SourceReport) -> None:
         self.column = column
-        self.order = options.date_order
+        self.order: str | None = options.date_order
         self.counting = options.date_numbers
         self.report = report
         self._is_settled = self.order is not None

@@ -114,7 +114,7 @@ class NumberStyle:
         self.options = options
         self.point_is_usual = point_is_usual
         self.report = report
-        self.mark = options.decimal
+        self.mark: str | None = options.decimal
         self.witnesses: dict[str, set[str]] = {".": set(), ",": set()}  # they allow only that mark
 
     @property
