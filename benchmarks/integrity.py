@@ -4,6 +4,7 @@ import argparse
 import os
 import time
 import warnings
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -40,7 +41,7 @@ def datasets():
 
 
 def print_table(header, lines):
-    for cells in (header, ["---"] * len(header), *lines):
+    for cells in chain([header, ["---"] * len(header)], lines):
         print(f"| {' | '.join(cells)} |", flush=True)
     print()
 

@@ -1,19 +1,20 @@
 """The flags of a private study with no bounds: python -m benchmarks.private_flags [STUDIES [SEED]]
 
-Only the rounds that find the scale are played, with seeded NumPy noise in place of OpenDP's.
+Seeded NumPy noise stands in for OpenDP's.
 """
 
 import sys
+from itertools import chain
 
 import numpy as np
 
 from benchmarks.integrity import DATA, print_table
 from benchmarks.prediction.data import federation, is_yes_or_no
-from fedvol_core.private.scaling.stage import Scaling
-from fedvol_core.private.volume.mechanism import SCALING_PART
+from fedvol.analysis.private_replay import replayed
+from fedvol_core.private.mode import PrivateMode
 from fedvol_core.terms import parse_terms
 from tests.core.integrity import cheats
-from tests.privacy.parts import scale_rounds, seeded_noise
+from tests.privacy.parts import seeded_noise
 from tests.support import table_of
 
 SLIP, SIZES = 2.2, [500] * 4
@@ -30,28 +31,31 @@ def datasets():
 
 def flags(rows, terms, seed, slipped=None):
     """Each provider's codes in one study, in which the first may have slipped in a column."""
-    tables = [*cheats.random_split(rows, SIZES, np.random.default_rng(seed)).values()]
+    tables = cheats.random_split(rows, SIZES, np.random.default_rng(seed))
     if slipped is not None:
-        tables[0][:, slipped] *= SLIP
-    scaling, own = Scaling(terms, SCALING_PART, False), [table_of([t], terms) for t in tables]
-    found = scaling.flags(scale_rounds(scaling, own, seeded_noise(seed)))
-    return [{flag.code for flag in one} for one in found]
+        tables["p1"][:, slipped] *= SLIP
+    own = {name: table_of([table], terms) for name, table in tables.items()}
+    pool = replayed(PrivateMode(terms), own, seeded_noise([seed, 1]))
+    found = zip(pool.table_flags(), pool.overlap_flags(), strict=True)
+    return [{flag.code for flag in chain(*one)} for one in found]
 
 
 def line(name, rows, seeds):
     kinds = {f"x{n}": {"kind": "boolean"} if is_yes_or_no(x) else {} for n, x in enumerate(rows.T)}
     terms = parse_terms({"name": "flags", "columns": [*kinds], "column": kinds})
     numbers = [place for place, kind in enumerate(kinds.values()) if not kind]
-    slips = [flags(rows, terms, seed, numbers[seed % len(numbers)])[0] for seed in seeds]
+    slipped = np.resize(numbers, len(seeds))
+    slips = [flags(rows, terms, *one)[0] for one in zip(seeds, slipped, strict=True)]
     honest = [bool(codes) for seed in seeds for codes in flags(rows, terms, seed)]
-    caught = np.mean([bool(codes & OF_COLUMNS) for codes in slips])
-    return name, f"{caught:.0%}", f"{np.mean(honest):.1%}"
+    caught = np.array([bool(codes & OF_COLUMNS) for codes in slips])
+    worst = min(caught[slipped == place].mean() for place in set(slipped))
+    return name, f"{caught.mean():.0%}", f"{worst:.0%}", f"{np.mean(honest):.1%}"
 
 
-def main(studies=60, first_seed=1000):
+def main(studies=70, first_seed=1000):
     seeds = range(first_seed, first_seed + studies)
     lines = (line(name, rows, seeds) for name, rows in datasets())
-    print_table(["Data", "Slips flagged", "Honest flagged"], lines)
+    print_table(["Data", "Slips flagged", "In the worst column", "Honest flagged"], lines)
 
 
 if __name__ == "__main__":

@@ -38,6 +38,20 @@ def test_a_reseller_splits_the_share_of_its_source_and_both_are_flagged(result):
     assert "Closest pairs" in render(result)
 
 
+@pytest.mark.parametrize(("factor", "flagged"), [(2.2, ["a"]), (1, [])])
+def test_a_slip_in_a_column_of_zeros_and_a_long_tail_is_flagged(factor, flagged):
+    tables, random = gaussian_tables(*[1_000] * 4, columns=6), np.random.default_rng(0)
+    for rows in tables.values():
+        rows[:, 0] = (random.random(len(rows)) < 0.35) * random.lognormal(1, 1.5, len(rows))
+    tables["a"][:, 0] *= factor
+    with fixed_noise():
+        result = fedvol.simulate(tables, epsilon=3)
+    flags = {one.name: one.flags for one in result.providers if one.flags}
+    assert [*flags] == flagged
+    for (flag,) in flags.values():
+        assert flag.facts["columns"] == ["x1"] and flag.facts["ratio"] > 1
+
+
 def test_a_buyer_who_owns_the_source_is_not_sold_the_copy(result):
     choice = result.choose(own="a", pick=1)
     assert choice.best.names == ("b",)

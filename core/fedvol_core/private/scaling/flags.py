@@ -24,6 +24,7 @@ from fedvol_core.limits import HEAVY_LOSS
 from fedvol_core.notes import Note
 from fedvol_core.private.scaling.estimates import Estimates
 from fedvol_core.private.scaling.moments import MomentSums
+from fedvol_core.terms import Terms
 
 FALSE_MEANS, FALSE_SPREADS = 0.01, 0.03  # the parts of equal providers that noise may flag for each
 ERRORS = 3.5  # of room for a count, and for the fit of a conversion
@@ -32,8 +33,12 @@ FAR_MEAN = 1.5  # typical deviations
 # deviations are enough, if they are also half of the typical mean.
 FAR_SMALL_MEAN = 1.0
 FAR_SPREAD = 1.5  # a ratio of deviations; clipping to the range takes some of it away
+# Gram matrices shorten far rows more than shapes do, so a column with a long tail keeps less than
+# LONG_TAIL of its part of the trace. Even a shape shows little of a stretch in such a column.
+LONG_TAIL, FAR_TAIL, FALSE_TAILS = 0.9, 1.15, 0.02
 SLIP_ROOM = 0.25  # deviations, by which a converted mean or deviation may still differ
 _SAMPLING = 3.0  # a skewed column's variance has about this relative error, times 1 / √rows
+_SHORT_SAMPLING = 2.0  # the same once far rows are shortened
 _ENOUGH = 6  # providers, to tell how far they commonly differ
 _MEDIAN_ERROR = 1.25  # times that of a mean
 
@@ -142,6 +147,30 @@ def _odd(layout: MomentSums, found: Estimates) -> Iterator[tuple[int, Note]]:
             findings.setdefault(code, (facts, []))[1].append(layout.terms.features[feature])
         for code, (facts, names) in findings.items():
             yield provider, Note(code, first_named(names) | facts | {"only_peer": len(shift) == 2})
+
+
+def tail_flags(
+    terms: Terms, found: Estimates, cells: Floats, shapes: Floats, noise: float, gram: Floats
+) -> Iterator[tuple[int, Note]]:
+    """The spread of columns such as rainfall, whose tails the moments clip away.
+
+    For the (M, d) diagonals of the shapes, their noise, and the (d,) one of the pooled Gram matrix.
+    """
+    shapes = np.maximum(shapes, noise + 1e-9)
+    is_number = [not column.has_levels for column in terms.feature_columns]
+    is_tailed = (gram / gram.sum() < LONG_TAIL * shapes.sum(axis=0) / shapes.sum()) & is_number
+    own = shapes / found.count
+    crowded = 1 - cells / found.rows  # rows that share a cell are missing from a shape
+    relative = np.hypot(_SHORT_SAMPLING / np.sqrt(found.count), crowded[:, None])
+    spread = _Contrast(own, np.hypot(noise / found.count, relative * np.median(own, axis=0)))
+    ratio = np.sqrt(own / spread.typical)
+    apart = spread.errors_apart * (is_tailed & (np.maximum(ratio, 1 / ratio) > FAR_TAIL))
+    sure = -NormalDist().inv_cdf(FALSE_TAILS / max(is_tailed.sum(), 1) / 2)
+    for provider in np.flatnonzero(apart.max(axis=1) > sure).tolist():
+        worst = apart[provider].argmax()
+        facts = first_named([terms.features[worst]]) | {"ratio": roughly(ratio[provider, worst])}
+        facts |= {"most_columns": False, "only_peer": len(own) == 2}
+        yield provider, Note("unusual-spread", facts)
 
 
 def _slip(

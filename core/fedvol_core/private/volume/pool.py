@@ -15,6 +15,7 @@ from fedvol_core.games.solving import rough_shares
 from fedvol_core.notes import Note
 from fedvol_core.private.grams import COUNT, LENGTH
 from fedvol_core.private.pool import PrivatePool
+from fedvol_core.private.scaling.flags import tail_flags
 from fedvol_core.private.volume import sketch
 from fedvol_core.private.volume.denoising import denoised, traces_of
 from fedvol_core.private.volume.game import OverlapGame, rivalries
@@ -103,9 +104,19 @@ class GramPool(PrivatePool):
 
     def notes(self, valuation: Valuation) -> tuple[list[Note], list[list[Note]]]:
         warnings, flags = super().notes(valuation)
-        of_scale = self.received.mechanism.scaling.flags(self.received.transcript)
-        every = zip(flags, of_scale, self.overlap_flags(), strict=True)
+        every = zip(flags, self.table_flags(), self.overlap_flags(), strict=True)
         return warnings, [[*chain(*own)] for own in every]
+
+    def table_flags(self) -> list[list[Note]]:
+        received, shape = self.received, self.received.mechanism.shape
+        flags = received.mechanism.scaling.flags(received.transcript)
+        shapes = np.einsum("mii->mi", shape.matrices(received.shapes))
+        noise, gram = shape.deviation(received.shape_noise), np.einsum("mii->i", self.denoised)
+        tails = tail_flags(self.terms, received.moments, received.cells, shapes, noise, gram)
+        for provider, flag in tails:
+            # A column that is far off shortens whole rows, and so the other columns' tails.
+            flags[provider] = flags[provider] or [flag]
+        return flags
 
     def overlap_flags(self) -> list[list[Note]]:
         """Both providers of a pair get one, since the study cannot know who had the rows first."""
