@@ -139,9 +139,10 @@ class Ledger:
     def ranks(self) -> Ints:
         return ranks_of(self.profiles)
 
-    def is_largest(self, sets: Ints, holders: Ints) -> Bools:
-        """Whether each of `holders` is the largest provider in its holder set."""
+    def is_own(self, sets: Ints, holders: Ints) -> Bools:
+        """Whether each of `holders` has its set's cells count in full, whoever else is in."""
         overlap = self.overlap
-        highest = np.maximum.reduceat(self.ranks[overlap.set_holders], overlap.set_start[:-1])
-        largest: Bools = self.ranks[holders] == highest[sets]
-        return largest
+        if self.largest_holder_counts:
+            highest = np.maximum.reduceat(self.ranks[overlap.set_holders], overlap.set_start[:-1])
+            return np.equal(self.ranks[holders], highest[sets])
+        return np.equal(overlap.set_size[sets], 1)

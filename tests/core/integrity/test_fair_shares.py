@@ -6,6 +6,7 @@ import pytest
 import fedvol
 from fedvol_core.games import value
 from fedvol_core.reference.pooled import pooled_shares
+from fedvol_core.trusted.game.precedence import Claims
 from tests.core.integrity import cheats
 from tests.core.valuation.studies import study, unequal
 from tests.support import ledger_of
@@ -66,7 +67,9 @@ def test_the_order_of_providers_moves_no_share(makes, terms):
 @pytest.mark.parametrize("semivalue", ["shapley", "banzhaf", "leave-one-out"])
 def test_each_way_of_valuing_agrees_on_whose_kept_cells_count(semivalue):
     ledger = study(unequal(9, 3, rows=150), omega=0.3, min_group=5, value=semivalue, **MERGED)
-    assert ledger.game().holdings.claims
+    game = ledger.game()
+    assert isinstance(game.shared, Claims)
+    assert game.log_alone == pytest.approx(game.logs(np.eye(9)), abs=1e-9)
     exact = value(ledger.with_terms(method="exact"))
     sampled = value(ledger.with_terms(method="sampled", tolerance=1e-3))
     assert (np.abs(sampled.shares - exact.shares) <= 2 * sampled.sampling_error + 1e-12).all()

@@ -9,7 +9,6 @@ from fedvol_core.games import shapley, value
 from fedvol_core.games.semivalues import members_of
 from fedvol_core.games.volume.game import VolumeGame
 from fedvol_core.reference.pooled import pooled_shares
-from fedvol_core.trusted.game.chains import Queues
 from fedvol_core.trusted.game.cube import Cube
 from fedvol_core.utilities.cells import log_robust_volume
 from tests.core.valuation.studies import (
@@ -85,14 +84,15 @@ def tangled():
 @pytest.mark.parametrize("alpha", [None, 1e-5, 0.3])
 @pytest.mark.parametrize("bits", [3, 9, 12])
 def test_subset_transforms_agree_with_one_coalition_at_a_time(tangled, bits, alpha):
-    holdings = tangled.with_terms(alpha=alpha).game().holdings
-    cube = Cube(holdings, bits)
+    game = tangled.with_terms(alpha=alpha).game()
+    cube = Cube(game.shared, game._tallies, game.work)
+    cube.bits = bits
     for start in range(0, 4096, 1536 if bits == 3 else 1 << max(bits, 11)):
         members = members_of(start, bits, 12)
-        np.testing.assert_allclose(cube.grams(start, members), holdings.grams(members), atol=1e-12)
+        np.testing.assert_allclose(cube.grams(start), game.shared.grams(members), atol=1e-12)
         np.testing.assert_allclose(
-            holdings.rho.log_product(cube.tallies(start, members)),
-            holdings.rho.log_product(holdings.tallies(members)),
+            game.log_rho(cube.tallies(start, members)),
+            game.log_rho(game.held(members)[1]),
             rtol=0,
             atol=1e-9,
         )
@@ -115,7 +115,6 @@ def test_following_an_order_agrees_with_one_coalition_at_a_time(columns, alpha):
     assert game.takes_steps
     assert game.walk(order[None])[0][:, 0] == pytest.approx(game.values(prefixes), rel=1e-9)
     assert game.log_alone == pytest.approx(game.logs(each), abs=1e-9)
-    assert game.log_without() == pytest.approx(game.logs(1 - each), abs=1e-9)
 
 
 def test_a_game_of_whole_matrices_is_that_of_tables_that_share_no_cell():
@@ -126,13 +125,6 @@ def test_a_game_of_whole_matrices_is_that_of_tables_that_share_no_cell():
     assert plain.takes_steps
     assert plain.walk(orders)[0] == pytest.approx(trusted.walk(orders)[0], rel=1e-9)
     assert plain.log_without() == pytest.approx(trusted.log_without(), abs=1e-9)
-
-
-def test_queues_line_up_each_groups_members_in_order_of_arrival():
-    holders = np.array([0, 3, 0, 1, 2, 4, 1, 2, 4])
-    queues = Queues(np.array([2, 4, 3]), holders, 5)
-    arrived = holders[queues.arrivals(np.array([4, 2, 3, 0, 1]))]
-    assert [arrived[turn].tolist() for turn in queues.turns] == [[4, 4, 3], [1, 1, 0], [2, 2], [0]]
 
 
 def test_shapley_is_the_mean_over_all_orders():

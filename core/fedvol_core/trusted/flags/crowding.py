@@ -82,7 +82,7 @@ def small_providers_gain(overview: Overview) -> bool:
     """
     kept, largest = overview.cells / overview.distinct, overview.distinct.argmax()
     is_small = 2 * overview.distinct <= overview.distinct[largest]
-    return np.count_nonzero(is_small & (kept >= SURPLUS * kept[largest])) > 1
+    return len(kept[is_small & (kept >= SURPLUS * kept[largest])]) > 1
 
 
 def _cell_gaps(occupancy: list[Occupancy], provider: int, peers: Ints) -> tuple[Floats, float]:

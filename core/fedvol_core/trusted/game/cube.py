@@ -11,75 +11,70 @@ from functools import cache
 
 import numpy as np
 
-from fedvol_core.arrays import Floats, Ints
+from fedvol_core.arrays import Floats, Ints, strides
 from fedvol_core.games import cost
-from fedvol_core.trusted.game.holdings import Holdings
+from fedvol_core.trusted.game.means import Means
+from fedvol_core.trusted.game.parts import WORKSPACE
 
-STEP_BITS = 4
+MOST_PROVIDERS = 62  # a set of them is a bit mask
 MOST_BITS, MOST_NUMBERS = 16, 1 << 23  # these bound the memory of a cube
 
 
-def cube_plan(holdings: Holdings, own_work: float) -> tuple[int, float]:
-    """The bits of a cube, and the work of a coalition in it, of which `own_work` is not shared."""
-    if not holdings.sets or holdings.providers > 62:
-        return 0, np.inf
-    # The transforms count only cells of one row, and coalitions that need more go the long way. A
-    # typical one has half of the providers' own cells, and three quarters of those held by two.
-    typical = holdings.own_tallies[0].sum() / 2 + holdings.pattern_cells.sum() * 3 / 4
-    if not holdings.rho.singles_suffice(np.array([typical]))[0]:
-        own_work += len(holdings.pattern_cells)
-    entries = len(holdings.own_grams)
-    in_memory = (MOST_NUMBERS // entries).bit_length() - 1
-    bits = cost.task_bits(own_work / 2, min(holdings.providers, MOST_BITS, in_memory))
-    # Each entry takes four passes over the cube, and two over the parts.
-    return bits, own_work + entries * (4 + (cost.CALL + 2 * len(holdings.parts.block)) / 2**bits)
-
-
 class Cube:
-    """For at most 62 providers."""
+    def __init__(self, means: Means, own_tallies: Floats, own_work: float) -> None:
+        """`own_work` is that of a coalition without its shared cells."""
+        self._means, self._own_tallies = means, own_tallies
+        parts, patterns, entries = means.parts, means.patterns, len(means.block_grams)
+        # The transforms count only cells of one row, and coalitions that need more go the long way.
+        # A typical one has half of the providers' own cells, and three quarters of the shared ones.
+        typical = own_tallies[0].sum() / 2 + means.cells.sum() * 3 / 4
+        if not means.rho.singles_suffice(np.array([typical]))[0]:
+            own_work += len(means.cells)
+        most = min(own_tallies.shape[1], MOST_BITS, (MOST_NUMBERS // entries).bit_length() - 1)
+        self.bits = cost.task_bits(own_work / 2, most)
+        # Each entry takes about a step for each bit, and two passes over the parts.
+        each = self.bits + (cost.CALL + 2 * len(parts.block)) / 2**self.bits
+        self.work = own_work + entries * each
 
-    def __init__(self, holdings: Holdings, bits: int) -> None:
-        self._holdings, self.bits = holdings, bits
-        parts = holdings.parts
         masks = _masks(parts.set, parts.owner)[parts.set]
         # A holder i of the set S gives its part the weight [i ∈ C] / |S ∩ C|, which is
         # H(|S ∩ C|) - H(|(S - i) ∩ C|) for the harmonic numbers H.
         self._gram_sets = np.concatenate((masks, masks ^ (1 << parts.owner)))
-        self._gram_blocks = np.tile(parts.block, 2)
+        self._gram_blocks = np.tile(means.part_block, 2)
         self._gram_weights = np.concatenate((parts.fraction, -parts.fraction))
 
-        self._cell_sets = _masks(holdings.entry_pattern, holdings.entry_holder)
+        self._cell_sets = _masks(patterns.group, patterns.holder)
         # A cell has one row in C if C meets S, but not S - i, for a holder i of one row.
-        single = holdings.entry_rows == 1
-        masks = self._cell_sets[holdings.entry_pattern[single]]
-        cells = holdings.pattern_cells[holdings.entry_pattern[single]]
-        self._single_sets = np.concatenate((masks, masks ^ (1 << holdings.entry_holder[single])))
+        pattern, holder = patterns.group[means.rows == 1], patterns.holder[means.rows == 1]
+        masks, cells = self._cell_sets[pattern], means.cells[pattern]
+        self._single_sets = np.concatenate((masks, masks ^ (1 << holder)))
         self._single_weights = np.concatenate((cells, -cells))
 
-    def grams(self, start: int, members: Floats) -> Floats:
-        """(E, 2^L) like `Holdings.grams`, for the cube whose first bit mask is `start`."""
-        result: Floats = self._holdings.own_grams @ members
+    def grams(self, start: int) -> Floats:
+        """(E, 2^L) like `Means.grams`, for the cube whose first bit mask is `start`."""
         size = 1 << self.bits
         fixed = np.bitwise_count(self._gram_sets & start).astype(np.int64)
         where = fixed * size + (self._gram_sets & (size - 1))
         levels = int(fixed.max()) + 1
-        differences = _harmonic_differences(levels, self.bits)[:, _sizes(self.bits)]
-        for entry, blocks in zip(result, self._holdings.shared_grams, strict=True):
+        differences = _harmonic_differences(levels, self.bits)[:, np.bitwise_count(np.arange(size))]
+        grams = np.empty((len(self._means.block_grams), size))
+        for entry, blocks in zip(grams, self._means.block_grams, strict=True):
             amounts = blocks[self._gram_blocks] * self._gram_weights
             spread = np.bincount(where, amounts, levels * size).reshape(levels, size)
             above = _transform(spread, self.bits, subsets=False)
-            entry += _transform(np.einsum("kt,kt->t", above, differences), self.bits, subsets=True)
-        return result
+            entry[:] = _transform((above * differences).sum(axis=0), self.bits, subsets=True)
+        return grams
 
     def tallies(self, start: int, members: Floats) -> Floats:
-        """(depth + 1, 2^L) like `Holdings.tallies`."""
-        holdings = self._holdings
-        tallies: Floats = holdings.own_tallies @ members + holdings.rho.from_singles(
-            self._meeting(start, self._cell_sets, holdings.pattern_cells),
+        """(depth + 1, 2^L) of the own cells and the shared ones together."""
+        means, own = self._means, self._own_tallies @ members
+        tallies = own + means.rho.from_singles(
+            self._meeting(start, self._cell_sets, means.cells),
             self._meeting(start, self._single_sets, self._single_weights),
         )
-        rest = ~holdings.rho.singles_suffice(tallies[0])
-        tallies[:, rest] = holdings.tallies(members[:, rest])
+        rest = np.flatnonzero(~means.rho.singles_suffice(tallies[0]))
+        for some in (rest[run] for run in strides(len(rest), means.height, WORKSPACE)):
+            tallies[:, some] = own[:, some] + means.tallies(members[:, some])
         return tallies
 
     def _meeting(self, start: int, sets: Ints, weights: Floats) -> Floats:
@@ -97,11 +92,6 @@ def _masks(group: Ints, holder: Ints) -> Ints:
 
 
 @cache
-def _sizes(bits: int) -> Ints:
-    return np.bitwise_count(np.arange(1 << bits)).astype(np.int64)
-
-
-@cache
 def _harmonic_differences(levels: int, bits: int) -> Floats:
     """(levels, L + 1) the j-th forward difference of the harmonic numbers at k."""
     return np.array(
@@ -113,24 +103,10 @@ def _harmonic_differences(levels: int, bits: int) -> Floats:
     )
 
 
-@cache
-def _inclusion(bits: int, subsets: bool) -> Floats:
-    masks = np.arange(1 << bits)
-    contains: Floats = ((masks[:, None] & masks) == masks).astype(np.float64)
-    return contains if subsets else np.ascontiguousarray(contains.T)
-
-
 def _transform(table: Floats | Ints, bits: int, subsets: bool) -> Floats:
-    """Sums over the subsets, or the supersets, of each bit mask along the last axis.
-
-    A product with a small matrix of ones and zeros does several bits in one pass, at BLAS speed.
-    """
+    """Sums over the subsets, or the supersets, of each bit mask along the last axis."""
     result = np.asarray(table, dtype=np.float64)
-    for done in range(0, bits, STEP_BITS):
-        step = min(STEP_BITS, bits - done)
-        matrix = _inclusion(step, subsets)
-        if done:
-            result = matrix @ result.reshape(-1, 1 << step, 1 << done)
-        else:
-            result = result.reshape(-1, 1 << step) @ matrix.T
-    return result.reshape(table.shape)
+    for bit in range(bits):
+        pairs = result.reshape(-1, 2, 1 << bit)
+        pairs[:, int(subsets)] += pairs[:, 1 - subsets]
+    return result

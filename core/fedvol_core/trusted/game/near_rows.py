@@ -67,9 +67,9 @@ def near_rows_error(ledger: Ledger, shares: Floats, power: float) -> Floats:
 def _inside_larger(ledger: Ledger) -> Ints:
     """(M,) how many of each provider's kept cells a larger provider occupies."""
     overlap = ledger.overlap
-    sets, cells = np.repeat([overlap.pattern_set, overlap.pattern_cells], overlap.pattern_size, 1)
-    inside = (overlap.pattern_rows > 0) & ~ledger.is_largest(sets, overlap.pattern_holders)
-    return totals(overlap.pattern_holders, cells * inside, len(ledger.profiles))
+    holders, sets = overlap.pattern_holders, overlap.pattern_set[overlap.entry_pattern]
+    inside = (overlap.pattern_rows > 0) & ~ledger.is_own(sets, holders)
+    return totals(holders, overlap.entry_cells * inside, len(ledger.profiles))
 
 
 def _by_chance(rows: Floats, cells: Floats) -> float:

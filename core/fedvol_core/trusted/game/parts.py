@@ -105,7 +105,7 @@ def _fitted_weights(ledger: Ledger, parts: BlockParts) -> Floats:
 def grand_weights(ledger: Ledger, parts: BlockParts) -> Floats:
     """(B,) each block's weight in the grand coalition."""
     if ledger.largest_holder_counts:
-        weights = parts.fraction * ledger.is_largest(parts.set, parts.owner)
+        weights = parts.fraction * ledger.is_own(parts.set, parts.owner)
     else:
         weights = parts.fraction / parts.holders
     return np.bincount(parts.block, weights).astype(np.float64)

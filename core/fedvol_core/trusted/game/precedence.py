@@ -43,16 +43,16 @@ class Claims:
         self._fraction, self.block_grams = parts.fraction, np.ascontiguousarray(grams[:, blocks])
         self._weights = Sparse(self._part_block, self._part_claim, self._fraction, len(self._place))
 
-        entry_set = np.repeat(overlap.pattern_set, overlap.pattern_size)
-        claimed = (overlap.pattern_rows > 0) & ~ledger.is_largest(
-            entry_set, overlap.pattern_holders
-        )
-        places = place_of(
-            np.searchsorted(sets, entry_set[claimed]), overlap.pattern_holders[claimed]
-        )
-        cells = np.repeat(overlap.pattern_cells, overlap.pattern_size)[claimed]
+        entry_set = overlap.pattern_set[overlap.entry_pattern]
+        claimed = (overlap.pattern_rows > 0) & ~ledger.is_own(entry_set, overlap.pattern_holders)
+        owners, cells = overlap.pattern_holders[claimed], overlap.entry_cells[claimed]
+        places = place_of(np.searchsorted(sets, entry_set[claimed]), owners)
         claim = np.searchsorted(self._place, places)
         self._tallies = rho.tallies(claim, cells, overlap.pattern_rows[claimed], len(self._place))
+
+        # A coalition takes four passes over the queues.
+        self.height, self.work = len(self.queue), 4 * len(self.queue)
+        self.steps_work = len(self.queue) * (len(grams) + 20)
 
     def grams(self, members: Floats) -> Floats:
         """(E, K) the packed Gram matrices of the claims that count."""
