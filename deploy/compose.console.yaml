@@ -17,7 +17,6 @@ services:
       - --listen=0.0.0.0:7434
       - --url=http://127.0.0.1:7434
     environment:
-      MPLCONFIGDIR: /tmp/matplotlib
       FEDVOL_STATE: /var/lib/fedvol-console
     network_mode: service:coordinator
     volumes:

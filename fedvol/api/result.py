@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from html import escape
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +13,7 @@ from fedvol.analysis.buying.choosing import Amount, choose
 from fedvol.receipts.receipt import read_evidence, starts_as_receipt, write_receipt
 from fedvol.render import export
 from fedvol.render.explaining import statement_text
-from fedvol.render.printing import notebook_html, result_text
+from fedvol.render.printing import result_text
 from fedvol_core.errors import InputError
 from fedvol_io.files import read_small
 
@@ -90,7 +91,7 @@ class Result(AnalysedResult):
         return result_text(self)
 
     def _repr_html_(self) -> str:
-        return notebook_html(self)
+        return f'<pre style="white-space: pre-wrap">{escape(str(self))}</pre>'
 
 
 def read_result(path: Path, what: str = "a result or a receipt") -> Result:

@@ -68,20 +68,20 @@ class Outputs:
             say(f"Wrote {self.csv}.", stderr=True)
         if self.report:
             with working("writing-report"):
-                from fedvol.render.report import render  # needs the extra, and is slow to load
+                from fedvol.render.report import render  # needs the extra
 
                 export.write_text(self.report, render(result, counts, is_draft))
             say(f"Wrote {self.report}.", stderr=True)
         if self.statements:
             with working("writing-report"):
-                _write_statements(result, self.statements, counts, is_draft)
+                _write_statements(result, self.statements, counts or {}, is_draft)
             say(f"Wrote a statement for each provider in {self.statements}.", stderr=True)
 
 
 def _write_statements(
-    result: Result, folder: Path, counts: Mapping[str, RowCounts] | None, is_draft: bool
+    result: Result, folder: Path, counts: Mapping[str, RowCounts], is_draft: bool
 ) -> None:
-    from fedvol.render.report import statements  # needs the extra, and is slow to load
+    from fedvol.render.report import statements  # needs the extra
 
     paths = [folder / f"{file_name(name)}.html" for name in result.shares]
     for path in paths:

@@ -30,7 +30,7 @@ def command(connect: Connect, listen: str, url: str | None, key_file: Path | Non
 
     This prints a link to log in with. Whoever has it can do all that the operator can.
     """
-    if not all(map(importlib.util.find_spec, ("flask_wtf", "waitress", "matplotlib"))):
+    if not all(map(importlib.util.find_spec, ("flask_wtf", "waitress"))):
         raise FedvolError("The console needs the console extra: pip install 'fedvol[console]'.")
     from fedvol.console.server import ConsoleServer  # needs the extra
 

@@ -13,8 +13,8 @@ from wtforms import (
     TextAreaField,
 )
 
-from fedvol.console import wording
 from fedvol.console.sources import Source
+from fedvol.render.figures import day
 from fedvol_core.terms.defaults import RETENTION_DAYS
 from fedvol_core.utilities import utility_of
 
@@ -88,11 +88,7 @@ def suggested(source: Source) -> dict[str, Any]:
     return (
         {key: getattr(terms, key) for key in ("budget", "currency", *TEXTS)}
         | {key: f"{100 * getattr(terms, key):.12g}" for key in PARTS}
-        | {
-            k: wording.day(when.timestamp())
-            for k, when in dates.items()
-            if when > datetime.now(UTC)
-        }
+        | {k: day(when.timestamp()) for k, when in dates.items() if when > datetime.now(UTC)}
         | {
             "name": source.settings.get("name"),
             "providers": "\n".join(terms.providers),

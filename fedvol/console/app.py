@@ -6,7 +6,6 @@ import secrets
 from collections.abc import Callable
 from importlib.resources import files
 
-import jinja2
 from flask import Flask, render_template, request
 from flask.typing import ResponseReturnValue
 from flask_wtf.csrf import CSRFError
@@ -18,11 +17,7 @@ from fedvol.console import context, posting, wording
 from fedvol.console.guard import Guard
 from fedvol.console.pages import actions, creating, invitations, results, studies
 from fedvol.console.plain import plain
-from fedvol.render import report, status
-from fedvol.render.disclosure.leaving import what_leaves_each_site
-from fedvol.render.figures import percent
-from fedvol.render.paying import basis_sentence, conclusion
-from fedvol.render.scores import score_sentence
+from fedvol.render import figures, report, status
 from fedvol_client.session.state import default_root
 from fedvol_client.transport.interface import Unreachable
 from fedvol_core.errors import FedvolError
@@ -30,7 +25,6 @@ from fedvol_core.modes import mode_of
 from fedvol_core.protocol.endpoint import is_loopback
 from fedvol_core.terms.defaults import DEFAULT_EPSILON
 from fedvol_core.utilities import utility_of
-from fedvol_core.wording.money import money
 
 MAX_UPLOAD_BYTES = 20 << 20
 _MAX_FORM_BYTES = 4 << 20  # the most providers with the longest names, percent-encoded
@@ -48,37 +42,27 @@ def create_app(connect: Callable[[], Operator], url: str, key: str) -> Flask:
     """The console as a WSGI application, for browsers that reach it at `url` and know `key`."""
     app = Flask(__package__, static_folder=None)
     app.config.update(MAX_CONTENT_LENGTH=MAX_UPLOAD_BYTES, MAX_FORM_MEMORY_SIZE=_MAX_FORM_BYTES)
-    app.jinja_options = {
-        "undefined": jinja2.StrictUndefined,
-        "finalize": report.as_text,
-        "trim_blocks": True,
-        "lstrip_blocks": True,
-    }
+    app.jinja_options = report.OPTIONS
     # Each page carries its style and script, so that no file needs serving without the log-in.
     own = files(__package__) / "templates"
     sheets = (files(report) / "templates" / "page.css", own / "console.css")
     style = "".join(sheet.read_text("utf-8") for sheet in sheets)
     script = (own / "console.js").read_text("utf-8")
-    app.jinja_env.globals |= {
+    app.jinja_env.globals |= report.GLOBALS | {
         "style": Markup(style),
         "script": Markup(script),
-        "money": money,
-        "basis_sentence": basis_sentence,
-        "conclusion": conclusion,
-        "what_leaves_each_site": what_leaves_each_site,
+        "figures": figures,
         "mode_of": mode_of,
         "utility_of": utility_of,
         "usual_epsilon": DEFAULT_EPSILON,
         "sent": posting.sent,
         "nonce": lambda: secrets.token_hex(8),
         "is_loopback": is_loopback,
-        "score_sentence": score_sentence,
         "status": status,
         "wording": wording,
-        "report": report.wording,
         "upload_limit": MAX_UPLOAD_BYTES,
     }
-    app.jinja_env.filters |= {"percent": percent, "number": "{:,}".format, "plain": plain}
+    app.jinja_env.filters |= report.FILTERS | {"plain": plain}
     policy = (
         f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
         "img-src data:; connect-src 'self'; form-action 'self'; frame-ancestors 'none'; "

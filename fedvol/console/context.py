@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 from flask import Flask, Response, abort, current_app, g, send_file
 from werkzeug.datastructures import MultiDict
@@ -25,28 +25,17 @@ _PATIENCE = 1.0  # seconds: a page says at once that the coordinator is down
 Value = TypeVar("Value")
 
 
-class Recent(Generic[Value]):
-    """The few values that were used last. Threads may share it."""
+class Recent(OrderedDict[str, Value]):
+    """A mapping that forgets all but its `most` newest keys."""
 
     def __init__(self, most: int) -> None:
-        self._most, self._lock = most, threading.Lock()
-        self._values: OrderedDict[str, Value] = OrderedDict()
+        super().__init__()
+        self._most = most
 
-    def get(self, key: str) -> Value | None:
-        with self._lock:
-            if key in self._values:
-                self._values.move_to_end(key)
-            return self._values.get(key)
-
-    def put(self, key: str, value: Value) -> None:
-        with self._lock:
-            self._values[key] = value
-            if len(self._values) > self._most:
-                self._values.popitem(last=False)
-
-    def drop(self, key: str) -> None:
-        with self._lock:
-            self._values.pop(key, None)
+    def __setitem__(self, key: str, value: Value) -> None:
+        super().__setitem__(key, value)
+        if len(self) > self._most:
+            self.popitem(last=False)
 
 
 @dataclass(frozen=True)
@@ -125,7 +114,7 @@ def figures_of(study: StudyStatus) -> Result:
     if (result := memory().results.get(key)) is None:
         result = replace(operator().result(study.name), _evidence=None)
         if study.has_result:
-            memory().results.put(key, result)
+            memory().results[key] = result
     return result
 
 

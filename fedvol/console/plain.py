@@ -1,7 +1,7 @@
 """Messages that were written for someone with a terminal and a file of terms, for someone without.
 
 Such a message gives its cause first, and then advice. Advice that names an option, a command or a
-term cannot be followed in a browser, so a page folds it away under the rest.
+term cannot be followed in a browser, so pages leave it out.
 """
 
 import re

@@ -31,7 +31,7 @@ def back(error: FedvolError | None = None, to: str = "") -> ResponseReturnValue:
     """Go to the form's own page, or `to` another, where `sent` gives the form and the error."""
     if error:
         error.__traceback__ = None  # its frames would keep an upload alive
-    memory().sent.put(key := secrets.token_hex(8), Sent(request.form, error))
+    memory().sent[key := secrets.token_hex(8)] = Sent(request.form, error)
     return redirect(f"{to or request.path}?sent={key}", 303)
 
 
@@ -59,7 +59,7 @@ def once(
                 return done(*earlier)
             answer = view(*arguments, **keywords)
             if "done" in g:
-                kept.done.put(key, g.done)
+                kept.done[key] = g.done
             return answer
 
     return guarded

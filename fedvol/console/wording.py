@@ -6,6 +6,7 @@ from collections.abc import Container
 
 from fedvol.analysis.status import ProviderStatus, StudyStatus, StudySummary
 from fedvol.console.plain import plain
+from fedvol.render.figures import day, moment
 from fedvol.render.status import provider_remark, stage_words
 from fedvol_core.modes import mode_of
 from fedvol_core.private.accounting import Privacy
@@ -13,7 +14,6 @@ from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_core.results.result import Outcome
 from fedvol_core.terms import Terms
 from fedvol_core.terms.defaults import DEFAULT_EPSILON
-from fedvol_core.wording.retention import erasure
 from fedvol_io.files import file_name
 
 # Warnings that only say how the study was run. Any other may bear on paying.
@@ -24,15 +24,6 @@ def slug(name: str) -> str:
     """A name for a download that no browser respells, and that no shell needs quotes for."""
     words = re.findall(r"\w+", re.sub("['’]", "", name))
     return file_name("-".join(words)[:48].strip("-") or "unnamed").replace("%", "_")
-
-
-def moment(seconds: float) -> str:
-    when = time.gmtime(seconds)
-    return f"{day(seconds)}, {when.tm_hour:02}:{when.tm_min:02} UTC"
-
-
-def day(seconds: float) -> str:
-    return time.strftime("%d %b %Y", time.gmtime(seconds)).removeprefix("0")
 
 
 def ago(seconds: float) -> str:
@@ -103,25 +94,3 @@ def provider_tone(provider: ProviderStatus, awaited: Container[str]) -> str:
     if provider.name in awaited:
         return "running"
     return "ended" if provider.stage is Stage.INVITED else "done"
-
-
-def arrangements(terms: Terms) -> list[tuple[str, str]]:
-    """A heading and a sentence for each term about how the study is run."""
-    found = [
-        (head, text)
-        for head, text in (("Run by", terms.operator), ("Purpose", terms.purpose))
-        if text
-    ]
-    if terms.review:
-        text = "The operator sees the result first, and may leave a provider out before publishing."
-        found.append(("Review", text))
-    if terms.enrol_by:
-        when = moment(terms.enrol_by.timestamp())
-        found.append(
-            ("Enrolment", f"The study goes on without whoever has not enrolled by {when}.")
-        )
-    if terms.deadline:
-        when = moment(terms.deadline.timestamp())
-        found.append(("Deadline", f"Unless all have answered by {when}, it ends with no result."))
-    found.append(("Kept", erasure(terms)))
-    return found

@@ -9,8 +9,8 @@ import numpy as np
 from fedvol.analysis.analysed import AnalysedResult
 from fedvol.analysis.sensitivity import column_features, lists_everyone
 from fedvol.render.figures import percent
-from fedvol.render.paying import basis_sentence, conclusion, pays
-from fedvol.render.scores import model_sentence, score_reasons, score_sentence
+from fedvol.render.paying import basis_sentence, conclusion
+from fedvol.render.scores import score_reasons, score_sentence
 from fedvol_core.errors import InputError, listed, printable, quoted
 from fedvol_core.results.evidence import owner_of
 from fedvol_core.results.result import Outcome, ProviderResult
@@ -22,9 +22,8 @@ NOTABLE_GAPS = 0.1
 NOTABLE_IN_OTHERS = 0.1
 MOST_COLUMNS_NAMED = 3
 
-
 # A sentence, and which way its cause moves a share: 1 up, -1 down, 0 either.
-Cause = tuple[int, str]
+Push = tuple[int, str]
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,22 @@ class RowSummary:
 
     spread: Mapping[str, float]  # root mean square distance from the pooled mean, in deviations
     gaps: Mapping[str, float]  # the fraction with no value, at least
-    lacking: float  # the mean of the gaps
+
+
+def error_sentence(result: Outcome) -> str:
+    """What the errors beside shares and payouts allow for, if anything."""
+    causes = {
+        "other samples of the same sizes": result.score is not None,
+        "the noise added for privacy": result._mode.adds_noise,
+        "valuing only some groups of providers": result.method == "sampled",
+        "summaries standing in for rows": result.approximate,
+    }
+    if not (named := [cause for cause, holds in causes.items() if holds]):
+        return ""
+    return (
+        f"An error allows for {' and for '.join(named)}. The figure beside it would move by less, "
+        "about nine times in ten."
+    )
 
 
 def own_entry(result: AnalysedResult) -> ProviderResult | None:
@@ -59,9 +73,9 @@ def statement_text(result: AnalysedResult, name: str) -> str:
     (entry,), known = copy.providers, row_summaries(result)
     paragraphs = [
         " ".join(conclusion(copy, entry)),
-        basis_sentence(copy) if pays(copy._terms) else "",
-        f"{score_sentence(copy)} {model_sentence(copy)}".strip(),
-        *(f"- {text}" for text in reasons(copy, entry, {n: known[n] for n in known if n == name})),
+        basis_sentence(copy),
+        score_sentence(copy),
+        *(f"- {text}" for text in reasons(copy, entry, known)),
         *(f"Flag: {flag.message}" for flag in entry.flags),
         *(f"Warning: {warning}" for warning in copy.warnings),
     ]
@@ -94,7 +108,6 @@ def row_summaries(result: AnalysedResult) -> dict[str, RowSummary]:
         found[one.provider] = RowSummary(
             {column: math.sqrt(np.mean(distance[at] ** 2)) for column, at in columns.items()},
             {column: float(gaps[at].max()) for column, at in columns.items()},
-            float(np.mean([gaps[at].max() for at in columns.values()])),
         )
     return found
 
@@ -113,17 +126,15 @@ def reasons(
         return score_reasons(result, entry)
     causes = [*_evening(result, entry)]
     if entry.noise_error:
-        points = percent(entry.noise_error, 2).removesuffix("%")
         noisy = (
-            f"The noise may have moved its share by {points} points either way. "
-            "Its counts and columns are known only with noise, so they are not used to explain it."
+            "Its counts and columns are known only with noise, so they cannot explain its share."
         )
         return [*(text for _, text in causes), noisy]
     causes += [*_repeats(result, entry, everyone), *_overlap(result, entry, everyone)]
     if result._utility.fits:  # a stored result of regression
         return [text for _, text in causes]
     if summary:
-        causes += [*_completeness(result, summary, known), *_columns(summary)]
+        causes += _columns(summary)
     of_rows = entry.rows / result.rows
     way = 1 if entry.share > of_rows else -1
     found = [text for _, text in sorted(causes, key=lambda cause: cause[0] == -way)]
@@ -144,7 +155,7 @@ def reasons(
     return found
 
 
-def _evening(result: AnalysedResult, entry: ProviderResult) -> Iterator[Cause]:
+def _evening(result: AnalysedResult, entry: ProviderResult) -> Iterator[Push]:
     if not result._utility.rewards_splitting:
         return
     equal = 1 / len(result._paid)
@@ -159,7 +170,7 @@ def _evening(result: AnalysedResult, entry: ProviderResult) -> Iterator[Cause]:
         yield 1 if entry.share > other else -1, text
 
 
-def _repeats(result: AnalysedResult, entry: ProviderResult, everyone: bool) -> Iterator[Cause]:
+def _repeats(result: AnalysedResult, entry: ProviderResult, everyone: bool) -> Iterator[Push]:
     own = 1 - entry.cells / entry.rows
     others = 0.0
     if everyone:
@@ -176,7 +187,7 @@ def _repeats(result: AnalysedResult, entry: ProviderResult, everyone: bool) -> I
     yield -1 if own > others else 1, text
 
 
-def _overlap(result: AnalysedResult, entry: ProviderResult, everyone: bool) -> Iterator[Cause]:
+def _overlap(result: AnalysedResult, entry: ProviderResult, everyone: bool) -> Iterator[Push]:
     own, others, against = entry.shared_cells / entry.cells, 0.0, ""
     if everyone:
         rest = [other for other in result.providers if other is not entry]
@@ -196,22 +207,7 @@ def _overlap(result: AnalysedResult, entry: ProviderResult, everyone: bool) -> I
     yield -1 if own > others else 1, text
 
 
-def _completeness(
-    result: AnalysedResult, summary: RowSummary, known: Mapping[str, RowSummary]
-) -> Iterator[Cause]:
-    if result.terms["missing"] != "mean" or len(known) < max(2, len(result.providers)):
-        return
-    lacking = [known[p.name].lacking for p in result.providers]
-    pool = float(np.average(lacking, weights=[p.cells for p in result.providers]))
-    if pool - summary.lacking > NOTABLE_FRACTION:
-        text = (
-            f"It is more complete than the pool: {percent(summary.lacking, 0)} of its values are "
-            f"missing, against {percent(pool, 0)} of the pool's. A gap adds no spread."
-        )
-        yield 1, text
-
-
-def _columns(summary: RowSummary) -> Iterator[Cause]:
+def _columns(summary: RowSummary) -> Iterator[Push]:
     spread, gaps = summary.spread, summary.gaps
     if absent := [quoted(c) for c in gaps if gaps[c] == 1]:
         yield -1, f"It has no values in {_phrase(absent)}, so it adds no spread there."

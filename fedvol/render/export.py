@@ -127,7 +127,7 @@ def check_replaceable(path: Path, option: str, is_ours: Callable[[Path], bool]) 
 
 
 def check_report_extra() -> None:
-    if not all(map(importlib.util.find_spec, ("jinja2", "matplotlib"))):
+    if not importlib.util.find_spec("jinja2"):
         raise FedvolError("A report needs the report extra: pip install 'fedvol[report]'.")
 
 

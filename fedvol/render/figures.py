@@ -1,6 +1,7 @@
-"""Numbers as people read them."""
+"""Numbers and times as people read them."""
 
 import math
+import time
 
 
 def percent(fraction: float, decimals: int = 1) -> str:
@@ -13,3 +14,11 @@ def percent(fraction: float, decimals: int = 1) -> str:
     if 1e-9 < 1 - fraction < 0.005:
         needed = max(0, math.floor(-math.log10(2 * (1 - fraction))) - 1)
     return f"{fraction:.{max(decimals, needed)}%}".replace("-", "−")
+
+
+def day(seconds: float) -> str:
+    return time.strftime("%d %b %Y", time.gmtime(seconds)).removeprefix("0")
+
+
+def moment(seconds: float) -> str:
+    return f"{day(seconds)}, {time.strftime('%H:%M', time.gmtime(seconds))} UTC"

@@ -35,6 +35,8 @@ def payment_rule(terms: Terms) -> str:
 
 def basis_sentence(result: Outcome) -> str:
     """How much of the money rests on measured differences, and what decides the rest."""
+    if not pays(result._terms):
+        return ""
     terms, measured = result._terms, percent(result.measured_part, 0)
     fixed = {"split equally": terms.equal_part, "paid by size": terms.rows_part}
     first = " and ".join(f"{percent(part, 0)} is {how}" for how, part in fixed.items() if part)

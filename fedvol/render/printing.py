@@ -1,15 +1,14 @@
-"""A result as text, and in a notebook."""
+"""A result as text."""
 
 from collections.abc import Callable
-from html import escape
 
 import click
 
 from fedvol.analysis.analysed import AnalysedResult
 from fedvol.analysis.sensitivity import Comparison
-from fedvol.render.explaining import own_entry, reasons, row_summaries
+from fedvol.render.explaining import error_sentence, own_entry, reasons, row_summaries
 from fedvol.render.paying import basis_sentence, conclusion, pays
-from fedvol.render.scores import judge_sentence, model_sentence, score_sentence
+from fedvol.render.scores import judge_sentence, score_sentence
 from fedvol.render.terminal import print_table, say, table_text
 from fedvol_core.errors import printable
 from fedvol_core.results.result import ProviderResult
@@ -23,7 +22,6 @@ VALUES = {
     "leave-one-out": "leave-one-out",
 }
 MOST_PROVIDERS_ACROSS = 6
-MOST_NOTEBOOK_ROWS = 50
 
 
 def print_result(result: AnalysedResult, as_json: bool) -> None:
@@ -65,21 +63,8 @@ def headline(result: AnalysedResult) -> str:
 
 def _legend(result: AnalysedResult) -> list[str]:
     """What a reader needs beside the table."""
-    found = [] if result.score is None else [f"{score_sentence(result)} {model_sentence(result)}"]
-    causes = {
-        "other samples of the same sizes": result.score is not None,
-        "the noise added for privacy": result._mode.adds_noise,
-        "valuing only some groups of providers": result.method == "sampled",
-        "summaries standing in for rows": result.approximate,
-    }
-    if result.providers and (named := [cause for cause, holds in causes.items() if holds]):
-        found.append(
-            f"An error allows for {' and for '.join(named)}. The figure beside it would move by "
-            "less, about nine times in ten."
-        )
-    if result.providers and pays(result._terms):
-        found.append(basis_sentence(result))
-    return found
+    about_table = [error_sentence(result), basis_sentence(result)] if result.providers else []
+    return [*filter(None, [score_sentence(result), *about_table])]
 
 
 def _notes(result: AnalysedResult) -> list[str]:
@@ -87,7 +72,8 @@ def _notes(result: AnalysedResult) -> list[str]:
     return [f"Warning: {warning}" for warning in result.warnings] + flags
 
 
-def _columns(result: AnalysedResult) -> list[tuple[str, Callable[[ProviderResult], str]]]:
+def _table(result: AnalysedResult) -> tuple[list[str], list[list[str]]]:
+    """The headings, and a row for each provider."""
     terms, pooled, is_noisy = result._terms, result.pooled_shares, result._mode.adds_noise
     columns: list[tuple[str, Callable[[ProviderResult], str]]] = [
         ("provider", lambda p: p.name),
@@ -110,12 +96,7 @@ def _columns(result: AnalysedResult) -> list[tuple[str, Callable[[ProviderResult
             ("error", lambda p: f"{p.paid_error:.4f}"),
         ]
     unit = "people" if terms.person else "rows"
-    return [*columns, (unit, lambda p: f"{'about ' * is_noisy}{p.rows:,}")]
-
-
-def _table(result: AnalysedResult) -> tuple[list[str], list[list[str]]]:
-    """The headings, and a row for each provider."""
-    columns = _columns(result)
+    columns.append((unit, lambda p: f"{'about ' * is_noisy}{p.rows:,}"))
     rows = [[figure(entry) for _, figure in columns] for entry in result.providers]
     return [heading for heading, _ in columns], rows
 
@@ -157,26 +138,3 @@ def _print_sensitivity(result: AnalysedResult) -> None:
     for one in variations:
         if one.reason:
             say(f"No shares for {one.label}. {one.reason}")
-
-
-def notebook_html(result: AnalysedResult) -> str:
-    def text(value: str) -> str:
-        return escape(printable(value))
-
-    headings, rows = _table(result)
-    head = "".join(f"<th>{text(name)}</th>" for name in headings)
-    body = "".join(
-        f"<tr>{''.join(f'<td>{text(figure)}</td>' for figure in row)}</tr>"
-        for row in rows[:MOST_NOTEBOOK_ROWS]
-    )
-    notes = [*_legend(result), *_notes(result)]
-    if len(notes) > MOST_NOTEBOOK_ROWS:
-        notes[MOST_NOTEBOOK_ROWS:] = [f"{len(notes) - MOST_NOTEBOOK_ROWS:,} more are not shown."]
-    if (hidden := len(result.providers) - MOST_NOTEBOOK_ROWS) > 0:
-        notes.insert(0, f"{hidden:,} more providers are in to_frame().")
-    # The classes keep MathJax from reading a name such as $x$ as a formula.
-    return (
-        f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{text(headline(result))}</b></p>'
-        f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
-        f"<ul>{''.join(f'<li>{text(note)}</li>' for note in notes)}</ul></div>"
-    )

@@ -12,20 +12,26 @@ NO_CHANGE = 0.0005
 
 
 def score_sentence(result: Outcome) -> str:
-    """How well everyone's data predicts. Nothing if the utility is not judged."""
+    """How well everyone's data predicts, and by which model. Nothing if no utility is judged."""
     if result.score is None:
         return ""
     judge, target = result._utility.judge, quoted(result._utility.terms.target_name)
     where = f"the rows of {quoted(judge)}" if judge else "a provider's rows"
     data = "all the providers' data" if judge else "all the other providers' data"
-    if not result.score:
-        return f"For {where}, a model built from {data} predicts {target} no better than a guess."
     error = f" (± {percent(result.score_error)} for the noise)" if result.score_error else ""
+    how = (
+        f"with {percent(result.score)}{error} less squared error{'' if judge else ', on average,'} "
+        "than always guessing the mean there. That is its score (R²): 0% is no better than the "
+        "guess, and 100% is perfect"
+        if result.score
+        else "no better than a guess"
+    )
+    features = f"{result.dimension:,} feature{'s' * (result.dimension != 1)}"
+    is_linear = fitted_terms(result).model == "linear"
+    kind = "a linear one" if is_linear else "a flexible one, in which a column's effect may bend"
     return (
-        f"For {where}, a model built from {data} predicts {target} with "
-        f"{percent(result.score)}{error} "
-        f"less squared error{'' if judge else ', on average,'} than always guessing the mean "
-        "there. That is its score (R²): 0% is no better than the guess, and 100% is perfect."
+        f"For {where}, a model built from {data} predicts {target} {how}. The model fitted was "
+        f"{kind}: a ridge regression on {features}."
     )
 
 
@@ -37,27 +43,12 @@ def fitted_terms(result: Outcome) -> Terms:
     return result._terms
 
 
-def model_sentence(result: Outcome) -> str:
-    """Which model the scores are of. Nothing if the utility is not judged."""
-    if result.score is None:
-        return ""
-    is_linear = fitted_terms(result).model == "linear"
-    kind = "a linear one" if is_linear else "a flexible one, in which a column's effect may bend"
-    features = f"{result.dimension:,} feature{'s' * (result.dimension != 1)}"
-    return f"The model fitted was {kind}: a ridge regression on {features}."
-
-
 def judge_sentence(result: Outcome) -> str:
     """For the copy of a result that lists nobody."""
     return (
         f"{quoted(result._utility.judge)} is the judge, so it has no share. The terms do not let "
         "it see the providers' shares; the operator has them."
     )
-
-
-def points(change: float) -> str:
-    """The size of a change in a score or a share."""
-    return f"{100 * abs(change):.1f} points"
 
 
 def score_reasons(result: Outcome, entry: ProviderResult) -> list[str]:
@@ -70,9 +61,9 @@ def score_reasons(result: Outcome, entry: ProviderResult) -> list[str]:
         else f"A model of its {entry.rows:,} rows alone does no better than a guess; {everyone}."
     ]
     if added >= NO_CHANGE:
-        found.append(f"Without it, the others' score would fall by {points(added)}.")
+        found.append(f"Without it, the others' score would fall by {100 * added:.1f} points.")
     elif added <= -NO_CHANGE:
-        found.append(f"The others would score {points(added)} better without it.")
+        found.append(f"The others would score {-100 * added:.1f} points better without it.")
     elif entry.share > 0:
         found.append(
             "The others together score the same without it, so it is paid for what it adds to "

@@ -136,7 +136,7 @@ def test_outputs_replace_their_own_files_and_leave_json_alone(awkward, tmp_path,
 
 def test_a_report_without_its_extra_says_what_to_install(tmp_path):
     script = (
-        "import sys; sys.modules['matplotlib'] = None\n"
+        "import sys; sys.modules['jinja2'] = None\n"
         "from fedvol.cli import main\n"
         "assert 'numpy' not in sys.modules\n"
         "main()"

@@ -16,7 +16,6 @@ from fedvol.render.explaining import reasons, row_summaries
 from fedvol.render.figures import percent
 from fedvol.render.printing import print_result
 from fedvol.render.report import render
-from fedvol.render.report.drawing import labels
 from tests.analysis.studies import quick_result, run
 from tests.support import gaussian_tables, write_csv
 
@@ -134,14 +133,6 @@ def test_a_cause_that_points_the_other_way_is_not_given_as_the_reason():
 def test_only_the_whole_reads_as_a_hundred_per_cent():
     shown = [percent(x, 0) for x in (0.99, 0.996, 0.9996, 0.999999, 1, 1 - 1e-15)]
     assert shown == ["99%", "99.6%", "99.96%", "99.9999%", "100%", "100%"]
-
-
-def test_long_names_stay_apart_in_charts():
-    names = [f"University Hospital of {side} Tees NHS Trust" for side in ("North", "South")]
-    north, south, short = labels([*names, "va"])
-    assert ("North" in north, "South" in south, short) == (True, True, "va")
-    names = [f"{'x' * 30}{a}{'y' * 30}{b}{'z' * 30}" for a in "ab" for b in "ab"]
-    assert len({*labels(names)}) == 4
 
 
 def test_json_whose_providers_were_sorted_cannot_give_a_wrong_choice(market):

@@ -13,21 +13,7 @@ from fedvol.render.report import render
 from tests.analysis.studies import COLUMNS, NAMES, TERMS, awkward_tables, run
 from tests.support import gaussian_tables, write_csv
 
-# Pairs of a chart's level texts that cover each other, and texts that its edge cuts off.
-COLLISIONS = """() => [...document.querySelectorAll("svg")].flatMap(svg => {
-  const edge = svg.getBoundingClientRect();
-  const texts = [...svg.querySelectorAll("text")].map(t => [t, t.getBoundingClientRect()]);
-  const level = texts.filter(([t]) => Math.abs(t.getCTM().b) < 1e-6);
-  return [
-    ...texts.filter(([, r]) => r.left < edge.left - 1 || r.right > edge.right + 1
-      || r.top < edge.top - 2 || r.bottom > edge.bottom + 2).map(([t]) => [t.textContent]),
-    ...level.flatMap(([t, a], i) => level.slice(0, i).filter(([, b]) =>
-      Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1
-      && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 4
-    ).map(([u]) => [t.textContent, u.textContent])),
-  ];
-})"""
-SCROLLING = """() => [...document.querySelectorAll("figure, .scroll")]
+SCROLLING = """() => [...document.querySelectorAll(".scroll, table")]
   .filter(box => box.scrollWidth > box.clientWidth).map(box => box.closest("section").id)"""
 
 
@@ -59,7 +45,6 @@ def texts(page, selector):
 
 
 def assert_reads_well(page):
-    assert page.evaluate(COLLISIONS) == []
     assert page.evaluate("[...document.links].filter(a => !document.querySelector(a.hash))") == []
     page.set_viewport_size({"width": 390, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
@@ -74,13 +59,13 @@ def printed_pages(page):
     return len(re.findall(rb"/Type\s*/Page\b", page.pdf(format="A4")))
 
 
-def test_names_stay_text_in_the_page_and_its_charts(show, report):
+def test_names_stay_text_in_every_section(show, report):
     page = show(report)
     assert page.locator("script, img").count() == 0
     assert page.title() == f"{TERMS['name']}: valuation report"
     assert set(texts(page, "#shares bdi")) == set(NAMES)
-    for section in ("split", "alone", "overlap", "spread"):
-        assert set(NAMES) <= set(texts(page, f"#{section} figure :is(text, th)")), section
+    for section in ("split", "alone", "spread"):
+        assert set(NAMES) <= set(texts(page, f"#{section} th bdi")), section
     assert set(COLUMNS) <= set(texts(page, "#spread th"))
     assert set(texts(page, "#terms bdi")) == set(COLUMNS)
     assert_reads_well(page)
@@ -96,12 +81,20 @@ def test_the_page_shows_the_figures_of_the_result(show, report, awkward):
         others = [name for name in NAMES if name != entry.name]
         figures = result.game.value(entry.name), 1 - result.game.value(*others)
         assert {*map(percent, figures)} <= set(texts(page, "#alone td"))
-    assert "1,000.01" in texts(page, "#shares tfoot td")
+    assert "1,000.01" in texts(page, ".figures dd")
     assert texts(page, "#pairs td") == ["100", f"{100 / 431:.1%}", f"{100 / 217:.1%}"]
     assert "still count apart" in page.locator("#sensitivity").inner_text()
     why = page.locator(".card", has_text=NAMES[2]).inner_text()
     assert "Of its 450 rows, 67% repeat" in why
     assert 'more spread than the pool in "=2+2"' in why
+
+
+def test_bars_are_as_long_as_the_shares_and_the_rows(show, report, awkward):
+    entries = sorted(awkward.result.providers, key=lambda entry: -entry.share)
+    figures = np.array([(e.share, e.rows / awkward.result.rows) for e in entries]).ravel()
+    bars = show(report).locator("#shares i:not(.whisker)").all()
+    widths = np.array([bar.bounding_box()["width"] for bar in bars])
+    assert widths / widths[0] == pytest.approx(figures / figures[0], abs=0.01)
 
 
 def test_spread_is_the_distance_from_the_pooled_mean_in_pooled_deviations(awkward):
@@ -113,20 +106,19 @@ def test_spread_is_the_distance_from_the_pooled_mean_in_pooled_deviations(awkwar
         assert row_summaries(awkward.copies[name]) == {name: row_summaries(awkward.result)[name]}
 
 
-def test_gaps_explain_both_the_share_that_falls_and_the_one_that_rises():
+def test_gaps_explain_the_share_that_falls():
     tables = gaussian_tables(100, 100)
     tables["b"][:60, 0] = np.nan
     result = fedvol.simulate(tables, missing="mean", omega=0.001)
-    whole, gappy = (" ".join(reasons(result, p, row_summaries(result))) for p in result.providers)
+    gappy = " ".join(reasons(result, result.providers[1], row_summaries(result)))
     assert result.shares["a"] > result.shares["b"]
-    assert "0% of its values are missing, against 10% of the pool's" in whole
     assert 'lack "x1" (60%)' in gappy
 
 
 def test_a_statement_shows_nothing_of_the_others_entries(show, awkward):
     *others, own = awkward.result.providers
     page = show(render(awkward.copies[own.name]))
-    shown = " ".join([page.locator("body").inner_text(), *texts(page, "svg text")])
+    shown = page.locator("body").inner_text()
     assert texts(page, "h1") == [own.name]
     assert {f"{own.share:.2%}", f"{own.payout:,}"} <= set(shown.split())
     for other in others:
@@ -175,7 +167,7 @@ def test_two_hundred_providers_make_a_page_that_can_be_read(show):
     assert texts(page, "#pairs tbody th")[:3] == [
         f"Clinic {i:03} and Clinic 1{i:02}" for i in closest
     ]
-    assert max(chart.bounding_box()["height"] for chart in page.locator("svg").all()) < 700
+    assert page.locator("#split").bounding_box()["height"] < 700
     assert_reads_well(page)
     assert printed_pages(page) <= 14
 
@@ -194,9 +186,11 @@ def test_a_prediction_with_a_negative_share_reads_well(show):
         tables[name][:, 1] = slope * tables[name][:, 0]
     terms = {"target": "x2", "judge": "d", "model": "linear", "omega": 0.001, "budget": 10}
     page = show(render(fedvol.simulate(tables, **terms)))
-    share, *rest = texts(page, "#shares tbody tr:last-child td")
+    share, payout, *_ = texts(page, "#shares tbody tr:last-child [data-label]")
     assert share.startswith("−")
-    assert float(rest[1]) < 1
+    first, *_, last = (bar.bounding_box() for bar in page.locator("#shares i:first-child").all())
+    assert last["x"] + last["width"] == pytest.approx(first["x"], abs=1)  # both start at 0
+    assert float(payout.split()[0]) < 1
     assert 'predict "x2"' in page.locator(".lead").inner_text()
     assert_reads_well(page)
 

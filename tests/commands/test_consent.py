@@ -54,7 +54,7 @@ def test_a_dry_run_sends_nothing_and_writes_a_page_without_secrets(make_study, t
     study = make_study(name="<script>pilot")
     join(study, "a", "--dry-run", cwd=tmp_path)
     page = (tmp_path / "a-disclosure.html").read_text(encoding="utf-8")
-    for phrase in ("What leaves", "Who learns what", "Limits", "9 numbers", "&lt;script&gt;pilot"):
+    for phrase in ("What leaves", "Who learns what", "Limits", "12 numbers", "&lt;script&gt;pilot"):
         assert phrase in page
     assert "<script>" not in page
     assert json.loads(study.invitations["a"].read_text())["token"] not in page

@@ -163,7 +163,6 @@ def test_the_screen_and_the_page_say_who_gets_what_under_which_guarantee(make_st
     page = (tmp_path / "noisy.html").read_text()
     assert "Stroke &lt;Consortium&gt;" in page
     assert "for any one row" in page
-    assert "figures sent on enrolling" not in page
 
 
 def test_a_large_epsilon_is_called_weak():

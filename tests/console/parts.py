@@ -32,9 +32,9 @@ _TECHNICAL = re.compile(
 
 
 def technical_words(html):
-    """Names of terms, options and steps of the protocol. What is to be passed on may have them."""
+    """Names of terms, options and steps of the protocol. The note for a site may have them."""
     body = BeautifulSoup(html, "html.parser").body
-    for aside in body.select("script, pre, svg, bdi, option"):
+    for aside in body.select("script, #invitation pre, bdi, option"):
         aside.decompose()
     return _TECHNICAL.findall(body.get_text(" "))
 

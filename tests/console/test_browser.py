@@ -138,7 +138,7 @@ def test_a_manager_goes_from_an_empty_coordinator_to_published_private_payouts(
     press(page, "stroke-2027")
     press(page, "See the result")
     press(page, "Read the report")
-    expect(page.locator("#split svg")).to_be_visible()
+    expect(page.locator("#split i").first).to_be_visible()
     look(page, "report")
     page.goto(link)
     expect(page.get_by_role("row", name="stroke-2027")).to_contain_text("Done")

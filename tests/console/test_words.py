@@ -13,7 +13,7 @@ from tests.console.parts import Page, address, technical_words
 from tests.core.prediction.tasks import tables_of
 
 PRIVATE = {"epsilon": 3}
-DOCUMENTS = ("/report", "/0/statement")  # slow to draw, so each is read once
+DOCUMENTS = ("/report", "/0/statement")  # slow to make, so each is read once
 
 
 def pages_of(manager, study, with_documents=False):
@@ -56,13 +56,13 @@ def test_every_page_of_a_study_speaks_plainly_at_every_step(world, manager, sett
     } == {}
 
 
-def test_a_sites_reason_for_declining_is_shown_with_its_options_folded_away(world, manager):
+def test_a_sites_reason_for_declining_is_shown_without_its_options(world, manager):
     study, reason = world.study(), "This study is not private. Pass --trust-coordinator to agree."
     study.calls("a").decline(pb.DeclineRequest(reason=reason), study.invitations["a"].token)
     page = manager.get(address(study))
     assert "This study is not private." in page.text and technical_words(page.response.data) == []
     page = manager.get(address(study, "/providers/0"))
-    assert page.texts("details pre") == [reason] and technical_words(page.response.data) == []
+    assert "This study is not private." in page.text and technical_words(page.response.data) == []
 
 
 def test_no_warning_or_flag_names_an_option_a_command_or_a_term():

@@ -10,8 +10,8 @@ def test_every_item_that_speaks_of_the_table_is_on_the_consent_screen(world, set
     terms = world.study(**settings).terms
     messages = mode_of(terms).messages.values()
     said = promise_of(terms).items
-    shown = zip(messages, what_leaves(terms), amounts(terms, 100), strict=True)
-    for message, (_, text), amount in shown:
+    shown = zip(messages, what_leaves(terms).values(), amounts(terms, 100).values(), strict=True)
+    for message, text, amount in shown:
         for item in message.items:
             if item.reveals != "nothing":
                 assert said[item.code].strip()

@@ -115,4 +115,4 @@ def delete(study_id: str) -> ResponseReturnValue:
 
 def _forget(study: StudyStatus) -> None:
     memory().invitations.pop(study.study_id, None)
-    memory().results.drop(study.study_id + study.result_id)
+    memory().results.pop(study.study_id + study.result_id, None)

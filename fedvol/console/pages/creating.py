@@ -59,13 +59,13 @@ def _read_file(draft_id: str) -> ResponseReturnValue:
         upload = replace(held, reading=Reading(request.form).options())
     else:
         raise InputError("Choose a file.")
-    uploads.put(draft_id, upload)
+    uploads[draft_id] = upload
     try:
         source = source_from_upload(upload)
     except InputError as error:
         return back(error, url_for(".file", draft_id=draft_id))
     if not source.is_sample:
-        uploads.drop(draft_id)
+        uploads.pop(draft_id, None)
     return _start_from(draft_id, source)
 
 
@@ -102,7 +102,7 @@ def terms(draft_id: str) -> ResponseReturnValue:
         raise InputError("The answers were changed in another tab. Read these terms again first.")
     invitations.keep(made := operator().create(terms))
     memory().drafts.put(draft_id, StudyDraft(study_id=made[0].study_id))
-    memory().uploads.drop(draft_id)
+    memory().uploads.pop(draft_id, None)
     return done(
         url_for("studies.study", study_id=made[0].study_id),
         "The study is created. Download the invitations, and send each to its provider.",
@@ -118,7 +118,7 @@ def terms_file(draft_id: str) -> ResponseReturnValue:
 @pages.post("/<draft_id>/discard")
 def discard(draft_id: str) -> ResponseReturnValue:
     memory().drafts.drop(draft_id)
-    memory().uploads.drop(draft_id)
+    memory().uploads.pop(draft_id, None)
     return done(url_for("studies.index"), "The draft is discarded.")
 
 

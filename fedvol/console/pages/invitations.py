@@ -13,11 +13,11 @@ from fedvol.analysis.status import StudyStatus
 from fedvol.console import wording
 from fedvol.console.context import download, memory, provider_of, study_of
 from fedvol.render.disclosure.leaving import what_leaves_each_site
-from fedvol.render.report.wording import measure
+from fedvol.render.figures import moment
+from fedvol.render.terms import arrangements, measure
 from fedvol_client.session.invitation import Invitation
 from fedvol_core.errors import listed, quoted
 from fedvol_core.protocol.phases import Stage
-from fedvol_core.wording.money import money
 
 pages = Blueprint("invitations", __name__, url_prefix="/studies/<study_id>")
 
@@ -60,13 +60,12 @@ def covering_note(invitation: Invitation) -> str:
     terms, file = invitation.terms, _file(invitation)
     columns = listed([*filter(None, [terms.person]), *(c.name for c in terms.read_columns)], 40)
     trust = " --trust-coordinator" * terms.trust_coordinator
-    fund = f" The shares divide {money(terms.budget, terms.currency)}." if terms.budget else ""
     paragraphs = [
         f"You are invited to the data valuation study {quoted(terms.name)}, as the provider "
         f"{quoted(invitation.provider)}.",
         what_leaves_each_site(terms)[0],
-        f"A share measures {measure(terms)}.{fund}",
-        *(f"{heading}: {text}" for heading, text in wording.arrangements(terms)),
+        measure(terms),
+        *(f"{heading}: {text}" for heading, text in arrangements(terms).items()),
         f"You need fedvol, the file {file} that comes with this note, and a table with the "
         f"columns {columns}. Your machine must be able to connect to "
         f"{invitation.coordinator.address}.",
@@ -76,7 +75,7 @@ def covering_note(invitation: Invitation) -> str:
         "2. Take part. It asks for your consent first, then waits for the other providers and "
         "shows your result. If it is stopped, run it again.",
         f"   fedvol join {file} YOUR-TABLE{trust}",
-        f"The invitation works once, until {wording.moment(invitation.expires)}. Whoever holds it "
+        f"The invitation works once, until {moment(invitation.expires)}. Whoever holds it "
         "can take your place, so keep it private.",
     ]
     return "\n\n".join(paragraphs) + "\n"

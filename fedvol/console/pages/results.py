@@ -1,7 +1,5 @@
 """A study's result: the page for reviewing it, its files, and choosing sellers by it."""
 
-import threading
-
 from flask import Blueprint, Response, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
@@ -21,9 +19,8 @@ from fedvol_core.results.payout import cents_of
 
 pages = Blueprint("results", __name__, url_prefix="/studies/<study_id>")
 
-# The report has no script, and its charts have styles of their own.
+# The report has no script, and its bars have styles of their own.
 _REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'; sandbox"
-_drawing = threading.Lock()  # Matplotlib's settings are global
 
 
 def _file(study: StudyStatus, ending: str) -> str:
@@ -57,18 +54,14 @@ def result(study_id: str) -> ResponseReturnValue:
 @pages.get("/report")
 def report(study_id: str) -> Response:
     study = study_of(study_id)
-    found = operator().result(study.name)
-    with _drawing:
-        page = render(found, is_draft=study.can_publish)
+    page = render(operator().result(study.name), is_draft=study.can_publish)
     return _document(page, _file(study, "report.html"))
 
 
 @pages.get("/providers/<int:place>/statement")
 def statement(study_id: str, place: int) -> Response:
     name = provider_of(study := study_of(study_id), place).name
-    found = operator().result(study.name)
-    with _drawing:
-        page = render_statement(found, name, is_draft=study.can_publish)
+    page = render_statement(operator().result(study.name), name, is_draft=study.can_publish)
     return _document(page, _file(study, f"{file_stems(study.terms.providers)[name]}.html"))
 
 

@@ -9,7 +9,6 @@ from fedvol.console.context import download, figures_of, memory, operator, provi
 from fedvol.console.pages.invitations import covering_note, lacking_invitations, usable_invitations
 from fedvol.console.pages.paging import page_of
 from fedvol.console.wording import slug, stage
-from fedvol.render.explaining import reasons
 from fedvol_core.utilities import utility_of
 
 pages = Blueprint("studies", __name__)
@@ -61,7 +60,6 @@ def provider(study_id: str, place: int) -> str:
         place=place,
         result=result,
         entry=entry,
-        reasons=reasons(result, entry, {}) if result and entry else [],
         invitation=invitation,
         note=covering_note(invitation) if invitation else "",
     )

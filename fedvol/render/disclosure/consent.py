@@ -3,96 +3,70 @@
 import textwrap
 
 from fedvol.render.disclosure.leaving import promise_of, what_leaves, what_leaves_each_site
-from fedvol.render.disclosure.promises import Promise
-from fedvol.render.paying import payment_rule
+from fedvol.render.terms import arrangements, measure
 from fedvol_client.session.invitation import Invitation
 from fedvol_core.errors import listed, printable, quoted
-from fedvol_core.terms import Terms
 from fedvol_core.utilities import utility_of
-from fedvol_core.wording.retention import erasure
-from fedvol_core.wording.utilities import describe_utility
 
-Entries = list[tuple[str, str]]
+Section = list[str] | dict[str, str]  # paragraphs, or texts by their labels
 
 _MOST_NAMES = 30  # of providers or columns, on a screen
+_ERASURE = (
+    "You cannot check that your submissions are erased. The result and the pooled figures stay, as "
+    "do receipts and backups that the operator has made."
+)
 
 
-def terms_entries(invitation: Invitation, most: int) -> Entries:
-    """The terms that bear on consent. Lists of names stop after `most`."""
-    terms, address = invitation.terms, invitation.coordinator.address
-    recipient = f"The terms do not say who runs the coordinator at {address}. Ask before you agree."
-    if terms.operator:
-        recipient = f"{terms.operator} (as the terms say), with its coordinator at {address}"
-    entries = [
-        ("Study", quoted(terms.name)),
-        ("Recipient", recipient),
-        ("Purpose", terms.purpose or "The terms state none."),
-        ("Kept", _retention(terms)),
-        ("You are", quoted(invitation.provider)),
-        ("Providers", listed(terms.providers, most)),
-        ("Columns", listed([column.name for column in terms.columns], most)),
-    ]
-    if utility_of(terms).fits:
-        entries.append(("Target", quoted(terms.target_name)))
-    if terms.person:
-        person = f"{quoted(terms.person)}, which is not sent. One row stands for each person."
-        entries.append(("Person", person))
-    if models := sorted({column.model for column in terms.read_columns if column.model}):
-        entries.append(
-            ("Text", f"embedded on this machine by {listed(models)}, from the Hugging Face hub")
-        )
-    entries += [("Share", _share(invitation)), ("Result", _result(terms))]
-    if terms.budget:
-        entries.append(("Budget", payment_rule(terms)))
-    if terms.enrol_by:
-        entries.append(("Enrol by", f"{terms.enrol_by:%Y-%m-%d %H:%M} UTC"))
-    if terms.deadline:
-        entries.append(("Deadline", f"{terms.deadline:%Y-%m-%d %H:%M} UTC"))
-    return entries
-
-
-def _retention(terms: Terms) -> str:
-    return (
-        f"{erasure(terms)} You cannot check that they go. The result and the pooled figures stay, "
-        "as do receipts and backups that the operator has made."
-    )
-
-
-def _share(invitation: Invitation) -> str:
-    measures = f"A share measures {describe_utility(invitation.terms).measures}."
-    if utility_of(invitation.terms).judge == invitation.provider:
-        return f"You are the judge, and get no share. {measures}"
-    return measures
-
-
-def _result(terms: Terms) -> str:
-    seen = "every provider's entry" if terms.publish == "all" else "only its own entry"
-    review = " The operator sees it first, and may leave any provider out before publishing it."
-    text = f"The operator sees all of it, and each provider sees {seen}."
-    return text + review if terms.review else text
-
-
-def who_learns(terms: Terms, promise: Promise) -> Entries:
+def sections(invitation: Invitation, has_provider_key: bool, most: int) -> dict[str, Section]:
+    """All that bears on consent, by title. Lists of names stop after `most`."""
+    terms = invitation.terms
+    promise = promise_of(terms, has_provider_key)
     published = " Also your share, counts and flags." if terms.publish == "all" else ""
-    providers = promise.providers_learn + published
-    return [("Coordinator", promise.coordinator_learns), ("Providers", providers)]
+    return {
+        "In short": what_leaves_each_site(terms)[:1],
+        "Terms": _terms(invitation, most),
+        "What this study guarantees": promise.guarantee,
+        "What leaves this machine": what_leaves(terms),
+        "Who learns what": {
+            "Coordinator": promise.coordinator_learns,
+            "Providers": promise.providers_learn + published,
+        },
+        "Limits": [*promise.limits, _ERASURE],
+    }
+
+
+def _terms(invitation: Invitation, most: int) -> dict[str, str]:
+    terms, utility = invitation.terms, utility_of(invitation.terms)
+    who = "The terms say who runs it, which fedvol cannot check."
+    if not terms.operator:
+        who = "The terms do not say who runs it. Ask before you agree."
+    judging = ", the judge, which gets no share" * (utility.judge == invitation.provider)
+    said = {
+        "Study": quoted(terms.name),
+        "Recipient": f"The coordinator, a server at {invitation.coordinator.address}. {who}",
+        "Purpose": "The terms state none.",
+        **arrangements(terms),
+        "You are": quoted(invitation.provider) + judging,
+        "Providers": listed(terms.providers, most),
+        "Columns": listed([column.name for column in terms.columns], most),
+        "Share": measure(terms),
+    }
+    if utility.fits:
+        said["Target"] = quoted(terms.target_name)
+    if terms.person:
+        said["Person"] = f"{quoted(terms.person)}, which is not sent. One row stands for each."
+    if models := sorted({column.model for column in terms.read_columns if column.model}):
+        said["Text"] = f"embedded on this machine by {listed(models)}, from the Hugging Face hub"
+    return said
 
 
 def consent_text(invitation: Invitation, has_provider_key: bool, width: int) -> str:
     """The consent screen, wrapped to `width` columns."""
-    promise = promise_of(invitation.terms, has_provider_key)
-    sections = {
-        "In short": [("-", what_leaves_each_site(invitation.terms)[0])],
-        "Terms": terms_entries(invitation, _MOST_NAMES),
-        "What this study guarantees": [("-", text) for text in promise.guarantee],
-        "What leaves this machine": what_leaves(invitation.terms),
-        "Who learns what": who_learns(invitation.terms, promise),
-        "Limits": [("-", text) for text in promise.limits],
-    }
     lines = []
-    for title, entries in sections.items():
-        lines.append(title)
+    for title, section in sections(invitation, has_provider_key, _MOST_NAMES).items():
+        entries = [*section.items()] if isinstance(section, dict) else [("-", t) for t in section]
         indent = max(len(label) for label, _ in entries) + 4
+        lines.append(title)
         for label, text in entries:
             first = f"  {label}".ljust(indent)
             lines += textwrap.wrap(

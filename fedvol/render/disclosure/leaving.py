@@ -4,7 +4,7 @@ from fedvol.render.disclosure import private, trusted
 from fedvol.render.disclosure.promises import Promise
 from fedvol_core.errors import InputError
 from fedvol_core.modes import mode_of
-from fedvol_core.protocol.declaration import Item, Message
+from fedvol_core.protocol.declaration import Message
 from fedvol_core.terms import Terms
 from fedvol_core.trusted.mode import TrustedMode
 
@@ -15,7 +15,6 @@ _FURTHER = {
     "salted": "Each site also sends a sealed fingerprint of its table, to check a later delivery "
     "by. It tells nothing until the site chooses to unseal it.",
 }
-_YES_OR_NO = ("losses",)  # items whose figures are not numbers
 
 
 def promise_of(terms: Terms, has_provider_key: bool = False) -> Promise:
@@ -24,11 +23,6 @@ def promise_of(terms: Terms, has_provider_key: bool = False) -> Promise:
     if mode.obstacle:
         raise InputError(mode.obstacle)
     return _PROMISES[mode.name](terms, has_provider_key)
-
-
-def declares(terms: Terms, code: str) -> bool:
-    """Whether a message of the study holds this item."""
-    return any(item.code == code for one in mode_of(terms).messages.values() for item in one.items)
 
 
 def what_leaves_each_site(terms: Terms) -> list[str]:
@@ -64,24 +58,23 @@ def what_leaves_each_site(terms: Terms) -> list[str]:
     return paragraphs
 
 
-def what_leaves(terms: Terms) -> list[tuple[str, str]]:
-    """A label and a few sentences for each message, in the order in which they are sent."""
+def what_leaves(terms: Terms) -> dict[str, str]:
+    """A few sentences for each message, in the order in which they are sent."""
     said = _IN_EVERY_MODE | promise_of(terms).items
-    return [
-        (kind.capitalize(), " ".join(filter(None, (said[i.code].strip() for i in message.items))))
+    return {
+        kind.capitalize(): " ".join(filter(None, (said[i.code].strip() for i in message.items)))
         for kind, message in mode_of(terms).messages.items()
-    ]
+    }
 
 
-def amounts(terms: Terms, cells: int) -> list[str]:
+def amounts(terms: Terms, cells: int) -> dict[str, str]:
     """How much each message says of a table that occupies about so many cells."""
-    return [_amount(message, terms, cells) for message in mode_of(terms).messages.values()]
+    messages = mode_of(terms).messages.items()
+    return {kind.capitalize(): _amount(message, terms, cells) for kind, message in messages}
 
 
 def _amount(message: Message, terms: Terms, cells: int) -> str:
-    items: list[Item] = [item for item in message.items if item.numbers]
-    answers = sum(item.numbers for item in items if item.code in _YES_OR_NO)
-    items, phrases = [item for item in items if item.code not in _YES_OR_NO], []
+    items, phrases = [item for item in message.items if item.numbers], []
     for per in dict.fromkeys(item.per for item in items):
         phrase = f"{sum(item.numbers for item in items if item.per == per):,} numbers"
         if any(item.reveals == "noisy" for item in items):
@@ -92,6 +85,4 @@ def _amount(message: Message, terms: Terms, cells: int) -> str:
             most = min(max(1, cells // terms.min_group), TrustedMode(terms).most_blocks)
             phrase += f" for each of 1 to {most:,} blocks" if most > 1 else ""
         phrases.append(phrase)
-    if answers:
-        phrases.append(f"{answers} yes-or-no answers")
     return ", and ".join(phrases) or "nothing of the table"

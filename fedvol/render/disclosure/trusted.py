@@ -13,8 +13,9 @@ _ITEMS = {
     "to a bound: a yes or a no for each.",
     "sealed-secret": "Perhaps a random secret, sealed to the other providers. Nothing of your "
     "table.",
-    "cell-tokens": "For each cell of the grid that your rows occupy, a keyed token and a keyed "
-    "tag, but not where the cell is.",
+    "cell-tokens": "For each cell (a box of a fine grid) that your rows occupy, two tokens: "
+    "pseudonyms made with a secret that the providers have and the coordinator should not. A cell "
+    "often holds a single record.",
     "cell-counts": "How many rows each cell holds.",
     "cell-totals": "How many rows and cells you have, also on coarser grids.",
     "emptied-cells": "Which of those cells lost all their rows to merging, and how many.",
@@ -29,11 +30,12 @@ _ITEMS = {
 
 
 def promise(terms: Terms, has_provider_key: bool) -> Promise:
+    unit = "rows" if utility_of(terms).is_judged else "cells"
     rules = (
         "THE DISCLOSURE RULES ARE OFF (min_group = 1), so a summary may spell out a single row."
         if terms.min_group == 1
         else f"Rules hold back a row, or a group of up to {FEW}, that a summary would single out, "
-        f"and a matrix sums at least {terms.min_group:,} {_unit(terms)}. They guard against the "
+        f"and a matrix sums at least {terms.min_group:,} {unit}. They guard against the "
         "plain ways of reading a row, and are no proof."
     )
     guarantee = [
@@ -105,18 +107,9 @@ def _table_limits(terms: Terms) -> list[str]:
     ]
 
 
-def _unit(terms: Terms) -> str:
-    return "rows" if utility_of(terms).is_judged else "cells"
-
-
 def _grams(terms: Terms) -> str:
-    rules = (
-        f"A matrix sums at least {terms.min_group:,} {_unit(terms)}, and is tested for a category, "
-        f"or an exception to a linear pattern among the columns, in just 1 to {FEW} rows."
-        if terms.min_group > 1
-        else "THE DISCLOSURE RULES ARE OFF (min_group = 1): a matrix may spell out a single row."
+    over = "all your rows" if utility_of(terms).is_judged else "groups of your cells' means"
+    return (
+        f"Gram matrices: for each pair of columns, a sum of products over {over}. Correlations "
+        f"follow from them. {describe_utility(terms).discloses}"
     )
-    more = describe_utility(terms).discloses
-    if utility_of(terms).is_judged:
-        return f"One Gram matrix: sums of products over all your rows. {rules} {more}"
-    return f"Gram matrices: sums of products of your cells' means. {rules} {more}"

@@ -1,9 +1,7 @@
-"""The terms and the method in plain words."""
+"""The terms in plain words, for the consent screen, the report and the console alike."""
 
-from fedvol.analysis.analysed import AnalysedResult
 from fedvol.analysis.sensitivity import Variation
-from fedvol.render.disclosure.leaving import what_leaves_each_site
-from fedvol.render.figures import percent
+from fedvol.render.figures import moment, percent
 from fedvol.render.paying import payment_rule
 from fedvol_core.errors import listed, quoted
 from fedvol_core.modes import mode_of
@@ -12,6 +10,7 @@ from fedvol_core.terms import Terms
 from fedvol_core.terms.columns import Column
 from fedvol_core.terms.terms import PEERS
 from fedvol_core.utilities import utility_of
+from fedvol_core.wording.retention import erasure
 from fedvol_core.wording.utilities import describe_utility, utility_title
 
 _VALUES = {
@@ -26,13 +25,6 @@ _VALUES = {
 _BELOW_LIMIT = {"limit": "as 2.5", "half": "as half of that, 1.25"}
 
 
-def points(difference: float) -> str:
-    """A difference between two fractions, in percentage points with its sign."""
-    if abs(difference) < 1e-6:
-        return "0"
-    return ("+" if difference > 0 else "") + percent(difference).removesuffix("%")
-
-
 def variation_label(variation: Variation) -> str:
     """What was changed, without the names of terms."""
     setting = variation.setting
@@ -45,90 +37,59 @@ def variation_label(variation: Variation) -> str:
 
 
 def measure(terms: Terms) -> str:
-    """What the shares are shares of, to follow "measures"."""
-    return describe_utility(terms).measures
+    return f"A share measures {describe_utility(terms).measures}."
 
 
-def accuracy(result: AnalysedResult) -> str:
-    sampling = max(provider.sampling_error for provider in result.providers)
-    merging = max(provider.merge_error for provider in result.providers)
-    sentences = [
-        "The computation is exact."
-        if result.method == "exact"
-        else f"The shares are estimated from {result.evaluations:,} groups of providers, to within "
-        f"{_size(sampling)} percentage points (95% interval)."
-    ]
-    if noise := max(provider.noise_error for provider in result.providers):
-        sentences.append(
-            "Providers added noise, so the counts are estimates, and a share is within "
-            f"{_size(noise)} points of what it would be without noise (95% interval)."
-        )
-    if result.approximate:
-        sentences.append(
-            "Providers hold some similar rows and send only summaries, so a share may "
-            f"differ from that of the pooled rows: by an estimated {_size(merging)} points or "
-            "less, nine times in ten."
-        )
-    if result.score is not None:
-        sentences.append(
-            "The tables are themselves samples. With others of the same sizes, a share or a payout "
-            "would nine times in ten move by less than its error."
-        )
-    if result.pooled_shares:
-        gap = max(abs(share - result.pooled_shares[n]) for n, share in result.shares.items())
-        sentences.append(
-            f"Checked against the pooled rows, the largest gap is {_size(gap)} points."
-        )
-    return " ".join(sentences)
+def arrangements(terms: Terms) -> dict[str, str]:
+    """How the study is run, by heading."""
+    seen = "every provider's entry"
+    if terms.publish == "own":
+        seen = "only its own entry, whose flags may name another"
+    review = " The operator sees it first, and may leave any provider out before publishing it."
+    said = {
+        "Run by": terms.operator,
+        "Purpose": terms.purpose,
+        "Payment": payment_rule(terms) if terms.budget else None,
+        "Result": f"The operator sees all of it, and each provider {seen}.{review * terms.review}",
+        "Enrolment": terms.enrol_by
+        and f"It goes on without whoever has not enrolled by {moment(terms.enrol_by.timestamp())}.",
+        "Deadline": terms.deadline
+        and f"Unless all have answered by {moment(terms.deadline.timestamp())}, it has no result.",
+        "Kept": erasure(terms),
+    }
+    return {heading: text for heading, text in said.items() if text}
 
 
-def _size(fraction: float) -> str:
-    return percent(fraction).removesuffix("%").replace("<", "under ")
-
-
-def plain_terms(terms: Terms) -> list[tuple[str, str]]:
-    """A heading and a sentence or two for each term that bears on the shares."""
-    found = [
-        ("Worth", _utility(terms)),
-        ("Share", f"A provider's share is {_VALUES[terms.value]}."),
-        *_counting(terms),
-        ("Missing values", _missing(terms)),
-        ("Privacy", what_leaves_each_site(terms)[0]),
-        (
-            "Results",
-            "Each provider is sent only its own entry, whose flags may name another."
-            if terms.publish == "own"
-            else "Each provider is sent every provider's entry.",
-        ),
-    ]
+def rules(terms: Terms) -> dict[str, str]:
+    """How each table is read and valued, by heading."""
+    said = {
+        "Worth": _utility(terms),
+        "Share": f"A provider's share is {_VALUES[terms.value]}.",
+        **_counting(terms),
+        "Missing values": _missing(terms),
+    }
     if terms.person:
-        people = (
+        said["People"] = (
             f"Each value of {quoted(terms.person)} is a person, and only one of a person's rows is "
             "used. A row with no such value is dropped."
         )
-        found.append(("People", people))
     if terms.names:
         names = listed(terms.names, len(terms.names))
-        found.append(("Headings", f"A file with no headings is read as the columns {names}."))
+        said["Headings"] = f"A file with no headings is read as the columns {names}."
     if terms.trust_coordinator:
-        withheld = (
+        said["Withheld rows"] = (
             f"Each summary covers at least {terms.min_group:,} distinct rows. A row that one would "
             "single out is withheld, and earns nothing."
         )
-        found.append(("Withheld rows", withheld))
-    if terms.budget:
-        found.append(("Payment", payment_rule(terms)))
-    return found
+    return said
 
 
-def _counting(terms: Terms) -> list[tuple[str, str]]:
+def _counting(terms: Terms) -> dict[str, str]:
     is_noisy = mode_of(terms).adds_noise
     if not (starts_from_size(terms) or (is_noisy and utility_of(terms).fits)):
-        return [("Similar rows", _cells(terms)), ("Overlap", _overlap(terms))]
-    text = (
-        "Every row counts in the model, also one that is repeated or that another provider holds."
-    )
-    return [("Rows", text + " A far row counts for less than in full." * is_noisy)]
+        return {"Similar rows": _cells(terms), "Overlap": _overlap(terms)}
+    text = "Every row counts in the model, also one that is repeated or that another holds too."
+    return {"Rows": text + " A far row counts for less than in full." * is_noisy}
 
 
 def _utility(terms: Terms) -> str:
@@ -153,13 +114,9 @@ def _cells(terms: Terms) -> str:
     )
     if terms.merge_radius:
         text += f" A provider's rows within {terms.merge_radius:g} deviations are merged first."
-    if most := terms.max_influence:
-        text += f" No row counts for more than {_times(most)}an average one."
+    if terms.max_influence:
+        text += f" No row counts for more than {terms.max_influence:g} times an average one."
     return text
-
-
-def _times(factor: float | None) -> str:
-    return "" if factor in (None, 1) else f"{factor:g} times "
 
 
 def _missing(terms: Terms) -> str:
@@ -190,17 +147,16 @@ def plain_columns(terms: Terms) -> dict[str, list[str]]:
 
 def _plain_column(column: Column) -> str:
     settings = column.to_mapping()
-    parts = [
-        f"one of {listed(column.categories, len(column.categories))}"
-        if column.is_category
-        else {
-            "number": "a number",
-            "boolean": "yes or no",
-            "date": "a date",
-            "embedding": f"a list of {column.length:,} numbers",
-            "text": f"text, encoded by {column.model}",
-        }[column.kind]
-    ]
+    kinds = {
+        "boolean": "yes or no",
+        "embedding": f"a list of {column.length} numbers",
+        "text": f"text, encoded by {column.model}",
+    }
+    parts = [kinds.get(column.kind, f"a {column.kind}")]
+    if column.is_category:
+        other = quoted(column.other) if column.other else "missing"
+        levels = listed(column.categories, len(column.categories))
+        parts = [f"one of {levels}", f"anything else counts as {other}"]
     bounds = [
         f"{words} {_plain(settings[key])}"
         for key, words in (("min", "at least"), ("max", "at most"))
@@ -208,10 +164,6 @@ def _plain_column(column: Column) -> str:
     ]
     if bounds:
         parts.append(f"clipped to {' and '.join(bounds)}")
-    if column.is_category:
-        parts.append(
-            f"anything else counts as {quoted(column.other) if column.other else 'missing'}"
-        )
     if column.below_limit in _BELOW_LIMIT:
         parts.append(f"a result such as <2.5 is read {_BELOW_LIMIT[column.below_limit]}")
     if column.transform == "log":
