@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from fedvol.api.operator import Operator
-from fedvol.commands._help import Decorator, option_under
+from fedvol.commands._help import Command, HeadedCommand, option_under
 from fedvol.commands._network import ca_option, proxy_option
 from fedvol.commands._options import FOLDER, bundle
 
@@ -38,7 +38,11 @@ def _required(**given: Any) -> Connect:
     raise click.UsageError("Missing option '--state' (or, on another machine, '--credential').")
 
 
-def operator_options(required: bool = True) -> Decorator:
-    """A command gets them as `connect: Connect`, which is None if they may be left out and are."""
-    make = _required if required else _named
-    return bundle("connect", make, _state, _credential, proxy_option, ca_option)
+# A command gets them as `connect`.
+operator_options = bundle("connect", _required, _state, _credential, proxy_option, ca_option)
+optional_operator = bundle("connect", _named, _state, _credential, proxy_option, ca_option)
+
+
+def study_command(function: Command) -> click.Command:
+    """A command about one study, whose function takes `name` and `connect`."""
+    return click.command(cls=HeadedCommand)(click.argument("name")(operator_options(function)))

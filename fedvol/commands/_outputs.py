@@ -36,19 +36,17 @@ class Outputs:
 
     def check(self) -> None:
         """Fail before any work if a file cannot be written, or would replace a table."""
-        given = {"--report": self.report, "--csv": self.csv, "--receipt": self.receipt}
         seen: dict[Path, str] = {}
-        for option, path in given.items():
+        for option, path, is_ours in (
+            ("--report", self.report, export.is_report),
+            ("--csv", self.csv, export.is_csv),
+            ("--receipt", self.receipt, _is_receipt),
+        ):
             if path:
                 export.check_writable(path)
+                export.check_replaceable(path, option, is_ours)
                 if (first := seen.setdefault(path.resolve(), option)) != option:
                     raise InputError(f"{first} and {option} both name {path}. Give each its own.")
-        if self.csv:
-            export.check_replaceable(self.csv, "--csv", export.is_csv)
-        if self.receipt:
-            export.check_replaceable(self.receipt, "--receipt", _is_receipt)
-        if self.report:
-            export.check_replaceable(self.report, "--report", export.is_report)
         if self.report or self.statements:
             export.check_report_extra()
         if folder := self.statements:
@@ -60,20 +58,20 @@ class Outputs:
         """Print the result and write the files. `counts` are of the tables that were read here."""
         print_result(result, self.as_json)
         if self.receipt:
-            with working("writing-receipt"):
+            with working("Writing the receipt"):
                 write_receipt(self.receipt, result)
             say(f"Wrote {self.receipt}.", stderr=True)
         if self.csv:
             result.write_csv(self.csv)
             say(f"Wrote {self.csv}.", stderr=True)
         if self.report:
-            with working("writing-report"):
+            with working("Writing the report"):
                 from fedvol.render.report import render  # needs the extra
 
                 export.write_text(self.report, render(result, counts, is_draft))
             say(f"Wrote {self.report}.", stderr=True)
         if self.statements:
-            with working("writing-report"):
+            with working("Writing the report"):
                 _write_statements(result, self.statements, counts or {}, is_draft)
             say(f"Wrote a statement for each provider in {self.statements}.", stderr=True)
 

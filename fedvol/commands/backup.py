@@ -18,7 +18,7 @@ def command(target: Path, state: Path, as_json: bool) -> None:
 
     The copy is a state folder itself: to restore it, start `fedvol serve --state` on a copy of it.
     """
-    with working("backing-up"):
+    with working("Copying the state folder"):
         studies = back_up(state, target)
     if as_json:
         click.echo(json.dumps({"backup": str(target), "studies": studies}))

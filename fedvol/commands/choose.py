@@ -5,7 +5,7 @@ import click
 from fedvol.analysis.prices import read_prices
 from fedvol.api.result import Result, read_result
 from fedvol.commands._help import HeadedCommand
-from fedvol.commands._operator import Connect, operator_options
+from fedvol.commands._operator import Connect, optional_operator
 from fedvol.commands._options import FILE, json_option
 from fedvol.render.choice import print_choice
 from fedvol.render.terminal import working
@@ -14,7 +14,7 @@ from fedvol.render.terminal import working
 @click.command("choose", cls=HeadedCommand)
 @click.argument("source", metavar="RESULT-OR-STUDY")
 @click.argument("more_own", nargs=-1, metavar="")
-@operator_options(required=False)
+@optional_operator
 @click.option("--own", multiple=True, metavar="NAME...", help="Providers whose data you have.")
 @click.option("--pick", type=int, metavar="K", help="Buy from exactly K sellers.")
 @click.option("--prices", type=FILE, help="The sellers' prices, in lines such as audi,1200.50.")
@@ -41,10 +41,10 @@ def command(
     """
     if more_own and not own:
         raise click.UsageError(f"Got an extra argument, {more_own[0]!r}. Is --own missing?")
-    with working("fetching-result"):
+    with working("Fetching the result"):
         result = _result(source, connect)
     asked = None if prices is None else read_prices(prices, result.terms.get("currency"), encoding)
-    with working("choosing"):
+    with working("Valuing sets of sellers"):
         choice = result.choose(
             own=own + more_own, pick=pick, prices=asked, spend=spend, point_worth=point_worth
         )

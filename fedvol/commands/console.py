@@ -13,7 +13,7 @@ from fedvol_core.errors import FedvolError
 
 
 @click.command("console", cls=HeadedCommand)
-@operator_options()
+@operator_options
 @click.option(
     "--listen",
     default="127.0.0.1:7434",

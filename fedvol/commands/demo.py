@@ -30,7 +30,7 @@ def command(folder: Path | None) -> None:
 
 
 def _run(studies: Callable[[], Iterable[Sequence[str]]]) -> list[Sequence[str]]:
-    with working("running-studies"):
+    with working("Running the studies"):
         return list(studies())
 
 

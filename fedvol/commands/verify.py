@@ -46,7 +46,7 @@ def command(
 
     Works offline and needs no study secret. Exits with status 1 on a mismatch.
     """
-    with working("verifying") as user:
+    with working("Verifying") as user:
         found = verify_receipt(receipt, named_files(files), salts, invite, reading, user.status)
     if as_json:
         click.echo(json.dumps(found.to_dict(), indent=2))

@@ -6,7 +6,7 @@ from collections.abc import Container
 
 from fedvol.analysis.status import ProviderStatus, StudyStatus, StudySummary
 from fedvol.console.plain import plain
-from fedvol.render.figures import day, moment
+from fedvol.render.figures import day
 from fedvol.render.status import provider_remark, stage_words
 from fedvol_core.modes import mode_of
 from fedvol_core.private.accounting import Privacy
@@ -46,11 +46,8 @@ def stage(stage: Stage) -> str:
 
 
 def remark(study: StudyStatus, provider: ProviderStatus) -> str:
-    expires = provider.invitation_expires
     if provider.declined:
         return f"Declined: {plain(provider.declined)}"
-    if expires and study.can_invite(provider.name):
-        return f"Invitation {'expired' if expires < time.time() else 'expires'} {moment(expires)}"
     return sentence_case(provider_remark(study, provider))
 
 

@@ -8,7 +8,7 @@ from fedvol.analysis.buying.choice import Basket, Choice, Seller
 from fedvol.render.terminal import print_table, say
 from fedvol_core.errors import listed
 from fedvol_core.wording.money import with_currency
-from fedvol_core.wording.utilities import utility_title
+from fedvol_core.wording.utilities import TITLES
 
 
 def print_choice(choice: Choice, as_json: bool) -> None:
@@ -65,7 +65,7 @@ def _print_sellers(choice: Choice) -> None:
     unit = "where all providers are worth 1"
     if choice.score is not None:
         unit = f"{unit} (an R² of {choice.score:.3f})" if choice.score else "as it is"
-    say(f"{choice.study}: {utility_title(choice.utility)}, {unit}", style="bold")
+    say(f"{choice.study}: {TITLES[choice.utility]}, {unit}", style="bold")
     if choice.own:
         say(f"You own {listed(choice.own)}, worth {_value(choice.own_value)}.")
     say("")

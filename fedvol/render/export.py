@@ -17,20 +17,6 @@ from fedvol_io.files import write_file
 if TYPE_CHECKING:
     from fedvol_core.results.result import Outcome
 
-COLUMNS = (
-    "provider",
-    "share",
-    "sampling_error",
-    "merge_error",
-    "payout",
-    "rows",
-    "share_of_rows",
-    "cells",
-    "shared_cells",
-    "flags",
-)
-SCORES = ("data_error", "score_alone", "score_added")
-PAY = ("error", "size", "paid_share", "paid_error")
 # Without this mark, Excel reads UTF-8 as the machine's own code page.
 BYTE_ORDER_MARK = "\ufeff"
 # Of the report, and of the page that `join --dry-run --report` writes.
@@ -38,29 +24,30 @@ REPORT_MARKS = ('<meta name="generator" content="fedvol">', "<!-- fedvol disclos
 
 
 def table_of(result: "Outcome") -> dict[str, list[object]]:
-    """`COLUMNS`, and those that only some studies have, with a value for each provider."""
-    rows = [
-        (
-            *(p.name, p.share, p.sampling_error, p.merge_error, p.payout),
-            *(p.rows, p.rows / result.rows, p.cells, p.shared_cells),
-            " ".join(flag.code for flag in p.flags),
-        )
-        for p in result.providers
-    ]
+    """Each column, with a value for each provider. Only some studies have the later ones."""
+    entries = result.providers
+
+    def fields(*names: str) -> dict[str, list[object]]:
+        return {name: [getattr(entry, name) for entry in entries] for name in names}
+
     table: dict[str, list[object]] = {
-        name: [row[index] for row in rows] for index, name in enumerate(COLUMNS)
+        "provider": [entry.name for entry in entries],
+        **fields("share", "sampling_error", "merge_error", "payout", "rows"),
+        "share_of_rows": [entry.rows / result.rows for entry in entries],
+        **fields("cells", "shared_cells"),
+        "flags": [" ".join(flag.code for flag in entry.flags) for entry in entries],
     }
     if currency := result.terms.get("currency"):
-        table["currency"] = [currency] * len(rows)
+        table["currency"] = [currency] * len(entries)
     if result._mode.adds_noise:
-        table["noise_error"] = [p.noise_error for p in result.providers]
+        table |= fields("noise_error")
     if result.score is not None:
-        table |= {name: [getattr(p, name) for p in result.providers] for name in SCORES}
-    table |= {name: [getattr(p, name) for p in result.providers] for name in PAY}
+        table |= fields("data_error", "score_alone", "score_added")
+    table |= fields("error", "size", "paid_share", "paid_error")
     if result.terms.get("budget"):
-        table["payout_error"] = [p.payout_error for p in result.providers]
+        table |= fields("payout_error")
         for part in ("base", "size", "value"):
-            table[f"payout_{part}"] = [getattr(p.payout_parts, part) for p in result.providers]
+            table[f"payout_{part}"] = [getattr(entry.payout_parts, part) for entry in entries]
     return table
 
 
@@ -91,7 +78,7 @@ def inert(text: str) -> str:
 
 def is_csv(path: Path) -> bool:
     """Whether the file starts as `csv_text` does, so that it may be replaced."""
-    return _start(path).startswith(BYTE_ORDER_MARK + ",".join(COLUMNS[:4]))
+    return _start(path).startswith(f"{BYTE_ORDER_MARK}provider,share,sampling_error,merge_error")
 
 
 def is_report(path: Path) -> bool:

@@ -13,7 +13,7 @@ from fedvol.render.terminal import print_table, say, table_text
 from fedvol_core.errors import printable
 from fedvol_core.results.result import ProviderResult
 from fedvol_core.wording.money import with_currency
-from fedvol_core.wording.utilities import utility_title
+from fedvol_core.wording.utilities import TITLES
 
 VALUES = {
     "shapley": "Shapley",
@@ -56,7 +56,7 @@ def headline(result: AnalysedResult) -> str:
     unit = "feature" if result._utility.is_judged else "dimension"
     return (
         f"{result.study}: {result.method} {VALUES[result.terms['value']]} shares of "
-        f"{utility_title(result.terms['utility'])}, in {result.dimension} "
+        f"{TITLES[result.terms['utility']]}, in {result.dimension} "
         f"{unit}{'s' * (result.dimension != 1)}"
     )
 

@@ -3,11 +3,11 @@
 import time
 from collections.abc import Sequence
 
-from fedvol.analysis.status import ProviderStatus, StudyStatus, StudySummary, moment
+from fedvol.analysis.status import ProviderStatus, StudyStatus, StudySummary
+from fedvol.render.figures import moment
 from fedvol.render.terminal import print_table, say
 from fedvol_core.errors import listed, quoted
 from fedvol_core.protocol.phases import Phase, Stage
-from fedvol_core.results.departures import Departure
 from fedvol_core.utilities import utility_of
 from fedvol_core.utilities.prediction import FEWEST_PEERS
 from fedvol_core.wording.retention import receipt_reminder
@@ -41,7 +41,8 @@ def provider_remark(study: StudyStatus, provider: ProviderStatus) -> str:
     if provider.declined:
         return f"declined: {provider.declined}"
     if provider.departure:
-        return _departure_remark(provider.departure)
+        is_late = provider.departure.cause == "late"
+        return "had not enrolled in time" if is_late else provider.departure.reason
     if not study.can_invite(provider.name):
         return ""
     if provider.invitation_expires:
@@ -51,10 +52,6 @@ def provider_remark(study: StudyStatus, provider: ProviderStatus) -> str:
     if study.phase is not Phase.DONE:
         return ""
     return "fetched its result" if provider.fetched_result else "has not fetched its result"
-
-
-def _departure_remark(departure: Departure) -> str:
-    return "had not enrolled in time" if departure.cause == "late" else departure.reason
 
 
 def next_step(study: StudyStatus) -> str:
@@ -149,24 +146,24 @@ def print_studies(studies: Sequence[StudySummary]) -> None:
         say("There are no studies. `fedvol study create` starts one.")
         return
     rows = (
-        [study.name, standing(study), f"{study.provider_count:,}", moment(study.created) or ""]
+        [study.name, standing(study), f"{study.provider_count:,}", moment(study.created)]
         for study in studies
     )
     print_table(["study", "status", "providers", "created"], rows, left=(0, 1, 3))
 
 
 def print_status(study: StudyStatus) -> None:
-    values = study.to_dict()
+    terms = study.terms
     say(f"{study.name}: {standing(study)}. {study.reason}".strip(), style="bold")
     say(next_step(study))
     if study.can_retry:
         say("To try again: fedvol study retry")
     if study.can_publish:
         say("To read it: fedvol study result")
-    if values["enrol_by"] and study.phase is Phase.ENROL:
-        say(f"Enrolment closes: {values['enrol_by']}")
-    if values["deadline"] and study.phase.is_collecting:
-        say(f"Deadline: {values['deadline']}")
+    if terms.enrol_by and study.phase is Phase.ENROL:
+        say(f"Enrolment closes: {moment(terms.enrol_by.timestamp())}")
+    if terms.deadline and study.phase.is_collecting:
+        say(f"Deadline: {moment(terms.deadline.timestamp())}")
     if study.roster_fingerprint:
         say(f"Roster fingerprint: {study.roster_fingerprint}")
     say("")
@@ -174,7 +171,7 @@ def print_status(study: StudyStatus) -> None:
         [
             one.name,
             stage_words(one.stage),
-            moment(one.last_seen) or "never",
+            moment(one.last_seen) if one.last_seen else "never",
             provider_remark(study, one),
         ]
         for one in study.providers

@@ -48,7 +48,7 @@ def print_table(
 ) -> None:
     """Columns are aligned to the right, as numbers are, but for those in `left`."""
     table, screen = _table(headings, rows, left), console()
-    with working("laying-out-table") if table.row_count > MANY_ROWS else nullcontext():
+    with working("Laying out the table") if table.row_count > MANY_ROWS else nullcontext():
         laid_out = Segments(screen.render(table))
     screen.print(laid_out)
 
@@ -152,11 +152,11 @@ def _work(note: Note) -> Note:
 
 
 @contextmanager
-def working(code: str) -> Iterator[TerminalUser]:
+def working(doing: str) -> Iterator[TerminalUser]:
     """Show this step of progress in a terminal, and any that follow it, until the block ends.
 
     Print results after the block: meanwhile, standard output is diverted to the terminal.
     """
     with TerminalUser(log_status=False) as user:
-        user.status(Note(code))
+        user.status(Note("working", {"doing": doing}))
         yield user

@@ -11,7 +11,7 @@ from fedvol_core.terms.columns import Column
 from fedvol_core.terms.terms import PEERS
 from fedvol_core.utilities import utility_of
 from fedvol_core.wording.retention import erasure
-from fedvol_core.wording.utilities import describe_utility, utility_title
+from fedvol_core.wording.utilities import TITLES, describe_utility
 
 _VALUES = {
     "shapley": "what it adds, averaged over every order in which the providers could have joined "
@@ -29,7 +29,7 @@ def variation_label(variation: Variation) -> str:
     """What was changed, without the names of terms."""
     setting = variation.setting
     return {
-        "utility": f"by {utility_title(setting)}",
+        "utility": f"by {TITLES.get(setting)}",
         "judge": "judged by one another" if setting == PEERS else f"judged by {quoted(setting)}",
         "omega": f"rows within {setting} deviations count as equal",
         "missing": "rows with gaps dropped" if setting == "drop" else "gaps filled with the mean",
@@ -45,7 +45,7 @@ def arrangements(terms: Terms) -> dict[str, str]:
     seen = "every provider's entry"
     if terms.publish == "own":
         seen = "only its own entry, whose flags may name another"
-    review = " The operator sees it first, and may leave any provider out before publishing it."
+    review = " Before publishing it, the operator reviews it and may leave any provider out."
     said = {
         "Run by": terms.operator,
         "Purpose": terms.purpose,

@@ -17,7 +17,7 @@ from jsonschema import ValidationError
 
 from fedvol import InputError, Result
 from fedvol.commands._outputs import Outputs
-from fedvol.render.export import COLUMNS, inert, table_of
+from fedvol.render.export import inert, table_of
 from fedvol_core.results.payout import payouts
 from tests.analysis.studies import NAMES, run, validate, with_sensitivity
 from tests.support import gaussian_tables, write_csv
@@ -70,7 +70,8 @@ def test_ordinary_names_are_left_alone():
 def test_a_frame_has_the_columns_of_the_csv(awkward, market):
     frame = awkward.result.to_frame()
     assert frame.columns == [*table_of(awkward.result)]
-    assert frame.columns[: len(COLUMNS)] == [*COLUMNS]
+    first = "provider share sampling_error merge_error payout rows share_of_rows cells shared_cells"
+    assert frame.columns[:10] == [*first.split(), "flags"]
     parts = frame["payout_base"] + frame["payout_size"] + frame["payout_value"]
     assert parts.to_list() == frame["payout"].to_list()
     assert frame["provider"].to_list() == NAMES

@@ -20,7 +20,7 @@ def test_a_terminal_shows_the_time_taken_and_the_time_left(monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     fake = Console(file=screen, force_terminal=True, width=80, get_time=lambda: now)
     monkeypatch.setattr(terminal, "console", lambda stderr: fake)
-    with terminal.working("verifying") as user:
+    with terminal.working("Verifying") as user:
         now = 7
         user._line.refresh()
         assert "0:00:07" in screen.getvalue()

@@ -80,7 +80,7 @@ def test_retrying_a_study_that_has_not_failed_claims_nothing(world, command):
 
 def test_the_status_shows_the_deadline(world, command):
     world.study(deadline=datetime(2100, 6, 30, 17, tzinfo=UTC))
-    assert "Deadline: 2100-06-30T17:00:00Z" in command("status", "test")
+    assert "Deadline: 30 Jun 2100, 17:00 UTC" in command("status", "test")
 
 
 def test_the_operators_credential_can_be_replaced(tmp_path):

@@ -12,6 +12,7 @@ from fedvol_core.wording.table import says
 
 # Each is followed by `done`, where that is known.
 _STEPS = {
+    "working": "{doing}",  # in a command's own words
     "reading-files": "Reading the files",
     "reading-tables": "Reading the tables",
     "choosing-rows": "Choosing one row for each person",
@@ -27,18 +28,9 @@ _STEPS = {
     "coordinator-planning": "The coordinator is making the plan",
     "coordinator-valuing": "The coordinator is valuing",
     "awaiting-review": "The shares are computed. Waiting for the operator to review and publish",
-    "writing-report": "Writing the report",
     "verifying": "Verifying",
     "checking-deliveries": "Checking the delivered rows",
     "examining-table": "Examining the table",
-    "fetching-result": "Fetching the result",
-    "choosing": "Valuing sets of sellers",
-    "writing-receipt": "Writing the receipt",
-    "laying-out-table": "Laying out the table",
-    "creating-study": "Creating the study and its invitations",
-    "erasing": "Erasing",
-    "backing-up": "Copying the state folder",
-    "running-studies": "Running the studies",
     "running-clients": "Running {clients:,} clients",
     "computing-method": "Computing {method}",
     "sending": "Sending {kind}",

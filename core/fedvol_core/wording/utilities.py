@@ -1,11 +1,17 @@
 """Each utility in plain words, for results, reports and the consent screen."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from fedvol_core.errors import quoted
 from fedvol_core.terms import Terms
 from fedvol_core.utilities import utility_of
+
+TITLES = {  # each follows "shares of"
+    "volume": "robust volume",
+    "per-dimension": "robust volume per dimension",
+    "regression": "regression R²",
+    "prediction": "prediction R²",
+}
 
 
 @dataclass(frozen=True)
@@ -15,27 +21,24 @@ class Description:
     discloses: str = ""  # what its Gram matrices hold beyond the columns, in whole sentences
 
 
-_VARIETY = "how much variety each table adds to the pool, not its accuracy or fitness for a task"
-_SPAN = "A group of providers is worth the robust volume that its rows span"
-
-
-def _volume(terms: Terms) -> Description:
-    return Description(_VARIETY, f"{_SPAN}: the more varied they are, the more.")
-
-
-def _per_dimension(terms: Terms) -> Description:
+def describe_utility(terms: Terms) -> Description:
+    """What the terms' utility measures and discloses."""
+    utility = utility_of(terms)
+    if utility.is_judged:
+        return _prediction(terms)
+    if utility.fits:  # a stored study of regression
+        target = quoted(terms.target_name)
+        return Description(
+            f"how much each table helps a linear model to predict {target}",
+            "A group of providers is worth the R², over all providers' cells, of a linear model of "
+            f"{target} fitted to the group's own cells.",
+        )
+    how = ", taken per dimension so that it grows in step with the number of distinct rows"
+    if utility.name == "volume":
+        how = ": the more varied they are, the more"
     return Description(
-        _VARIETY,
-        f"{_SPAN}, taken per dimension so that it grows in step with the number of distinct rows.",
-    )
-
-
-def _regression(terms: Terms) -> Description:
-    target = quoted(terms.target_name)
-    return Description(
-        f"how much each table helps a linear model to predict {target}",
-        "A group of providers is worth the R², over all providers' cells, of a linear model of "
-        f"{target} fitted to the group's own cells.",
+        "how much variety each table adds to the pool, not its accuracy or fitness for a task",
+        f"A group of providers is worth the robust volume that its rows span{how}.",
     )
 
 
@@ -62,27 +65,3 @@ def _prediction(terms: Terms) -> Description:
             "pairs of columns go with the rest."
         )
     return Description(f"how much each table helps to predict {target} {where}", worth, discloses)
-
-
-TITLES = {
-    "volume": "robust volume",
-    "per-dimension": "robust volume per dimension",
-    "regression": "regression R²",
-    "prediction": "prediction R²",
-}
-DESCRIPTIONS: dict[str, Callable[[Terms], Description]] = {
-    "volume": _volume,
-    "per-dimension": _per_dimension,
-    "regression": _regression,
-    "prediction": _prediction,
-}
-
-
-def describe_utility(terms: Terms) -> Description:
-    """What the terms' utility measures and discloses."""
-    return DESCRIPTIONS[utility_of(terms).name](terms)
-
-
-def utility_title(name: str) -> str:
-    """What follows "shares of". A utility with no other title goes by its name."""
-    return TITLES.get(name, name)

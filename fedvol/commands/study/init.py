@@ -59,7 +59,7 @@ def init(
         raise InputError(f"{output} already exists. Move it, or pass another --output.")
     names = [provider.strip() for provider in providers.split(",") if provider.strip()]
     asked = DraftOptions(providers=names, **options)
-    with working("reading-files"):
+    with working("Reading the files"):
         draft = draft_terms(sample, reading, asked)
     write_file(output, write_terms(draft).encode())
     source = "a data dictionary" if draft.from_dictionary else "a sample of rows"

@@ -5,23 +5,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import click
-from click.core import ParameterSource
 
 from fedvol.api.invitations import invitation_path
 from fedvol.api.operator import MOST_INVITATION_DAYS, Operator
 from fedvol.commands._help import HeadedCommand
-from fedvol.commands._operator import Connect, operator_options
+from fedvol.commands._operator import Connect, operator_options, study_command
 from fedvol.commands._options import FILE, FOLDER, coordinator_state, json_option
 from fedvol.render.status import effect_of_inviting
 from fedvol.render.terminal import TerminalUser, say, working
 from fedvol_client.session.invitation import Invitation
 from fedvol_core.errors import printable, quoted
 from fedvol_core.wording.retention import receipt_reminder
-
-
-def _if_given(context: click.Context, option: click.Parameter, days: float) -> float | None:
-    return None if context.get_parameter_source("days") is ParameterSource.DEFAULT else days
-
 
 _invitations = click.option(
     "--invitations",
@@ -33,8 +27,6 @@ _invitations = click.option(
 _days = click.option(
     "--days",
     type=click.FloatRange(0, MOST_INVITATION_DAYS, min_open=True),
-    default=30,
-    callback=_if_given,
     metavar="N",
     help="How long an unused invitation lasts. Default: 30, or until enrol_by if that is later.",
 )
@@ -42,7 +34,7 @@ _days = click.option(
 
 @click.command(cls=HeadedCommand)
 @click.argument("terms_file", type=FILE, metavar="STUDY.toml")
-@operator_options()
+@operator_options
 @_invitations
 @_days
 @json_option
@@ -50,15 +42,13 @@ def create(
     terms_file: Path, connect: Connect, invitations: Path, days: float | None, as_json: bool
 ) -> None:
     """Start a study, and write an invitation for each provider."""
-    with working("creating-study"), connect() as operator:
+    with working("Creating the study and its invitations"), connect() as operator:
         made = operator.create(terms_file, days, invitations=invitations)
     _hand_out(made, invitations, as_json)
 
 
-@click.command(cls=HeadedCommand)
-@click.argument("name")
+@study_command
 @click.argument("provider")
-@operator_options()
 @_invitations
 @_days
 @json_option
@@ -77,10 +67,8 @@ def invite(
         say(effect_of_inviting(operator.status(name), provider), stderr=True)
 
 
-@click.command(cls=HeadedCommand)
-@click.argument("name")
+@study_command
 @click.argument("provider")
-@operator_options()
 @click.option("--reason", default="", metavar="TEXT", help="Why. Every provider is told this.")
 @json_option
 def remove(name: str, provider: str, connect: Connect, reason: str, as_json: bool) -> None:
@@ -90,7 +78,7 @@ def remove(name: str, provider: str, connect: Connect, reason: str, as_json: boo
     """
     sentence = f"{quoted(name)} goes on without {quoted(provider)}."
     with connect() as operator:
-        with working("erasing"):
+        with working("Erasing"):
             under_review = operator.status(name).can_publish
             operator.remove(name, provider, reason)
         if under_review:
@@ -101,9 +89,7 @@ def remove(name: str, provider: str, connect: Connect, reason: str, as_json: boo
         _report(operator, name, sentence, as_json)
 
 
-@click.command(cls=HeadedCommand)
-@click.argument("name")
-@operator_options()
+@study_command
 @click.option(
     "--result",
     "result_id",
@@ -123,9 +109,7 @@ def publish(name: str, connect: Connect, result_id: str | None, as_json: bool) -
         _report(operator, name, f"{sentence} {reminder}".strip(), as_json)
 
 
-@click.command(cls=HeadedCommand)
-@click.argument("name")
-@operator_options()
+@study_command
 @json_option
 def retry(name: str, connect: Connect, as_json: bool) -> None:
     """Take up a study that failed with its submissions kept."""
@@ -139,26 +123,22 @@ def retry(name: str, connect: Connect, as_json: bool) -> None:
         _report(operator, name, sentence, as_json)
 
 
-@click.command(cls=HeadedCommand)
-@click.argument("name")
-@operator_options()
+@study_command
 @json_option
 def cancel(name: str, connect: Connect, as_json: bool) -> None:
     """End a study with no result, and erase its submissions."""
     with connect() as operator:
-        with working("erasing"):
+        with working("Erasing"):
             operator.cancel(name)
         _report(operator, name, f"Cancelled {quoted(name)}.", as_json)
 
 
-@click.command(cls=HeadedCommand)
-@click.argument("name")
-@operator_options()
+@study_command
 @click.option("--force", is_flag=True, help="Erase it though a provider lacks its result.")
 @json_option
 def delete(name: str, connect: Connect, force: bool, as_json: bool) -> None:
     """Erase a study that has ended, result included."""
-    with working("erasing"), connect() as operator:
+    with working("Erasing"), connect() as operator:
         operator.delete(name, force=force)
     click.echo(json.dumps({"deleted": name}) if as_json else f"Erased {quoted(name)}.")
 

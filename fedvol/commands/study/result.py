@@ -2,26 +2,23 @@ import shlex
 
 import click
 
-from fedvol.commands._help import HeadedCommand
-from fedvol.commands._operator import Connect, operator_options
+from fedvol.commands._operator import Connect, study_command
 from fedvol.commands._outputs import Outputs, operator_output_options
 from fedvol.receipts.receipt import lacks_submissions
 from fedvol.render.terminal import say, working
 from fedvol_core.wording.retention import receipt_reminder
 
 
-@click.command(cls=HeadedCommand)
-@click.argument("name")
-@operator_options()
+@study_command
 @click.option("--sensitivity", is_flag=True, help="Also vary the utility, judge and columns.")
 @operator_output_options
 def result(name: str, connect: Connect, sensitivity: bool, outputs: Outputs) -> None:
     """Print a finished study's result."""
     outputs.check()
-    with working("fetching-result"), connect() as operator:
+    with working("Fetching the result"), connect() as operator:
         study, found = operator.status(name), operator.result(name)
     if sensitivity:
-        with working("valuing-other-terms"):
+        with working("Valuing again under other terms"):
             found = found.with_sensitivity()
     outputs.emit(found, is_draft=study.can_publish)
     is_whole = not (found._evidence and lacks_submissions(found._evidence))

@@ -10,7 +10,7 @@ import click
 from fedvol.api.operator import NoSuchName
 from fedvol.api.study_file import write_settings
 from fedvol.commands._help import HeadedCommand
-from fedvol.commands._operator import Connect, operator_options
+from fedvol.commands._operator import Connect, operator_options, study_command
 from fedvol.commands._options import json_option
 from fedvol.render.status import print_status, print_studies
 from fedvol.render.terminal import say
@@ -21,7 +21,7 @@ WATCH_SECONDS = 1.0
 
 
 @click.command("list", cls=HeadedCommand)
-@operator_options()
+@operator_options
 @json_option
 def list_studies(connect: Connect, as_json: bool) -> None:
     """List the studies."""
@@ -33,9 +33,7 @@ def list_studies(connect: Connect, as_json: bool) -> None:
         print_studies(studies)
 
 
-@click.command(cls=HeadedCommand)
-@click.argument("name")
-@operator_options()
+@study_command
 @click.option("--watch", is_flag=True, help="Show each change until it ends or needs review.")
 @json_option
 def status(name: str, connect: Connect, watch: bool, as_json: bool) -> None:
@@ -54,9 +52,7 @@ def status(name: str, connect: Connect, watch: bool, as_json: bool) -> None:
         print_status(study)
 
 
-@click.command(cls=HeadedCommand)
-@click.argument("name")
-@operator_options()
+@study_command
 def terms(name: str, connect: Connect) -> None:
     """Print a study's terms, from which a new study can start."""
     with connect() as operator:
