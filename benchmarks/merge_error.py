@@ -1,7 +1,7 @@
 """How often `merge_error` covers a share's distance from the pooled one.
 
 Run from the repository's root: python -m benchmarks.merge_error [SEED...]
-The estimate's constants were chosen on seeds 0 and 1, so the default is 2 and 3.
+The estimate's constants were chosen on seeds 0 to 3, so the default is 4 and 5.
 """
 
 import sys
@@ -211,4 +211,4 @@ def copies() -> None:
 if __name__ == "__main__":
     five_makes()
     copies()
-    report(case for seed in [*map(int, sys.argv[1:])] or [2, 3] for case in cases(seed))
+    report(case for seed in [*map(int, sys.argv[1:])] or [4, 5] for case in cases(seed))
