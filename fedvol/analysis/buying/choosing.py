@@ -9,9 +9,8 @@ import numpy as np
 
 from fedvol.analysis.analysed import AnalysedResult
 from fedvol.analysis.buying.choice import Basket, Choice, Seller
-from fedvol.analysis.buying.gains import Gains
 from fedvol.analysis.buying.market import ROUNDING, Market
-from fedvol.analysis.buying.search import SellerSearch
+from fedvol.analysis.buying.search import KEPT, SellerSearch
 from fedvol_core.arrays import Bools
 from fedvol_core.errors import InputError, listed, quoted
 from fedvol_core.results.payout import amount_of, cents_of
@@ -40,25 +39,31 @@ def choose(
             "that out, or run the study with a target."
         )
     point = None if point_worth is None else cents_of(point_worth, "The worth of a point")
-    market = _market(result, own, prices, pick)
-    gains = None if point is None else Gains(market, point * 100 * (result.score or 1))
+    rate = None if point is None else point * 100 * (result.score or 1)
+    market = _market(result, own, prices, pick, rate)
     # With no prices, nothing is known of the buyer's alternatives.
-    by_gain = gains if market.has_prices else None
+    by_gain = rate is not None and market.has_prices
     best = np.zeros(len(market.places), dtype=np.bool_)
+    options = best[None]  # to buy nothing
     baskets: list[Basket] = []
     method: Literal["exact", "greedy"] | None = None
     evaluations = 0
     if market.count or spend is not None or by_gain:
-        logs, power = (by_gain or market).logs, 1 / result._utility.growth(result.dimension)
-        limit = _limit(market, spend)
-        search = SellerSearch(logs, market.cents, limit, market.count, market.game._work, power)
+        limit, power = _limit(market, spend), 1 / result._utility.growth(result.dimension)
+        search = SellerSearch(
+            market.logs, market.cents, limit, market.count, market.game._work, power, rate
+        )
         method, evaluations = "exact" if search.run() else "greedy", search.evaluations
-        best, chosen = _best_and_recommended(result, market, search, by_gain)
-        others = search.top[(search.top != best).any(axis=1)] if method == "exact" else []
+        best, chosen = _best_and_cheapest_tie(result, market, search)
+        if by_gain:
+            options = np.vstack([options, search.kept])
+            chosen = market.without_harm(options[market.gains(options).argmax()])
+        top = search.kept[: KEPT * (method == "exact")]
+        others = top[(top != best).any(axis=1)]
         baskets = market.baskets(np.array([best, chosen, *others]))
 
     own_value = market.game.value(*own)
-    sellers = _sellers(market, own_value, best, gains)
+    sellers = _sellers(market, own_value, best, options)
     advice = _advice(result, baskets[0], baskets[1], sellers, own_value) if baskets else []
     if baskets and chosen.any():
         errors = market.gap_errors(chosen[None], np.zeros_like(chosen[None]))
@@ -87,6 +92,7 @@ def _market(
     own: Sequence[str],
     prices: Mapping[str, Amount] | None,
     pick: int | None,
+    rate: float | None,
 ) -> Market:
     game = result.game
     if gone := [name for name in own if name in result.removed]:
@@ -114,7 +120,7 @@ def _market(
     names = (game.providers[place] for place in places)
     cents = [cents_of(prices[n], f"The price of {quoted(n)}") if prices else 1 for n in names]
     count = None if pick is None else _count(pick, len(places))
-    return Market(game, owned, np.array(places), np.array(cents), prices is not None, count)
+    return Market(game, owned, np.array(places), np.array(cents), prices is not None, count, rate)
 
 
 def _limit(market: Market, spend: Amount | None) -> int:
@@ -128,32 +134,26 @@ def _limit(market: Market, spend: Amount | None) -> int:
     return limit
 
 
-def _best_and_recommended(
-    result: AnalysedResult, market: Market, search: SellerSearch, gains: Gains | None
+def _best_and_cheapest_tie(
+    result: AnalysedResult, market: Market, search: SellerSearch
 ) -> tuple[Bools, Bools]:
-    def cleaned(one: Bools) -> Bools:
-        return one if search.count else market.without_harm(one)
-
-    best, bargains = search.top[0], search.bargains
+    best, bargains = search.kept[0], search.bargains
     if result._utility.is_judged:
         # Data can harm a model, so buying nothing is an answer even to a count.
         nothing = np.zeros_like(best)
         bargains = np.vstack([nothing, bargains])
         if np.diff(np.exp(market.logs(np.array([nothing, best]))))[0] <= ROUNDING:
             best = nothing
-    best = cleaned(best)
-    if gains:
-        return best, cleaned(gains.most_gainful)
+    best = market.without_harm(best)
     widest = WIDEST_NOISY_TIE if result._mode.adds_noise else WIDEST_TIE
-    return best, cleaned(market.cheapest_tie(best, bargains, widest / (result.score or 1)))
+    tie = market.cheapest_tie(best, bargains, widest / (result.score or 1))
+    return best, market.without_harm(tie)
 
 
-def _sellers(
-    market: Market, own_value: float, best: Bools, gains: Gains | None
-) -> tuple[Seller, ...]:
+def _sellers(market: Market, own_value: float, best: Bools, options: Bools) -> tuple[Seller, ...]:
     alone = market.alone()
     lost = dict(zip(np.flatnonzero(best).tolist(), market.losses(best).tolist(), strict=True))
-    most, errors = gains.most_to_pay() if gains else (None, None)
+    most, errors = (None, None) if market.rate is None else market.most_to_pay(options)
     return tuple(
         Seller(
             name=market.game.providers[market.places[index]],

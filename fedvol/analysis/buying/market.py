@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedvol.analysis.buying.choice import Basket
+from fedvol.analysis.buying.search import best_with_and_without
 from fedvol.analysis.coalitions import CoalitionGame
 from fedvol_core.arrays import Bools, Floats, Ints
 from fedvol_core.games.prediction.resampling import TAILS
@@ -26,6 +27,7 @@ class Market:
     cents: Ints  # (n,) all 1 if there are no prices
     has_prices: bool
     count: int | None  # how many sellers a set must have
+    rate: float | None  # the cents that a value of 1 is worth to the buyer, if that is known
 
     def logs(self, sets: Bools) -> Floats:
         """(K,) the logarithms of the sets' values, with what the buyer owns."""
@@ -50,6 +52,8 @@ class Market:
 
     def without_harm(self, chosen: Bools) -> Bools:
         """Two sets of peers can have other judges. This drops sellers who, on the same, harm."""
+        if self.count:  # the buyer wants so many, even if fewer are worth more
+            return chosen
         chosen = chosen.copy()
         while chosen.any() and (losses := self.losses(chosen)).min() < -ROUNDING:
             chosen[np.flatnonzero(chosen)[losses.argmin()]] = False
@@ -64,6 +68,24 @@ class Market:
         ties = values[-1] - values <= np.minimum(errors / STANDARD_ERRORS, widest)
         found: Bools = sets[ties.argmax()]
         return found
+
+    def gains(self, sets: Bools) -> Floats:
+        """(K,) in cents, after their cost."""
+        gains: Floats = (self.rate or 0) * np.exp(self.logs(sets))
+        return gains - sets @ self.cents if self.has_prices else gains
+
+    def most_to_pay(self, options: Bools) -> tuple[Floats, Floats | None]:
+        """(n,) in cents, and their errors. `options` are the sets that the buyer could buy.
+
+        That is the price at which the most gainful sets with the seller and without it gain the
+        same. So one who can be replaced cheaply is worth little, whatever its data is worth alone.
+        """
+        with_it, without = options[best_with_and_without(options, self.gains(options))]
+        in_none = ~with_it.diagonal()
+        with_it[in_none] = np.eye(len(self.places))[in_none]
+        most = self.gains(with_it) + self.cents * self.has_prices - self.gains(without)
+        errors = self.gap_errors(with_it, without)
+        return np.maximum(most, 0), None if errors is None else (self.rate or 0) * errors
 
     def baskets(self, sets: Bools) -> list[Basket]:
         """Gaps are measured from the first set."""

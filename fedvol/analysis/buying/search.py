@@ -4,8 +4,6 @@ Sets are boolean rows over the sellers. Worth is a logarithm, since the volume o
 among many underflows. Prices are whole cents.
 """
 
-import itertools
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
@@ -23,6 +21,12 @@ KEPT = 5  # the best set and its runners-up
 TIE_DIGITS = 11  # worths that agree this far differ only by rounding
 
 
+def best_with_and_without(sets: Bools, gains: Floats) -> Ints:
+    """(2, n) for each seller, which of the sets gains most with it, and which without it."""
+    order = np.argsort(-gains, kind="stable")
+    return order[np.array([sets[order].argmax(axis=0), sets[order].argmin(axis=0)])]
+
+
 @dataclass
 class SellerSearch:
     """Sellers come in order of preference, which settles ties between sets of the same cost."""
@@ -33,16 +37,16 @@ class SellerSearch:
     count: int | None  # how many sellers a set must have, even if fewer are worth more
     work: float  # of valuing one set
     power: float  # of the worth that grows about in step with rows, and so compares with prices
+    rate: float | None  # the cents that a value of 1 is worth to the buyer, if that is known
     evaluations: int = 0
-    _kept: Bools = field(init=False)  # `top` and `bargains`, best first
+    kept: Bools = field(init=False)  # the sets that may be an answer, best first
     _kept_worth: Floats = field(init=False)
 
     def run(self) -> bool:
         """Search, and say whether every set was tried."""
-        self._kept, self._kept_worth = np.zeros((0, len(self.prices)), np.bool_), np.zeros(0)
+        self.kept, self._kept_worth = np.zeros((0, len(self.prices)), np.bool_), np.zeros(0)
         most = max(min(MOST_EXACT_SETS, int(EXACT_WORK / self.work)), len(self.prices) + 1)
-        every = self._of_size(self.count, most) if self.count else self._affordable(most)
-        if every is not None:
+        if (every := self._every(most)) is not None:
             for batch in every:
                 self._worth(batch)
             return True
@@ -60,75 +64,57 @@ class SellerSearch:
         return False
 
     @property
-    def top(self) -> Bools:
-        """The best few sets, best first."""
-        return self._kept[:KEPT]
-
-    @property
     def bargains(self) -> Bools:
         """The sets that cost less than every better one, cheapest first."""
-        return self._kept[self._are_bargains(self._kept)][::-1]
+        return self.kept[self._are_bargains(self.kept)][::-1]
 
     def _are_bargains(self, ranked: Bools) -> Bools:
         least = np.minimum.accumulate(ranked @ self.prices)
         return np.diff(least, prepend=self.limit + 1) < 0
-
-    @property
-    def _step(self) -> int:
-        return max(1, BATCH_NUMBERS // max(1, len(self.prices)))
 
     def _worth(self, sets: Bools) -> Floats:
         """(K,) the sets' worths. Those that may be the answer are kept."""
         self.evaluations += len(sets)
         found = self.logs(sets).round(TIE_DIGITS)
         whole = sets.sum(axis=1) == self.count if self.count else slice(None)
-        kept, worth = np.vstack([self._kept, sets[whole]]), np.r_[self._kept_worth, found[whole]]
+        kept, worth = np.vstack([self.kept, sets[whole]]), np.r_[self._kept_worth, found[whole]]
         order = self._ranking(kept, worth)
-        order = order[self._are_bargains(kept[order]) | (np.arange(len(order)) < KEPT)]
-        self._kept, self._kept_worth = kept[order], worth[order]
+        wanted = self._are_bargains(kept[order]) | (np.arange(len(order)) < KEPT)
+        if self.rate is not None and len(order):
+            gains = self.rate * np.exp(worth) - kept @ self.prices
+            wanted |= np.isin(order, best_with_and_without(kept, gains))
+        order = order[wanted]
+        self.kept, self._kept_worth = kept[order], worth[order]
         return found
 
     def _ranking(self, sets: Bools, worth: Floats) -> Ints:
         """Among equals the cheaper wins, then the smaller, then the earlier."""
         return np.lexsort((sets.sum(axis=1), sets @ self.prices, -worth))
 
-    def _of_size(self, size: int, most: int) -> Iterator[Bools] | None:
-        count = len(self.prices)
-        if math.comb(count, size) > most:
-            return None
-
-        def batches() -> Iterator[Bools]:
-            combinations = itertools.combinations(range(count), size)
-            while chosen := [*itertools.islice(combinations, self._step)]:
-                sets = np.zeros((len(chosen), count), dtype=np.bool_)
-                np.put_along_axis(sets, np.array(chosen), True, axis=1)
-                if (affordable := sets @ self.prices <= self.limit).any():
-                    yield sets[affordable]
-
-        return batches()
-
-    def _affordable(self, most: int) -> Iterator[Bools] | None:
-        """Every set within the limit, each stored as an earlier set and one more seller."""
-        cost, parent, seller = np.zeros((3, most), dtype=np.int64)
-        size = 1
+    def _every(self, most: int) -> Iterator[Bools] | None:
+        """Every set that may be bought, each stored as an earlier set and one more seller."""
+        cost, size, parent, seller = np.zeros((4, most), dtype=np.int64)
+        sellers, found = len(self.prices), 1
         for index, price in enumerate(self.prices):
-            extended = np.flatnonzero(cost[:size] <= self.limit - price)
-            new = slice(size, size + len(extended))
-            if new.stop > most:
+            fits = cost[:found] <= self.limit - price
+            if self.count:  # there must be room for this seller, and enough sellers left
+                fits &= (size[:found] < self.count) & (size[:found] + sellers - index >= self.count)
+            extended = np.flatnonzero(fits)
+            new = slice(found, found + len(extended))
+            if (found := new.stop) > most:
                 return None
-            cost[new], parent[new], seller[new] = cost[extended] + price, extended, index
-            size = new.stop
+            cost[new], size[new] = cost[extended] + price, size[extended] + 1
+            parent[new], seller[new] = extended, index
 
-        def batches() -> Iterator[Bools]:
-            for start in range(0, size, self._step):
-                at = np.arange(start, min(size, start + self._step))
-                sets = np.zeros((len(at), len(self.prices)), dtype=np.bool_)
-                while len(rows := np.flatnonzero(at)):
-                    sets[rows, seller[at[rows]]] = True
-                    at = parent[at]
-                yield sets
+        def sets_at(at: Ints) -> Bools:
+            sets = np.zeros((len(at), sellers), dtype=np.bool_)
+            while len(rows := np.flatnonzero(at)):
+                sets[rows, seller[at[rows]]] = True
+                at = parent[at]
+            return sets
 
-        return batches()
+        whole = np.flatnonzero(size == self.count) if self.count else np.arange(found)
+        return map(sets_at, np.array_split(whole, 1 + len(whole) * sellers // BATCH_NUMBERS))
 
     def _additions(self, chosen: Bools) -> tuple[Ints, Bools]:
         """The sellers that still fit, and `chosen` with each."""
