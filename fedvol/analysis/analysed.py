@@ -1,28 +1,39 @@
-"""What can be computed from a result's record: its game, and its shares under other terms."""
+"""A signed outcome with what came with it, and so its game and its shares under other terms."""
 
 import dataclasses
-from dataclasses import dataclass
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
-from fedvol.analysis.coalitions import MOST_LISTED_PROVIDERS, CoalitionGame
-from fedvol.analysis.record import ResultRecord
-from fedvol.analysis.sensitivity import (
-    Variation,
-    by_distinct_rows,
-    column_variations,
-    judge_variations,
-    utility_variations,
-)
+import msgspec
+
+from fedvol.analysis.coalitions import MOST_LISTED_PROVIDERS, CoalitionGame, Listing
+from fedvol.analysis.sensitivity import Variation, pool_variations, utility_variations
 from fedvol_core.errors import InputError
 from fedvol_core.games import Pool
+from fedvol_core.protocol import wire
 from fedvol_core.results.evidence import leavers, pool_from
-from fedvol_protos.documents_pb2 import Evidence
+from fedvol_core.results.result import Outcome
+from fedvol_protos.documents_pb2 import Evidence, Verdict
 
 
 @dataclass(frozen=True)
-class AnalysedResult(ResultRecord):
-    """A record with the analyses of it. Each is computed on first use, and then kept."""
+class AnalysedResult(Outcome):
+    """Each analysis is computed on first use, and then kept."""
+
+    pooled_shares: Mapping[str, float] | None = None  # from `simulate(..., check=True)`
+    _evidence: Evidence | None = field(default=None, repr=False, compare=False)
+    # What JSON carries in place of the evidence.
+    _listing: Listing | None = field(default=None, repr=False, compare=False)
+    _variations: tuple[Variation, ...] | None = field(default=None, repr=False, compare=False)
+
+    @classmethod
+    def _from_evidence(cls, evidence: Evidence) -> Self:
+        """The result that the coordinator signed. Raises ProtocolError if the signature fails."""
+        verdict = wire.verified(Verdict, evidence.verdict, evidence.coordinator_key)
+        return dataclasses.replace(cls.from_json(verdict.result_json), _evidence=evidence)
 
     @property
     def _has_pool(self) -> bool:
@@ -47,10 +58,8 @@ class AnalysedResult(ResultRecord):
 
         It lacks any provider that had left the study when the result was fetched.
         """
-        if self._coalition_values:
-            return CoalitionGame._from_listing(
-                [*self.shares], self._coalition_values, self._judges_values, self._drawn_values
-            )
+        if self._listing:
+            return CoalitionGame._from_listing([*self.shares], self._listing)
         if self._evidence is None:
             raise InputError(
                 "This result does not hold the values of coalitions. JSON has them only in the "
@@ -64,10 +73,8 @@ class AnalysedResult(ResultRecord):
         """The shares under other utilities and, for the operator, other judges and columns."""
         if self._variations is not None:
             return self._variations
-        found = [*utility_variations(self)]
-        if self._has_pool and self._utility.is_judged:
-            found += [*judge_variations(self._pool, self), by_distinct_rows(self._pool, self)]
-        return (*found, *(column_variations(self._pool) if self._has_pool else []))
+        of_pool = pool_variations(self._pool, self) if self._has_pool else ()
+        return (*utility_variations(self), *of_pool)
 
     def with_sensitivity(self, *more: Variation) -> Self:
         """A copy that shows `sensitivity`, and `more`, when it is printed or written as JSON."""
@@ -77,8 +84,42 @@ class AnalysedResult(ResultRecord):
 
     def to_dict(self) -> dict[str, Any]:
         """The result as JSON values. The operator's lists the coalitions of a small study."""
-        values = super().to_dict()
-        small = len(self.providers) <= MOST_LISTED_PROVIDERS
-        if small and self._has_pool:
-            values |= self.game._listings()
-        return values
+        values, listing = super().to_dict(), self._listing
+        if pooled := self.pooled_shares:
+            difference = max(abs(share - pooled[name]) for name, share in self.shares.items())
+            values["check"] = {"pooled_shares": dict(pooled), "largest_difference": difference}
+        if self._variations is not None:
+            values["sensitivity"] = [dataclasses.asdict(one) for one in self._variations]
+        if self._has_pool and len(self.providers) <= MOST_LISTED_PROVIDERS:
+            listing = self.game._listed()
+        return values | (msgspec.to_builtins(listing) if listing else {})
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        """Read what `to_json` wrote. JSON is not signed: a receipt is."""
+        result, values = super().from_json(text), json.loads(text)
+        pooled = listing = None
+        try:
+            variations = msgspec.convert(values.get("sensitivity"), tuple[Variation, ...] | None)
+            if "check" in values:
+                pooled = {n: float(values["check"]["pooled_shares"][n]) for n in result.shares}
+            if "coalition_values" in values:
+                listing = msgspec.convert(values, Listing)
+                listing.check(result)
+        except (ArithmeticError, LookupError, TypeError, ValueError, msgspec.MsgspecError) as error:
+            raise InputError(
+                f"This result is damaged ({type(error).__name__}: {error}). "
+                "`fedvol study result NAME --json` writes it again."
+            ) from error
+        return dataclasses.replace(
+            result, pooled_shares=pooled, _listing=listing, _variations=variations
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle and copy the fields alone. Whatever was computed from them is computed again."""
+        state = {one.name: getattr(self, one.name) for one in dataclasses.fields(self)}
+        return state | {"_evidence": self._evidence and self._evidence.SerializeToString()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        evidence = state["_evidence"]
+        vars(self).update(state, _evidence=evidence and Evidence.FromString(evidence))

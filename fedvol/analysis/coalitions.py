@@ -1,11 +1,13 @@
 """What any coalition of a study's providers is worth."""
 
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
-from typing import Any, Self
+from typing import Annotated, Self
 
+import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -15,6 +17,7 @@ from fedvol_core.games import Game, Pool, cost
 from fedvol_core.games.prediction.game import PredictionGame
 from fedvol_core.games.prediction.resampling import rejudged
 from fedvol_core.private.volume.pool import GramPool
+from fedvol_core.results.result import Outcome
 
 # A result's JSON lists every coalition's value only while that is short and quick.
 MOST_LISTED_PROVIDERS = 12
@@ -22,6 +25,29 @@ MOST_LISTING_WORK = 5 * cost.SECOND
 LEAST_LISTED_LOGARITHM = -700.0  # float64 holds nothing much smaller
 DRAWS = 24
 DRAWN_DIGITS = 6  # which keeps the JSON short
+
+_Values = list[Annotated[float, msgspec.Meta(ge=0, le=sys.float_info.max)]]
+
+
+class Listing(msgspec.Struct, omit_defaults=True):
+    """A game in a result's JSON: values by bit mask, with the first provider as the lowest bit."""
+
+    coalition_values: _Values
+    judges_values: list[_Values] = []
+    drawn_values: list[_Values] = []
+
+    def check(self, result: Outcome) -> None:
+        """Raise ValueError unless these can be the values of the result's providers."""
+        count, lists = len(result.providers), [*self.judges_values, *self.drawn_values]
+        # Sorting the entries, say by share, would give each the values of another.
+        if [one.name for one in result.providers] != result._paid:
+            raise ValueError("the providers are not those of the terms, in that order")
+        if result.dimension < 1 or "utility" not in result.terms:
+            raise ValueError("its dimension or its utility is missing")
+        if {*map(len, [self.coalition_values, *lists])} != {2**count}:
+            raise ValueError("the lists of values do not match the providers")
+        if len(self.judges_values) not in (0, count) or len(self.drawn_values) == 1:
+            raise ValueError("a list of values is missing")
 
 
 @dataclass(frozen=True)
@@ -52,22 +78,14 @@ class CoalitionGame:
         return cls(names, logs, game.worth_work, judged, drawn, drawn_work)
 
     @classmethod
-    def _from_listing(
-        cls,
-        providers: Sequence[str],
-        values: Sequence[float],
-        by_judge: Sequence[Sequence[float]],
-        by_draw: Sequence[Sequence[float]],
-    ) -> Self:
+    def _from_listing(cls, providers: Sequence[str], listing: Listing) -> Self:
         with np.errstate(divide="ignore"):
-            logs = np.log(values)
-        return cls(
-            tuple(providers),
-            partial(_looked_up, logs),
-            len(providers),
-            partial(_looked_up, np.array(by_judge)) if by_judge else None,
-            partial(_looked_up, np.array(by_draw)) if by_draw else None,
+            logs = np.log(listing.coalition_values)
+        judged, drawn = (
+            partial(_looked_up, np.array(lists)) if lists else None
+            for lists in (listing.judges_values, listing.drawn_values)
         )
+        return cls(tuple(providers), partial(_looked_up, logs), len(providers), judged, drawn)
 
     def __call__(self, coalitions: ArrayLike) -> Floats:
         """The (K,) values of a boolean (K, M) matrix whose columns follow `providers`."""
@@ -139,21 +157,21 @@ class CoalitionGame:
             members[positions[name]] = True
         return members
 
-    def _listings(self) -> dict[str, Any]:
-        """For JSON, every coalition's value by bit mask. The first provider is the lowest bit."""
+    def _listed(self) -> Listing | None:
+        """Every coalition's value, unless that is slow or some are too small for a float."""
         count = len(self.providers)
-        if count > MOST_LISTED_PROVIDERS or 2**count * self._work > MOST_LISTING_WORK:
-            return {}
+        if 2**count * self._work > MOST_LISTING_WORK:
+            return None
         every = np.arange(2**count)[:, None] >> np.arange(count) & 1 == 1
         logs = self._logs(every)
         if (logs[np.isfinite(logs)] < LEAST_LISTED_LOGARITHM).any():
-            return {}
-        listings = {"coalition_values": np.exp(logs).tolist()}
+            return None
+        listing = Listing(np.exp(logs).tolist())
         if self._judged:
-            listings["judges_values"] = self._judged(every).tolist()
+            listing.judges_values = self._judged(every).tolist()
         if self._drawn and 2**count * self._drawn_work <= MOST_LISTING_WORK:
-            listings["drawn_values"] = self._drawn(every).tolist()
-        return listings
+            listing.drawn_values = self._drawn(every).tolist()
+        return listing
 
 
 def _looked_up(listing: Floats, members: Bools) -> Floats:

@@ -19,7 +19,7 @@ MOST_JUDGES = 8
 TOLERANCE = 0.05  # of the mean share, where shares are sampled
 OMEGA_FACTORS = (0.5, 2.0)
 
-Kind = Literal["utility", "judge", "variety", "column", "omega", "missing"]
+Varied = Literal["utility", "judge", "variety", "column", "omega", "missing"]
 MEASURED, BY_DISTINCT_ROWS = "measured", "distinct rows"  # how variety is found
 _Parts = dict[str, float]  # by provider
 
@@ -28,7 +28,7 @@ _Parts = dict[str, float]  # by provider
 class Variation:
     """The shares with one thing changed, or the reason why there are none."""
 
-    kind: Kind
+    kind: Varied
     setting: str  # the term's new value, or the column left out
     shares: dict[str, float] | None
     sampling_error: float | None = None  # the largest of any share, noise included; None if unknown
@@ -65,6 +65,17 @@ def lists_everyone(result: Outcome) -> bool:
     return len(result.providers) == len(result._paid)
 
 
+def pool_variations(pool: Pool, result: Outcome) -> Iterator[Variation]:
+    """Those that need everyone's submissions."""
+    if result._utility.is_judged:
+        yield from _judge_variations(pool, result)
+        # A study of prediction measures no variety, which pays about as distinct rows do.
+        distinct = pool.distinct_rows()[pool.paid]
+        shares = dict(zip(result.shares, (distinct / distinct.sum()).tolist(), strict=True))
+        yield Variation("variety", BY_DISTINCT_ROWS, shares, 0.0, paid_shares=_paid(result, shares))
+    yield from column_variations(pool)
+
+
 def column_variations(pool: Pool) -> Iterator[Variation]:
     """Each column left out in turn. Cells stay as they were, since only clients can redraw them."""
     varying = {
@@ -78,7 +89,7 @@ def column_variations(pool: Pool) -> Iterator[Variation]:
     yield from _tried("column", pool, others)
 
 
-def judge_variations(pool: Pool, result: Outcome) -> Iterator[Variation]:
+def _judge_variations(pool: Pool, result: Outcome) -> Iterator[Variation]:
     """The peers in place of a named judge, and each of the largest providers as the only judge.
 
     A provider that judges keeps its agreed share and pay, and the others divide the rest.
@@ -106,15 +117,7 @@ def _beside(judge: str, agreed: _Parts, found: _Parts) -> _Parts | None:
     return agreed | {name: factor * found[name] for name in rest}
 
 
-def by_distinct_rows(pool: Pool, result: Outcome) -> Variation:
-    """A study of prediction measures no variety, which pays about as distinct rows do."""
-    distinct = pool.distinct_rows()[pool.paid]
-    names = [pool.names[index] for index in pool.paid]
-    shares = dict(zip(names, (distinct / distinct.sum()).tolist(), strict=True))
-    return Variation("variety", BY_DISTINCT_ROWS, shares, 0.0, paid_shares=_paid(result, shares))
-
-
-def _tried(kind: Kind, pool: Pool, others: Mapping[str, Pool]) -> Iterator[Variation]:
+def _tried(kind: Varied, pool: Pool, others: Mapping[str, Pool]) -> Iterator[Variation]:
     """Value pools like this one, as many as `WORK` allows."""
     game = pool.game()
     tolerance = max(pool.terms.tolerance or 0, TOLERANCE / game.players)
@@ -176,7 +179,7 @@ def rerun_variations(
     result: Outcome, has_gaps: bool, rerun: Callable[[Mapping[str, Any]], Outcome]
 ) -> Iterator[Variation]:
     """What needs the rows. `rerun` simulates with some terms changed."""
-    changes: list[tuple[Kind, str, dict[str, Any]]] = [
+    changes: list[tuple[Varied, str, dict[str, Any]]] = [
         ("omega", f"{omega:g}", {"omega": omega})
         for omega in (factor * result.terms["omega"] for factor in OMEGA_FACTORS)
     ]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fedvol.analysis.record import ResultRecord
+from fedvol.analysis.analysed import AnalysedResult
 from fedvol_core.errors import FedvolError, InputError, ProtocolError
 from fedvol_core.protocol import wire
 from fedvol_io.files import write_private
@@ -25,7 +25,7 @@ class _Stored:
     evidence: bytes  # an Evidence message, in base 64
 
 
-def write_receipt(path: Path, result: ResultRecord) -> None:
+def write_receipt(path: Path, result: AnalysedResult) -> None:
     """Write a private file, unless that would replace a fuller receipt of the same result."""
     data = receipt_bytes(result)
     if result._evidence and _holds_more(path, result._evidence):
@@ -51,7 +51,7 @@ def lacks_submissions(evidence: Evidence) -> bool:
     return len(evidence.submissions) < len(wire.parse(Verdict, evidence.verdict.payload).basis)
 
 
-def receipt_bytes(result: ResultRecord) -> bytes:
+def receipt_bytes(result: AnalysedResult) -> bytes:
     """The contents of a receipt. A result read from JSON has no signatures, and is refused."""
     evidence = result._evidence
     if evidence is None:
@@ -78,7 +78,7 @@ def read_evidence(path: Path) -> Evidence:
     stored = read_stored(path, _Stored, _WHAT, FORMAT, limit=MAX_RECEIPT_BYTES)
     try:
         evidence = wire.parse(Evidence, stored.evidence)
-        ResultRecord._from_evidence(evidence)
+        AnalysedResult._from_evidence(evidence)
     except ProtocolError as error:
         raise ProtocolError(f"{path} has been altered. {error}") from None
     if place := _first_difference(stored.result, _signed_result(evidence), "result"):

@@ -150,7 +150,7 @@ def test_json_gives_the_same_recommendation_or_says_that_it_cannot(judge, tmp_pa
     assert f"Recommended: {', '.join(choice.recommended.names)}" in shown
     assert f"{choice.sellers[0].most_to_pay:,}" in shown
 
-    bare = dataclasses.replace(fedvol.Result.from_json(path.read_text()), _drawn_values=())
+    bare = fedvol.Result.from_json(json.dumps(simulated.to_dict() | {"drawn_values": []}))
     choice = bare.choose(prices=PRICES, spend=2000)
     assert choice.recommended == choice.best
     assert "holds no errors" in " ".join(choice.warnings)

@@ -10,6 +10,7 @@ import pytest
 
 import fedvol
 from fedvol import InputError
+from fedvol.analysis.coalitions import Listing
 from fedvol.analysis.prices import read_prices
 from fedvol.render.choice import print_choice
 from fedvol.render.explaining import reasons, row_summaries
@@ -61,7 +62,7 @@ def test_a_pick_says_when_fewer_sellers_or_none_are_better():
     assert (one.best.names, "Pick fewer" in " ".join(one.warnings)) == (("a",), False)
     assert (two.best.names, two.best.value) == ((), two.own_value)
     # Here every pair is worth less than a alone.
-    forced = dataclasses.replace(result, _coalition_values=(0, 0.9, 0.1, 0.5, 0.1, 0.4, 0.3, 1))
+    forced = dataclasses.replace(result, _listing=Listing([0, 0.9, 0.1, 0.5, 0.1, 0.4, 0.3, 1]))
     assert 'worth more without "b"' in forced.choose(pick=2).warnings[0]
     flat = quick_result(gaussian_tables(2, 2, 2, columns=4), min_group=1).choose(pick=1)
     assert (flat.best.value, "adds no value" in flat.warnings[0]) == (0, True)

@@ -175,7 +175,7 @@ def test_two_hundred_providers_make_a_page_that_can_be_read(show):
 def test_a_result_read_from_json_makes_a_page_of_what_it_holds(awkward):
     again = fedvol.Result.from_json(awkward.result.to_json())
     assert 'id="alone"' in render(again)
-    page = render(dataclasses.replace(again, _coalition_values=None))
+    page = render(dataclasses.replace(again, _listing=None))
     assert 'id="alone"' not in page
     assert "does not say between whom" in page
 

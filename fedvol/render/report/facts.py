@@ -62,7 +62,7 @@ def alone_and_missed(result: AnalysedResult) -> dict[str, tuple[float, float]]:
     """Each one's worth alone and what the rest lose without it, if this copy can tell."""
     if result.score is not None:
         return {p.name: (p.score_alone or 0, p.score_added or 0) for p in result.providers}
-    if not (result._has_pool or result._coalition_values):
+    if not (result._has_pool or result._listing):
         return {}
     game = result.game
     each = np.eye(len(game.providers), dtype=bool)
