@@ -1,14 +1,16 @@
 """How a study stands, as the operator sees it. Times are seconds since 1970, and 0 means none."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, cast
+
+from google.protobuf.message import Message
 
 from fedvol_core.modes import mode_of
 from fedvol_core.protocol.keys import fingerprint
 from fedvol_core.protocol.phases import Phase, Stage
-from fedvol_core.results.departures import Cause, Departure, obstacle_to_going_on
+from fedvol_core.results.departures import Departure, DepartureCause, obstacle_to_going_on
 from fedvol_core.terms import Terms, terms_from_json
 from fedvol_protos import operator_pb2 as pb
 
@@ -160,46 +162,27 @@ def moment(seconds: float) -> str | None:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds)) if seconds else None
 
 
-def _departure(provider: pb.ProviderStatus) -> Departure | None:
-    if not provider.departure:
-        return None
-    return Departure(cast(Cause, provider.departure), provider.departure_reason)
+def _as_sent(record: Any, message: Message) -> dict[str, Any]:
+    """The message's value for each field of the dataclass `record`."""
+    return {one.name: getattr(message, one.name) for one in fields(record)}
 
 
 def read_summary(study: pb.StudyStatus) -> StudySummary:
     """A study's line in a list, from the coordinator's message."""
-    return StudySummary(
-        name=study.name,
-        study_id=study.study_id,
-        phase=Phase(study.phase),
-        blocked=study.blocked,
-        reason=study.reason,
-        can_retry=study.can_retry,
-        progress=study.progress,
-        created=study.created,
-        provider_count=study.provider_count,
-        result_id=study.result_id,
-        expired_invitations=study.expired_invitations,
-    )
+    return StudySummary(**_as_sent(StudySummary, study) | {"phase": Phase(study.phase)})
 
 
 def read_status(study: pb.StudyStatus) -> StudyStatus:
     """A study and its providers, from the coordinator's message."""
-    providers = tuple(
-        ProviderStatus(
-            name=one.name,
-            stage=Stage(one.stage),
-            declined=one.declined,
-            last_seen=one.last_seen,
-            invitation_expires=one.invitation_expires,
-            fetched_result=one.fetched_result,
-            departure=_departure(one),
-        )
-        for one in study.providers
+    parsed = {"phase": Phase(study.phase), "providers": tuple(map(_provider, study.providers))}
+    return StudyStatus(**_as_sent(StudyStatus, study) | parsed)
+
+
+def _provider(one: pb.ProviderStatus) -> ProviderStatus:
+    gone = (
+        Departure(cast(DepartureCause, one.departure), one.departure_reason)
+        if one.departure
+        else None
     )
-    return StudyStatus(
-        **vars(read_summary(study)),
-        providers=providers,
-        terms_json=study.terms_json,
-        context=study.context,
-    )
+    parsed = {"stage": Stage(one.stage), "departure": gone}
+    return ProviderStatus(**_as_sent(ProviderStatus, one) | parsed)

@@ -13,7 +13,9 @@ from fedvol_core.terms import Terms
 from fedvol_core.utilities import utility_of
 from fedvol_core.utilities.scale import study_scale
 
-Cause = Literal["removed", "left", "late"]  # by the operator; of its own will; under `enrol_by`
+DepartureCause = Literal[
+    "removed", "left", "late"
+]  # by the operator; of its own will; under `enrol_by`
 
 # A scale is far off if a deviation is wrong by this factor, or a mean by this many deviations.
 # docs/evaluation/integrity.md gives how far shares move on either side of these.
@@ -24,7 +26,7 @@ FAR_FACTOR, FAR_DEVIATIONS = 1.25, 0.1
 class Departure:
     """Why a provider is no longer in a study."""
 
-    cause: Cause
+    cause: DepartureCause
     reason: str = ""  # the operator's words
 
 
