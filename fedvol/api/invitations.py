@@ -9,7 +9,7 @@ from pathlib import Path
 
 from fedvol_client.session.invitation import Invitation, read_invitation
 from fedvol_client.site.spending import federation_mark
-from fedvol_core.errors import InputError, quoted
+from fedvol_core.errors import InputError
 from fedvol_io.files import file_name, write_private
 
 
@@ -24,41 +24,23 @@ def save_invitation(invitation: Invitation, folder: Path) -> Path:
     return path
 
 
-def check_room_for_new(folder: Path, providers: Iterable[str]) -> None:
+def check_room(folder: Path, providers: Iterable[str], study_id: str) -> None:
     """Fail unless these providers' invitations can be written without replacing a file of use."""
     for provider in providers:
-        if (path := invitation_path(folder, provider)).exists() and not _is_left_over(path):
+        if (path := invitation_path(folder, provider)).exists() and not _may_go(path, study_id):
             raise InputError(
                 f"{path} already exists, and may be another study's. Pass another "
                 "--invitations folder."
             )
-    _check_writable(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=folder).close()
 
 
-def check_room_for_replacement(folder: Path, provider: str, study_id: str) -> None:
-    """Fail unless an invitation can be written without replacing one to another study."""
-    _check_writable(folder)
-    path = invitation_path(folder, provider)
-    try:
-        other = read_invitation(path)
-    except InputError:  # there is none, or it is of no use
-        return
-    if other.study_id != study_id:
-        raise InputError(
-            f"{path} is an invitation to another study, {quoted(other.terms.name)}. Pass another "
-            "--invitations folder."
-        )
-
-
-def _is_left_over(path: Path) -> bool:
-    """Whether a file is an invitation from a `Federation` that has closed."""
+def _may_go(path: Path, study_id: str) -> bool:
+    """Whether a file is an invitation to this study, or from a `Federation` that has closed."""
     try:
         old = read_invitation(path)
     except InputError:
         return False
-    return old.is_temporary and not federation_mark(old.coordinator_key).exists()
-
-
-def _check_writable(folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    tempfile.TemporaryFile(dir=folder).close()
+    is_left_over = old.is_temporary and not federation_mark(old.coordinator_key).exists()
+    return is_left_over or old.study_id == study_id

@@ -10,12 +10,7 @@ from typing import Self, Unpack
 from google.protobuf.message import Message
 
 from fedvol.analysis.status import StudyStatus, StudySummary, read_status, read_summary
-from fedvol.api.invitations import (
-    check_room_for_new,
-    check_room_for_replacement,
-    invitation_path,
-    save_invitation,
-)
+from fedvol.api.invitations import check_room, invitation_path, save_invitation
 from fedvol.api.keywords import StudyKeywords
 from fedvol.api.result import Result
 from fedvol.api.study_file import StrPath, settings_from
@@ -119,7 +114,7 @@ class Operator:
         study_id, terms_json = secrets.token_hex(16), parsed.to_json()
         made = [self._invitation(study_id, n, terms_json, parsed, days) for n in parsed.providers]
         if invitations is not None:
-            check_room_for_new(Path(invitations), parsed.providers)
+            check_room(Path(invitations), parsed.providers, study_id)
         request = pb.CreateStudyRequest(
             study_id=study_id, terms_json=terms_json, invitees=map(_invitee, made)
         )
@@ -144,7 +139,7 @@ class Operator:
         study = self.status(name) if isinstance(name, str) else name
         made = self._invitation(study.study_id, provider, study.terms_json, study.terms, days)
         if invitations is not None:
-            check_room_for_replacement(Path(invitations), provider, study.study_id)
+            check_room(Path(invitations), [provider], study.study_id)
         request = pb.InviteProviderRequest(name=study.name, invitee=_invitee(made))
         self._call("InviteProvider", request, pb.InviteProviderResponse)
         if invitations is not None:

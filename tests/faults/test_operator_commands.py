@@ -67,7 +67,7 @@ def test_inviting_again_does_not_overwrite_an_invitation_to_another_study(world,
     command("invite", "one", "a")
     command("invite", "one", "a")
     saved = (world.folder / "a.invite").read_bytes()
-    with pytest.raises(InputError, match='another study, "one"'):
+    with pytest.raises(InputError, match="may be another study's"):
         command("invite", "two", "a")
     assert (world.folder / "a.invite").read_bytes() == saved
     studies[1].run("a")  # and its own invitation still works
