@@ -26,12 +26,9 @@ class Kernel:
 
     def matrix(self, x: Floats) -> Floats:
         """The (n, n) `K / σ²` of (n, d) rows."""
-        x = x / self.length
-        half_squares = np.einsum("ij,ij->i", x, x) / 2
-        matrix = x @ x.T
-        matrix -= half_squares
-        matrix -= half_squares[:, None]
-        np.exp(matrix, out=matrix)
+        from sklearn.metrics.pairwise import rbf_kernel  # type: ignore[import-untyped]
+
+        matrix: Floats = rbf_kernel(x, gamma=0.5 / self.length**2)
         matrix *= self.signal / self.noise
         return matrix
 

@@ -2,10 +2,9 @@
 
 import dataclasses
 import textwrap
-from typing import Any, cast
+from typing import Any
 
 import tomlkit
-from tomlkit.items import Array, Table
 
 from fedvol.api.drafting.settings import Draft, DraftOptions, draft_terms
 from fedvol.api.study_file import visible
@@ -43,44 +42,29 @@ def draft(source: Data, *, reading: ReadOptions | None = None, **options: Any) -
 
 def write_terms(draft: Draft) -> str:
     """TOML that holds `draft.settings`, with the draft's comments and examples."""
-    document = tomlkit.document()
-    _add_comment(document, _OPENING)
-    document.add(tomlkit.nl())
-    _add_settings(document, draft, spaced=True)
-    has_categories = any("categories" in column.values for column in draft.columns.values())
-    for advice in (
-        [_ON_COLUMNS, _ON_CATEGORIES]
-        if has_categories and not draft.from_dictionary
-        else [_ON_COLUMNS]
-    ):
-        document.add(tomlkit.nl())
-        _add_comment(document, advice)
-    columns = tomlkit.table(is_super_table=True)
+    parts = [_comment(_OPENING), _settings(draft, spaced=True), _comment(_ON_COLUMNS)]
+    if not draft.from_dictionary and any("categories" in c.values for c in draft.columns.values()):
+        parts.append(_comment(_ON_CATEGORIES))
     for name, column in draft.columns.items():
         if column.values:
-            _add_settings(table := tomlkit.table(), column, spaced=False)
-            columns[name] = table
-    if columns:
-        document["column"] = columns
-    return visible(tomlkit.dumps(document))
+            parts.append(tomlkit.dumps({"column": {name: {}}}) + _settings(column, spaced=False))
+    return visible("\n".join(parts))
 
 
-def _add_settings(table: tomlkit.TOMLDocument | Table, draft: Draft, spaced: bool) -> None:
+def _settings(draft: Draft, spaced: bool) -> str:
+    text = ""
     for key, value in draft.values.items():
         if why := draft.comments.get(key):
-            if spaced:
-                table.add(tomlkit.nl())
-            _add_comment(table, why)
-        line = tomlkit.dumps({key: value}).strip()
+            text += "\n" * spaced + _comment(why)
+        line = tomlkit.dumps({key: value})
         if key in draft.examples:
-            table.add(tomlkit.comment(line))
-        elif isinstance(value, list) and len(line) > _WIDTH:
-            table[key] = cast(Array, tomlkit.item(value)).multiline(True)
-        else:
-            table[key] = value
+            line = f"# {line}"
+        elif isinstance(value, list) and len(line.strip()) > _WIDTH:
+            line = tomlkit.dumps({key: tomlkit.item(value).multiline(True)})
+        text += line
+    return text
 
 
-def _add_comment(table: tomlkit.TOMLDocument | Table, text: str) -> None:
-    for paragraph in text.split("\n"):
-        for line in textwrap.wrap(paragraph, _WIDTH - len("# ")):
-            table.add(tomlkit.comment(line))
+def _comment(text: str) -> str:
+    lines = (line for part in text.split("\n") for line in textwrap.wrap(part, _WIDTH - len("# ")))
+    return "".join(f"# {line}\n" for line in lines)
