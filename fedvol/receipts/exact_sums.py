@@ -49,7 +49,7 @@ def hold_exact_sums(
         if (name := submissions.provider) in tables:
             signed = mode.profile(evidence, submissions)
             faults = [
-                *_count_faults(signed, tables[name], grids[name], known),
+                *_count_faults(signed, tables[name], grids[name]),
                 *_moment_faults(signed, tables[name], scale),
                 *_gram_faults(submissions, tables[name], grids[name], scale, known, whitening),
             ]
@@ -107,9 +107,7 @@ def second_opinion(findings: Findings, known: Authentic, ledger: TrustedPool) ->
         for flag in flags[entry.name]
         if flag.code not in {shown.code for shown in entry.flags}
     ]
-    for sentence in found:
-        if sentence not in findings.suspicions:
-            findings.suspicions.append(sentence)
+    findings.suspicions += [one for one in found if one not in findings.suspicions]
 
 
 def _entry_faults(known: Authentic, ledger: TrustedPool) -> Iterator[str]:
@@ -129,26 +127,17 @@ def _entry_faults(known: Authentic, ledger: TrustedPool) -> Iterator[str]:
         yield f"There are {rows:,} rows in all, but the result says {known.outcome.rows:,}."
 
 
-def _count_faults(
-    signed: TrustedProfile, table: Table, grid: Grid, known: Authentic
-) -> Iterator[str]:
+def _count_faults(signed: TrustedProfile, table: Table, grid: Grid) -> Iterator[str]:
+    claimed_values, values = signed.moments.count, table.moments.count
+    at = (claimed_values != values).argmax()  # the first feature that differs, if any does
     for what, claimed, found in (
         ("rows", signed.rows, table.rows),
-        ("distinct rows", int(signed.moments.count.max()), int(table.moments.count.max())),
+        (f"values of {quoted(table.terms.features[at])}", claimed_values[at], values[at]),
         ("cells", signed.cells, len(grid)),
         ("cells emptied by merging", signed.emptied_cells, grid.emptied_cells),
     ):
         if claimed != found:
             yield f"signed for {claimed:,} {what}, but delivered {found:,}."
-    claimed_values, values = signed.moments.count, table.moments.count
-    if (
-        claimed_values.max() == values.max()
-        and (wrong := np.flatnonzero(claimed_values != values)).size
-    ):
-        yield (
-            f"signed for {claimed_values[wrong[0]]:,} values of "
-            f"{quoted(known.terms.features[wrong[0]])}, but delivered {values[wrong[0]]:,}."
-        )
     if signed.cells == len(grid) and signed.coarse_cells != grid.coarse_cells:
         yield (
             f"signed for {signed.coarse_cells} cells on coarser grids, but its rows occupy "

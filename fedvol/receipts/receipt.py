@@ -81,22 +81,12 @@ def read_evidence(path: Path) -> Evidence:
         AnalysedResult._from_evidence(evidence)
     except ProtocolError as error:
         raise ProtocolError(f"{path} has been altered. {error}") from None
-    if place := _first_difference(stored.result, _signed_result(evidence), "result"):
-        raise ProtocolError(f"{path} has been edited: {place}.")
+    if stored.result != _signed_result(evidence):
+        raise ProtocolError(
+            f"{path} has been edited: it shows another result than the coordinator signed."
+        )
     return evidence
 
 
 def _signed_result(evidence: Evidence) -> Any:
     return json.loads(wire.parse(Verdict, evidence.verdict.payload).result_json)
-
-
-def _first_difference(shown: Any, signed: Any, place: str) -> str | None:
-    if shown == signed:
-        return None
-    parts = []
-    if isinstance(signed, dict) and isinstance(shown, dict) and shown.keys() == signed.keys():
-        parts = [(shown[key], signed[key], f"{place}.{key}") for key in signed]
-    elif isinstance(signed, list) and isinstance(shown, list) and len(shown) == len(signed):
-        parts = [(shown[i], signed[i], f"{place}[{i}]") for i in range(len(signed))]
-    inner = next(filter(None, (_first_difference(*part) for part in parts)), None)
-    return inner or f"{place} is {shown!r:.80}, but the coordinator signed {signed!r:.80}"

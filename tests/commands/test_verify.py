@@ -174,7 +174,7 @@ def test_an_edited_result_is_caught_even_if_the_coordinator_signs_it(study):
     values = json.loads(receipt.read_text())
     values["result"]["providers"][1]["share"] = 0.9
     receipt.write_text(json.dumps(values))
-    assert "result.providers[1].share is 0.9" in mismatches(receipt)
+    assert "shows another result than the coordinator signed" in mismatches(receipt)
 
 
 def signed_again(study, receipt, change, bare=False):
