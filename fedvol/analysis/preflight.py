@@ -1,14 +1,11 @@
 """What a table would do in a study, worked out offline from its own scale."""
 
-import dataclasses
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from fedvol.analysis.forecast import Forecast, forecasts
 from fedvol_client.loaded import Loaded
 from fedvol_client.modes import wing_of
 from fedvol_client.summary import Table
@@ -18,18 +15,8 @@ from fedvol_core.errors import InputError, listed, printable
 from fedvol_core.utilities.scale import pooled_scale
 from fedvol_core.wording import words
 
-OMEGAS = (0.05, 0.1, 0.2, 0.5, 1.0)
-# A larger table is not read into memory to look for strays and to try other grids.
+# A larger table is not read into memory to look for strays.
 EXAMINED_ROWS, EXAMINED_VALUES = 2_000_000, 50_000_000
-
-
-@dataclass(frozen=True)
-class GridTrial:
-    """How a table fills the grid at one cell width."""
-
-    omega: float
-    cells: int
-    rows_alone: int  # distinct rows that are alone in their cell
 
 
 @dataclass(frozen=True)
@@ -37,12 +24,10 @@ class Preflight:
     """What `fedvol check` and a dry run find out about a table."""
 
     loaded: Loaded
-    cells: int  # at the terms' omega
-    occupancy: list[GridTrial]
+    cells: int  # on the table's own scale
     warnings: list[str]
     risks: list[str]  # the warnings that bear on privacy; they quote no value
     obstacle: str | None  # why the terms cannot be met
-    forecasts: Sequence[Forecast] = ()  # in a private study
 
     def to_dict(self) -> dict[str, Any]:
         report, table = self.loaded.report, self.loaded.table
@@ -60,8 +45,6 @@ class Preflight:
             "rows": table.rows,
             "distinct_rows": table.distinct_rows,
             "cells": self.cells,
-            "grids": [vars(one) for one in self.occupancy],
-            "noise_forecasts": [vars(one) for one in self.forecasts],
             "warnings": self.warnings,
             "meets_terms": self.obstacle is None,
             "obstacle": self.obstacle,
@@ -124,7 +107,7 @@ class Preflight:
 def preflight(loaded: Loaded, name: str) -> Preflight:
     """Examine the table of the provider `name` as if it were alone. Nothing is sent."""
     table, terms = loaded.table, loaded.table.terms
-    cells, occupancy, warnings, risks = 0, [], [], list[str]()
+    cells, warnings, risks = 0, [], list[str]()
     if table.rows:
         cells = len(own_grid(table))
         constant = np.flatnonzero(pooled_scale([table.moments]).deviation == 0)
@@ -132,21 +115,8 @@ def preflight(loaded: Loaded, name: str) -> Preflight:
             names = listed([terms.features[index] for index in constant])
             warnings.append(f"The rows used have one value in {names}, which lowers their worth.")
     warnings += map(words, loaded.heavy_clipping())
-    if _fits(table):
-        warnings += strays(table)
-        distinct = table.in_memory()[0]
-        for omega in sorted({*OMEGAS, terms.omega}):
-            # Each distinct row once, so that a cell's count is its number of distinct rows.
-            once = wing_of(terms).screened(
-                Table.of(
-                    [distinct.copy()],
-                    dataclasses.replace(terms, omega=omega, person=None),
-                )
-            )
-            counts = own_grid(once).cells.counts
-            counts = counts[counts > 0]
-            occupancy.append(GridTrial(omega, len(counts), int(np.count_nonzero(counts == 1))))
-    elif table.rows:
+    warnings += strays(table)
+    if table.rows and not _fits(table):
         warnings.append("The table is too large to be examined for outliers.")
     obstacle = None
     try:
@@ -157,9 +127,7 @@ def preflight(loaded: Loaded, name: str) -> Preflight:
         wing_of(terms).check_terms(terms, None)
     except InputError as error:
         risks.append(str(error))
-    return Preflight(
-        loaded, cells, occupancy, [*risks, *warnings], risks, obstacle, forecasts(table)
-    )
+    return Preflight(loaded, cells, [*risks, *warnings], risks, obstacle)
 
 
 def strays(table: Table) -> list[str]:

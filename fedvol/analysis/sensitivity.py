@@ -212,7 +212,7 @@ def _for_variety(terms: Terms) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class WhatIfs:
     """Each provider's figure as agreed, and under each variation that has one, by its label."""
 
     agreed: _Parts
@@ -220,11 +220,11 @@ class Comparison:
     is_money: bool  # the figures are payouts, or else shares
 
     @classmethod
-    def of(cls, result: Outcome, variations: Sequence[Variation], in_money: bool = True) -> Self:
-        """Of the payouts if they are wanted and every variation has them."""
+    def of(cls, result: Outcome, variations: Sequence[Variation]) -> Self:
+        """Of the payouts if every variation has them."""
         shares = {one.label: one.shares for one in variations if one.shares}
         paid = {one.label: one.paid_shares for one in variations if one.paid_shares}
-        if not (in_money and paid and len(paid) == len(shares)):
+        if not (paid and len(paid) == len(shares)):
             return cls(result.shares, shares, is_money=False)
         budget = float(result._terms.budget or 1)
         agreed = {p.name: float(p.payout or 0) for p in result.providers}

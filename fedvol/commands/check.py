@@ -9,7 +9,7 @@ from fedvol.api.checking import check_table
 from fedvol.commands._help import HeadedCommand
 from fedvol.commands._options import FILE, json_option
 from fedvol.commands._reading import SOURCE, reading_options
-from fedvol.render import forecast
+from fedvol.render.noise_trial import HOW_TO_TRY
 from fedvol.render.terminal import TerminalUser, print_table, say
 from fedvol_client.reading import ReadOptions
 from fedvol_core.errors import InputError
@@ -59,20 +59,8 @@ def _print(checked: Preflight) -> None:
     say("")
     for label, text in checked.account():
         say(f"{label:<10} {text}")
-    if checked.occupancy and table.terms.trust_coordinator:  # its rules count cells
-        say("\nOn this table's own scale (a study uses the pooled one):\n")
-        rows = (
-            [
-                f"{one.omega:g}{' (terms)' * (one.omega == table.terms.omega)}",
-                f"{one.cells:,}",
-                f"{one.rows_alone:,} ({one.rows_alone / table.distinct_rows:.0%})",
-            ]
-            for one in checked.occupancy
-        )
-        print_table(["omega", "cells", "distinct rows alone in their cell"], rows)
-    if checked.forecasts:
-        say(f"\n{forecast.introduction(checked.forecasts)}\n")
-        print_table(forecast.HEADINGS, forecast.rows(checked.forecasts, table.terms.epsilon))
+    if table.terms.epsilon:
+        say(f"\n{HOW_TO_TRY}")
     say("")
     for assumption in checked.loaded.report.assumptions:
         say(f"Assumed: {assumption}", style="bold yellow")

@@ -12,7 +12,6 @@ from fedvol.commands._network import exchange_option, network_options
 from fedvol.commands._options import FILE, provider_state
 from fedvol.commands._outputs import Outputs, output_options
 from fedvol.commands._reading import SOURCE, reading_options
-from fedvol.render import forecast
 from fedvol.render.disclosure.page import write_disclosure
 from fedvol.render.terminal import TerminalUser, say
 from fedvol_client.loaded import Loaded, load
@@ -25,7 +24,6 @@ from fedvol_client.site.approval import approval_digest, check_approval
 from fedvol_client.site.policy import read_policy
 from fedvol_client.site.spending import Bill, source_marks
 from fedvol_core.errors import InputError
-from fedvol_core.modes import mode_of
 from fedvol_io.files import file_name
 
 _site = option_under("Your site's approval")
@@ -132,8 +130,6 @@ def _dry_run(
         say(f"Assumed: {assumption}", stderr=True, style="bold yellow")
     for warning in checked.warnings:
         say(f"Warning: {warning}", stderr=True, style="yellow")
-    if mode_of(invitation.terms).adds_noise:
-        say(forecast.sentence(checked.forecasts, invitation.terms.epsilon), stderr=True)
     say(f"Nothing was sent. {path} says what would leave, and who would learn what.", stderr=True)
     if checked.obstacle:
         raise InputError(checked.obstacle)

@@ -10,6 +10,11 @@ from fedvol.render.terminal import print_table, say
 from fedvol_core.terms import Terms
 from fedvol_core.wording.money import with_currency
 
+HOW_TO_TRY = (
+    "To see how far noise would move the payouts, at no cost in privacy: "
+    "fedvol simulate FILE --study TERMS --sizes N,N, with each site's rows."
+)
+
 
 def print_noise_effects(effects: Sequence[NoiseEffect], terms: Terms, as_json: bool) -> None:
     if as_json:

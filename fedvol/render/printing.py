@@ -5,7 +5,7 @@ from collections.abc import Callable
 import click
 
 from fedvol.analysis.analysed import AnalysedResult
-from fedvol.analysis.sensitivity import Comparison
+from fedvol.analysis.sensitivity import WhatIfs
 from fedvol.render.explaining import error_sentence, own_entry, reasons, row_summaries
 from fedvol.render.paying import basis_sentence, conclusion, pays
 from fedvol.render.scores import judge_sentence, score_sentence
@@ -103,7 +103,7 @@ def _table(result: AnalysedResult) -> tuple[list[str], list[list[str]]]:
 
 def _print_sensitivity(result: AnalysedResult) -> None:
     variations, agreed = result.sensitivity, result.shares
-    found = Comparison.of(result, variations)
+    found = WhatIfs.of(result, variations)
     what, style = "Shares", ".4f"
     if found.is_money:
         what, style = with_currency("Payouts", result._terms.currency), ",.2f"

@@ -240,9 +240,7 @@ def test_check_accounts_for_every_row(tmp_path):
     counts = {"rows_read": 210, "rows_dropped": 3, "rows_withheld": 2, "rows": 205}
     assert counts.items() <= checked.items()
     assert (checked["clipped"], checked["withheld_for"]) == ({"x2": 1}, ["x3"])
-    assert checked["distinct_rows"] == 195
-    alone = [grid["rows_alone"] for grid in checked["grids"]]
-    assert 195 >= alone[0] > alone[-1]
+    assert 195 == checked["distinct_rows"] >= checked["cells"] > 100
     text = fedvol("check", file, "--study", terms).stdout
     assert "950" in text
     assert "The terms can be met" in text

@@ -8,7 +8,6 @@ from benchmarks.prediction import private
 from benchmarks.prediction.data import split
 from benchmarks.prediction.private import pool_of
 from benchmarks.prediction.studies import judged
-from fedvol.analysis.forecast import forecasts
 from fedvol_core.games import shares_of, value
 from fedvol_core.utilities.projection import projected
 from tests import support
@@ -45,13 +44,6 @@ def test_at_the_default_epsilon_the_shares_stay_near_a_trusted_studys(data):
     noisy = shares_of(pool_of(one.tables | {"judge": one.held_out}, 0))[0][:8]
     rows = np.array([len(table) for table in one.tables.values()])
     assert abs(noisy - trusted).sum() / 2 < 0.12 < abs(rows / rows.sum() - trusted).sum() / 2
-
-
-def test_one_table_forecasts_the_noise_error_of_a_study_of_tables_like_it():
-    tables = dict(zip("abcd", np.split(tables_of(4_000)["p0"], 4), strict=True))
-    pool = pool_of(tables, 0)
-    expected = {one.epsilon: one for one in forecasts(support.table_of([tables["a"]], pool.terms))}
-    assert expected[3].noise_error == pytest.approx(pool.noise_errors().mean(), rel=0.5)
 
 
 @pytest.mark.parametrize("constant", [1, 10, -30])

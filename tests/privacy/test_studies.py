@@ -1,6 +1,5 @@
 """A private study, as its users meet it."""
 
-import json
 import tomllib
 from datetime import date, timedelta
 
@@ -9,7 +8,6 @@ import polars as pl
 import pytest
 
 import fedvol
-from fedvol.analysis.forecast import forecasts
 from fedvol.analysis.private_replay import replayed
 from fedvol.api.joining import saved_result
 from fedvol.render.report import render
@@ -182,16 +180,13 @@ def test_all_of_each_persons_years_give_the_share_of_one_row_each(data):
     assert by_row[0] - one_each[0] > 3 * errors[0]
 
 
-def test_the_noise_error_covers_most_errors_and_the_forecast_is_near_it():
+def test_the_noise_error_covers_most_errors():
     mode, tables = prepared(gaussian_tables(*[800] * 4, columns=4), epsilon=1)
     reference = shares_of(mode, tables)
     runs = [shares_of(mode, tables, seeded_noise(seed)) for seed in range(15)]
     assert np.mean([np.abs(shares - reference) <= errors for shares, errors in runs]) >= 0.85
     spread = 1.96 * np.sqrt(np.mean([(shares - reference) ** 2 for shares, _ in runs]))
     assert np.mean([errors for _, errors in runs]) == pytest.approx(spread, rel=0.5)
-    expected = {one.epsilon: one.noise_error for one in forecasts(tables["a"])}
-    assert expected[1] == pytest.approx(spread, rel=0.4)
-    assert [*expected.values()] == sorted(expected.values(), reverse=True)
 
 
 @pytest.mark.parametrize(
@@ -208,9 +203,8 @@ def test_terms_that_cannot_be_private_are_refused(settings, fault):
         private_mode(3, **settings)
 
 
-def test_a_draft_is_private_and_check_forecasts_its_error(study, tmp_path):
+def test_a_draft_is_private_and_check_says_how_to_try_its_noise(study, tmp_path):
     terms, sample = tmp_path / "study.toml", study[2]["a"]
     support.fedvol("study", "init", sample, "--for-payment", "-o", terms)
     assert parse_terms(tomllib.loads(terms.read_text())).epsilon == 3
-    checked = json.loads(support.fedvol("check", sample, "--study", terms, "--json").stdout)
-    assert [one["epsilon"] for one in checked["noise_forecasts"]] == [0.5, 1, 3, 8]
+    assert "--sizes" in support.fedvol("check", sample, "--study", terms).stdout

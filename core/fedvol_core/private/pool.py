@@ -32,7 +32,7 @@ class PrivatePool(Pool):
     def notes(self, valuation: Valuation) -> tuple[list[Note], list[list[Note]]]:
         shares, errors = valuation.shares[self.paid], valuation.noise_error[self.paid]
         warnings = [Note("noisy-result", {"epsilon": self.terms.epsilon})]
-        if not is_payable(float(errors.max()), len(shares)):
+        if not errors.max() <= PAYABLE / len(shares):
             # Choosing needs only that the shares differ by more than a typical one's error.
             apart = bool(shares.std() > np.sqrt(np.mean(errors**2)))
             facts = {"error": float(errors.max()), "part": PAYABLE, "fit_for_choosing": apart}
@@ -42,8 +42,3 @@ class PrivatePool(Pool):
         return warnings, [
             own if sure else [] for own, sure in zip(valuation.flags, below, strict=True)
         ]
-
-
-def is_payable(error: float, providers: int) -> bool:
-    """Whether a noise error is narrow enough to pay so many providers by."""
-    return error <= PAYABLE / providers

@@ -226,7 +226,7 @@ def _draft_mode(draft: Draft, asked: DraftOptions) -> None:
     else:
         why = (
             "All that a provider sends is differentially private. A smaller epsilon protects more, "
-            "and makes the shares noisier: `fedvol check` forecasts how much."
+            "and makes the shares noisier: `fedvol simulate --sizes` shows how much."
         )
         draft.put("epsilon", DRAFTED_EPSILON, why)
 

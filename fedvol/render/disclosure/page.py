@@ -8,9 +8,10 @@ from importlib.metadata import version
 from pathlib import Path
 
 from fedvol.analysis.preflight import Preflight
-from fedvol.render import export, forecast
+from fedvol.render import export
 from fedvol.render.disclosure.consent import Section, sections
 from fedvol.render.disclosure.leaving import amounts, promise_of
+from fedvol.render.noise_trial import HOW_TO_TRY
 from fedvol_client.session.invitation import Invitation
 from fedvol_client.site.policy import Policy
 from fedvol_core.protocol.keys import digest, fingerprint
@@ -83,9 +84,7 @@ def _notes(checked: Preflight) -> list[str]:
     notes = [*report.routine, *(f"Warning: {risk}" for risk in checked.risks)]
     if count := len(checked.warnings) - len(checked.risks) + len(report.assumptions):
         notes.append(f"fedvol check has {count} remark{'s' * (count > 1)} on this table's values.")
-    if checked.forecasts:
-        notes.append(forecast.sentence(checked.forecasts, checked.loaded.table.terms.epsilon))
-    return notes
+    return [*notes, HOW_TO_TRY] if checked.loaded.table.terms.epsilon else notes
 
 
 def _policy(policy: Policy) -> str:

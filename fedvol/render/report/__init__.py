@@ -10,7 +10,7 @@ import jinja2
 from markupsafe import Markup
 
 from fedvol.analysis.analysed import AnalysedResult
-from fedvol.analysis.sensitivity import Comparison, lists_everyone
+from fedvol.analysis.sensitivity import WhatIfs, lists_everyone
 from fedvol.render import explaining, paying, scores, terms
 from fedvol.render.disclosure.leaving import what_leaves_each_site
 from fedvol.render.figures import percent
@@ -94,5 +94,5 @@ def _page(
         spread=None if result._utility.is_judged else facts.spread_of(entries, known),
         flags=facts.flags_of(entries),
         variations=result.sensitivity,
-        compared=Comparison.of(result, result.sensitivity),
+        compared=WhatIfs.of(result, result.sensitivity),
     )

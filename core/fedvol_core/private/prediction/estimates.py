@@ -96,7 +96,7 @@ class Estimator:
     def ease(self) -> float:
         """How many times wider than their tightest the caps are."""
         terms, part = self.topics.terms, HISTOGRAMS * self.topics.scaling.rest
-        # The noise that the terms call for, so that a forecast from exact sums has the same caps.
+        # The noise that the terms call for, so that a trial on exact sums has the same caps.
         noise = Privacy.of(terms).noise(part, sensitivity=1).scale
         plenty = np.median(self.sizes.rows) / self.topics.inputs / noise
         return float(np.clip(np.sqrt(plenty / AMPLE), 1, MOST_EASE))
