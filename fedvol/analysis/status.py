@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from google.protobuf.message import Message
 
@@ -13,6 +13,8 @@ from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_core.results.departures import Departure, DepartureCause, obstacle_to_going_on
 from fedvol_core.terms import Terms, terms_from_json
 from fedvol_protos import operator_pb2 as pb
+
+_Status = TypeVar("_Status", bound="StudySummary | ProviderStatus")
 
 
 @dataclass(frozen=True)
@@ -162,27 +164,23 @@ def moment(seconds: float) -> str | None:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds)) if seconds else None
 
 
-def _as_sent(record: Any, message: Message) -> dict[str, Any]:
-    """The message's value for each field of the dataclass `record`."""
-    return {one.name: getattr(message, one.name) for one in fields(record)}
+def _filled(record: type[_Status], message: Message, **parsed: Any) -> _Status:
+    """A record whose fields, but for those `parsed`, are the message's of the same names."""
+    return record(**{one.name: getattr(message, one.name) for one in fields(record)} | parsed)
 
 
 def read_summary(study: pb.StudyStatus) -> StudySummary:
     """A study's line in a list, from the coordinator's message."""
-    return StudySummary(**_as_sent(StudySummary, study) | {"phase": Phase(study.phase)})
+    return _filled(StudySummary, study, phase=Phase(study.phase))
 
 
 def read_status(study: pb.StudyStatus) -> StudyStatus:
     """A study and its providers, from the coordinator's message."""
-    parsed = {"phase": Phase(study.phase), "providers": tuple(map(_provider, study.providers))}
-    return StudyStatus(**_as_sent(StudyStatus, study) | parsed)
+    providers = tuple(map(_provider, study.providers))
+    return _filled(StudyStatus, study, phase=Phase(study.phase), providers=providers)
 
 
 def _provider(one: pb.ProviderStatus) -> ProviderStatus:
-    gone = (
-        Departure(cast(DepartureCause, one.departure), one.departure_reason)
-        if one.departure
-        else None
-    )
-    parsed = {"stage": Stage(one.stage), "departure": gone}
-    return ProviderStatus(**_as_sent(ProviderStatus, one) | parsed)
+    cause = cast(DepartureCause, one.departure)
+    departure = Departure(cause, one.departure_reason) if one.departure else None
+    return _filled(ProviderStatus, one, stage=Stage(one.stage), departure=departure)

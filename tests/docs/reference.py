@@ -86,7 +86,7 @@ def _commands_page():
                     named.append("[READING...]" if heading == READING else f"[{name}]")
                 elif name in ("--state", "--json"):
                     named.append(f"[{name}]")
-                elif name != "--help":
+                elif name not in ("--help", "-h,"):
                     own.append((flags, text))
         usage = _usage(words, command, dict.fromkeys(named))
         blocks += [f"## {words}", usage, _prose(command.help), _listed(own)]

@@ -13,9 +13,8 @@ from fedvol_core.terms import Terms
 from fedvol_core.utilities import utility_of
 from fedvol_core.utilities.scale import study_scale
 
-DepartureCause = Literal[
-    "removed", "left", "late"
-]  # by the operator; of its own will; under `enrol_by`
+# By the operator; of its own will; under `enrol_by`.
+DepartureCause = Literal["removed", "left", "late"]
 
 # A scale is far off if a deviation is wrong by this factor, or a mean by this many deviations.
 # docs/evaluation/integrity.md gives how far shares move on either side of these.

@@ -24,7 +24,7 @@ TIE_DIGITS = 11  # worths that agree this far differ only by rounding
 def best_with_and_without(sets: Bools, gains: Floats) -> Ints:
     """(2, n) for each seller, which of the sets gains most with it, and which without it."""
     order = np.argsort(-gains, kind="stable")
-    return order[np.array([sets[order].argmax(axis=0), sets[order].argmin(axis=0)])]
+    return np.array([order[sets[order].argmax(axis=0)], order[sets[order].argmin(axis=0)]])
 
 
 @dataclass

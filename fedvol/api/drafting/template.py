@@ -2,9 +2,10 @@
 
 import dataclasses
 import textwrap
-from typing import Any
+from typing import Any, cast
 
 import tomlkit
+from tomlkit.items import Array
 
 from fedvol.api.drafting.settings import Draft, DraftOptions, draft_terms
 from fedvol.api.study_file import visible
@@ -60,7 +61,7 @@ def _settings(draft: Draft, spaced: bool) -> str:
         if key in draft.examples:
             line = f"# {line}"
         elif isinstance(value, list) and len(line.strip()) > _WIDTH:
-            line = tomlkit.dumps({key: tomlkit.item(value).multiline(True)})
+            line = tomlkit.dumps({key: cast(Array, tomlkit.item(value)).multiline(True)})
         text += line
     return text
 
