@@ -96,9 +96,9 @@ def test_the_audit_log_holds_every_message_that_was_sent(study, monkeypatch):
     assert len(sent) == 10
 
     text = fedvol("audit", study.invitations["c"], "--full").stdout
-    assert "80 rows in 80 cells" in text
-    assert "Matrix 0" in text
-    assert "200 rows" not in text
+    assert "Rows: 80\n    Cells: 80\n" in text
+    assert "Each cell's token (80)" in text and "Gram matrices" in text
+    assert "Rows: 200" not in text
 
 
 def test_all_providers_and_the_operator_see_one_roster_fingerprint(study):
@@ -303,7 +303,7 @@ def test_a_damaged_folder_does_not_hide_the_audit_of_another(study):
         join(study, name, "--yes")
     next(Path(os.environ["FEDVOL_STATE"]).glob("pilot-a-*/terms.json")).unlink()
     done = fedvol("audit", status=1)
-    assert 'Provider "b"' in done.stdout
+    assert "Provider: b" in done.stdout
     assert "pilot-a-" in done.stderr
 
 

@@ -126,4 +126,6 @@ def test_a_spelled_out_answer_names_its_topic():
     answer = pb.NoisyAnswer(topic="shape", noisy_sums=bytes(32)).SerializeToString()
     signed = pb.Signed(payload=answer).SerializeToString()
     lines = describe("answer", signed, private_mode(2).terms, None)
-    assert next(lines).startswith("4 sums with noise added (shape)")
+    assert next(lines) == "Topic: shape"
+    assert next(lines).startswith("Sums with noise added")
+    assert next(lines).split() == ["0"] * 4

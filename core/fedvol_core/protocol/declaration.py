@@ -1,6 +1,6 @@
 """What leaves a provider, as data.
 
-The consent screen, the disclosure page and the audit are worded from these values.
+The consent screen and the disclosure page are worded from these values.
 tests/contracts/test_modes.py holds the real messages to them, field by field.
 """
 

@@ -26,7 +26,7 @@ def test_names_hold_only_a_count_and_a_kind_and_each_message_has_its_twin(enclav
     }
     for stem in stems:
         assert hashlib.sha256(found[f"{stem}.message"]).hexdigest().encode() in found[f"{stem}.txt"]
-    assert b"90 rows in" in found["02-cells.txt"]
+    assert b"Rows: 90\n" in found["02-cells.txt"]
 
 
 def test_providers_that_all_lack_a_network_need_four_trips(world, enclave_in):
