@@ -13,7 +13,7 @@ from fedvol.api.drafting.settings import Draft, DraftOptions, draft_terms
 from fedvol.api.study_file import settings_from
 from fedvol_client.reading import ReadOptions
 from fedvol_client.reading.dictionary.table import read_dictionary
-from fedvol_client.reading.profile import Profile
+from fedvol_client.reading.profile import Candidate
 from fedvol_core.errors import InputError, quoted
 from fedvol_core.terms import Terms, parse_terms
 from fedvol_io.files import file_name
@@ -86,7 +86,7 @@ class Source:
 
     label: str
     settings: dict[str, Any] = field(default_factory=dict)
-    columns: list[Profile] = field(default_factory=list)
+    columns: list[Candidate] = field(default_factory=list)
     is_sample: bool = False
     repeating: str = ""  # a sample's column that looks like an identifier, and repeats
 

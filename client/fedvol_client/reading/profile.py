@@ -30,7 +30,7 @@ _PROFILED_VALUES = 20_000_000
 
 
 @dataclass
-class Profile:
+class Candidate:
     """One column of a sample or dictionary. With a kind it can be valued, even if `left_out`."""
 
     name: str
@@ -50,7 +50,7 @@ class Profile:
         return self.left_out == IDENTIFIER
 
 
-def profile(sources: Sequence[Source], options: ReadOptions) -> list[Profile]:
+def profile(sources: Sequence[Source], options: ReadOptions) -> list[Candidate]:
     """Every column of the sample, in order. `measure` fills in those that are chosen."""
     wanted = Wanted(options)
     seen: dict[str, Seen] = {}
@@ -61,15 +61,15 @@ def profile(sources: Sequence[Source], options: ReadOptions) -> list[Profile]:
     return [_classify(column, files) for column in seen.values()]
 
 
-def _classify(column: Seen, files: int) -> Profile:
+def _classify(column: Seen, files: int) -> Candidate:
     name, finding, left_out = column.name, column.finding, column.reason_to_leave(files)
     if left_out not in ("", IDENTIFIER):
-        return Profile(name, left_out=left_out)
+        return Candidate(name, left_out=left_out)
     if finding.kind != "text":
-        return Profile(name, finding.kind, left_out, finding.dimensions)
+        return Candidate(name, finding.kind, left_out, finding.dimensions)
     if not classes_of(column.texts):
-        return Profile(name, left_out=left_out or "text with one value, or with many")
-    return Profile(name, "category", left_out)
+        return Candidate(name, left_out=left_out or "text with one value, or with many")
+    return Candidate(name, "category", left_out)
 
 
 def classes_of(parts: Sequence[pl.Series]) -> list[str]:
@@ -94,7 +94,7 @@ def _spellings(texts: pl.Series) -> dict[str, str]:
 
 
 def measure(
-    sources: Sequence[Source], options: ReadOptions, profiles: list[Profile], person: str | None
+    sources: Sequence[Source], options: ReadOptions, profiles: list[Candidate], person: str | None
 ) -> None:
     """Find the columns' gaps and common values. With `person`, it is people that are counted."""
     plain = [each for each in profiles if each.kind not in ("category", "text")]
@@ -124,7 +124,7 @@ def measure(
             _count(each, rows[name_key(each.name)], people)
 
 
-def _count(column: Profile, texts: pl.Series, people: pl.Series) -> None:
+def _count(column: Candidate, texts: pl.Series, people: pl.Series) -> None:
     spellings = _spellings(texts.drop_nulls())
     keys = texts.replace({text: level_key(text) for text in texts.drop_nulls().unique()})
     pairs = pl.DataFrame({"key": keys, "person": people}).drop_nulls()
@@ -136,7 +136,9 @@ def _count(column: Profile, texts: pl.Series, people: pl.Series) -> None:
     column.missing = texts.null_count() / max(1, len(texts))
 
 
-def _read(sources: Sequence[Source], options: ReadOptions, found: list[Profile]) -> list[Profile]:
+def _read(
+    sources: Sequence[Source], options: ReadOptions, found: list[Candidate]
+) -> list[Candidate]:
     """Read columns as a study would, so that a bad value shows now. Returns those of few values."""
     columns = [Column(p.name, kind=p.kind or "number", dimensions=p.dimensions) for p in found]
     wanted = Wanted(options, columns)

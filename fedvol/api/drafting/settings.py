@@ -9,7 +9,7 @@ from fedvol_client.reading.completion import pin_encoder
 from fedvol_client.reading.dictionary.table import read_dictionary
 from fedvol_client.reading.doubts import repeating_identifier
 from fedvol_client.reading.matching import Wanted, name_key
-from fedvol_client.reading.profile import COMMON_PART, COMMON_PEOPLE, Profile, measure, profile
+from fedvol_client.reading.profile import COMMON_PART, COMMON_PEOPLE, Candidate, measure, profile
 from fedvol_core.errors import InputError, listed, quoted
 from fedvol_core.terms import Terms, parse_terms
 from fedvol_core.terms.columns import Column
@@ -61,7 +61,7 @@ class Draft:
     examples: set[str] = field(default_factory=set)  # settings that are shown but not made
     columns: dict[str, "Draft"] = field(default_factory=dict)
     from_dictionary: bool = False
-    profiles: list[Profile] = field(default_factory=list)  # of every column of the source
+    profiles: list[Candidate] = field(default_factory=list)  # of every column of the source
     advice: str = ""  # what the operator must hear even without reading the comments
 
     def put(self, key: str, value: object, why: str = "", *, example: bool = False) -> None:
@@ -88,13 +88,13 @@ def draft_terms(
     sample: Sequence[Source],
     reading: ReadOptions,
     asked: DraftOptions,
-    dictionary: Sequence[Profile] = (),
+    dictionary: Sequence[Candidate] = (),
 ) -> Draft:
     """Terms that `parse_terms` accepts, for rows like `sample` or as a dictionary describes.
 
     A `dictionary` that has been read already takes the place of `sample`.
     """
-    declared: list[Profile] | None = [replace(each) for each in dictionary]
+    declared: list[Candidate] | None = [replace(each) for each in dictionary]
     if not declared and asked.dictionary is not False:
         declared = read_dictionary(sample, reading, insist=bool(asked.dictionary))
     profiles = declared or profile(sample, reading)
@@ -139,7 +139,7 @@ def draft_terms(
     return draft
 
 
-def _named(profiles: list[Profile], name: str, purpose: str) -> Profile:
+def _named(profiles: list[Candidate], name: str, purpose: str) -> Candidate:
     """The column that an option names."""
     for each in profiles:
         if name_key(each.name) == name_key(name):
@@ -150,7 +150,9 @@ def _named(profiles: list[Profile], name: str, purpose: str) -> Profile:
     )
 
 
-def _choose(profiles: list[Profile], target: Profile | None, asked: DraftOptions) -> list[Profile]:
+def _choose(
+    profiles: list[Candidate], target: Candidate | None, asked: DraftOptions
+) -> list[Candidate]:
     """Take in and leave out columns as the options say, and return those that they insist on."""
     insisted = [_named(profiles, name, "to include") for name in asked.include]
     for name in asked.text:
@@ -172,7 +174,7 @@ def _choose(profiles: list[Profile], target: Profile | None, asked: DraftOptions
     return insisted
 
 
-def _judge_evidence(column: Profile, is_insisted_on: bool, predicts: bool) -> None:
+def _judge_evidence(column: Candidate, is_insisted_on: bool, predicts: bool) -> None:
     """Narrow a column's kind, or leave it out, by what the sample shows of it."""
     is_yes_or_no = set(column.levels) == {"0", "1"} and not column.may_be_classes
     if column.kind == "number" and is_yes_or_no and predicts:
@@ -185,18 +187,18 @@ def _judge_evidence(column: Profile, is_insisted_on: bool, predicts: bool) -> No
         column.left_out = "mostly missing"
 
 
-def _has_too_few_levels(column: Profile) -> bool:
+def _has_too_few_levels(column: Candidate) -> bool:
     return len(column.levels) + column.has_others < 2
 
 
-def _too_rare(column: Profile) -> InputError:
+def _too_rare(column: Candidate) -> InputError:
     return InputError(
         f"The column {quoted(column.name)} has {_TOO_RARE}, and rarer ones are not named, since "
         "every party sees the terms. Draft from more rows, or from a data dictionary."
     )
 
 
-def _settle_target(target: Profile, kind: str | None) -> None:
+def _settle_target(target: Candidate, kind: str | None) -> None:
     name = quoted(target.name)
     if target.may_be_classes and not kind:
         raise InputError(
@@ -231,7 +233,7 @@ def _draft_mode(draft: Draft, asked: DraftOptions) -> None:
         draft.put("epsilon", DRAFTED_EPSILON, why)
 
 
-def _draft_rows(draft: Draft, used: list[Profile], whose: str | None, is_named: bool) -> None:
+def _draft_rows(draft: Draft, used: list[Candidate], whose: str | None, is_named: bool) -> None:
     if whose and not is_named:
         draft.advice = (
             f"The column {quoted(whose)} looks like an identifier, and repeats. If it identifies "
@@ -246,7 +248,7 @@ def _draft_rows(draft: Draft, used: list[Profile], whose: str | None, is_named: 
     draft.put("missing", "mean" if too_many else "drop", why)
 
 
-def _draft_prediction(draft: Draft, target: Profile, asked: DraftOptions) -> None:
+def _draft_prediction(draft: Draft, target: Candidate, asked: DraftOptions) -> None:
     why = (
         "Each table is valued by how much it helps a model to predict the target for someone else. "
         "Take out of columns all that is only known once the target is."
@@ -274,7 +276,7 @@ def _draft_payment(draft: Draft) -> None:
     draft.put("budget", _BUDGET, "The amount to divide.", example=True)
 
 
-def _draft_column(column: Profile, reading: ReadOptions) -> Draft:
+def _draft_column(column: Candidate, reading: ReadOptions) -> Draft:
     draft = Draft()
     if column.kind == "text":
         pin_encoder(column.name, draft.values, reading)

@@ -11,7 +11,7 @@ from fedvol_client.reading.dictionary import redcap
 from fedvol_client.reading.dictionary.cells import NUMBER, Unclear, bound, codes, items, span
 from fedvol_client.reading.matching import Wanted, name_key
 from fedvol_client.reading.options import ReadOptions
-from fedvol_client.reading.profile import Profile
+from fedvol_client.reading.profile import Candidate
 from fedvol_client.reading.raw import RawTable, number_text
 from fedvol_client.reading.report import MOST_CLASSES
 from fedvol_client.reading.sources import Source, open_tables
@@ -59,7 +59,7 @@ _Cells = tuple[str, dict[str, str]]  # where a row is, and its cells by heading
 
 def read_dictionary(
     sources: Sequence[Source], options: ReadOptions, insist: bool = False
-) -> list[Profile] | None:
+) -> list[Candidate] | None:
     """The columns that a dictionary declares, or None if `sources` look like rows of data.
 
     With `insist`, anything but a dictionary is an error.
@@ -151,7 +151,7 @@ def _text(value: object) -> str:
     return "" if value is None else str(value).strip()
 
 
-def _declared(where: str, cells: Mapping[str, str], options: ReadOptions) -> Profile:
+def _declared(where: str, cells: Mapping[str, str], options: ReadOptions) -> Candidate:
     if not (name := cells.get("name")):
         raise InputError(f"{where}: the column has no name. Name it, or remove the row.")
     if (written := _meant(cells.get("kind", ""), _KINDS)) is None:
@@ -165,7 +165,7 @@ def _declared(where: str, cells: Mapping[str, str], options: ReadOptions) -> Pro
     )
     left_out = IDENTIFIER if identifies else _LEFT_OUT.get(row.kind, "")
     if row.kind in _LEFT_OUT:
-        return Profile(name, left_out=left_out, declared={})
+        return Candidate(name, left_out=left_out, declared={})
     settings = row.settings | {key: cells[key] for key in ("other", "transform") if key in cells}
     settings |= {"aliases": items(cells["aliases"])} if "aliases" in cells else {}
     try:
@@ -175,7 +175,7 @@ def _declared(where: str, cells: Mapping[str, str], options: ReadOptions) -> Pro
     is_wide = column.min is not None and (column.max or 0) - column.min >= MOST_CLASSES
     is_quantity = column.kind == "number" and (written == "number" or is_wide)
     about = [cells[key] for key in ("description", "unit", "meanings") if key in cells]
-    return Profile(
+    return Candidate(
         name,
         column.kind,
         left_out or ("asked of only some" if "branching" in cells else ""),
