@@ -36,24 +36,15 @@ def singled_out(rows: Floats, categories: Sequence[slice]) -> tuple[Bools, list[
     """Which of (n, d) distinct rows break rule 2, and through which features. NaN is a value."""
     exposed = np.zeros(len(rows), dtype=np.bool_)
     features = []
-    # A value in all but FEW rows shows among the first FEW + 1, and misses at most FEW of any
-    # sample. That rules out nearly every feature without a pass over the table.
-    sample = rows[:: max(1, len(rows) // 64)]
-    misses = _differs(sample[None], rows[: FEW + 1, None]).sum(axis=1)
-    for feature in np.flatnonzero((misses <= FEW).any(axis=0)).tolist():
-        for value in np.unique(rows[: FEW + 1, feature][misses[:, feature] <= FEW]):
-            others = _differs(rows[:, feature], value)
-            if 0 < np.count_nonzero(others) <= FEW:
-                exposed |= others
-                features.append(feature)
-    # Gaps must not hide a rare value: they take the mean, and add nothing to its products.
-    for feature in _with_gaps(rows):
-        present = ~np.isnan(rows[:, feature])
-        for value in np.unique(rows[present, feature][: FEW + 1]):
-            others = present & (rows[:, feature] != value)
-            if 0 < np.count_nonzero(others) <= FEW:
-                exposed |= others
-                features.append(feature)
+    # A value in all but FEW rows shows among any FEW + 1. Sorting puts the gaps last.
+    for values in np.sort(rows, axis=0)[: FEW + 1]:
+        differs = _differs(rows, values)
+        # Gaps must not hide a rare value: they take the mean, and add nothing to its products.
+        for others in (differs, differs & ~np.isnan(rows)):
+            counts = others.sum(axis=0)
+            rare = np.flatnonzero((counts > 0) & (counts <= FEW))
+            exposed |= others[:, rare].any(axis=1)
+            features += rare.tolist()
     for indicators in categories:
         first = _in_first_category(rows, indicators)  # the loop above has covered the others
         if 0 < np.count_nonzero(first) <= FEW:
@@ -76,7 +67,7 @@ def witnesses(rows: Floats, categories: Sequence[slice]) -> Ints:
     usual = np.sort(head, axis=0)[_HEAD // 2]
     for feature in np.flatnonzero(_differs(head, usual).sum(axis=0) <= FEW).tolist():
         places.append(np.flatnonzero(_differs(rows[:, feature], usual[feature]))[: FEW + 1])
-    for feature in _with_gaps(rows):
+    for feature in np.flatnonzero(np.isnan(rows).any(axis=0)).tolist():
         present = np.flatnonzero(~np.isnan(rows[:, feature]))
         places.append(present[witnesses(rows[present, feature, None], ())])
     for indicators in categories:
@@ -88,12 +79,6 @@ def witnesses(rows: Floats, categories: Sequence[slice]) -> Ints:
 def with_copies(counts: Ints) -> Ints:
     """The places of distinct rows, each as often as it has copies. No rule counts past FEW + 1."""
     return np.repeat(np.arange(len(counts)), np.minimum(counts, FEW + 1))
-
-
-def _with_gaps(rows: Floats) -> list[int]:
-    gaps = np.isnan(rows)
-    features: list[int] = np.flatnonzero(gaps.any(axis=0)).tolist() if gaps.any() else []
-    return features
 
 
 def _in_first_category(rows: Floats, indicators: slice) -> Bools:

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from fedvol_core.arrays import Bools, Floats, Ints, offsets, spans, totals
-from fedvol_core.terms import Terms
-from fedvol_core.utilities.scale import Profile, Scale
+from fedvol_core.games import Pool
+from fedvol_core.utilities.scale import Profile
 
 
 @dataclass(frozen=True)
@@ -94,16 +94,10 @@ def ranks_of(profiles: Sequence[TrustedProfile]) -> Ints:
 
 
 @dataclass(frozen=True)
-class Ledger:
-    """A study's submissions. Provider indices refer to `profiles`, which omits removed ones.
+class Ledger(Pool):
+    """A study's submissions. A constant feature's row and column of every Gram matrix are 0."""
 
-    A feature whose `scale.deviation` is 0 is constant: its row and column of every Gram matrix
-    are 0.
-    """
-
-    terms: Terms
     profiles: tuple[TrustedProfile, ...]
-    scale: Scale
     overlap: Overlap
     blocks: Blocks
     resales: Sequence[int] = ()  # pairs, one after another, that hold the same rows or nearly

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fedvol_core.arrays import Floats, Ints, totals
-from fedvol_core.games import Game, Pool, Valuation
+from fedvol_core.games import Game, Valuation
 from fedvol_core.games.prediction.game import PredictionGame
 from fedvol_core.games.prediction.outcomes import judge_warnings
 from fedvol_core.games.prediction.resampling import data_error, redrawn_values
@@ -24,7 +24,7 @@ ROUGH = 0.25  # of the mean share: an approximation error that is worth a warnin
 
 
 @dataclass(frozen=True)
-class TrustedPool(Ledger, Pool):
+class TrustedPool(Ledger):
     """A ledger, as valuation sees it."""
 
     def game(self) -> Game:

@@ -35,7 +35,7 @@ def flag_providers(ledger: Ledger) -> list[list[Note]]:
     moments = [*moment_flags(overview)]
     # An odd shape or a rare category earns volume, but nothing from a judge.
     if isinstance(utility := utility_of(ledger.terms), Prediction):
-        scores = Scores(utility, ledger.scale, [p.name for p in ledger.profiles], ledger.grams())
+        scores = Scores(utility, ledger.scale, ledger.names, ledger.grams())
         of_task = [*outcome_flags(scores, ledger.scale)]
     else:
         # A column that lies elsewhere, or is stretched, gives an odd shape too.

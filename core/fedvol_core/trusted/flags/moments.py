@@ -1,6 +1,7 @@
 """Flags from column means and deviations: unit slips, and columns unlike the others'."""
 
 import math
+from collections.abc import Container, Mapping
 
 import numpy as np
 
@@ -98,15 +99,35 @@ def moment_flags(overview: Overview) -> Flags:
             for feature in np.flatnonzero(suspect[provider]).tolist()
             if (slip := _slip(overview, usual, provider, feature)) is not None
         }
-        unexplained = np.ones(shift.shape[1], dtype=bool)
-        unexplained[list(slips)] = False
-        flags = (
-            _unit_slip(overview, slips),
-            _far_mean(overview, usual, provider, far_mean[provider] & unexplained),
-            _stretched(overview, usual, provider, usual.graded[provider] & unexplained)
-            or _far_spread(overview, usual, provider, far_spread[provider] & unexplained),
+        if slips:
+            times, plus, units = SLIPS[next(iter(slips.values()))]
+            facts = {"factor": float(times), "offset": float(plus), "units": [*units]}
+            yield provider, _flag(overview, "unit-slip", [*slips], facts)
+        if far := _worst_first(far_mean[provider], shift[provider], slips):
+            facts = _mean_facts(overview, usual, provider, far[0])
+            yield provider, _flag(overview, "unusual-mean", far, facts)
+
+        own = usual.log_ratio[provider]
+        graded = _worst_first(usual.graded[provider], own, slips)
+        is_stretched = len(graded) >= FEWEST_STRETCHED and np.median(own[graded]) >= (
+            math.log(STRETCHED) + STRETCH_ERRORS * np.median(usual.error[provider, graded])
         )
-        yield from ((provider, flag) for flag in flags if flag)
+        far = graded if is_stretched else _worst_first(far_spread[provider], abs(own), slips)
+        if far:
+            worst = np.median(own[far]) if is_stretched else own[far[0]]
+            ratio = roughly(math.exp(worst)) if worst > ONE_VALUE else 0.0
+            facts = {"ratio": ratio, "most_columns": bool(is_stretched)}
+            yield provider, _flag(overview, "unusual-spread", far, facts)
+
+
+def _worst_first(chosen: Bools, amounts: Floats, explained: Container[int]) -> list[int]:
+    features = np.argsort(-amounts, kind="stable").tolist()
+    return [feature for feature in features if chosen[feature] and feature not in explained]
+
+
+def _flag(overview: Overview, code: str, features: list[int], facts: Mapping[str, object]) -> Note:
+    names = [overview.ledger.terms.features[feature] for feature in features]
+    return overview.comparison(code, **first_named(names), **facts)
 
 
 def _slip(overview: Overview, usual: Contrast, provider: int, feature: int) -> int | None:
@@ -134,66 +155,18 @@ def _slip(overview: Overview, usual: Contrast, provider: int, feature: int) -> i
     return int(misfit.argmin()) if misfit.min() < 1 else None
 
 
-def _names(overview: Overview, features: list[int]) -> list[str]:
-    return [overview.ledger.terms.features[feature] for feature in features]
-
-
-def _worst_first(chosen: Bools, amounts: Floats) -> list[int]:
-    features = np.flatnonzero(chosen)
-    return [int(f) for f in features[np.argsort(-np.abs(amounts[features]), kind="stable")]]
-
-
-def _unit_slip(overview: Overview, slips: dict[int, int]) -> Note | None:
-    if not slips:
-        return None
-    names = _names(overview, list(slips))
-    times, plus, units = SLIPS[next(iter(slips.values()))]
-    return overview.comparison(
-        "unit-slip", **first_named(names), factor=float(times), offset=float(plus), units=[*units]
-    )
-
-
-def _far_mean(overview: Overview, usual: Contrast, provider: int, far: Bools) -> Note | None:
-    if not far.any():
-        return None
-    features = _worst_first(far, usual.shift[provider])
-    names, at = _names(overview, features), (provider, features[0])
+def _mean_facts(
+    overview: Overview, usual: Contrast, provider: int, feature: int
+) -> dict[str, object]:
+    at, column = (provider, feature), overview.columns[feature]
     mean, shift = float(overview.mean[at]), float(usual.shift[at])
-    column = overview.columns[features[0]]
     bound = column.max if shift > 0 else column.min
     if bound is not None and column.transform == "log":
         bound = math.log(bound)
     clipped = bound is not None and AT_BOUND * abs(mean - bound) < abs(mean - usual.mean[at])
-    return overview.comparison(
-        "unusual-mean",
-        **first_named(names),
-        mean=mean,
-        deviations=math.copysign(roughly(abs(shift)), shift),
-        as_written=column.transform == "none" and column.kind != "date",
-        at_bound=bool(clipped),
-    )
-
-
-def _stretched(overview: Overview, usual: Contrast, provider: int, graded: Bools) -> Note | None:
-    if graded.sum() < FEWEST_STRETCHED:
-        return None
-    log_ratio = float(np.median(usual.log_ratio[provider, graded]))
-    error = np.median(usual.error[provider, graded])
-    if log_ratio < math.log(STRETCHED) + STRETCH_ERRORS * error:
-        return None
-    names = _names(overview, _worst_first(graded, np.maximum(usual.log_ratio[provider], 0)))
-    ratio = roughly(math.exp(log_ratio))
-    return overview.comparison(
-        "unusual-spread", **first_named(names), ratio=ratio, most_columns=True
-    )
-
-
-def _far_spread(overview: Overview, usual: Contrast, provider: int, far: Bools) -> Note | None:
-    if not far.any():
-        return None
-    features = _worst_first(far, usual.log_ratio[provider])
-    names, log_ratio = _names(overview, features), usual.log_ratio[provider, features[0]]
-    ratio = roughly(math.exp(log_ratio)) if log_ratio > ONE_VALUE else 0.0
-    return overview.comparison(
-        "unusual-spread", **first_named(names), ratio=ratio, most_columns=False
-    )
+    return {
+        "mean": mean,
+        "deviations": math.copysign(roughly(abs(shift)), shift),
+        "as_written": column.transform == "none" and column.kind != "date",
+        "at_bound": bool(clipped),
+    }

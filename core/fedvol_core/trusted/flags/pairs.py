@@ -15,7 +15,9 @@ SAME_CELLS = 0.9  # of the smaller table's cells
 
 def pair_flags(overview: Overview) -> Flags:
     ledger, overlap = overview.ledger, overview.ledger.overlap
-    names, kept = [profile.name for profile in ledger.profiles], overlap.pattern_rows > 0
+    if overlap.set_size.max() == 1 and not ledger.resales:
+        return
+    names, kept = ledger.names, overlap.pattern_rows > 0
     resold = np.zeros((overview.size, overview.size), dtype=bool)
     resold[ledger.resales[::2], ledger.resales[1::2]] = True
     resold |= resold.T

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from fedvol_core.arrays import Floats, Ints, offsets, spans
-from fedvol_core.trusted.game.parts import BlockParts, Sparse
+from fedvol_core.trusted.game.parts import BlockParts, sparse
 from fedvol_core.trusted.game.rho import Rho
 from fedvol_core.trusted.ledger import Ledger
 
@@ -24,8 +24,8 @@ class Means:
         self.block_grams, self._owner = grams.take(blocks, axis=1), ledger.blocks.owner[blocks]
         sizes = overlap.set_size[sets]
         self._sets = Queues(sizes, overlap.set_holders[spans(overlap.set_start[sets], sizes)])
-        self._holders = self._sets.matrix(np.ones(sizes.sum()), providers)
-        self._weights = Sparse(self.part_block, part_set, parts.fraction, len(sets))
+        self._holders = sparse(self._sets.group, self._sets.holder, np.ones(sizes.sum()), providers)
+        self._weights = sparse(self.part_block, part_set, parts.fraction, len(sets))
         places = self._sets.group * providers + self._sets.holder
         self._part_place = np.searchsorted(places, part_set * providers + parts.owner)
 
@@ -34,7 +34,7 @@ class Means:
         self.patterns = Queues(overlap.pattern_size[shared], overlap.pattern_holders[entries])
         self.cells = overlap.pattern_cells[shared].astype(np.float64)
         self.rows = overlap.pattern_rows[entries].astype(np.float64)
-        self._rows = self.patterns.matrix(self.rows, providers)
+        self._rows = sparse(self.patterns.group, self.patterns.holder, self.rows, providers)
 
         self.height = max(len(parts.block), len(self.cells))  # of a coalition's temporary arrays
         # Of one coalition, and of one order of arrival.
@@ -44,7 +44,7 @@ class Means:
 
     def grams(self, members: Floats) -> Floats:
         """(E, K) packed Gram matrices."""
-        weights = self._weights @ (1 / np.maximum(self._holders @ members, 1))
+        weights: Floats = self._weights @ (1 / np.maximum(self._holders @ members, 1))
         return self.block_grams @ (weights * members[self._owner])
 
     def tallies(self, members: Floats) -> Floats:
@@ -90,10 +90,6 @@ class Queues:
         self.holder, self.group = holder, np.repeat(np.arange(len(sizes)), sizes)
         self._head = offsets(sizes)[self.group]
         self.turn = np.arange(len(holder)) - self._head
-
-    def matrix(self, amounts: Floats, providers: int) -> Sparse:
-        """With a row for each group and a column for each provider."""
-        return Sparse(self.group, self.holder, amounts, providers)
 
     def in_order(self, arrival: Ints) -> Ints:
         """The indices that sort each group, if provider i arrives in place `arrival[i]`."""

@@ -20,23 +20,11 @@ TIED = 1e-12  # two variances of logarithms this close are the same
 LIGHTEST = 1e-12  # a block's total, over the heaviest one's
 
 
-class Sparse:
+def sparse(rows: Ints, columns: Ints, entries: Floats, width: int) -> Any:
     """A matrix given by its entries, with some in its last row. Those in one place add up."""
+    from scipy.sparse import csr_array  # slow to load, and needed only where cells are shared
 
-    def __init__(self, rows: Ints, columns: Ints, entries: Floats, width: int) -> None:
-        shape = int(rows.max(initial=-1)) + 1, width
-        # BLAS is so much faster per entry that a matrix of mostly zeros still wins.
-        if shape[0] * width <= min(100 * len(rows), 4 * WORKSPACE):
-            self._matrix: Any = np.zeros(shape)
-            np.add.at(self._matrix, (rows, columns), entries)
-        else:
-            from scipy.sparse import csr_array  # slow to load, and most studies do without
-
-            self._matrix = csr_array((entries, (rows, columns)), shape)
-
-    def __matmul__(self, other: Floats) -> Floats:
-        product: Floats = self._matrix @ other
-        return product
+    return csr_array((entries, (rows, columns)), (rows.max() + 1, width))
 
 
 @dataclass(frozen=True)

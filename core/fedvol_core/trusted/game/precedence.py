@@ -11,7 +11,7 @@ A *claim* is one provider's kept cells of one holder set that has a larger holde
 import numpy as np
 
 from fedvol_core.arrays import Floats, Ints, offsets, spans
-from fedvol_core.trusted.game.parts import BlockParts, Sparse
+from fedvol_core.trusted.game.parts import BlockParts, sparse
 from fedvol_core.trusted.game.rho import Rho
 from fedvol_core.trusted.ledger import Ledger
 
@@ -41,7 +41,7 @@ class Claims:
         self._owner, self._head = self.queue[self._place], offsets(sizes)[self._set[self._place]]
         blocks, self._part_block = np.unique(parts.block, return_inverse=True)
         self._fraction, self.block_grams = parts.fraction, np.ascontiguousarray(grams[:, blocks])
-        self._weights = Sparse(self._part_block, self._part_claim, self._fraction, len(self._place))
+        self._weights = sparse(self._part_block, self._part_claim, self._fraction, len(self._place))
 
         entry_set = overlap.pattern_set[overlap.entry_pattern]
         claimed = (overlap.pattern_rows > 0) & ~ledger.is_own(entry_set, overlap.pattern_holders)
@@ -56,7 +56,8 @@ class Claims:
 
     def grams(self, members: Floats) -> Floats:
         """(E, K) the packed Gram matrices of the claims that count."""
-        return self.block_grams @ (self._weights @ self._counting(members))
+        weights: Floats = self._weights @ self._counting(members)
+        return self.block_grams @ weights
 
     def tallies(self, members: Floats) -> Floats:
         """(depth + 1, K) their tallies."""
