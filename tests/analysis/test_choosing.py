@@ -97,6 +97,11 @@ def test_a_greedy_choice_says_so_keeps_its_limit_and_comes_close(market, prices,
         assert len(greedy.best.names) == pick if "pick" in limits else greedy.best.cost <= spend
 
 
+def test_picking_all_but_one_is_exact_however_slow_a_set_is(market, monkeypatch):
+    monkeypatch.setattr(search, "EXACT_WORK", 1)
+    assert (market.choose(pick=8).method, market.choose(pick=7).method) == ("exact", "greedy")
+
+
 def test_prices_add_up_in_cents(market):
     choice = market.choose(prices={"a": 0.1, "b": "0.2"}, spend=Decimal("0.30"))
     assert (choice.best.names, str(choice.best.cost)) == (("a", "b"), "0.30")

@@ -92,8 +92,9 @@ class SellerSearch:
         return np.lexsort((sets.sum(axis=1), sets @ self.prices, -worth))
 
     def _every(self, most: int) -> Iterator[Bools] | None:
-        """Every set that may be bought, each stored as an earlier set and one more seller."""
-        cost, size, parent, seller = np.zeros((4, most), dtype=np.int64)
+        """Every set that may be bought, if there are at most `most`."""
+        # A set is stored as an earlier set and one more seller, so unfinished ones take room too.
+        cost, size, parent, seller = np.zeros((4, max(most, MOST_EXACT_SETS)), dtype=np.int64)
         sellers, found = len(self.prices), 1
         for index, price in enumerate(self.prices):
             fits = cost[:found] <= self.limit - price
@@ -101,7 +102,7 @@ class SellerSearch:
                 fits &= (size[:found] < self.count) & (size[:found] + sellers - index >= self.count)
             extended = np.flatnonzero(fits)
             new = slice(found, found + len(extended))
-            if (found := new.stop) > most:
+            if (found := new.stop) > len(cost):
                 return None
             cost[new], size[new] = cost[extended] + price, size[extended] + 1
             parent[new], seller[new] = extended, index
@@ -114,7 +115,8 @@ class SellerSearch:
             return sets
 
         whole = np.flatnonzero(size == self.count) if self.count else np.arange(found)
-        return map(sets_at, np.array_split(whole, 1 + len(whole) * sellers // BATCH_NUMBERS))
+        batches = np.array_split(whole, 1 + len(whole) * sellers // BATCH_NUMBERS)
+        return map(sets_at, batches) if len(whole) <= most else None
 
     def _additions(self, chosen: Bools) -> tuple[Ints, Bools]:
         """The sellers that still fit, and `chosen` with each."""
