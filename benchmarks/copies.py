@@ -1,7 +1,9 @@
-"""The table of padded tables in docs/evaluation/integrity.md: python -m benchmarks.copies"""
+"""Padded tables in docs/evaluation/integrity.md: python -m benchmarks.copies [PART...]"""
 
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -15,8 +17,10 @@ from fedvol_core.reference.pooled import pooled_shares
 from tests.support import terms_of
 
 ROWS = 1_000
-ADDED = (0.05, 0.1, 0.3, 9.0)
+ADDED = (0.1, 0.3, 1.0, 9.0)
 TERMS = {"epsilon": 3, "budget": "1000", "missing": "mean"}
+UNTUNED = ("breast_cancer", "diabetes", "digits", "iris", "linnerud", "wine")
+CUTS = 200
 
 PERSONS = {"rand_hie": "zper", "king_county": "id"}  # a house that is sold again is one "person"
 NARROW = {
@@ -55,6 +59,13 @@ def public_tables(folder: str) -> Iterator[tuple[str, Floats]]:
                     yield f"{path.name} ({len(chosen)} columns)", rows
 
 
+def untuned_tables() -> dict[str, Floats]:
+    """Those that scikit-learn ships. None had a part in choosing the search's constants."""
+    from sklearn import datasets  # the tests import this module, and need none of it
+
+    return {name: getattr(datasets, f"load_{name}")().data for name in UNTUNED}
+
+
 def noisy(rows: Floats, added: float, deviations: float, random: np.random.Generator) -> Floats:
     copies = np.resize(rows, (round(added * len(rows)), rows.shape[1]))
     return np.vstack(
@@ -80,13 +91,19 @@ def share_of_first(tables: list[Floats]) -> float:
     return float(pooled_shares(tables, terms_of(named, **TERMS))[0])
 
 
-def print_gains(sources: dict[str, Floats]) -> None:
+def print_gains() -> None:
     """One of four tables is padded. A cell has the gain, or says that the table was refused."""
+    random = np.random.default_rng(200)
+    names = ("weather", "heart attack", "cars", "california")
+    sources = {name: np.vstack([*federation(name).values()]) for name in names}
+    sources["tripadvisor"] = next(public_tables("tripadvisor"))[1]
+    sources |= {name: rows for name, rows in untuned_tables().items() if len(rows) > 400}
+    sources["two normal columns"] = random.normal(size=(4 * ROWS, 2))
+    sources["two temperatures"] = sources["weather"][:, :2]
     print("| Copies | Rows added |", " | ".join(sources), "|\n|---|---|" + "---|" * len(sources))
-    random = np.random.default_rng(100)
-    splits = [np.split(random.permutation(rows)[: 4 * ROWS], 4) for rows in sources.values()]
+    splits = [np.array_split(random.permutation(rows)[: 4 * ROWS], 4) for rows in sources.values()]
     honest = [*map(share_of_first, splits)]
-    cheats = {f"Noise of {size}": partial(noisy, deviations=size) for size in (0.01, 0.05)}
+    cheats = {f"Noise of {size}": partial(noisy, deviations=size) for size in (0.01, 0.05, 0.2)}
     for label, cheat in (cheats | {"Gaps": gapped}).items():
         for added in ADDED:
             cells = []
@@ -97,26 +114,39 @@ def print_gains(sources: dict[str, Floats]) -> None:
             print(f"| {label} | {added:.0%} |", " | ".join(cells), "|", flush=True)
 
 
-def print_refusals() -> None:
-    """Every honest table, under both utilities."""
-    tried, refused = 0, []
+def every_table() -> Iterator[tuple[str, Floats]]:
     for folder in sorted(path.name for path in DATA.iterdir() if path.is_dir()):
-        for name, rows in public_tables(folder):
-            predicts = [{"target": f"x{rows.shape[1]}"}] if rows.shape[1] > 1 else []
-            tried += 1
-            refused += [(folder, name, s) for s in ({}, *predicts) if is_refused(rows, **s)]
+        yield from public_tables(folder)
+
+
+def cuts_of(tables: list[tuple[str, Floats]]) -> Iterator[tuple[str, Floats]]:
+    """Random columns of the tables, in rows that are random or that follow one another."""
+    random = np.random.default_rng(200)
+    for number in range(CUTS):
+        name, rows = tables[random.integers(len(tables))]
+        columns = random.permutation(rows.shape[1])[: random.choice([2, 3, 5, 8, 20])]
+        rows = random.permutation(rows) if number % 2 else rows[random.integers(len(rows) // 2) :]
+        rows = rows[: random.choice([100, 300, 1_000, 3_000]), columns]
+        yield f"{name}: {len(rows)} rows of {columns}", rows
+
+
+def print_refusals(tables: Iterable[tuple[str, Floats]]) -> None:
+    """Honest tables, under both utilities."""
+    tried, refused = 0, []
+    for name, rows in tables:
+        predicts = [{"target": f"x{rows.shape[1]}"}] if rows.shape[1] > 1 else []
+        tried += 1
+        refused += [(name, s) for s in ({}, *predicts) if is_refused(rows, **s)]
     print(f"Of {tried} honest tables, refused: {refused or 'none'}", flush=True)
 
 
+PARTS = {
+    "whole": lambda: print_refusals(chain(every_table(), untuned_tables().items())),
+    "cuts": lambda: print_refusals(cuts_of([*every_table()])),
+    "untuned": lambda: print_refusals(cuts_of([*untuned_tables().items()])),
+    "gains": print_gains,
+}
+
 if __name__ == "__main__":
-    print_refusals()
-    print_gains(
-        {
-            "Weather": np.vstack([*federation("weather").values()]),
-            "Heart attack": np.vstack([*federation("heart attack").values()]),
-            "TripAdvisor": next(public_tables("tripadvisor"))[1],
-            "Cars": np.vstack([*federation("cars").values()]),
-            "California": np.vstack([*federation("california").values()]),
-            "Two normal columns": np.random.default_rng(0).normal(size=(4 * ROWS, 2)),
-        }
-    )
+    for part in sys.argv[1:] or PARTS:
+        PARTS[part]()

@@ -23,6 +23,7 @@ COLUMNS = [f"x{number}" for number in range(1, 7)]
     [
         PADDED,
         noisy(ROWS, 9, 0.01, RANDOM(0)),
+        noisy(ROWS, 9, 0.2, RANDOM(0)),
         noisy(ROWS, 0.2, 0.05, RANDOM(0)),
         noisy(ROWS[:40], 100, 0.05, RANDOM(0)),
         np.column_stack([PADDED[:, 0], np.tile(ROWS[:, 1:], (10, 1))]),
@@ -32,6 +33,7 @@ COLUMNS = [f"x{number}" for number in range(1, 7)]
     ids=[
         "ten",
         "ten close",
+        "ten far",
         "a fifth more",
         "a hundred",
         "one column",
@@ -46,6 +48,11 @@ def test_near_copies_are_refused(padded):
 def test_copies_in_two_columns_show_at_the_edge_of_the_crowd():
     rows = gaussian_tables(1_000, columns=2)["a"]
     assert is_refused(noisy(rows, 9, 0.05, RANDOM(0))) and not is_refused(rows)
+
+
+def test_villages_on_a_map_are_no_copies(data):
+    places = cheats.housing(data)[:, :2]
+    assert not any(is_refused(RANDOM(seed).permutation(places)[:1_000]) for seed in range(5))
 
 
 def test_a_nearly_blank_row_is_no_copy_and_hides_none():

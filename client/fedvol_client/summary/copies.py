@@ -9,7 +9,7 @@ import numpy as np
 
 from fedvol_client.summary.neighbours import NEAREST, Neighbours, Probes, neighbours_in_samples
 from fedvol_client.summary.table import Table
-from fedvol_core.arrays import Bools, Floats, Ints
+from fedvol_core.arrays import Floats, Ints
 from fedvol_core.errors import InputError, quoted
 from fedvol_core.notes import Note
 from fedvol_core.utilities import utility_of
@@ -25,6 +25,9 @@ FEWEST_OUTSIDE = 10  # probes outside the crowd, to judge by them alone
 SAMPLE_ROWS = 5_000  # tell how common each value is
 
 NEAR = 0.2  # deviations a column, at most, between a row and its near copy
+FAR, MANY_COLUMNS = 0.4, 5  # the same for a copy that differs in so many columns, far from others
+# The parts of the outskirts, and of the loneliest rows, that may clump by nature, as on a map.
+VILLAGES, LONELY_CLUMPS = 0.2, 0.1
 JUMP = 3.0  # the value of that exponential which ends a clump of two
 UNLIKELY = 0.01  # equal rows that a row could expect, were the columns independent
 ERRORS = 2.0  # standard errors taken off each estimate
@@ -75,10 +78,14 @@ def copied_parts(table: Table, rows_count: bool) -> dict[str, float]:
     # excuses no row which is unlikely twice even without its rarest value.
     is_rare = np.sort(chances[:wanted])[:, 1:].prod(axis=1) * table.rows < UNLIKELY
     equal = (samples[-1].distance == 0).sum(axis=1) * unlikely[:wanted]
-    near = [_near_parts(sample, cell, is_rare) for sample in samples]
+    near = [_near_parts(sample, cell, NEAR, np.where(is_rare, 1, 2)[:, None]) for sample in samples]
     # In few columns rows crowd, and a crowd hides clumps. Its outskirts still show them.
-    outskirts = near[-1][samples[-1].distance[:, -1] > 2 * NEAR]
-    near += [outskirts] if len(outskirts) >= FEWEST_OUTSIDE else []
+    room = samples[-1].distance[:, -1]
+    outskirts = near[-1][room > 2 * NEAR]
+    near += [outskirts] if len(outskirts) >= FEWEST_OUTSIDE and outskirts.mean() > VILLAGES else []
+    # Likewise, only the loneliest tenth shows copies with heavier noise.
+    loneliest = room.argsort()[-max(len(room) // 10, FEWEST_OUTSIDE) :]
+    near += [_near_parts(samples[-1], cell, FAR, MANY_COLUMNS)[loneliest] - LONELY_CLUMPS]
     parts = {
         "noise": max(map(_at_least, near)),
         "gaps": _at_least(equal / (equal + 1)),
@@ -94,17 +101,18 @@ def _at_least(parts: Floats) -> float:
     return max(0.0, float(parts.mean() - ERRORS * parts.std() / np.sqrt(len(parts))))
 
 
-def _near_parts(found: Neighbours, cell: float | None, is_rare: Bools) -> Floats:
-    """(P,) k / (k + 1) for a probe with k near copies, less what chance gives."""
+def _near_parts(found: Neighbours, cell: float | None, reach: float, fewest: Ints | int) -> Floats:
+    """(P,) k / (k + 1) for a probe with k near copies, less what chance gives.
+
+    A copy differs in at least `fewest` columns, by up to `reach` deviations a column.
+    """
     distance, differing, k = found.distance[:, :-1], found.differing[:, :-1], np.arange(1, NEAREST)
     real = np.isfinite(distance)
     distance, differing = np.where(real, distance, 0), np.where(real, differing, 0)
     with np.errstate(divide="ignore", invalid="ignore"):
         jumps = np.nan_to_num(k * np.log(found.distance[:, 1:] / distance), posinf=0)
     dimensions = np.log(2) / np.maximum(np.median(jumps, axis=1, keepdims=True), 1e-9)
-    close = (distance <= NEAR * np.sqrt(differing)) & (
-        differing >= np.where(is_rare, 1, 2)[:, None]
-    )
+    close = (distance <= reach * np.sqrt(differing)) & (differing >= fewest)
     close = np.logical_and.accumulate(close, axis=1)
     rarity = JUMP + 2 * np.log(k)
     ends_clump = close & (np.minimum(dimensions, differing) * jumps > rarity)
