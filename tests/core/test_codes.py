@@ -42,7 +42,7 @@ def test_the_page_lists_every_code_that_the_core_makes_or_words_for_a_result():
         for path in (ROOT / "core/fedvol_core").rglob("*.py")
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
         if isinstance(node, ast.Call)
-        and ast.unparse(node.func) in ("Note", "overview.comparison")
+        and ast.unparse(node.func) in ("Note", "overview.comparison", "_flag")
         and isinstance(node.args[0], ast.Constant)
     }
     modules = [f"fedvol_core.wording.{module}" for module in SECTIONS.values()]

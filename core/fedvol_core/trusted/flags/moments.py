@@ -102,10 +102,10 @@ def moment_flags(overview: Overview) -> Flags:
         if slips:
             times, plus, units = SLIPS[next(iter(slips.values()))]
             facts = {"factor": float(times), "offset": float(plus), "units": [*units]}
-            yield provider, _flag(overview, "unit-slip", [*slips], facts)
+            yield provider, _flag("unit-slip", overview, [*slips], facts)
         if far := _worst_first(far_mean[provider], shift[provider], slips):
             facts = _mean_facts(overview, usual, provider, far[0])
-            yield provider, _flag(overview, "unusual-mean", far, facts)
+            yield provider, _flag("unusual-mean", overview, far, facts)
 
         own = usual.log_ratio[provider]
         graded = _worst_first(usual.graded[provider], own, slips)
@@ -117,7 +117,7 @@ def moment_flags(overview: Overview) -> Flags:
             worst = np.median(own[far]) if is_stretched else own[far[0]]
             ratio = roughly(math.exp(worst)) if worst > ONE_VALUE else 0.0
             facts = {"ratio": ratio, "most_columns": bool(is_stretched)}
-            yield provider, _flag(overview, "unusual-spread", far, facts)
+            yield provider, _flag("unusual-spread", overview, far, facts)
 
 
 def _worst_first(chosen: Bools, amounts: Floats, explained: Container[int]) -> list[int]:
@@ -125,7 +125,7 @@ def _worst_first(chosen: Bools, amounts: Floats, explained: Container[int]) -> l
     return [feature for feature in features if chosen[feature] and feature not in explained]
 
 
-def _flag(overview: Overview, code: str, features: list[int], facts: Mapping[str, object]) -> Note:
+def _flag(code: str, overview: Overview, features: list[int], facts: Mapping[str, object]) -> Note:
     names = [overview.ledger.terms.features[feature] for feature in features]
     return overview.comparison(code, **first_named(names), **facts)
 
