@@ -69,6 +69,7 @@ def main() -> None:
         # It loads every library, and looking for cycles among their objects takes a sixth of that
         # time. Commands that may run for days keep the default, to free memory sooner.
         gc.set_threshold(20_000)
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # it uses no more, and idle ones spin
     remove_abandoned()  # the copies of rows that a killed run left
     try:
         cli(prog_name="fedvol")

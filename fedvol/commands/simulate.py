@@ -22,6 +22,7 @@ from fedvol.render.terminal import TerminalUser
 from fedvol_client.reading import ReadOptions
 from fedvol_client.row_counts import RowCounts
 from fedvol_core.errors import InputError
+from fedvol_io.memory import share_one_heap
 
 _closer = option_under("A closer look")
 
@@ -69,6 +70,7 @@ def command(
     study instead, and only that can write a receipt.
     """
     outputs.check()
+    share_one_heap()
     settings, tables = settings_from(study, terms), named_files(files)
     if target_kind:
         settings = with_target_kind(settings, target_kind)

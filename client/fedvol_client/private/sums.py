@@ -17,14 +17,14 @@ from fedvol_client.summary.outofcore.grouping import (
 )
 from fedvol_client.summary.outofcore.workspace import Columns, Stored, counted
 from fedvol_core.arrays import Ints, strides
-from fedvol_core.private.grams import cells_of
+from fedvol_core.private.grams import cells_of, farthest_cell
 from fedvol_core.private.questions import Sums
 from fedvol_core.utilities.hashing import row_hashes
 from fedvol_core.utilities.scale import Scale
 
 # Wider rows come in longer pieces than fit the cache, or their products would be slow.
 _WIDEST_STRIDE = 64
-_STRIDE_VALUES = 1 << 17  # more than usual, since each piece takes dozens of calls to NumPy
+_STRIDE_VALUES = 1 << 18  # more than usual, since each piece takes dozens of calls to NumPy
 
 
 class TableSums:
@@ -82,7 +82,8 @@ def _place_rows(part: Columns, scale: Scale, omega: float) -> tuple[list[Columns
     """Keep a run of (hash, cell), and return the offset at which each part starts."""
     rows = part[0]
     count, width = rows.shape
-    cells = np.zeros((count, width + width % 2), dtype=np.int32)  # they are hashed two at a time
+    kind = np.min_scalar_type(-farthest_cell(omega))
+    cells = np.zeros((count, width + -width % (8 // kind.itemsize)), kind)  # rows of whole words
     hashes = np.empty(count, dtype=np.uint64)
     for some in strides(count, width):
         with np.errstate(all="ignore"):

@@ -45,6 +45,11 @@ def cells_of(rows: Floats, scale: Scale, omega: float) -> Floats:
     return cell_of(standardised(rows, scale), omega)
 
 
+def farthest_cell(omega: float) -> int:
+    """Every number that `cells_of` gives is smaller than this in size."""
+    return math.ceil(FARTHEST / omega) + 2
+
+
 @dataclass(frozen=True)
 class GramSums:
     """The layout of the sums: those of the shape, or under a whitening those of the blocks."""

@@ -104,6 +104,8 @@ def widened(values: pl.Series) -> Floats:
         values = values.cast(pl.String)
     if values.dtype != pl.Float64:
         values = values.cast(pl.Float64)
+    if values.n_chunks() > 1:  # Polars would join them in memory that it does not reuse
+        return np.concatenate([piece.to_numpy() for piece in values.get_chunks()])
     return np.asarray(values.to_numpy(), dtype=np.float64)
 
 

@@ -84,26 +84,27 @@ class MomentSums(Sums):
         weights = counts.astype(np.float64) if self.counts_copies else np.ones(len(rows))
         with np.errstate(over="ignore"):
             x = by_row(np.subtract, rows, self.middle)
-            np.clip(by_row(np.divide, x, self.reach, x), -1, 1, out=x)
+            np.clip(by_row(np.divide, x, self.reach / UNIT, x), -UNIT, UNIT, out=x)  # UNIT · x
         for indicators in self.terms.category_slices:  # only the first that is set counts
             own = x[:, indicators]
-            own[:] = np.where(np.isnan(own), np.nan, (own > 0) & (np.cumsum(own > 0, axis=1) == 1))
-        squares = np.square(x if len(self.numbers) == x.shape[1] else x[:, self.numbers])
-        squares *= 2
-        squares -= 1
+            first = (own > 0) & (np.cumsum(own > 0, axis=1) == 1)
+            own[:] = np.where(np.isnan(own), np.nan, UNIT * first)
         lacking = np.zeros(len(self.ranges))
         if (gaps := np.isnan(x)).any():
             starts = np.flatnonzero(np.diff(self.column, prepend=-1))
             absent = np.logical_or.reduceat(gaps, starts, axis=1)
             lacking = weights @ absent
             x[absent[:, self.column]] = 0.0
-            squares[absent[:, self.column[self.numbers]]] = 0.0
         # Whole numbers add up exactly in floating point, in any order, while they are under 2^53.
+        values = weights @ np.rint(x, out=x)
+        np.square(x, out=x)
+        x *= 2 / UNIT
+        squares = weights @ np.rint(x, out=x) - UNIT * (weights.sum() - lacking[self.column])
         sums = [
             np.array([self.row_weight * weights.sum(), TALLY * (counts.sum() - len(rows)), 0, 0]),
             UNIT * lacking[: self.gap_counts],
-            weights @ _in_units(x),
-            weights @ _in_units(squares),
+            values,
+            squares[self.numbers],
         ]
         return np.concatenate(sums).astype(np.int64)
 
@@ -118,9 +119,3 @@ class MomentSums(Sums):
         ends = np.cumsum([1, TALLIES, self.gap_counts, len(self.column)])
         weights = self.row_weight, TALLY, UNIT, UNIT, UNIT
         return [part / w for part, w in zip(np.split(sums, ends, axis=1), weights, strict=True)]
-
-
-def _in_units(values: Floats) -> Floats:
-    """Rounded to whole multiples of 1 / UNIT, and counted in those. It works in place."""
-    values *= UNIT
-    return np.rint(values, out=values)
