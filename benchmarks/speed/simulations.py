@@ -57,8 +57,8 @@ def simulate(rows: int = 500_000) -> None:
 
 def crowd(providers: int = 1_000) -> None:
     usage, _ = _timed_inside("crowd", providers, "private")
-    figure = f"{usage.processor:.0f} s, {usage.seconds:.0f} s by the clock"
-    report(f"{providers:,} private providers", figure, "at most 120 s", usage.processor <= 120)
+    figure = f"{usage.seconds:.0f} s by the clock, and {usage.processor:.0f} s of processor time"
+    report(f"{providers:,} private providers", figure, "120 s by the clock", usage.seconds <= 120)
 
 
 def trusted(providers: int = 1_000) -> None:

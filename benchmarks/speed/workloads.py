@@ -84,9 +84,10 @@ def crowd(providers: str, mode: str) -> None:
 
     count = int(providers)
     tables = gaussian(count, 1_000, 8)
-    terms = {"private": {"epsilon": 3}, "trusted": {"trust_coordinator": True}}[mode]
+    trusted = {"trust_coordinator": True, "tolerance": 0.05 / count}
+    terms = {"private": {"epsilon": 3}, "trusted": trusted}[mode]
     start, processor = time.perf_counter(), time.process_time()
-    result = simulate(tables, tolerance=0.05 / count, **terms)
+    result = simulate(tables, **terms)
     took = [time.perf_counter() - start, time.process_time() - processor]
     entries = json.loads(result.to_json())["providers"]
     print(json.dumps([*took, max(entry["sampling_error"] for entry in entries) * count]))

@@ -29,8 +29,9 @@ def write_file(path: Path, data: bytes, mode: int = 0o666, durable: bool = True)
                     file.flush()
                     os.fsync(file.fileno())
             draft.replace(path)
-        finally:
+        except BaseException:
             draft.unlink(missing_ok=True)
+            raise
         if durable:
             flush_folder(path.parent)
 

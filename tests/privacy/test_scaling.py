@@ -88,7 +88,7 @@ def test_a_constant_column_gets_a_scale_that_keeps_it_near_0(value, transform):
 
 def test_a_column_that_no_zoom_resolves_ends_the_study_with_a_request_for_its_bounds():
     tables = {name: np.c_[1.234e14 + x, x] for name, x in zip("abcd", Z, strict=True)}
-    with pytest.raises(FedvolError, match=r'no result. .*no range for "x1": .* a min and a max'):
+    with pytest.raises(FedvolError, match=r'no range for "x1": .* a min and a max'):
         fedvol.simulate(tables, epsilon=20)
 
 

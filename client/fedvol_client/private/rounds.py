@@ -78,7 +78,9 @@ class PrivateRounds(Rounds):
         )
 
         def draw() -> documents.Signed:
-            own = self._mode.script.for_provider(asked, self._own_answers(earlier))
+            script = self._mode.script
+            answers = self._own_answers(earlier) if script.uses_own_answers else []
+            own = script.for_provider(asked, answers)
             return outbox.answer(record, self._sums, own, roster.context, question)
 
         answer = self._drawn(asked.name, draw)

@@ -126,10 +126,9 @@ class Rounds(ABC):
         """
         self.check_rows()
         roster = self._roster_checked
-        if roster and roster.context == context:
-            data = roster.data
-        else:
-            data = self._transport.fetch(pb.DOWNLOAD_ROSTER, epoch)
+        if roster and (roster.context, roster.message.epoch) == (context, epoch):
+            return roster
+        data = self._transport.fetch(pb.DOWNLOAD_ROSTER, epoch)
         if roster is None or (roster.data, roster.message.epoch) != (data, epoch):
             roster = inbox.check_roster(data, epoch, self._invitation, self._state.record)
             self._user.tell(

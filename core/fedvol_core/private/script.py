@@ -16,6 +16,7 @@ class Script(ABC):
     # In the order of asking. The first needs no figures, and the last is asked as often as it may.
     topics: tuple[Topic, ...]
     finds_overlap = False
+    uses_own_answers = False  # whether `for_provider` needs them
 
     def check_terms(self) -> None:  # noqa: B027
         """Raise InputError if no tables could give shares worth their noise."""

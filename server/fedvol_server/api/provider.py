@@ -87,7 +87,7 @@ class ProviderApi:
         if reason := _why_out(store, study, provider):
             response.step, response.reason = pb.STEP_STOP, reason
             return response
-        round = lifecycle.mode_in(store, study).round_in(study.phase)
+        round = store.mode(study.id).round_in(study.phase)
         response.step = round.step if provider.stage is round.awaits else pb.STEP_WAIT
         response.questions = lifecycle.question_count(store, study)
         response.progress = self._coordinator.worker.progress(study.id)
@@ -111,7 +111,7 @@ class ProviderApi:
         store = self._store
         with store.transaction():
             study, provider = self._in_epoch(secret, request.epoch)
-            download = lifecycle.mode_in(store, study).download(request.download)
+            download = store.mode(study.id).download(request.download)
             if download is None:
                 raise ProtocolError("There is no such kind of download.")
             kind = Doc(download.kind)
@@ -168,7 +168,7 @@ class ProviderApi:
                 accepted=store.documents.digests(study.id, provider.position),
                 standing=self._standing_of(study, provider),
             )
-            if round := lifecycle.mode_in(store, study).round_of(briefing.standing.step):
+            if round := store.mode(study.id).round_of(briefing.standing.step):
                 briefing.one_answers_for_all = bool(round.sends and not round.reaches)
                 for download in round.fetches:
                     position = EVERYONE if download.for_all else provider.position

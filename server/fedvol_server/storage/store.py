@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from fedvol_core.modes import mode_of
 from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_core.terms import terms_from_json
 from fedvol_server import events
@@ -71,6 +72,7 @@ class Store:
             raise
         self.documents = Documents(self._db)
         self.terms = lru_cache(maxsize=64)(lambda study: terms_from_json(self.terms_json(study)))
+        self.mode = lru_cache(maxsize=64)(lambda study: mode_of(self.terms(study)))
         self._next_scrub = 0.0
 
     def _keep_temporary_files_here(self) -> None:
@@ -152,6 +154,7 @@ class Store:
         self._db.execute("DELETE FROM studies WHERE id = ?", (study.id,))
         self.documents.erased = True
         self.terms.cache_clear()
+        self.mode.cache_clear()
 
     def terms_json(self, study_id: str) -> str:
         if not (rows := tables.select(self._db, "terms", "study = ?", study_id)):

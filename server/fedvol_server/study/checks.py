@@ -184,7 +184,7 @@ def _summary(store: Store, provider: Provider) -> pb.CellSummary:
 
 
 def _answer(store: Store, study: Study, provider: Provider) -> Check:
-    mode, sender = lifecycle.mode_in(store, study), lifecycle.enrolment_of(store, provider)
+    mode, sender = store.mode(study.id), lifecycle.enrolment_of(store, provider)
     questions = store.documents.get(study.id, Doc.QUESTIONS)
     number = lifecycle.question_count(store, study)
     assert isinstance(mode, PrivateMode)

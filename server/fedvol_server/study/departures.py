@@ -27,7 +27,7 @@ def obstacle(store: Store, study: Study, going: Sequence[Provider]) -> str:
     """Why the study cannot go on without these providers; empty if it can."""
     if study.phase is Phase.REVIEW and retention.is_erased(store, study):
         return "Its retention_days are up, so the submissions cannot be valued again."
-    if study.phase is Phase.REVIEW and (retired := lifecycle.mode_in(store, study).obstacle):
+    if study.phase is Phase.REVIEW and (retired := store.mode(study.id).obstacle):
         return retired
     positions = {provider.position for provider in going}
     staying = [one.name for one in store.present(study) if one.position not in positions]

@@ -1,17 +1,11 @@
 """How a study moves from phase to phase. Each function runs inside the store's transaction."""
 
 from fedvol_core.errors import InputError
-from fedvol_core.mode import Mode
-from fedvol_core.modes import mode_of
 from fedvol_core.protocol.keys import roster_context
 from fedvol_core.protocol.phases import Phase, Stage
 from fedvol_protos import documents_pb2 as pb
 from fedvol_server.storage.documents import Doc, answer_kind
 from fedvol_server.storage.store import Provider, Store, Study
-
-
-def mode_in(store: Store, study: Study) -> Mode:
-    return mode_of(store.terms(study.id))
 
 
 def enrolment_of(store: Store, provider: Provider) -> pb.Enrolment:
@@ -55,7 +49,7 @@ def evidence_of(store: Store, study: Study) -> pb.Evidence:
 
 def advance(store: Store, study: Study) -> None:
     """End the present round if it waits for nobody."""
-    mode = mode_in(store, study)
+    mode = store.mode(study.id)
     round = mode.round_in(study.phase)
     if round.sends and round.awaits and not store.at_stage(study, round.awaits, 1):
         if study.phase is Phase.ENROL:
@@ -77,7 +71,7 @@ def advance(store: Store, study: Study) -> None:
 
 def _write_roster(store: Store, study: Study) -> None:
     enrolments = [enrolment_of(store, provider) for provider in store.present(study)]
-    message = mode_in(store, study).roster(enrolments)
+    message = store.mode(study.id).roster(enrolments)
     message.epoch = study.epoch
     for one in enrolments:
         message.members.add(
@@ -90,7 +84,7 @@ def _write_roster(store: Store, study: Study) -> None:
 
 def retire(store: Store, study: Study) -> None:
     """Stop a study that has no result yet, if its rounds no longer exist. Nothing is erased."""
-    if study.phase < Phase.REVIEW and (obstacle := mode_in(store, study).obstacle):
+    if study.phase < Phase.REVIEW and (obstacle := store.mode(study.id).obstacle):
         study.phase, study.reason, study.failed_in = Phase.FAILED, obstacle, 0
         store.save_study(study)
 

@@ -3,12 +3,12 @@
 from fedvol_core.protocol.phases import Phase
 from fedvol_server.storage.documents import Doc
 from fedvol_server.storage.store import Store, Study
-from fedvol_server.study import lifecycle, retention
+from fedvol_server.study import retention
 
 
 def conclude_valuing(store: Store, study: Study) -> None:
     """The signed result is stored. It is published at once, unless the terms ask for a review."""
-    study.phase, study.tries = lifecycle.mode_in(store, study).after(Phase.VALUING), 0
+    study.phase, study.tries = store.mode(study.id).after(Phase.VALUING), 0
     store.save_study(study)
     if study.phase is Phase.DONE:
         publish(store, study)

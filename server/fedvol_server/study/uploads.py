@@ -28,7 +28,7 @@ def receive(
     """Take one chunk. Returns the offset to send next, and the study's id."""
     with store.transaction():
         study, provider = caller()
-        mode = lifecycle.mode_in(store, study)
+        mode = store.mode(study.id)
         round = mode.round_taking(upload)
         if not (round and round.sends):
             raise ProtocolError("There is no such kind of upload.")
@@ -84,7 +84,7 @@ def _accept(store: Store, study: Study, provider: Provider, round: Round, derive
         provider.stage = round.reaches
     elif round.sends:  # one answers for all, and the others' unfinished uploads are of no use
         store.documents.erase(study.id, [Doc(round.sends.kind)])
-        study.phase = lifecycle.mode_in(store, study).after(study.phase)
+        study.phase = store.mode(study.id).after(study.phase)
 
 
 def _head(store: Store, study: Study, provider: Provider, round: Round, chunk: pb.Chunk) -> Head:

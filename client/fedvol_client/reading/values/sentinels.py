@@ -69,7 +69,9 @@ class Sentinels:
         counts = np.array([self.counts[level] for level in levels], dtype=np.int64)
         codes, strays = list[float](), list[float]()
         # Codes at one end would widen the range that the other end is measured by, so both twice.
-        for _ in range(4 if self.rows >= FEWEST_VALUES else 0):
+        for turn in range(4 if self.rows >= FEWEST_VALUES else 0):
+            if turn == 2 and not (codes or strays):
+                break
             count, is_code = _apart(levels, counts, kind)
             (codes if is_code else strays).extend(levels[:count].tolist())
             levels, counts = levels[count:][::-1], counts[count:][::-1]

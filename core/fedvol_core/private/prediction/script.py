@@ -25,6 +25,7 @@ class PredictionScript(Script):
         self.topics = self._topics.all
         # Peers have their own means. Left in, a number's would widen the caps and then be cut.
         self._centres = not (Prediction(terms).judge or terms.read_columns[-1].has_levels)
+        self.uses_own_answers = self._centres
 
     def for_provider(self, asked: Asked, own: Transcript) -> Asked:
         if not (self._centres and isinstance(sums := asked.sums, Histograms | Pilot | Residuals)):

@@ -28,6 +28,7 @@ REGROUPING = 0.05
 BY_CHANCE = 2.5
 
 _WORK = 2e7  # vectors × width², in one draw: beyond it, the fewest are made
+_PAIR_WORK = 100  # of valuing a draw, for each two providers
 _MOST_PAIRS, _ALL_PAIRS = 64, 16_384  # of opposite vectors, in one model and in all
 _FITTING_STEPS = 4
 _MOST_OFFSET = 0.9  # of a second moment, the part that the mean may account for
@@ -43,7 +44,8 @@ def replays(
     mechanism, shape = received.mechanism, received.mechanism.shape
     vectors, cells = _fitted(received, grams, random), received.cells
     providers, count, width = vectors.shape
-    draws = DRAWS if providers * count * width * (width + 50) < _WORK else FEWEST_DRAWS
+    work = providers * count * width * (width + 50) + _PAIR_WORK * providers**2
+    draws = DRAWS if work < _WORK else FEWEST_DRAWS
     # What the real shapes hold besides the models'.
     rest = received.shapes - shape.sums_of(_grams(vectors, cells, shape.bound), cells)
     misfit = grams - _grams(vectors, cells, received.last.layout.bound)
