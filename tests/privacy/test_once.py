@@ -175,6 +175,22 @@ def test_a_client_answers_no_second_roster_or_changed_question(world, draws, pha
     assert {one.declined for one in study.status.providers} == {"", outbox.UNSAID}
 
 
+def test_a_client_that_stays_up_sees_another_roster_of_the_same_epoch(world, draws):
+    study = world.study(overlapping(90, 70, 60, 50), **PRIVATE)
+    back_up(world.state, world.folder / "backup")
+    client = study.reach(Phase.QUESTIONS).client("a")
+    client.step()
+    drawn, epoch = dict(draws), study.calls("a").poll(0).epoch
+    world.restart(world.folder / "backup")
+    world.operator.remove("test", "d")
+    for name in "abc":
+        study.step(name)
+    assert ("a", "shape-1") in drawn and study.calls("a").poll(0).epoch == epoch
+    with pytest.raises(FedvolError, match="roster is not the one that this provider has answered"):
+        client.step()
+    assert draws == drawn
+
+
 def test_removing_a_provider_leaves_the_scale_and_the_whitening_as_they_were(world, draws):
     study = world.study(overlapping(90, 70, 60, 50), **PRIVATE).reach(Phase.QUESTIONS)
     for name in "abcda":

@@ -99,6 +99,27 @@ def test_the_sums_are_the_same_however_a_table_is_cut_or_spilled(study, request)
         assert np.array_equal(found, whole[topic])
 
 
+@pytest.mark.parametrize("study", ["every kind, few bounds", "flexible"])
+def test_the_moments_are_the_sum_of_each_row_s_own_term(study):
+    mode, random = private_mode(3, **STUDIES[study]), np.random.default_rng(0)
+    sums, shape = honest_sums(mode)["moments"], (300, len(mode.terms.features))
+    rows = np.where(random.random(shape) < 0.4, random.choice(WILD, shape), random.random(shape))
+    counts = random.choice([1, 2, 2**25], len(rows))
+    alone = [sums.of(rows[at, None], counts[at, None]) for at in range(len(rows))]
+    assert np.array_equal(sums.of(rows, counts), sum(alone))
+
+
+# The ends of what the terms allow, and the last cells that fit 8 and 16 bits with the next ones.
+@pytest.mark.parametrize("farthest", [10.24, 126, 127, 128, 32_766, 32_767, 32_768, 10_240_000])
+def test_the_farthest_cells_keep_their_numbers_in_a_narrow_type(farthest):
+    mode = private_mode(3, omega=grams.FARTHEST / farthest, column={})
+    sums = mode.topics[-2].sums(np.array([0, 0, 0, 1e-300, 1, 1e300]))
+    rows = np.array([[1e100, 1e100, 0], [-1e100, -1e100, 0], [1e100, 0, math.nan], [0, -3, 1]])
+    cells = grams.cells_of(rows, sums.scale, mode.terms.omega)
+    expected = sums.of(cells, np.ones(len(cells), dtype=np.int64))
+    assert np.array_equal(exact_sums(mode, rows, {"shape": sums})["shape"], expected)
+
+
 @pytest.mark.parametrize("width", [1, 7, 300])
 def test_a_vector_is_the_same_alone_as_among_others(width):
     random = np.random.default_rng(width)
