@@ -192,6 +192,11 @@ def test_a_manager_is_told_what_leaves_under_these_terms(settings, said, unsaid)
     assert [words for words in said + unsaid if words in text] == said
 
 
+def test_the_paragraph_that_stands_alone_says_that_a_refusal_is_not_covered():
+    terms = parse_terms({"name": "s", "providers": ["a", "b"], "columns": ["x"]})
+    assert "does not cover whether a site joins, refuses" in what_leaves_each_site(terms)[0]
+
+
 def test_yes_is_not_enough_for_a_study_that_is_not_private(study):
     done = fedvol("join", study.invitations["a"], study.files["a"], "--yes", status=2)
     assert "pass --trust-coordinator" in done.stderr

@@ -35,7 +35,8 @@ def what_leaves_each_site(terms: Terms) -> list[str]:
         paragraphs = [
             "The table stays at each site. Totals over it leave, with random noise added at the "
             f"site, which limits what anyone can learn about any one {unit}. This is differential "
-            f"privacy, with epsilon {terms.epsilon:g}, and it holds whatever the operator does.",
+            f"privacy, with epsilon {terms.epsilon:g}. It holds whatever the operator does, but "
+            "does not cover whether a site joins, refuses or stops.",
             private.strength(terms),
             "The operator does learn about each site as a whole: roughly how many rows it has, "
             "its averages, how its columns go together, and how much it shares with other sites.",
