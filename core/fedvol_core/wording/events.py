@@ -19,6 +19,8 @@ _EVENTS = {
     "log-in-failed": "failed log-in from {peer}",
     # Certificates
     "certificate-renewed": "renewed the coordinator's own certificate",
+    "authority-redated": "the CA's certificate was not valid at this date, and now is; invitations "
+    "made before cannot connect, so replace them with `fedvol study invite`",
     "certificate-loaded": "loaded a new certificate from {file}",
     "certificate-refused": "keeping the certificate in use: {cause}",
     "certificate-expiring": "{file} is valid only until {until}: renew it",

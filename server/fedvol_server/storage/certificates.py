@@ -19,7 +19,28 @@ _AUTHORITY = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "fedvol coordina
 
 def new_authority() -> tuple[str, str]:
     """A key and its self-signed certificate, as PEM."""
-    key = ec.generate_private_key(ec.SECP256R1())
+    return _authority(ec.generate_private_key(ec.SECP256R1()))
+
+
+def redated_authority(authority_key: str, authority: str) -> str | None:
+    """A new certificate for the same key, if the CA's is not valid now.
+
+    Release 0.1.0 dated it by the clock at the first start, which may have been wrong.
+    """
+    old = x509.load_pem_x509_certificate(authority.encode())
+    dates = old.not_valid_before_utc, old.not_valid_after_utc
+    if dates == AUTHORITY_DATES or dates[0] <= datetime.now(UTC) < dates[1]:
+        return None
+    return _authority(_private_key(authority_key))[1]
+
+
+def _private_key(pem: str) -> ec.EllipticCurvePrivateKey:
+    key = serialization.load_pem_private_key(pem.encode(), password=None)
+    assert isinstance(key, ec.EllipticCurvePrivateKey)
+    return key
+
+
+def _authority(key: ec.EllipticCurvePrivateKey) -> tuple[str, str]:
     usage = x509.KeyUsage(False, False, False, False, False, True, True, False, False)
     certificate = (
         _builder(_AUTHORITY, key, *AUTHORITY_DATES)
@@ -32,9 +53,7 @@ def new_authority() -> tuple[str, str]:
 
 def new_server_certificate(authority_key: str) -> tuple[str, str]:
     """A key and its certificate for the fixed server name, as PEM."""
-    signer = serialization.load_pem_private_key(authority_key.encode(), password=None)
-    assert isinstance(signer, ec.EllipticCurvePrivateKey)
-    now = datetime.now(UTC)
+    signer, now = _private_key(authority_key), datetime.now(UTC)
     subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, SERVER_NAME)])
     key = ec.generate_private_key(ec.SECP256R1())
     issuer = x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key())

@@ -3,7 +3,7 @@
 import secrets
 import sqlite3
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import filelock
@@ -14,7 +14,8 @@ from fedvol_core.errors import FedvolError, InputError
 from fedvol_core.protocol.keys import KEY_BYTES
 from fedvol_io.files import flush_folder, remove_drafts, write_private
 from fedvol_io.stored import Hex32, Text, read_stored, stored_bytes
-from fedvol_server.storage.certificates import new_authority
+from fedvol_server import events
+from fedvol_server.storage.certificates import new_authority, redated_authority
 from fedvol_server.storage.damage import Damaged
 from fedvol_server.storage.store import Store
 
@@ -52,6 +53,7 @@ class Home:
             remove_drafts(folder)
             self._found()
             self.identity = read_identity(folder)
+            self._redate_authority()
             self.store = Store(folder / STORE, durable)
             self._give_checksum()
         except sqlite3.Error as error:
@@ -68,6 +70,12 @@ class Home:
     def write(self, name: str, data: bytes) -> None:
         """Replace a file in one step. Only the folder's owner can read it."""
         write_private(self.folder / name, data, self._durable)
+
+    def _redate_authority(self) -> None:
+        if authority := redated_authority(self.identity.authority_key, self.identity.authority):
+            self.identity = replace(self.identity, authority=authority)
+            self.write(IDENTITY, stored_bytes(self.identity, FORMAT, checked=True))
+            events.warning("authority-redated")
 
     def _give_checksum(self) -> None:
         """An identity lacks one if an earlier release wrote it, or the operator has edited it."""

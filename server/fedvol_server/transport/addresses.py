@@ -9,24 +9,37 @@ from fedvol_core.protocol.endpoint import ip_of, is_loopback, split_address
 _REASONS = {
     errno.EADDRINUSE: "the port is in use, perhaps by another coordinator. Stop that, or pass "
     "another --listen HOST:PORT.",
+    errno.EADDRNOTAVAIL: "that is not an address of this machine. Pass --listen 0.0.0.0:PORT, and "
+    "give the name that providers use as --address.",
     errno.EACCES: "this user may not open that port. Pass a --listen port above 1023.",
 }
-_NOT_HERE = (
-    "that is not an address of this machine. Pass --listen 0.0.0.0:PORT, and give the name that "
-    "providers use as --address."
-)
 
 
-def free_host(listen: str) -> str:
-    """The IP address to listen on. gRPC has a resolver of its own, and fails without a reason."""
+def free_hosts(listen: str) -> list[str]:
+    """The IP addresses to listen on.
+
+    gRPC has a resolver of its own, gives no reason when it cannot listen, and is content with one
+    of a name's addresses.
+    """
     host, port = split_address(listen)
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        with socket.create_server((host, port), family=family) as trial:
-            return str(trial.getsockname()[0])
-    except OSError as error:
-        reason = _REASONS.get(error.errno or 0, _NOT_HERE)
-        raise FedvolError(f"Cannot listen on {listen}: {reason}") from None
+        places = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        raise FedvolError(f"Cannot listen on {listen}: {_REASONS[errno.EADDRNOTAVAIL]}") from None
+    free: list[str] = []
+    faults: list[OSError] = []
+    for family, _, _, _, place in dict.fromkeys(places):
+        try:
+            socket.create_server(place, family=family).close()
+            free.append(str(place[0]))
+        except OSError as error:
+            faults.append(error)
+    taken = [fault for fault in faults if fault.errno == errno.EADDRINUSE]
+    if taken or not free:
+        fault = (taken or faults)[0]
+        reason = _REASONS.get(fault.errno or 0, f"{fault.strerror}.")
+        raise FedvolError(f"Cannot listen on {listen}: {reason}")
+    return free
 
 
 def check_dialable(address: str) -> None:

@@ -25,7 +25,7 @@ from fedvol_server.api.provider import ProviderApi
 from fedvol_server.storage import home
 from fedvol_server.study.coordinator import MAX_HELD_CALLS, Coordinator
 from fedvol_server.transport import open_files
-from fedvol_server.transport.addresses import check_dialable, free_host
+from fedvol_server.transport.addresses import check_dialable, free_hosts
 from fedvol_server.transport.health import health, reflection
 from fedvol_server.transport.services import Call, Gate
 from fedvol_server.transport.tls import Keyring, PublicTls
@@ -84,8 +84,9 @@ class Server:
             self._set_serving(True)
             threads = stack.enter_context(ThreadPoolExecutor(MAX_HELD_CALLS + WORKING_CALLS))
             self._server = grpc.server(threads, options=_OPTIONS)
-            place = join_address(free_host(listen), port)
-            port = self._server.add_secure_port(place, self.keyring.credentials())
+            for one in free_hosts(listen):
+                place = join_address(one, port)
+                port = self._server.add_secure_port(place, self.keyring.credentials())
             self.listening, local = join_address(host, port), join_address(local_host, port)
             self.address = address or local
             self._write_access(

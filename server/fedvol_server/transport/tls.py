@@ -67,6 +67,7 @@ class Keyring:
         self._warned: object = None
 
     def credentials(self) -> grpc.ServerCredentials:
+        """For one listening address, since each has to hear of a change."""
         shown = self._pairs()
 
         def fetch() -> Any:

@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -18,6 +18,7 @@ from fedvol_core.protocol.endpoint import split_address
 from fedvol_core.protocol.phases import Phase
 from fedvol_protos.documents_pb2 import Chunk
 from fedvol_server.storage import certificates
+from fedvol_server.storage.home import Home
 from fedvol_server.transport.server import Server
 from tests.faults.world import World, overlapping
 from tests.server.network.parts import CHECK, NAME, access, complete, invite, running, until
@@ -38,6 +39,17 @@ def test_a_first_start_with_a_fast_clock_locks_nobody_out_once_it_is_set(state, 
         server = Server(state, "127.0.0.1:0", durable=False)
     with server:
         complete(state, invite(state))
+
+
+def test_a_ca_that_an_earlier_release_dated_by_a_fast_clock_is_mended(state, monkeypatch, caplog):
+    start = datetime.now(UTC) + timedelta(days=2)
+    with monkeypatch.context() as patch:
+        dates = start.replace(microsecond=0), datetime(2126, 1, 1, tzinfo=UTC)
+        patch.setattr(certificates, "AUTHORITY_DATES", dates)
+        Home(state, durable=False).close()
+    with Server(state, "127.0.0.1:0", durable=False):
+        complete(state, invite(state))
+    assert "fedvol study invite" in caplog.text
 
 
 def serve_under(limits, state, keep):
@@ -105,6 +117,22 @@ def test_names_are_looked_up_as_the_system_does(state, keep, monkeypatch):
     monkeypatch.setattr(socket, "getaddrinfo", as_on_a_vpn)
     link = keep(GrpcLink(structs.replace(access(state)[1], address=f"{NAME}:{port}")))
     assert link.exchange(CHECK, b"")[0]
+
+
+@linux
+def test_serve_listens_wherever_the_system_says_its_name_leads(state, keep, monkeypatch):
+    look_up, hosts = socket.getaddrinfo, ["127.0.0.2", "127.0.0.3"]
+
+    def as_on_a_vpn(host, *arguments, **options):
+        return [found for one in hosts for found in look_up(one, *arguments, **options)]
+
+    with monkeypatch.context() as patch:
+        patch.setattr(socket, "getaddrinfo", as_on_a_vpn)
+        patch.setattr(certificates, "datetime", ThreeDaysFast)  # so each needs a new certificate
+        port = split_address(keep(Server(state, "localhost:0", durable=False)).listening)[1]
+    for host in hosts:
+        link = keep(GrpcLink(structs.replace(access(state)[1], address=f"{host}:{port}")))
+        assert link.exchange(CHECK, b"")[0]
 
 
 def slow_relay(listener, target, bytes_a_second):
