@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, KeysView, Mapping
 from typing import Annotated, Any, NoReturn
 
 import msgspec
@@ -59,9 +59,12 @@ class Fields:
 
 
 def _plain(value: Any) -> object:
-    """msgspec takes neither NumPy's scalars nor 1e6 for a whole number, and people write both."""
-    if isinstance(value, list | tuple):
+    """msgspec takes nothing of NumPy or pandas, nor 1e6 for a whole number. People write both."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, list | tuple | KeysView):
         return [_plain(item) for item in value]
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, set | frozenset):
         raise TypeError("msgspec would take it for a list, in an order that varies")
     if isinstance(value, str):

@@ -218,3 +218,11 @@ def test_input_past_a_limit_is_refused(read, tmp_path, monkeypatch):
 def test_an_option_of_the_wrong_type_is_named(option):
     with pytest.raises(InputError, match=f"{next(iter(option))} must be"):
         ReadOptions(**option)
+
+
+def test_an_option_takes_the_lists_and_numbers_of_pandas_and_numpy():
+    frame = pd.DataFrame({"a": [7], "b": [9]})
+    for names in (frame.columns, frame.columns.to_numpy(), dict(frame).keys()):
+        assert ReadOptions(names=names).names == ["a", "b"]
+    found = ReadOptions(row_names=np.True_, missing_values={"a": [frame.a.max()]})
+    assert found == ReadOptions(row_names=True, missing_values={"a": [7]})
