@@ -8,6 +8,7 @@ from fedvol.api.simulation import run_simulation
 from fedvol.api.study_file import settings_from, with_target_kind
 from fedvol.commands._help import HeadedCommand, option_under
 from fedvol.commands._options import (
+    FILE,
     columns_option,
     comma_list,
     omega_option,
@@ -21,6 +22,7 @@ from fedvol.render.noise_trial import print_noise_effects
 from fedvol.render.terminal import TerminalUser
 from fedvol_client.reading import ReadOptions
 from fedvol_client.row_counts import RowCounts
+from fedvol_client.session.invitation import read_invitation
 from fedvol_core.errors import InputError
 from fedvol_io.memory import share_one_heap
 
@@ -49,6 +51,7 @@ _closer = option_under("A closer look")
     help="Take the files as a sample, and show how far noise would move the payouts of sites "
     "with so many rows. Each may be NAME=N.",
 )
+@_closer("--invite", type=FILE, help="Start from this invitation's terms.")
 @omega_option
 @target_kind_option
 @reading_options
@@ -59,6 +62,7 @@ def command(
     check: bool,
     sensitivity: bool,
     sizes: list[str] | None,
+    invite: Path | None,
     outputs: Outputs,
     reading: ReadOptions,
     **terms: object,
@@ -72,6 +76,8 @@ def command(
     outputs.check()
     share_one_heap()
     settings, tables = settings_from(study, terms), named_files(files)
+    if invite:
+        settings = read_invitation(invite).terms.to_mapping() | settings
     if target_kind:
         settings = with_target_kind(settings, target_kind)
     if sizes:

@@ -11,8 +11,8 @@ from fedvol_core.terms import Terms
 from fedvol_core.wording.money import with_currency
 
 HOW_TO_TRY = (
-    "To see how far noise would move the payouts, at no cost in privacy: "
-    "fedvol simulate FILE --study TERMS --sizes N,N, with each site's rows."
+    "To see how far noise would move each site's part, at no cost in privacy, run fedvol simulate "
+    "FILE --sizes N,N with the sites' numbers of rows, and with --study TERMS or --invite INVITE."
 )
 
 

@@ -165,6 +165,13 @@ def test_the_screen_and_the_page_say_who_gets_what_under_which_guarantee(make_st
     assert "for any one row" in page
 
 
+def test_a_site_with_only_an_invitation_can_try_the_noise(make_study):
+    study = make_study(epsilon=1, budget="1000.00")
+    asked = ("--invite", study.invitations["a"], "--sizes", "900,900,900")
+    shown = run("simulate", study.files["a"], *asked).stdout
+    assert "epsilon = 1," in shown and "payout" in shown
+
+
 def test_a_large_epsilon_is_called_weak():
     assert "at most 96 times" in epsilon_in_words(3, 1e-6, "row")
     assert "promises little" in epsilon_in_words(1_000, 1e-6, "row")
