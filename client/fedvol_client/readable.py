@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from google.protobuf.message import Message
 
-from fedvol_core.errors import listed
+from fedvol_core.errors import quoted
 from fedvol_core.limits import HEAVY_LOSS
 from fedvol_core.protocol import wire
 from fedvol_core.terms import Terms
@@ -62,12 +62,11 @@ def describe(kind: str, data: bytes, terms: Terms, most: int | None) -> Iterator
     elif kind in _UNSIGNED:
         yield from _fields(wire.parse(_UNSIGNED[kind], data), most)
     elif kind in _SIGNED:
-        yield from _fields(wire.parse(_SIGNED[kind], wire.parse(pb.Signed, data).payload), most)
-    if kind == "enrolment" and not terms.epsilon:
-        yield f"The features are {listed(terms.features, 5 * (most or len(terms.features)))}."
+        message = wire.parse(_SIGNED[kind], wire.parse(pb.Signed, data).payload)
+        yield from _fields(message, most, terms.features)
 
 
-def _fields(message: Any, most: int | None) -> Iterator[str]:
+def _fields(message: Any, most: int | None, features: Sequence[str] = ()) -> Iterator[str]:
     for field, value in message.ListFields():
         meaning = _MEANINGS.get(field.name, field.name.replace("_", " ").capitalize())
         if field.name in _SIGNED:
@@ -82,6 +81,11 @@ def _fields(message: Any, most: int | None) -> Iterator[str]:
             yield from _list(meaning, np.frombuffer(value, f"<u{width}"), most)
         elif field.name in _PACKED:
             yield from _list(meaning, np.frombuffer(value, _PACKED[field.name]), most)
+        elif field.name in ("count", "mean", "squares"):
+            yield f"{meaning}:"
+            shown = value[: most and most * _ON_A_LINE]
+            yield from (f"{x:>22} {quoted(name)}" for x, name in zip(shown, features, strict=False))
+            yield from _rest(value, len(shown))
         elif field.is_repeated:
             yield from _list(meaning, np.array(value), most)
         else:

@@ -40,7 +40,7 @@ def error_sentence(result: Outcome) -> str:
         "other samples of the same sizes": result.score is not None,
         "the noise added for privacy": result._mode.adds_noise,
         "valuing only some groups of providers": result.method == "sampled",
-        "summaries standing in for rows": result.approximate,
+        "similar rows in different tables, which summaries match only roughly": result.approximate,
     }
     if not (named := [cause for cause, holds in causes.items() if holds]):
         return ""

@@ -99,7 +99,7 @@ def _utility(terms: Terms) -> str:
     elif terms.components:
         text += f" At most {terms.components} main directions of the pooled data count."
     if terms.floor and not utility_of(terms).fits:
-        text += f" Each direction also counts {terms.floor:g} times the average one, as a floor."
+        text += f" Rows that hardly vary in a column keep some worth (a floor of {terms.floor:g})."
     if terms.ridge:
         text += f" A ridge of {terms.ridge:g} is added in every direction."
     return text
@@ -114,8 +114,9 @@ def _cells(terms: Terms) -> str:
     )
     if terms.merge_radius:
         text += f" A provider's rows within {terms.merge_radius:g} deviations are merged first."
-    if terms.max_influence:
-        text += f" No row counts for more than {terms.max_influence:g} times an average one."
+    if most := terms.max_influence:
+        limit = "an ordinary one" if most <= 1 else f"{most:g} ordinary ones"
+        text += f" A row that lies far from the rest counts for no more than {limit}."
     return text
 
 

@@ -98,6 +98,7 @@ def test_the_audit_log_holds_every_message_that_was_sent(study, monkeypatch):
     text = fedvol("audit", study.invitations["c"], "--full").stdout
     assert "Rows: 80\n    Cells: 80\n" in text
     assert "Each cell's token (80)" in text and "Gram matrices" in text
+    assert ' 80 "x2"\n' in text
     assert "Rows: 200" not in text
 
 

@@ -24,7 +24,7 @@ body {{ font: 15px/1.5 system-ui, sans-serif; max-width: 52rem; margin: 2rem aut
 h2 {{ font-size: 1.15rem; margin-top: 2rem; break-after: avoid }}
 table {{ border-collapse: collapse; width: 100% }} tr {{ break-inside: avoid }}
 th, td {{ text-align: left; vertical-align: top; padding: .4rem 0; border-bottom: 1px solid #ccc }}
-th {{ width: 9rem }} td:empty {{ height: 2.2rem }}
+th {{ width: 11rem }} td:empty {{ height: 2.2rem }}
 </style></head><body><h1>{title}</h1>
 <p>A dry run by fedvol {version} on {day}. Nothing was sent. This page holds exact figures about the
 table, so keep it at your site.</p>
