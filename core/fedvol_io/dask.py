@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from fedvol_core.errors import FedvolError, InputError, first_line, printable, quoted
 
-Outcome = TypeVar("Outcome")
+Returned = TypeVar("Returned")
 
 CONNECT_SECONDS = 10.0
 PATIENCE_SECONDS = 60.0  # with no worker at all, before the work is given up
@@ -107,8 +107,8 @@ class Cluster:
 
 
 def on_version(
-    version: str, function: Callable[..., Outcome], *args: Any, **kwargs: Any
-) -> Outcome:
+    version: str, function: Callable[..., Returned], *args: Any, **kwargs: Any
+) -> Returned:
     """Run a task on a worker, which may have joined long after `check_versions`."""
     if (here := metadata.version("fedvol")) != version:
         raise FedvolError(f"A Dask worker has fedvol {here}. Install {version} on each.")

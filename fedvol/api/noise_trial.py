@@ -21,12 +21,12 @@ from fedvol_core.terms.terms import KEYS
 from fedvol_core.threads import one_blas_thread
 
 MOST_NUMBERS = 20_000_000  # in all the tables that are made
-Sizes = Mapping[str, int] | Sequence[int]
+SiteRows = Mapping[str, int] | Sequence[int]
 
 
 def simulate_noise(
     sample: Data,
-    sizes: Sizes,
+    sizes: SiteRows,
     study: StrPath | None = None,
     *,
     reading: ReadOptions | None = None,
@@ -46,7 +46,7 @@ def simulate_noise(
 
 @one_blas_thread()
 def try_noise(
-    sample: Data, sizes: Sizes, settings: Mapping[str, object], reading: ReadOptions, user: User
+    sample: Data, sizes: SiteRows, settings: Mapping[str, object], reading: ReadOptions, user: User
 ) -> tuple[list[NoiseEffect], Terms]:
     """The effects, and the terms under which they were found."""
     sites, sources = _named(sizes, settings), sources_of(sample)
@@ -71,7 +71,7 @@ def try_noise(
     return found, terms
 
 
-def _named(sizes: Sizes, settings: Mapping[str, object]) -> dict[str, int]:
+def _named(sizes: SiteRows, settings: Mapping[str, object]) -> dict[str, int]:
     if not isinstance(sizes, Mapping):
         names = Fields(settings, KEYS, "the terms").texts("providers")
         if len(names) != len(sizes):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fedvol.research.baselines import paper_scale
 from fedvol_client.reading import ReadOptions, ReadReport, Source, complete_terms, read_table
-from fedvol_client.reading.completion import Choice
+from fedvol_client.reading.completion import Decision
 from fedvol_client.summary.people import one_row_each
 from fedvol_core.arrays import Floats
 from fedvol_core.errors import InputError, listed, quoted
@@ -26,7 +26,7 @@ class PooledRows:
     tables: list[Floats]
     validation: Floats | None
     scale: Scale
-    notes: list[Choice]
+    notes: list[Decision]
     warnings: list[str]
 
 

@@ -41,7 +41,7 @@ _WAYS_IN = {
 }
 
 
-class Choice(NamedTuple):
+class Decision(NamedTuple):
     """Something that was filled in where the terms are silent."""
 
     sentence: str
@@ -50,7 +50,7 @@ class Choice(NamedTuple):
 
 def complete_terms(
     tables: Tables, settings: Mapping[str, object], options: ReadOptions
-) -> tuple[dict[str, object], list[Choice]]:
+) -> tuple[dict[str, object], list[Decision]]:
     """Raw `settings` with columns, evident kinds and encoders filled in; and what was decided."""
     draft = _Completion(tables, Fields(settings, KEYS, "the terms"), options)
     draft.fill_columns()
@@ -65,7 +65,7 @@ def complete_terms(
     return {**settings, **filled}, draft.choices
 
 
-def pin_encoder(name: str, values: dict[str, object], options: ReadOptions) -> list[Choice]:
+def pin_encoder(name: str, values: dict[str, object], options: ReadOptions) -> list[Decision]:
     """Add a text column's model, revision, fingerprint and dimensions, where they are absent."""
     if values.get("fingerprint") and values.get("dimensions") and values.get("model"):
         return []
@@ -77,7 +77,7 @@ def pin_encoder(name: str, values: dict[str, object], options: ReadOptions) -> l
     values |= {"model": model, "fingerprint": encoder.fingerprint}
     values.setdefault("dimensions", encoder.dimensions)
     pinning = f"Embedding {quoted(name)} with {model}, whose fingerprint is {encoder.fingerprint}."
-    return [Choice(pinning)]
+    return [Decision(pinning)]
 
 
 class _Completion:
@@ -87,7 +87,7 @@ class _Completion:
         given = fields.values.get("column") or {}
         if not (isinstance(given, Mapping) and all(isinstance(v, Mapping) for v in given.values())):
             fields.refuse("column", "a table for each column, such as [column.age]")
-        self.tables, self.options, self.choices = tables, options, list[Choice]()
+        self.tables, self.options, self.choices = tables, options, list[Decision]()
         self.each = {str(name): dict[str, object](values) for name, values in given.items()}
         self.columns, self.names = list(fields.texts("columns")), list(fields.texts("names"))
         self.target, self.person = fields.text("target"), fields.text("person")
@@ -100,7 +100,7 @@ class _Completion:
             if pair.unnamed > COMPONENTS and not (self.columns or self.names or self.options.names):
                 self.columns = ["X"]
                 self.each["X"] = {"dimensions": pair.unnamed} | self.each.get("X", {})
-                self.choices.append(Choice(f'Reading "X" as lists of {pair.unnamed} numbers.'))
+                self.choices.append(Decision(f'Reading "X" as lists of {pair.unnamed} numbers.'))
         if not self.columns:
             self._find_columns()
         elif not self.names and self.target in self.columns[:-1]:
@@ -126,7 +126,7 @@ class _Completion:
         if not headers:
             generated = (f"x{index + 1}" for index in range(next(iter(arrays), 0)))
             self.columns = [name for name in generated if name != self.person]
-            self.choices.append(Choice(f"Valuing the arrays' {len(self.columns)} columns."))
+            self.choices.append(Decision(f"Valuing the arrays' {len(self.columns)} columns."))
             return
         seen.pop(name_key(self.person or ""), None)
         self._choose_among(seen.values(), len(headers))
@@ -146,7 +146,9 @@ class _Completion:
             else:
                 self.columns.append(column.name)
         left = [
-            Choice(f"Leaving out {listed(group, 20)}: {reason}{_WAYS_IN.get(reason, '')}.", reason)
+            Decision(
+                f"Leaving out {listed(group, 20)}: {reason}{_WAYS_IN.get(reason, '')}.", reason
+            )
             for reason, group in reasons.items()
         ]
         if not (valued := [name for name in self.columns if name != self.target]):
@@ -155,7 +157,7 @@ class _Completion:
                 f"The tables have no numeric column in common.{why} Name the columns in the terms, "
                 "and map other spellings with --rename."
             )
-        self.choices += [Choice(f"Valuing the columns {listed(valued, 40)}."), *left]
+        self.choices += [Decision(f"Valuing the columns {listed(valued, 40)}."), *left]
 
     def fill_kinds(self) -> None:
         """Give each column with no kind the one that the tables show."""
@@ -181,7 +183,7 @@ class _Completion:
             else:
                 continue
             held = f"lists of {finding.dimensions} number" if finding.dimensions else finding.kind
-            self.choices.append(Choice(f"Reading {quoted(name)} as {held}s."))
+            self.choices.append(Decision(f"Reading {quoted(name)} as {held}s."))
 
     def fill_classes(self, target: str) -> None:
         """List the classes of a target of words, or of one that the terms call a category."""
@@ -197,7 +199,7 @@ class _Completion:
         if texts and (classes := [c for c in classes_of(texts) if level_key(c) not in gaps]):
             self.each[target] = own | {"categories": classes}
             sentence = f"Reading {quoted(target)} as one of the classes {listed(classes)}."
-            self.choices.append(Choice(sentence))
+            self.choices.append(Decision(sentence))
 
     def _wanted(self, names: Iterable[str | None]) -> Wanted:
         """Enough of each column to find it, and to tell its categories from labels like Total."""

@@ -13,7 +13,7 @@ from fedvol_core.threads import one_blas_thread
 
 Arguments = TypeVarTuple("Arguments")
 Task = TypeVar("Task")
-Outcome = TypeVar("Outcome")
+Returned = TypeVar("Returned")
 
 POLL_SECONDS = 0.1
 # Enough to keep a cluster busy, and few enough that other studies get their turn on it.
@@ -31,18 +31,20 @@ class Work:
         """The same, for a stage that takes progress from `start` to `stop`."""
         return Work(lambda done: self.progress(start + (stop - start) * done), self.executor)
 
-    def here(self, function: Callable[[*Arguments], Outcome], *arguments: *Arguments) -> Outcome:
+    def here(self, function: Callable[[*Arguments], Returned], *arguments: *Arguments) -> Returned:
         """One call that is not worth sending anywhere."""
         (outcome,) = self.map(lambda given: function(*given), [arguments])
         return outcome
 
-    def map(self, function: Callable[[Task], Outcome], tasks: Sequence[Task]) -> Iterator[Outcome]:
+    def map(
+        self, function: Callable[[Task], Returned], tasks: Sequence[Task]
+    ) -> Iterator[Returned]:
         """Outcomes in the order of `tasks`, so that sums do not depend on where they ran."""
         # Even local tasks run in another thread, so that a long one cannot hold up `progress`.
         local = ThreadPoolExecutor(1, "fedvol-valuation")
         executor = self.executor if self.executor and len(tasks) > 1 else local
         blame = nullcontext if executor is local else _workers_at_fault
-        running: deque[Future[Outcome]] = deque()
+        running: deque[Future[Returned]] = deque()
         task_of = partial(_on_one_thread, function)
         try:
             for done in range(len(tasks)):
@@ -64,7 +66,7 @@ class Work:
 UNWATCHED = Work(lambda done: None)
 
 
-def _on_one_thread(function: Callable[[Task], Outcome], task: Task) -> Outcome:
+def _on_one_thread(function: Callable[[Task], Returned], task: Task) -> Returned:
     with one_blas_thread():
         return function(task)
 

@@ -29,7 +29,7 @@ from fedvol_server.storage.documents import Doc
 from fedvol_server.storage.store import Provider, Store, Study
 from fedvol_server.study import lifecycle
 
-Sent = TypeVar("Sent", pb.Shape, pb.BlockList, pb.NoisyAnswer)
+Payload = TypeVar("Payload", pb.Shape, pb.BlockList, pb.NoisyAnswer)
 
 _OTHER_WHITENING = "The blocks do not answer the study's whitening."
 _OTHER_ROSTER = "The document was made for another study, other terms or another roster."
@@ -196,7 +196,7 @@ def _answer(store: Store, study: Study, provider: Provider) -> Check:
     return check
 
 
-def _signed_by(kind: type[Sent], data: bytearray, study: Study, sender: pb.Enrolment) -> Sent:
+def _signed_by(kind: type[Payload], data: bytearray, study: Study, sender: pb.Enrolment) -> Payload:
     """The message in a document that the sender signed for this roster."""
     message = wire.verified(kind, wire.parse(pb.Signed, data), sender.verifying_key)
     require(message.context == study.context, _OTHER_ROSTER)

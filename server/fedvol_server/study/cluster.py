@@ -10,7 +10,7 @@ from typing import Any, ParamSpec, TypeVar
 from fedvol_io.dask import CONNECT_SECONDS, PATIENCE_SECONDS, Cluster, on_version
 
 Arguments = ParamSpec("Arguments")
-Outcome = TypeVar("Outcome")
+Returned = TypeVar("Returned")
 
 WATCH_SECONDS = 1.0  # between two looks at whether the cluster still has workers
 
@@ -41,8 +41,12 @@ class _Executor(Executor):
         threading.Thread(target=self._watch, args=[patience], daemon=True).start()
 
     def submit(
-        self, fn: Callable[Arguments, Outcome], /, *args: Arguments.args, **kwargs: Arguments.kwargs
-    ) -> Future[Outcome]:
+        self,
+        fn: Callable[Arguments, Returned],
+        /,
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Future[Returned]:
         with self._lock:
             if self._cluster.client.status == "closed":  # Dask has given up on a lost scheduler
                 self._cluster, self._sent = self._connect(), (None, None)
@@ -53,7 +57,7 @@ class _Executor(Executor):
             self._sent = (fn, remote)
         executor = cluster.client.get_executor(pure=False)
         theirs = executor.submit(on_version, cluster.version, remote, *args, **kwargs)
-        ours: Future[Outcome] = Future()  # one that `_watch` may fail
+        ours: Future[Returned] = Future()  # one that `_watch` may fail
         self._pending[ours] = theirs
         ours.add_done_callback(lambda done: self._pending.pop(done).cancel())
         theirs.add_done_callback(partial(_pass_on, target=ours))
@@ -76,7 +80,7 @@ class _Executor(Executor):
                         future.set_exception(error)
 
 
-def _pass_on(source: Future[Outcome], target: Future[Outcome]) -> None:
+def _pass_on(source: Future[Returned], target: Future[Returned]) -> None:
     with suppress(InvalidStateError):  # the target was cancelled or failed meanwhile
         if source.cancelled():
             target.cancel()

@@ -37,13 +37,13 @@ class _Piece:
         return tuple, (self.read(0, len(self._stored)),)
 
 
-Outcome = tuple[list[_Piece], tuple[str, list[int], Answer]]
+Finished = tuple[list[_Piece], tuple[str, list[int], Answer]]
 
 _SPACES = weakref.WeakValueDictionary[str, _WorkerSpace]()  # by table, while it has a piece here
 _LOCK = threading.Lock()
 
 
-def run(table: str, step: str, task: Task[Answer], *arguments: Any) -> Outcome[Answer]:
+def run(table: str, step: str, task: Task[Answer], *arguments: Any) -> Finished[Answer]:
     """Run a task, and keep what it makes. `table` and `step` are names that nothing else has."""
     here = importlib.import_module("distributed").get_worker()
     with _LOCK:
@@ -53,12 +53,12 @@ def run(table: str, step: str, task: Task[Answer], *arguments: Any) -> Outcome[A
     return pieces, (here.address, [len(columns[0]) for columns in made], answer)
 
 
-def brief(outcome: Outcome[Answer]) -> tuple[str, list[int], Answer]:
+def brief(outcome: Finished[Answer]) -> tuple[str, list[int], Answer]:
     """The worker that holds the pieces, their lengths, and the task's answer."""
     return outcome[1]
 
 
-def kept(outcome: Outcome[object], kind: int) -> _Piece:
+def kept(outcome: Finished[object], kind: int) -> _Piece:
     return outcome[0][kind]
 
 
