@@ -78,9 +78,9 @@ def _large_overlap(cells: int, peers: list[dict[str, Any]], more: int) -> str:
 @says("near-overlap")
 def _near_overlap(peers: list[str], more: int) -> str:
     return (
-        f"Many of its rows lie right beside rows of {_listed(peers, more)}, far more than chance "
-        "explains. They may be the same rows with a little noise added, which are paid for twice; "
-        "the study cannot know who had them first."
+        f"Many of its rows lie on or right beside rows of {_listed(peers, more)}, far more than "
+        "chance explains. Equal rows count once, but the same rows with a little noise added are "
+        "paid for twice. The study cannot know who had them first."
     )
 
 
