@@ -63,6 +63,12 @@ def test_a_nearly_blank_row_is_no_copy_and_hides_none():
     assert is_refused(np.vstack([PADDED, blank]))
 
 
+def test_rows_that_agree_only_in_a_few_common_values_are_no_copies(data):
+    rows = RANDOM(0).permutation(cheats.makes(data)["audi"])[:1_000]
+    rows = np.where(RANDOM(1).random(rows.shape) < 0.2, np.nan, rows)
+    assert not is_refused(rows) and is_refused(gapped(rows, 9, RANDOM(0)))
+
+
 def test_exact_copies_are_refused_only_where_rows_count():
     twice = np.vstack([ROWS, ROWS])
     assert is_refused(twice, target="x6") and not is_refused(twice)
@@ -88,7 +94,7 @@ def test_the_search_finds_the_true_neighbours_in_a_table_of_many_parts(monkeypat
     monkeypatch.setattr(grouping, "PART_BYTES", 1 << 15)
     rows = gapped(gaussian_tables(2_000)["a"], 0.1, RANDOM(0))
     table = Table.of([rows.copy()], terms_of({"a": rows, "b": rows}, missing="mean"))
-    probes = neighbours.Probes(rows[:20], np.zeros(3), np.ones(3))
+    probes = neighbours.Probes(rows[:20], np.zeros(3), np.ones(3), np.ones((20, 3)))
     *thinner, found = neighbours.neighbours_in_samples(table, probes)
     every = np.sqrt(np.nansum((rows[:20, None] - rows) ** 2, axis=2))
     assert thinner and len(table.parts) > 1

@@ -69,15 +69,15 @@ def copied_parts(table: Table, rows_count: bool) -> dict[str, float]:
     wanted = int(np.clip(SEARCHED_PAIRS // table.distinct_rows, FEWEST_PROBES, MOST_PROBES))
     scale = pooled_scale([table.moments])
     unit = np.where(scale.deviation > 0, scale.deviation, np.inf)
-    # A clump too large to see past shows in a thinner sample.
-    samples = [*neighbours_in_samples(table, Probes(rows[:wanted], scale.mean, unit))]
-    cell = None if rows_count else table.terms.omega
     chances = _chances(rows, counts)
-    unlikely = chances.prod(axis=1) * table.rows < UNLIKELY
+    probes = Probes(rows[:wanted], scale.mean, unit, chances[:wanted])
+    # A clump too large to see past shows in a thinner sample.
+    samples = [*neighbours_in_samples(table, probes)]
+    cell = None if rows_count else table.terms.omega
     # Honest rows that differ in one column alone, as cars of a model do, clump by nature. That
     # excuses no row which is unlikely twice even without its rarest value.
-    is_rare = np.sort(chances[:wanted])[:, 1:].prod(axis=1) * table.rows < UNLIKELY
-    equal = (samples[-1].distance == 0).sum(axis=1) * unlikely[:wanted]
+    is_rare = np.sort(probes.chances)[:, 1:].prod(axis=1) * table.rows < UNLIKELY
+    equal = ((samples[-1].distance == 0) & (samples[-1].chance * table.rows < UNLIKELY)).sum(axis=1)
     near = [_near_parts(sample, cell, NEAR, np.where(is_rare, 1, 2)[:, None]) for sample in samples]
     # In few columns rows crowd, and a crowd hides clumps. Its outskirts still show them.
     room = samples[-1].distance[:, -1]
@@ -93,6 +93,7 @@ def copied_parts(table: Table, rows_count: bool) -> dict[str, float]:
     if rows_count:
         # A few rows, such as "no" to every question, can be far more common than any others.
         usual = np.minimum(counts, np.quantile(counts, 0.99))
+        unlikely = chances.prod(axis=1) * table.rows < UNLIKELY
         parts["exact"] = _at_least((usual - 1) * unlikely / usual.mean())
     return parts
 

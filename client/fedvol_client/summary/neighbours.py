@@ -22,6 +22,7 @@ class Probes:
     rows: Floats  # (P, d)
     mean: Floats  # (d,)
     unit: Floats  # (d,) deviations; infinite for a constant
+    chances: Floats  # (P, d) that another row has each value
 
     def scaled(self, rows: Floats) -> Floats:
         return (rows - self.mean) / self.unit
@@ -36,6 +37,7 @@ class Neighbours:
 
     distance: Floats  # in deviations; infinite where the rows run out
     differing: Floats  # in how many columns
+    chance: Floats  # that another row has the probe's values in all the columns compared
 
 
 def neighbours_in_samples(table: Table, probes: Probes) -> Iterator[Neighbours]:
@@ -48,7 +50,7 @@ def neighbours_in_samples(table: Table, probes: Probes) -> Iterator[Neighbours]:
     while ends[0] // THINNING >= FEWEST_ROWS:
         ends.insert(0, ends[0] // THINNING)
     firsts = np.cumsum([0, *map(len, table.parts)]).tolist()
-    found = np.full((2, len(probes.rows), NEAREST), np.inf)
+    found = np.full((3, len(probes.rows), NEAREST), np.inf)
     for start, end in zip([0, *ends], ends, strict=False):
         jobs = [
             (part.cut(max(start - first, 0), min(end - first, len(part))), probes, found[0, :, -1])
@@ -76,13 +78,14 @@ def _search(part: Columns, probes: Probes, reach: Floats) -> tuple[list[Columns]
         best = squares.argpartition(kept - 1, axis=1)[:, :kept]
         squares, places = (np.take_along_axis(one, best, axis=1) for one in (squares, places))
 
-    found = np.full((2, len(own), kept), np.inf)
+    found = np.full((3, len(own), kept), np.inf)
     for rank in range(kept):  # again, and exactly
         others = rows[places[:, rank]]
         gaps = np.nan_to_num((others - probes.rows) / probes.unit)
         is_itself = (others.view(np.int64) == probes.rows.view(np.int64)).all(axis=1)
         real = np.isfinite(squares[:, rank]) & ~is_itself
-        figures = np.linalg.norm(gaps, axis=1), (gaps != 0).sum(axis=1)
+        chance = probes.chances.prod(axis=1, where=~np.isnan(others))
+        figures = np.linalg.norm(gaps, axis=1), (gaps != 0).sum(axis=1), chance
         found[:, real, rank] = np.array(figures)[:, real]
     return [], found
 
