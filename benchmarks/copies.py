@@ -14,6 +14,7 @@ from fedvol_client.summary import Table
 from fedvol_client.summary.copies import padding_in
 from fedvol_core.arrays import Floats
 from fedvol_core.reference.pooled import pooled_shares
+from tests.core.integrity.cheats import housing
 from tests.support import terms_of
 
 ROWS = 1_000
@@ -144,6 +145,7 @@ PARTS = {
     "whole": lambda: print_refusals(chain(every_table(), untuned_tables().items())),
     "cuts": lambda: print_refusals(cuts_of([*every_table()])),
     "untuned": lambda: print_refusals(cuts_of([*untuned_tables().items()])),
+    "map": lambda: print_refusals(cuts_of([("map", housing(DATA)[:, :2])])),
     "gains": print_gains,
 }
 

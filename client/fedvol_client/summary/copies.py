@@ -21,6 +21,7 @@ from fedvol_core.wording import words
 MOST_OF_CELLS, MOST_OF_ROWS = 0.06, 0.25
 
 FEWEST_PROBES, MOST_PROBES, SEARCHED_PAIRS = 128, 1_000, 200_000_000
+PROBED_VALUES = 8_000  # a narrow table gets more probes, since few of them lie outside its crowd
 FEWEST_OUTSIDE = 10  # probes outside the crowd, to judge by them alone
 SAMPLE_ROWS = 5_000  # tell how common each value is
 
@@ -66,7 +67,8 @@ def copied_parts(table: Table, rows_count: bool) -> dict[str, float]:
     """At least what part is copies of each kind. Unless `rows_count`, only new cells count."""
     first = max(table.parts, key=len)
     rows, counts = table.workspace.fetch(first.cut(0, min(len(first), SAMPLE_ROWS)))
-    wanted = int(np.clip(SEARCHED_PAIRS // table.distinct_rows, FEWEST_PROBES, MOST_PROBES))
+    most = max(MOST_PROBES, PROBED_VALUES // rows.shape[1])
+    wanted = int(np.clip(SEARCHED_PAIRS // table.distinct_rows, FEWEST_PROBES, most))
     scale = pooled_scale([table.moments])
     unit = np.where(scale.deviation > 0, scale.deviation, np.inf)
     chances = _chances(rows, counts)
@@ -82,6 +84,7 @@ def copied_parts(table: Table, rows_count: bool) -> dict[str, float]:
     # In few columns rows crowd, and a crowd hides clumps. Its outskirts still show them.
     room = samples[-1].distance[:, -1]
     outskirts = near[-1][room > 2 * NEAR]
+    near = [parts[:MOST_PROBES] for parts in near]  # a thin sample's error does not fall with more
     near += [outskirts] if len(outskirts) >= FEWEST_OUTSIDE and outskirts.mean() > VILLAGES else []
     # Likewise, only the loneliest tenth shows copies with heavier noise.
     loneliest = room.argsort()[-max(len(room) // 10, FEWEST_OUTSIDE) :]
