@@ -10,7 +10,8 @@ FEWEST_TERMS = 10  # values other than 0
 TOWERS = 4  # times the largest of them
 TOLERANCE = 1e-5
 
-# Among small counts, a sum is matched by chance: twelve 1s, then a 6.
+# Among a few distinct values, or small counts, a sum is matched by chance: twelve 1s, then a 6.
+FEWEST_LEVELS = 5
 SMALLEST_SURE = 100
 
 _ADVICE = (
@@ -26,6 +27,7 @@ class RunningSum:
         self.sum = 0.0
         self._peak = 0.0
         self._terms = 0
+        self._levels: set[float] = set()
 
     def add(self, values: Floats) -> None:
         """Take in the next (n,) values, and refuse one that is the sum of the others."""
@@ -38,6 +40,8 @@ class RunningSum:
             self.sum += float(values.sum())
         self._peak = max(self._peak, float(peak))
         self._terms += int(np.count_nonzero(values))
+        if len(self._levels) < FEWEST_LEVELS:
+            self._levels.update(np.unique(values)[:FEWEST_LEVELS].tolist())
 
     def _examine(self, values: Floats) -> None:
         sizes = np.abs(values)
@@ -45,9 +49,10 @@ class RunningSum:
         for row in np.flatnonzero(sizes > TOWERS * peaks).tolist():
             if self._terms + np.count_nonzero(values[:row]) >= FEWEST_TERMS:
                 above = self.sum + values[:row].sum()
-                is_sure = row == len(values) - 1 or sizes[row] >= SMALLEST_SURE or values[row] % 1
                 # Under subtotals, each value has been counted twice.
-                if is_sure and _is_among(values[row], np.r_[above, above / 2]):
+                if _is_among(values[row], np.r_[above, above / 2]) and (
+                    row == len(values) - 1 or self._is_sure(values[row], values[:row])
+                ):
                     raise CellError(row, f"is the sum of the values above it, {_ADVICE}")
         if (
             not self._terms
@@ -56,6 +61,10 @@ class RunningSum:
             and _is_among(values[0], np.r_[values[1:].sum()])
         ):
             raise CellError(0, f"is the sum of the values below it, {_ADVICE}")
+
+    def _is_sure(self, value: float, above: Floats) -> bool:
+        levels = self._levels.union(np.unique(above)[:FEWEST_LEVELS].tolist())
+        return len(levels) >= FEWEST_LEVELS and (abs(value) >= SMALLEST_SURE or value % 1 != 0)
 
 
 def _is_among(value: float, sums: Floats) -> bool:
