@@ -13,6 +13,7 @@ from fedvol.render.noise_trial import HOW_TO_TRY
 from fedvol.render.terminal import TerminalUser, print_table, say
 from fedvol_client.reading import ReadOptions
 from fedvol_core.errors import InputError
+from fedvol_core.modes import mode_of
 from fedvol_core.terms.columns import as_written
 
 
@@ -59,7 +60,7 @@ def _print(checked: Preflight) -> None:
     say("")
     for label, text in checked.account():
         say(f"{label:<10} {text}")
-    if table.terms.epsilon:
+    if mode_of(table.terms).adds_noise:
         say(f"\n{HOW_TO_TRY}")
     say("")
     for assumption in checked.loaded.report.assumptions:

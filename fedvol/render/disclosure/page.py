@@ -14,6 +14,7 @@ from fedvol.render.disclosure.leaving import amounts, promise_of
 from fedvol.render.noise_trial import HOW_TO_TRY
 from fedvol_client.session.invitation import Invitation
 from fedvol_client.site.policy import Policy
+from fedvol_core.modes import mode_of
 from fedvol_core.protocol.keys import digest, fingerprint
 
 _PAGE = """<!doctype html>
@@ -84,7 +85,7 @@ def _notes(checked: Preflight) -> list[str]:
     notes = [*report.routine, *(f"Warning: {risk}" for risk in checked.risks)]
     if count := len(checked.warnings) - len(checked.risks) + len(report.assumptions):
         notes.append(f"fedvol check has {count} remark{'s' * (count > 1)} on this table's values.")
-    return [*notes, HOW_TO_TRY] if checked.loaded.table.terms.epsilon else notes
+    return [*notes, HOW_TO_TRY] if mode_of(checked.loaded.table.terms).adds_noise else notes
 
 
 def _policy(policy: Policy) -> str:
