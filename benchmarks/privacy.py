@@ -168,20 +168,18 @@ def accuracy() -> None:
 def overlap() -> None:
     """How often overlap is found where there is none, and where a table was resold."""
     _row("Tables", "Studies", "With overlap found", "With a flag")
-    # With so many tables, finding their ranges would take most of the time.
-    bounds = {"column": {f"x{number}": {"min": -5, "max": 5} for number in range(6)}}
-    cases: list[tuple[str, Callable[[Random], Tables], int, dict[str, Any]]] = [
-        ("4 of 1,000 rows, none in common", partial(normal, sizes=[1_000] * 4), 100, {}),
+    cases: list[tuple[str, Callable[[Random], Tables], int]] = [
+        ("4 of 1,000 rows, none in common", partial(normal, sizes=[1_000] * 4), 100),
         *(
-            (f"4 of {rows:,} rows, one resold", partial(resold, rows=rows), 20, {})
+            (f"4 of {rows:,} rows, one resold", partial(resold, rows=rows), 20)
             for rows in (250, 500, 1_000)
         ),
-        ("200 of 300 rows, none in common", partial(normal, sizes=[300] * 200), 100, bounds),
+        ("200 of 300 rows, none in common", partial(normal, sizes=[300] * 200), 100),
     ]
-    for name, tables, runs, settings in cases:
+    for name, tables, runs in cases:
         found = flagged = 0
         for seed in range(runs):
-            pool = Study(tables(np.random.default_rng([seed, 2])), **settings).run(seed)
+            pool = Study(tables(np.random.default_rng([seed, 2]))).run(seed)
             found += bool(pool.shared_cells().any())
             flagged += any(pool.overlap_flags())
         _row(name, str(runs), str(found), str(flagged))
