@@ -78,6 +78,7 @@ def page(providers: int = 50) -> None:
     with tempfile.TemporaryDirectory() as folder:
         run(*WORKLOAD, "cars", folder, providers, 2_000)
         plain = [*FEDVOL, "simulate", *sorted(Path(folder).glob("*.parquet")), "--json"]
+        plain += ["--real-values", "column_2=555"]  # a road tax that looks like a code
         ours, theirs = quickest(2, [*plain, "--report", Path(folder, "report.html")], plain)
     report_ratio(f"A report on {providers} providers of cars, beside no report", ours, theirs, 1.5)
 

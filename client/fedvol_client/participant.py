@@ -57,14 +57,16 @@ class Participant:
 
     def run(self, wait: bool = True) -> Outcome | None:
         """Take part until there is a result. Without `wait`, return None instead of waiting."""
-        with self._at_work():
+        with self._state.locked(), self._at_work():
             if not self._state.is_enrolled:
                 self._enrol()
             self._transport.patience = math.inf if wait else SHORT_PATIENCE
             return self._follow(wait)
 
     def step(self) -> None:
-        """Do only the one thing that is due, if any is."""
+        """Do only the one thing that is due. It takes no lock: nothing else may use the folder."""
+        if not self._state.is_enrolled:
+            self._state.make_folder()
         with self._at_work():
             if not self._state.is_enrolled:
                 self._enrol()
@@ -73,23 +75,21 @@ class Participant:
 
     @contextmanager
     def _at_work(self) -> Iterator[None]:
-        state = self._state
-        with state.locked():
-            self._transport.credential = state.credential()
-            self._transport.patience, self._transport.on_retry = SHORT_PATIENCE, self._on_retry
-            try:
-                yield
-            except Declined as declined:
-                self._decline(declined.reason)
-                raise
-            except KeyboardInterrupt:
-                self._user.tell("Stopped. Nothing is lost: run the same command to carry on.")
-                raise
-            except Unreachable as error:
-                raise Unreachable(
-                    f"{error} `fedvol doctor INVITE` finds what is in the way. Then run this "
-                    "again: nothing is lost."
-                ) from None
+        self._transport.credential = self._state.credential()
+        self._transport.patience, self._transport.on_retry = SHORT_PATIENCE, self._on_retry
+        try:
+            yield
+        except Declined as declined:
+            self._decline(declined.reason)
+            raise
+        except KeyboardInterrupt:
+            self._user.tell("Stopped. Nothing is lost: run the same command to carry on.")
+            raise
+        except Unreachable as error:
+            raise Unreachable(
+                f"{error} `fedvol doctor INVITE` finds what is in the way. Then run this "
+                "again: nothing is lost."
+            ) from None
 
     def _on_retry(self, fault: str) -> None:
         if self._transport.patience > SHORT_PATIENCE:

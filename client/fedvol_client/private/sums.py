@@ -85,7 +85,7 @@ def _place_rows(part: Columns, scale: Scale, omega: float) -> tuple[list[Columns
     kind = np.min_scalar_type(-farthest_cell(omega))
     cells = np.zeros((count, width + -width % (8 // kind.itemsize)), kind)  # rows of whole words
     hashes = np.empty(count, dtype=np.uint64)
-    for some in strides(count, width):
+    for some in strides(count, width, _STRIDE_VALUES):
         with np.errstate(all="ignore"):
             cells[some, :width] = cells_of(rows[some], scale, omega)
         hashes[some] = row_hashes(cells[some].view(np.uint64))

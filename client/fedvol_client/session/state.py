@@ -90,7 +90,7 @@ _REQUIRED = (
 
 
 class State:
-    """Read and write only inside `locked`."""
+    """Read and write only inside `locked`, unless no other process can know of the folder."""
 
     def __init__(self, root: Path, invitation: Invitation, durable: bool = True) -> None:
         self.root = root
@@ -156,13 +156,16 @@ class State:
     def damaged(self, name: str) -> FedvolError:
         return FedvolError(f"{self.folder / name} is damaged or missing. {_WAY_OUT}")
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
+    def make_folder(self) -> None:
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.folder.mkdir(mode=0o700, exist_ok=True)
         (self.folder / "messages").mkdir(exist_ok=True)
         if self._durable:
             flush_folder(self.root)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        self.make_folder()
         lock = filelock.FileLock(self.folder / "lock", blocking=False)
         try:
             lock.acquire()

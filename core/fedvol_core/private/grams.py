@@ -93,7 +93,7 @@ class GramSums:
             steps, step = self._steps
             q = np.clip(vectors, -FARTHEST, FARTHEST)
             q *= 1 / _VECTOR_STEP
-            q = np.rint(q, out=q) @ steps
+            q = (steps.T @ np.rint(q, out=q).T).T  # by columns, the rows' lengths are quicker
             q *= _VECTOR_STEP * step * math.sqrt(self.unit)
         np.rint(np.clip(q, -_LARGEST_ENTRY, _LARGEST_ENTRY, out=q), out=q)
         return shortened(q)

@@ -101,7 +101,9 @@ class CellSums(Sums):
         return math.hypot(self.layout.sensitivity, sketch.LONGEST if self.buckets else 0)
 
     def of(self, rows: Floats, counts: Ints) -> Ints:
-        vectors = self.layout.integers((rows + 0.5) * self.omega)
+        centres = rows + 0.5
+        centres *= self.omega
+        vectors = self.layout.integers(centres)
         sums = self.layout.of_integers(vectors)
         if not self.buckets:
             return sums
