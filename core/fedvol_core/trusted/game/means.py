@@ -38,8 +38,8 @@ class Means:
 
         self.height = max(len(parts.block), len(self.cells))  # of a coalition's temporary arrays
         # Of one coalition, and of one order of arrival.
-        self.work, numbers = len(parts.block) + len(self.cells), len(grams) * len(places)
-        counting = len(self.rows) * (rho.depth + 1)
+        self.work = len(parts.block) + len(self.cells) + 4 * len(blocks)
+        numbers, counting = len(grams) * len(places), len(self.rows) * (rho.depth + 1)
         self.steps_work = 6 * (numbers + counting) if numbers <= MOST_NUMBERS else np.inf
 
     def grams(self, members: Floats) -> Floats:
