@@ -1,10 +1,13 @@
 """Overlap and refusals in a private study of variety, as its users meet them."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
 
 import fedvol
+from benchmarks.privacy import Study
 from fedvol.render.report import render
 from fedvol_client.private.sums import TableSums
 from fedvol_core.errors import InputError
@@ -89,3 +92,13 @@ def test_200_categories_are_refused_before_any_sum_is_taken(monkeypatch):
         fedvol.simulate(
             frames, epsilon=3, columns=["x", "kind"], column={"kind": {"categories": kinds}}
         )
+
+
+def test_arrivals_add_up_to_what_each_coalition_holds_whatever_the_overlap():
+    random = np.random.default_rng(0)
+    pool = Study([random.normal(size=(500, 3)) for _ in range(6)]).run(0)
+    parts = 0.3 * random.random((6, 6)) * (1 - np.eye(6))
+    parts[2] = parts[:, 2] = 0
+    game, order = replace(pool, parts=parts).game(), random.permutation(6)
+    members = (np.argsort(order)[:, None] <= np.arange(6)).astype(float)
+    assert game.steps(order)[0][:, order].cumsum(axis=1) == pytest.approx(game.held(members)[0])

@@ -32,7 +32,7 @@ def receive(
         round = mode.round_taking(upload)
         if not (round and round.sends):
             raise ProtocolError("There is no such kind of upload.")
-        kind = _kind(store, study, round.sends.kind)
+        kind = _kinds(store, study, round.sends.kind)[-1]
         head = _head(store, study, provider, round, chunk)
         if chunk.offset != head.received or head.received == head.size:
             return head.received, study.id
@@ -71,9 +71,12 @@ def receive(
     return chunk.size, study.id
 
 
-def _kind(store: Store, study: Study, sent: str) -> str:
-    """What a message of the present round is stored as."""
-    return answer_kind(lifecycle.question_count(store, study)) if sent == Doc.ANSWER else sent
+def _kinds(store: Store, study: Study, sent: str) -> list[str]:
+    """What messages of this kind are stored as. The last is for the present round."""
+    if sent != Doc.ANSWER:
+        return [sent]
+    count = lifecycle.question_count(store, study)
+    return [*map(answer_kind, range(1, count)), answer_kind(count)]
 
 
 def _accept(store: Store, study: Study, provider: Provider, round: Round, derived: Derived) -> None:
@@ -101,8 +104,7 @@ def _head(store: Store, study: Study, provider: Provider, round: Round, chunk: p
     if not round.reaches and study.phase > round.phase:
         return Head(0, chunk.digest, chunk.size, chunk.size)  # another's answer came first
     # An answer may be sent again after the next question is out, if its receipt was lost.
-    earlier = range(1, lifecycle.question_count(store, study))
-    for one in *map(answer_kind, earlier), _kind(store, study, kind):
+    for one in _kinds(store, study, kind):
         head = store.documents.head(study.id, one, provider.position)
         if head and (head.digest, head.size) == (chunk.digest, chunk.size):
             return head

@@ -6,6 +6,8 @@ This is exact for any two tables and for any number of whole copies. It also fol
 whose central cells everyone holds, better than taking the holders of a cell to be independent.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 from fedvol_core.arrays import Bools, Floats, Ints
@@ -31,6 +33,7 @@ class OverlapGame(VolumeGame):
         super().__init__(volumes, self._own / (1 + rivalry.sum(axis=1)), cells)
         self._is_rival: Bools = rivalry.sum(axis=1) > 0
         self._rivalry = rivalry[np.ix_(self._is_rival, self._is_rival)]
+        self._suffered = np.ascontiguousarray(self._rivalry.T)  # row j: what each suffers from j
         self.work += self._rivalry.size // 16  # a product of matrices is quick
         self.steps_work += (_PAIR_WORK + len(self._own) / 32) * self._rivalry.size
         if len(self._rivalry) > MANY_RIVALS:
@@ -46,8 +49,12 @@ class OverlapGame(VolumeGame):
             return super().steps(order)
         rivals = order[self._is_rival[order]]
         places = (self._is_rival.cumsum() - 1)[rivals]
-        # Row i has the weight of the i-th rival after each arrival, from its own on.
-        weights = np.triu(1 / (1 + self._rivalry[places].take(places, axis=1).cumsum(axis=1)))
+        # Row i has each rival's weight after the i-th arrival, or 0 if it has not yet come.
+        weights = self._suffered[places]
+        weights[0] += 1
+        for before, row in pairwise(weights):  # far quicker than `cumsum` down the columns
+            row += before
+        np.divide(np.arange(len(places))[:, None] >= np.argsort(places), weights, out=weights)
         steps = self._own.copy()
-        steps[:, rivals] = np.diff(self._own[:, rivals] @ weights, prepend=0)
+        steps[:, rivals] = np.diff(self._own[:, self._is_rival] @ weights.T, prepend=0)
         return steps, self._cells[None]
