@@ -69,6 +69,12 @@ def test_rows_that_agree_only_in_a_few_common_values_are_no_copies(data):
     assert not is_refused(rows) and is_refused(gapped(rows, 9, RANDOM(0)))
 
 
+@pytest.mark.parametrize(("levels", "columns"), [(10, 6), (5, 8)])
+def test_copies_with_gaps_show_in_coarse_columns(levels, columns):
+    rows = RANDOM(0).integers(levels, size=(1_000, columns)).astype(float)
+    assert is_refused(gapped(rows, 3, RANDOM(0))) and not is_refused(rows)
+
+
 def test_exact_copies_are_refused_only_where_rows_count():
     twice = np.vstack([ROWS, ROWS])
     assert is_refused(twice, target="x6") and not is_refused(twice)

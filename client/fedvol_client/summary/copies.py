@@ -31,6 +31,7 @@ FAR, MANY_COLUMNS = 0.4, 5  # the same for a copy that differs in so many column
 VILLAGES, LONELY_CLUMPS = 0.2, 0.1
 JUMP = 3.0  # the value of that exponential which ends a clump of two
 UNLIKELY = 0.01  # equal rows that a row could expect, were the columns independent
+FEW_MATCHES = 0.1  # the same in the columns left by gaps, which only some of the rows have
 ERRORS = 2.0  # standard errors taken off each estimate
 
 
@@ -79,7 +80,8 @@ def copied_parts(table: Table, rows_count: bool) -> dict[str, float]:
     # Honest rows that differ in one column alone, as cars of a model do, clump by nature. That
     # excuses no row which is unlikely twice even without its rarest value.
     is_rare = np.sort(probes.chances)[:, 1:].prod(axis=1) * table.rows < UNLIKELY
-    equal = ((samples[-1].distance == 0) & (samples[-1].chance * table.rows < UNLIKELY)).sum(axis=1)
+    is_telling = samples[-1].chance * table.rows < FEW_MATCHES
+    equal = ((samples[-1].distance == 0) & is_telling).sum(axis=1)
     near = [_near_parts(sample, cell, NEAR, np.where(is_rare, 1, 2)[:, None]) for sample in samples]
     # In few columns rows crowd, and a crowd hides clumps. Its outskirts still show them.
     room = samples[-1].distance[:, -1]
