@@ -32,8 +32,8 @@ class OverlapGame(VolumeGame):
         self._own = volumes.whitened(grams)
         super().__init__(volumes, self._own / (1 + rivalry.sum(axis=1)), cells)
         self._is_rival: Bools = rivalry.sum(axis=1) > 0
-        self._rivalry = rivalry[np.ix_(self._is_rival, self._is_rival)]
-        self._suffered = np.ascontiguousarray(self._rivalry.T)  # row j: what each suffers from j
+        # By columns, since `steps` takes one for each arrival.
+        self._rivalry = np.asfortranarray(rivalry[np.ix_(self._is_rival, self._is_rival)])
         self.work += self._rivalry.size // 16  # a product of matrices is quick
         self.steps_work += (_PAIR_WORK + len(self._own) / 32) * self._rivalry.size
         if len(self._rivalry) > MANY_RIVALS:
@@ -50,7 +50,7 @@ class OverlapGame(VolumeGame):
         rivals = order[self._is_rival[order]]
         places = (self._is_rival.cumsum() - 1)[rivals]
         # Row i has each rival's weight after the i-th arrival, or 0 if it has not yet come.
-        weights = self._suffered[places]
+        weights = self._rivalry.T[places]
         weights[0] += 1
         for before, row in pairwise(weights):  # far quicker than `cumsum` down the columns
             row += before
