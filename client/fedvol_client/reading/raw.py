@@ -50,6 +50,7 @@ class RawTable:
     beside: int = 0  # how many trailing columns are vectors that an archive holds beside its matrix
     point_is_usual: bool = True  # whether 1.234 may be taken as a decimal without evidence
     guessed_encoding: str | None = None  # where the bytes would fit other encodings as well
+    rivals: tuple[str, str] | None = None  # the encoding used, and one that a row could switch to
     obeys: tuple[str, ...] = ()  # those of the options that choose rows which its format has
     labels: dict[str, dict[float, str]] = field(default_factory=dict)  # of numbers, by column
     report: SourceReport = field(init=False)

@@ -99,7 +99,7 @@ def test_a_short_row_is_refused_where_others_keep_their_empty_last_value(read):
 
 
 def test_a_small_count_that_is_a_sum_by_chance_is_data(read):
-    assert len(read("a,b\n" + "1,5\n" * 12 + "6,5\n2,5\n")) == 14
+    assert len(read("a,b\n" + "1,5\n" * 12 + "6,5\n" + "2,5\n3,5\n" * 20)) == 53
 
 
 def test_the_header_decides_the_separator_and_may_be_years(read):
@@ -149,6 +149,18 @@ def test_categories_in_another_encoding_do_not_fall_into_other(read, levels, enc
     for data in (text.encode(encoding), text.encode()):
         matrix = read(data, options={"encoding": encoding}, column=column)
         assert matrix[:2].tolist() == [[0, 0, 1], [1, 0, 2]]
+
+
+def test_no_category_rests_on_the_row_that_decides_between_two_encodings(read):
+    women, man = "a,b\n" + "女,1\n" * 20, "男,2\n"  # in GBK, the first is valid UTF-8 too
+    given = {"options": {"encoding": "gbk"}, "column": {"a": {"categories": ["女", "男"]}}}
+    assert 'would be "女" in gbk' in read.error(women.encode("gbk"), **given)
+    assert len(read((women + man).encode("gbk"), **given)) == 21
+
+    column = {"a": {"categories": ["süd", "nord"], "other": "Other"}}
+    mixed = "a,b,c\nsüd,1,\nnord,2,caf".encode() + b"\xe9\n"
+    error = read.error(mixed, options={"encoding": "cp1252"}, column=column)
+    assert 'would be "süd" in utf-8' in error
 
 
 def test_a_header_in_another_encoding_asks_for_it(read):

@@ -159,3 +159,10 @@ def test_of_two_files_that_one_row_would_set_apart_one_is_refused(read, kind):
     with pytest.raises(InputError):
         read(start + end)
         read(start + added + end)
+
+
+@pytest.mark.parametrize("stray", ['"x', '"'])
+def test_a_stray_quotation_mark_does_not_change_whose_the_next_row_is(read, stray):
+    start, end = '"id","a","b"\n"p1",1,2\n', '"p1",3,4\n"p2",5,6\n'
+    assert len(read(start + end, person="id")) == 3
+    assert "line 3" in read.error(f"{start}{stray}\n{end}", person="id")

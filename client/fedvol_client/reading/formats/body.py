@@ -48,10 +48,10 @@ class Dialect:
     shortest: int  # the fewest that a row may have, leaving off empty ones
 
 
-def split_lines(lines: Iterable[str], separator: str) -> "Reader":
+def split_lines(lines: Iterable[str], separator: str, strict: bool = False) -> "Reader":
     """A reader of rows. Columns lined up with spaces may be padded at either end."""
     spaced = (line.strip() + "\n" for line in lines) if separator == " " else lines
-    strict = separator == NO_SEPARATOR  # or "1" 500, a row's name and a value, would be 1500
+    strict |= separator == NO_SEPARATOR  # or "1" 500, a row's name and a value, would be 1500
     return csv.reader(spaced, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
@@ -183,6 +183,7 @@ class Body:
                     and (not has_text or any(map(is_figure, alone)))
                 ):
                     raise csv.Error("a quoted value runs over what look like whole rows")
+        next(split_lines(lines, separator, strict=True))  # or a row's opening mark could close it
 
     def _check_row_name(self, row: Row, line: str, place: int) -> None:
         has_name = starts_with_name(row, line, self.names)

@@ -77,6 +77,7 @@ def open_delimited(file: TextFile, wanted: Wanted) -> RawTable:
         may_hold_totals=options.skip_bottom is None,
         point_is_usual=reading.separator != ";",
         guessed_encoding=file.guessed_encoding,
+        rivals=file.rivals,
         obeys=("skip_top", "skip_bottom"),
     )
     skipper = Skipper(table, wanted, dialect.row_names)

@@ -59,8 +59,8 @@ def open_records(file: TextFile, wanted: Wanted, is_array: bool) -> RawTable:
             yield Chunk([series_of(column) for column in columns], places)
 
     form = f"{'JSON' if is_array else 'JSON Lines'} ({file.description})"
-    encoding = file.guessed_encoding
-    return RawTable(file.label, form, names, chunks, unit=unit, guessed_encoding=encoding)
+    guess, rivals = file.guessed_encoding, file.rivals
+    return RawTable(file.label, form, names, chunks, unit, guessed_encoding=guess, rivals=rivals)
 
 
 def _names(records: Iterator[_Placed], wanted: Wanted, label: str) -> list[str]:

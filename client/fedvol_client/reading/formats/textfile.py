@@ -60,6 +60,8 @@ class TextFile:
         self.description = encoding.upper() + (", gzipped" if self.gzipped else "")
         # Windows-1252 fits almost any bytes.
         self.guessed_encoding = encoding if encoding == "cp1252" and not options.encoding else None
+        other = options.encoding if encoding == "utf-8" else "utf-8"
+        self.rivals = (encoding, other) if options.encoding and other else None
 
     def _sample(self) -> bytes:
         """The whole file, or the start of a large one up to the end of a character."""

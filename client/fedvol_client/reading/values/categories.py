@@ -44,7 +44,7 @@ class CategoryParser:
     def __init__(self, column: Column, table: RawTable) -> None:
         self.column = column
         self.report = table.report
-        self.guessed_encoding = table.guessed_encoding
+        self.guessed_encoding, self.rivals = table.guessed_encoding, table.rivals
         self.codes = codes_of(column)
         self.other = self.codes[level_key(column.other)] if column.other else None
         self.missing = {level_key(str(value)) for value in column.missing_values}
@@ -80,12 +80,25 @@ class CategoryParser:
                 "encoding, such as --encoding utf-8 or --encoding cp1250, or pass --encoding "
                 f"{self.guessed_encoding} to confirm.",
             )
+        if self.rivals:
+            self._check_encoding(texts, distinct, *self.rivals)
         self.rows += len(texts)
         if strangers and self.other is None:
             self._allow_few(texts, texts.is_in(strangers))
         elif strangers:
             self._note_undeclared(texts.filter(texts.is_in(strangers)), len(texts))
         return widened(texts.replace_strict(distinct, pl.Series(found, dtype=pl.Float64)))
+
+    def _check_encoding(self, texts: pl.Series, distinct: pl.Series, used: str, other: str) -> None:
+        """One row decides between UTF-8 and a named encoding, so no category may rest on that."""
+        for text in distinct:
+            key = level_key(meant := text.encode(used, "replace").decode(other, "replace"))
+            if key != level_key(text) and (key in self.codes or key in self.missing):
+                refuse(
+                    texts == text,
+                    f"would be {quoted(meant)} in {other}, but the file is read as {used}. Save "
+                    "all of it as UTF-8, and leave out --encoding.",
+                )
 
     def _allow_few(self, texts: pl.Series, unlisted: pl.Series) -> None:
         self.strays += int(unlisted.sum())

@@ -126,7 +126,9 @@ def _apart(levels: Floats, counts: Ints, kind: str) -> tuple[int, bool]:
                 return count, not _may_be_meant(ends, rest, kind)
         elif varied and counts[:count].min() > 1 and gap > spread:
             return count, False
-        if kind == "number" and counts[: count + 1].sum() >= COMMON and _is_off_scale(ends, rest):
+        # A single 6, 7 or 8 is more often a large count than a code.
+        is_usual = counts[: count + 1].sum() >= COMMON and (9 in ends or counts[:count].sum() > 1)
+        if kind == "number" and is_usual and _is_off_scale(ends, rest):
             return count, True
     return 0, False
 
