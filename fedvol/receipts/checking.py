@@ -79,7 +79,7 @@ def verify_receipt(
         roster = fingerprint(known.context)
         if invite and invitation:
             _check_invitation(evidence, known, invitation, invite)
-        check_deliverers(known, [*deliveries])
+        check_deliverers(evidence, known, [*deliveries])
         salts, tables = _salts(salt_files, known, deliveries), {}
         with ExitStack() as stack:
             for name, sources in deliveries.items():

@@ -32,8 +32,13 @@ from fedvol_protos import documents_pb2 as pb
 AUDITED_ROWS = 2_000_000
 
 
-def check_deliverers(known: Authentic, names: list[str]) -> None:
+def check_deliverers(evidence: pb.Evidence, known: Authentic, names: list[str]) -> None:
     """Refuse, before any table is read, deliveries that there is nothing to compare with."""
+    if names and not _can_be_recomputed(evidence, known):
+        raise InputError(
+            f"{NEEDS_ITS_RELEASE} So does checking rows. Leave them out to check the signatures "
+            "and payouts."
+        )
     if strangers := [name for name in names if name not in known.members]:
         raise InputError(
             f"The study did not value {listed(strangers)}. Name each file as NAME=FILE, with one "
@@ -61,7 +66,7 @@ def verify(
     faults = [*payout_faults(known)]
     if not _can_be_recomputed(evidence, known):
         findings.add(faults, "The payouts, if any, follow from the shares.")
-        findings.unchecked.append(f"The shares, and any delivered rows. {NEEDS_ITS_RELEASE}")
+        findings.unchecked.append(f"The shares. {NEEDS_ITS_RELEASE}")
         return findings
 
     if known.signers == known.members:
@@ -95,13 +100,11 @@ def verify(
 
 
 def _can_be_recomputed(evidence: pb.Evidence, known: Authentic) -> bool:
-    """Release 0.1.0 weighed shared cells otherwise, and both earlier ones sampled otherwise."""
+    """Release 0.1.0 weighed shared cells otherwise."""
     if not known.terms.is_from_earlier_release:
         return True
     is_first_release = not wire.parse(pb.Roster, evidence.roster).edition
-    return not (
-        mode_of(known.terms).obstacle or is_first_release or known.outcome.method == "sampled"
-    )
+    return not (mode_of(known.terms).obstacle or is_first_release)
 
 
 def _inspect(findings: Findings, scale: Scale, tables: Mapping[str, Table]) -> None:

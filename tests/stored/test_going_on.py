@@ -54,11 +54,17 @@ def test_every_receipt_is_checked_as_far_as_its_arithmetic_remains(modes):
     assert len(receipts) == 11
     for path in receipts:
         study = path.name.split(".")[0]
-        found = fedvol.verify(path, {"a": modes / "a.csv"})
+        found = fedvol.verify(path)
         assert found.verified and "The signatures hold" in found.findings.confirmed[0], study
         recomputed = study in (*RECOMPUTED, "trusted-review")
         assert ("The result follows" in str(found)) == recomputed, study
         assert ("needs that release" in str(found)) != recomputed, study
+        if recomputed:
+            assert fedvol.verify(path, {"a": modes / "a.csv"}).verified, study
+            assert not fedvol.verify(path, {"a": modes / "b.csv"}).verified, study
+        else:
+            with pytest.raises(fedvol.InputError, match="So does checking rows"):
+                fedvol.verify(path, {"a": modes / "b.csv"})
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
