@@ -6,6 +6,3 @@ lint:
     - COMMENT_RPC
     - COMMENT_SERVICE
     - COMMENT_ENUM
-breaking:
-  use:
-    - FILE

@@ -51,6 +51,7 @@ def test_the_default_min_group_grows_with_the_features():
         ({"utility": "vol"}, '"volume" or "per-dimension"'),
         ({"providers": ["a", "A"]}, "appears twice"),
         ({"providers": ["a", "b\x1b[2J"]}, "control character"),
+        ({"providers": ["a", "Zo\udcc3\udcab"]}, "letters that the locale lacks"),
         ({"budget": "1.005"}, "two decimals"),
         ({"budget": "NaN"}, "two decimals"),
         ({"utility": "prediction"}, "go together"),

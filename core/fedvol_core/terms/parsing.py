@@ -152,6 +152,10 @@ def checked_name(name: str, kind: str) -> str:
             f"The {kind} name {quoted(name)} must have 1 to {limits.MAX_NAME_LENGTH} characters "
             "and no space at either end."
         )
+    if any("\udc80" <= letter <= "\udcff" for letter in name):  # bytes that Python left undecoded
+        raise InputError(
+            f"The {kind} name {quoted(name)} has letters that the locale lacks. Set PYTHONUTF8=1."
+        )
     if not name.isprintable():
         raise InputError(f"The {kind} name {quoted(name)} has a control character. Remove it.")
     return name
