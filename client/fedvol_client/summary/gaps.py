@@ -1,0 +1,72 @@
+"""Copies with gaps in columns so coarse that honest rows agree too.
+
+Such a copy always matches a complete row. An honest row with a gap sometimes matches none, and
+blanking the table's own complete rows in the same places shows how often.
+"""
+
+import numpy as np
+
+from fedvol_client.summary.outofcore.workspace import Columns
+from fedvol_client.summary.table import Table
+from fedvol_core.arrays import Bools, Floats, Ints, strides
+from fedvol_core.utilities.hashing import row_hashes
+
+FEW_COPIES = 20  # distinct rows, which a few honest gaps can make
+FEW_KINDS = 32  # of complete rows, as in five yes/no columns: no study of variety rests on those
+MOST_ADDED = 0.4  # of the distinct rows: no sign of honest gaps excuses more
+USUAL = 0.1  # of the commonest pattern of gaps. The fullest usual pattern counts as complete.
+_BITS = 40  # of a value's hash, so that the sum over a row is exact in float64
+
+
+def gapped_part(table: Table, rows: Floats, counts: Ints, rows_count: bool) -> float:
+    """What part is such copies, judged from a fair sample of the distinct rows, with their counts.
+
+    It is a part of all rows if `rows_count`, and otherwise of the distinct ones.
+    """
+    patterns, times = np.unique(has := ~np.isnan(rows), axis=0, return_counts=True)
+    usual = patterns[times >= USUAL * times.max()]
+    filled = usual[usual.sum(axis=1).argmax()]
+    if (is_complete := has[:, filled].all(axis=1)).all():
+        return 0.0
+    gapped, copies = np.where(filled, rows, np.nan)[~is_complete], counts[~is_complete]
+    single = rows[is_complete & (counts == 1)]
+    like = np.searchsorted(copies.cumsum(), np.linspace(1, copies.sum(), len(single)))
+    blanked = np.where(np.isnan(gapped[like]), np.nan, single)
+    probes = np.vstack([gapped, blanked, np.full(len(filled), np.nan)])
+    jobs = ((part, probes, filled) for part in table.parts)
+    matches = np.sum([found for _, found in table.workspace.run(_matches, jobs)], axis=0)
+
+    sampled = len(rows) / table.distinct_rows
+    complete, with_gaps = sampled * matches[-1], sampled * (table.rows - matches[-1])
+    is_compared = (2 * has[:, filled].sum(axis=1) >= has.sum(axis=1))[~is_complete]
+    is_matched = is_compared & (matches[: len(gapped)] > 0)
+    unmatched, alone = copies[~is_matched].sum(), (matches[len(gapped) : -1] == 1).sum()
+    if rows_count:
+        # Only what is sure counts. Honest gaps may gather among common rows, and match more often.
+        most, least = 2 * unmatched + 5, max(alone - 2 * np.sqrt(alone), 1e-9)
+        return float(max(with_gaps - most * complete / least, 0) / (complete + with_gaps))
+    # Where few rows stand alone, a gap makes a new cell of an old row, be it honest or not.
+    each = complete / (alone + 1)  # the honest rows that one unmatched row stands for
+    honest = min((unmatched + np.sqrt(unmatched) + 1) * each, with_gaps)
+    added = is_matched.sum() - honest * (len(single) - alone) / complete
+    if added <= MOST_ADDED * len(rows):
+        added *= max(1 - unmatched * each / with_gaps, 0)
+    return float(added / len(rows)) if added > FEW_COPIES and is_complete.sum() > FEW_KINDS else 0.0
+
+
+def _matches(part: Columns, probes: Floats, filled: Bools) -> tuple[list[Columns], Floats]:
+    """For each probe, how many complete rows have all of its values."""
+    has = ~np.isnan(probes)
+    sums, found = (_hashed(probes) * has).sum(axis=1), np.zeros(len(probes))
+    for some in strides(len(part[0]), max(probes.shape)):
+        rows, counts = part[0][some], part[1][some]
+        is_complete = ~np.isnan(rows[:, filled]).any(axis=1)
+        found += counts[is_complete] @ (_hashed(rows[is_complete]) @ has.T == sums)
+    return [], found
+
+
+def _hashed(rows: Floats) -> Floats:
+    """A whole number for each value, which depends on its column too."""
+    bits = rows.view(np.uint64) + np.arange(rows.shape[1], dtype=np.uint64)
+    hashes = row_hashes(bits.reshape(-1, 1)) >> np.uint64(64 - _BITS)
+    return hashes.astype(np.float64).reshape(rows.shape)
