@@ -145,6 +145,9 @@ CASES = {
     "Ten yes/no columns": Case(
         lambda random: [np.heaviside(t - 0.4, 0) for t in normal(random, width=10)]
     ),
+    "Lognormal columns of unlike spread": Case(
+        lambda random: [np.exp(s * random.normal(size=(2_000, 4))) for s in (0.6, 0.8, 1, 1.2)]
+    ),
     "A year": Case(partial(with_column, change=lambda x: np.rint(2015 + 3 * x))),
     "A column with 10⁶ added": Case(partial(with_column, change=lambda x: x + 1e6)),
     "A column in units of 10⁻⁹": Case(partial(with_column, change=lambda x: x * 1e-9)),

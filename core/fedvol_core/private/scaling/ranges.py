@@ -54,6 +54,14 @@ class Search:
         return self._within(low - max(spare, 0), high + max(spare, 0))
 
     @property
+    def body(self) -> float:
+        """The deviation of a normal column whose middle four fifths would be as wide."""
+        starts, ends = _bins(last := self.histograms[-1])
+        below = np.maximum.accumulate(np.append(0, np.cumsum(last.counts * self._occupied)))
+        low, high = np.interp(np.array([0.1, 0.9]) * below[-1], below, np.append(starts[0], ends))
+        return float(high - low) / 2.563
+
+    @property
     def is_rough(self) -> bool:
         """Whether a narrower range might give a clearly better variance."""
         low, high = self._span

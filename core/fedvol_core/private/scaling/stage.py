@@ -28,6 +28,9 @@ MOMENTS_WITH_BOUNDS = 0.65  # bounds are seldom as tight as a range that was fou
 # The rows that all tables together need, in errors of one pooled bin of the first round. With
 # fewer, a found deviation is often twice too large or worse. With twice as many it is sound.
 FEWEST_ROWS = 6.0
+# In public tables, a column whose body is narrower than this part of its found deviation has rows
+# beyond its range. They raise the deviation's logarithm by about the difference, on average.
+FULL_BODY = 0.92
 
 
 class Scaling:
@@ -99,6 +102,16 @@ class Scaling:
         if random:
             sums = sums + random.normal(scale=noise, size=sums.shape)
         return estimated_scale(layout, sums, noise)
+
+    def hidden_tails(self, transcript: Sequence[Answered]) -> Floats:
+        """(d,) by how much rows that were clipped are expected to raise each log deviation."""
+        rounds = [one for one in transcript if isinstance(one.asked.sums, HistogramSums)]
+        bodies = np.full(len(self._bounds), np.inf)
+        for place, search in self._searches(rounds).items() if rounds else ():
+            bodies[place] = search.body
+        deviation = self.scale(transcript).deviation
+        tails: Floats = np.maximum(FULL_BODY - bodies[self._bounded.column] / deviation, 0)
+        return tails
 
     def estimates(self, transcript: Sequence[Answered]) -> Estimates:
         """Each provider's counts and moments, with their errors."""

@@ -30,6 +30,7 @@ BY_CHANCE = 2.5
 _WORK = 2e7  # vectors × width², in one draw: beyond it, the fewest are made
 _PAIR_WORK = 100  # of valuing a draw, for each two providers
 _MOST_PAIRS, _ALL_PAIRS = 64, 16_384  # of opposite vectors, in one model and in all
+_LOADS, _MOST_GROWTH = np.geomspace(1e-9, 1e9, 200), 10.0
 _FITTING_STEPS = 4
 _MOST_OFFSET = 0.9  # of a second moment, the part that the mean may account for
 
@@ -49,10 +50,13 @@ def replays(
     # What the real shapes hold besides the models'.
     rest = received.shapes - shape.sums_of(_grams(vectors, cells, shape.bound), cells)
     misfit = grams - _grams(vectors, cells, received.last.layout.bound)
+    tails = mechanism.scaling.hidden_tails(received.transcript)
 
     for draw in range(draws):
         progress(draw / draws)
-        moved, regrouped = _on_another_scale(received, vectors, random)
+        # Columns have their far rows together, so one draw serves all.
+        hidden = tails * -np.log((draw + 0.5) / draws)
+        moved, regrouped = _on_another_scale(received, vectors, hidden, random)
         shapes = rest + shape.sums_of(_grams(moved, regrouped, shape.bound), regrouped)
         shapes = random.normal(shapes, received.shape_noise)
         layout = mechanism.blocks(whitening_for(shape, shapes, received.shape_noise))
@@ -63,9 +67,12 @@ def replays(
 
 
 def _on_another_scale(
-    received: Received, vectors: Floats, random: np.random.Generator
+    received: Received, vectors: Floats, hidden: Floats, random: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """The models' vectors and counts of cells, had the moments been drawn again."""
+    """The models' vectors and counts of cells, had the moments been drawn again.
+
+    Rows beyond the ranges add (d,) `hidden` to the log deviations, which makes every cell larger.
+    """
     scaling, transcript = received.mechanism.scaling, received.transcript
     old, new = scaling.scale(transcript), scaling.scale(transcript, random)
     stretch, shift = old.deviation / new.deviation, (old.mean - new.mean) / new.deviation
@@ -75,7 +82,16 @@ def _on_another_scale(
     crowded = 1 - cells / rows
     variance = REGROUPING**2 * crowded**2 + BY_CHANCE * crowded / rows
     spread = np.sqrt(variance * min(moved, 1))
+    sure = np.maximum(crowded - 2 * received.crowding_error / rows, 0)
+    load = np.interp(sure, 1 - _kept(_LOADS), _LOADS)
+    cells = cells * _kept(load * np.exp(min(hidden.sum(), _MOST_GROWTH))) / _kept(load)
     return vectors * stretch + shift, cells * np.exp(random.normal(scale=spread))
+
+
+def _kept(load: Floats) -> Floats:
+    """Cells for each row, in Fisher's logarithmic series. The load grows with a cell's volume."""
+    kept: Floats = np.log1p(load) / load
+    return kept
 
 
 def _grams(vectors: Floats, cells: Floats, bound: Bound) -> Floats:

@@ -13,7 +13,7 @@ from fedvol_core.games import Game, Valuation
 from fedvol_core.games.flagging import LARGE_OVERLAP, MOST_NAMED
 from fedvol_core.games.solving import rough_shares
 from fedvol_core.notes import Note
-from fedvol_core.private.grams import COUNT, LENGTH
+from fedvol_core.private.grams import LENGTH
 from fedvol_core.private.pool import PrivatePool
 from fedvol_core.private.scaling.flags import tail_flags
 from fedvol_core.private.volume import sketch
@@ -30,7 +30,6 @@ from fedvol_core.utilities.volume import Volumes
 UNSEEN = 0.15
 # The chance that a table's equal rows met by chance, as whole numbers do, and were not copied.
 COPIES_BY_CHANCE = 0.4
-_ROUNDING = 0.5  # of a count, which matters only without noise
 
 
 @dataclass(frozen=True)
@@ -138,7 +137,7 @@ def _overlap(received: Received) -> EstimatedOverlap:
     layout, moments, noise = received.last.layout, received.moments, received.gram_noise
     sizes = traces_of(layout, received.grams, noise) * layout.unit / LENGTH**2
     distinct = moments.rows - received.mechanism.shape.counts(received.shapes)
-    error = math.hypot(moments.rows_error, received.shape_noise / (COUNT * LENGTH**2), _ROUNDING)
+    error = received.crowding_error
     chance = 1 if is_discrete(received.mechanism.terms) else COPIES_BY_CHANCE
     crowdings = (
         Crowding(distinct, error, 1 - chance),

@@ -1,11 +1,13 @@
 """The answers of a whole study, with the questions' figures. Nothing here bears on privacy."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from fedvol_core.arrays import Floats
+from fedvol_core.private.grams import COUNT, LENGTH
 from fedvol_core.private.questions import Asked
 from fedvol_core.private.scaling.estimates import Estimates
 from fedvol_core.private.script import Transcript
@@ -14,6 +16,7 @@ from fedvol_core.private.volume.mechanism import CellSums, Mechanism
 from fedvol_core.utilities.scale import Profile
 
 SURE = 3  # deviations of the noise
+_ROUNDING = 0.5  # of a count, which matters only without noise
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,13 @@ class Received:
     def cells(self) -> Floats:
         """(M,) no more than the distinct rows."""
         return np.clip(self.mechanism.shape.counts(self.shapes), 1, self.moments.rows)
+
+    @property
+    def crowding_error(self) -> float:
+        """Of a table's rows less its cells."""
+        return math.hypot(
+            self.moments.rows_error, self.shape_noise / (COUNT * LENGTH**2), _ROUNDING
+        )
 
     def profile(self, provider: int, name: str) -> Profile:
         """All its figures are estimates. Copies that noise could explain are taken as none."""
