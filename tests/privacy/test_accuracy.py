@@ -30,6 +30,11 @@ def test_narrow_tables_are_taken_to_meet_by_chance_and_get_no_flag(name):
     assert not any(pool.overlap_flags())
 
 
+def test_tails_that_a_found_range_clips_widen_the_errors():
+    errors, stated = CASES["Lognormal columns of unlike spread"].errors(range(5))
+    assert np.median(errors.max(axis=1)) > 0.01 and np.mean(errors <= stated) >= 0.8
+
+
 def test_a_resale_that_the_sketches_only_hint_at_widens_the_errors():
     study = Study(resold(np.random.default_rng(0), 400))
     pools = (study.run(seed) for seed in range(20))
