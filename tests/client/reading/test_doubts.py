@@ -35,7 +35,16 @@ def test_an_identifier_that_repeats_stops_a_site_until_someone_says_what_it_is()
 
 @pytest.mark.parametrize(
     ("name", "people"),
-    [("Patient Name", ["Ann"]), ("Name", ["A B", "C D", "E F"]), ("pt_id", [1, 2])],
+    [
+        ("Patient Name", ["Ann"]),
+        ("Name", ["A B", "C D", "E F"]),
+        ("pt_id", [1, 2]),
+        ("patient_nbr", [1, 2]),
+        ("resident_id", [1, 2]),
+        ("RID", [1, 2, 3]),
+        ("patient_full_name", ["A B"]),
+        ("E-mail", ["a@example.org"]),
+    ],
 )
 def test_a_few_people_with_many_rows_stop_a_site_and_stay_out_of_a_draft(name, people):
     frame = pl.DataFrame({name: np.repeat(people, 120 // len(people)), "x": X})

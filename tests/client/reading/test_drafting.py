@@ -22,7 +22,7 @@ def sample_of(**counts):
 
 
 def test_drafted_terms_read_their_own_sample(read, cars):
-    settings = draft(frame := pl.concat([cars[0]] * 4))
+    settings = draft(frame := pl.concat([cars[0].drop("note")] * 4))
     assert settings["columns"] == ["sold", "price", "mpg", "fuel", "used"]
     assert read(frame, **settings).shape == (160, 6)
 
@@ -55,7 +55,9 @@ def test_one_persons_values_change_no_word_of_a_draft(options):
     ("counts", "settings"),
     [
         ({"a": 100, "b": 30, "c": 29}, {"categories": ["a", "b"], "other": "Other"}),
-        ({"a": 2000, "b": 42, "c": 39}, {"categories": ["a", "b"]}),
+        ({"a": 2000, "b": 42, "c": 39}, {"categories": ["a", "b"], "other": "Other"}),
+        ({"a": 2000, "b": 42, "c": 4}, {"categories": ["a", "b"]}),
+        ({"a": 2000, "c": 39}, None),
         ({"a": 50, "other": 40, "c": 9}, {"categories": ["a", "other"], "other": "Unlisted"}),
         ({"None": 40, "Light": 30, "NA": 5}, {"categories": ["None", "Light"]}),
         ({"a": 300, "b": 1}, None),
@@ -69,6 +71,28 @@ def test_a_category_is_named_only_with_30_rows_and_2_percent(counts, settings):
 def test_the_many_rows_of_one_person_name_no_category(person):
     frame = sample_of(a=50, b=40, HIV=60).with_columns(patient=pl.Series([*range(90), *[90] * 60]))
     assert draft(frame, person=person)["column"]["state"]["categories"] == ["a", "b"]
+
+
+@pytest.mark.parametrize("heading", ["name_of_patient", "surname", "Nom", "x1"])
+@pytest.mark.parametrize("spelling", ["Person {}", "p-{}"])
+def test_a_table_of_visits_names_nothing_of_its_few_people_under_any_heading(heading, spelling):
+    people = pl.DataFrame(
+        {
+            heading: [spelling.format(letter) for letter in "ABCDEFGHIJKL"],
+            "area": [f"LS{number}" for number in range(12)],
+            "state": ["HIV", *["asthma"] * 6, *["copd"] * 5],
+        }
+    )
+    visits = pl.DataFrame({"x": np.random.default_rng(0).normal(size=480)})
+    frame = pl.concat([people] * 40).hstack(visits)
+    assert draft(frame)["columns"] == ["x"]
+    if heading != "name_of_patient":  # which is taken for the person
+        assert draft(frame, include=["state"])["columns"] == ["state", "x"]
+
+
+def test_full_names_are_known_by_their_look():
+    names = pl.Series([f"{first} O'Neil" for first in ("Ann", "Bo", "Cy", "Di", "Éa")] * 40)
+    assert draft(sample_of(a=100, b=100).with_columns(x1=names))["columns"] == ["state", "x"]
 
 
 def test_a_column_becomes_boolean_only_if_both_values_are_common():

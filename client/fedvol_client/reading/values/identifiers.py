@@ -4,23 +4,30 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
+import polars as pl
 
 from fedvol_client.reading.matching import ID_WORD, INDEX_NAME
 from fedvol_core.arrays import Floats
 
 YEARS = (1900, 2100)
 
-_CODE = r"(?:id|identifier|no|nr|num|number|code|key|ref)"
+_CODE = r"(?:id|identifier|no|nr|nbr|num|number|cd|code|key|ref)"
 _SOMEONE = (
     r"(?:patient|pat|pt|subject|subj|usubj|participant|person|respondent|customer|client|member"
-    r"|employee|student|user)"
+    r"|employee|student|user|resident|child)"
 )
 _PERSON = re.compile(
     rf"(?:.* )?{_SOMEONE} ?{_CODE}|{_CODE} {_SOMEONE}|patient|subject|participant|person"
     rf"|(?:record|study|trial|case|nhs|chi|account|medical record|randomi[sz]ation) ?{_CODE}"
-    r"|id|pid|eid|mrn|ssn"
+    r"|id|pid|eid|rid|mrn|ssn"
 )
-_ONE_PERSON = re.compile(rf"(?:{_SOMEONE}|full) ?name|{_SOMEONE} ?{_CODE}")
+_ONE_PERSON = re.compile(
+    rf"(?:{_SOMEONE} ?)?(?:full ?name|e ?mail(?: address)?)|{_SOMEONE} ?(?:name|{_CODE})"
+    rf"|name of {_SOMEONE}"
+)
+_PERSONAL_WORD = re.compile(r"\b(?:name|e ?mail|address|post(?:al)? ?code|zip ?code)\b")
+_FULL_NAME = r"^\p{Lu}[\p{L}'-]*\p{Ll}(?:,? \p{Lu}[\p{L}'.-]*)+$"
+FEWEST_PEOPLE = 5  # fewer different values are taken for classes
 _PERSONAL = re.compile(
     r".*name|initials|(?:.* )?(?:e ?mail|address|post(?:al)? ?code|zip(?: ?(?:code|\d))?)"
     r"|(?:.* )?(?:consultant|doctor|physician|surgeon|clinician|next of kin)"
@@ -55,6 +62,13 @@ def is_identifying_name(name: str) -> bool:
     """Whether a column is called as an identifier, a person's name or address, or a site is."""
     personal = _PERSONAL.fullmatch(_words(name))
     return bool(ID_WORD.search(name) or personal) or names_a_person(name) or is_site_name(name)
+
+
+def is_identifying_text(name: str, texts: pl.Series) -> bool:
+    """Whether a column of words is called so, even in part, or holds nothing but full names."""
+    distinct = texts.str.strip_chars().replace("", None).drop_nulls().unique()
+    are_names = len(distinct) >= FEWEST_PEOPLE and distinct.str.contains(_FULL_NAME).all()
+    return bool(are_names or _PERSONAL_WORD.search(_words(name))) or is_identifying_name(name)
 
 
 def are_whole(numbers: Floats) -> bool:

@@ -18,6 +18,7 @@ from fedvol_client.reading.values.identifiers import (
     are_whole,
     few_codes,
     is_identifying_name,
+    is_identifying_text,
 )
 from fedvol_client.reading.values.numbers import look_numeric, widened, without_missing
 from fedvol_core.arrays import Floats
@@ -81,7 +82,8 @@ class Seen:
     def is_identifier(self) -> bool:
         """Whether it tells rows, people or sites apart, and measures nothing."""
         if not self.has_numbers:
-            return self.finding.kind == "text" and is_identifying_name(self.name)
+            is_text = self.finding.kind == "text"
+            return is_text and is_identifying_text(self.name, pl.concat(self.texts))
         is_named = is_identifying_name(self.name) and not self.binary
         return self.whole and (is_named or self.serial or are_site_codes(self.codes))
 
