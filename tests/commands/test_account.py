@@ -64,6 +64,21 @@ def test_a_renamed_file_keeps_its_account(make_study, tmp_path, in_folder):
     join(third, third.files["b"])
 
 
+@pytest.mark.parametrize("folder_first", [False, True])
+def test_a_file_keeps_its_account_beside_a_larger_one_in_a_folder(
+    make_study, tmp_path, folder_first
+):
+    studies = [make_study(name=name, epsilon=6) for name in ("s1", "s2", "s3")]
+    (folder := tmp_path / "exports").mkdir()
+    file = write_csv(folder / "small.csv", studies[0].tables["a"][:50])
+    write_csv(folder / "large.csv", studies[0].tables["a"][50:])
+    first, last = (folder, file) if folder_first else (file, folder)
+    join(studies[0], first)
+    join(studies[1], first)
+    with pytest.raises(fedvol.InputError, match="is spent"):
+        join(studies[2], last)
+
+
 def test_each_table_of_a_database_has_its_own_account():
     def names(**options):
         return source_marks(["postgresql://db/ward"], fedvol.ReadOptions(**options))

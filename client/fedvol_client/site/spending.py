@@ -8,11 +8,12 @@ Filter", NeurIPS 2021). A study is charged in full before its first message is m
 refunded.
 """
 
+import heapq
 import math
 import os
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -38,7 +39,7 @@ ACCOUNT = "privacy-account.json"  # beside the studies' folders, so that it outl
 TOTAL_EPSILON = 10.0  # unless the policy sets another
 TOTAL_DELTA = 1e-6  # at which every total is stated, whatever the studies' own
 _IN_MEMORY = "tables given in Python"  # they have no name, so they share one account
-_OPENING_BYTES = 1 << 20
+_OPENING_BYTES, _MOST_FILES = 1 << 20, 1_000
 
 
 @dataclass(frozen=True)
@@ -117,41 +118,40 @@ def _population(charge: Charge) -> str:
     return folded(charge.population or "")
 
 
-def source_marks(sources: Sequence[Source], options: ReadOptions) -> dict[str, str]:
-    """The name of each file or database table, and what it is known by under another name.
+def source_marks(sources: Sequence[Source], options: ReadOptions) -> dict[str, list[str]]:
+    """The name of each file, folder or database table, and what it is known by under another name.
 
     A query counts against its whole database.
     """
     table = f", table {folded(options.table)}" if options.table else ""
-    marks = {}
+    marks: dict[str, list[str]] = {}
     for source in sources:
         if not isinstance(source, str | os.PathLike):
-            marks[_IN_MEMORY] = _IN_MEMORY
+            marks[_IN_MEMORY] = []
             continue
         place = source if is_url(source) else Path(source).resolve()
-        opening = _opening(place) if isinstance(place, Path) else b""
+        openings = _openings(place) if isinstance(place, Path) else ()
         name = printable(f"{place}{table}")
-        marks[name] = digest(opening + table.encode()).hex() if opening else name
+        marks[name] = [digest(one + table.encode()).hex() for one in openings if one]
     return marks
 
 
-def _opening(path: Path) -> bytes:
-    """The first bytes of a file, or of a folder's largest. Reading says what is wrong with it."""
-    files = filter(Path.is_file, [path, *sorted(path.rglob("*"))])
+def _openings(path: Path) -> Iterator[bytes]:
+    """The first bytes of a file, or of a folder's largest ones. Reading says what is wrong."""
     with suppress(OSError):
-        if largest := max(files, key=lambda file: file.stat().st_size, default=None):
-            with largest.open("rb") as stream:
-                return stream.read(_OPENING_BYTES)
-    return b""
+        files = filter(Path.is_file, [path, *sorted(path.rglob("[!._]*"))])
+        for file in heapq.nlargest(_MOST_FILES, files, key=lambda file: file.stat().st_size):
+            with file.open("rb") as stream:
+                yield stream.read(_OPENING_BYTES)
 
 
-def _accounts(marks: Mapping[str, str], charges: Sequence[Charge]) -> dict[str, str]:
-    """For each source's name and mark, the name under which it was first charged."""
+def _accounts(marks: Mapping[str, Sequence[str]], charges: Sequence[Charge]) -> dict[str, str]:
+    """For each source's name and marks, the name under which it was first charged."""
     known = {key: name for one in charges for key, name in one.known_as.items()}
     found = {}
-    for name, mark in marks.items():
-        found[name] = known.get(name, known.get(mark, name))
-        found[mark] = known.get(mark, found[name])
+    for name, own in marks.items():
+        found[name] = next((known[key] for key in (name, *own) if key in known), name)
+        found |= {mark: known.get(mark, found[name]) for mark in own}
     return found
 
 
@@ -170,7 +170,7 @@ class Bill:
     state: State
     invitation: Invitation
     policy: Policy
-    marks: Mapping[str, str]  # from `source_marks`
+    marks: Mapping[str, Sequence[str]]  # from `source_marks`
 
     def check(self) -> None:
         """Raise InputError if the study would take a total over its limit."""
