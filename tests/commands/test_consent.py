@@ -158,6 +158,23 @@ def test_a_table_a_few_rows_from_one_that_was_sent_is_refused(make_study, width)
     make_study(first_columns(grown), name="private", epsilon=3).step("a")
 
 
+@pytest.mark.parametrize("change", ["a bound", "other names", "copies"])
+def test_a_small_change_of_terms_or_copies_hides_no_near_repeat(make_study, change):
+    tables = gaussian_tables(400, 100)
+    make_study(tables, name="first").step("a")
+    renamed = {f"y{n}": {"aliases": [f"x{n}"]} for n in (1, 2, 3)}
+    settings = {
+        "a bound": {"column": {"x2": {"min": -0.5, "max": 0.5}}},
+        "other names": {"columns": [*renamed], "column": renamed},
+    }.get(change, {})
+    rows = np.vstack(
+        [tables["a"][1:], tables["a"][1:26] if change == "copies" else np.empty((0, 3))]
+    )
+    second = make_study(tables | {"a": rows}, name="second", **settings)
+    with pytest.raises(InputError, match="only a few rows"):
+        second.step("a")
+
+
 def test_a_damaged_tally_lets_no_near_repeat_through(make_study, tmp_path):
     tables = gaussian_tables(400, 100)
     make_study(tables, name="first").step("a", state=tmp_path / "state")

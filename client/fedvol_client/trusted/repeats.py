@@ -1,6 +1,7 @@
 """Exact answers for nearly the same rows can be subtracted, so a client refuses to give both."""
 
 from collections.abc import Iterator
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from fedvol_protos import documents_pb2 as pb
 
 FEW_ROWS = 20  # added or removed; a changed row is both
 _BUCKETS = 1024
+_SCALING = attrgetter("min", "max", "transform")
 
 
 def keep_tally(state: State, enrolment_file: str, table: Table) -> None:
@@ -34,11 +36,12 @@ def check_no_repeat(state: State, table: Table) -> None:
     for terms, moments, tally in _sent(state.root):
         # Other settings make other numbers of the same row, and a tally may be missing or damaged.
         if tally is None or _reading(terms) != _reading(table.terms):
-            is_near = _moments_are_near(table, terms.features, moments)
+            is_near = any(_are_near(table.moments, moments, one) for one in _pairings(table, terms))
         else:
             ours = _tally(table) if ours is None else ours
             # Unrelated tables differ in all their rows, even if those are few.
-            is_near = 0 < np.abs(ours - tally).sum() <= min(FEW_ROWS, table.rows / 2)
+            apart, sizes = np.abs(ours - tally).sum(axis=1), ours.sum(axis=1)
+            is_near = bool(((apart > 0) & (apart <= np.minimum(FEW_ROWS, sizes / 2))).any())
         if is_near:
             studies.add(terms.name)
     if studies:
@@ -56,15 +59,20 @@ def _tally_file(enrolment_file: str) -> str:
 
 
 def _tally(table: Table) -> Ints:
-    """How many rows hash to each bucket. Two tallies differ by at most the rows that do."""
+    """How many rows, and how many distinct ones, hash to each bucket.
+
+    Two tallies differ by at most the rows that do.
+    """
     tallies = table.workspace.run(_tally_part, ((part,) for part in table.parts))
-    return sum((tally for _, tally in tallies), np.zeros(_BUCKETS, dtype=np.int64))
+    return sum((tally for _, tally in tallies), np.zeros((2, _BUCKETS), dtype=np.int64))
 
 
 def _tally_part(part: Columns) -> tuple[list[Columns], Ints]:
-    (rows, counts), tally = part, np.zeros(_BUCKETS, dtype=np.int64)
+    (rows, counts), tally = part, np.zeros((2, _BUCKETS), dtype=np.int64)
     for some in strides(*rows.shape):
-        np.add.at(tally, row_hashes(rows[some].view(np.uint64)) % _BUCKETS, counts[some])
+        buckets = row_hashes(rows[some].view(np.uint64)) % _BUCKETS
+        np.add.at(tally[0], buckets, counts[some])
+        np.add.at(tally[1], buckets, 1)
     return [], tally
 
 
@@ -87,19 +95,27 @@ def _sent(root: Path) -> Iterator[tuple[Terms, Moments, Ints | None]]:
                 moments = codec.read_moments(enrolment, len(past.terms.features))
                 path = folder / _tally_file(entry.file)
                 tally = path.read_bytes() if path.is_file() else b""
-                is_whole = len(tally) == 8 * _BUCKETS and is_as_written(folder, path.name, tally)
-                yield past.terms, moments, np.frombuffer(tally, "<i8") if is_whole else None
+                is_whole = len(tally) == 16 * _BUCKETS and is_as_written(folder, path.name, tally)
+                counts = np.frombuffer(tally, "<i8").reshape(2, -1) if is_whole else None
+                yield past.terms, moments, counts
 
 
-def _moments_are_near(table: Table, features: tuple[str, ...], theirs: Moments) -> bool:
-    """Whether the common features differ, but far less than two samples of one source would."""
-    ours, place = table.moments, {name.casefold(): at for at, name in enumerate(features)}
-    pairs = [
-        (index, place[name.casefold()])
-        for index, name in enumerate(table.terms.features)
-        if name.casefold() in place and ours.squares[index] > 0
-    ]
-    if not pairs:
+def _pairings(table: Table, earlier: Terms) -> Iterator[list[tuple[int, int]]]:
+    """Ways in which features now may be those of earlier terms, as pairs of their places."""
+    ours, theirs = table.terms.feature_columns, earlier.feature_columns
+    place = {name.casefold(): at for at, name in enumerate(earlier.features)}
+    names = [name.casefold() for name in table.terms.features]
+    named = [(at, place[name]) for at, name in enumerate(names) if name in place]
+    renamed = [(at, at) for at, name in enumerate(names[: len(theirs)]) if name not in place]
+    for pairs in (named, renamed):
+        yield pairs
+        # A new bound on one column must not hide that the others are nearly the same.
+        yield [(a, b) for a, b in pairs if _SCALING(ours[a]) == _SCALING(theirs[b])]
+
+
+def _are_near(ours: Moments, theirs: Moments, pairs: list[tuple[int, int]]) -> bool:
+    """Whether these features differ, but far less than two samples of one source would."""
+    if not (pairs := [pair for pair in pairs if ours.squares[pair[0]] > 0]):
         return False
     a, b = np.array(pairs).T
     count, more = ours.count[a], np.abs(ours.count[a] - theirs.count[b])
