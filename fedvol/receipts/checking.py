@@ -43,10 +43,15 @@ class Verification:
         """Whether nothing mismatched. Only what is in `findings.confirmed` was established."""
         return not self.findings.mismatches
 
+    @property
+    def conclusive(self) -> bool:
+        """Whether it is `verified` and no test was inconclusive. Pay for a delivery on this."""
+        return self.verified and not self.findings.inconclusive
+
     def to_dict(self) -> dict[str, Any]:
         """The verification as JSON values."""
-        head = {"verified": self.verified, "roster_fingerprint": self.roster_fingerprint}
-        return head | asdict(self.findings)
+        head = {"verified": self.verified, "conclusive": self.conclusive}
+        return {**head, "roster_fingerprint": self.roster_fingerprint, **asdict(self.findings)}
 
     def _lines(self) -> list[tuple[str, str]]:
         """Each finding's kind, and its sentence under a heading."""

@@ -50,6 +50,7 @@ def test_the_valued_rows_are_confirmed_in_any_order_and_format(sale, tmp_path):
     arguments = ["verify", str(sale.receipt), str(path), "--salt", str(sale.salt)]
     done = CliRunner().invoke(cli, arguments)
     assert 'OK: The rows of "a" are exactly those' in done.stdout and done.exit_code == 0
+    assert json.loads(CliRunner().invoke(cli, [*arguments, "--json"]).stdout)["conclusive"]
 
 
 def test_other_rows_are_a_mismatch_however_little_they_differ(sale):

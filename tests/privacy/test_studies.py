@@ -74,7 +74,7 @@ def test_a_result_warns_when_it_is_too_noisy_to_pay_by():
 def test_verify_allows_for_the_noise_but_not_for_other_rows(study, tmp_path):
     _, receipt, files = study
     honest = fedvol.verify(receipt, files)
-    assert honest.verified and not honest.findings.suspicions
+    assert honest.verified and not honest.conclusive and not honest.findings.suspicions
     assert sum("to within the noise" in line for line in honest.findings.inconclusive) == 3
     rows = np.loadtxt(files["a"], delimiter=",", skiprows=1)
     for other in (rows[:2_800], rows * 0.9, rows[:1]):

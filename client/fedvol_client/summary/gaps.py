@@ -9,7 +9,7 @@ import numpy as np
 from fedvol_client.summary.outofcore.workspace import Columns
 from fedvol_client.summary.table import Table
 from fedvol_core.arrays import Bools, Floats, Ints, strides
-from fedvol_core.utilities.hashing import row_hashes
+from fedvol_core.utilities.hashing import Words, row_hashes
 
 FEW_COPIES = 20  # distinct rows, which a few honest gaps can make
 FEW_KINDS = 32  # of complete rows, as in five yes/no columns: no study of variety rests on those
@@ -67,6 +67,6 @@ def _matches(part: Columns, probes: Floats, filled: Bools) -> tuple[list[Columns
 
 def _hashed(rows: Floats) -> Floats:
     """A whole number for each value, which depends on its column too."""
-    bits = rows.view(np.uint64) + np.arange(rows.shape[1], dtype=np.uint64)
+    bits: Words = rows.view(np.uint64) + np.arange(rows.shape[1], dtype=np.uint64)
     hashes = row_hashes(bits.reshape(-1, 1)) >> np.uint64(64 - _BITS)
     return hashes.astype(np.float64).reshape(rows.shape)
