@@ -13,6 +13,7 @@ from benchmarks.valuation_data import DATA
 from fedvol_client.summary import Table
 from fedvol_client.summary.copies import padding_in
 from fedvol_core.arrays import Floats
+from fedvol_core.private.volume.refusals import FEWEST_CELLS
 from fedvol_core.reference.pooled import pooled_shares
 from tests.core.integrity.cheats import housing
 from tests.support import terms_of
@@ -115,6 +116,37 @@ def print_gains() -> None:
             print(f"| {label} | {added:.0%} |", " | ".join(cells), "|", flush=True)
 
 
+def print_gains_of_cuts() -> None:
+    """How often a cheat passes and gains over 10%, in four tables of random rows and columns."""
+    random, tables = np.random.default_rng(300), [one for _, one in every_table()]
+    cheats = {
+        "Ten copies with noise of 0.01": lambda own: noisy(own, 9, 0.01, random),
+        "Ten copies with noise of 0.05": lambda own: noisy(own, 9, 0.05, random),
+        "Ten copies with gaps": lambda own: gapped(own, 9, random),
+        "The same without the originals": lambda own: gapped(own, 9, random)[len(own) :],
+        "30% more rows, copies with gaps": lambda own: gapped(own, 0.3, random),
+    }
+    gains: dict[str, list[float]] = {label: [] for label in cheats}
+    for _ in range(CUTS):
+        own, *others = four_of(tables, random)
+        share = share_of_first([own, *others])
+        for label, cheat in cheats.items():
+            if not is_refused(padded := cheat(own)):
+                gains[label].append(share_of_first([padded, *others]) / share - 1)
+    for label, passed in gains.items():
+        print(f"| {label} | {sum(gain > 0.1 for gain in passed)} | {max(passed, default=0):.0%} |")
+
+
+def four_of(tables: list[Floats], random: np.random.Generator) -> list[Floats]:
+    """Complete rows of random columns, with enough different ones for a study of variety."""
+    while True:
+        rows, size = tables[random.integers(len(tables))], 4 * random.choice([200, 500])
+        rows = rows[:, random.permutation(rows.shape[1])[: random.choice([2, 3, 5, 8, 20])]]
+        rows = random.permutation(rows[~np.isnan(rows).any(axis=1)])[:size]
+        if len(rows) == size and rows.shape[1] > 1 and len(np.unique(rows, axis=0)) >= FEWEST_CELLS:
+            return np.split(rows, 4)
+
+
 def every_table() -> Iterator[tuple[str, Floats]]:
     for folder in sorted(path.name for path in DATA.iterdir() if path.is_dir()):
         yield from public_tables(folder)
@@ -147,6 +179,7 @@ PARTS = {
     "untuned": lambda: print_refusals(cuts_of([*untuned_tables().items()])),
     "map": lambda: print_refusals(cuts_of([("map", housing(DATA)[:, :2])])),
     "gains": print_gains,
+    "cut-gains": print_gains_of_cuts,
 }
 
 if __name__ == "__main__":

@@ -30,6 +30,12 @@ def test_narrow_tables_are_taken_to_meet_by_chance_and_get_no_flag(name):
     assert not any(pool.overlap_flags())
 
 
+@pytest.mark.parametrize("copies", [2, 3, 4])
+def test_tables_that_are_all_the_same_are_flagged(copies):
+    (rows,) = normal(np.random.default_rng(0), [3_000], 5)
+    assert all(Study([rows] * copies).run(0).overlap_flags())
+
+
 def test_tails_that_a_found_range_clips_widen_the_errors():
     errors, stated = CASES["Lognormal columns of unlike spread"].errors(range(5))
     assert np.median(errors.max(axis=1)) > 0.01 and np.mean(errors <= stated) >= 0.8

@@ -67,6 +67,6 @@ def _matches(part: Columns, probes: Floats, filled: Bools) -> tuple[list[Columns
 
 def _hashed(rows: Floats) -> Floats:
     """A whole number for each value, which depends on its column too."""
-    bits: Words = rows.view(np.uint64) + np.arange(rows.shape[1], dtype=np.uint64)
+    bits: Words = np.add(rows.view(np.uint64), np.arange(rows.shape[1], dtype=np.uint64))
     hashes = row_hashes(bits.reshape(-1, 1)) >> np.uint64(64 - _BITS)
     return hashes.astype(np.float64).reshape(rows.shape)

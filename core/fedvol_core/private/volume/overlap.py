@@ -87,8 +87,11 @@ class EstimatedOverlap:
 
     def beyond_chance(self) -> Floats:
         """(M, M) for found pairs, the part of i that j holds, of what chance would not give j."""
-        pairs = np.flatnonzero(self._found)
-        chance = self._matrix(self._by_chance(self._level, pairs)[0], pairs)
+        # If all tables are one, the level is high, though the rows within each do not meet.
+        within = LEVELS[np.searchsorted(self._belief_within.cumsum(), 1 - FALSE_ALARMS)]
+        level = min(self._level, 2 * within)
+        pairs = np.flatnonzero(self._above(level))
+        chance = self._matrix(self._by_chance(level, pairs)[0], pairs)
         seen = self._matrix(self._readings[pairs], pairs)
         return (seen - chance) / np.maximum(self.sizes[:, None] - chance, 1e-9)
 
@@ -185,7 +188,10 @@ class EstimatedOverlap:
 
     @cached_property
     def _found(self) -> Bools:
-        expected, spread = self._by_chance(self._level, slice(None))
+        return self._above(self._level)
+
+    def _above(self, level: float) -> Bools:
+        expected, spread = self._by_chance(level, slice(None))
         return self._readings - expected > self._threshold * np.hypot(spread, self._error)
 
     @cached_property
