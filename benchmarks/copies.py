@@ -118,7 +118,7 @@ def print_gains() -> None:
 
 def print_gains_of_cuts() -> None:
     """How often a cheat passes and gains over 10%, in four tables of random rows and columns."""
-    random, tables = np.random.default_rng(300), [one for _, one in every_table()]
+    random, tables = np.random.default_rng(301), [one for _, one in every_table()]
     cheats = {
         "Ten copies with noise of 0.01": lambda own: noisy(own, 9, 0.01, random),
         "Ten copies with noise of 0.05": lambda own: noisy(own, 9, 0.05, random),
@@ -152,9 +152,9 @@ def every_table() -> Iterator[tuple[str, Floats]]:
         yield from public_tables(folder)
 
 
-def cuts_of(tables: list[tuple[str, Floats]]) -> Iterator[tuple[str, Floats]]:
+def cuts_of(tables: list[tuple[str, Floats]], seed: int = 200) -> Iterator[tuple[str, Floats]]:
     """Random columns of the tables, in rows that are random or that follow one another."""
-    random = np.random.default_rng(200)
+    random = np.random.default_rng(seed)
     for number in range(CUTS):
         name, rows = tables[random.integers(len(tables))]
         columns = random.permutation(rows.shape[1])[: random.choice([2, 3, 5, 8, 20])]
@@ -177,7 +177,7 @@ PARTS = {
     "whole": lambda: print_refusals(chain(every_table(), untuned_tables().items())),
     "cuts": lambda: print_refusals(cuts_of([*every_table()])),
     "untuned": lambda: print_refusals(cuts_of([*untuned_tables().items()])),
-    "map": lambda: print_refusals(cuts_of([("map", housing(DATA)[:, :2])])),
+    "map": lambda: print_refusals(cuts_of([("map", housing(DATA)[:, :2])], seed=201)),
     "gains": print_gains,
     "cut-gains": print_gains_of_cuts,
 }

@@ -28,8 +28,8 @@ SAMPLE_ROWS = 5_000  # tell how common each value is
 
 NEAR = 0.2  # deviations a column, at most, between a row and its near copy
 FAR, MANY_COLUMNS = 0.4, 5  # the same for a copy that differs in so many columns, far from others
-# The parts of the outskirts, and of the loneliest rows, that may clump by nature, as on a map.
-VILLAGES, LONELY_CLUMPS = 0.2, 0.1
+# The parts of a plane, of the outskirts and of the loneliest rows that may clump by nature.
+TOWNS, VILLAGES, LONELY_CLUMPS = 0.04, 0.27, 0.1
 JUMP = 3.0  # the value of that exponential which ends a clump of two
 UNLIKELY = 0.01  # equal rows that a row could expect, were the columns independent
 FEW_MATCHES = 0.1  # the same in the columns left by gaps, which only some of the rows have
@@ -46,9 +46,11 @@ def check_not_padded(table: Table, name: str) -> None:
             " If they are repeated records of the same people, the terms lack `person`: "
             "ask the operator to name the column that identifies them."
         )
+        gaps = ' If the gaps are real, leave those rows out, or ask for missing = "drop".'
         raise InputError(
             f"The table of {quoted(name)} cannot join a study with a budget. {words(padding)} "
             "Remove the copies, and any imputed or augmented rows."
+            f"{gaps if padding.facts['kind'] == 'gaps' else ''}"
             f"{'' if terms.person else visits} Nothing was sent."
         )
 
@@ -87,7 +89,8 @@ def copied_parts(table: Table, rows_count: bool) -> dict[str, float]:
     # In few columns rows crowd, and a crowd hides clumps. Its outskirts still show them.
     room = samples[-1].distance[:, -1]
     outskirts = near[-1][room > 2 * NEAR]
-    near = [parts[:MOST_PROBES] for parts in near]  # a thin sample's error does not fall with more
+    towns = TOWNS * (rows.shape[1] == 2)
+    near = [parts[:MOST_PROBES] - towns for parts in near]  # more do not steady a thin sample
     near += [outskirts] if len(outskirts) >= FEWEST_OUTSIDE and outskirts.mean() > VILLAGES else []
     # Likewise, only the loneliest tenth shows copies with heavier noise.
     loneliest = room.argsort()[-max(len(room) // 10, FEWEST_OUTSIDE) :]

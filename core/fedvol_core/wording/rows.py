@@ -29,10 +29,7 @@ def _clumped_rows(fraction: float, kind: str) -> str:
         "gaps": "with some values left blank",
         "exact": "value for value",
     }[kind]
-    return (
-        f"An estimated {fraction:.0%} or more of its rows are copies of its other rows, {how}. "
-        "That is far more than chance explains."
-    )
+    return f"An estimated {fraction:.0%} or more of its rows repeat its other rows, {how}."
 
 
 @says("rows-beside-peer")
