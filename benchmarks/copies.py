@@ -118,7 +118,7 @@ def print_gains() -> None:
 
 def print_gains_of_cuts() -> None:
     """How often a cheat passes and gains over 10%, in four tables of random rows and columns."""
-    random, tables = np.random.default_rng(301), [one for _, one in every_table()]
+    random, tables = np.random.default_rng(302), [one for _, one in every_table()]
     cheats = {
         "Ten copies with noise of 0.01": lambda own: noisy(own, 9, 0.01, random),
         "Ten copies with noise of 0.05": lambda own: noisy(own, 9, 0.05, random),
@@ -167,9 +167,10 @@ def print_refusals(tables: Iterable[tuple[str, Floats]]) -> None:
     """Honest tables, under both utilities."""
     tried, refused = 0, []
     for name, rows in tables:
-        predicts = [{"target": f"x{rows.shape[1]}"}] if rows.shape[1] > 1 else []
+        known = rows[~np.isnan(rows[:, -1])]  # a row with no target is dropped
         tried += 1
-        refused += [(name, s) for s in ({}, *predicts) if is_refused(rows, **s)]
+        if is_refused(rows) or (rows.shape[1] > 1 and is_refused(known, target=f"x{len(rows.T)}")):
+            refused.append(name)
     print(f"Of {tried} honest tables, refused: {refused or 'none'}", flush=True)
 
 
@@ -177,6 +178,9 @@ PARTS = {
     "whole": lambda: print_refusals(chain(every_table(), untuned_tables().items())),
     "cuts": lambda: print_refusals(cuts_of([*every_table()])),
     "untuned": lambda: print_refusals(cuts_of([*untuned_tables().items()])),
+    "gaps": lambda: print_refusals(
+        cuts_of([one for one in every_table() if np.isnan(one[1]).mean() > 0.02], seed=202)
+    ),
     "map": lambda: print_refusals(cuts_of([("map", housing(DATA)[:, :2])], seed=201)),
     "gains": print_gains,
     "cut-gains": print_gains_of_cuts,

@@ -111,7 +111,7 @@ class Questions:
             "target": target,
             "target_kind": kind,
             "include": [name for name in ticked if columns[name].left_out],
-            "leave_out": [n for n, one in columns.items() if not (n in ticked or one.left_out)],
+            "leave_out": [name for name in columns if name not in ticked],
         }
 
     def _read_privacy(self) -> None:

@@ -37,6 +37,7 @@ class Verification:
 
     findings: Findings
     roster_fingerprint: str | None  # None if the signatures do not hold
+    _has_rows: bool = False
 
     @property
     def verified(self) -> bool:
@@ -45,8 +46,8 @@ class Verification:
 
     @property
     def conclusive(self) -> bool:
-        """Whether it is `verified` and no test was inconclusive. Pay for a delivery on this."""
-        return self.verified and not self.findings.inconclusive
+        """Whether rows were given, and all are known to be those that were valued."""
+        return self.verified and self._has_rows and not self.findings.inconclusive
 
     def to_dict(self) -> dict[str, Any]:
         """The verification as JSON values."""
@@ -103,7 +104,7 @@ def verify_receipt(
         "Whose keys the providers' are: compare the roster's fingerprint with the one that "
         f"the clients showed: {roster}"
     )
-    return Verification(findings, roster)
+    return Verification(findings, roster, bool(deliveries))
 
 
 def _salts(files: Sequence[Path], known: Authentic, delivered: Container[str]) -> dict[str, Salt]:

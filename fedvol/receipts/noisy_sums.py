@@ -49,7 +49,7 @@ def hold_noisy_sums(
             "writes, and pass that as --salt."
         )
     if unsigned := [name for name in tables if name not in known.signers]:
-        findings.unchecked.append(
+        findings.inconclusive.append(
             f"The rows of {listed(unsigned)}: only the operator's receipt holds their noisy sums."
         )
     if missing := [name for name in known.signers if name not in tables]:

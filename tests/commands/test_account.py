@@ -64,19 +64,19 @@ def test_a_renamed_file_keeps_its_account(make_study, tmp_path, in_folder):
     join(third, third.files["b"])
 
 
-@pytest.mark.parametrize("folder_first", [False, True])
-def test_a_file_keeps_its_account_beside_a_larger_one_in_a_folder(
-    make_study, tmp_path, folder_first
-):
-    studies = [make_study(name=name, epsilon=6) for name in ("s1", "s2", "s3")]
-    (folder := tmp_path / "exports").mkdir()
-    file = write_csv(folder / "small.csv", studies[0].tables["a"][:50])
-    write_csv(folder / "large.csv", studies[0].tables["a"][50:])
-    first, last = (folder, file) if folder_first else (file, folder)
-    join(studies[0], first)
-    join(studies[1], first)
+def test_a_file_keeps_its_account_in_a_folder_and_a_note_joins_no_accounts(make_study, tmp_path):
+    studies = [make_study(name=f"s{number}", epsilon=6) for number in range(3)]
+    rows, folders = studies[0].tables["a"], [tmp_path / "first", tmp_path / "second"]
+    for folder, own in zip(folders, (rows[50:], rows[:49:-1] + 1), strict=True):
+        folder.mkdir()
+        write_csv(folder / "large.csv", own)
+        (folder / "README.md").write_text("Exports")
+    file = write_csv(folders[0] / "small.csv", rows[:50])
+    join(studies[0], file)
+    join(studies[1], folders[0])
     with pytest.raises(fedvol.InputError, match="is spent"):
-        join(studies[2], last)
+        join(studies[2], folders[0])
+    join(studies[2], folders[1])
 
 
 def test_each_table_of_a_database_has_its_own_account():

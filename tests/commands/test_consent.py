@@ -185,6 +185,14 @@ def test_a_damaged_tally_lets_no_near_repeat_through(make_study, tmp_path):
         second.step("a", state=tmp_path / "state")
 
 
+def test_unrelated_tables_that_hold_nearly_every_possible_row_are_both_sent(make_study):
+    random = np.random.default_rng(0)
+    for name, rows in (("first", 500), ("second", 800)):
+        tables = {site: random.integers(5, size=(rows, 3)) * 1.0 for site in "ab"}
+        (study := make_study(tables, name=name)).step("a")
+        assert study.stages()["a"] != STAGE_INVITED
+
+
 def test_equal_samples_of_one_column_are_not_taken_for_one_table(make_study):
     study = make_study(gaussian_tables(*[40] * 12, columns=1))
     study.step(*study.tables)

@@ -62,6 +62,14 @@ def test_other_rows_are_a_mismatch_however_little_they_differ(sale):
         assert "not those that it committed to" in found.findings.mismatches[-1]
 
 
+def test_rows_that_were_not_checked_are_not_conclusive(sale, tmp_path):
+    assert not fedvol.verify(sale.receipt).conclusive
+    own = fedvol.join(sale.invitations["a"], sale.files["a"], state=sale.state)
+    own.write_receipt(receipt := tmp_path / "a.json")
+    found = fedvol.verify(receipt, sale.tables | {"b": sale.tables["b"][:7]}, salts=[sale.salt])
+    assert found.verified and not found.conclusive
+
+
 def test_without_the_salt_no_rows_are_called_ok(sale):
     for rows in (shuffled_outcomes(sale.tables["a"]), sale.tables["a"]):
         said = str(fedvol.verify(sale.receipt, {"a": rows}))

@@ -41,6 +41,15 @@ def test_tails_that_a_found_range_clips_widen_the_errors():
     assert np.median(errors.max(axis=1)) > 0.01 and np.mean(errors <= stated) >= 0.8
 
 
+def test_a_column_of_zeros_and_a_few_ones_has_no_tail():
+    random = np.random.default_rng(0)
+    tables = [
+        np.c_[rows, 2.0 * (random.random((1_500, 4)) < 0.08)]
+        for rows in normal(random, [1_500] * 3, 2)
+    ]
+    assert Study(tables).run(0).noise_errors().max() < 0.06
+
+
 def test_a_resale_that_the_sketches_only_hint_at_widens_the_errors():
     study = Study(resold(np.random.default_rng(0), 400))
     pools = (study.run(seed) for seed in range(20))

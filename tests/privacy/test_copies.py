@@ -85,8 +85,14 @@ def test_copies_with_gaps_are_told_from_honest_gaps_where_many_rows_agree(settin
     assert is_refused(padded, **settings) and not is_refused(honest, **settings)
 
 
+def test_a_few_honest_gaps_in_coarse_columns_stop_nobody():
+    rows = RANDOM(0).integers(5, size=(2_000, 4)).astype(float)
+    assert not is_refused(np.where(RANDOM(1).random(rows.shape) < 0.02, np.nan, rows))
+    assert is_refused(gapped(rows, 9, RANDOM(1)))
+
+
 def test_copies_with_gaps_are_refused_without_their_originals():
-    rows = gaussian_tables(500)["a"]
+    rows = gaussian_tables(500, columns=4)["a"].round(1)
     assert is_refused(gapped(rows, 9, RANDOM(0))[500:])
     assert not is_refused(gapped(rows, 1, RANDOM(0))[500:])
 

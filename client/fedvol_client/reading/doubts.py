@@ -15,6 +15,7 @@ from fedvol_client.reading.raw import RawTable
 from fedvol_client.reading.report import MOST_CLASSES, ReadReport
 from fedvol_client.reading.sources import Source, open_tables
 from fedvol_client.reading.values.identifiers import (
+    are_people,
     are_serial_numbers,
     are_whole,
     is_one_persons,
@@ -113,6 +114,8 @@ def _seems_personal(name: str, values: pl.Series) -> bool:
     is_name = name_key(name) == "name" and values.dtype == pl.String
     if is_one_persons(name) or (is_name and values.str.contains(r"^$|\S[ ,]+\S").all()):
         return values.drop_nulls().n_unique() < 0.75 * values.count()  # some share a name
+    if values.dtype == pl.String and are_people(name, values):
+        return values.n_unique() < len(values) / 10  # so many do not share a name
     if ID_WORD.search(name):  # one with few values is a product's or a doctor's
         return values.n_unique() >= max(20, len(values) / 20)
     numbers = plain_numbers(values) if values.dtype != pl.Binary else np.empty(0)

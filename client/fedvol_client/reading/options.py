@@ -1,6 +1,5 @@
 """A site's own choices about how its files are read."""
 
-import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
@@ -64,7 +63,7 @@ class ReadOptions:
             raise InputError(f"--labels and --codes both name {quoted(both[0])}. Pass one.")
         if self.encoding is not None:
             try:
-                io.TextIOWrapper(io.BytesIO(), self.encoding)
+                b"\xff".decode(self.encoding, "replace")
             except (LookupError, ValueError) as error:
                 raise InputError(
                     f"{quoted(self.encoding)} is not a text encoding. Use a name such as utf-8, "

@@ -19,7 +19,6 @@ from fedvol_client.reading.report import MOST_CLASSES
 from fedvol_client.reading.sources import Source, open_tables
 from fedvol_client.reading.values.categories import COMMON_ROWS
 from fedvol_client.reading.values.features import as_text
-from fedvol_client.reading.values.identifiers import FEWEST_PEOPLE
 from fedvol_client.reading.values.kinds import IDENTIFIER, Seen, look_at
 from fedvol_client.reading.values.numbers import widened, without_missing
 from fedvol_client.reading.values.person import spelt_alike
@@ -28,7 +27,6 @@ from fedvol_core.errors import InputError
 from fedvol_core.terms.columns import Column, Kind, level_key
 
 COMMON_PEOPLE, COMMON_PART = 30, 0.02  # a value is named only if it has both
-_MANY_TEXTS = "text with one value, or with many"
 _PROFILED_VALUES = 20_000_000
 
 
@@ -42,7 +40,6 @@ class Candidate:
     dimensions: int | None = None
     levels: Sequence[str] = ()  # the common values, commonest first
     has_others: bool = False  # whether the remaining values are more than strays
-    tied_to: str = ""  # a column whose values were counted as people, since they decide this one's
     may_be_classes: bool = False  # whether it is ambiguous as a target
     is_quantity: bool = False  # whether it plainly is one
     missing: float = 0.0  # as a share of the rows
@@ -52,10 +49,6 @@ class Candidate:
     @property
     def is_identifier(self) -> bool:
         return self.left_out == IDENTIFIER
-
-    @property
-    def may_be_people(self) -> bool:
-        return self.kind == "category" or self.left_out in (IDENTIFIER, _MANY_TEXTS)
 
 
 def profile(sources: Sequence[Source], options: ReadOptions) -> list[Candidate]:
@@ -76,7 +69,7 @@ def _classify(column: Seen, files: int) -> Candidate:
     if finding.kind != "text":
         return Candidate(name, finding.kind, left_out, finding.dimensions)
     if not classes_of(column.texts):
-        return Candidate(name, left_out=left_out or _MANY_TEXTS)
+        return Candidate(name, left_out=left_out or "text with one value, or with many")
     return Candidate(name, "category", left_out)
 
 
@@ -102,21 +95,13 @@ def _spellings(texts: pl.Series) -> dict[str, str]:
 
 
 def measure(
-    sources: Sequence[Source],
-    options: ReadOptions,
-    profiles: list[Candidate],
-    person: str | None,
-    doubted: Sequence[Candidate],
+    sources: Sequence[Source], options: ReadOptions, profiles: list[Candidate], person: str | None
 ) -> None:
-    """Find the columns' gaps and common values. With `person`, it is people that are counted.
-
-    Without, any of the `doubted` columns may stand for people, whatever it is called.
-    """
+    """Find the columns' gaps and common values. With `person`, it is people that are counted."""
     plain = [each for each in profiles if each.kind not in ("category", "text")]
     few = _read(sources, options, plain) if plain else []
     counted = [*few, *(each for each in profiles if each.kind == "category")]
-    owners = [person] if person else [each.name for each in doubted]
-    names = [*dict.fromkeys([*(each.name for each in counted), *owners])]
+    names = [each.name for each in counted] + ([person] if person else [])
     plainly = Wanted(options)
     words = [each.name for each in counted[len(few) :]]  # in a statistics file, these are labels
     labels = [
@@ -135,27 +120,9 @@ def measure(
                 break
     if frames:
         rows = pl.concat(frames)
-        ties = {} if person else _ties(rows, owners, [e.name for e in doubted if e in counted])
+        people = rows[name_key(person)] if person else pl.Series(range(len(rows)))
         for each in counted:
-            each.tied_to = ties.get(each.name, "")
-            whose = person or each.tied_to
-            people = rows[name_key(whose)] if whose else pl.Series(range(len(rows)))
             _count(each, rows[name_key(each.name)], people)
-
-
-def _ties(rows: pl.DataFrame, owners: list[str], categories: list[str]) -> dict[str, str]:
-    """An owner for each category that never changes while the owner stays, and for that owner.
-
-    So a patient's postcode and diagnosis go with the name, in a table of visits.
-    """
-    ties, sizes = {}, {name: rows[name_key(name)].n_unique() for name in owners}
-    for owner in sorted(owners, key=sizes.__getitem__, reverse=True):
-        if FEWEST_PEOPLE <= sizes[owner] < len(rows):
-            key = name_key(owner)
-            for name in categories:
-                if name != owner and rows.n_unique([key, name_key(name)]) == sizes[owner]:
-                    ties[name] = ties[owner] = owner
-    return ties
 
 
 def _count(column: Candidate, texts: pl.Series, people: pl.Series) -> None:

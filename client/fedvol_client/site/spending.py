@@ -151,7 +151,9 @@ def _accounts(marks: Mapping[str, Sequence[str]], charges: Sequence[Charge]) -> 
     found = {}
     for name, own in marks.items():
         found[name] = next((known[key] for key in (name, *own) if key in known), name)
-        found |= {mark: known.get(mark, found[name]) for mark in own}
+        # Only a folder's largest file is entered: unrelated folders can share a small one.
+        entered = [*own[:1], *(mark for mark in own if mark in known)]
+        found |= {mark: known.get(mark, found[name]) for mark in entered}
     return found
 
 

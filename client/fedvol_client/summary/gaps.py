@@ -11,9 +11,9 @@ from fedvol_client.summary.table import Table
 from fedvol_core.arrays import Bools, Floats, Ints, strides
 from fedvol_core.utilities.hashing import Words, row_hashes
 
-FEW_COPIES = 20  # distinct rows, which a few honest gaps can make
+MANY_GAPS = 0.28  # rows with gaps for each complete one: with fewer, only proof refuses a table
 FEW_KINDS = 32  # of complete rows, as in five yes/no columns: no study of variety rests on those
-MOST_ADDED = 0.4  # of the distinct rows: no sign of honest gaps excuses more
+MOST_ADDED = 0.2  # of the distinct rows, and up to twice that if the gaps seem honest
 USUAL = 0.1  # of the commonest pattern of gaps. The fullest usual pattern counts as complete.
 _BITS = 40  # of a value's hash, so that the sum over a row is exact in float64
 
@@ -38,20 +38,21 @@ def gapped_part(table: Table, rows: Floats, counts: Ints, rows_count: bool) -> f
 
     sampled = len(rows) / table.distinct_rows
     complete, with_gaps = sampled * matches[-1], sampled * (table.rows - matches[-1])
-    is_compared = (2 * has[:, filled].sum(axis=1) >= has.sum(axis=1))[~is_complete]
+    is_compared = (2 * has[:, filled].sum(axis=1) > has.sum(axis=1))[~is_complete]
     is_matched = is_compared & (matches[: len(gapped)] > 0)
     unmatched, alone = copies[~is_matched].sum(), (matches[len(gapped) : -1] == 1).sum()
+    # Only what is sure counts. Honest gaps may gather among common rows, and match more often.
+    most, least = 2 * unmatched + 5, max(alone - 2 * np.sqrt(alone), 1e-9)
+    sure = max(1 - most * complete / least / with_gaps, 0)
     if rows_count:
-        # Only what is sure counts. Honest gaps may gather among common rows, and match more often.
-        most, least = 2 * unmatched + 5, max(alone - 2 * np.sqrt(alone), 1e-9)
-        return float(max(with_gaps - most * complete / least, 0) / (complete + with_gaps))
-    # Where few rows stand alone, a gap makes a new cell of an old row, be it honest or not.
+        return float(sure * with_gaps / (complete + with_gaps))
+    # Where few rows stand alone, nothing is sure, but each gap makes a new cell of an old row.
     each = complete / (alone + 1)  # the honest rows that one unmatched row stands for
     honest = min((unmatched + np.sqrt(unmatched) + 1) * each, with_gaps)
-    added = is_matched.sum() - honest * (len(single) - alone) / complete
-    if added <= MOST_ADDED * len(rows):
-        added *= max(1 - unmatched * each / with_gaps, 0)
-    return float(added / len(rows)) if added > FEW_COPIES and is_complete.sum() > FEW_KINDS else 0.0
+    added = (is_matched.sum() - honest * (len(single) - alone) / complete) / len(rows)
+    is_telling = with_gaps > MANY_GAPS * complete and is_complete.sum() > FEW_KINDS
+    is_padded = is_telling and added > MOST_ADDED * (1 + honest / with_gaps)
+    return float(added if is_padded else sure * is_matched.sum() / len(rows))
 
 
 def _matches(part: Columns, probes: Floats, filled: Bools) -> tuple[list[Columns], Floats]:

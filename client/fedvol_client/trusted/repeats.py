@@ -41,7 +41,9 @@ def check_no_repeat(state: State, table: Table) -> None:
             ours = _tally(table) if ours is None else ours
             # Unrelated tables differ in all their rows, even if those are few.
             apart, sizes = np.abs(ours - tally).sum(axis=1), ours.sum(axis=1)
-            is_near = bool(((apart > 0) & (apart <= np.minimum(FEW_ROWS, sizes / 2))).any())
+            rows, distinct = (apart > 0) & (apart <= np.minimum(FEW_ROWS, sizes / 2))
+            # Unrelated tables of a few possible rows hold nearly the same distinct ones.
+            is_near = bool(rows or (distinct and 2 * table.distinct_rows > table.rows))
         if is_near:
             studies.add(terms.name)
     if studies:

@@ -101,16 +101,13 @@ def draft_terms(
     person = _named(profiles, asked.person, "to identify people by") if asked.person else None
     profiles = [each for each in profiles if each is not person]
     target = _named(profiles, asked.target, "to predict") if asked.target else None
-    doubted = [each for each in profiles if each.may_be_people]
     insisted = _choose(profiles, target, asked)
     whose = person.name if person else None
     if not declared:
         valued = Wanted(reading, [Column(each.name) for each in insisted])
         whose = whose or repeating_identifier(sample, valued, "The sample")
         chosen = [each for each in profiles if not each.left_out and each.name != whose]
-        cleared = {*map(name_key, [*reading.not_person, *(each.name for each in insisted)])}
-        doubted = [each for each in doubted if name_key(each.name) not in cleared]
-        measure(sample, reading, chosen, whose, doubted)
+        measure(sample, reading, chosen, whose)
         for each in chosen:
             _judge_evidence(each, each in insisted, predicts=bool(target))
     if target:
@@ -163,7 +160,7 @@ def _choose(
         each.kind = "text"
     for each in profiles:
         if each.name in asked.leave_out:
-            each.left_out = "not asked for"
+            each.left_out = each.left_out or "not asked for"
     insisted += [target] if target else []
     for each in insisted:
         if each.kind is None or (each is target and each.kind in ("embedding", "text")):
@@ -185,8 +182,7 @@ def _judge_evidence(column: Candidate, is_insisted_on: bool, predicts: bool) -> 
     elif column.kind == "category" and _has_too_few_levels(column):
         if is_insisted_on:
             raise _too_rare(column)
-        tie = f"could describe a few people, if {quoted(column.tied_to)} names them"
-        column.left_out = tie if column.tied_to else _TOO_RARE
+        column.left_out = _TOO_RARE
     elif column.missing > _MOST_MISSING and not is_insisted_on:
         column.left_out = "mostly missing"
 

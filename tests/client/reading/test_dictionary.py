@@ -67,7 +67,7 @@ def test_a_dictionary_gives_terms_that_read_the_rows_that_it_describes(tmp_path,
 def test_rows_that_happen_to_have_a_name_and_a_type_are_a_sample():
     frame = pl.DataFrame({"name": [*"abcdefghijkl"], "type": ["fire", "ice"] * 6, "max": range(12)})
     frame = pl.concat([frame] * 5)
-    assert drafted(frame, include=["type"])["column"]["type"]["categories"] == ["fire", "ice"]
+    assert drafted(frame)["column"]["type"]["categories"] == ["fire", "ice"]
     with pytest.raises(InputError, match='the kind of "a" is "fire"'):
         drafted(frame, dictionary=True)
 

@@ -43,7 +43,7 @@ def test_an_identifier_that_repeats_stops_a_site_until_someone_says_what_it_is()
         ("resident_id", [1, 2]),
         ("RID", [1, 2, 3]),
         ("patient_full_name", ["A B"]),
-        ("E-mail", ["a@example.org"]),
+        ("E-mail", [f"{number}@example.org" for number in range(10)]),
     ],
 )
 def test_a_few_people_with_many_rows_stop_a_site_and_stay_out_of_a_draft(name, people):

@@ -22,7 +22,7 @@ def sample_of(**counts):
 
 
 def test_drafted_terms_read_their_own_sample(read, cars):
-    settings = draft(frame := pl.concat([cars[0].drop("note")] * 4))
+    settings = draft(frame := pl.concat([cars[0]] * 4))
     assert settings["columns"] == ["sold", "price", "mpg", "fuel", "used"]
     assert read(frame, **settings).shape == (160, 6)
 
@@ -73,26 +73,40 @@ def test_the_many_rows_of_one_person_name_no_category(person):
     assert draft(frame, person=person)["column"]["state"]["categories"] == ["a", "b"]
 
 
-@pytest.mark.parametrize("heading", ["name_of_patient", "surname", "Nom", "x1"])
-@pytest.mark.parametrize("spelling", ["Person {}", "p-{}"])
-def test_a_table_of_visits_names_nothing_of_its_few_people_under_any_heading(heading, spelling):
-    people = pl.DataFrame(
-        {
-            heading: [spelling.format(letter) for letter in "ABCDEFGHIJKL"],
-            "area": [f"LS{number}" for number in range(12)],
-            "state": ["HIV", *["asthma"] * 6, *["copd"] * 5],
-        }
-    )
-    visits = pl.DataFrame({"x": np.random.default_rng(0).normal(size=480)})
-    frame = pl.concat([people] * 40).hstack(visits)
-    assert draft(frame)["columns"] == ["x"]
-    if heading != "name_of_patient":  # which is taken for the person
-        assert draft(frame, include=["state"])["columns"] == ["state", "x"]
+PEOPLE = [
+    "Ann Orr",
+    "Bo de Vries",
+    "CY LEE",
+    "Di O'Neil",
+    "Éa Roy",
+    "Fay Ng",
+    "Gus Hill",
+    "Hal Fox",
+    "Ivy Wood",
+]
 
 
-def test_full_names_are_known_by_their_look():
-    names = pl.Series([f"{first} O'Neil" for first in ("Ann", "Bo", "Cy", "Di", "Éa")] * 40)
-    assert draft(sample_of(a=100, b=100).with_columns(x1=names))["columns"] == ["state", "x"]
+@pytest.mark.parametrize(
+    ("heading", "names"),
+    [
+        *((heading, PEOPLE) for heading in ("name_of_patient", "Nom", "x1")),
+        ("surname", [name.split()[-1] for name in PEOPLE]),
+        ("contact", [f"{number}@example.org" for number in range(9)]),
+    ],
+)
+def test_a_table_of_visits_names_nothing_of_its_few_people(heading, names):
+    people = {heading: names, "Postcode (home)": [f"LS{number}" for number in range(9)]}
+    people["state"] = ["HIV", *["asthma"] * 4, *["copd"] * 4]
+    visits = pl.DataFrame({"x": np.random.default_rng(0).normal(size=360)})
+    assert draft(pl.concat([pl.DataFrame(people)] * 40).hstack(visits))["columns"] == ["x"]
+
+
+def test_labels_that_look_like_names_are_categories():
+    places = [
+        f"{side} {place}" for side in ("North", "South", "West") for place in ("End", "Bay", "Gate")
+    ]
+    frame = sample_of(a=180, b=180).with_columns(place=pl.Series(places * 40))
+    assert draft(frame)["columns"] == ["state", "x", "place"]
 
 
 def test_a_column_becomes_boolean_only_if_both_values_are_common():

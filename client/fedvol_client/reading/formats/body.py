@@ -183,7 +183,11 @@ class Body:
                     and (not has_text or any(map(is_figure, alone)))
                 ):
                     raise csv.Error("a quoted value runs over what look like whole rows")
-        next(split_lines(lines, separator, strict=True))  # or a row's opening mark could close it
+        if "\n" in row[0]:  # the next row's opening mark would close a stray one
+            try:
+                next(split_lines(lines, separator, strict=True))
+            except csv.Error:
+                raise csv.Error("a quoted value runs on into the next row") from None
 
     def _check_row_name(self, row: Row, line: str, place: int) -> None:
         has_name = starts_with_name(row, line, self.names)

@@ -93,7 +93,9 @@ class CategoryParser:
         """One row decides between UTF-8 and a named encoding, so no category may rest on that."""
         for text in distinct:
             key = level_key(meant := text.encode(used, "replace").decode(other, "replace"))
-            if key != level_key(text) and (key in self.codes or key in self.missing):
+            if key != level_key(text) and any(
+                key in known for known in (self.codes, self.missing, MISSING)
+            ):
                 refuse(
                     texts == text,
                     f"would be {quoted(meant)} in {other}, but the file is read as {used}. Save "

@@ -14,7 +14,7 @@ YEARS = (1900, 2100)
 _CODE = r"(?:id|identifier|no|nr|nbr|num|number|cd|code|key|ref)"
 _SOMEONE = (
     r"(?:patient|pat|pt|subject|subj|usubj|participant|person|respondent|customer|client|member"
-    r"|employee|student|user|resident|child)"
+    r"|employee|student|user|resident)"
 )
 _PERSON = re.compile(
     rf"(?:.* )?{_SOMEONE} ?{_CODE}|{_CODE} {_SOMEONE}|patient|subject|participant|person"
@@ -22,12 +22,13 @@ _PERSON = re.compile(
     r"|id|pid|eid|rid|mrn|ssn"
 )
 _ONE_PERSON = re.compile(
-    rf"(?:{_SOMEONE} ?)?(?:full ?name|e ?mail(?: address)?)|{_SOMEONE} ?(?:name|{_CODE})"
-    rf"|name of {_SOMEONE}"
+    rf"(?:{_SOMEONE} ?)?full ?name|{_SOMEONE} ?(?:name|{_CODE})|name of {_SOMEONE}"
 )
-_PERSONAL_WORD = re.compile(r"\b(?:name|e ?mail|address|post(?:al)? ?code|zip ?code)\b")
-_FULL_NAME = r"^\p{Lu}[\p{L}'-]*\p{Ll}(?:,? \p{Lu}[\p{L}'.-]*)+$"
-FEWEST_PEOPLE = 5  # fewer different values are taken for classes
+_SURNAME = re.compile(r"(?:.* )?(?:sur|last ?|family ?)name")
+_OTHERS = re.compile(r"(?:.* )?(?:consultant|doctor|gp|physician|surgeon|clinician|next of kin).*")
+_POSTCODE = re.compile(r"\b(?:post(?:al)?|zip) ?code\b")
+_FULL_NAME = r"^(?:\p{Lu}[\p{L}'.-]*(?:,? [\p{L}'.-]+)*,? \p{Lu}[\p{L}'.-]*|\S+@\S+)$"
+_FEWEST_NAMES = 8  # a shorter list of capitalised words is more often one of classes
 _PERSONAL = re.compile(
     r".*name|initials|(?:.* )?(?:e ?mail|address|post(?:al)? ?code|zip(?: ?(?:code|\d))?)"
     r"|(?:.* )?(?:consultant|doctor|physician|surgeon|clinician|next of kin)"
@@ -65,10 +66,23 @@ def is_identifying_name(name: str) -> bool:
 
 
 def is_identifying_text(name: str, texts: pl.Series) -> bool:
-    """Whether a column of words is called so, even in part, or holds nothing but full names."""
+    """The same for a column of words, which may also show it by its values."""
+    is_named = is_identifying_name(name) or is_one_persons(name) or _POSTCODE.search(_words(name))
+    return bool(is_named) or are_people(name, texts)
+
+
+def are_people(name: str, texts: pl.Series) -> bool:
+    """Whether words are the surnames, full names or e-mail addresses of those whose rows these are.
+
+    Labels such as "Strongly Agree" look like names, but share their words.
+    """
+    if _OTHERS.fullmatch(_words(name)) or is_site_name(name):
+        return False
     distinct = texts.str.strip_chars().replace("", None).drop_nulls().unique()
-    are_names = len(distinct) >= FEWEST_PEOPLE and distinct.str.contains(_FULL_NAME).all()
-    return bool(are_names or _PERSONAL_WORD.search(_words(name))) or is_identifying_name(name)
+    if len(distinct) < _FEWEST_NAMES or not distinct.str.contains(_FULL_NAME).all():
+        return bool(_SURNAME.fullmatch(_words(name))) and len(distinct) > 4
+    words = " ".join(distinct.sort().gather_every(1 + len(distinct) // 20)).split()
+    return len(set(words)) > 0.85 * len(words)
 
 
 def are_whole(numbers: Floats) -> bool:

@@ -62,6 +62,13 @@ class Search:
         return float(high - low) / 2.563
 
     @property
+    def varied(self) -> float:
+        """The part of the rows that surely lie outside the two fullest bins."""
+        last = self.histograms[-1]
+        rest = self.rows - max(last.gaps, 0) - np.sort(last.counts)[-2:].sum() - 2 * last.error
+        return float(max(rest, 0) / max(self.rows, 1))
+
+    @property
     def is_rough(self) -> bool:
         """Whether a narrower range might give a clearly better variance."""
         low, high = self._span

@@ -31,6 +31,7 @@ FEWEST_ROWS = 6.0
 # In public tables, a column whose body is narrower than this part of its found deviation has rows
 # beyond its range. They raise the deviation's logarithm by about the difference, on average.
 FULL_BODY = 0.92
+VARIED = 0.2  # of the rows: a column of zeros and a few ones has a narrow body too, but no tail
 
 
 class Scaling:
@@ -106,11 +107,11 @@ class Scaling:
     def hidden_tails(self, transcript: Sequence[Answered]) -> Floats:
         """(d,) by how much rows that were clipped are expected to raise each log deviation."""
         rounds = [one for one in transcript if isinstance(one.asked.sums, HistogramSums)]
-        bodies = np.full(len(self._bounds), np.inf)
+        bodies, varied = np.zeros((2, len(self._bounds)))
         for place, search in self._searches(rounds).items() if rounds else ():
-            bodies[place] = search.body
-        deviation = self.scale(transcript).deviation
-        tails: Floats = np.maximum(FULL_BODY - bodies[self._bounded.column] / deviation, 0)
+            bodies[place], varied[place] = search.body, min(search.varied / VARIED, 1)
+        column, deviation = self._bounded.column, self.scale(transcript).deviation
+        tails: Floats = np.maximum(FULL_BODY - bodies[column] / deviation, 0) * varied[column]
         return tails
 
     def estimates(self, transcript: Sequence[Answered]) -> Estimates:

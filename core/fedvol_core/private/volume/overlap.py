@@ -88,8 +88,9 @@ class EstimatedOverlap:
     def beyond_chance(self) -> Floats:
         """(M, M) for found pairs, the part of i that j holds, of what chance would not give j."""
         # If all tables are one, the level is high, though the rows within each do not meet.
-        within = LEVELS[np.searchsorted(self._belief_within.cumsum(), 1 - FALSE_ALARMS)]
-        level = min(self._level, 2 * within)
+        # If rows repeat within tables, chance may be at work even where the level is low.
+        likely, most = LEVELS[np.searchsorted(self._belief_within.cumsum(), (0.75, 0.99))]
+        level = float(np.clip(self._level, likely, 2 * most))
         pairs = np.flatnonzero(self._above(level))
         chance = self._matrix(self._by_chance(level, pairs)[0], pairs)
         seen = self._matrix(self._readings[pairs], pairs)
