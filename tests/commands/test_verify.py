@@ -312,7 +312,7 @@ def test_a_deliverys_own_noisy_copies_are_a_suspicion(make_study):
     (found,) = (
         one
         for one in verify(receipt_of(study), **study.files)["suspicions"]
-        if "copies of its" in one
+        if "repeat its other rows" in one
     )
     assert found.startswith('"b"')
 
