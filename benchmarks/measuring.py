@@ -80,8 +80,12 @@ def run(*command: object) -> Usage:
 
 
 def quickest(repeats: int, *commands: list[object]) -> list[Usage]:
-    """Each command's cheapest run. They take turns, so that a busy spell slows all alike."""
-    rounds = [[run(*command) for command in commands] for _ in range(repeats)]
+    """Each command's cheapest run. They take turns, so that a busy spell slows all alike.
+
+    The turns go back and forth: a run pays for page faults if the one before it freed much memory.
+    """
+    steps = [(1, -1)[turn % 2] for turn in range(repeats)]
+    rounds = [[run(*command) for command in commands[::step]][::step] for step in steps]
     return [min(runs, key=lambda usage: usage.processor) for runs in zip(*rounds, strict=True)]
 
 
