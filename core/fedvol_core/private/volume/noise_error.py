@@ -54,8 +54,9 @@ def replays(
 
     for draw in range(draws):
         progress(draw / draws)
-        # Columns have their far rows together, so one draw serves all.
-        hidden = tails * -np.log((draw + 0.5) / draws)
+        # Columns have their far rows together, so one exponential serves all. Its quantiles come
+        # in a mixed order, since some callers stop early.
+        hidden = tails * -np.log((7 * draw % draws + 0.5) / draws)
         moved, regrouped = _on_another_scale(received, vectors, hidden, random)
         shapes = rest + shape.sums_of(_grams(moved, regrouped, shape.bound), regrouped)
         shapes = random.normal(shapes, received.shape_noise)
