@@ -25,13 +25,14 @@ _ONE_PERSON = re.compile(
     rf"(?:{_SOMEONE} ?)?full ?name|{_SOMEONE} ?(?:name|{_CODE})|name of {_SOMEONE}"
 )
 _SURNAME = re.compile(r"(?:.* )?(?:sur|last ?|family ?)name")
-_OTHERS = re.compile(r"(?:.* )?(?:consultant|doctor|gp|physician|surgeon|clinician|next of kin).*")
+_CARERS = "consultant|doctor|physician|surgeon|clinician|next of kin"
+_OTHERS = re.compile(rf"(?:.* )?(?:gp|{_CARERS}).*")
 _POSTCODE = re.compile(r"\b(?:post(?:al)?|zip) ?code\b")
 _FULL_NAME = r"^(?:\p{Lu}[\p{L}'.-]*(?:,? [\p{L}'.-]+)*,? \p{Lu}[\p{L}'.-]*|\S+@\S+)$"
 _FEWEST_NAMES = 8  # a shorter list of capitalised words is more often one of classes
 _PERSONAL = re.compile(
     r".*name|initials|(?:.* )?(?:e ?mail|address|post(?:al)? ?code|zip(?: ?(?:code|\d))?)"
-    r"|(?:.* )?(?:consultant|doctor|physician|surgeon|clinician|next of kin)"
+    rf"|(?:.* )?(?:{_CARERS})"
     rf"|(?:(?:tele)?phone|mobile)(?: ?{_CODE})?"
 )
 _SITE = re.compile(
