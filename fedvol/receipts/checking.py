@@ -46,7 +46,7 @@ class Verification:
 
     @property
     def conclusive(self) -> bool:
-        """Whether rows were given, and all are known to be those that were valued."""
+        """Whether rows were given, and no test of them failed or was inconclusive."""
         return self.verified and self._has_rows and not self.findings.inconclusive
 
     def to_dict(self) -> dict[str, Any]:
