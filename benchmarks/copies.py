@@ -16,13 +16,13 @@ from fedvol_core.arrays import Floats
 from fedvol_core.private.volume.refusals import FEWEST_CELLS
 from fedvol_core.reference.pooled import pooled_shares
 from tests.core.integrity.cheats import housing
-from tests.support import terms_of
+from tests.support import terms_of, without_thin
 
 ROWS = 1_000
 ADDED = (0.1, 0.3, 1.0, 9.0)
 TERMS = {"epsilon": 3, "budget": "1000", "missing": "mean"}
 UNTUNED = ("breast_cancer", "diabetes", "digits", "iris", "linnerud", "wine")
-CUTS = 200
+CUTS, WIDTHS = 200, (2, 3, 4, 5, 8, 20)
 
 PERSONS = {"rand_hie": "zper", "king_county": "id"}  # a house that is sold again is one "person"
 NARROW = {
@@ -82,15 +82,22 @@ def gapped(rows: Floats, added: float, random: np.random.Generator) -> Floats:
     return np.vstack([rows, copies])
 
 
+def blanked(rows: Floats, copies: int, part: float, random: np.random.Generator) -> Floats:
+    """Each value of each copy is missing with the chance `part`. The originals are left out."""
+    every = np.tile(rows, (copies, 1))
+    return np.where(random.random(every.shape) < part, np.nan, every)
+
+
 def is_refused(rows: Floats, **settings: object) -> bool:
     terms = terms_of({"a": rows, "b": rows}, **TERMS, **settings)
-    return padding_in(Table.of([rows.copy()], terms)) is not None
+    return padding_in(Table.of([without_thin(rows, terms)], terms)) is not None
 
 
-def share_of_first(tables: list[Floats]) -> float:
+def share_of_first(tables: list[Floats], **settings: object) -> float:
     """Under the utility of a study with a budget, with no noise and no merging."""
-    named = dict(zip("abcd", tables, strict=True))
-    return float(pooled_shares(tables, terms_of(named, **TERMS))[0])
+    terms = terms_of(dict(zip("abcd", tables, strict=True)), **TERMS, **settings)
+    read = [without_thin(rows, terms) for rows in tables]
+    return float(pooled_shares(read, terms)[0]) if len(read[0]) else 0.0
 
 
 def print_gains() -> None:
@@ -118,30 +125,39 @@ def print_gains() -> None:
 
 def print_gains_of_cuts() -> None:
     """How often a cheat passes and gains over 10%, in four tables of random rows and columns."""
-    random, tables = np.random.default_rng(302), [one for _, one in every_table()]
+    random, tables = np.random.default_rng(303), [one for _, one in every_table()]
     cheats = {
         "Ten copies with noise of 0.01": lambda own: noisy(own, 9, 0.01, random),
         "Ten copies with noise of 0.05": lambda own: noisy(own, 9, 0.05, random),
-        "Ten copies with gaps": lambda own: gapped(own, 9, random),
-        "The same without the originals": lambda own: gapped(own, 9, random)[len(own) :],
-        "30% more rows, copies with gaps": lambda own: gapped(own, 0.3, random),
+        "Nine more copies, each lacking one value": lambda own: gapped(own, 9, random),
+        "30% more rows of that kind": lambda own: gapped(own, 0.3, random),
+        "Four copies, a fifth blanked, no originals": lambda own: blanked(own, 4, 0.2, random),
+        "Ten copies, half blanked, no originals": lambda own: blanked(own, 10, 0.5, random),
     }
     gains: dict[str, list[float]] = {label: [] for label in cheats}
     for _ in range(CUTS):
         own, *others = four_of(tables, random)
         share = share_of_first([own, *others])
         for label, cheat in cheats.items():
-            if not is_refused(padded := cheat(own)):
-                gains[label].append(share_of_first([padded, *others]) / share - 1)
+            padded = cheat(own)
+            kinds = yes_or_no(np.vstack([padded, *others]))
+            if not is_refused(padded, column=kinds):
+                gains[label].append(share_of_first([padded, *others], column=kinds) / share - 1)
     for label, passed in gains.items():
         print(f"| {label} | {sum(gain > 0.1 for gain in passed)} | {max(passed, default=0):.0%} |")
+
+
+def yes_or_no(rows: Floats) -> dict[str, dict[str, str]]:
+    """The settings that `simulate` gives to columns of 0 and 1."""
+    is_binary = (np.isin(rows, (0, 1)) | np.isnan(rows)).all(axis=0)
+    return {f"x{at + 1}": {"kind": "boolean"} for at in np.flatnonzero(is_binary)}
 
 
 def four_of(tables: list[Floats], random: np.random.Generator) -> list[Floats]:
     """Complete rows of random columns, with enough different ones for a study of variety."""
     while True:
         rows, size = tables[random.integers(len(tables))], 4 * random.choice([200, 500])
-        rows = rows[:, random.permutation(rows.shape[1])[: random.choice([2, 3, 5, 8, 20])]]
+        rows = rows[:, random.permutation(rows.shape[1])[: random.choice(WIDTHS)]]
         rows = random.permutation(rows[~np.isnan(rows).any(axis=1)])[:size]
         if len(rows) == size and rows.shape[1] > 1 and len(np.unique(rows, axis=0)) >= FEWEST_CELLS:
             return np.split(rows, 4)
@@ -157,7 +173,7 @@ def cuts_of(tables: list[tuple[str, Floats]], seed: int = 200) -> Iterator[tuple
     random = np.random.default_rng(seed)
     for number in range(CUTS):
         name, rows = tables[random.integers(len(tables))]
-        columns = random.permutation(rows.shape[1])[: random.choice([2, 3, 5, 8, 20])]
+        columns = random.permutation(rows.shape[1])[: random.choice(WIDTHS)]
         rows = random.permutation(rows) if number % 2 else rows[random.integers(len(rows) // 2) :]
         rows = rows[: random.choice([100, 300, 1_000, 3_000]), columns]
         yield f"{name}: {len(rows)} rows of {columns}", rows

@@ -7,6 +7,7 @@ import numpy as np
 
 from fedvol.receipts.replay import replayed_ledger
 from fedvol_client.modes import wing_of
+from fedvol_client.reading.gaps import too_thin
 from fedvol_client.summary import Table
 from fedvol_client.trusted.placing import grids_of
 from fedvol_core.terms import parse_terms
@@ -31,6 +32,11 @@ def terms_of(tables, **settings):
     columns = [f"x{number + 1}" for number in range(width)]
     named = {"name": "test", "providers": list(tables), "columns": columns}
     return trusted_terms(named | settings)
+
+
+def without_thin(rows, terms):
+    """The rows of numbers that the reader leaves, for studies that skip it."""
+    return rows[~too_thin(np.isnan(rows), terms)]
 
 
 def table_of(batches, terms, *more, **options):

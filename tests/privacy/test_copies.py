@@ -75,13 +75,13 @@ def test_copies_with_gaps_show_in_coarse_columns(levels, columns):
     assert is_refused(gapped(rows, 3, RANDOM(0))) and not is_refused(rows)
 
 
-@pytest.mark.parametrize("settings", [{}, {"target": "x3"}], ids=["variety", "prediction"])
+@pytest.mark.parametrize("settings", [{}, {"target": "x4"}], ids=["variety", "prediction"])
 def test_copies_with_gaps_are_told_from_honest_gaps_where_many_rows_agree(settings):
     random = RANDOM(0)
-    rows = random.integers(30, size=(1_000, 3)).astype(float)
-    padded = np.column_stack([gapped(rows[:, :2], 1, random), np.tile(rows[:, 2], 2)])
+    rows = random.integers(10, size=(1_000, 4)).astype(float)
+    padded = np.column_stack([gapped(rows[:, :3], 1, random), np.tile(rows[:, 3], 2)])
     honest = rows.copy()
-    honest[500:, :2] = gapped(rows[500:, :2], 1, random)[500:]
+    honest[500:, :3] = gapped(rows[500:, :3], 1, random)[500:]
     assert is_refused(padded, **settings) and not is_refused(honest, **settings)
 
 

@@ -10,6 +10,7 @@ import polars as pl
 from fedvol_client.reading import limits
 from fedvol_client.reading.formats.arrays import with_target
 from fedvol_client.reading.formats.redcap import has_forms
+from fedvol_client.reading.gaps import lacking, too_thin
 from fedvol_client.reading.matching import Wanted
 from fedvol_client.reading.options import ReadOptions
 from fedvol_client.reading.raw import CellError, Chunk, ColumnError, RawTable, refuse
@@ -106,7 +107,7 @@ def kept_batches(
                 counted, rows = filled, rows - blank  # the others are not kept either
             else:
                 report.rows_blank += blank
-            keep = _kept(columns, terms)
+            keep = _kept(columns, terms, report)
             for column, (_, gaps, clipped) in zip(wanted.columns, columns, strict=True):
                 if gaps is not None:
                     _count(report.missing, column.name, gaps & counted)
@@ -143,7 +144,7 @@ def check_losses(labels: Sequence[str], label: str, report: ReadReport, terms: T
     whole = _whole(labels, label)
     if not read:
         raise InputError(f"{whole} has no rows.")
-    if not kept or (read - kept) / read > terms.max_dropped:
+    if not kept or (read - kept - report.rows_thin) / read > terms.max_dropped:
         raise _too_many_dropped(whole, read, kept, Counter(report.missing), terms)
 
 
@@ -196,17 +197,16 @@ def _features(
         ) from None
 
 
-def _kept(columns: list[FeatureBatch], terms: Terms) -> Bools | None:
+def _kept(columns: list[FeatureBatch], terms: Terms, report: ReadReport) -> Bools | None:
     """Which rows stay, or None for all."""
-    gaps = [missing for _, missing, _ in columns]
-    if terms.missing == "drop":
-        fatal = [gap for gap in gaps if gap is not None]
-    else:
-        on_grid = [gap for gap in gaps[: len(terms.columns)] if gap is not None]
-        fatal = [gap for gap in gaps[len(terms.columns) :] if gap is not None]
-        if len(on_grid) == len(terms.columns):
-            fatal.append(np.logical_and.reduce(on_grid))
-    return ~np.logical_or.reduce(fatal) if fatal else None
+    if all(missing is None for _, missing, _ in columns):
+        return None
+    none = np.zeros(len(columns[0][0]), bool)
+    gaps = np.array([none if missing is None else missing for _, missing, _ in columns]).T
+    keep = ~lacking(gaps, terms)
+    thin = keep & too_thin(gaps, terms)
+    report.rows_thin += int(thin.sum())
+    return keep & ~thin
 
 
 def _count(counts: dict[str, int], name: str, rows: Bools) -> None:

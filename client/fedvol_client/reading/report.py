@@ -67,6 +67,7 @@ class ReadReport:
     sources: list[SourceReport] = field(default_factory=list)
     targets: set[float] = field(default_factory=set)  # enough to tell whether they may be classes
     rows_blank: int = 0  # those of the dropped rows that have no value at all
+    rows_thin: int = 0  # those that only a budget drops, which `max_dropped` does not count
 
     def see_targets(self, values: Floats) -> None:
         if len(self.targets) <= MOST_CLASSES:
@@ -77,6 +78,7 @@ class ReadReport:
         self.rows_read += part.rows_read
         self.rows_dropped += part.rows_dropped
         self.rows_blank += part.rows_blank
+        self.rows_thin += part.rows_thin
         self.sources += part.sources
         self.targets |= part.targets
         for whole, counts in ((self.missing, part.missing), (self.clipped, part.clipped)):

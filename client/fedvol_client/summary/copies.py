@@ -39,9 +39,7 @@ ERRORS = 2.0  # standard errors taken off each estimate
 def check_not_padded(table: Table, name: str) -> None:
     """Refuse copies under a budget. Merging misses some, and has no bounded sensitivity."""
     terms = table.terms
-    # A plain simulation values the rows as they are, and a stored study keeps its rules.
-    is_exempt = terms.protects_nobody or terms.is_from_earlier_release
-    if terms.budget and not is_exempt and (padding := padding_in(table)):
+    if terms.refuses_padding and (padding := padding_in(table)):
         visits = (
             " If they are repeated records of the same people, the terms lack `person`: "
             "ask the operator to name the column that identifies them."

@@ -154,6 +154,11 @@ class Terms:
         return not (self.epsilon or self.trust_coordinator)
 
     @property
+    def refuses_padding(self) -> bool:
+        """Whether money rides on copies. Plain simulations and stored studies take any rows."""
+        return bool(self.budget) and not (self.protects_nobody or self.is_from_earlier_release)
+
+    @property
     def pools_near_rows(self) -> bool:
         """Whether the pooled shares count two providers' rows as one where they lie close."""
         return self.merge_radius > 0 and self.match_cells
