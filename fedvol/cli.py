@@ -1,6 +1,7 @@
 """The `fedvol` command: gathers the subcommands; turns errors into messages and exit statuses."""
 
 import gc
+import importlib
 import io
 import os
 import sys
@@ -66,10 +67,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     if sys.argv[1:2] == ["simulate"]:
-        # It loads every library, and looking for cycles among their objects takes a sixth of that
-        # time. Commands that may run for days keep the default, to free memory sooner.
-        gc.set_threshold(20_000)
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # it uses no more, and idle ones spin
+        _load_simulate()
     remove_abandoned()  # the copies of rows that a killed run left
     try:
         cli(prog_name="fedvol")
@@ -80,6 +78,15 @@ def main() -> None:
         _fail(f"{place}{error.strerror or error}.", 1)
     finally:
         gc.freeze()  # or Python ends by searching every library's objects for cycles
+
+
+def _load_simulate() -> None:
+    """It loads every library, and looking for cycles among their objects would add a sixth."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # it uses no more, and idle ones spin
+    gc.disable()
+    importlib.import_module("fedvol.commands.simulate")
+    gc.freeze()
+    gc.enable()
 
 
 def _fail(message: str, status: int) -> None:

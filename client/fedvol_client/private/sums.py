@@ -96,5 +96,5 @@ def _place_rows(part: Columns, scale: Scale, omega: float) -> tuple[list[Columns
 def _distinct_cells(runs: Columns) -> tuple[list[Columns], None]:
     """Keep each of a part's cells once. Cells are compared in full, not just by hash."""
     hashes, cells = runs
-    first = Groups.of(hashes, cells.view(np.uint64), in_runs=True).leaders
+    first = Groups.of(hashes, cells.view(np.uint64)).leaders
     return [(cells if len(first) == len(cells) else cells.take(first, axis=0),)], None

@@ -27,7 +27,7 @@ from fedvol_core.terms.columns import Column
 
 FeatureBatch = tuple[Floats, Bools | None, Bools | None]
 
-_CACHED_VALUES = 1 << 15
+_CACHED_VALUES = 1 << 16
 
 
 def batch_width(terms: Terms) -> int:

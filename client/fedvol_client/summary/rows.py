@@ -67,7 +67,7 @@ def merge_part(runs: Columns) -> tuple[list[Columns], Outline]:
     """Store the (row, count) of one part's distinct rows, in order of hash."""
     hashes, counts, rows = runs
     if (hashes[1:] <= hashes[:-1]).any():
-        groups = Groups.of(hashes, rows.view(np.uint64), in_runs=True)
+        groups = Groups.of(hashes, rows.view(np.uint64))
         rows, counts = rows.take(groups.leaders, axis=0), groups.sums(counts)
     return [(rows, counts)], outline_of(rows, counts)
 

@@ -57,7 +57,7 @@ def place_rows(part: Columns, ruler: Ruler) -> tuple[list[Columns], tuple[Ints, 
     z[copied] *= counts[copied, None]
 
     tokens = tokens_of(ruler.token_key, coordinates)
-    groups, firsts = _by_token(tokens, in_runs=False)
+    groups, firsts = _by_token(tokens)
     cells = (tokens.take(groups.leaders, axis=0), groups.sums(counts), groups.sums(z))
     if len(groups.leaders) < len(rows):
         coordinates = coordinates.take(groups.leaders, axis=0)
@@ -66,9 +66,9 @@ def place_rows(part: Columns, ruler: Ruler) -> tuple[list[Columns], tuple[Ints, 
     return [cells, coarse, (groups.numbers(),)], offsets
 
 
-def _by_token(tokens: Bytes, in_runs: bool) -> tuple[Groups, Words]:
+def _by_token(tokens: Bytes) -> tuple[Groups, Words]:
     words = halves(tokens).astype(np.uint64)
-    return Groups.of(words[:, 0], words[:, 1:], in_runs), words[:, 0]
+    return Groups.of(words[:, 0], words[:, 1:]), words[:, 0]
 
 
 def _coarse_run(coordinates: NDArray[np.int32]) -> Columns:
@@ -109,7 +109,7 @@ def merge_cells(
 def _means(runs: Columns) -> tuple[Groups, Ints, Floats]:
     """A part's cells with their counts and means. Doing this twice is quicker than a spill."""
     tokens, counts, sums = runs
-    groups, _ = _by_token(tokens, in_runs=True)
+    groups, _ = _by_token(tokens)
     counts, means = groups.sums(counts), groups.sums(sums)
     crowded = np.flatnonzero(counts > 1)
     means[crowded] /= counts[crowded, None]

@@ -22,6 +22,7 @@ import numpy as np
 from fedvol_core.arrays import Floats, Ints
 from fedvol_core.utilities.cells import cell_of
 from fedvol_core.utilities.influence import Bound
+from fedvol_core.utilities.packed import triangle
 from fedvol_core.utilities.scale import Scale
 
 LENGTH = 2**12
@@ -105,22 +106,18 @@ class GramSums:
             again, more = q[copied].astype(np.int64), counts[copied].astype(np.int64) - 1
             gram += (again.T * more) @ again
             total += int(more.sum())
-        rows, columns = self._triangle
+        rows, columns = triangle(self.width)
         last = COUNT * LENGTH**2 * total if self.is_shape else TRACE * np.trace(gram)
         return np.append(gram[rows, columns] * self._weights, last)
 
     @cached_property
-    def _triangle(self) -> tuple[Ints, Ints]:
-        return np.triu_indices(self.width)
-
-    @cached_property
     def _weights(self) -> Ints:
-        rows, columns = self._triangle
+        rows, columns = triangle(self.width)
         return np.where(rows == columns, DIAGONAL, OFF_DIAGONAL)
 
     def matrices(self, sums: Floats) -> Floats:
         """(M, w, w) Gram matrices of the shortened, whitened vectors, for (M, size) sums."""
-        rows, columns = self._triangle
+        rows, columns = triangle(self.width)
         grams = np.empty((len(sums), self.width, self.width))
         entries = sums[:, :-1] / (self._weights * self.unit)
         grams[:, rows, columns] = grams[:, columns, rows] = entries
@@ -128,7 +125,7 @@ class GramSums:
 
     def sums_of(self, grams: Floats, counts: Floats) -> Floats:
         """The reverse of `matrices` and `counts`."""
-        rows, columns = self._triangle
+        rows, columns = triangle(self.width)
         traces = TRACE * self.unit * np.einsum("mii->m", grams)
         last = COUNT * LENGTH**2 * counts if self.is_shape else traces
         return np.column_stack([self.unit * grams[:, rows, columns] * self._weights, last])

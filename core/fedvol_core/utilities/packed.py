@@ -10,7 +10,8 @@ import numpy as np
 
 from fedvol_core.arrays import Bools, Floats, Ints
 
-# From this side on, one LAPACK call per matrix is faster than vectors across matrices.
+# From this side on, or with no more matrices than rows, one LAPACK call per matrix is faster than
+# vectors across matrices.
 LAPACK_SIDE = 24
 # The most numbers that are unpacked at once, unless one matrix has more: 4 MiB.
 UNPACKED_NUMBERS = 1 << 19
@@ -22,9 +23,15 @@ def entries(side: int) -> int:
 
 
 @lru_cache(maxsize=8)
+def triangle(side: int) -> tuple[Ints, Ints]:
+    """The row and the column of each packed entry."""
+    return np.triu_indices(side)
+
+
+@lru_cache(maxsize=8)
 def _positions(side: int) -> Ints:
     """(r, r) where each entry of a matrix lies in its packed form."""
-    rows, columns = np.triu_indices(side)
+    rows, columns = triangle(side)
     positions = np.empty((side, side), dtype=np.int64)
     positions[rows, columns] = positions[columns, rows] = np.arange(len(rows))
     return positions
@@ -43,7 +50,7 @@ def runs(count: int, side: int) -> list[slice]:
 
 def pack(matrices: Floats) -> Floats:
     """From (K, r, r)."""
-    rows, columns = np.triu_indices(matrices.shape[-1])
+    rows, columns = triangle(matrices.shape[-1])
     return matrices[:, rows, columns].T
 
 
@@ -82,7 +89,7 @@ def cholesky_rows(packed: Floats, side: int) -> Floats:
 
 def half_log_det(packed: Floats, side: int) -> Floats:
     """(K,) log sqrt(det G); NaN unless G is positive definite."""
-    if side < LAPACK_SIDE:
+    if side < min(LAPACK_SIDE, packed.shape[1]):
         # So few pivots cannot underflow as a product, and one logarithm is cheaper than many.
         result: Floats = np.log(np.einsum("jjk->jk", cholesky_rows(packed, side)).prod(axis=0))
     else:

@@ -61,7 +61,16 @@ def open_lazy(scan: pl.LazyFrame, label: str, form: str, small: bool = False) ->
 
 
 def _stream(scan: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
-    return iter(scan.collect_batches(chunk_size=rows, lazy=True))
+    """The scan's own pieces, with short ones joined. Pieces of an exact length would be copies."""
+    waiting: list[pl.DataFrame] = []
+    held = 0
+    for frame in scan.collect_batches(lazy=True):
+        waiting.append(frame)
+        if 2 * (held := held + len(frame)) >= rows:
+            yield pl.concat(waiting)
+            waiting, held = [], 0
+    if held:
+        yield pl.concat(waiting)
 
 
 def open_frame(frame: pl.DataFrame, label: str, form: str) -> RawTable:

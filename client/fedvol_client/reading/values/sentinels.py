@@ -47,11 +47,10 @@ class Sentinels:
         for code, label in labels.items():
             if code not in self.real and _NO_ANSWER.search(label) and code in values:
                 self.labelled[code] = label
-        # Sorting is the cost, and a sample shows which values are too central to be kept.
-        if len(values) > _SAMPLE:
-            some = np.unique(values[:: len(values) // _SAMPLE])
-            if len(some) > 2 * _KEPT:
-                values = values[(values <= some[_KEPT]) | (values >= some[-_KEPT])]
+        # Sorting is the cost, and earlier values or a sample show which are too central to be kept.
+        some = sorted(self.counts) or np.unique(values[:: len(values) // _SAMPLE + 1])
+        if len(some) >= 2 * _KEPT:
+            values = values[(values <= some[_KEPT - 1]) | (values >= some[-_KEPT])]
         levels, counts = np.unique(values, return_counts=True)
         self.counts.update({float(levels[at]): int(counts[at]) for at in _ends(len(levels))})
         ordered = sorted(self.counts)

@@ -27,16 +27,13 @@ MOST_PARTS = 1 << 12
 _RANGE_STARTS = np.arange(MOST_PARTS, dtype=np.uint64) * np.uint64(2**64 // MOST_PARTS)
 
 
-def nearly_sorted(keys: Words, in_runs: bool = False) -> tuple[Ints, Words]:
-    """The stable order of keys by all but their lowest bits, and the sorted keys without those.
-
-    `in_runs` says that the keys come in a few sorted stretches, which only makes this quicker.
-    """
+def nearly_sorted(keys: Words) -> tuple[Ints, Words]:
+    """The stable order of keys by all but their lowest bits, and the sorted keys without those."""
     # Sorting keys that carry their record's number is several times as fast as `argsort`.
     low = np.uint64((1 << len(keys).bit_length()) - 1)
     packed = keys & ~low
     packed |= np.arange(len(keys), dtype=np.uint64)
-    packed.sort(kind="stable" if in_runs else None)
+    packed.sort()
     order = (packed & low).view(np.int64)
     packed &= ~low
     return order, packed
@@ -51,9 +48,9 @@ class Groups:
     leaders: Ints  # (groups,) the first record of each
 
     @classmethod
-    def of(cls, keys: Words, rest: Words, in_runs: bool = False) -> "Groups":
+    def of(cls, keys: Words, rest: Words) -> "Groups":
         """Group records by (n,) `keys`; the (n, k) `rest` tells apart those whose keys collide."""
-        order, packed = nearly_sorted(keys, in_runs)
+        order, packed = nearly_sorted(keys)
         first = run_starts(packed)
         later = np.flatnonzero(~first)
         differs = _differs(keys, rest, order[later], order[later - 1])

@@ -75,7 +75,7 @@ def _on_another_scale(
     Rows beyond the ranges add (d,) `hidden` to the log deviations, which makes every cell larger.
     """
     scaling, transcript = received.mechanism.scaling, received.transcript
-    old, new = scaling.scale(transcript), scaling.scale(transcript, random)
+    old, new = received.scale, scaling.scale(transcript, random)
     stretch, shift = old.deviation / new.deviation, (old.mean - new.mean) / new.deviation
     # A few edges between common values decide most regrouping, so it grows as a random walk.
     moved = np.hypot(shift, stretch - 1).mean() / received.last.omega

@@ -13,7 +13,7 @@ from fedvol_core.private.scaling.estimates import Estimates
 from fedvol_core.private.script import Transcript
 from fedvol_core.private.volume import sketch
 from fedvol_core.private.volume.mechanism import CellSums, Mechanism
-from fedvol_core.utilities.scale import Profile
+from fedvol_core.utilities.scale import Profile, Scale
 
 SURE = 3  # deviations of the noise
 _ROUNDING = 0.5  # of a count, which matters only without noise
@@ -29,6 +29,11 @@ class Received:
     @cached_property
     def moments(self) -> Estimates:
         return self.mechanism.scaling.estimates(self.transcript)
+
+    @cached_property
+    def scale(self) -> Scale:
+        """That of these providers' moments. The last question's may count one who has left."""
+        return self.mechanism.scaling.scale(self.transcript)
 
     @property
     def shapes(self) -> Floats:
