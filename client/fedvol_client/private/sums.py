@@ -24,7 +24,7 @@ from fedvol_core.utilities.scale import Scale
 
 # Wider rows come in longer pieces than fit the cache, or their products would be slow.
 _WIDEST_STRIDE = 64
-_STRIDE_VALUES = 1 << 18  # more than usual, since each piece takes dozens of calls to NumPy
+_STRIDE_VALUES = 1 << 17  # more than usual, since each piece takes dozens of calls to NumPy
 
 
 class TableSums:
@@ -90,7 +90,8 @@ def _place_rows(part: Columns, scale: Scale, omega: float) -> tuple[list[Columns
             cells[some, :width] = cells_of(rows[some], scale, omega)
         hashes[some] = row_hashes(cells[some].view(np.uint64))
     first = Groups.of(hashes, cells.view(np.uint64)).leaders
-    return [(hashes[first], cells.take(first, axis=0))], range_offsets(hashes[first])
+    hashes = hashes.take(first)
+    return [(hashes, cells.take(first, axis=0))], range_offsets(hashes)
 
 
 def _distinct_cells(runs: Columns) -> tuple[list[Columns], None]:

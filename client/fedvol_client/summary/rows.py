@@ -54,7 +54,7 @@ def sort_batch(rows: Floats) -> tuple[list[Columns], tuple[Ints, int]]:
             rows[np.isnan(rows)] = np.nan
         hashes[some] = row_hashes(rows[some].view(np.uint64))
     groups = Groups.of(hashes, rows.view(np.uint64))
-    hashes = hashes[groups.leaders]
+    hashes = hashes.take(groups.leaders)
     run = (hashes, groups.sizes(), rows.take(groups.leaders, axis=0))
     return [run], (range_offsets(hashes), len(rows))
 

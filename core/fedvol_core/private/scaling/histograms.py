@@ -78,11 +78,11 @@ class HistogramSums(Sums):
         total = len(rows) if weights is None else int(weights.sum())
         starts = np.cumsum([0, *(column.width for column in self.terms.read_columns)])
         sums = [np.array([self.row_weight * total])]
+        features = rows.T.copy()  # in one pass, since each would touch every row
         for place, edges in self.edges.items():
-            values = rows[:, starts[place] : starts[place + 1]]
-            width = values.shape[1]
-            each = None if weights is None else weights.repeat(width)
-            sums.append(UNIT // width * _binned(values.flatten(), edges, each))
+            values = features[starts[place] : starts[place + 1]]
+            each = None if weights is None else np.tile(weights, len(values))
+            sums.append(UNIT // len(values) * _binned(values.ravel(), edges, each))
         return np.concatenate(sums)
 
     def pooled(self, sums: Floats, noise: float) -> tuple[float, float, dict[int, Histogram]]:
