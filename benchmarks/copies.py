@@ -109,6 +109,7 @@ def print_gains() -> None:
     sources |= {name: rows for name, rows in untuned_tables().items() if len(rows) > 400}
     sources["two normal columns"] = random.normal(size=(4 * ROWS, 2))
     sources["two temperatures"] = sources["weather"][:, :2]
+    sources["a filled square"] = np.random.default_rng(1).random((4 * ROWS, 2))
     print("| Copies | Rows added |", " | ".join(sources), "|\n|---|---|" + "---|" * len(sources))
     splits = [np.array_split(random.permutation(rows)[: 4 * ROWS], 4) for rows in sources.values()]
     honest = [*map(share_of_first, splits)]
