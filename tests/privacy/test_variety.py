@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import fedvol
+from benchmarks.payouts.studies import pool_of
 from benchmarks.privacy import Study
 from fedvol.render.report import render
 from fedvol_client.private.sums import TableSums
@@ -39,6 +40,15 @@ def test_a_reseller_splits_the_share_of_its_source_and_both_are_flagged(result):
         (flag,) = (one for one in entry.flags if one.code == "large-overlap")
         assert flag.facts["peers"][0]["name"] == peer and entry.shared_cells > 4_500
     assert "Closest pairs" in render(result)
+
+
+def test_tables_that_fill_the_same_grid_are_not_flagged_for_it():
+    random = np.random.default_rng(0)
+    pools = [
+        pool_of({n: random.random((10_000, 2)) for n in "abcd"}, True, random) for _ in range(20)
+    ]
+    assert all(pool.parts.max() > 0.7 for pool in pools)
+    assert not any(flags for pool in pools for flags in pool.overlap_flags())
 
 
 @pytest.mark.parametrize(("factor", "flagged"), [(2.2, ["a"]), (1, [])])

@@ -7,7 +7,7 @@ import numpy as np
 from fedvol_core.arrays import Floats, Ints
 
 HEAVY_COPYING = 2.0  # rows per distinct row, over what is to be expected
-LARGE_OVERLAP = 0.25  # of the cells that chance would leave unshared
+LARGE_OVERLAP = 0.25  # of a table's cells, beyond those that chance explains
 MOST_NAMED = 5  # columns or peers in one flag
 LADDER = np.array([1, 1.1, 1.2, 1.5, 2, 3, 5, 7, 10])
 # The median absolute deviation of normal values times this is their standard deviation.

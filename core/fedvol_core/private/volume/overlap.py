@@ -86,7 +86,10 @@ class EstimatedOverlap:
         return self._matrix(reading, pairs)
 
     def beyond_chance(self) -> Floats:
-        """(M, M) for found pairs, the part of i that j holds, of what chance would not give j."""
+        """(M, M) for found pairs, the part of i that j holds beyond what chance gives.
+
+        It is a part of all i's cells: on a grid that is nearly full, noise decides the few others.
+        """
         # If all tables are one, the level is high, though the rows within each do not meet.
         # If rows repeat within tables, chance may be at work even where the level is low.
         likely, most = LEVELS[np.searchsorted(self._belief_within.cumsum(), (0.75, 0.99))]
@@ -94,7 +97,7 @@ class EstimatedOverlap:
         pairs = np.flatnonzero(self._above(level))
         chance = self._matrix(self._by_chance(level, pairs)[0], pairs)
         seen = self._matrix(self._readings[pairs], pairs)
-        return (seen - chance) / np.maximum(self.sizes[:, None] - chance, 1e-9)
+        return (seen - chance) / self.sizes[:, None]
 
     @cached_property
     def _pairs(self) -> tuple[Ints, ...]:
