@@ -16,7 +16,7 @@ from fedvol_core.arrays import Floats
 from fedvol_core.private.volume.refusals import FEWEST_CELLS
 from fedvol_core.reference.pooled import pooled_shares
 from tests.core.integrity.cheats import housing
-from tests.support import terms_of, without_thin
+from tests.support import as_read, terms_of
 
 ROWS = 1_000
 ADDED = (0.1, 0.3, 1.0, 9.0)
@@ -88,15 +88,22 @@ def blanked(rows: Floats, copies: int, part: float, random: np.random.Generator)
     return np.where(random.random(every.shape) < part, np.nan, every)
 
 
+def halved(rows: Floats) -> Floats:
+    """Two copies that keep only the middle column or two in common."""
+    first, second, blank = rows.copy(), rows.copy(), max((rows.shape[1] - 1) // 2, 1)
+    first[:, :blank] = second[:, -blank:] = np.nan
+    return np.vstack([first, second])
+
+
 def is_refused(rows: Floats, **settings: object) -> bool:
     terms = terms_of({"a": rows, "b": rows}, **TERMS, **settings)
-    return padding_in(Table.of([without_thin(rows, terms)], terms)) is not None
+    return padding_in(Table.of([as_read(rows, terms)], terms)) is not None
 
 
-def share_of_first(tables: list[Floats], **settings: object) -> float:
+def share_of_first(tables: list[Floats]) -> float:
     """Under the utility of a study with a budget, with no noise and no merging."""
-    terms = terms_of(dict(zip("abcd", tables, strict=True)), **TERMS, **settings)
-    read = [without_thin(rows, terms) for rows in tables]
+    terms = terms_of(dict(zip("abcd", tables, strict=True)), **TERMS)
+    read = [as_read(rows, terms) for rows in tables]
     return float(pooled_shares(read, terms)[0]) if len(read[0]) else 0.0
 
 
@@ -126,13 +133,15 @@ def print_gains() -> None:
 
 def print_gains_of_cuts() -> None:
     """How often a cheat passes and gains over 10%, in four tables of random rows and columns."""
-    random, tables = np.random.default_rng(303), [one for _, one in every_table()]
+    random, tables = np.random.default_rng(304), [one for _, one in every_table()]
     cheats = {
         "Ten copies with noise of 0.01": lambda own: noisy(own, 9, 0.01, random),
         "Ten copies with noise of 0.05": lambda own: noisy(own, 9, 0.05, random),
         "Nine more copies, each lacking one value": lambda own: gapped(own, 9, random),
         "30% more rows of that kind": lambda own: gapped(own, 0.3, random),
+        "Two copies, a fifth blanked, no originals": lambda own: blanked(own, 2, 0.2, random),
         "Four copies, a fifth blanked, no originals": lambda own: blanked(own, 4, 0.2, random),
+        "Two copies that lack different columns": halved,
         "Ten copies, half blanked, no originals": lambda own: blanked(own, 10, 0.5, random),
     }
     gains: dict[str, list[float]] = {label: [] for label in cheats}
@@ -140,18 +149,10 @@ def print_gains_of_cuts() -> None:
         own, *others = four_of(tables, random)
         share = share_of_first([own, *others])
         for label, cheat in cheats.items():
-            padded = cheat(own)
-            kinds = yes_or_no(np.vstack([padded, *others]))
-            if not is_refused(padded, column=kinds):
-                gains[label].append(share_of_first([padded, *others], column=kinds) / share - 1)
+            if not is_refused(padded := cheat(own)):
+                gains[label].append(share_of_first([padded, *others]) / share - 1)
     for label, passed in gains.items():
         print(f"| {label} | {sum(gain > 0.1 for gain in passed)} | {max(passed, default=0):.0%} |")
-
-
-def yes_or_no(rows: Floats) -> dict[str, dict[str, str]]:
-    """The settings that `simulate` gives to columns of 0 and 1."""
-    is_binary = (np.isin(rows, (0, 1)) | np.isnan(rows)).all(axis=0)
-    return {f"x{at + 1}": {"kind": "boolean"} for at in np.flatnonzero(is_binary)}
 
 
 def four_of(tables: list[Floats], random: np.random.Generator) -> list[Floats]:

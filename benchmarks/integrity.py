@@ -16,7 +16,7 @@ from fedvol_client.summary.copies import padding_in
 from fedvol_core.games import value
 from fedvol_core.trusted.flags import flag_providers
 from tests.core.integrity import cheats
-from tests.support import ledger_of, table_of, terms_of, without_thin
+from tests.support import ledger_of, table_of, terms_of
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = Path(os.environ.get("FEDVOL_TEST_DATA", ROOT.parent / "shared" / "data"))
@@ -50,18 +50,12 @@ def percent(gain):
     return f"{round(100 * gain):+d}%".replace("+0%", "0%").replace("-", "−")
 
 
-def as_read(tables):
-    """The rows that a paid study keeps, and its terms."""
-    terms = terms_of(tables, epsilon=3, budget="1", missing="mean")
-    return {name: without_thin(rows, terms) for name, rows in tables.items()}, terms
-
-
 def studied(tables, study, random):
     """Each provider's share, and whether it is flagged."""
     if study == PAPERS:
         pool = ledger_of(tables, missing="mean", min_group=1)
     else:
-        pool = pool_of(as_read(tables)[0], MODES[study], random, missing="mean")
+        pool = pool_of(tables, MODES[study], random, missing="mean")
     valuation = value(pool)
     flagged = map(bool, pool.notes(valuation)[1])
     return dict(zip(tables, zip(valuation.shares, flagged, strict=True), strict=True))
@@ -76,8 +70,8 @@ def tried(rows, study, seed):
         played = cheats.played(tables, cheat, np.random.default_rng([seed, 1]))
         found = studied(played, study, random)
         own = [name for name in played if name.startswith(cheats.CHEAT)]
-        read, terms = as_read(played)
-        refused = study == "Private" and any(padding_in(table_of([read[n]], terms)) for n in own)
+        terms = terms_of(played, epsilon=3, budget="1", missing="mean")
+        refused = study == "Private" and any(padding_in(table_of([played[n]], terms)) for n in own)
         yield sum(found[n][0] for n in own) / honest - 1, any(found[n][1] for n in own), refused
 
 

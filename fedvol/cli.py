@@ -1,7 +1,6 @@
 """The `fedvol` command: gathers the subcommands; turns errors into messages and exit statuses."""
 
 import gc
-import importlib
 import io
 import os
 import sys
@@ -58,6 +57,9 @@ def cli() -> None:
 
     New here? Try `fedvol demo`.
     """
+    if not gc.isenabled():  # the subcommand is loaded by now
+        gc.freeze()
+        gc.enable()
 
 
 def main() -> None:
@@ -67,7 +69,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     if sys.argv[1:2] == ["simulate"]:
-        _load_simulate()
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # it uses no more, and idle ones spin
+    gc.disable()  # looking for cycles among the libraries' objects adds a sixth to loading them
     remove_abandoned()  # the copies of rows that a killed run left
     try:
         cli(prog_name="fedvol")
@@ -78,15 +81,6 @@ def main() -> None:
         _fail(f"{place}{error.strerror or error}.", 1)
     finally:
         gc.freeze()  # or Python ends by searching every library's objects for cycles
-
-
-def _load_simulate() -> None:
-    """It loads every library, and looking for cycles among their objects would add a sixth."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # it uses no more, and idle ones spin
-    gc.disable()
-    importlib.import_module("fedvol.commands.simulate")
-    gc.freeze()
-    gc.enable()
 
 
 def _fail(message: str, status: int) -> None:

@@ -7,7 +7,6 @@ import numpy as np
 
 from fedvol.receipts.replay import replayed_ledger
 from fedvol_client.modes import wing_of
-from fedvol_client.reading.gaps import too_thin
 from fedvol_client.summary import Table
 from fedvol_client.trusted.placing import grids_of
 from fedvol_core.terms import parse_terms
@@ -34,9 +33,9 @@ def terms_of(tables, **settings):
     return trusted_terms(named | settings)
 
 
-def without_thin(rows, terms):
-    """The rows of numbers that the reader leaves, for studies that skip it."""
-    return rows[~too_thin(np.isnan(rows), terms)]
+def as_read(rows, terms):
+    """The rows of numbers that the reader would keep under missing = "mean"."""
+    return rows[(~np.isnan(rows)).sum(axis=1) > terms.drops_lone_values]
 
 
 def table_of(batches, terms, *more, **options):

@@ -41,7 +41,8 @@ class Loaded:
         clipped = {column: count for column, count in report.clipped.items() if count}
         phrases = []
         if report.rows_dropped:
-            phrases.append(f"{report.rows_dropped:,} dropped for lack of {listed(missing)}")
+            cause = f"for lack of {listed(missing)}{report.lone_aside}"
+            phrases.append(f"{report.rows_dropped:,} dropped {cause}")
         if table.further_rows:
             phrases.append(f"{table.further_rows:,} left out as further rows of a person")
         if table.withheld:

@@ -79,6 +79,7 @@ class Preflight:
         if values["missing"]:
             kept = "; the rest take the pooled mean" if terms.missing == "mean" else ""
             dropped += f" (values missing: {by_column(values['missing'])}{kept})"
+            dropped += self.loaded.report.lone_aside
         if values["rows_withheld"]:
             withheld += f" (singled out by {listed(values['withheld_for'])})"
         further = f"{values['further_rows_of_a_person']:,} (one row stands for each person)"

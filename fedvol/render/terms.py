@@ -123,8 +123,7 @@ def _cells(terms: Terms) -> str:
 def _missing(terms: Terms) -> str:
     if terms.missing != "drop":
         text = "A missing value is taken as the pooled mean, so it adds no spread."
-        thin = " A row that has too few values left to tell it from a copy is dropped."
-        return text + thin * terms.refuses_padding
+        return text + " A row with only one value left is dropped." * terms.drops_lone_values
     text = "A row with a missing value is dropped."
     return f"{text} A table may lose up to {percent(terms.max_dropped, 0)} of its rows that way."
 

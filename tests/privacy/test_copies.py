@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 import fedvol
-from benchmarks.copies import gapped, is_refused, noisy
+from benchmarks.copies import blanked, gapped, halved, is_refused, noisy
 from fedvol.cli import cli
 from fedvol_client.summary import Table, neighbours
 from fedvol_client.summary.outofcore import grouping
@@ -75,13 +75,13 @@ def test_copies_with_gaps_show_in_coarse_columns(levels, columns):
     assert is_refused(gapped(rows, 3, RANDOM(0))) and not is_refused(rows)
 
 
-@pytest.mark.parametrize("settings", [{}, {"target": "x4"}], ids=["variety", "prediction"])
+@pytest.mark.parametrize("settings", [{}, {"target": "x3"}], ids=["variety", "prediction"])
 def test_copies_with_gaps_are_told_from_honest_gaps_where_many_rows_agree(settings):
     random = RANDOM(0)
-    rows = random.integers(10, size=(1_000, 4)).astype(float)
-    padded = np.column_stack([gapped(rows[:, :3], 1, random), np.tile(rows[:, 3], 2)])
+    rows = random.integers(30, size=(1_000, 3)).astype(float)
+    padded = np.column_stack([gapped(rows[:, :2], 1, random), np.tile(rows[:, 2], 2)])
     honest = rows.copy()
-    honest[500:, :3] = gapped(rows[500:, :3], 1, random)[500:]
+    honest[500:, :2] = gapped(rows[500:, :2], 1, random)[500:]
     assert is_refused(padded, **settings) and not is_refused(honest, **settings)
 
 
@@ -95,6 +95,29 @@ def test_copies_with_gaps_are_refused_without_their_originals():
     rows = gaussian_tables(500, columns=4)["a"].round(1)
     assert is_refused(gapped(rows, 9, RANDOM(0))[500:])
     assert not is_refused(gapped(rows, 1, RANDOM(0))[500:])
+
+
+@pytest.mark.parametrize("settings", [{}, {"target": "x8"}], ids=["variety", "prediction"])
+def test_halves_of_rows_are_refused_however_little_they_share(settings):
+    rows = gaussian_tables(500, columns=8)["a"].round(1)
+    scraps = blanked(rows[:, :7], 10, 0.7, RANDOM(0))
+    for copies in (halved(rows[:, :7]), scraps):
+        with_target = np.column_stack([copies, np.resize(rows[:, 7], len(copies))])
+        assert is_refused(with_target, **settings)
+    assert not is_refused(blanked(rows, 1, 0.2, RANDOM(0)))
+
+
+def test_halves_are_found_in_a_table_of_many_parts_from_few_probes(monkeypatch):
+    monkeypatch.setattr(grouping, "PART_BYTES", 1 << 18)
+    rows = gaussian_tables(10_000, columns=7)["a"]
+    unrelated = halved(rows)[5_000:15_000]  # half of the rows lack some columns, and half others
+    assert is_refused(halved(rows)) and not is_refused(unrelated)
+
+
+def test_a_site_that_lacks_whole_columns_is_no_copier():
+    rows = gaussian_tables(1_000, columns=4)["a"].round(1)
+    rows[:700, 2:] = np.nan
+    assert not is_refused(rows) and not is_refused(rows[:700])
 
 
 def test_exact_copies_are_refused_only_where_rows_count():

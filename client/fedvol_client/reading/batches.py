@@ -10,7 +10,6 @@ import polars as pl
 from fedvol_client.reading import limits
 from fedvol_client.reading.formats.arrays import with_target
 from fedvol_client.reading.formats.redcap import has_forms
-from fedvol_client.reading.gaps import lacking, too_thin
 from fedvol_client.reading.matching import Wanted
 from fedvol_client.reading.options import ReadOptions
 from fedvol_client.reading.raw import CellError, Chunk, ColumnError, RawTable, refuse
@@ -107,7 +106,10 @@ def kept_batches(
                 counted, rows = filled, rows - blank  # the others are not kept either
             else:
                 report.rows_blank += blank
-            keep = _kept(columns, terms, report)
+            keep = _kept(columns, terms)
+            if terms.drops_lone_values and (lone := _has_one_value(columns, terms)).any():
+                report.rows_lone += int((lone if keep is None else lone & keep).sum())
+                keep = ~lone if keep is None else keep & ~lone
             for column, (_, gaps, clipped) in zip(wanted.columns, columns, strict=True):
                 if gaps is not None:
                     _count(report.missing, column.name, gaps & counted)
@@ -144,8 +146,8 @@ def check_losses(labels: Sequence[str], label: str, report: ReadReport, terms: T
     whole = _whole(labels, label)
     if not read:
         raise InputError(f"{whole} has no rows.")
-    if not kept or (read - kept - report.rows_thin) / read > terms.max_dropped:
-        raise _too_many_dropped(whole, read, kept, Counter(report.missing), terms)
+    if not kept or (read - kept - report.rows_lone) / read > terms.max_dropped:
+        raise _too_many_dropped(whole, report, terms)
 
 
 def table_features(
@@ -197,16 +199,25 @@ def _features(
         ) from None
 
 
-def _kept(columns: list[FeatureBatch], terms: Terms, report: ReadReport) -> Bools | None:
+def _kept(columns: list[FeatureBatch], terms: Terms) -> Bools | None:
     """Which rows stay, or None for all."""
-    if all(missing is None for _, missing, _ in columns):
-        return None
-    none = np.zeros(len(columns[0][0]), bool)
-    gaps = np.array([none if missing is None else missing for _, missing, _ in columns]).T
-    keep = ~lacking(gaps, terms)
-    thin = keep & too_thin(gaps, terms)
-    report.rows_thin += int(thin.sum())
-    return keep & ~thin
+    gaps = [missing for _, missing, _ in columns]
+    if terms.missing == "drop":
+        fatal = [gap for gap in gaps if gap is not None]
+    else:
+        on_grid = [gap for gap in gaps[: len(terms.columns)] if gap is not None]
+        fatal = [gap for gap in gaps[len(terms.columns) :] if gap is not None]
+        if len(on_grid) == len(terms.columns):
+            fatal.append(np.logical_and.reduce(on_grid))
+    return ~np.logical_or.reduce(fatal) if fatal else None
+
+
+def _has_one_value(columns: list[FeatureBatch], terms: Terms) -> Bools:
+    """Which rows lack all their columns but one, and that one no embedding."""
+    values = np.zeros(len(columns[0][0]), np.int64)
+    for column, (_, gaps, _) in zip(terms.columns, columns, strict=False):
+        values += (column.dimensions or 1) * (True if gaps is None else ~gaps)
+    return np.asarray(values == 1)
 
 
 def _count(counts: dict[str, int], name: str, rows: Bools) -> None:
@@ -226,9 +237,9 @@ def _joined(columns: list[Floats]) -> Floats:
     return matrix
 
 
-def _too_many_dropped(
-    label: str, read: int, kept: int, missing: Counter[str], terms: Terms
-) -> InputError:
+def _too_many_dropped(label: str, report: ReadReport, terms: Terms) -> InputError:
+    read, missing = report.rows_read, Counter(report.missing)
+    kept = read - report.rows_dropped
     worst = [f"{quoted(name)} in {count:,}" for name, count in missing.most_common(6) if count]
     ways = ["leave those columns out"]
     if terms.missing == "drop":
@@ -237,5 +248,6 @@ def _too_many_dropped(
         ways.append(f"raise max_dropped from {terms.max_dropped:g}")
     return InputError(
         f"{label} would lose {read - kept:,} of its {read:,} rows ({1 - kept / read:.0%}) to "
-        f"missing values. It lacks {', '.join(worst)} of them. In the terms, {', or '.join(ways)}."
+        f"missing values{report.lone_aside}. It lacks {', '.join(worst)} of them. "
+        f"In the terms, {', or '.join(ways)}."
     )

@@ -112,11 +112,13 @@ def measure(
     most = _PROFILED_VALUES // (10 * max(1, len(names)))
     for table in map(main_rows, open_tables(sources, wanted, "The sample", [])) if counted else ():
         positions = [found[0] for found in wanted.locate(table)]
-        for chunk in table.chunks(positions, most):
+        left = most
+        for whole in table.chunks(positions, most):
+            chunk = whole.part(0, left)
             own, ids = chunk.columns[: len(counted)], chunk.columns[len(counted) :]
             texts = [*map(_answers, own), *map(spelt_alike, ids)]
             frames.append(pl.DataFrame(dict(zip(map(name_key, names), texts, strict=True))))
-            if sum(map(len, frames)) >= most:
+            if not (left := left - len(chunk.places)):
                 break
     if frames:
         rows = pl.concat(frames)

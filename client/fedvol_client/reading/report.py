@@ -67,7 +67,7 @@ class ReadReport:
     sources: list[SourceReport] = field(default_factory=list)
     targets: set[float] = field(default_factory=set)  # enough to tell whether they may be classes
     rows_blank: int = 0  # those of the dropped rows that have no value at all
-    rows_thin: int = 0  # those that only a budget drops, which `max_dropped` does not count
+    rows_lone: int = 0  # those that have just one, which `max_dropped` does not count
 
     def see_targets(self, values: Floats) -> None:
         if len(self.targets) <= MOST_CLASSES:
@@ -78,7 +78,7 @@ class ReadReport:
         self.rows_read += part.rows_read
         self.rows_dropped += part.rows_dropped
         self.rows_blank += part.rows_blank
-        self.rows_thin += part.rows_thin
+        self.rows_lone += part.rows_lone
         self.sources += part.sources
         self.targets |= part.targets
         for whole, counts in ((self.missing, part.missing), (self.clipped, part.clipped)):
@@ -88,6 +88,12 @@ class ReadReport:
     def extent(self, column: str) -> Extent:
         """Of a number, boolean, date or embedding, over all sources."""
         return sum((report.extents.get(column, Extent()) for report in self.sources), Extent())
+
+    @property
+    def lone_aside(self) -> str:
+        """To follow a count of dropped rows."""
+        aside = f" ({self.rows_lone:,} have only one value left, which a budget does not pay for)"
+        return aside if self.rows_lone else ""
 
     @property
     def routine(self) -> list[str]:

@@ -34,6 +34,7 @@ class _About:
     clipped: dict[str, int]
     sha256: str = ""  # of the rows; release 0.2.0 kept none
     rows_blank: int = 0
+    rows_lone: int = 0
 
 
 class Snapshot:
@@ -85,7 +86,9 @@ class Snapshot:
                 file.flush()
                 os.fsync(file.fileno())
         counts = (report.rows_read, report.rows_dropped, report.missing, report.clipped)
-        about = _About(taken, width, *counts, written.hexdigest(), report.rows_blank)
+        about = _About(
+            taken, width, *counts, written.hexdigest(), report.rows_blank, report.rows_lone
+        )
         write_private(self._draft / _ABOUT, stored_bytes(about, FORMAT, checked=True))
 
     def _read(self, width: int, report: ReadReport) -> Iterator[Floats]:
@@ -99,7 +102,9 @@ class Snapshot:
             f"The rows come from the snapshot of {about.taken}, not the source as it is now."
         )
         counts = (about.rows_read, about.rows_dropped, about.missing, about.clipped)
-        report.add(ReadReport(*counts, [source], rows_blank=about.rows_blank))
+        report.add(
+            ReadReport(*counts, [source], rows_blank=about.rows_blank, rows_lone=about.rows_lone)
+        )
         step = max(1, limits.BATCH_BYTES // (8 * width))
         with path.open("rb") as file:
             while (values := np.fromfile(file, "<f8", step * width)).size:

@@ -7,7 +7,7 @@ Equal copies agree in every column that both rows have, although their values ma
 
 import numpy as np
 
-from fedvol_client.summary.gaps import gapped_part
+from fedvol_client.summary.gaps import gapped_part, halved_part
 from fedvol_client.summary.neighbours import NEAREST, Neighbours, Probes, neighbours_in_samples
 from fedvol_client.summary.table import Table
 from fedvol_core.arrays import Floats, Ints
@@ -99,7 +99,7 @@ def copied_parts(table: Table, rows_count: bool) -> dict[str, float]:
     }
     if rows_count or not table.terms.merge_radius:  # which merges such copies into their originals
         coarse = gapped_part(table, rows[:wanted], counts[:wanted], rows_count)
-        parts["gaps"] = max(parts["gaps"], coarse)
+        parts["gaps"] = max(parts["gaps"], coarse, halved_part(table, rows[:wanted], rows_count))
     if rows_count:
         # A few rows, such as "no" to every question, can be far more common than any others.
         usual = np.minimum(counts, np.quantile(counts, 0.99))

@@ -1,7 +1,8 @@
-"""Copies with gaps in columns so coarse that honest rows agree too.
+"""Copies with gaps that leave so little to compare that honest rows agree too.
 
-Such a copy always matches a complete row. An honest row with a gap sometimes matches none, and
-blanking the table's own complete rows in the same places shows how often.
+Such a copy always matches its original. An honest row with a gap sometimes matches no complete row,
+and blanking the table's own complete rows in the same places shows how often. Without originals,
+copies come in *halves*: each has a value that the other lacks, and they agree in all the rest.
 """
 
 import numpy as np
@@ -15,6 +16,8 @@ MANY_GAPS = 0.28  # rows with gaps for each complete one: with fewer, only proof
 FEW_KINDS = 32  # of complete rows, as in five yes/no columns: no study of variety rests on those
 MOST_ADDED = 0.2  # of the distinct rows, and up to twice that if the gaps seem honest
 USUAL = 0.1  # of the commonest pattern of gaps. The fullest usual pattern counts as complete.
+MOST_HALVES, FEW_HALVES = 0.15, 25  # pairs that honest gaps can make: of the rows, and in number
+MOSTLY_GAPS = 0.6  # of the distinct rows: with fewer, halves are not looked for
 _BITS = 40  # of a value's hash, so that the sum over a row is exact in float64
 
 
@@ -53,6 +56,31 @@ def gapped_part(table: Table, rows: Floats, counts: Ints, rows_count: bool) -> f
     is_telling = with_gaps > MANY_GAPS * complete and is_complete.sum() > FEW_KINDS
     is_padded = is_telling and added > MOST_ADDED * (1 + honest / with_gaps)
     return float(added if is_padded else sure * is_matched.sum() / len(rows))
+
+
+def halved_part(table: Table, rows: Floats, rows_count: bool) -> float:
+    """As `gapped_part`, for the second of each pair of halves. Few of them count as none."""
+    probes, sampled = rows[np.isnan(rows).any(axis=1)], len(rows) / table.distinct_rows
+    kinds = np.prod([float(len(np.unique(own[~np.isnan(own)]))) or 1 for own in rows.T])
+    if len(probes) <= MOSTLY_GAPS * len(rows) or kinds <= FEW_KINDS:
+        return 0.0
+    done = table.workspace.run(_halves, ((part, probes, sampled) for part in table.parts))
+    pairs = np.minimum(np.sum([found for _, found in done], axis=0), 1).sum() / sampled / 2
+    part = float(pairs / (table.rows if rows_count else table.distinct_rows))
+    return part if part > MOST_HALVES and pairs > FEW_HALVES else 0.0
+
+
+def _halves(part: Columns, probes: Floats, sampled: float) -> tuple[list[Columns], Floats]:
+    """For each probe, how many rows could be its other half. A row that fits many is shared."""
+    has = 1.0 - np.isnan(probes)
+    hashes, found = _hashed(probes) * has, np.zeros(len(probes))
+    gapped = part[0][np.isnan(part[0]).any(axis=1)]
+    for some in strides(len(gapped), max(probes.shape)):
+        own = 1.0 - np.isnan(rows := gapped[some])
+        crosses = own @ has.T < np.minimum.outer(own.sum(axis=1), has.sum(axis=1))
+        fits = crosses & (_hashed(rows) * own @ has.T == own @ hashes.T)
+        found += 1 / (1 + np.maximum(fits.sum(axis=1) - 1, 0) / sampled) @ fits
+    return [], found
 
 
 def _matches(part: Columns, probes: Floats, filled: Bools) -> tuple[list[Columns], Floats]:

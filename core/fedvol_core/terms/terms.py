@@ -159,6 +159,12 @@ class Terms:
         return bool(self.budget) and not (self.protects_nobody or self.is_from_earlier_release)
 
     @property
+    def drops_lone_values(self) -> bool:
+        """Whether a row with one value left is dropped. Nothing can tell it from a copy."""
+        pays_by_cell = self.refuses_padding and not (self.target or self.merge_radius)
+        return pays_by_cell and self.missing == "mean" and len(self.columns) > 1
+
+    @property
     def pools_near_rows(self) -> bool:
         """Whether the pooled shares count two providers' rows as one where they lie close."""
         return self.merge_radius > 0 and self.match_cells

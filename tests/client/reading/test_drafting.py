@@ -40,6 +40,12 @@ def test_terms_for_payment_are_protected_before_they_have_a_budget(cars):
     assert (terms.merge_radius, terms.max_influence, terms.utility) == (0.4, 0.25, "per-dimension")
 
 
+@pytest.mark.parametrize(("ones", "kind"), [(100, "boolean"), (1, "number")])
+def test_terms_for_payment_let_a_sure_yes_or_no_take_no_noise(ones, kind):
+    frame = pl.DataFrame({"x": np.linspace(0, 1, 300), "smokes": [1] * ones + [0] * (300 - ones)})
+    assert parse_terms(draft(frame, for_payment=True)).columns[1].kind == kind
+
+
 @pytest.mark.parametrize("options", [{}, {"trust_coordinator": True, "for_payment": True}])
 def test_one_persons_values_change_no_word_of_a_draft(options):
     frame = sample_of(asthma=200, copd=100).with_columns(
