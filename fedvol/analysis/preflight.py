@@ -78,8 +78,8 @@ class Preflight:
         dropped, withheld = f"{values['rows_dropped']:,}", f"{values['rows_withheld']:,}"
         if values["missing"]:
             kept = "; the rest take the pooled mean" if terms.missing == "mean" else ""
-            dropped += f" (values missing: {by_column(values['missing'])}{kept})"
             dropped += self.loaded.report.lone_aside
+            dropped += f" (values missing: {by_column(values['missing'])}{kept})"
         if values["rows_withheld"]:
             withheld += f" (singled out by {listed(values['withheld_for'])})"
         further = f"{values['further_rows_of_a_person']:,} (one row stands for each person)"

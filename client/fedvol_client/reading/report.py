@@ -92,7 +92,7 @@ class ReadReport:
     @property
     def lone_aside(self) -> str:
         """To follow a count of dropped rows."""
-        aside = f" ({self.rows_lone:,} have only one value left, which a budget does not pay for)"
+        aside = f", {self.rows_lone:,} of them because a budget pays for no row with just one value"
         return aside if self.rows_lone else ""
 
     @property
