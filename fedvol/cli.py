@@ -70,6 +70,8 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     if sys.argv[1:2] == ["simulate"]:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # it uses no more, and idle ones spin
+        # A short run gains little from huge pages, and a virtual machine can be slow to find them.
+        os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
     gc.disable()  # looking for cycles among the libraries' objects adds a sixth to loading them
     remove_abandoned()  # the copies of rows that a killed run left
     try:
