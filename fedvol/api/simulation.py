@@ -125,6 +125,7 @@ def _run_once(
         ),
         list(sources),
         Note("reading-tables"),
+        cores=2,  # Polars reads ahead on threads of its own
     )
     loaded = dict(zip(sources, read, strict=True))
     check_target(terms, [one.report for one in read])

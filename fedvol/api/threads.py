@@ -23,10 +23,13 @@ class ProviderThreads:
         if self._stopping:
             raise CancelledError
 
-    def map(self, work: Callable[[str], Answer], names: Sequence[str], doing: Note) -> list[Answer]:
+    def map(
+        self, work: Callable[[str], Answer], names: Sequence[str], doing: Note, cores: int = 1
+    ) -> list[Answer]:
+        """`work` for each name, where one piece of work keeps so many `cores` busy."""
         status = self._user.status
         status(doing)
-        with ThreadPoolExecutor(min(MOST_THREADS, self.processors)) as threads:
+        with ThreadPoolExecutor(min(MOST_THREADS, max(self.processors // cores, 1))) as threads:
             try:
                 done = threads.map(work, names)
                 return list(counted(done, len(names), doing.code, status, **doing.facts))
