@@ -1,6 +1,7 @@
 """With a budget, a study takes no table that is padded with copies of its own rows."""
 
 import numpy as np
+import polars as pl
 import pytest
 from click.testing import CliRunner
 
@@ -112,6 +113,14 @@ def test_halves_are_found_in_a_table_of_many_parts_from_few_probes(monkeypatch):
     rows = gaussian_tables(10_000, columns=7)["a"]
     unrelated = halved(rows)[5_000:15_000]  # half of the rows lack some columns, and half others
     assert is_refused(halved(rows)) and not is_refused(unrelated)
+
+
+def test_a_station_that_changed_its_instruments_is_no_copier(data):
+    frame = pl.read_csv(
+        data / "weather_aus" / "launceston.csv", null_values="NA", infer_schema_length=None
+    )
+    rows = frame.select("Cloud9am", "Cloud3pm", "Pressure9am", "Humidity3pm").to_numpy()
+    assert np.isnan(rows).any(axis=1).mean() > 0.9 and not is_refused(rows)
 
 
 def test_a_site_that_lacks_whole_columns_is_no_copier():

@@ -58,7 +58,8 @@ def test_the_site_hears_why_and_is_stopped_only_if_no_row_is_left():
     rows, terms = gaussian_tables(1_000, columns=2)["a"], {"columns": ["x1", "x2"], **PAID}
     rows[:400, 0] = np.nan
     checked = fedvol.check(rows, **terms)
-    assert checked and "400 of them because a budget pays for no row" in str(checked)
+    assert checked and "400, all because a budget pays for no row" in str(checked)
+    assert "40% of the rows have just one value and are dropped" in str(checked)
     rows[:, 0] = np.nan
     with pytest.raises(fedvol.InputError, match=r"just one value.* leave those columns out"):
         fedvol.check(rows, **terms)
@@ -69,4 +70,4 @@ def test_a_snapshot_remembers_why(tmp_path):
     first = load([FRAME], terms, ReadOptions(), "a", snapshot=snapshot).sentence()
     snapshot.keep()
     assert load([], terms, ReadOptions(), "a", snapshot=snapshot).sentence() == first
-    assert "3 of them because" in first
+    assert "all because" in first

@@ -21,6 +21,7 @@ from fedvol_client.reading.values.person import PersonColumn, PersonReader
 from fedvol_client.reading.values.sentinels import Sentinels
 from fedvol_core.arrays import Bools, Floats
 from fedvol_core.errors import InputError, listed, quoted
+from fedvol_core.limits import HEAVY_LOSS
 from fedvol_core.terms import Terms
 from fedvol_core.terms.columns import Column
 
@@ -148,6 +149,12 @@ def check_losses(labels: Sequence[str], label: str, report: ReadReport, terms: T
         raise InputError(f"{whole} has no rows.")
     if not kept or (read - kept - report.rows_lone) / read > terms.max_dropped:
         raise _too_many_dropped(whole, report, terms)
+    if report.rows_lone >= HEAVY_LOSS * read:
+        report.sources[-1].assume(
+            f"{report.rows_lone / read:.0%} of the rows have just one value and are dropped, which "
+            "lowers the share. Ask the operator for another column that these rows have.",
+            whole,
+        )
 
 
 def table_features(

@@ -92,7 +92,8 @@ class ReadReport:
     @property
     def lone_aside(self) -> str:
         """To follow a count of dropped rows."""
-        aside = f", {self.rows_lone:,} of them because a budget pays for no row with just one value"
+        which = "all" if self.rows_lone == self.rows_dropped else f"{self.rows_lone:,} of them"
+        aside = f", {which} because a budget pays for no row with just one value"
         return aside if self.rows_lone else ""
 
     @property

@@ -44,7 +44,10 @@ def check_not_padded(table: Table, name: str) -> None:
             " If they are repeated records of the same people, the terms lack `person`: "
             "ask the operator to name the column that identifies them."
         )
-        gaps = ' If the gaps are real, leave those rows out, or ask for missing = "drop".'
+        gaps = (
+            " If the gaps are real, leave those rows out, or ask for terms without those columns "
+            'or with missing = "drop".'
+        )
         raise InputError(
             f"The table of {quoted(name)} cannot join a study with a budget. {words(padding)} "
             "Remove the copies, and any imputed or augmented rows."

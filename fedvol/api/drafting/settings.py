@@ -109,7 +109,7 @@ def draft_terms(
         chosen = [each for each in profiles if not each.left_out and each.name != whose]
         measure(sample, reading, chosen, whose)
         for each in chosen:
-            _judge_evidence(each, each in insisted, narrows=bool(target) or asked.for_payment)
+            _judge_evidence(each, each in insisted, predicts=bool(target))
     if target:
         _settle_target(target, asked.target_kind)
     used = [each for each in profiles if not each.left_out and each is not target]
@@ -174,13 +174,12 @@ def _choose(
     return insisted
 
 
-def _judge_evidence(column: Candidate, is_insisted_on: bool, narrows: bool) -> None:
+def _judge_evidence(column: Candidate, is_insisted_on: bool, predicts: bool) -> None:
     """Narrow a column's kind, or leave it out, by what the sample shows of it."""
     is_yes_or_no = set(column.levels) == {"0", "1"} and not column.may_be_classes
-    if column.kind == "number" and is_yes_or_no and narrows:
-        # It makes one feature of a model, where a number makes several, and can take no noise.
-        column.kind = "boolean"
-    elif column.kind == "category" and _has_too_few_levels(column):
+    if column.kind == "number" and is_yes_or_no and predicts:
+        column.kind = "boolean"  # one feature of the model, where a number makes several
+    if column.kind == "category" and _has_too_few_levels(column):
         if is_insisted_on:
             raise _too_rare(column)
         column.left_out = _TOO_RARE

@@ -40,10 +40,10 @@ def test_terms_for_payment_are_protected_before_they_have_a_budget(cars):
     assert (terms.merge_radius, terms.max_influence, terms.utility) == (0.4, 0.25, "per-dimension")
 
 
-@pytest.mark.parametrize(("ones", "kind"), [(100, "boolean"), (1, "number")])
-def test_terms_for_payment_let_a_sure_yes_or_no_take_no_noise(ones, kind):
-    frame = pl.DataFrame({"x": np.linspace(0, 1, 300), "smokes": [1] * ones + [0] * (300 - ones)})
-    assert parse_terms(draft(frame, for_payment=True)).columns[1].kind == kind
+def test_a_yes_or_no_that_is_mostly_missing_is_left_out_of_a_prediction():
+    numbers = [row / 7 for row in range(400)]
+    frame = pl.DataFrame({"x": numbers, "smokes": [0, 1] * 60 + [None] * 280, "y": numbers[::-1]})
+    assert draft(frame, target="y")["columns"] == ["x"]
 
 
 @pytest.mark.parametrize("options", [{}, {"trust_coordinator": True, "for_payment": True}])
