@@ -17,8 +17,8 @@ FEW_KINDS = 32  # of complete rows, as in five yes/no columns: no study of varie
 MOST_ADDED = 0.2  # of the distinct rows, and up to twice that if the gaps seem honest
 USUAL = 0.1  # of the commonest pattern of gaps. The fullest usual pattern counts as complete.
 MOST_HALVES, FEW_HALVES = 0.15, 25  # pairs that honest gaps can make: of the rows, and in number
-# A site that changed its instruments has a few patterns of gaps, whose rows pair up by chance. If so
-# many patterns hold such a part of the rows, only pairs that take in nearly every row count.
+# A site that changed its instruments has a few patterns of gaps, whose rows pair up by chance. If
+# so many patterns hold such a part of the rows, only pairs that take in nearly every row count.
 FEW_PATTERNS, IN_FEW_PATTERNS, ALL_HALVES = 4, 0.8, 0.48
 MOSTLY_GAPS = 0.6  # of the distinct rows: with fewer, halves are not looked for
 _BITS = 40  # of a value's hash, so that the sum over a row is exact in float64
