@@ -134,7 +134,7 @@ def test_long_work_reports_its_progress(little_memory, tmp_path):
 def test_a_simulation_that_fails_does_not_read_the_other_tables_to_their_end(
     little_memory, monkeypatch
 ):
-    monkeypatch.setattr("fedvol.api.threads.processors", lambda: 2)
+    monkeypatch.setattr("fedvol.api.threads.processors", lambda: 4)  # two tables at once
     frame, begun, read = awkward_frame(), threading.Event(), []
 
     def batches(sources, terms, options, report, name):
