@@ -123,6 +123,12 @@ def test_a_station_that_changed_its_instruments_is_no_copier(data):
     assert np.isnan(rows).any(axis=1).mean() > 0.9 and not is_refused(rows)
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("missing", [0, 0.02])
+def test_a_wide_table_is_searched_with_no_overflow(missing):
+    assert not is_refused(blanked(RANDOM(0).normal(size=(300, 200)), 1, missing, RANDOM(1)))
+
+
 def test_a_site_that_lacks_whole_columns_is_no_copier():
     rows = gaussian_tables(1_000, columns=4)["a"].round(1)
     rows[:700, 2:] = np.nan

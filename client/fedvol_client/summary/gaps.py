@@ -5,6 +5,8 @@ and blanking the table's own complete rows in the same places shows how often. W
 copies come in *halves*: each has a value that the other lacks, and they agree in all the rest.
 """
 
+import math
+
 import numpy as np
 
 from fedvol_client.summary.outofcore.workspace import Columns
@@ -63,14 +65,15 @@ def gapped_part(table: Table, rows: Floats, counts: Ints, rows_count: bool) -> f
 
 def halved_part(table: Table, rows: Floats, rows_count: bool) -> float:
     """As `gapped_part`, for the second of each pair of halves. Few of them count as none."""
-    probes, sampled = rows[np.isnan(rows).any(axis=1)], len(rows) / table.distinct_rows
-    kinds = np.prod([float(len(np.unique(own[~np.isnan(own)]))) or 1 for own in rows.T])
-    if len(probes) <= MOSTLY_GAPS * len(rows) or kinds <= FEW_KINDS:
+    gaps = np.isnan(rows)
+    probes, sampled = rows[gaps.any(axis=1)], len(rows) / table.distinct_rows
+    levels = (len(np.unique(own[~np.isnan(own)])) or 1 for own in rows.T)
+    if len(probes) <= MOSTLY_GAPS * len(rows) or math.prod(levels) <= FEW_KINDS:
         return 0.0
     done = table.workspace.run(_halves, ((part, probes, sampled) for part in table.parts))
     pairs = np.minimum(np.sum([found for _, found in done], axis=0), 1).sum() / sampled / 2
     part = float(pairs / (table.rows if rows_count else table.distinct_rows))
-    commonest = np.sort(np.unique(np.isnan(rows), axis=0, return_counts=True)[1])[-FEW_PATTERNS:]
+    commonest = np.sort(np.unique(gaps, axis=0, return_counts=True)[1])[-FEW_PATTERNS:]
     most = ALL_HALVES if commonest.sum() > IN_FEW_PATTERNS * len(rows) else MOST_HALVES
     return part if part > most and pairs > FEW_HALVES else 0.0
 
