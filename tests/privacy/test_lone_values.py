@@ -65,6 +65,13 @@ def test_the_site_hears_why_and_is_stopped_only_if_no_row_is_left():
         fedvol.check(rows, **terms)
 
 
+def test_the_limit_that_is_advised_leaves_them_out():
+    frame = pl.concat([FRAME, FRAME.clear(3)])
+    with pytest.raises(fedvol.InputError, match=r"\(60%\).* max_dropped from 0.2 to 0.3\."):
+        used(parse_terms(TERMS), frame)
+    assert used(parse_terms(TERMS | {"max_dropped": 0.3}), frame) == 4
+
+
 def test_a_snapshot_remembers_why(tmp_path):
     terms, snapshot = parse_terms(TERMS), Snapshot(tmp_path / "snapshot")
     first = load([FRAME], terms, ReadOptions(), "a", snapshot=snapshot).sentence()

@@ -1,5 +1,6 @@
 """A provider's sources as batches of finished rows."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
@@ -252,7 +253,8 @@ def _too_many_dropped(label: str, report: ReadReport, terms: Terms) -> InputErro
     if terms.missing == "drop":
         ways.append('set missing = "mean" to fill the gaps')
     if kept:
-        ways.append(f"raise max_dropped from {terms.max_dropped:g}")
+        enough = math.ceil(100 * (report.rows_dropped - report.rows_lone) / read) / 100
+        ways.append(f"raise max_dropped from {terms.max_dropped:g} to {enough:g}")
     return InputError(
         f"{label} would lose {read - kept:,} of its {read:,} rows ({1 - kept / read:.0%}) to "
         f"missing values{report.lone_aside}. It lacks {', '.join(worst)} of them. "
