@@ -22,7 +22,7 @@ ROWS = 1_000
 ADDED = (0.1, 0.3, 1.0, 9.0)
 TERMS = {"epsilon": 3, "budget": "1000", "missing": "mean"}
 UNTUNED = ("breast_cancer", "diabetes", "digits", "iris", "linnerud", "wine")
-CUTS, WIDTHS = 200, (2, 3, 4, 5, 8, 20)
+CUTS, GAP_CUTS, WIDTHS = 200, 3_000, (2, 3, 4, 5, 8, 20)
 
 PERSONS = {"rand_hie": "zper", "king_county": "id"}  # a house that is sold again is one "person"
 NARROW = {
@@ -133,12 +133,13 @@ def print_gains() -> None:
 
 def print_gains_of_cuts() -> None:
     """How often a cheat passes and gains over 10%, in four tables of random rows and columns."""
-    random, tables = np.random.default_rng(304), [one for _, one in every_table()]
+    random, tables = np.random.default_rng(306), [one for _, one in every_table()]
     cheats = {
         "Ten copies with noise of 0.01": lambda own: noisy(own, 9, 0.01, random),
         "Ten copies with noise of 0.05": lambda own: noisy(own, 9, 0.05, random),
         "Nine more copies, each lacking one value": lambda own: gapped(own, 9, random),
         "30% more rows of that kind": lambda own: gapped(own, 0.3, random),
+        "Ten such copies, no originals": lambda own: gapped(own, 10, random)[len(own) :],
         "Two copies, a fifth blanked, no originals": lambda own: blanked(own, 2, 0.2, random),
         "Four copies, a fifth blanked, no originals": lambda own: blanked(own, 4, 0.2, random),
         "Two copies that lack different columns": halved,
@@ -181,6 +182,19 @@ def cuts_of(tables: list[tuple[str, Floats]], seed: int = 200) -> Iterator[tuple
         yield f"{name}: {len(rows)} rows of {columns}", rows
 
 
+def cuts_with_gaps() -> Iterator[tuple[str, Floats]]:
+    """Columns drawn about by their gaps, from the tables that have many."""
+    random = np.random.default_rng(305)
+    tables = [one for one in every_table() if np.isnan(one[1]).mean() > 0.02]
+    for _ in range(GAP_CUTS):
+        name, rows = tables[random.integers(len(tables))]
+        gaps = np.isnan(rows).mean(axis=0)
+        odds, width = gaps * (gaps < 0.9) + 0.03, min(random.choice(WIDTHS), len(gaps))
+        columns = random.choice(len(gaps), width, replace=False, p=odds / odds.sum())
+        rows = random.permutation(rows)[: random.choice([300, 1_000, len(rows)]), columns]
+        yield f"{name}: {len(rows)} rows of {columns}", rows
+
+
 def print_refusals(tables: Iterable[tuple[str, Floats]]) -> None:
     """Honest tables, under both utilities."""
     tried, refused = 0, []
@@ -196,9 +210,7 @@ PARTS = {
     "whole": lambda: print_refusals(chain(every_table(), untuned_tables().items())),
     "cuts": lambda: print_refusals(cuts_of([*every_table()])),
     "untuned": lambda: print_refusals(cuts_of([*untuned_tables().items()])),
-    "gaps": lambda: print_refusals(
-        cuts_of([one for one in every_table() if np.isnan(one[1]).mean() > 0.02], seed=202)
-    ),
+    "gaps": lambda: print_refusals(cuts_with_gaps()),
     "map": lambda: print_refusals(cuts_of([("map", housing(DATA)[:, :2])], seed=201)),
     "gains": print_gains,
     "cut-gains": print_gains_of_cuts,

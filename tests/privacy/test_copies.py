@@ -115,12 +115,35 @@ def test_halves_are_found_in_a_table_of_many_parts_from_few_probes(monkeypatch):
     assert is_refused(halved(rows)) and not is_refused(unrelated)
 
 
-def test_a_station_that_changed_its_instruments_is_no_copier(data):
-    frame = pl.read_csv(
-        data / "weather_aus" / "launceston.csv", null_values="NA", infer_schema_length=None
-    )
-    rows = frame.select("Cloud9am", "Cloud3pm", "Pressure9am", "Humidity3pm").to_numpy()
-    assert np.isnan(rows).any(axis=1).mean() > 0.9 and not is_refused(rows)
+@pytest.mark.parametrize(
+    ("station", "columns"),
+    [
+        ("launceston", "Cloud9am Cloud3pm Pressure9am Humidity3pm"),  # it changed its instruments
+        ("launceston", "Cloud9am Cloud3pm Pressure9am Pressure3pm Humidity9am WindDir9am"),
+        ("launceston", "Cloud9am Cloud3pm Pressure9am Rainfall RainTomorrow"),
+        ("uluru", "WindGustDir Rainfall Cloud9am"),  # clouds go unrecorded on dry days
+        ("albury", "Cloud9am Rainfall RainTomorrow"),
+    ],
+)
+def test_a_station_with_many_gaps_is_no_copier(data, station, columns):
+    path = data / "weather_aus" / f"{station}.csv"
+    frame = pl.read_csv(path, null_values="NA", infer_schema_length=None).select(columns.split())
+    rows = frame.with_columns(pl.col(pl.String).rank("dense")).cast(pl.Float64).to_numpy()
+    assert np.isnan(rows).any(axis=1).mean() > 0.5 and not is_refused(rows)
+    assert not is_refused(rows[~np.isnan(rows[:, -1])], target=f"x{rows.shape[1]}")
+
+
+@pytest.mark.parametrize("size", [300, 5_000])
+def test_independent_rows_are_no_halves_however_often_they_agree(size):
+    rows = gaussian_tables(size, columns=8)["a"]
+    disjoint, panels = rows.copy(), halved(rows[:, :7].round(1))[size // 2 : -size // 2]
+    disjoint[: size // 2, :4] = disjoint[size // 2 :, 4:] = np.nan
+    for honest in (disjoint, panels, blanked(rows, 1, 0.5, RANDOM(0))):
+        assert not is_refused(honest)
+
+
+def test_a_few_gaps_in_many_yes_no_columns_make_no_halves():
+    assert not is_refused(blanked(RANDOM(0).integers(2, size=(10_000, 12)), 1, 0.02, RANDOM(1)))
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")

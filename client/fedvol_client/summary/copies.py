@@ -101,8 +101,8 @@ def copied_parts(table: Table, rows_count: bool) -> dict[str, float]:
         "gaps": _at_least(equal / (equal + 1)),
     }
     if rows_count or not table.terms.merge_radius:  # which merges such copies into their originals
-        coarse = gapped_part(table, rows[:wanted], counts[:wanted], rows_count)
-        parts["gaps"] = max(parts["gaps"], coarse, halved_part(table, rows[:wanted], rows_count))
+        sample = table, rows[:wanted], counts[:wanted], rows_count
+        parts["gaps"] = max(parts["gaps"], gapped_part(*sample), halved_part(*sample))
     if rows_count:
         # A few rows, such as "no" to every question, can be far more common than any others.
         usual = np.minimum(counts, np.quantile(counts, 0.99))

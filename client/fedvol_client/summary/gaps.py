@@ -5,7 +5,7 @@ and blanking the table's own complete rows in the same places shows how often. W
 copies come in *halves*: each has a value that the other lacks, and they agree in all the rest.
 """
 
-import math
+from functools import reduce
 
 import numpy as np
 
@@ -18,11 +18,10 @@ MANY_GAPS = 0.28  # rows with gaps for each complete one: with fewer, only proof
 FEW_KINDS = 32  # of complete rows, as in five yes/no columns: no study of variety rests on those
 MOST_ADDED = 0.2  # of the distinct rows, and up to twice that if the gaps seem honest
 USUAL = 0.1  # of the commonest pattern of gaps. The fullest usual pattern counts as complete.
-MOST_HALVES, FEW_HALVES = 0.15, 25  # pairs that honest gaps can make: of the rows, and in number
-# A site that changed its instruments has a few patterns of gaps, whose rows pair up by chance. If
-# so many patterns hold such a part of the rows, only pairs that take in nearly every row count.
-FEW_PATTERNS, IN_FEW_PATTERNS, ALL_HALVES = 4, 0.8, 0.48
-MOSTLY_GAPS = 0.6  # of the distinct rows: with fewer, halves are not looked for
+PATTERNS, BUCKETS = 16, 2_048  # the commonest patterns are compared, by hashes of what they share
+FEW_VALUES = 16  # in the columns that two patterns share. So few add only noise.
+SCATTERED = 0.4  # of the rows: gaps are the rule if no pattern has so many
+ERRORS = 3.0  # standard errors taken off the halves
 _BITS = 40  # of a value's hash, so that the sum over a row is exact in float64
 
 
@@ -36,22 +35,25 @@ def gapped_part(table: Table, rows: Floats, counts: Ints, rows_count: bool) -> f
     filled = usual[usual.sum(axis=1).argmax()]
     if (is_complete := has[:, filled].all(axis=1)).all():
         return 0.0
-    gapped, copies = np.where(filled, rows, np.nan)[~is_complete], counts[~is_complete]
+    gapped, copies = rows[~is_complete], counts[~is_complete]
     single = rows[is_complete & (counts == 1)]
     like = np.searchsorted(copies.cumsum(), np.linspace(1, copies.sum(), len(single)))
-    blanked = np.where(np.isnan(gapped[like]), np.nan, single)
+    blanked = np.where(np.isnan(gapped[like]) | ~filled, np.nan, single)
     probes = np.vstack([gapped, blanked, np.full(len(filled), np.nan)])
     jobs = ((part, probes, filled) for part in table.parts)
     matches = np.sum([found for _, found in table.workspace.run(_matches, jobs)], axis=0)
 
     sampled = len(rows) / table.distinct_rows
     complete, with_gaps = sampled * matches[-1], sampled * (table.rows - matches[-1])
-    is_compared = (2 * has[:, filled].sum(axis=1) > has.sum(axis=1))[~is_complete]
-    is_matched = is_compared & (matches[: len(gapped)] > 0)
+    brings_more = has[~is_complete][:, ~filled].any(axis=1)  # a value that complete rows lack
+    found = np.where(brings_more, 0, matches[: len(gapped)])
+    is_matched = found > 0
     unmatched, alone = copies[~is_matched].sum(), (matches[len(gapped) : -1] == 1).sum()
-    # Only what is sure counts. Honest gaps may gather among common rows, and match more often.
-    most, least = 2 * unmatched + 5, max(alone - 2 * np.sqrt(alone), 1e-9)
-    sure = max(1 - most * complete / least / with_gaps, 0)
+    # Only what is sure counts. Honest gaps may gather among common rows, which always match. So
+    # expect no more rows to match none than are seen to match just one.
+    least = max(alone - 2 * np.sqrt(alone), 0) * with_gaps / complete
+    expected = min(least, copies[found == 1].sum())
+    sure = max(1 - (2 * unmatched + 5) / max(expected, 1), 0)
     if rows_count:
         return float(sure * with_gaps / (complete + with_gaps))
     # Where few rows stand alone, nothing is sure, but each gap makes a new cell of an old row.
@@ -63,32 +65,48 @@ def gapped_part(table: Table, rows: Floats, counts: Ints, rows_count: bool) -> f
     return float(added if is_padded else sure * is_matched.sum() / len(rows))
 
 
-def halved_part(table: Table, rows: Floats, rows_count: bool) -> float:
-    """As `gapped_part`, for the second of each pair of halves. Few of them count as none."""
-    gaps = np.isnan(rows)
-    probes, sampled = rows[gaps.any(axis=1)], len(rows) / table.distinct_rows
-    levels = (len(np.unique(own[~np.isnan(own)])) or 1 for own in rows.T)
-    if len(probes) <= MOSTLY_GAPS * len(rows) or math.prod(levels) <= FEW_KINDS:
+def halved_part(table: Table, rows: Floats, counts: Ints, rows_count: bool) -> float:
+    """As `gapped_part`, for the pairs of halves beyond what chance gives.
+
+    Take two patterns of gaps and the columns that both have. Independent rows agree there across
+    the patterns no more often than within them, wherever the gaps fall (Cauchy-Schwarz).
+    """
+    patterns, which, times = np.unique(
+        ~np.isnan(rows), axis=0, return_inverse=True, return_counts=True
+    )
+    # Copies blanked at random often repeat, which hides them. Repeats taken once show them, but
+    # also make honest coarse rows seem to pair up, so that is done only where gaps are the rule.
+    is_scattered = np.bincount(which, counts).max() < SCATTERED * counts.sum()
+    patterns = patterns[times > 1][np.argsort(-times[times > 1])[:PATTERNS]]
+    has_more = (patterns[:, None] & ~patterns).any(axis=2)
+    if not (crosses := np.triu(has_more & has_more.T)).any():
         return 0.0
-    done = table.workspace.run(_halves, ((part, probes, sampled) for part in table.parts))
-    pairs = np.minimum(np.sum([found for _, found in done], axis=0), 1).sum() / sampled / 2
-    part = float(pairs / (table.rows if rows_count else table.distinct_rows))
-    commonest = np.sort(np.unique(gaps, axis=0, return_counts=True)[1])[-FEW_PATTERNS:]
-    most = ALL_HALVES if commonest.sum() > IN_FEW_PATTERNS * len(rows) else MOST_HALVES
-    return part if part > most and pairs > FEW_HALVES else 0.0
+    jobs = ((part, patterns, is_scattered) for part in table.parts)
+    tallies = reduce(np.add, (found for _, found in table.workspace.run(_tallies, jobs)))
+    values = np.count_nonzero(tallies + tallies.swapaxes(0, 1), axis=2)
+    compared = crosses & (values > FEW_VALUES)
+    these, those = tallies[compared], tallies.swapaxes(0, 1)[compared]
+    m, n, both = these.sum(axis=1, keepdims=True), those.sum(axis=1, keepdims=True), these + those
+    within = (these * (these - 1) * n / (m - 1) + those * (those - 1) * m / (n - 1)) / 2
+    # Each value has an equal say, or the commonest would drown the rest.
+    weights = (m + n) / values[compared, None] / np.maximum(both, 1)
+    pairs = (weights * (these * those - within)).sum()
+    error = np.sqrt((weights**2 * both * (both - 1) / 2).sum())  # 1 for each pair in a bucket
+    whole = table.rows if rows_count else table.distinct_rows
+    return float(max(min(pairs, whole) - ERRORS * error, 0) / whole)
 
 
-def _halves(part: Columns, probes: Floats, sampled: float) -> tuple[list[Columns], Floats]:
-    """For each probe, how many rows could be its other half. A row that fits many is shared."""
-    has = 1.0 - np.isnan(probes)
-    hashes, found = _hashed(probes) * has, np.zeros(len(probes))
-    gapped = part[0][np.isnan(part[0]).any(axis=1)]
-    for some in strides(len(gapped), max(probes.shape)):
-        own = 1.0 - np.isnan(rows := gapped[some])
-        crosses = own @ has.T < np.minimum.outer(own.sum(axis=1), has.sum(axis=1))
-        fits = crosses & (_hashed(rows) * own @ has.T == own @ hashes.T)
-        found += 1 / (1 + np.maximum(fits.sum(axis=1) - 1, 0) / sampled) @ fits
-    return [], found
+def _tallies(part: Columns, patterns: Bools, once: bool) -> tuple[list[Columns], Floats]:
+    """At [i, j], the rows of pattern i in buckets, by their values in the columns of pattern j."""
+    tallies = np.zeros((len(patterns), len(patterns), BUCKETS))
+    for some in strides(len(part[0]), max(patterns.shape)):
+        has = ~np.isnan(rows := part[0][some])
+        for own, pattern in zip(tallies, patterns, strict=True):
+            fits = (has == pattern).all(axis=1)
+            buckets = (_hashed(rows[fits]) @ (patterns & pattern).T).astype(np.int64) % BUCKETS
+            counts = 1 if once else part[1][some][fits, None]
+            np.add.at(own, (np.arange(len(patterns)), buckets), counts)
+    return [], tallies
 
 
 def _matches(part: Columns, probes: Floats, filled: Bools) -> tuple[list[Columns], Floats]:
