@@ -156,11 +156,34 @@ def print_gains_of_cuts() -> None:
         print(f"| {label} | {sum(gain > 0.1 for gain in passed)} | {max(passed, default=0):.0%} |")
 
 
-def four_of(tables: list[Floats], random: np.random.Generator) -> list[Floats]:
+def print_gains_in_crowds() -> None:
+    """The same for ten copies with noise of 0.05, in long tables of few columns."""
+    random, tables = np.random.default_rng(307), [one for _, one in every_table()]
+    for width in (2, 3, 4):
+        real = [four_of(tables, random, (1_000, 2_000, 5_000), (width,)) for _ in range(CUTS // 2)]
+        even = [list(random.random((4, size, width))) for size in (500, 1_000, 2_000, 5_000)]
+        cells = []
+        for federations in (real, even):
+            gains = [
+                share_of_first([padded, *others]) / share_of_first([own, *others]) - 1
+                for own, *others in federations
+                if not is_refused(padded := noisy(own, 9, 0.05, random))
+            ]
+            paid = sum(gain > 0.1 for gain in gains)
+            cells.append(f"{paid} of {len(federations)}, up to {max(gains, default=0):.0%}")
+        print(f"| {width} |", " | ".join(cells), "|", flush=True)
+
+
+def four_of(
+    tables: list[Floats],
+    random: np.random.Generator,
+    sizes: tuple[int, ...] = (200, 500),
+    widths: tuple[int, ...] = WIDTHS,
+) -> list[Floats]:
     """Complete rows of random columns, with enough different ones for a study of variety."""
     while True:
-        rows, size = tables[random.integers(len(tables))], 4 * random.choice([200, 500])
-        rows = rows[:, random.permutation(rows.shape[1])[: random.choice(WIDTHS)]]
+        rows, size = tables[random.integers(len(tables))], 4 * random.choice(sizes)
+        rows = rows[:, random.permutation(rows.shape[1])[: random.choice(widths)]]
         rows = random.permutation(rows[~np.isnan(rows).any(axis=1)])[:size]
         if len(rows) == size and rows.shape[1] > 1 and len(np.unique(rows, axis=0)) >= FEWEST_CELLS:
             return np.split(rows, 4)
@@ -214,6 +237,7 @@ PARTS = {
     "map": lambda: print_refusals(cuts_of([("map", housing(DATA)[:, :2])], seed=201)),
     "gains": print_gains,
     "cut-gains": print_gains_of_cuts,
+    "crowds": print_gains_in_crowds,
 }
 
 if __name__ == "__main__":
