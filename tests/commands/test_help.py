@@ -47,3 +47,9 @@ def test_only_check_describes_the_reading_options():
     helps = {command.name: command.get_help(click.Context(command)) for command in leaves(cli)}
     assert [name for name, text in helps.items() if "--date-order" in text] == ["check"]
     assert "fedvol check --help" in helps["join"]
+
+
+def test_garbage_is_collected_again_once_a_command_is_loaded():
+    code = "import atexit, gc, fedvol.cli; atexit.register(lambda: print(gc.isenabled()))\n"
+    command = [sys.executable, "-c", code + "fedvol.cli.main()", "check", "--help"]
+    assert subprocess.check_output(command, text=True).endswith("True\n")

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 import fedvol
+from fedvol_client.reading import profile
 from fedvol_core.errors import InputError
 from fedvol_core.terms import parse_terms
 
@@ -25,6 +26,15 @@ def test_drafted_terms_read_their_own_sample(read, cars):
     settings = draft(frame := pl.concat([cars[0]] * 4))
     assert settings["columns"] == ["sold", "price", "mpg", "fuel", "used"]
     assert read(frame, **settings).shape == (160, 6)
+
+
+def test_a_draft_does_not_depend_on_how_a_file_groups_its_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr(profile, "_PROFILED_VALUES", 4_000)  # the values of 400 rows are counted
+    frame, drafts = sample_of(well=200, ill=200, gone=200), []
+    for size in (300, 400):
+        frame.write_parquet(tmp_path / "sample.parquet", row_group_size=size)
+        drafts.append(draft(tmp_path / "sample.parquet"))
+    assert drafts[0] == drafts[1] and "state" in drafts[0]["columns"]
 
 
 def test_a_draft_says_its_mode_and_is_private_unless_asked(cars):
