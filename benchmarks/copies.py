@@ -2,12 +2,14 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 
 import numpy as np
 import polars as pl
 
+import fedvol
 from benchmarks.prediction.data import COLUMNS, federation
 from benchmarks.valuation_data import DATA
 from fedvol_client.summary import Table
@@ -22,7 +24,8 @@ ROWS = 1_000
 ADDED = (0.1, 0.3, 1.0, 9.0)
 TERMS = {"epsilon": 3, "budget": "1000", "missing": "mean"}
 UNTUNED = ("breast_cancer", "diabetes", "digits", "iris", "linnerud", "wine")
-CUTS, GAP_CUTS, WIDTHS = 200, 3_000, (2, 3, 4, 5, 8, 20)
+CUTS, FILE_CUTS, WIDTHS = 200, 70, (2, 3, 4, 5, 8, 20)
+WITH_WORDS = ("weather_aus", "ist", "uk_used_cars", "uber_lyft", "california_housing")
 
 PERSONS = {"rand_hie": "zper", "king_county": "id"}  # a house that is sold again is one "person"
 NARROW = {
@@ -205,17 +208,52 @@ def cuts_of(tables: list[tuple[str, Floats]], seed: int = 200) -> Iterator[tuple
         yield f"{name}: {len(rows)} rows of {columns}", rows
 
 
-def cuts_with_gaps() -> Iterator[tuple[str, Floats]]:
-    """Columns drawn about by their gaps, from the tables that have many."""
-    random = np.random.default_rng(305)
-    tables = [one for one in every_table() if np.isnan(one[1]).mean() > 0.02]
-    for _ in range(GAP_CUTS):
-        name, rows = tables[random.integers(len(tables))]
-        gaps = np.isnan(rows).mean(axis=0)
-        odds, width = gaps * (gaps < 0.9) + 0.03, min(random.choice(WIDTHS), len(gaps))
-        columns = random.choice(len(gaps), width, replace=False, p=odds / odds.sum())
-        rows = random.permutation(rows)[: random.choice([300, 1_000, len(rows)]), columns]
-        yield f"{name}: {len(rows)} rows of {columns}", rows
+def is_frame_refused(frame: pl.DataFrame, target: str | None = None) -> bool:
+    """Through the reader, with each column of words as a category."""
+    column = {
+        own.name: {"categories": own.drop_nulls().unique().sort().to_list()}
+        if _is_words(own)
+        else {"kind": "number"}
+        for own in frame
+    }
+    columns = [name for name in frame.columns if name != target]
+    checked = fedvol.check(
+        frame, columns=columns, column=column, target=target, max_dropped=1, **TERMS
+    )
+    return "Remove the copies" in (checked.obstacle or "")
+
+
+def print_refusals_of_files() -> None:
+    """Random columns of numbers or words. Those of words or with gaps are drawn more often."""
+    random, tried, refused = np.random.default_rng(308), 0, []
+    paths = [path for folder in WITH_WORDS for path in sorted((DATA / folder).glob("*.csv"))]
+    for path in paths:
+        frame = pl.read_csv(path, null_values="NA", infer_schema_length=None)
+        frame = frame.select(own for own in frame if _is_usable(own))
+        odds = np.array(
+            [own.null_count() / len(own) + 0.03 * (1 + _is_words(own)) for own in frame]
+        )
+        for number in range(FILE_CUTS):
+            width = min(random.choice(WIDTHS), frame.width)
+            names = random.choice(frame.columns, width, replace=False, p=odds / odds.sum()).tolist()
+            size = min(random.choice([300, 1_000, len(frame)]), len(frame))
+            cut = frame.select(names).sample(size, seed=number)
+            with suppress(fedvol.InputError):  # the cut suits no study, as when no row is left
+                if is_frame_refused(cut, names[-1] if number % 2 else None):
+                    refused.append(f"{path.name}: {size} rows of {names}")
+                tried += 1
+    print(f"Of {tried} honest tables, refused: {refused or 'none'}", flush=True)
+
+
+def _is_words(values: pl.Series) -> bool:
+    return values.dtype == pl.String
+
+
+def _is_usable(values: pl.Series) -> bool:
+    kinds = values.drop_nulls().n_unique()
+    return values.null_count() < 0.9 * len(values) and 1 < kinds <= (
+        30 if _is_words(values) else 1e9
+    )
 
 
 def print_refusals(tables: Iterable[tuple[str, Floats]]) -> None:
@@ -233,7 +271,7 @@ PARTS = {
     "whole": lambda: print_refusals(chain(every_table(), untuned_tables().items())),
     "cuts": lambda: print_refusals(cuts_of([*every_table()])),
     "untuned": lambda: print_refusals(cuts_of([*untuned_tables().items()])),
-    "gaps": lambda: print_refusals(cuts_with_gaps()),
+    "files": print_refusals_of_files,
     "map": lambda: print_refusals(cuts_of([("map", housing(DATA)[:, :2])], seed=201)),
     "gains": print_gains,
     "cut-gains": print_gains_of_cuts,

@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 import fedvol
-from benchmarks.copies import blanked, gapped, halved, is_refused, noisy
+from benchmarks.copies import blanked, gapped, halved, is_frame_refused, is_refused, noisy
 from fedvol.cli import cli
 from fedvol_client.summary import Table, neighbours
 from fedvol_client.summary.outofcore import grouping
@@ -123,14 +123,32 @@ def test_halves_are_found_in_a_table_of_many_parts_from_few_probes(monkeypatch):
         ("launceston", "Cloud9am Cloud3pm Pressure9am Rainfall RainTomorrow"),
         ("uluru", "WindGustDir Rainfall Cloud9am"),  # clouds go unrecorded on dry days
         ("albury", "Cloud9am Rainfall RainTomorrow"),
+        ("albury", "Cloud9am Cloud3pm WindDir9am WindDir3pm RainTomorrow"),
     ],
 )
 def test_a_station_with_many_gaps_is_no_copier(data, station, columns):
     path = data / "weather_aus" / f"{station}.csv"
     frame = pl.read_csv(path, null_values="NA", infer_schema_length=None).select(columns.split())
-    rows = frame.with_columns(pl.col(pl.String).rank("dense")).cast(pl.Float64).to_numpy()
-    assert np.isnan(rows).any(axis=1).mean() > 0.5 and not is_refused(rows)
-    assert not is_refused(rows[~np.isnan(rows[:, -1])], target=f"x{rows.shape[1]}")
+    assert len(frame.drop_nulls()) < len(frame) / 2 and not is_frame_refused(frame)
+    assert not is_frame_refused(frame, target=frame.columns[-1])
+
+
+def test_a_category_is_one_value_however_many_indicators_it_has():
+    codes = RANDOM(0).integers(12, size=(3_000, 3))
+    frame = pl.DataFrame(codes, schema=["a", "b", "y"])
+    frame = frame.with_columns(pl.format("level {}", name).alias(name) for name in "ab")
+    assert not is_frame_refused(frame, target="y")
+    fine = frame.with_columns(x=RANDOM(1).normal(size=3_000), y=RANDOM(2).normal(size=3_000))
+    assert is_frame_refused(pl.concat([fine, fine]), target="y")
+    assert is_frame_refused(pl.concat([fine, fine.with_columns(pl.col("a").shift(3_000))]))
+
+
+def test_an_embedding_never_repeats_by_chance():
+    rows = np.column_stack([ROWS, ROWS[:, 0] > 0])
+    terms = {"columns": ["e"], "column": {"e": {"dimensions": 6}}, "target": "y", "budget": "100"}
+    once = pl.DataFrame({"e": rows[:, :6].tolist(), "y": rows[:, 6]})
+    assert fedvol.check(once, **terms)
+    assert "Remove the copies" in fedvol.check(pl.concat([once, once]), **terms).obstacle
 
 
 @pytest.mark.parametrize("size", [300, 5_000])
@@ -142,8 +160,10 @@ def test_independent_rows_are_no_halves_however_often_they_agree(size):
         assert not is_refused(honest)
 
 
-def test_a_few_gaps_in_many_yes_no_columns_make_no_halves():
-    assert not is_refused(blanked(RANDOM(0).integers(2, size=(10_000, 12)), 1, 0.02, RANDOM(1)))
+@pytest.mark.parametrize(("levels", "columns", "missing"), [(2, 12, 0.02), (10, 4, 0.25)])
+def test_rows_that_repeat_by_chance_make_no_halves(levels, columns, missing):
+    rows = RANDOM(0).integers(levels, size=(10_000, columns))
+    assert not is_refused(blanked(rows, 1, missing, RANDOM(1)))
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")

@@ -13,7 +13,9 @@ from fedvol_client.summary.table import Table
 from fedvol_core.arrays import Floats, Ints
 from fedvol_core.errors import InputError, quoted
 from fedvol_core.notes import Note
+from fedvol_core.terms import Terms
 from fedvol_core.utilities import utility_of
+from fedvol_core.utilities.hashing import row_hashes
 from fedvol_core.utilities.scale import pooled_scale
 from fedvol_core.wording import words
 
@@ -76,7 +78,7 @@ def copied_parts(table: Table, rows_count: bool) -> dict[str, float]:
     wanted = int(np.clip(SEARCHED_PAIRS // table.distinct_rows, FEWEST_PROBES, most))
     scale = pooled_scale([table.moments])
     unit = np.where(scale.deviation > 0, scale.deviation, np.inf)
-    chances = _chances(rows, counts)
+    chances = _chances(rows, counts, table.terms)
     probes = Probes(rows[:wanted], scale.mean, unit, chances[:wanted])
     # A clump too large to see past shows in a thinner sample.
     samples = [*neighbours_in_samples(table, probes)]
@@ -102,7 +104,8 @@ def copied_parts(table: Table, rows_count: bool) -> dict[str, float]:
     }
     if rows_count or not table.terms.merge_radius:  # which merges such copies into their originals
         sample = table, rows[:wanted], counts[:wanted], rows_count
-        parts["gaps"] = max(parts["gaps"], gapped_part(*sample), halved_part(*sample))
+        halves = halved_part(*sample, probes.chances)
+        parts["gaps"] = max(parts["gaps"], gapped_part(*sample), halves)
     if rows_count:
         # A few rows, such as "no" to every question, can be far more common than any others.
         usual = np.minimum(counts, np.quantile(counts, 0.99))
@@ -138,11 +141,17 @@ def _near_parts(found: Neighbours, cell: float | None, reach: float, fewest: Int
     return beyond_chance
 
 
-def _chances(rows: Floats, counts: Ints) -> Floats:
-    """For (n, d) distinct rows, the chance that another row has each value. It is 1 for a gap."""
-    chances = np.ones(rows.shape)
-    for at, column in enumerate(rows.T):
-        values = np.unique(column, return_inverse=True)[1]
-        alike = np.bincount(values, counts)[values] - counts + 1
-        chances[:, at] = np.where(np.isnan(column), 1, alike / (counts.sum() - counts + 1))
+def _chances(rows: Floats, counts: Ints, terms: Terms) -> Floats:
+    """For (n, d) distinct rows, the chance that another row has each value. It is 1 for a gap.
+
+    The features of one column are one value, whose chance stands at the first of them.
+    """
+    chances, at = np.ones(rows.shape), 0
+    for column in terms.read_columns:
+        own = rows[:, at : at + column.width]
+        values = np.unique(row_hashes(own.view(np.uint64)), return_inverse=True)[1]
+        unseen = 0 if column.dimensions else 1  # a new embedding never comes up twice by chance
+        alike = np.bincount(values, counts)[values] - counts + unseen
+        chances[:, at] = np.where(np.isnan(own[:, 0]), 1, alike / (counts.sum() - counts + 1))
+        at += column.width
     return chances

@@ -21,6 +21,7 @@ USUAL = 0.1  # of the commonest pattern of gaps. The fullest usual pattern count
 PATTERNS, BUCKETS = 16, 2_048  # the commonest patterns are compared, by hashes of what they share
 FEW_VALUES = 16  # in the columns that two patterns share. So few add only noise.
 SCATTERED = 0.4  # of the rows: gaps are the rule if no pattern has so many
+MANY_REPEATS = 1.5  # times those of independent columns
 ERRORS = 3.0  # standard errors taken off the halves
 _BITS = 40  # of a value's hash, so that the sum over a row is exact in float64
 
@@ -65,23 +66,21 @@ def gapped_part(table: Table, rows: Floats, counts: Ints, rows_count: bool) -> f
     return float(added if is_padded else sure * is_matched.sum() / len(rows))
 
 
-def halved_part(table: Table, rows: Floats, counts: Ints, rows_count: bool) -> float:
+def halved_part(
+    table: Table, rows: Floats, counts: Ints, rows_count: bool, chances: Floats
+) -> float:
     """As `gapped_part`, for the pairs of halves beyond what chance gives.
 
     Take two patterns of gaps and the columns that both have. Independent rows agree there across
     the patterns no more often than within them, wherever the gaps fall (Cauchy-Schwarz).
     """
-    patterns, which, times = np.unique(
-        ~np.isnan(rows), axis=0, return_inverse=True, return_counts=True
-    )
-    # Copies blanked at random often repeat, which hides them. Repeats taken once show them, but
-    # also make honest coarse rows seem to pair up, so that is done only where gaps are the rule.
-    is_scattered = np.bincount(which, counts).max() < SCATTERED * counts.sum()
+    patterns, times = np.unique(~np.isnan(rows), axis=0, return_counts=True)
     patterns = patterns[times > 1][np.argsort(-times[times > 1])[:PATTERNS]]
     has_more = (patterns[:, None] & ~patterns).any(axis=2)
     if not (crosses := np.triu(has_more & has_more.T)).any():
         return 0.0
-    jobs = ((part, patterns, is_scattered) for part in table.parts)
+    once = _repeats_seem_copied(table, rows, counts, chances)
+    jobs = ((part, patterns, once) for part in table.parts)
     tallies = reduce(np.add, (found for _, found in table.workspace.run(_tallies, jobs)))
     values = np.count_nonzero(tallies + tallies.swapaxes(0, 1), axis=2)
     compared = crosses & (values > FEW_VALUES)
@@ -94,6 +93,20 @@ def halved_part(table: Table, rows: Floats, counts: Ints, rows_count: bool) -> f
     error = np.sqrt((weights**2 * both * (both - 1) / 2).sum())  # 1 for each pair in a bucket
     whole = table.rows if rows_count else table.distinct_rows
     return float(max(min(pairs, whole) - ERRORS * error, 0) / whole)
+
+
+def _repeats_seem_copied(table: Table, rows: Floats, counts: Ints, chances: Floats) -> bool:
+    """Whether gaps are the rule, and rows repeat more than their columns make likely.
+
+    Copies blanked at random often repeat, which hides that they pair up, so such repeats are taken
+    once. Taken once, honest repeats would seem to pair up too.
+    """
+    which = np.unique(has := ~np.isnan(rows), axis=0, return_inverse=True)[1]
+    alike = np.bincount(which, counts)[which] / counts.sum()  # the part with each row's pattern
+    present = np.maximum(counts @ has, 1) / counts.sum()
+    likely = np.minimum(chances / present, 1).prod(axis=1) * alike * table.rows
+    repeats, by_chance = (counts / (likely + 1)) @ np.column_stack([counts - 1, likely])
+    return bool(alike.max() < SCATTERED and repeats > MANY_REPEATS * by_chance)
 
 
 def _tallies(part: Columns, patterns: Bools, once: bool) -> tuple[list[Columns], Floats]:
