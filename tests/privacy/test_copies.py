@@ -143,6 +143,31 @@ def test_a_category_is_one_value_however_many_indicators_it_has():
     assert is_frame_refused(pl.concat([fine, fine.with_columns(pl.col("a").shift(3_000))]))
 
 
+@pytest.mark.parametrize(
+    ("file", "columns"),
+    [
+        (
+            "uk_used_cars/audi.csv",
+            "model,year,transmission,fuelType,tax,mpg,engineSize,mileage,price",
+        ),
+        ("uber_lyft/cab_rides_Uber.csv", "source,destination,name,Uber Distance (mi),Uber Price"),
+        ("uber_lyft/cab_rides.csv", "source,destination,product_id,name,distance,time_stamp,price"),
+        ("uber_lyft/cab_rides.csv", "product_id,name"),
+    ],
+)
+def test_rows_that_their_categories_make_alike_are_no_copies(data, file, columns):
+    frame = pl.read_csv(data / file, infer_schema_length=None).select(columns.split(","))
+    assert not is_frame_refused(frame) and not is_frame_refused(frame, target=frame.columns[-1])
+
+
+def test_noisy_copies_are_refused_with_their_categories(data):
+    frame = pl.read_csv(data / "uk_used_cars" / "audi.csv").sample(500, seed=0)
+    numbers = frame.select(pl.selectors.numeric())
+    padded = pl.DataFrame(noisy(numbers.to_numpy(), 9, 0.05, RANDOM(0)), schema=numbers.columns)
+    words = pl.concat([frame.drop(numbers.columns)] * 10)
+    assert is_frame_refused(padded.hstack(words)) and not is_frame_refused(frame)
+
+
 def test_an_embedding_never_repeats_by_chance():
     rows = np.column_stack([ROWS, ROWS[:, 0] > 0])
     terms = {"columns": ["e"], "column": {"e": {"dimensions": 6}}, "target": "y", "budget": "100"}
@@ -203,7 +228,9 @@ def test_the_search_finds_the_true_neighbours_in_a_table_of_many_parts(monkeypat
     monkeypatch.setattr(grouping, "PART_BYTES", 1 << 15)
     rows = gapped(gaussian_tables(2_000)["a"], 0.1, RANDOM(0))
     table = Table.of([rows.copy()], terms_of({"a": rows, "b": rows}, missing="mean"))
-    probes = neighbours.Probes(rows[:20], np.zeros(3), np.ones(3), np.ones((20, 3)))
+    probes = neighbours.Probes(
+        rows[:20], np.zeros(3), np.ones(3), np.ones((20, 3)), np.zeros(3, bool)
+    )
     *thinner, found = neighbours.neighbours_in_samples(table, probes)
     every = np.sqrt(np.nansum((rows[:20, None] - rows) ** 2, axis=2))
     assert thinner and len(table.parts) > 1

@@ -7,15 +7,14 @@ Equal copies agree in every column that both rows have, although their values ma
 
 import numpy as np
 
+from fedvol_client.summary.chances import chances_of
 from fedvol_client.summary.gaps import gapped_part, halved_part
 from fedvol_client.summary.neighbours import NEAREST, Neighbours, Probes, neighbours_in_samples
 from fedvol_client.summary.table import Table
 from fedvol_core.arrays import Floats, Ints
 from fedvol_core.errors import InputError, quoted
 from fedvol_core.notes import Note
-from fedvol_core.terms import Terms
 from fedvol_core.utilities import utility_of
-from fedvol_core.utilities.hashing import row_hashes
 from fedvol_core.utilities.scale import pooled_scale
 from fedvol_core.wording import words
 
@@ -29,6 +28,7 @@ FEWEST_OUTSIDE = 10  # probes outside the crowd, to judge by them alone
 SAMPLE_ROWS = 5_000  # tell how common each value is
 
 NEAR = 0.2  # deviations a column, at most, between a row and its near copy
+CATEGORY = 0.25  # deviations for an indicator. With more, a category's few rows look like a clump.
 FAR, MANY_COLUMNS = 0.4, 5  # the same for a copy that differs in so many columns, far from others
 # The parts of a plane, of the outskirts and of the loneliest rows that may clump by nature.
 TOWNS, VILLAGES, LONELY_CLUMPS = 0.04, 0.27, 0.1
@@ -77,9 +77,10 @@ def copied_parts(table: Table, rows_count: bool) -> dict[str, float]:
     most = max(MOST_PROBES, PROBED_VALUES // rows.shape[1])
     wanted = int(np.clip(SEARCHED_PAIRS // table.distinct_rows, FEWEST_PROBES, most))
     scale = pooled_scale([table.moments])
-    unit = np.where(scale.deviation > 0, scale.deviation, np.inf)
-    chances = _chances(rows, counts, table.terms)
-    probes = Probes(rows[:wanted], scale.mean, unit, chances[:wanted])
+    is_category = np.array([column.is_category for column in table.terms.feature_columns])
+    unit = np.select([is_category, scale.deviation > 0], [1 / CATEGORY, scale.deviation], np.inf)
+    chances = chances_of(rows, counts, table.terms)
+    probes = Probes(rows[:wanted], scale.mean, unit, chances[:wanted], is_category)
     # A clump too large to see past shows in a thinner sample.
     samples = [*neighbours_in_samples(table, probes)]
     cell = None if rows_count else table.terms.omega
@@ -139,19 +140,3 @@ def _near_parts(found: Neighbours, cell: float | None, reach: float, fewest: Int
     parts = copies / (copies + 1)
     beyond_chance: Floats = (ends_clump * parts).max(axis=1) - (close * parts) @ np.exp(-rarity)
     return beyond_chance
-
-
-def _chances(rows: Floats, counts: Ints, terms: Terms) -> Floats:
-    """For (n, d) distinct rows, the chance that another row has each value. It is 1 for a gap.
-
-    The features of one column are one value, whose chance stands at the first of them.
-    """
-    chances, at = np.ones(rows.shape), 0
-    for column in terms.read_columns:
-        own = rows[:, at : at + column.width]
-        values = np.unique(row_hashes(own.view(np.uint64)), return_inverse=True)[1]
-        unseen = 0 if column.dimensions else 1  # a new embedding never comes up twice by chance
-        alike = np.bincount(values, counts)[values] - counts + unseen
-        chances[:, at] = np.where(np.isnan(own[:, 0]), 1, alike / (counts.sum() - counts + 1))
-        at += column.width
-    return chances

@@ -7,7 +7,7 @@ import numpy as np
 
 from fedvol_client.summary.outofcore.workspace import Columns
 from fedvol_client.summary.table import Table
-from fedvol_core.arrays import Floats
+from fedvol_core.arrays import Bools, Floats
 
 NEAREST = 48  # neighbours kept for each probe
 THINNING = 16  # each sample of the table is so many times the last, which must be under NEAREST
@@ -23,6 +23,7 @@ class Probes:
     mean: Floats  # (d,)
     unit: Floats  # (d,) deviations; infinite for a constant
     chances: Floats  # (P, d) that another row has each value
+    is_category: Bools  # (d,)
 
     def scaled(self, rows: Floats) -> Floats:
         return (rows - self.mean) / self.unit
@@ -36,7 +37,7 @@ class Neighbours:
     """
 
     distance: Floats  # in deviations; infinite where the rows run out
-    differing: Floats  # in how many columns
+    differing: Floats  # in how many columns; 0 if in a category, which no noise changes
     chance: Floats  # that another row has the probe's values in all the columns compared
 
 
@@ -85,7 +86,8 @@ def _search(part: Columns, probes: Probes, reach: Floats) -> tuple[list[Columns]
         is_itself = (others.view(np.int64) == probes.rows.view(np.int64)).all(axis=1)
         real = np.isfinite(squares[:, rank]) & ~is_itself
         chance = probes.chances.prod(axis=1, where=~np.isnan(others))
-        figures = np.linalg.norm(gaps, axis=1), (gaps != 0).sum(axis=1), chance
+        differing = (gaps != 0).sum(axis=1) * ~gaps[:, probes.is_category].any(axis=1)
+        figures = np.linalg.norm(gaps, axis=1), differing, chance
         found[:, real, rank] = np.array(figures)[:, real]
     return [], found
 
