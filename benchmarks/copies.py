@@ -225,7 +225,7 @@ def is_frame_refused(frame: pl.DataFrame, target: str | None = None) -> bool:
 
 def print_refusals_of_files() -> None:
     """Random columns of numbers or words. Those of words or with gaps are drawn more often."""
-    random, tried, refused = np.random.default_rng(310), 0, []
+    random, tried, refused = np.random.default_rng(311), 0, []
     paths = [path for folder in WITH_WORDS for path in sorted((DATA / folder).glob("*.csv"))]
     for path in paths:
         frame = pl.read_csv(path, null_values="NA", infer_schema_length=None)

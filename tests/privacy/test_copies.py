@@ -152,12 +152,28 @@ def test_a_category_is_one_value_however_many_indicators_it_has():
         ),
         ("uber_lyft/cab_rides_Uber.csv", "source,destination,name,Uber Distance (mi),Uber Price"),
         ("uber_lyft/cab_rides.csv", "source,destination,product_id,name,distance,time_stamp,price"),
+        ("uber_lyft/cab_rides_Uber.csv", "source,destination,Uber Distance (mi)"),
         ("uber_lyft/cab_rides.csv", "product_id,name"),
     ],
 )
 def test_rows_that_their_categories_make_alike_are_no_copies(data, file, columns):
     frame = pl.read_csv(data / file, infer_schema_length=None).select(columns.split(","))
     assert not is_frame_refused(frame) and not is_frame_refused(frame, target=frame.columns[-1])
+
+
+@pytest.mark.parametrize("columns", ["lat long", "price lat long bedrooms grade"])
+@pytest.mark.parametrize("kind", [pl.String, pl.Int64])
+def test_the_houses_of_a_district_are_no_copies(data, columns, kind):
+    frame = pl.read_csv(next((data / "king_county").glob("*.csv")), infer_schema_length=None)
+    frame = frame.unique("id", keep="first", maintain_order=True)
+    assert not is_frame_refused(frame.select(pl.col("zipcode").cast(kind), *columns.split()))
+
+
+def test_exact_copies_do_not_make_themselves_likely(data):
+    frame = pl.read_csv(data / "uk_used_cars" / "audi.csv").sample(1_000, seed=0)
+    frame = frame.select("model", "transmission", "year", "price")
+    assert is_frame_refused(pl.concat([frame] * 10), "price")
+    assert not is_frame_refused(frame, "price")
 
 
 def test_noisy_copies_are_refused_with_their_categories(data):

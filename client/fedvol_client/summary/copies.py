@@ -32,6 +32,7 @@ CATEGORY = 0.25  # deviations for an indicator. With more, a category's few rows
 FAR, MANY_COLUMNS = 0.4, 5  # the same for a copy that differs in so many columns, far from others
 # The parts of a plane, of the outskirts and of the loneliest rows that may clump by nature.
 TOWNS, VILLAGES, LONELY_CLUMPS = 0.04, 0.27, 0.1
+DISTRICTS, WIDE = 0.2, 4  # likewise, of rows that differ in fewer columns than that, and not in all
 JUMP = 3.0  # the value of that exponential which ends a clump of two
 UNLIKELY = 0.01  # equal rows that a row could expect, were the columns independent
 FEW_MATCHES = 0.1  # the same in the columns left by gaps, which only some of the rows have
@@ -89,12 +90,15 @@ def copied_parts(table: Table, rows_count: bool) -> dict[str, float]:
     is_rare = np.sort(probes.chances)[:, 1:].prod(axis=1) * table.rows < UNLIKELY
     is_telling = samples[-1].chance * table.rows < FEW_MATCHES
     equal = ((samples[-1].distance == 0) & is_telling).sum(axis=1)
-    near = [_near_parts(sample, cell, NEAR, np.where(is_rare, 1, 2)[:, None]) for sample in samples]
+    narrow = [_near_parts(one, cell, NEAR, np.where(is_rare, 1, 2)[:, None]) for one in samples]
+    # Rows that differ in a few columns and agree in the rest, as a district's houses do, clump too.
+    columns = len(table.terms.read_columns)
+    wide = [_near_parts(one, cell, NEAR, min(max(columns, 2), WIDE)) for one in samples]
+    near = [parts[:MOST_PROBES] - DISTRICTS for parts in narrow]  # more do not steady a thin sample
+    near += [parts[:MOST_PROBES] - TOWNS * (columns == 2) for parts in wide]
     # In few columns rows crowd, and a crowd hides clumps. Its outskirts still show them.
     room = samples[-1].distance[:, -1]
-    outskirts = near[-1][room > 2 * NEAR]
-    towns = TOWNS * (rows.shape[1] == 2)
-    near = [parts[:MOST_PROBES] - towns for parts in near]  # more do not steady a thin sample
+    outskirts = narrow[-1][room > 2 * NEAR]
     near += [outskirts] if len(outskirts) >= FEWEST_OUTSIDE and outskirts.mean() > VILLAGES else []
     # Likewise, only the loneliest tenth shows copies with heavier noise.
     loneliest = room.argsort()[-max(len(room) // 10, FEWEST_OUTSIDE) :]
@@ -110,7 +114,8 @@ def copied_parts(table: Table, rows_count: bool) -> dict[str, float]:
     if rows_count:
         # A few rows, such as "no" to every question, can be far more common than any others.
         usual = np.minimum(counts, np.quantile(counts, 0.99))
-        unlikely = chances.prod(axis=1) * table.rows < UNLIKELY
+        swelling = np.quantile(counts, 0.1)  # where even rare rows repeat, the table is smaller
+        unlikely = chances.prod(axis=1) * table.rows / swelling < UNLIKELY
         parts["exact"] = _at_least((usual - 1) * unlikely / usual.mean())
     return parts
 
