@@ -114,8 +114,8 @@ def copied_parts(table: Table, rows_count: bool) -> dict[str, float]:
     if rows_count:
         # A few rows, such as "no" to every question, can be far more common than any others.
         usual = np.minimum(counts, np.quantile(counts, 0.99))
-        swelling = np.quantile(counts, 0.1)  # where even rare rows repeat, the table is smaller
-        unlikely = chances.prod(axis=1) * table.rows / swelling < UNLIKELY
+        originals = table.rows / counts.min()  # copies of the whole table make no row more likely
+        unlikely = chances.prod(axis=1) * originals < UNLIKELY
         parts["exact"] = _at_least((usual - 1) * unlikely / usual.mean())
     return parts
 
