@@ -108,7 +108,7 @@ def test_halves_of_rows_are_refused_however_little_they_share(settings):
     assert not is_refused(blanked(rows, 1, 0.2, RANDOM(0)))
 
 
-def test_halves_are_found_in_a_table_of_many_parts_from_few_probes(monkeypatch):
+def test_halves_are_found_in_a_table_of_many_parts(monkeypatch):
     monkeypatch.setattr(grouping, "PART_BYTES", 1 << 18)
     rows = gaussian_tables(10_000, columns=7)["a"]
     unrelated = halved(rows)[5_000:15_000]  # half of the rows lack some columns, and half others

@@ -14,10 +14,8 @@ def chances_of(rows: Floats, counts: Ints, terms: Terms) -> Floats:
     as independent, except that a category may decide any of them, as a car's model does its engine.
     """
     chances, categories = np.ones(rows.shape), list[Ints]()
-    starts = np.cumsum([0, *(column.width for column in terms.read_columns)])
-    placed = zip(terms.read_columns, starts, strict=False)
-    for column, at in sorted(placed, key=lambda one: not one[0].is_category):
-        own = rows[:, at : at + column.width]
+    for column, place in sorted(terms.placed_columns, key=lambda one: not one[0].is_category):
+        own = rows[:, place]
         values = np.unique(row_hashes(own.view(np.uint64)), return_inverse=True)[1]
         # A row's repeats must not make its own numbers seem common. A category is common anyhow.
         itself = 0 if column.is_category else counts
@@ -26,7 +24,7 @@ def chances_of(rows: Floats, counts: Ints, terms: Terms) -> Floats:
         for given in categories:
             both = _alike(values * (given.max() + 1) + given, counts) - itself
             chance = np.maximum(chance, both / (_alike(given, counts) - itself + 1))
-        chances[:, at] = np.where(np.isnan(own[:, 0]), 1, chance)
+        chances[:, place.start] = np.where(np.isnan(own[:, 0]), 1, chance)
         if column.is_category:
             categories.append(values)
     return chances

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -175,14 +176,15 @@ class Terms:
         return len(self.features) - (self.target.width if self.target else 0)
 
     @cached_property
+    def placed_columns(self) -> tuple[tuple[Column, slice], ...]:
+        """Each of `read_columns`, with where its features lie in a parsed row."""
+        edges = accumulate((column.width for column in self.read_columns), initial=0)
+        return tuple(zip(self.read_columns, (slice(*two) for two in pairwise(edges)), strict=True))
+
+    @cached_property
     def category_slices(self) -> tuple[slice, ...]:
         """Where each category column's indicators lie in a parsed row."""
-        slices, start = [], 0
-        for column in self.read_columns:
-            if column.is_category:
-                slices.append(slice(start, start + len(column.features)))
-            start += len(column.features)
-        return tuple(slices)
+        return tuple(place for column, place in self.placed_columns if column.is_category)
 
     def to_mapping(self) -> dict[str, object]:
         """Every setting, as JSON values from which `parse_terms` makes the terms of a new study."""

@@ -7,7 +7,6 @@ term longer than the sensitivity, or make a row fail. docs/privacy.md derives ea
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
 
 import numpy as np
 
@@ -47,11 +46,10 @@ class Histograms(Sums):
     def columns(self) -> list[tuple[Column, slice, slice]]:
         """Each column that has bins, with its place in a row and its place in the sums."""
         found, start = [], 2
-        ends = accumulate(column.width for column in self.terms.read_columns)
-        for column, end in zip(self.terms.read_columns, ends, strict=True):
+        for column, place in self.terms.placed_columns:
             if not column.dimensions:
                 bins = column.width + 1 if column.has_levels else len(EDGES) - 1
-                found.append((column, slice(end - column.width, end), slice(start, start + bins)))
+                found.append((column, place, slice(start, start + bins)))
                 start += bins
         return found
 

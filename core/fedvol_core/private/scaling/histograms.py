@@ -76,11 +76,10 @@ class HistogramSums(Sums):
 
     def _of_values(self, rows: Floats, weights: Ints | None) -> Ints:
         total = len(rows) if weights is None else int(weights.sum())
-        starts = np.cumsum([0, *(column.width for column in self.terms.read_columns)])
         sums = [np.array([self.row_weight * total])]
         features = rows.T.copy()  # in one pass, since each would touch every row
         for place, edges in self.edges.items():
-            values = features[starts[place] : starts[place + 1]]
+            values = features[self.terms.placed_columns[place][1]]
             each = None if weights is None else np.tile(weights, len(values))
             sums.append(UNIT // len(values) * _binned(values.ravel(), edges, each))
         return np.concatenate(sums)
